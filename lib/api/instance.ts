@@ -1,0 +1,114 @@
+import type { Finding, QueueSettings, Stats } from '../pipe/index.js';
+import type { BatchHandler, Callback, DeadLetter, Handler, Message, Notice, OneShot, StoredMessage, Subscriber, Subscription } from './messages.js';
+import type { ChannelName, ChannelPayload, Pattern, PatternPayload, QueueName, QueuePayload, TypeMap } from './names.js';
+import type * as Options from './options.js';
+import type { Events, Health, Middleware, Worker } from './running.js';
+
+interface Publish<M> {
+  <C extends ChannelName<M>>(channel: C, payload: ChannelPayload<M, C>, options?: Options.PublishOptions): Promise<void>;
+  <C extends ChannelName<M>>(channel: C, payload: ChannelPayload<M, C>, ...rest: Last<Options.PublishOptions, void>): void;
+}
+
+interface Subscribe<M, This> {
+  <P extends Pattern<M>>(pattern: P, handler: Subscriber<PatternPayload<M, P>, This>, options?: Options.SubscribeOptions): Promise<Subscription>;
+  <P extends Pattern<M>>(pattern: P, handler: Subscriber<PatternPayload<M, P>, This>, ...rest: Last<Options.SubscribeOptions, Subscription>): void;
+}
+
+interface Queue<M> {
+  <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, options?: Options.QueueOptions): Promise<string>;
+  <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, callback: Callback<string>): void;
+  <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, options: Options.QueueOptions | undefined, callback: Callback<string>): void;
+}
+
+type ManyOptions = Omit<Options.QueueOptions, 'dedupeId' | 'dedupeMs'>;
+
+interface QueueMany<M> {
+  <Q extends QueueName<M>>(name: Q, payloads: readonly QueuePayload<M, Q>[], options?: ManyOptions): Promise<string[]>;
+  <Q extends QueueName<M>>(name: Q, payloads: readonly QueuePayload<M, Q>[], ...rest: Last<ManyOptions, string[]>): void;
+}
+
+type One = Options.DequeueOptions & { count?: undefined };
+type Several = Options.DequeueOptions & { count: number };
+
+interface Dequeue<M> {
+  <Q extends QueueName<M>>(name: Q, options: Several): Promise<Message<QueuePayload<M, Q>>[]>;
+  <Q extends QueueName<M>>(name: Q, callback: Callback<Message<QueuePayload<M, Q>> | undefined>): void;
+  <Q extends QueueName<M>>(name: Q, options?: One): Promise<Message<QueuePayload<M, Q>> | undefined>;
+  <Q extends QueueName<M>>(name: Q, options: Several, callback: Callback<Message<QueuePayload<M, Q>>[]>): void;
+  <Q extends QueueName<M>>(name: Q, options: One | undefined, callback: Callback<Message<QueuePayload<M, Q>> | undefined>): void;
+}
+
+interface Read<M, Kind extends 'waiting' | 'dead'> {
+  <Q extends QueueName<M>>(name: Q, options?: Options.PageOptions): Promise<Found<QueuePayload<M, Q>>[Kind][]>;
+  <Q extends QueueName<M>>(name: Q, ...rest: Last<Options.PageOptions, Found<QueuePayload<M, Q>>[Kind][]>): void;
+}
+
+type Found<P> = { waiting: StoredMessage<P>; dead: DeadLetter<P> };
+type Last<O, Result> = [callback: Callback<Result>] | [options: O | undefined, callback: Callback<Result>];
+type Work<M, This> = <Q extends QueueName<M>>(name: Q | readonly Q[], handler: Handler<QueuePayload<M, Q>, This>, options?: Options.WorkOptions) => Worker;
+
+/** `In` types what is sent and `Out` what is received. They differ only under schemas that transform. */
+export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In> extends AsyncDisposable {
+  /** Adds the `notify…` methods to an object, a class or a Mongoose schema, and returns it. */
+  notify<T extends object>(target: T): Notified<T, In, Out>;
+
+  publish: Publish<In>;
+  subscribe: Subscribe<Out, void>;
+  unsubscribe: OneShot<[pattern: Pattern<Out>, handler: Subscriber<never, never>], void>;
+  /** A gap never ends the loop: it goes to the `error` event, and the next notice has `missed`, the number that a full buffer dropped. */
+  listen<P extends Pattern<Out>>(pattern: P, options?: Options.ListenOptions): AsyncIterableIterator<Notice<PatternPayload<Out, P>> & { readonly missed?: number }>;
+  bind: OneShot<[pattern: Pattern<In>, queue: QueueName<In>], void>;
+  unbind: OneShot<[pattern: Pattern<In>, queue: QueueName<In>], void>;
+
+  queue: Queue<In>;
+  queueMany: QueueMany<In>;
+  dequeue: Dequeue<Out>;
+  /** With several queues, earlier ones are served first. */
+  work: Work<Out, void>;
+  workBatch<Q extends QueueName<Out>>(name: Q | readonly Q[], handler: BatchHandler<QueuePayload<Out, Q>>, options?: Options.WorkBatchOptions): Worker;
+  ack: OneShot<[message: Message], void>;
+  requeue: OneShot<[message: Message], void, { delayMs?: number | undefined }>;
+  requeueExpired: OneShot<[name: QueueName<In>, olderThanMs: number], number>;
+
+  length: OneShot<[name: QueueName<In>], number>;
+  stats: OneShot<[name: QueueName<In>], Stats>;
+  peek: Read<In, 'waiting'>;
+  deadLetters: Read<In, 'dead'>;
+  redrive: OneShot<[name: QueueName<In>], number, Options.SelectOptions>;
+  purgeDeadLetters: OneShot<[name: QueueName<In>], number, Options.SelectOptions>;
+  flushQueue: OneShot<[name: QueueName<In>], void>;
+  configureQueue: OneShot<[name: QueueName<In>, settings: QueueSettings], void>;
+  deleteQueue: OneShot<[name: QueueName<In>], void>;
+  /** The queues of this namespace, sorted. */
+  queues: OneShot<[], string[]>;
+  /** The broker's version, and the settings and permissions that bear on losing messages. */
+  diagnose: OneShot<[], Finding[]>;
+
+  /** Returns its undo, as `on` does. */
+  use(middleware: Middleware): () => void;
+  on<E extends keyof Events>(event: E, listener: (detail: Events[E]) => unknown): () => void;
+  off<E extends keyof Events>(event: E, listener: (detail: Events[E]) => unknown): void;
+  ready: OneShot<[], void>;
+  health(): Health;
+  close: OneShot<[], void, Options.StopOptions>;
+}
+
+export interface Notifier<This, In extends TypeMap = TypeMap, Out extends TypeMap = In> {
+  notifyPublish: Publish<In>;
+  notifySubscribe: Subscribe<Out, This>;
+  notifyUnsubscribe: Notices<In, Out>['unsubscribe'];
+  notifyQueue: Queue<In>;
+  notifyDequeue: Dequeue<Out>;
+  notifyWork: Work<Out, This>;
+  notifyAck: Notices<In, Out>['ack'];
+  notifyRequeue: Notices<In, Out>['requeue'];
+  notifyRequeueExpired: Notices<In, Out>['requeueExpired'];
+  notifyLength: Notices<In, Out>['length'];
+  notifyFlushQueue: Notices<In, Out>['flushQueue'];
+}
+
+/** A class has the methods as statics and on its instances. */
+export type Notified<T, In extends TypeMap = TypeMap, Out extends TypeMap = In> = (T extends new (...args: infer Args) => infer Instance
+  ? (new (...args: Args) => Instance & Notifier<Instance, In, Out>) & Omit<T, 'prototype'>
+  : T) &
+  Notifier<T, In, Out>;

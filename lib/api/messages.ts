@@ -1,0 +1,62 @@
+import type { Headers, NoticesError, Obituary } from '../pipe/index.js';
+
+export interface Notice<P = unknown> {
+  readonly channel: string;
+  readonly headers: Headers;
+  readonly payload: P;
+}
+
+/** When `error` is set there is no payload, and after `MISSED` the notice's channel is the pattern. */
+export type Subscriber<P = unknown, This = void> = (this: This, error: NoticesError | null, payload: P, notice: Notice<P>) => unknown;
+
+export interface Subscription {
+  unsubscribe(): Promise<void>;
+}
+
+/** A message as it lies in the broker. */
+export interface StoredMessage<P = unknown> {
+  readonly id: string;
+  readonly queue: string;
+  /** Where it came from, if a binding stored it. */
+  readonly channel: string | undefined;
+  readonly key: string | undefined;
+  readonly headers: Headers;
+  /** From 1. */
+  readonly attempt: number;
+  readonly contentType: string | undefined;
+  /** Throws `UNDECODABLE` for a stored message that cannot be decoded; `bytes()` still has it. */
+  payload(): P;
+  bytes(): Uint8Array;
+  createdAt(): Date;
+  expiresAt(): Date | undefined;
+}
+
+export interface DeadLetter<P = unknown> extends StoredMessage<P> {
+  readonly error: Obituary['error'];
+  diedAt(): Date;
+}
+
+export type Callback<T> = (error: NoticesError | null, result: T) => unknown;
+
+/** A call that returns a promise, or takes a Node-style callback last, with or without its options. */
+export interface OneShot<Args extends unknown[], Result, Options = never> {
+  (...args: [...Args, options?: Options]): Promise<Result>;
+  (...args: [...Args, callback: Callback<Result>]): void;
+  (...args: [...Args, options: Options | undefined, callback: Callback<Result>]): void;
+}
+
+/** A leased message. Settling it twice is harmless; settling it after the lease was lost is `LEASE_LOST`. */
+export interface Message<P = unknown> extends StoredMessage<P> {
+  /** Aborts on a timeout, a lost lease, or the deadline of `close` or `stop`. */
+  readonly signal: AbortSignal;
+  ack: OneShot<[], void>;
+  /** Puts it back as its next attempt. */
+  requeue: OneShot<[], void, { delayMs?: number | undefined }>;
+  /** Makes it a dead letter. */
+  reject: OneShot<[], void, string | Error>;
+  /** Allows at least this much more time from now. */
+  extend: OneShot<[ms: number], void>;
+}
+
+export type Handler<P = unknown, This = void> = (this: This, message: Message<P>) => unknown;
+export type BatchHandler<P = unknown> = (messages: Message<P>[]) => unknown;

@@ -1,0 +1,108 @@
+import type { Headers, Pipe } from '../pipe/index.js';
+import type { Schemas } from './names.js';
+
+export interface Codec {
+  contentType: string;
+  /** A string travels as UTF-8. */
+  encode(payload: unknown): Uint8Array | string;
+  decode(body: Uint8Array): unknown;
+}
+
+export interface NoticesOptions {
+  /** Default: `NOTICES_URL`, else `redis://localhost:6379`. */
+  url?: string | undefined;
+  pipe?: Pipe | undefined;
+  /** Keeps applications on one broker apart. */
+  namespace?: string | undefined;
+  codec?: Codec | undefined;
+  schemas?: Schemas | undefined;
+  /** How long a call waits on a broker that makes no progress. Default 30,000. */
+  sendTimeoutMs?: number | undefined;
+  /** Default 8 MiB, or the broker's limit if that is lower. */
+  maxMessageBytes?: number | undefined;
+  /** Unsent data held in this process. Default 256 MiB. */
+  maxPendingBytes?: number | undefined;
+}
+
+export interface PublishOptions {
+  headers?: Headers | undefined;
+  /** Reject with `REFUSED` when no bound queue would take it. */
+  mandatory?: boolean | undefined;
+}
+
+export interface QueueOptions {
+  delayMs?: number | undefined;
+  /** Not started this long after the call, the message becomes a dead letter. */
+  ttlMs?: number | undefined;
+  headers?: Headers | undefined;
+  /** Messages with one key run one at a time, in order. */
+  key?: string | undefined;
+  /** A repeat within `dedupeMs` stores nothing and resolves with the first id. */
+  dedupeId?: string | undefined;
+  /** Default 5 minutes. */
+  dedupeMs?: number | undefined;
+}
+
+export interface ListenOptions {
+  signal?: AbortSignal | undefined;
+}
+
+export interface SubscribeOptions extends ListenOptions {
+  once?: boolean | undefined;
+  /** Higher runs first within an instance. Default 0. */
+  priority?: number | undefined;
+}
+
+export interface LeaseOptions {
+  /** How soon a dead process's messages return. Default 30,000. */
+  leaseMs?: number | undefined;
+  /** Then `signal` aborts and the attempt fails with `TIMED_OUT`. Default 15 minutes. */
+  timeoutMs?: number | undefined;
+}
+
+export interface DequeueOptions extends LeaseOptions {
+  /** Default 0. */
+  waitMs?: number | undefined;
+  /** With it, the result is always an array. */
+  count?: number | undefined;
+  /** Acknowledge before returning: at most once. */
+  autoAck?: boolean | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export interface WorkOptions extends LeaseOptions {
+  /** Handlers running at once. Default 1. */
+  concurrency?: number | undefined;
+  /** Default true: returning acknowledges. Throwing always fails the attempt. */
+  autoAck?: boolean | undefined;
+  /** Then the message becomes a dead letter. Default 10. */
+  attempts?: number | undefined;
+  /** Default: 1 s, doubling to 5 minutes, jittered. */
+  backoffMs?: number | ((attempt: number, error: Error) => number) | undefined;
+  /** Only one exclusive worker of a queue is active; the others stand by. */
+  exclusive?: boolean | undefined;
+}
+
+export interface WorkBatchOptions extends WorkOptions {
+  /** The most messages in a batch. Default 100. */
+  size?: number | undefined;
+  /** How long a batch that is not full waits for more. Default 0. */
+  waitMs?: number | undefined;
+}
+
+export interface StopOptions {
+  /** Then handlers' signals abort and their messages are handed back. Default 25,000. */
+  timeoutMs?: number | undefined;
+}
+
+export interface PageOptions {
+  /** Default 100. */
+  limit?: number | undefined;
+  offset?: number | undefined;
+}
+
+export interface SelectOptions {
+  /** Default: all. */
+  limit?: number | undefined;
+  ids?: readonly string[] | undefined;
+}

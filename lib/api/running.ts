@@ -1,0 +1,69 @@
+import type { NoticesError, Status } from '../pipe/index.js';
+import type { Message, Notice, OneShot } from './messages.js';
+import type { PublishOptions, QueueOptions, StopOptions } from './options.js';
+
+export interface Worker {
+  /** Starts nothing new, and hands back what was read ahead. Running handlers go on. */
+  pause(): void;
+  resume(): void;
+  stop: OneShot<[], void, StopOptions>;
+}
+
+export interface WorkerHealth {
+  queues: string[];
+  state: 'running' | 'paused' | 'stopping';
+  /** Handlers running now. */
+  active: number;
+  /** Messages whose handler returned, and attempts that failed. */
+  handled: number;
+  failed: number;
+  /** When a handler last ended. */
+  lastProgressAt: Date | undefined;
+  /** Why the worker cannot take messages, until it can again. */
+  error: NoticesError | undefined;
+}
+
+export interface Health {
+  /** Connected, and every worker can take messages. */
+  ok: boolean;
+  state: Status['state'];
+  /** Why the instance is disconnected. */
+  error: NoticesError | undefined;
+  broker: string | undefined;
+  pendingBytes: number;
+  workers: WorkerHealth[];
+}
+
+export interface Events {
+  /** A failure that no caller handled, or that belongs to no call. */
+  error: NoticesError;
+  status: Status;
+  /** An attempt failed, and the broker has the message for another. */
+  retry: { message: Message; error: Error; delayMs: number };
+  /** The broker has the message as a dead letter. */
+  dead: { message: Message; error: Error };
+  /** `close` was called. */
+  closing: undefined;
+}
+
+/** What `send` middleware sees. It may pass on a changed copy. */
+export interface Sending extends QueueOptions, PublishOptions {
+  kind: 'queue' | 'publish';
+  /** The queue or channel. */
+  name: string;
+  payload: unknown;
+}
+
+export type Wrap<Input, Result = unknown> = (next: (input: Input) => Promise<Result>) => (input: Input) => Promise<Result> | Result;
+
+/** Each part is a function from handler to handler. The first one added is outermost. */
+export interface Middleware {
+  /** Around each message and broadcast sent. Resolves with a message's id. */
+  send?: Wrap<Sending, string | undefined>;
+  /** Around a `work` handler. */
+  handle?: Wrap<Message>;
+  /** Around a `workBatch` handler. */
+  handleBatch?: Wrap<Message[]>;
+  /** Around a subscriber. */
+  hear?: Wrap<Notice>;
+}

@@ -1,0 +1,88 @@
+export type ErrorCode =
+  | 'INVALID_ARGUMENT'
+  | 'INVALID_PAYLOAD'
+  | 'TOO_LARGE'
+  | 'BACKPRESSURE'
+  | 'QUEUE_FULL'
+  | 'UNAVAILABLE'
+  | 'REFUSED'
+  | 'UNSUPPORTED'
+  | 'UNDECODABLE'
+  | 'MISSED'
+  | 'LEASE_LOST'
+  | 'TIMED_OUT'
+  | 'CLOSED';
+
+export interface ErrorDetails {
+  cause?: unknown;
+  mayBeStored?: boolean | undefined;
+  path?: string | undefined;
+  ids?: (string | undefined)[];
+  failures?: { index: number; error: NoticesError }[];
+}
+
+export class NoticesError extends Error {
+  override readonly name = 'NoticesError';
+  readonly code: ErrorCode;
+  /** On a failed send: whether the broker may have the message all the same. */
+  declare readonly mayBeStored?: boolean;
+  /** On `INVALID_PAYLOAD`: where the fault is, such as `payload.items[2]`. */
+  declare readonly path?: string;
+  /** On a failed `queueMany`: each payload's id, or `undefined` where it failed. */
+  declare readonly ids?: (string | undefined)[];
+  /** On a failed `queueMany`: which payloads failed, and why. */
+  declare readonly failures?: { index: number; error: NoticesError }[];
+
+  constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    Object.assign(this, details);
+  }
+}
+
+/** The text of anything thrown. Never throws itself. */
+export function reasonOf(thrown: unknown): string {
+  try {
+    const { message } = Object(thrown) as { message?: unknown };
+    if (typeof message === 'string' && message) return message;
+    return (typeof thrown === 'object' && !(thrown instanceof Error) && JSON.stringify(thrown)) || String(thrown);
+  } catch {
+    return 'an error that cannot be printed';
+  }
+}
+
+export function asNoticesError(thrown: unknown, code: ErrorCode = 'REFUSED'): NoticesError {
+  return thrown instanceof NoticesError ? thrown : new NoticesError(code, reasonOf(thrown), { cause: thrown });
+}
+
+/** `address` is a host and port, never a URL, which could hold a password. */
+export function unreachable(broker: string, address: string, reason: string): NoticesError {
+  return new NoticesError(
+    'UNAVAILABLE',
+    `Cannot reach ${broker} at ${address} (${reason}). Start it, or correct the url option or NOTICES_URL; memory:// needs no server.`,
+    { cause: new Error(reason) },
+  );
+}
+
+export function loginRefused(broker: string, address: string, reason: string): NoticesError {
+  return new NoticesError(
+    'REFUSED',
+    `${broker} at ${address} refused the login (${reason}). Correct the user name and password in the url option or NOTICES_URL; memory:// needs no server.`,
+    { cause: new Error(reason) },
+  );
+}
+
+export function leaseLost(queue: string): NoticesError {
+  return new NoticesError(
+    'LEASE_LOST',
+    `The lease on a message from ${JSON.stringify(queue)} was lost, so it may run again elsewhere. If a handler blocks the event loop, raise leaseMs.`,
+  );
+}
+
+export function queueFull(queue: string): NoticesError {
+  return new NoticesError('QUEUE_FULL', `Queue ${JSON.stringify(queue)} is full. Send later, add workers or raise its maxLength.`);
+}
+
+export function unrouted(channel: string): NoticesError {
+  return new NoticesError('REFUSED', `No queue is bound to ${JSON.stringify(channel)}. Call bind() first, or leave out mandatory.`);
+}

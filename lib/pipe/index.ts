@@ -1,0 +1,11 @@
+// All that a pipe may import from lib.
+export { v4 as newId } from 'uuid';
+export * from './bytes.js';
+export * from './check.js';
+export type * from './contract.js';
+export * from './deque.js';
+export * from './envelope.js';
+export * from './errors.js';
+export * from './patterns.js';
+export * from './time.js';
+export type * from './traits.js';

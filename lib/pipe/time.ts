@@ -1,0 +1,71 @@
+// setTimeout fires at once when given more than this.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** `setTimeout` for any length. Returns its undo. */
+export function after(ms: number, callback: () => void, keepsAlive = true): () => void {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const arm = (left: number): void => {
+    timer = left > LONGEST_TIMER_MS ? setTimeout(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS) : setTimeout(callback, left);
+    // A browser's timer is a number.
+    if (!keepsAlive) timer.unref?.();
+  };
+  if (ms !== Infinity) arm(ms);
+  return () => clearTimeout(timer);
+}
+
+/** Lets timers and I/O run. A message port does this in Node and in browsers, and under fake timers. */
+export function breathe(): Promise<void> {
+  return new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    const port = port1 as unknown as EventTarget & { start(): void };
+    port.addEventListener('message', () => {
+      port1.close();
+      resolve();
+    });
+    port.start();
+    port2.postMessage(0);
+  });
+}
+
+/** Something to wait for that can happen many times. */
+export class Bell {
+  readonly #waiters = new Set<() => void>();
+
+  get waiting(): number {
+    return this.#waiters.size;
+  }
+
+  /** Resolves at the next `ring`, after `ms`, or when `signal` aborts, whichever is first. */
+  wait(ms = Infinity, signal?: AbortSignal): Promise<void> {
+    if (signal?.aborted) return Promise.resolve();
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        cancel();
+        signal?.removeEventListener('abort', wake);
+        this.#waiters.delete(wake);
+        resolve();
+      };
+      const cancel = after(ms, wake);
+      signal?.addEventListener('abort', wake);
+      this.#waiters.add(wake);
+    });
+  }
+
+  ring(): void {
+    for (const wake of this.#waiters) wake();
+  }
+}
+
+/** Resolves after `ms`, or early when `signal` aborts. */
+export const sleep = (ms: number, signal?: AbortSignal): Promise<void> => new Bell().wait(ms, signal);
+
+/** Waits for `work` to end either way, but no longer than until `signal` aborts. */
+export function until(work: Promise<unknown>, signal: AbortSignal): Promise<void> {
+  const bell = new Bell();
+  const ring = (): void => bell.ring();
+  work.then(ring, ring);
+  return bell.wait(Infinity, signal);
+}
+
+/** The wait before trying a broker again: quick at first, then about a second, spread across clients. */
+export const retryDelayMs = (tries: number): number => Math.min(25 * 2 ** tries, 1000) * (0.75 + Math.random() / 4);
