@@ -1,0 +1,85 @@
+import assert from 'node:assert/strict';
+import { test, testIf, type Case } from '../trial.js';
+import { assertSameItems, failure, Log } from '../waiting.js';
+
+export const bindings: Case[] = [
+  test('stores a broadcast once on each bound queue, and still gives it to subscribers', async (t) => {
+    const notices = t.open();
+    const heard = new Log();
+    await Promise.all([notices.bind('order.*', 'billing'), notices.bind('order.#', 'billing'), notices.bind('#.paid', 'audit')]);
+    await notices.bind('order.*', 'billing');
+    await notices.subscribe('order.paid', heard.subscriber);
+    await notices.publish('order.paid', { due: new Date(0) }, { headers: { tenant: 'acme' } });
+    for (const queue of ['billing', 'audit']) {
+      const copy = await t.takeOne(notices, queue, { autoAck: true });
+      assert.deepEqual([copy.queue, copy.channel, copy.attempt], [queue, 'order.paid', 1]);
+      assert.deepEqual([copy.payload(), { ...copy.headers }], [{ due: new Date(0) }, { tenant: 'acme' }]);
+      assert.match(copy.id, /^[0-9a-f-]{36}$/);
+      await t.assertHolds(notices, queue, []);
+    }
+    assert.deepEqual(await heard.reach(1), [{ due: new Date(0) }]);
+  }),
+
+  test('stores just the channels that the pattern matches, each copy with an id of its own', async (t) => {
+    const notices = t.open();
+    await Promise.all([notices.bind('order.*', 'jobs'), notices.bind('user.#.eu', 'jobs')]);
+    const [matching, others] = [['order.paid', 'order.sent', 'user.eu', 'user.a.b.eu'], ['order', 'order.paid.eu', 'orders.paid', 'user.eu.x']];
+    await Promise.all([...others, ...matching].map((channel) => notices.publish(channel, channel)));
+    const copies = await t.take(notices, 'jobs', matching.length, { autoAck: true });
+    assertSameItems(copies.map((copy) => copy.channel), matching);
+    assert.equal(new Set(copies.map((copy) => copy.id)).size, matching.length);
+    await t.assertHolds(notices, 'jobs', []);
+  }),
+
+  test('holds for a publisher that is already running, and after the binder has closed', async (t) => {
+    const [publisher, binder] = [t.open(), t.open()];
+    await publisher.publish('news', 'before');
+    await binder.bind('news', 'jobs');
+    await binder.close();
+    await publisher.publish('news', 'bound');
+    const other = t.open();
+    await other.unbind('news', 'jobs');
+    await publisher.publish('news', 'after');
+    await t.assertHolds(other, 'jobs', ['bound']);
+  }),
+
+  test('removes with unbind just that pattern of that queue', async (t) => {
+    const notices = t.open();
+    await Promise.all([notices.bind('a', 'jobs'), notices.bind('b', 'jobs'), notices.bind('a', 'other')]);
+    await Promise.all([notices.unbind('a', 'jobs'), notices.unbind('never.bound', 'jobs')]);
+    await Promise.all([notices.publish('a', 'a'), notices.publish('b', 'b')]);
+    await t.assertHolds(notices, 'jobs', ['b']);
+    await t.assertHolds(notices, 'other', ['a']);
+  }),
+
+  test("retries and buries one queue's copy alone, with its channel", async (t) => {
+    const notices = t.open();
+    await Promise.all([notices.bind('news', 'failing'), notices.bind('news', 'other')]);
+    await notices.publish('news', 1);
+    notices.work('failing', () => assert.fail('broken'), { attempts: 2, backoffMs: 0 });
+    const [letter] = await t.dead(notices, 'failing', 1);
+    assert.deepEqual([letter!.channel, letter!.attempt], ['news', 2]);
+    await t.assertHolds(notices, 'other', [1]);
+  }),
+
+  testIf((traits) => traits.mandatory, 'refuses a mandatory broadcast that no bound queue would take, subscribers or not', async (t) => {
+    const notices = t.open();
+    await notices.subscribe('#', () => {});
+    await notices.bind('order.*', 'jobs');
+    await Promise.all([
+      notices.publish('order.paid', 'taken', { mandatory: true }),
+      failure(notices.publish('user.new', 'refused', { mandatory: true }), 'REFUSED'),
+      notices.publish('user.new', 'optional'),
+    ]);
+    await t.assertHolds(notices, 'jobs', ['taken']);
+  }),
+
+  testIf((traits) => traits.maxLength, 'rejects a publish whose copy a full queue refuses', async (t) => {
+    const notices = t.open();
+    await notices.configureQueue('jobs', { maxLength: 1 });
+    await notices.bind('news', 'jobs');
+    await notices.publish('news', 'stored');
+    await failure(notices.publish('news', 'refused'), 'QUEUE_FULL');
+    await t.assertHolds(notices, 'jobs', ['stored']);
+  }),
+];

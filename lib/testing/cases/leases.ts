@@ -1,0 +1,86 @@
+import assert from 'node:assert/strict';
+import type { Message } from '../../index.js';
+import { sleep } from '../../pipe/index.js';
+import { test, testIf, type Case } from '../trial.js';
+import { assertSameItems, Log, range } from '../waiting.js';
+
+// Only a killed holder gets a lease this short: a live one could lose it on a loaded machine.
+const DOOMED_LEASE_MS = 300;
+
+export const leases: Case[] = [
+  test('renews leases, so that slow, delayed, read-ahead and dequeued messages each run once', async (t) => {
+    const leaseMs = 2000;
+    const [first, rival] = [t.open(), t.open()];
+    const [runs, slowStarted, gate] = [new Log(), new Log(), t.gate()];
+    const handler = async (message: Message): Promise<void> => {
+      runs.add([message.payload(), message.attempt]);
+      if (message.payload() !== 'slow') return;
+      slowStarted.add(message);
+      await gate.opened;
+    };
+    await first.queue('jobs', 'dequeued');
+    const dequeued = await t.takeOne(first, 'jobs', { leaseMs });
+    const payloads = [...range(10), 'slow', 'behind'];
+    await first.queueMany('jobs', payloads);
+    await first.queue('jobs', 'delayed', { delayMs: leaseMs + 200 });
+    first.work('jobs', handler, { leaseMs });
+    await slowStarted.first();
+    rival.work('jobs', handler, { leaseMs, concurrency: 3 });
+    await sleep(leaseMs * 1.5);
+    gate.open();
+    await dequeued.ack();
+    await runs.reach(payloads.length + 1);
+    await t.assertCounts(rival, 'jobs', {});
+    assertSameItems(runs.items, [...payloads, 'delayed'].map((payload) => [payload, 1]));
+  }),
+
+  test("returns a dead holder's messages by itself, as their next attempt", async (t) => {
+    const [doomed, survivor] = [t.openMortal(), t.open()];
+    const ids = await survivor.queueMany('jobs', range(3));
+    await t.take(doomed.notices, 'jobs', 3, { leaseMs: DOOMED_LEASE_MS });
+    await doomed.kill();
+    const handled = new Log();
+    survivor.work('jobs', (message) => handled.add([message.id, message.attempt > 1]));
+    assertSameItems(await handled.reach(3), ids.map((id) => [id, true]));
+    await t.assertCounts(survivor, 'jobs', {});
+  }),
+
+  test('buries a message that has killed its holder on every attempt', async (t) => {
+    const survivor = t.open();
+    const id = await survivor.queue('jobs', 'poison');
+    const started = new Log();
+    const options = { attempts: 3, leaseMs: DOOMED_LEASE_MS };
+    for (const deaths of range(options.attempts)) {
+      const doomed = t.openMortal();
+      doomed.notices.work('jobs', (message) => (started.handler(message), t.gate().opened), options);
+      await started.reach(deaths + 1);
+      await doomed.kill();
+    }
+    survivor.work('jobs', started.handler, { attempts: options.attempts });
+    const [letter] = await t.dead(survivor, 'jobs', 1);
+    assert.deepEqual([letter!.id, letter!.payload(), started.items.length], [id, 'poison', 3]);
+  }),
+
+  testIf((traits) => traits.keys, "resumes a key in order after its holder's death", async (t) => {
+    const [doomed, survivor] = [t.openMortal(), t.open()];
+    await survivor.queueMany(t.keyedQueue, range(4), { key: 'account' });
+    await t.takeOne(doomed.notices, t.keyedQueue, { leaseMs: DOOMED_LEASE_MS });
+    await doomed.kill();
+    const handled = new Log();
+    survivor.work(t.keyedQueue, handled.handler, { concurrency: 4 });
+    assert.deepEqual(await handled.reach(4), range(4));
+  }),
+
+  testIf((traits) => traits.exclusive, 'lets a standby take over from a dead exclusive worker', async (t) => {
+    const [doomed, standby] = [t.openMortal(), t.open()];
+    const [before, after] = [new Log(), new Log()];
+    doomed.notices.work('jobs', before.handler, { exclusive: true, leaseMs: DOOMED_LEASE_MS });
+    await standby.queue('jobs', 'first');
+    await before.reach(1);
+    await t.assertCounts(standby, 'jobs', {});
+    standby.work('jobs', after.handler, { exclusive: true, leaseMs: 5000 });
+    await doomed.kill();
+    await standby.queue('jobs', 'second');
+    assert.deepEqual(await after.reach(1), ['second']);
+  }),
+];

@@ -1,0 +1,98 @@
+import assert from 'node:assert/strict';
+import type { Message } from '../../index.js';
+import { sleep, type NoticesError } from '../../pipe/index.js';
+import { test, type Case } from '../trial.js';
+import { aborted, assertSameItems, Log } from '../waiting.js';
+
+export const retries: Case[] = [
+  test('retries a throw until its attempts are spent, then keeps the last error', async (t) => {
+    const notices = t.open();
+    const events = new Log();
+    notices.on('retry', ({ message, error }) => events.add(['retry', message.attempt, error.message]));
+    notices.on('dead', ({ message, error }) => events.add(['dead', message.attempt, error.message]));
+    const id = await notices.queue('jobs', { n: 1 }, { headers: { tenant: 'acme' } });
+    function chargeCard(message: Message): never {
+      throw new Error(`declined ${message.attempt}`);
+    }
+    notices.work('jobs', chargeCard, { attempts: 3, backoffMs: 0 });
+    assertSameItems(await events.reach(3), [['retry', 1, 'declined 1'], ['retry', 2, 'declined 2'], ['dead', 3, 'declined 3']]);
+    const [letter] = await t.dead(notices, 'jobs', 1);
+    assert.deepEqual([letter!.id, letter!.payload(), letter!.attempt, { ...letter!.headers }], [id, { n: 1 }, 3, { tenant: 'acme' }]);
+    assert.equal(letter!.error.message, 'declined 3');
+    assert.match(letter!.error.stack!, /chargeCard/);
+    await t.assertCounts(notices, 'jobs', { dead: 1 });
+  }),
+
+  test('waits out the backoff that the function gives, then acknowledges a success', async (t) => {
+    const notices = t.open();
+    const [runs, asked] = [new Log<number>(), new Log()];
+    await notices.queue('jobs', 1);
+    const handler = async (message: Message): Promise<void> => {
+      runs.add(Date.now());
+      if (message.attempt === 1) throw new Error('busy');
+    };
+    notices.work('jobs', handler, { backoffMs: (attempt, error) => (asked.add([attempt, error.message]), 200) });
+    const [first, second] = await runs.reach(2);
+    assert.ok(second! - first! >= 190, `retried after only ${second! - first!} ms`);
+    assert.deepEqual(asked.items, [[1, 'busy']]);
+    await t.assertCounts(notices, 'jobs', {});
+  }),
+
+  test('holds no slot during a backoff', async (t) => {
+    const notices = t.open();
+    const started = new Log();
+    notices.work('jobs', (message) => (started.handler(message), assert.equal(message.payload(), 'good')), { backoffMs: 60_000 });
+    await notices.queue('jobs', 'bad');
+    await started.reach(1);
+    await notices.queue('jobs', 'good');
+    assert.deepEqual(await started.reach(2), ['bad', 'good']);
+  }),
+
+  test('fails the attempt on a throw when autoAck is false, whatever is thrown', async (t) => {
+    const notices = t.open();
+    await notices.queue('jobs', 1);
+    notices.work('jobs', () => Promise.reject('just a string'), { autoAck: false, attempts: 1 });
+    assert.equal((await t.dead(notices, 'jobs', 1))[0]!.error.message, 'just a string');
+  }),
+
+  test('aborts a handler at timeoutMs, fails the attempt and frees its slot', async (t) => {
+    const notices = t.open();
+    const [reasons, handled, gate] = [new Log(), new Log(), t.gate()];
+    const handler = async (message: Message): Promise<void> => {
+      if (message.payload() === 'next') return handled.handler(message);
+      await aborted(message.signal);
+      reasons.add((message.signal.reason as NoticesError).code);
+      await gate.opened;
+    };
+    notices.work('jobs', handler, { timeoutMs: 100, attempts: 2, backoffMs: 0 });
+    await notices.queue('jobs', 'stuck');
+    assert.deepEqual(await reasons.reach(2), ['TIMED_OUT', 'TIMED_OUT']);
+    await notices.queue('jobs', 'next');
+    await handled.reach(1);
+    const [letter] = await t.dead(notices, 'jobs', 1);
+    assert.deepEqual([letter!.payload(), letter!.attempt, letter!.error.code], ['stuck', 2, 'TIMED_OUT']);
+  }),
+
+  test('allows more time after extend', async (t) => {
+    const notices = t.open();
+    const ended = new Log();
+    await notices.queue('jobs', 1);
+    const handler = async (message: Message): Promise<void> => {
+      await message.extend(60_000);
+      await sleep(300);
+      ended.add([message.attempt, message.signal.aborted]);
+    };
+    notices.work('jobs', handler, { timeoutMs: 100, backoffMs: 0 });
+    assert.deepEqual(await ended.first(), [1, false]);
+    await t.assertCounts(notices, 'jobs', {});
+  }),
+
+  test('takes back a dequeued message that is held past timeoutMs', async (t) => {
+    const holder = t.open();
+    t.errorsOf(holder);
+    await holder.queue('jobs', 1);
+    const forgotten = await t.takeOne(holder, 'jobs', { timeoutMs: 100 });
+    const again = await t.takeOne(t.open(), 'jobs');
+    assert.deepEqual([again.id, again.attempt, forgotten.signal.aborted], [forgotten.id, 2, true]);
+  }),
+];

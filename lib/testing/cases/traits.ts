@@ -1,0 +1,38 @@
+import assert from 'node:assert/strict';
+import type { Notices } from '../../index.js';
+import type { Traits } from '../../pipe/index.js';
+import { test, type Case, type Trial } from '../trial.js';
+import { failure } from '../waiting.js';
+
+const FEATURES: [name: string, declared: (traits: Traits) => unknown, use: (notices: Notices, t: Trial) => Promise<unknown>][] = [
+  ['key', (traits) => traits.keys, (notices, t) => notices.queue(t.keyedQueue, 1, { key: 'a' })],
+  ['dedupeId', (traits) => traits.keys, (notices, t) => notices.queue(t.keyedQueue, 1, { dedupeId: 'a' })],
+  ['key on any queue', (traits) => traits.keys === true, (notices) => notices.queue('plain', 1, { key: 'a' })],
+  ['dedupeId on any queue', (traits) => traits.keys === true, (notices) => notices.queue('plain', 1, { dedupeId: 'a' })],
+  ['mandatory', (traits) => traits.mandatory, (notices) => notices.bind('news', 'jobs').then(() => notices.publish('news', 1, { mandatory: true }))],
+  ['maxLength', (traits) => traits.maxLength, (notices) => notices.configureQueue('jobs', { maxLength: 5 })],
+  ["a queue's ttlMs", (traits) => traits.queueTtl, (notices) => notices.configureQueue('jobs', { ttlMs: 60_000 })],
+  ['exclusive', (traits) => traits.exclusive, async (notices) => notices.work('jobs', () => {}, { exclusive: true }).stop()],
+  ['peek', (traits) => traits.peek, (notices) => notices.peek('jobs')],
+  ['queues', (traits) => traits.queues, (notices) => notices.queues()],
+  ['requeueExpired', (traits) => traits.requeueExpired, (notices) => notices.requeueExpired('jobs', 1000)],
+];
+
+export const traits: Case[] = [
+  ...FEATURES.map(([name, declared, use]) =>
+    test(`accepts ${name} if declared, and refuses it as UNSUPPORTED if not`, async (t) => {
+      const call = use(t.open(), t);
+      await (declared(t.traits) ? assert.doesNotReject(call) : failure(call, 'UNSUPPORTED'));
+    }),
+  ),
+
+  test('becomes ready and healthy, and can say how the broker is set up', async (t) => {
+    const notices = t.open();
+    await notices.ready();
+    const { ok, state } = notices.health();
+    assert.deepEqual({ ok, state }, { ok: true, state: 'connected' });
+    const findings = await notices.diagnose();
+    assert.ok(findings.length > 0);
+    for (const { check, level, detail } of findings) assert.ok(check && detail && ['ok', 'unknown', 'warning', 'error'].includes(level));
+  }),
+];

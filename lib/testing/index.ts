@@ -1,0 +1,78 @@
+import { NoticesError, type Pipe } from '../pipe/index.js';
+import { batches } from './cases/batches.js';
+import { bindings } from './cases/bindings.js';
+import { channels } from './cases/channels.js';
+import { closing } from './cases/closing.js';
+import { deadLetters } from './cases/dead-letters.js';
+import { dequeue } from './cases/dequeue.js';
+import { keys } from './cases/keys.js';
+import { leases } from './cases/leases.js';
+import { management } from './cases/management.js';
+import { middleware } from './cases/middleware.js';
+import { payloads } from './cases/payloads.js';
+import { programOrder } from './cases/program-order.js';
+import { retries } from './cases/retries.js';
+import { schemas } from './cases/schemas.js';
+import { timing } from './cases/timing.js';
+import { traits } from './cases/traits.js';
+import { workers } from './cases/workers.js';
+import { Trial, type Case } from './trial.js';
+import { PATIENCE_MS } from './waiting.js';
+
+/** What mocha and node:test give a test as `this`. */
+export interface TestContext {
+  skip(): void;
+  timeout?(ms: number): unknown;
+}
+
+export interface ConformanceOptions {
+  /** Default: the global one. */
+  describe?: (title: string, body: () => void) => unknown;
+  /** Default: the global one. */
+  it?: (title: string, body: (this: TestContext) => Promise<void>) => unknown;
+}
+
+const GROUPS: Record<string, readonly Case[]> = {
+  'declared traits': traits,
+  channels,
+  'program order': programOrder,
+  dequeue,
+  workers,
+  batches,
+  'delays and expiry': timing,
+  'retries and timeouts': retries,
+  'dead letters': deadLetters,
+  leases,
+  payloads,
+  bindings,
+  'managing queues': management,
+  'keys and de-duplication': keys,
+  schemas,
+  middleware,
+  closing,
+};
+
+/**
+ * Declares the tests that every pipe must pass. `makePipe` is called once in each test, so it may
+ * use a server that a `before` hook starts. Each test has a namespace of its own and leaves its
+ * queues behind: use a broker that can be thrown away.
+ */
+export function conformance(makePipe: () => Pipe, options: ConformanceOptions = {}): void {
+  const globals = globalThis as ConformanceOptions;
+  const { describe = globals.describe, it = globals.it } = options;
+  if (!describe || !it) {
+    throw new NoticesError('INVALID_ARGUMENT', 'conformance() found no global describe and it. Run it under mocha, or pass { describe, it }.');
+  }
+  for (const [group, cases] of Object.entries(GROUPS)) {
+    describe(group, () => {
+      for (const { title, needs, run } of cases) {
+        it(title, async function () {
+          this.timeout?.(4 * PATIENCE_MS);
+          const pipe = makePipe();
+          if (needs && !needs(pipe.traits)) return this.skip();
+          await new Trial(pipe).run(run);
+        });
+      }
+    });
+  }
+}

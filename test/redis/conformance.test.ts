@@ -1,0 +1,8 @@
+import { conformance } from '../../lib/testing/index.js';
+import { RedisPipe } from '../../pipes/redis/index.js';
+import { useRedis } from '../servers/redis.js';
+
+describe('Redis pipe', () => {
+  const server = useRedis();
+  conformance(() => new RedisPipe({ url: server.url }));
+});
