@@ -1,0 +1,123 @@
+import type { Message } from '@aws-sdk/client-sqs';
+import { Bell, sleep } from '../../lib/pipe/index.js';
+import { LONGEST_POLL_S, type Queue } from './queue.js';
+
+/** A received message, with times on the monotonic clock. */
+export interface Lease {
+  message: Message;
+  /** SQS hides it for 12 hours from here at most. */
+  since: number;
+  until: number;
+}
+
+interface Poll {
+  /** When SQS gives up on it, in milliseconds since 1970. */
+  endsAt: number;
+  hideSeconds: number;
+  /** Set while someone waits for it. */
+  bell: Bell | undefined;
+  outcome?: PromiseSettledResult<Lease[]>;
+}
+
+// SQS goes on serving a long poll whose client has gone, and hides what it gives it. So a long poll asks for this much time only,
+// and the full lease is set once the messages are here.
+const CLAIM_S = 2;
+// How often to ask when long polls have used up their share of the sockets.
+const CROWDED_MS = 1000;
+
+/** The receives on one queue. A long poll cannot be called off, so one that loses its caller is kept for the next. */
+export class Poller {
+  readonly #queue: Queue;
+  readonly #giveBack: (leases: Lease[]) => Promise<unknown>;
+  readonly #polls = new Set<Poll>();
+  readonly #returning = new Set<Promise<unknown>>();
+
+  /** `giveBack` gets the messages that arrive for nobody, and never rejects. */
+  constructor(queue: Queue, giveBack: (leases: Lease[]) => Promise<unknown>) {
+    this.#queue = queue;
+    this.#giveBack = giveBack;
+  }
+
+  /** When the last open poll ends, if any is open. */
+  get openUntil(): number | undefined {
+    return this.#polls.size > 0 ? Math.max(...[...this.#polls].map(({ endsAt }) => endsAt)) : undefined;
+  }
+
+  async returned(): Promise<void> {
+    await Promise.all(this.#returning);
+  }
+
+  /** A short poll. It asks only some of SQS's servers, so it may find nothing in a queue that is not empty. */
+  async glance(max: number, hideSeconds: number, create = false): Promise<Lease[]> {
+    return this.#seen(await this.#receive(max, hideSeconds, 0, create));
+  }
+
+  /** Only a long poll asks every server. Its second is spent only when there is a sign that the short one missed something. */
+  async search(max: number, hideSeconds: number): Promise<Lease[]> {
+    const leases = await this.glance(max, hideSeconds);
+    if (leases.length > 0 || (this.#queue.unseen === 0 && (await this.#queue.counts()).waiting === 0)) return leases;
+    const found = this.#seen(await this.#receive(max, hideSeconds, 1, false));
+    if (found.length === 0) this.#queue.unseen = 0;
+    return found;
+  }
+
+  /** Waits for up to 20 seconds, and ends as soon as `signal` aborts. */
+  async wait(max: number, hideSeconds: number, waitMs: number, signal: AbortSignal): Promise<Lease[]> {
+    await this.#queue.url(true);
+    if (signal.aborted) return [];
+    let poll = [...this.#polls].find(({ bell }) => !bell);
+    // Only a poll that was started for someone else can outlast the wait.
+    const patienceMs = poll ? waitMs : Infinity;
+    if (!poll && (waitMs < 1000 || !this.#queue.link.mayPoll)) {
+      await sleep(Math.min(waitMs, waitMs < 1000 ? 250 : CROWDED_MS), signal);
+      return signal.aborted ? [] : this.glance(max, hideSeconds);
+    }
+    poll ??= this.#start(max, Math.min(hideSeconds, CLAIM_S), Math.min(Math.floor(waitMs / 1000), LONGEST_POLL_S));
+    await (poll.bell = new Bell()).wait(patienceMs, signal);
+    poll.bell = undefined;
+    if (!poll.outcome) return [];
+    if (poll.outcome.status === 'rejected') throw poll.outcome.reason;
+    const leases = poll.outcome.value;
+    this.#return(leases.splice(max));
+    return this.#seen(poll.hideSeconds === hideSeconds ? leases : await this.#secure(leases, hideSeconds));
+  }
+
+  #start(max: number, hideSeconds: number, waitSeconds: number): Poll {
+    const poll: Poll = { endsAt: Date.now() + waitSeconds * 1000, hideSeconds, bell: undefined };
+    this.#polls.add(poll);
+    void Promise.allSettled([this.#receive(max, hideSeconds, waitSeconds, false)]).then(([outcome]) => {
+      this.#polls.delete(poll);
+      poll.outcome = outcome;
+      if (poll.bell) poll.bell.ring();
+      else if (outcome.status === 'fulfilled') this.#return(outcome.value);
+    });
+    return poll;
+  }
+
+  async #receive(max: number, hideSeconds: number, waitSeconds: number, create: boolean): Promise<Lease[]> {
+    const asked = performance.now();
+    const messages = await this.#queue.receive({ max, hideSeconds, waitSeconds, create });
+    const start = waitSeconds > 0 ? performance.now() : asked;
+    return messages.map((message) => ({ message, since: asked, until: start + hideSeconds * 1000 }));
+  }
+
+  /** A message whose lease cannot be set is left to come back by itself. */
+  async #secure(leases: Lease[], hideSeconds: number): Promise<Lease[]> {
+    const until = performance.now() + hideSeconds * 1000;
+    const results = await this.#queue.hide(leases.map(({ message }) => [message, hideSeconds]));
+    const secured = leases.filter((_, index) => !results[index]!.error).map((lease) => ({ ...lease, until }));
+    if (secured.length === 0 && results[0]?.error) throw results[0].error;
+    return secured;
+  }
+
+  #seen(leases: Lease[]): Lease[] {
+    this.#queue.unseen = Math.max(0, this.#queue.unseen - leases.length);
+    return leases;
+  }
+
+  #return(leases: Lease[]): void {
+    if (leases.length === 0) return;
+    const returning = this.#giveBack(leases).finally(() => this.#returning.delete(returning));
+    this.#returning.add(returning);
+  }
+}

@@ -1,0 +1,161 @@
+import { asNoticesError, type Delivery, leaseLost, NoticesError, type Outcome, type Verdict } from '../../lib/pipe/index.js';
+import { relay } from '../../lib/pipe/relay.js';
+import { byGroup, type Result } from './batches.js';
+import { delayed } from './entries.js';
+import { awsCode, isMissing } from './errors.js';
+import { Notes } from './notes.js';
+import { type Lease, Poller } from './poller.js';
+import { type Entry, type Queue, toSeconds } from './queue.js';
+import { packWhole, type Parcel, sizeOf, SQS_BYTES, unpack, unwrap } from './wire.js';
+
+export interface SqsDelivery extends Delivery {
+  lease: Lease;
+  parcel: Parcel;
+  /** It has had its final verdict, which no renewal may undo. */
+  judged: boolean;
+  renewing: Promise<unknown> | undefined;
+}
+
+type SqsVerdict = Verdict<SqsDelivery>;
+
+// SQS's 12 hours, less a minute for the request's way there.
+export const LONGEST_HIDING_S = 12 * 3600 - 60;
+
+const secondsLeft = ({ since }: Lease): number => Math.max(0, Math.floor(LONGEST_HIDING_S - (performance.now() - since) / 1000));
+
+/**
+ * One of the user's queues with its dead letters: turns what SQS hands out into deliveries, and verdicts into requests.
+ * A message that goes back to a standard queue goes as a new copy that carries its counts, so SQS's count of receives shows crashes
+ * alone. On a FIFO queue a copy would lose its place, so there the message is only hidden and shown.
+ */
+export class Station {
+  readonly queue: Queue;
+  readonly dead: Queue;
+  readonly notes: Notes;
+  readonly poller: Poller;
+  readonly #name: string;
+
+  constructor(name: string, queue: Queue, dead: Queue, warn: (error: NoticesError) => void) {
+    this.#name = name;
+    this.queue = queue;
+    this.dead = dead;
+    this.notes = new Notes(queue);
+    this.poller = new Poller(queue, (leases) => this.giveBack(leases).catch((thrown: unknown) => warn(asNoticesError(thrown))));
+  }
+
+  /** Leaves out the messages that are not due yet, and sends those round again. */
+  async admit(leases: readonly Lease[]): Promise<SqsDelivery[]> {
+    const due: SqsDelivery[] = [];
+    const early: SqsDelivery[] = [];
+    for (const delivery of await this.#read(leases)) (this.#earlyMs(delivery) > 0 ? early : due).push(delivery);
+    // If this fails they come back by themselves, and the others must not wait for that.
+    if (early.length > 0) await this.settle(early.map((delivery) => ({ kind: 'release', delivery })));
+    return due;
+  }
+
+  async giveBack(leases: readonly Lease[]): Promise<void> {
+    await this.release(await this.#read(leases));
+  }
+
+  /** Throws the first failure that the end of the lease will not mend. */
+  async release(deliveries: readonly SqsDelivery[]): Promise<void> {
+    for (const outcome of await this.settle(deliveries.map((delivery) => ({ kind: 'release', delivery })))) {
+      if ('error' in outcome && outcome.error.code === 'REFUSED') throw outcome.error;
+    }
+  }
+
+  async settle(verdicts: readonly SqsVerdict[]): Promise<Outcome[]> {
+    const overtaken: Promise<unknown>[] = [];
+    for (const { kind, delivery } of verdicts) {
+      if (kind === 'renew') continue;
+      delivery.judged = true;
+      if (delivery.renewing) overtaken.push(delivery.renewing);
+    }
+    if (overtaken.length > 0) await Promise.all(overtaken);
+
+    const outcomes: Outcome[] = [];
+    const open: number[] = [];
+    verdicts.forEach((verdict, index) => {
+      if (verdict.kind === 'renew' && verdict.delivery.judged) return;
+      // SQS takes a stale receipt without a word, and may then delete the message under its new holder.
+      if (performance.now() > verdict.delivery.lease.until) outcomes.push({ index, error: leaseLost(this.#name) });
+      else open.push(index);
+    });
+
+    const copies = new Map(verdicts.map((verdict) => [verdict, this.#copyFor(verdict)]));
+    const work = relay(open.map((index) => verdicts[index]!), {
+      needsCopy: (verdict) => copies.get(verdict) !== undefined,
+      copy: async (some) =>
+        this.#outcomes(
+          await byGroup(some, ({ kind }) => kind === 'bury', (dead, group) => (dead ? this.dead : this.queue).send(group.map((each) => copies.get(each)!), dead)),
+          (index) => some[index]!.kind !== 'bury',
+        ),
+      finish: async (some) =>
+        this.#outcomes(
+          await byGroup(some, (verdict) => verdict.kind === 'ack' || copies.get(verdict) !== undefined, (done, group) =>
+            done ? this.queue.remove(group.map(({ delivery }) => delivery.lease.message)) : this.#hide(group),
+          ),
+        ),
+    });
+    for (const { kind, delivery } of verdicts) if (kind === 'renew') delivery.renewing = Promise.all([delivery.renewing, work]).then(() => {});
+    return [...outcomes, ...(await work).map((outcome) => ({ ...outcome, index: open[outcome.index]! }))];
+  }
+
+  async #read(leases: readonly Lease[]): Promise<SqsDelivery[]> {
+    await this.notes.prepare(leases.map(({ message }) => message));
+    return leases.map((lease) => {
+      const parcel = unpack(lease.message, this.queue.fifo);
+      const envelope = unwrap(parcel);
+      const { failures = 0, crashes = 0, redriven } = parcel.meta;
+      const ttlMs = redriven ? undefined : this.notes.ttlMs;
+      if (ttlMs) envelope.expiresAt = Math.min(envelope.expiresAt ?? Infinity, envelope.createdAt + ttlMs);
+      return { ...envelope, failures, crashes: crashes + this.notes.comebacks(lease.message), lease, parcel, judged: false, renewing: undefined };
+    });
+  }
+
+  #earlyMs({ parcel }: SqsDelivery): number {
+    return this.queue.fifo ? 0 : Math.max(0, (parcel.meta.dueAt ?? 0) - Date.now());
+  }
+
+  #copyFor(verdict: SqsVerdict): Entry | undefined {
+    if (verdict.kind === 'ack' || verdict.kind === 'renew') return undefined;
+    const { parcel, failures, crashes } = verdict.delivery;
+    if (verdict.kind === 'bury') return packWhole(parcel, { failures, crashes, dueAt: undefined, obituary: verdict.obituary });
+    if (this.queue.fifo) return undefined;
+    const copy =
+      verdict.kind === 'retry'
+        ? delayed(parcel, { failures: failures + 1, crashes }, verdict.delayMs)
+        : delayed(parcel, { failures, crashes }, this.#earlyMs(verdict.delivery));
+    // Another program's message may leave no room for an envelope.
+    return sizeOf(copy) <= SQS_BYTES ? copy : undefined;
+  }
+
+  /** Carries out renewals, and the releases and retries that make no copy. */
+  #hide(verdicts: SqsVerdict[]): Promise<Result[]> {
+    const secondsFor = (verdict: SqsVerdict): number => {
+      if (verdict.kind === 'renew') return Math.min(toSeconds(verdict.leaseMs), secondsLeft(verdict.delivery.lease));
+      return verdict.kind === 'retry' ? toSeconds(verdict.delayMs) : 0;
+    };
+    return byGroup(verdicts, (verdict) => secondsFor(verdict) > secondsLeft(verdict.delivery.lease), async (tooLong, group) => {
+      if (tooLong) throw new NoticesError('UNSUPPORTED', 'On an SQS FIFO queue a retry must be due within 12 hours of the receive. Shorten the delay.');
+      const released = group.filter(({ kind }) => kind === 'release').map(({ delivery }) => delivery.lease.message);
+      if (released.length > 0) await this.notes.excuse(released);
+      const now = performance.now();
+      const changes = group.map((verdict) => [verdict.delivery.lease.message, secondsFor(verdict)] as const);
+      const results = await this.queue.hide(changes);
+      results.forEach(({ error }, index) => {
+        if (!error) group[index]!.delivery.lease.until = now + changes[index]![1] * 1000;
+      });
+      return results;
+    });
+  }
+
+  /** `onOwnQueue` tells for which entries a missing queue means that the message went with it. */
+  #outcomes(results: readonly Result[], onOwnQueue: (index: number) => boolean = () => true): Outcome[] {
+    return results.flatMap(({ error }, index) => {
+      if (!error) return [];
+      const stale = /ReceiptHandleIsInvalid|MessageNotInflight/.test(awsCode(error)) || /ReceiptHandle is invalid/.test(error.message);
+      return { index, error: stale || (isMissing(error) && onOwnQueue(index)) ? leaseLost(this.#name) : error };
+    });
+  }
+}
