@@ -54,3 +54,6 @@ export function checkOptions(options: unknown, checks: Readonly<Record<string, C
     if (options[name] !== undefined) checks[name]!(options[name], name);
   }
 }
+
+export const isThenable = (value: unknown): value is PromiseLike<unknown> =>
+  typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';

@@ -31,6 +31,8 @@ export interface Host {
   missed(): void;
   /** A problem that belongs to no call, for the `error` event. */
   warn(error: NoticesError): void;
+  /** Resolves when the instance's present sends and handlers are done; `undefined` if it has none. */
+  pending(): Promise<unknown> | undefined;
 }
 
 /** Items that simply succeeded have no outcome. */
@@ -99,7 +101,7 @@ export interface Consumer<D extends Delivery = Delivery> {
    * Leases up to `max` messages, waiting up to `waitMs` (which may be `Infinity`) for the first.
    * It may give up the wait early, but with `waitMs` 0 an empty result means an empty queue.
    * When `signal` aborts, resolve promptly with whatever is already leased: lib hands it back.
-   * Two messages with one key are never out at once. At most `traits.overlap` takes run together.
+   * Two messages with one key are never out at once. Up to `traits.overlap` takes run together, plus one.
    */
   take(max: number, waitMs: number, signal: AbortSignal): Promise<D[]>;
   /** `serial` is as in `send`. A delivery that is no longer ours fails with `LEASE_LOST`. */
@@ -116,7 +118,7 @@ export interface Consumer<D extends Delivery = Delivery> {
 
 export type Verdict<D extends Delivery = Delivery> =
   | { kind: 'ack'; delivery: D }
-  /** Back to the front of the queue if the broker can, with no attempt spent. */
+  /** Back to the front of the queue if the broker can, with no attempt spent. Lib releases the last message first. */
   | { kind: 'release'; delivery: D }
   /** Back to the queue after `delayMs`, with one more failure. Its key stays taken meanwhile. */
   | { kind: 'retry'; delivery: D; delayMs: number }

@@ -1,6 +1,9 @@
 // setTimeout fires at once when given more than this.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+/** A signal that never aborts. Nothing needs to listen to it. */
+export const NEVER: AbortSignal = Object.assign(new AbortController().signal, { addEventListener: (): void => {} });
+
 /** `setTimeout` for any length. Returns its undo. */
 export function after(ms: number, callback: () => void, keepsAlive = true): () => void {
   let timer: ReturnType<typeof setTimeout> | undefined;

@@ -9,6 +9,8 @@ export interface Traits {
   readonly overlap: number;
   /** Requests cost money, so lib waits a moment to fill batches of takes and acknowledgements. */
   readonly metered?: boolean;
+  /** The broker is in this process and cannot be away, so calls need no timeout. */
+  readonly inProcess?: boolean;
   /** Every call has taken effect when it returns, so lib neither batches nor orders them. */
   readonly immediate?: boolean;
   /** Payloads travel as `value`, never encoded. */

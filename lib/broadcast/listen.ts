@@ -1,0 +1,76 @@
+import type { Notice } from '../api/messages.js';
+import type { ListenOptions } from '../api/options.js';
+import type { Context } from '../context.js';
+import { pattern as checkPattern } from '../message/names.js';
+import { Bell, checkOptions, Deque, NoticesError, show } from '../pipe/index.js';
+import { abortSignal } from '../settings.js';
+import type { Hear } from './listener.js';
+import type { Subscriptions } from './subscriptions.js';
+
+// Room for a burst of tens of thousands of small notices, each counted with what it costs when empty.
+const BUFFER_BYTES = 16 * 1024 * 1024;
+const NOTICE_OVERHEAD_BYTES = 200;
+
+type Heard = Notice & { missed?: number };
+
+/** A subscription as an async iterator. It starts at the call, and a full buffer drops its oldest. */
+export function listen(context: Context, subscriptions: Subscriptions, pattern: string, options?: ListenOptions): AsyncIterableIterator<Heard> {
+  context.assertTaking();
+  checkPattern(pattern, 'The pattern');
+  checkOptions(options, { signal: abortSignal }, 'listen');
+
+  const buffer = new Deque<{ notice: Notice; bytes: number }>();
+  const arrived = new Bell();
+  const ended = new AbortController();
+  let buffered = 0;
+  let missed = 0;
+  let failure: unknown;
+
+  const hear: Hear = (error, _payload, notice, size = 0) => {
+    if (error) return context.events.report(error);
+    const bytes = size + NOTICE_OVERHEAD_BYTES;
+    for (buffered += bytes; buffered > BUFFER_BYTES && buffer.length > 0; missed++) buffered -= buffer.shift()!.bytes;
+    buffer.push({ notice, bytes });
+    arrived.ring();
+  };
+  const end = (): void => {
+    ended.abort();
+    stopWatching();
+    options?.signal?.removeEventListener('abort', discard);
+  };
+  const discard = (): void => {
+    buffer.take();
+    end();
+  };
+  const stopWatching = context.events.on('closing', end);
+  if (options?.signal?.aborted) end();
+  else options?.signal?.addEventListener('abort', discard);
+  subscriptions.subscribe(pattern, hear, { signal: ended.signal }, undefined, true).catch((thrown: unknown) => {
+    if (ended.signal.aborted) return;
+    if (arrived.waiting === 0) context.events.report(thrown);
+    failure = thrown;
+    end();
+  });
+
+  return {
+    async next(): Promise<IteratorResult<Heard>> {
+      while (buffer.length === 0 && !ended.signal.aborted) await arrived.wait(Infinity, ended.signal);
+      if (failure) throw failure;
+      const next = buffer.shift();
+      if (!next) return { done: true, value: undefined };
+      buffered -= next.bytes;
+      if (missed === 0) return { done: false, value: next.notice };
+      const value = { ...next.notice, missed };
+      missed = 0;
+      context.events.report(new NoticesError('MISSED', `A listen loop on ${show(pattern)} fell behind and missed ${value.missed} broadcasts. Use bind() to keep them all.`));
+      return { done: false, value };
+    },
+    async return(): Promise<IteratorResult<Heard>> {
+      discard();
+      return { done: true, value: undefined };
+    },
+    [Symbol.asyncIterator](): AsyncIterableIterator<Heard> {
+      return this;
+    },
+  };
+}

@@ -1,0 +1,113 @@
+import type { Notice } from '../api/messages.js';
+import type { SubscribeOptions } from '../api/options.js';
+import type { Context } from '../context.js';
+import { NO_HEADERS } from '../message/headers.js';
+import { validate } from '../message/schemas.js';
+import { isThenable, NoticesError, reasonOf, show, type Broadcast } from '../pipe/index.js';
+
+export type Hear = (this: unknown, error: NoticesError | null, payload: unknown, notice: Notice, bytes?: number) => unknown;
+
+export interface ListenerSettings extends SubscribeOptions {
+  pattern: string;
+  handler: Hear;
+  target: object | undefined;
+  /** Also tell the handler each broadcast's size. */
+  sized: boolean;
+}
+
+let serials = 0;
+
+/** One subscription: decodes its own copy of each broadcast, and keeps its handler's faults to itself. */
+export class Listener {
+  readonly serial = serials++;
+  readonly pattern: string;
+  readonly handler: Hear;
+  readonly target: object | undefined;
+  readonly priority: number;
+  live = false;
+  stopped = false;
+
+  readonly #context: Context;
+  readonly #settings: ListenerSettings;
+  readonly #end: () => void;
+  readonly #wrapped: () => ((notice: Notice) => Promise<unknown>) | undefined;
+  /** Broadcasts behind an asynchronous schema, which must keep their order. */
+  #line: Promise<void> | undefined;
+
+  constructor(context: Context, settings: ListenerSettings, end: () => void) {
+    this.pattern = settings.pattern;
+    this.handler = settings.handler;
+    this.target = settings.target;
+    this.priority = settings.priority ?? 0;
+    this.#context = context;
+    this.#settings = settings;
+    this.#end = end;
+    this.#wrapped = context.middleware.around('hear', (notice) => this.handler.call(this.target, null, notice.payload, notice));
+  }
+
+  watchSignal(): void {
+    this.#settings.signal?.addEventListener('abort', this.#end);
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.#settings.signal?.removeEventListener('abort', this.#end);
+  }
+
+  hear(broadcast: Broadcast): void {
+    if (this.stopped) return;
+    const { codec, schemas } = this.#context;
+    let payload: unknown;
+    try {
+      payload = codec.decode(broadcast);
+      const schema = schemas.channels?.get(broadcast.channel);
+      if (schema) {
+        const checked = validate(schema, payload);
+        if (checked instanceof Promise || this.#line) return this.#queue(checked, broadcast);
+        payload = checked.value;
+      }
+    } catch (thrown) {
+      return this.fail(thrown as NoticesError, broadcast);
+    }
+    this.#call(null, payload, broadcast);
+  }
+
+  fail(error: NoticesError, broadcast?: Broadcast): void {
+    this.#call(error, undefined, broadcast ?? { channel: this.pattern, headers: undefined, contentType: undefined, body: '' });
+  }
+
+  #queue(checked: { value: unknown } | Promise<{ value: unknown }>, broadcast: Broadcast): void {
+    const line = Promise.allSettled([checked, this.#line]).then(([result]) => {
+      if (this.#line === line) this.#line = undefined;
+      if (result.status === 'fulfilled') this.#call(null, result.value.value, broadcast);
+      else this.fail(result.reason as NoticesError, broadcast);
+    });
+    this.#line = line;
+  }
+
+  #call(error: NoticesError | null, payload: unknown, { channel, headers, body }: Broadcast): void {
+    if (this.stopped) return;
+    const { once, sized } = this.#settings;
+    if (once && !error) this.#end();
+    const notice = { channel, headers: headers ? { ...headers } : NO_HEADERS, payload };
+    const { handlers } = this.#context;
+    handlers.count++;
+    try {
+      const wrapped = error || sized ? undefined : this.#wrapped();
+      let result;
+      if (wrapped) result = wrapped(notice);
+      else if (sized) result = this.handler.call(undefined, error, payload, notice, body.length);
+      else result = this.handler.call(this.target, error, payload, notice);
+      if (isThenable(result)) return void result.then(handlers.end, this.#threw);
+      handlers.end();
+    } catch (thrown) {
+      this.#threw(thrown);
+    }
+  }
+
+  readonly #threw = (cause: unknown): void => {
+    this.#context.handlers.end();
+    const own = cause instanceof NoticesError;
+    this.#context.events.report(own ? cause : new NoticesError('REFUSED', `A subscriber to ${show(this.pattern)} threw: ${reasonOf(cause)}`, { cause }));
+  };
+}

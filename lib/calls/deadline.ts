@@ -1,0 +1,38 @@
+import type { StopOptions } from '../api/options.js';
+import { after, checkOptions, duration, orInfinity } from '../pipe/index.js';
+
+const STOP_MS = 25_000;
+// What is handed back at the deadline still needs a round trip or two.
+const GRACE_MS = 400;
+
+/** The two moments of a shutdown: when handlers are given up, and when the broker is. */
+export class Deadline {
+  readonly #soft = new AbortController();
+  readonly #hard = new AbortController();
+  readonly #cancels: (() => void)[] = [];
+  #over = false;
+
+  get soft(): AbortSignal {
+    return this.#soft.signal;
+  }
+
+  get hard(): AbortSignal {
+    return this.#hard.signal;
+  }
+
+  /** Of several calls, the one that ends first counts. */
+  set(options: StopOptions | undefined, owner: string): void {
+    checkOptions(options, { timeoutMs: orInfinity(duration) }, owner);
+    if (this.#over) return;
+    const giveUp = (): void => {
+      this.#cancels.push(after(GRACE_MS, () => this.#hard.abort()));
+      this.#soft.abort();
+    };
+    this.#cancels.push(after(options?.timeoutMs ?? STOP_MS, giveUp));
+  }
+
+  clear(): void {
+    this.#over = true;
+    for (const cancel of this.#cancels) cancel();
+  }
+}

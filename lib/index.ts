@@ -1,0 +1,10 @@
+export type { Notices, Notified, Notifier } from './api/instance.js';
+export type * from './api/messages.js';
+export type * from './api/names.js';
+export type * from './api/options.js';
+export type * from './api/running.js';
+export { createNotices, createNotices as default } from './notices.js';
+export { NoticesError } from './pipe/errors.js';
+export type { ErrorCode, Finding, Headers, Pipe, QueueSettings, Stats, Status, Traits } from './pipe/index.js';
+export { shovel, type Shovel, type ShovelOptions } from './shovel.js';
+export { QueueWorker } from './work/queue-worker.js';

@@ -1,0 +1,80 @@
+import { parse, stringify } from 'devalue';
+import type { Codec } from '../api/options.js';
+import { BYTES_TYPE, JSON_TYPE, NoticesError, reasonOf, show, toBytes, type Body, type Content } from '../pipe/index.js';
+import { isBytes, plainBudget, Portable } from './portable.js';
+
+const RICH_TYPE = 'application/vnd.notices.devalue.v1+json';
+const REFERENCE_TYPE = 'application/vnd.notices.reference';
+
+const decoder = new TextDecoder('utf-8', { fatal: true });
+const toText = (body: Body): string => (typeof body === 'string' ? body : decoder.decode(body));
+
+/** Writes payloads into envelopes and reads them back. The content type alone says how. */
+export class Payloads {
+  readonly #custom: Codec | undefined;
+  readonly #maxBytes: number;
+  readonly #byReference: boolean;
+
+  constructor(custom?: Codec, maxBytes = Infinity, byReference = false) {
+    this.#custom = custom;
+    this.#maxBytes = maxBytes;
+    this.#byReference = byReference;
+  }
+
+  encode(payload: unknown, into: Content): void {
+    try {
+      if (this.#byReference) {
+        into.contentType = REFERENCE_TYPE;
+        into.value = payload;
+      } else if (this.#custom) {
+        const body = this.#custom.encode(payload);
+        if (typeof body !== 'string' && !isBytes(body)) throw new Error(`the codec returned ${show(body)}, not a string or a Uint8Array`);
+        into.contentType = this.#custom.contentType;
+        into.body = typeof body === 'string' ? toBytes(body) : new Uint8Array(body);
+      } else if (plainBudget(payload, this.#maxBytes) >= 0) {
+        into.contentType = JSON_TYPE;
+        into.body = JSON.stringify(payload);
+      } else if (isBytes(payload)) {
+        into.contentType = BYTES_TYPE;
+        into.body = new Uint8Array(payload);
+      } else {
+        const { rich, value } = new Portable(payload, this.#maxBytes);
+        into.contentType = rich ? RICH_TYPE : JSON_TYPE;
+        // devalue leaves half of a surrogate pair as it is, which UTF-8 cannot carry.
+        into.body = rich ? stringify(value).replace(/\p{Cs}/gu, (half) => JSON.stringify(half).slice(1, -1)) : JSON.stringify(value);
+      }
+    } catch (thrown) {
+      if (thrown instanceof NoticesError) throw thrown;
+      throw new NoticesError('INVALID_PAYLOAD', `The payload cannot be encoded: ${reasonOf(thrown)}`, { cause: thrown, path: 'payload' });
+    }
+  }
+
+  decode(content: Content): unknown {
+    try {
+      if (content.unreadable !== undefined) throw new Error(content.unreadable);
+      const { contentType, body } = content;
+      if (contentType === JSON_TYPE && !this.#custom) return JSON.parse(toText(body));
+      if (contentType === REFERENCE_TYPE && 'value' in content) return content.value;
+      if (this.#custom && (contentType ?? this.#custom.contentType) === this.#custom.contentType) {
+        // A copy, since the memory pipe gives the same bytes to every attempt and subscriber.
+        return this.#custom.decode(new Uint8Array(toBytes(body)));
+      }
+      const type = contentType?.split(';')[0]!.trim().toLowerCase() || JSON_TYPE;
+      if (type === RICH_TYPE) return parse(toText(body));
+      if (type === BYTES_TYPE) return new Uint8Array(toBytes(body));
+      if (type === JSON_TYPE || type === 'text/json' || type.endsWith('+json')) return JSON.parse(toText(body));
+      if (type === 'text/plain') return toText(body);
+      throw new Error(`no codec reads the content type ${show(contentType)}`);
+    } catch (thrown) {
+      throw new NoticesError('UNDECODABLE', `The message cannot be decoded: ${reasonOf(thrown)}. Check its sender's format and codec.`, { cause: thrown });
+    }
+  }
+
+  /** The same content with a body, if its payload was passed by reference. */
+  static encoded<C extends Content>(content: C): C {
+    if (content.contentType !== REFERENCE_TYPE) return content;
+    const copy = { ...content, value: undefined };
+    new Payloads().encode(content.value, copy);
+    return copy;
+  }
+}

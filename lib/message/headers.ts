@@ -1,0 +1,40 @@
+import { exceeds, invalid, isRecord, NoticesError, show, toBytes, type Check, type Headers } from '../pipe/index.js';
+
+// AMQP allows 64 KiB for all headers, ours and a dead letter's error among them, and 255 bytes for a name.
+const HEADER_BYTES = 32 * 1024;
+const NAME_BYTES = 255;
+
+export const NO_HEADERS: Headers = Object.freeze({});
+
+const isText = (value: unknown): boolean => typeof value === 'string' && !/\p{Cs}/u.test(value);
+
+export const headers: Check = (value, name) => {
+  if (!isRecord(value) || Symbol.iterator in value) throw invalid(name, 'a plain object', value);
+  for (const [key, entry] of Object.entries(value)) {
+    if (key === '' || key === '__proto__' || !isText(key) || exceeds(key, NAME_BYTES)) {
+      throw invalid('A header name', `text of 1 to ${NAME_BYTES} bytes, other than __proto__`, key);
+    }
+    if (!isText(entry) && typeof entry !== 'boolean' && !Number.isFinite(entry) && entry !== undefined) {
+      throw invalid(`Header ${show(key)}`, 'a string, a finite number or a boolean', entry);
+    }
+  }
+};
+
+/** Captures checked headers at the call. */
+export function copyHeaders(given: Headers): { headers: Headers; bytes: number } | undefined {
+  const copy: Record<string, Headers[string]> = {};
+  let bytes = 0;
+  let text = '';
+  for (const [key, value] of Object.entries(given)) {
+    if (value === undefined) continue;
+    copy[key] = value;
+    text += key + value;
+    // What AMQP spends on a header's type and lengths.
+    bytes += 10;
+  }
+  if (bytes === 0) return undefined;
+  if (exceeds(text, HEADER_BYTES - bytes)) {
+    throw new NoticesError('TOO_LARGE', `Headers take ${toBytes(text).length + bytes} bytes, and the limit is ${HEADER_BYTES}. Move data into the payload.`);
+  }
+  return { headers: copy, bytes: bytes + text.length };
+}

@@ -1,0 +1,97 @@
+import type { Notices } from './api/instance.js';
+import type { Inferred, Schemas, TypeMap } from './api/names.js';
+import type { NoticesOptions } from './api/options.js';
+import { oneShot, type Report } from './calls/call.js';
+import { Core } from './core.js';
+import { notify, type Methods } from './notify.js';
+import { invalid } from './pipe/index.js';
+import { readOptions } from './settings.js';
+import { LeasedMessage } from './work/message.js';
+
+type Method = (...args: never[]) => unknown;
+
+const reporters = new WeakMap<object, Report>();
+
+/** Where an instance's unhandled failures go; `undefined` for anything that is not an instance. */
+export const reporterOf = (instance: unknown): Report | undefined => reporters.get(instance as object);
+
+function leased(message: unknown): LeasedMessage {
+  if (message instanceof LeasedMessage) return message;
+  throw invalid('message', 'a message from dequeue() or work()', message);
+}
+
+/** Returns at once, and connects in the background. */
+export function createNotices<const S extends Schemas>(options: NoticesOptions & { schemas: S }): Notices<Inferred<S, 'input'>, Inferred<S, 'output'>>;
+export function createNotices<M extends TypeMap = TypeMap>(urlOrOptions?: string | NoticesOptions): Notices<M>;
+export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
+  const core = new Core(readOptions(urlOrOptions));
+  const { context, producer, subscriptions, dequeuer, admin } = core;
+  const { events } = context;
+
+  /** A method that answers by promise or callback. No method needs its `this`, so all can be passed around. */
+  const call =
+    (required: number, method: Method): Method =>
+    (...args) =>
+      oneShot(events.report, required, args, method);
+
+  const instance = {
+    notify: (target: object) => notify(target, mixin),
+    publish: call(2, (channel, payload, options) => producer.send('publish', channel, payload, options)),
+    subscribe: call(2, (pattern, handler, options) => subscriptions.subscribe(pattern, handler, options)),
+    unsubscribe: call(2, (pattern, handler) => subscriptions.unsubscribe(pattern, handler)),
+    listen: core.listen.bind(core),
+    bind: call(2, (pattern, name) => admin.binding('bind', pattern, name)),
+    unbind: call(2, (pattern, name) => admin.binding('unbind', pattern, name)),
+    queue: call(2, (name, payload, options) => producer.send('queue', name, payload, options)),
+    queueMany: call(2, (name, payloads, options) => producer.queueMany(name, payloads, options)),
+    dequeue: call(1, (name, options) => dequeuer.dequeue(name, options)),
+    work: (name: never, handler: never, options: never) => core.work(name, handler, options, false),
+    workBatch: (name: never, handler: never, options: never) => core.work(name, handler, options, true),
+    ack: call(1, (message) => leased(message).ack()),
+    requeue: call(1, (message, options) => leased(message).requeue(options)),
+    requeueExpired: call(2, (name, olderThanMs) => admin.requeueExpired(name, olderThanMs)),
+    length: call(1, (name) => admin.length(name)),
+    stats: call(1, (name) => admin.stats(name)),
+    peek: call(1, (name, options) => admin.peek(name, options)),
+    deadLetters: call(1, (name, options) => admin.deadLetters(name, options)),
+    redrive: call(1, (name, options) => admin.clearDead('redrive', name, options)),
+    purgeDeadLetters: call(1, (name, options) => admin.clearDead('purgeDeadLetters', name, options)),
+    flushQueue: call(1, (name) => admin.flushQueue(name)),
+    configureQueue: call(2, (name, settings) => admin.configureQueue(name, settings)),
+    deleteQueue: call(1, (name) => admin.deleteQueue(name)),
+    queues: call(0, () => admin.queues()),
+    diagnose: call(0, () => admin.diagnose()),
+    use: context.middleware.use.bind(context.middleware),
+    on: events.on.bind(events),
+    off: events.off.bind(events),
+    ready: call(0, () => context.link.ready()),
+    health: () => core.health(),
+    close: call(0, (options) => core.close(options)),
+    [Symbol.asyncDispose]: () => core.close(undefined),
+  } satisfies Record<keyof Notices, Method>;
+
+  const mixin: Methods = {
+    notifyPublish: instance.publish,
+    notifySubscribe(this: object, ...args) {
+      return oneShot(events.report, 2, args, (pattern, handler, options) => subscriptions.subscribe(pattern, handler, options, this));
+    },
+    notifyUnsubscribe(this: object, ...args) {
+      return oneShot(events.report, 2, args, (pattern, handler) => subscriptions.unsubscribe(pattern, handler, this));
+    },
+    notifyQueue: instance.queue,
+    notifyDequeue(this: object, ...args) {
+      return instance.dequeue(...(args.map((arg: unknown) => (typeof arg === 'function' ? arg.bind(this) : arg)) as never[]));
+    },
+    notifyWork(this: object, name, handler, options) {
+      return core.work(name, handler, options, false, this);
+    },
+    notifyAck: instance.ack,
+    notifyRequeue: instance.requeue,
+    notifyRequeueExpired: instance.requeueExpired,
+    notifyLength: instance.length,
+    notifyFlushQueue: instance.flushQueue,
+  };
+
+  reporters.set(instance, events.report);
+  return instance;
+}

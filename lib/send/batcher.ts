@@ -1,0 +1,271 @@
+import type { Receiver } from '../calls/call.js';
+import type { Gate } from '../calls/gate.js';
+import type { Link } from '../calls/link.js';
+import { after, asNoticesError, Bell, Deque, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
+import { Watchdog } from './watchdog.js';
+
+// A batch this large already hides the round trip, and a larger one would hold the broker up.
+const BATCH_BYTES = 1 << 20;
+// How long an item that nobody awaits may wait for company where requests cost money.
+const LINGER_MS = 250;
+
+export interface Cargo<T> {
+  transmit(items: T[], serial: number): Promise<readonly Outcome[]>;
+  /** Whether a batch that must be repeated holds back those after it. */
+  ordered: boolean;
+  /** What a receiver gets for an item that succeeded. */
+  result(item: T): string | undefined;
+  /** The last word on a failure, given whether the broker may have acted. */
+  explain(error: NoticesError, doubt: boolean): NoticesError;
+  /** Refuses an item that this broker cannot take. */
+  screen?(item: T, traits: Traits): NoticesError | undefined;
+  /** A batch with such an item overlaps no other. */
+  solitary?(item: T): boolean;
+  /** Called when a batch has ended. */
+  landed?(): void;
+}
+
+interface Entry<T> {
+  readonly item: T;
+  readonly position: number;
+  readonly bytes: number;
+  readonly tick: number;
+  readonly gate: Gate | undefined;
+  /** Cleared once it has its answer. */
+  receiver: Receiver | undefined;
+  /** Some try may have reached the broker. */
+  doubt: boolean;
+}
+
+interface Flight<T> {
+  entries: Entry<T>[];
+  readonly first: number;
+  readonly solitary: boolean;
+  airborne: boolean;
+  repeating: boolean;
+}
+
+/** Gathers items into batches with no timer, repeats what found the broker away, and gives up on time. */
+export class Batcher<T> {
+  /** The size of the items that have no answer yet. */
+  bytes = 0;
+  /** How many items were ever added. */
+  added = 0;
+  /** Rings when a batch ends. */
+  readonly landed = new Bell();
+
+  readonly #link: Link;
+  readonly #cargo: Cargo<T>;
+  readonly #waiting = new Deque<Entry<T>>();
+  readonly #watchdog: Watchdog;
+  #flights: Flight<T>[] = [];
+  #serial = 0;
+  #scheduled = false;
+  /** Items before this position must not linger. */
+  #urgent = 0;
+  #stopLingering: (() => void) | undefined;
+  #awaited: Gate | undefined;
+  #lastError: NoticesError | undefined;
+  #seenProgressAt = 0;
+
+  constructor(link: Link, cargo: Cargo<T>) {
+    this.#link = link;
+    this.#cargo = cargo;
+    this.#watchdog = new Watchdog(link.timeoutMs, () => this.#expire());
+  }
+
+  /** Every item before this position has its answer. */
+  get done(): number {
+    return this.#flights[0]?.first ?? this.#waiting.at(0)?.position ?? this.added;
+  }
+
+  add(item: T, bytes: number, receiver: Receiver, gate?: Gate, urgent = true): void {
+    const entry: Entry<T> = { item, position: this.added++, bytes, tick: this.#watchdog.tick, gate, receiver, doubt: false };
+    if (!gate && this.#link.traits?.immediate && this.#waiting.length === 0) return this.#sendNow(item, receiver);
+    this.bytes += bytes;
+    this.#waiting.push(entry);
+    if (urgent) this.#urgent = this.added;
+    this.#schedule();
+  }
+
+  flushed(): Promise<void> | undefined {
+    const mark = this.added;
+    if (this.done === mark) return undefined;
+    this.#urgent = mark;
+    this.#schedule();
+    return (async (): Promise<void> => {
+      while (this.done < mark) await this.landed.wait();
+    })();
+  }
+
+  /** Fails all that is left, and stops the timers. */
+  abandon(error: NoticesError): void {
+    this.#failWhere(() => true, error);
+    this.#watchdog.stop();
+    this.#stopLingering?.();
+  }
+
+  #sendNow(item: T, receiver: Receiver): void {
+    const cargo = this.#cargo;
+    const fail = (thrown: unknown): void => receiver.fail(cargo.explain(asNoticesError(thrown), false));
+    const refusal = cargo.screen?.(item, this.#link.traits!);
+    if (refusal) return fail(refusal);
+    cargo.transmit([item], ++this.#serial).then(([outcome]) => {
+      if (outcome && 'error' in outcome) fail(outcome.error);
+      else receiver.succeed(outcome?.duplicateOf ?? cargo.result(item));
+      cargo.landed?.();
+    }, fail);
+  }
+
+  #schedule(): void {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    void this.#link.loaded.then(this.#pump);
+  }
+
+  readonly #pump = (): void => {
+    this.#scheduled = false;
+    const { traits, refusal } = this.#link;
+    if (!traits || refusal?.code === 'CLOSED') return this.abandon(refusal!);
+    if (!traits.inProcess && this.#waiting.length > 0) this.#watchdog.start();
+    while (this.#waiting.length > 0 && this.#hasRoom(traits) && !this.#lingers(traits)) {
+      const flight = this.#cut(traits);
+      if (!flight) return this.landed.ring();
+      this.#flights.push(flight);
+      void this.#fly(flight, ++this.#serial, this.#cargo.ordered || traits.overlap === 1);
+    }
+  };
+
+  #hasRoom({ overlap }: Traits): boolean {
+    const flights = this.#flights;
+    if (flights.length === 0) return true;
+    if (overlap === 1) return false;
+    if (!this.#cargo.ordered) return flights.filter((flight) => flight.airborne).length < overlap;
+    return flights.length < overlap && !flights.some((flight) => flight.repeating);
+  }
+
+  #lingers({ metered, batchSize }: Traits): boolean {
+    if (!metered || this.#waiting.length >= batchSize) return false;
+    if (this.#waiting.at(0)!.position < this.#urgent) return this.#cargo.ordered && this.#flights.length > 0;
+    this.#stopLingering ??= after(LINGER_MS, () => {
+      this.#stopLingering = undefined;
+      this.#urgent = this.added;
+      this.#schedule();
+    });
+    return true;
+  }
+
+  #cut(traits: Traits): Flight<T> | undefined {
+    const entries: Entry<T>[] = [];
+    let solitary = false;
+    for (let bytes = 0, entry; bytes < BATCH_BYTES && entries.length < traits.batchSize && (entry = this.#waiting.at(0)); ) {
+      const { gate, item } = entry;
+      if (gate && !gate.open) {
+        if (gate !== this.#awaited) void (this.#awaited = gate).opened.then(this.#pump);
+        break;
+      }
+      if (traits.overlap > 1 && this.#cargo.solitary?.(item)) {
+        if (this.#flights.some((flight) => flight.solitary)) break;
+        solitary = true;
+      }
+      this.#waiting.shift();
+      const refusal = gate?.error ?? this.#cargo.screen?.(item, traits);
+      if (refusal) {
+        this.#fail(entry, refusal);
+      } else {
+        entries.push(entry);
+        bytes += entry.bytes;
+      }
+    }
+    if (entries.length === 0) return undefined;
+    this.#stopLingering?.();
+    this.#stopLingering = undefined;
+    return { entries, first: entries[0]!.position, solitary, airborne: false, repeating: false };
+  }
+
+  async #fly(flight: Flight<T>, serial: number, inTurn: boolean): Promise<void> {
+    for (let tries = 0; flight.entries.length > 0; tries++) {
+      const { entries } = flight;
+      let outcomes: readonly Outcome[];
+      flight.airborne = true;
+      try {
+        outcomes = await this.#cargo.transmit(
+          entries.map((entry) => entry.item),
+          serial,
+        );
+      } catch (thrown) {
+        const error = asNoticesError(thrown);
+        outcomes = entries.map((_, index) => ({ index, error }));
+      }
+      flight.airborne = false;
+      flight.entries = this.#answer(entries, outcomes);
+      if (flight.entries.length === 0) break;
+      flight.repeating = true;
+      this.#schedule();
+      await this.#link.pause(tries);
+      while (inTurn && this.#flights.indexOf(flight) > 0) await this.landed.wait();
+      flight.entries = flight.entries.filter((entry) => entry.receiver);
+    }
+    this.#flights = this.#flights.filter((other) => other !== flight);
+    this.#land();
+  }
+
+  /** Answers what can be answered, and returns the entries to repeat. */
+  #answer(entries: Entry<T>[], outcomes: readonly Outcome[]): Entry<T>[] {
+    const again = new Set<Entry<T>>();
+    for (const outcome of outcomes) {
+      const entry = entries[outcome.index]!;
+      if ('error' in outcome) {
+        const { error } = outcome;
+        entry.doubt ||= error.mayBeStored === true;
+        const refusal = error.code === 'UNAVAILABLE' ? this.#link.refusal : error;
+        if (refusal) this.#fail(entry, refusal);
+        else if (entry.receiver) again.add(entry);
+        this.#lastError = error;
+      } else {
+        this.#claim(entry)?.succeed(outcome.duplicateOf);
+      }
+    }
+    for (const entry of entries) if (again.size === 0 || !again.has(entry)) this.#claim(entry)?.succeed(this.#cargo.result(entry.item));
+    if (again.size < entries.length) {
+      this.#watchdog.progress();
+      if (outcomes.length < entries.length) this.#link.progressAt = Date.now();
+    }
+    return again.size === 0 ? [] : entries.filter((entry) => again.has(entry));
+  }
+
+  #claim(entry: Entry<T>): Receiver | undefined {
+    const { receiver } = entry;
+    if (receiver) this.bytes -= entry.bytes;
+    entry.receiver = undefined;
+    return receiver;
+  }
+
+  #fail(entry: Entry<T>, error: NoticesError, doubt = false): void {
+    this.#claim(entry)?.fail(this.#cargo.explain(error, doubt || entry.doubt));
+  }
+
+  #land(): void {
+    if (this.#waiting.length > 0) this.#schedule();
+    this.landed.ring();
+    this.#cargo.landed?.();
+  }
+
+  #failWhere(due: (entry: Entry<T>) => boolean, error: NoticesError): void {
+    for (const flight of this.#flights) for (const entry of flight.entries) if (due(entry)) this.#fail(entry, error, flight.airborne);
+    this.#flights = this.#flights.filter((flight) => flight.entries.some((entry) => entry.receiver));
+    while (this.#waiting.length > 0 && due(this.#waiting.at(0)!)) this.#fail(this.#waiting.shift()!, error);
+    this.#land();
+  }
+
+  /** Returns whether anything is left to watch. */
+  #expire(): boolean {
+    // Waiting behind another call is progress for as long as that call makes some.
+    if (this.#flights.length === 0 && this.#seenProgressAt !== this.#link.progressAt) this.#watchdog.progress();
+    this.#seenProgressAt = this.#link.progressAt;
+    const oldest = this.#flights[0]?.entries.find((entry) => entry.receiver) ?? this.#waiting.at(0);
+    const due = (entry: Entry<T>): boolean => this.#watchdog.overdue(entry.tick);
+    if (oldest && due(oldest)) this.#failWhere(due, this.#link.timedOut(this.#lastError));
+    return this.done < this.added;
+  }
+}

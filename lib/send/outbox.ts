@@ -1,0 +1,101 @@
+import type { Receiver } from '../calls/call.js';
+import type { Gate } from '../calls/gate.js';
+import { unsupported, type Link } from '../calls/link.js';
+import { exceeds, NoticesError, type Outgoing, type Traits } from '../pipe/index.js';
+import { Batcher } from './batcher.js';
+
+// Even an empty message costs memory, so it counts towards maxPendingBytes.
+const MESSAGE_OVERHEAD_BYTES = 200;
+
+export interface Limits {
+  maxMessageBytes: number;
+  maxPendingBytes: number;
+}
+
+function tooLarge(limit: number, whose: string): NoticesError {
+  return new NoticesError('TOO_LARGE', `The payload is over ${limit} bytes, ${whose}. Store it elsewhere and send a reference.`);
+}
+
+function screen(item: Outgoing, traits: Traits): NoticesError | undefined {
+  if (exceeds(item.body, traits.maxMessageBytes)) return tooLarge(traits.maxMessageBytes, `the limit of ${traits.name}`);
+  if (item.mandatory && !traits.mandatory) return unsupported(traits, 'mandatory');
+  if ((item.key === undefined && !item.dedupe) || traits.keys === true) return undefined;
+  if (!traits.keys) return unsupported(traits, 'key or dedupeId');
+  const { suffix } = traits.keys;
+  return item.queue?.endsWith(suffix) ? undefined : unsupported(traits, `key or dedupeId unless the queue's name ends in ${suffix}`);
+}
+
+// An outage fails many sends with one error, which need not be built again for each.
+const explained = [new WeakMap<NoticesError, NoticesError>(), new WeakMap<NoticesError, NoticesError>()] as const;
+
+/** Makes the error of a failed send say whether the message may have been stored. */
+export function explain(error: NoticesError, mayBeStored: boolean): NoticesError {
+  const known = explained[mayBeStored ? 1 : 0];
+  if (!known.has(error)) {
+    const fate = mayBeStored ? 'It may have been stored.' : 'It was not stored.';
+    const message = `${error.message.replace(/\.?$/, '.')} ${fate}`;
+    known.set(error, new NoticesError(error.code, message, { cause: error.cause ?? error, mayBeStored, ...(error.path && { path: error.path }) }));
+  }
+  return known.get(error)!;
+}
+
+/** Everything that an instance has yet to send, in order and within its limits. */
+export class Outbox extends Batcher<Outgoing> {
+  readonly #link: Link;
+  readonly #limits: Limits;
+  readonly #backpressure: NoticesError;
+  #lastBroadcast = -1;
+  #lastWait: { mark: number; stored: Promise<void> } | undefined;
+
+  constructor(link: Link, limits: Limits) {
+    super(link, {
+      transmit: (items, serial) => link.connection!.send(items, serial),
+      ordered: true,
+      result: (item) => item.id || undefined,
+      solitary: (item) => item.key !== undefined,
+      explain,
+      screen,
+    });
+    this.#link = link;
+    this.#limits = limits;
+    this.#backpressure = new NoticesError(
+      'BACKPRESSURE',
+      `Unsent data has reached maxPendingBytes (${limits.maxPendingBytes}). Await earlier sends, or check that the broker is up.`,
+    );
+    void this.#wakeOnBlock();
+  }
+
+  get hasBroadcasts(): boolean {
+    return this.#lastBroadcast >= this.done;
+  }
+
+  /** Throws if it cannot take the message. */
+  post(item: Outgoing, headerBytes: number, receiver: Receiver, gate: Gate | undefined): void {
+    const { maxMessageBytes, maxPendingBytes } = this.#limits;
+    if (exceeds(item.body, maxMessageBytes)) throw tooLarge(maxMessageBytes, 'the maxMessageBytes of this instance');
+    const bytes = item.body.length + headerBytes + MESSAGE_OVERHEAD_BYTES;
+    if (this.bytes > 0 && this.bytes + bytes > maxPendingBytes) throw this.#backpressure;
+    if (item.queue === undefined) this.#lastBroadcast = this.added;
+    this.add(item, bytes, receiver, gate);
+  }
+
+  /**
+   * Resolves when the sends so far have their answers, or the broker blocks sends: an acknowledgement
+   * must not overtake its handler's sends, but acknowledgements are what ends an alarm.
+   */
+  stored(): Promise<void> {
+    const mark = this.added;
+    const wait = async (): Promise<void> => {
+      while (this.done < mark && this.#link.status.state !== 'blocked') await this.landed.wait();
+    };
+    if (this.#lastWait?.mark !== mark) this.#lastWait = { mark, stored: wait() };
+    return this.#lastWait.stored;
+  }
+
+  async #wakeOnBlock(): Promise<void> {
+    while (this.#link.status.state !== 'closed') {
+      await this.#link.changed.wait();
+      this.landed.ring();
+    }
+  }
+}

@@ -1,0 +1,161 @@
+import type { PublishOptions, QueueOptions } from '../api/options.js';
+import type { Sending } from '../api/running.js';
+import { Call, type Receiver } from '../calls/call.js';
+import { Gate } from '../calls/gate.js';
+import type { Context } from '../context.js';
+import { copyHeaders, headers } from '../message/headers.js';
+import { channelName, label, queueName } from '../message/names.js';
+import { validate } from '../message/schemas.js';
+import { asNoticesError, boolean, checkOptions, duration, invalid, newId, NoticesError, positiveDuration, type Outgoing } from '../pipe/index.js';
+import { explain } from './outbox.js';
+
+const DEDUPE_MS = 5 * 60_000;
+
+const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label };
+const QUEUE_OPTIONS = { ...MANY_OPTIONS, dedupeId: label, dedupeMs: positiveDuration };
+const PUBLISH_OPTIONS = { headers, mandatory: boolean };
+
+type Kind = Sending['kind'];
+type Options = QueueOptions & PublishOptions;
+
+/** Collects the results of one `queueMany`. */
+class Tally {
+  readonly #call: Call<string[]>;
+  readonly #ids: (string | undefined)[];
+  readonly #failures: { index: number; error: NoticesError }[] = [];
+  #left: number;
+
+  constructor(call: Call<string[]>, count: number) {
+    this.#call = call;
+    this.#ids = Array<undefined>(count).fill(undefined);
+    this.#left = count;
+    if (count === 0) call.succeed([]);
+  }
+
+  note(index: number, id: string | undefined, failure?: NoticesError): void {
+    this.#ids[index] = id;
+    if (failure) this.#failures.push({ index, error: failure });
+    if (--this.#left > 0) return;
+    const failures = this.#failures.toSorted((a, b) => a.index - b.index);
+    if (!failures[0]) return this.#call.succeed(this.#ids as string[]);
+    const { index: first, error } = failures[0];
+    const message = `${failures.length} of ${this.#ids.length} payloads failed; see failures. The first, at index ${first}: ${error.message}`;
+    const mayBeStored = failures.some((each) => each.error.mayBeStored);
+    this.#call.fail(new NoticesError(error.code, message, { cause: error, mayBeStored, path: error.path, ids: this.#ids, failures }));
+  }
+}
+
+class Share implements Receiver {
+  readonly #tally: Tally;
+  readonly #index: number;
+
+  constructor(tally: Tally, index: number) {
+    this.#tally = tally;
+    this.#index = index;
+  }
+
+  succeed(id: string | undefined): void {
+    this.#tally.note(this.#index, id);
+  }
+
+  fail(error: NoticesError): void {
+    this.#tally.note(this.#index, undefined, error);
+  }
+}
+
+/** Turns calls into outgoing messages: checks, middleware, schemas and encoding. */
+export class Producer {
+  readonly #context: Context;
+  readonly #wrapped: () => ((sending: Sending) => Promise<string | undefined>) | undefined;
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.#wrapped = context.middleware.around('send', (sending) => {
+      const { kind, name, payload, ...options } = sending;
+      return new Promise((succeed, fail) => {
+        this.#check(kind, name, options);
+        this.#submit(kind, name, payload, options, Date.now(), { succeed, fail });
+      });
+    });
+  }
+
+  send(kind: Kind, name: string, payload: unknown, options: Options | undefined): Call<string | undefined> {
+    const call = new Call<string | undefined>(this.#context.events.report);
+    try {
+      this.#context.assertOpen();
+      this.#check(kind, name, options);
+      this.#route(kind, name, payload, options, Date.now(), call);
+    } catch (thrown) {
+      call.fail(explain(asNoticesError(thrown), false));
+    }
+    return call;
+  }
+
+  queueMany(name: string, payloads: readonly unknown[], options: QueueOptions | undefined): Call<string[]> {
+    const call = new Call<string[]>(this.#context.events.report);
+    try {
+      this.#context.assertOpen();
+      queueName(name, 'The queue name');
+      if (!Array.isArray(payloads)) throw invalid('payloads', 'an array', payloads);
+      checkOptions(options, MANY_OPTIONS, 'queueMany');
+    } catch (thrown) {
+      call.fail(explain(asNoticesError(thrown), false));
+      return call;
+    }
+    const tally = new Tally(call, payloads.length);
+    const now = Date.now();
+    for (let index = 0; index < payloads.length; index++) this.#route('queue', name, payloads[index], options, now, new Share(tally, index));
+    return call;
+  }
+
+  #check(kind: Kind, name: string, options: Options | undefined): void {
+    if (kind === 'queue') queueName(name, 'The queue name');
+    else channelName(name, 'The channel');
+    if (options === undefined) return;
+    checkOptions(options, kind === 'queue' ? QUEUE_OPTIONS : PUBLISH_OPTIONS, kind);
+    if (options.dedupeMs !== undefined && options.dedupeId === undefined) throw invalid('dedupeId', 'given with dedupeMs', undefined);
+  }
+
+  #route(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, receiver: Receiver): void {
+    const wrapped = this.#wrapped();
+    if (!wrapped) return this.#submit(kind, name, payload, options, now, receiver);
+    const sent = wrapped({ ...options, kind, name, payload, headers: { ...options?.headers } }).then(
+      (id) => receiver.succeed(id),
+      (thrown: unknown) => receiver.fail(asNoticesError(thrown)),
+    );
+    this.#context.sending.track(sent);
+  }
+
+  #submit(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, receiver: Receiver): void {
+    const { codec, order, outbox, schemas } = this.#context;
+    const queue = kind === 'queue' ? name : undefined;
+    try {
+      const copied = options?.headers && copyHeaders(options.headers);
+      const item: Outgoing = {
+        id: queue === undefined ? '' : newId(),
+        createdAt: now,
+        expiresAt: options?.ttlMs === undefined ? undefined : now + Math.ceil(options.ttlMs),
+        contentType: '',
+        body: '',
+        value: undefined,
+        headers: copied?.headers,
+        key: options?.key,
+        channel: queue === undefined ? name : undefined,
+        queue,
+        delayMs: Math.ceil(options?.delayMs ?? 0),
+        dedupe: options?.dedupeId === undefined ? undefined : { id: options.dedupeId, ms: Math.ceil(options.dedupeMs ?? DEDUPE_MS) },
+        mandatory: options?.mandatory === true,
+      };
+      codec.encode(payload, item);
+
+      let gate = order.gate(queue);
+      const schema = (queue === undefined ? schemas.channels : schemas.queues)?.get(name);
+      const checked = schema && validate(schema, payload);
+      // A slow schema holds the message's place in line.
+      if (checked instanceof Promise) gate = new Gate(Promise.all([checked, gate?.opened]));
+      outbox.post(item, copied?.bytes ?? 0, receiver, gate);
+    } catch (thrown) {
+      receiver.fail(explain(asNoticesError(thrown), false));
+    }
+  }
+}

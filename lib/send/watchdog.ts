@@ -1,0 +1,42 @@
+import { after } from '../pipe/index.js';
+
+/**
+ * One coarse clock for many waiting items, in place of a timer each. It counts ticks, not time,
+ * so a process that was paused or blocked reads its replies before it blames the broker.
+ */
+export class Watchdog {
+  tick = 0;
+  readonly #tickMs: number;
+  readonly #limit: number;
+  readonly #inspect: () => boolean;
+  #progressTick = 0;
+  #cancel: (() => void) | undefined;
+
+  /** `inspect` runs at each tick, until it returns false. */
+  constructor(timeoutMs: number, inspect: () => boolean) {
+    this.#limit = Math.max(Math.min(10, Math.ceil(timeoutMs / 5)), Math.ceil(timeoutMs / 250));
+    this.#tickMs = timeoutMs / this.#limit;
+    this.#inspect = inspect;
+  }
+
+  start(): void {
+    this.#cancel ??= after(this.#tickMs, () => {
+      this.#cancel = undefined;
+      this.tick++;
+      if (this.#inspect()) this.start();
+    });
+  }
+
+  stop(): void {
+    this.#cancel?.();
+    this.#cancel = undefined;
+  }
+
+  progress(): void {
+    this.#progressTick = this.tick;
+  }
+
+  overdue(sinceTick: number): boolean {
+    return this.tick - Math.max(sinceTick, this.#progressTick) > this.#limit;
+  }
+}

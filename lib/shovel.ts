@@ -1,0 +1,132 @@
+import type { Notices } from './api/instance.js';
+import type { Message, Notice } from './api/messages.js';
+import type { StopOptions } from './api/options.js';
+import { attempt } from './calls/call.js';
+import { pattern as checkPattern, queueName } from './message/names.js';
+import { reporterOf } from './notices.js';
+import { callable, checkOptions, invalid, newId, NoticesError, positiveInteger, record, rule, retryDelayMs, sleep, type Check, type Headers } from './pipe/index.js';
+
+type AnyNotices = Pick<Notices, 'close' | 'health'>;
+
+export interface ShovelOptions {
+  from: AnyNotices;
+  to: AnyNotices;
+  /** The queue to move. Give this or `pattern`. */
+  queue?: string | undefined;
+  /** The broadcasts to forward. */
+  pattern?: string | undefined;
+  /** The queue or channel at the destination. Default: the same. */
+  rename?: string | ((name: string) => string) | undefined;
+  /** Returns the payload to send. */
+  // oxlint-disable-next-line typescript/no-explicit-any
+  transform?: ((payload: any, source: Message | Notice) => unknown) | undefined;
+  /** Messages on their way at once. Default 500. */
+  concurrency?: number | undefined;
+}
+
+export interface Shovel {
+  /** Resolves once it is running. */
+  readonly ready: Promise<void>;
+  /** How many the destination has taken. */
+  readonly moved: number;
+  stop(options?: StopOptions): Promise<void>;
+}
+
+/** Lists the shovels that a message has passed through, so that none takes it twice. */
+const TRAIL = 'notices-shovels';
+// Shovels that restart get new names, so the trail keeps only the latest.
+const TRAIL_LENGTH = 32;
+// These say that the destination is away or full, which is no fault of the message.
+const PASSING = new Set(['UNAVAILABLE', 'BACKPRESSURE', 'QUEUE_FULL', 'CLOSED']);
+
+const names = new WeakMap<object, string>();
+
+/** A name for a channel of one instance. */
+function stopAt(end: object, channel: string): string {
+  if (!names.has(end)) names.set(end, newId().slice(0, 8));
+  return `${names.get(end)}/${encodeURIComponent(channel)}`;
+}
+
+const instance = rule('an instance from createNotices()', (value) => reporterOf(value) !== undefined);
+const rename: Check = (value, name) => (typeof value === 'function' ? undefined : queueName(value, name));
+const OPTIONS = { from: instance, to: instance, queue: queueName, pattern: checkPattern, rename, transform: callable, concurrency: positiveInteger };
+
+/** Moves a queue's messages, or forwards a pattern's broadcasts, until it is stopped or either end closes. */
+export function shovel(options: ShovelOptions): Shovel {
+  record(options, 'The options of shovel');
+  checkOptions(options, OPTIONS, 'shovel');
+  instance(options.from, 'from');
+  instance(options.to, 'to');
+  const { queue, pattern, transform, concurrency = 500 } = options;
+  const [from, to] = [options.from as Notices, options.to as Notices];
+  if ((queue === undefined) === (pattern === undefined)) throw invalid('Exactly one of queue and pattern', 'given', queue);
+  const nameFor = (name: string): string => (typeof options.rename === 'function' ? options.rename(name) : (options.rename ?? name));
+  const target = queue === undefined ? undefined : nameFor(queue);
+  if (target !== undefined) queueName(target, 'The result of rename');
+  if (from === to && queue !== undefined && target === queue) throw invalid('rename', 'another queue when from and to are one instance', target);
+
+  const report = reporterOf(from)!;
+  const mark = newId().slice(0, 8);
+  const stopped = new AbortController();
+  let moved = 0;
+
+  const trailOf = (headers: Headers): string[] => (TRAIL in headers ? String(headers[TRAIL]).split(' ') : []);
+  const marked = (headers: Headers, ...more: string[]): Headers => ({ ...headers, [TRAIL]: [...trailOf(headers), ...more, mark].slice(-TRAIL_LENGTH).join(' ') });
+
+  const move = async (message: Message): Promise<void> => {
+    if (trailOf(message.headers).includes(mark)) {
+      report(new NoticesError('REFUSED', `The shovel from ${JSON.stringify(queue)} got its own message back, and stopped. Its destination leads to its source.`));
+      void stop();
+      return message.requeue();
+    }
+    const payload = transform ? await transform(message.payload(), message) : message.payload();
+    for (let tries = 0; ; tries++) {
+      const expiresAt = message.expiresAt()?.getTime();
+      try {
+        await to.queue(target!, payload, { headers: marked(message.headers), key: message.key, ttlMs: expiresAt && Math.max(1, expiresAt - Date.now()) });
+        return void moved++;
+      } catch (error) {
+        if (!PASSING.has((error as NoticesError).code)) throw error;
+        if (stopped.signal.aborted) return message.requeue();
+        await message.extend(15 * 60_000);
+        await sleep(retryDelayMs(tries), stopped.signal);
+      }
+    }
+  };
+
+  let line: Promise<unknown> = Promise.resolve();
+  const forward = (error: NoticesError | null, payload: unknown, notice: Notice): unknown => {
+    if (error) return report(error);
+    const channel = nameFor(notice.channel);
+    // Each stop is noted too, so that a shovel the other way does not echo a broadcast to where it has been.
+    const trail = trailOf(notice.headers);
+    if (trail.includes(mark) || trail.includes(stopAt(to, channel)) || (from === to && channel === notice.channel)) return undefined;
+    const headers = marked(notice.headers, stopAt(from, notice.channel));
+    const publish = (body: unknown): Promise<unknown> => to.publish(channel, body, { headers }).then(() => moved++);
+    if (!transform) return publish(payload);
+    // Transforms may overlap, but their results leave in order.
+    const turn = Promise.allSettled([transform(payload, notice), line]).then(([result]) => {
+      if (result.status === 'rejected') throw result.reason;
+      return { sent: publish(result.value) };
+    });
+    line = turn;
+    return turn.then(({ sent }) => sent);
+  };
+
+  const worker = queue === undefined ? undefined : from.work(queue, move, { concurrency });
+  const started = pattern === undefined ? from.ready() : from.subscribe(pattern, forward, { signal: stopped.signal });
+  const undos = [from, to].map((end) => end.on('closing', () => void stop()));
+  function stop(stopOptions?: StopOptions): Promise<void> {
+    stopped.abort();
+    for (const undo of undos) undo();
+    return attempt(report, () => worker?.stop(stopOptions));
+  }
+
+  return {
+    ready: attempt(report, async () => void (await Promise.all([started, to.ready()]))),
+    get moved(): number {
+      return moved;
+    },
+    stop,
+  };
+}

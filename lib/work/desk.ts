@@ -1,0 +1,185 @@
+import { Activity } from '../calls/activity.js';
+import type { Gate } from '../calls/gate.js';
+import type { Context } from '../context.js';
+import { after, breathe, NEVER, type NoticesError } from '../pipe/index.js';
+import { Holder, releaseAll } from './holder.js';
+import type { Lease } from './lease.js';
+import { RetryPolicy } from './retry.js';
+import { Runs } from './runs.js';
+
+// Opening a consumer can cost round trips, so one that is polled stays open in between.
+const IDLE_MS = 10_000;
+
+interface Request {
+  readonly count: number;
+  /** When it stops waiting, by `Date.now()`; 0 if it does not wait at all. */
+  readonly until: number;
+  readonly resolve: (leases: Lease[]) => void;
+  readonly reject: (error: unknown) => void;
+  answered: boolean;
+  cleanUp?: () => void;
+}
+
+/** Serves `dequeue` calls on one queue in order. Calls made together share a take, and none takes more than was asked. */
+export class Desk {
+  readonly #context: Context;
+  readonly #holder: Holder;
+  readonly #runs: Runs;
+  readonly #retire: () => void;
+  readonly #looks = new Activity();
+  readonly #waits = new Activity();
+  readonly #waiting = new Set<Request>();
+  /** Calls that can still be joined, as nothing else has happened to the queue since. */
+  #group: { requests: Request[]; gate: Gate | undefined; sends: number; returned: number } | undefined;
+  #interrupt = new AbortController();
+  #used = false;
+  #stopIdling: (() => void) | undefined;
+
+  constructor(context: Context, queue: string, leaseMs: number, timeoutMs: number, retire: () => void) {
+    this.#context = context;
+    this.#holder = new Holder(context, queue, { leaseMs, exclusive: false, streaming: false }, new RetryPolicy({ backoffMs: 0 }), () => {});
+    this.#runs = new Runs(timeoutMs);
+    this.#retire = retire;
+    this.#retireWhenIdle();
+  }
+
+  request(count: number, waitMs: number, signal: AbortSignal | undefined): Promise<Lease[]> {
+    this.#used = true;
+    return new Promise((resolve, reject) => {
+      const request: Request = { count, until: waitMs && Date.now() + waitMs, resolve, reject, answered: false };
+      if (signal) this.#giveUp(request, (end) => (signal.addEventListener('abort', end), () => signal.removeEventListener('abort', end)));
+      this.#join(request);
+    });
+  }
+
+  async close(soft: AbortSignal, hard: AbortSignal): Promise<void> {
+    this.#stopIdling?.();
+    for (const request of this.#waiting) this.#answer(request, []);
+    if (this.#looks.count > 0) {
+      // Calls made before closing still get their answer, and a turn in which to settle it.
+      await this.#looks.idle(soft);
+      await breathe();
+    }
+    await this.#waits.idle(hard);
+    await this.#holder.close(hard);
+    this.#runs.rest();
+  }
+
+  #join(request: Request): void {
+    const { order, outbox } = this.#context;
+    const { queue, returned } = this.#holder;
+    const group = this.#group;
+    if (group && group.gate === order.gate(queue) && group.sends === outbox.added && group.returned === returned) return void group.requests.push(request);
+    const requests = [request];
+    const calledAt = Date.now();
+    const look = async (): Promise<void> => {
+      // A turn for the calls made beside this one to join it.
+      if (!this.#context.link.traits?.immediate) await this.#context.link.loaded;
+      if (this.#group?.requests === requests) this.#group = undefined;
+      await this.#look(requests, calledAt);
+    };
+    this.#looks.track(order.run([queue], undefined, look));
+    const gate = order.gate(queue);
+    this.#group = gate && { requests, gate, sends: outbox.added, returned };
+  }
+
+  /** Takes what is there now. Those that get nothing and may wait go on to wait. */
+  async #look(requests: Request[], calledAt: number): Promise<void> {
+    const { link } = this.#context;
+    const found: Lease[] = [];
+    let over = false;
+    try {
+      for (let wanted = total(requests), more = true; more && found.length < wanted; ) {
+        more = await link.request(
+          async (_connection, traits) => {
+            const deliveries = await this.#holder.consumer.take(Math.min(wanted - found.length, traits.batchSize), 0, NEVER);
+            const leases = await this.#holder.admit(deliveries);
+            if (over) releaseAll(leases);
+            else found.push(...leases);
+            return deliveries.length > 0;
+          },
+          { calledAt },
+        );
+      }
+    } catch (error) {
+      if (found.length === 0) for (const request of requests) this.#answer(request, error as NoticesError);
+    }
+    over = true;
+    this.#deal(requests, found);
+    for (const request of requests) {
+      if (request.answered) continue;
+      if (request.until <= Date.now() || this.#context.phase !== 'open') {
+        this.#answer(request, []);
+      } else {
+        this.#waiting.add(request);
+        this.#giveUp(request, (end) => after(request.until - Date.now(), end));
+      }
+    }
+    if (this.#waiting.size > 0 && this.#waits.count === 0) void this.#wait();
+  }
+
+  async #wait(): Promise<void> {
+    const { link } = this.#context;
+    this.#waits.count++;
+    for (let failures = 0; this.#waiting.size > 0; ) {
+      const { signal } = (this.#interrupt = new AbortController());
+      const waiting = [...this.#waiting];
+      const waitMs = waiting.reduce((latest, request) => Math.max(latest, request.until), 0) - Date.now();
+      try {
+        const deliveries = await this.#holder.consumer.take(Math.min(total(waiting), link.traits!.batchSize), Math.max(waitMs, 1), signal);
+        this.#deal(this.#waiting, await this.#holder.admit(deliveries));
+        failures = 0;
+      } catch (thrown) {
+        const refusal = (thrown as NoticesError).code === 'UNAVAILABLE' ? link.refusal : (thrown as NoticesError);
+        if (refusal) for (const request of this.#waiting) this.#answer(request, refusal);
+        else await link.pause(failures++, signal);
+      }
+    }
+    this.#waits.end();
+  }
+
+  #deal(requests: Iterable<Request>, leases: Lease[]): void {
+    const now = Date.now();
+    let dealt = 0;
+    for (const request of requests) {
+      if (dealt >= leases.length) return;
+      if (request.answered) continue;
+      const share = leases.slice(dealt, (dealt += request.count));
+      for (const lease of share) this.#runs.start([lease], now);
+      this.#answer(request, share);
+    }
+    releaseAll(leases.slice(dealt));
+  }
+
+  /** `watch` arranges for the request to end empty, and returns its undo. */
+  #giveUp(request: Request, watch: (end: () => void) => () => void): void {
+    const { cleanUp } = request;
+    const undo = watch(() => this.#answer(request, []));
+    request.cleanUp = (): void => {
+      cleanUp?.();
+      undo();
+    };
+  }
+
+  #answer(request: Request, answer: Lease[] | NoticesError): void {
+    if (request.answered) return;
+    request.answered = true;
+    request.cleanUp?.();
+    if (this.#waiting.delete(request) && this.#waiting.size === 0) this.#interrupt.abort();
+    if (Array.isArray(answer)) request.resolve(answer);
+    else request.reject(answer);
+  }
+
+  #retireWhenIdle(): void {
+    const inspect = (): void => {
+      const busy = this.#used || this.#holder.leases.length + this.#looks.count + this.#waits.count > 0;
+      this.#used = false;
+      if (busy) return this.#retireWhenIdle();
+      this.#retire();
+      void this.close(NEVER, NEVER);
+    };
+    this.#stopIdling = after(IDLE_MS, inspect, false);
+  }
+}
+
+const total = (requests: readonly Request[]): number => requests.reduce((sum, request) => sum + (request.answered ? 0 : request.count), 0);

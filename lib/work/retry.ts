@@ -1,0 +1,63 @@
+import type { WorkOptions } from '../api/options.js';
+import { duration, NoticesError, reasonOf, type Obituary, type Stored } from '../pipe/index.js';
+
+const FIRST_BACKOFF_MS = 1000;
+const LONGEST_BACKOFF_MS = 5 * 60_000;
+
+export const attemptOf = (stored: Stored): number => stored.failures + stored.crashes + 1;
+
+export const toError = (thrown: unknown): Error => (thrown instanceof Error ? thrown : new Error(reasonOf(thrown), { cause: thrown }));
+
+export function obituary(attempt: number, error: Error): Obituary {
+  // A cut must not leave half of a surrogate pair, which no broker can carry.
+  const cut = (text: string, length: number): string => text.slice(0, length).replace(/\p{Cs}/gu, '\uFFFD');
+  const { stack, code } = error as { stack?: unknown; code?: unknown };
+  return {
+    attempt,
+    diedAt: Date.now(),
+    error: {
+      message: cut(reasonOf(error), 2000),
+      ...(typeof stack === 'string' && { stack: cut(stack, 8000) }),
+      ...(typeof code === 'string' && { code: cut(code, 100) }),
+    },
+  };
+}
+
+const doubling = (attempt: number): number => Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (0.8 + Math.random() * 0.4), LONGEST_BACKOFF_MS);
+
+/** When a message is tried again, and when it is given up. */
+export class RetryPolicy {
+  readonly #attempts: number;
+  readonly #backoff: NonNullable<WorkOptions['backoffMs']>;
+  /** After this many crashes a message runs alone. Only a crash after that is surely its own doing. */
+  readonly #suspectAt: number;
+
+  constructor({ attempts = 10, backoffMs = doubling }: WorkOptions) {
+    this.#attempts = attempts;
+    this.#backoff = backoffMs;
+    this.#suspectAt = attempts > 2 ? 2 : 1;
+  }
+
+  isSuspect(stored: Stored): boolean {
+    return stored.crashes >= this.#suspectAt;
+  }
+
+  /** Why a message that keeps killing its worker must not run again. */
+  poisoned(stored: Stored): NoticesError | undefined {
+    if (stored.crashes <= this.#suspectAt || attemptOf(stored) <= this.#attempts) return undefined;
+    return new NoticesError('LEASE_LOST', `Its worker crashed or lost the lease ${stored.crashes} times while holding it, and its attempts are spent.`);
+  }
+
+  /** The wait before the next attempt, or `undefined` when there is none. */
+  delayMs(attempt: number, error: Error, report: (thrown: unknown) => void): number | undefined {
+    if (attempt >= this.#attempts) return undefined;
+    try {
+      const ms = typeof this.#backoff === 'number' ? this.#backoff : this.#backoff(attempt, error);
+      duration(ms, 'The result of backoffMs');
+      return Math.ceil(ms);
+    } catch (thrown) {
+      report(thrown);
+      return Math.ceil(doubling(attempt));
+    }
+  }
+}

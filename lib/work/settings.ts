@@ -1,0 +1,36 @@
+import type { WorkBatchOptions } from '../api/options.js';
+import { queueName } from '../message/names.js';
+import { boolean, checkOptions, duration, invalid, orInfinity, positiveDuration, positiveInteger, type Check } from '../pipe/index.js';
+import { LEASE_MS } from './holder.js';
+import { TIMEOUT_MS } from './runs.js';
+
+const backoffMs: Check = (value, name) => {
+  if (typeof value !== 'function') duration(value, name);
+};
+
+export const LEASE_OPTIONS = { leaseMs: positiveDuration, timeoutMs: orInfinity(positiveDuration), autoAck: boolean };
+const WORK_OPTIONS = { concurrency: positiveInteger, attempts: orInfinity(positiveInteger), backoffMs, exclusive: boolean, ...LEASE_OPTIONS };
+const BATCH_OPTIONS = { size: positiveInteger, waitMs: duration, ...WORK_OPTIONS };
+
+export interface WorkerSettings {
+  queues: readonly string[];
+  /** Whether the handler takes an array. */
+  batched: boolean;
+  size: number;
+  waitMs: number;
+  concurrency: number;
+  autoAck: boolean;
+  exclusive: boolean;
+  leaseMs: number;
+  timeoutMs: number;
+}
+
+export function workerSettings(name: string | readonly string[], options: WorkBatchOptions | undefined, batched: boolean): WorkerSettings {
+  const queues = Array.isArray(name) ? [...(name as string[])] : [name as string];
+  for (const queue of queues) queueName(queue, 'The queue name');
+  if (queues.length === 0 || new Set(queues).size < queues.length) throw invalid('The list of queues', 'one or more different names', name);
+  checkOptions(options, batched ? BATCH_OPTIONS : WORK_OPTIONS, batched ? 'workBatch' : 'work');
+  const { size = batched ? 100 : 1, waitMs = 0, concurrency = 1, autoAck = true, exclusive = false } = options ?? {};
+  const { leaseMs = LEASE_MS, timeoutMs = TIMEOUT_MS } = options ?? {};
+  return { queues, batched, size, waitMs, concurrency, autoAck, exclusive, leaseMs: Math.ceil(leaseMs), timeoutMs };
+}

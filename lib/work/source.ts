@@ -1,0 +1,108 @@
+import { Activity } from '../calls/activity.js';
+import { unsupported } from '../calls/link.js';
+import { asNoticesError, Deque, until, type NoticesError, type Traits } from '../pipe/index.js';
+import { releaseAll, type Holder } from './holder.js';
+import type { Lease } from './lease.js';
+import type { ReadAhead } from './read-ahead.js';
+
+// A broker that answers, yet fails this many takes running, has a fault that its status does not show.
+const QUIET_FAILURES = 3;
+
+/** One queue's supply to a worker: its takes, and what they brought that has not started. */
+export class Source {
+  readonly buffer = new Deque<Lease>();
+  readonly holder: Holder;
+  /** How many messages the open takes asked for. */
+  requested = 0;
+  /** The last take brought nothing. */
+  dry = false;
+  /** Why takes fail, until one succeeds. */
+  error: NoticesError | undefined;
+
+  readonly takes = new Activity();
+  readonly #readAhead: ReadAhead;
+  readonly #exclusive: boolean;
+  readonly #changed: () => void;
+  #interrupt = new AbortController();
+  #handingBack: Promise<void> | undefined;
+  #capacity = 0;
+  #failures = 0;
+
+  constructor(holder: Holder, readAhead: ReadAhead, exclusive: boolean, changed: () => void) {
+    this.holder = holder;
+    this.#readAhead = readAhead;
+    this.#exclusive = exclusive;
+    this.#changed = changed;
+  }
+
+  get busy(): boolean {
+    return this.#handingBack !== undefined;
+  }
+
+  /** `capacity` is for brokers that push; see `Consumer.resize`. */
+  async take(max: number, waitMs: number, capacity: number, traits: Traits): Promise<void> {
+    const { holder } = this;
+    const { signal } = this.#interrupt;
+    this.requested += max;
+    this.takes.count++;
+    try {
+      if (this.#exclusive && !traits.exclusive) throw unsupported(traits, 'exclusive');
+      if (capacity !== this.#capacity) void this.#resize(capacity);
+      const startedAt = Date.now();
+      const deliveries = await holder.consumer.take(max, waitMs, signal);
+      const bytesBefore = holder.bytes;
+      const admitted = holder.admit(deliveries);
+      if (deliveries.length > 0) this.#readAhead.took(deliveries.length, holder.bytes - bytesBefore, Date.now() - startedAt, traits);
+      for (const lease of Array.isArray(admitted) ? admitted : await admitted) this.buffer.push(lease);
+      this.dry = deliveries.length === 0;
+      this.error = undefined;
+      this.#failures = 0;
+    } catch (thrown) {
+      await this.#recover(asNoticesError(thrown), signal);
+    }
+    this.requested -= max;
+    this.takes.end();
+    this.#changed();
+  }
+
+  /** Ends the open takes and returns all that is unstarted, in one go so that its order survives. */
+  handBack(capacity: number, deadline: AbortSignal): Promise<void> {
+    const run = async (earlier: Promise<void> | undefined): Promise<void> => {
+      if (earlier) await until(earlier, deadline);
+      this.#interrupt.abort();
+      await this.takes.idle(deadline);
+      if (this.#capacity > capacity) await until(this.#resize(capacity), deadline);
+      releaseAll(this.buffer.take());
+      const flushed = this.holder.flushed();
+      if (flushed) await until(flushed, deadline);
+      this.#interrupt = new AbortController();
+      this.dry = false;
+      if (this.#handingBack === handingBack) this.#handingBack = undefined;
+      this.#changed();
+    };
+    const handingBack = run(this.#handingBack);
+    return (this.#handingBack = handingBack);
+  }
+
+  async #resize(capacity: number): Promise<void> {
+    this.#capacity = capacity;
+    await this.holder.consumer.resize?.(capacity);
+  }
+
+  async #recover(error: NoticesError, signal: AbortSignal): Promise<void> {
+    const { link, events } = this.holder.context;
+    if (signal.aborted) return;
+    const connected = link.status.state === 'connected' || link.status.state === 'blocked';
+    // An outage is the link's to report, and any other fault is reported once.
+    const speakAt = error.code === 'UNAVAILABLE' ? QUIET_FAILURES : 0;
+    if (connected && (speakAt ? this.#failures === speakAt : error.code !== this.error?.code)) events.report(error);
+    this.error = error;
+    // Later queues are served meanwhile.
+    this.dry = true;
+    this.#changed();
+    await link.pause(this.#failures++, signal);
+    if (!connected && (link.status.state === 'connected' || link.status.state === 'blocked')) this.#failures = 0;
+    // The next take then answers promptly, which is what clears the error.
+    this.dry = false;
+  }
+}

@@ -1,0 +1,133 @@
+import type { Context } from '../context.js';
+import { after, NEVER, type Traits } from '../pipe/index.js';
+import { Holder } from './holder.js';
+import type { Lease } from './lease.js';
+import { ReadAhead } from './read-ahead.js';
+import type { RetryPolicy } from './retry.js';
+import type { WorkerSettings } from './settings.js';
+import { Source } from './source.js';
+
+// How long a busy worker waits on an empty queue before it counts as idle and forgets its read-ahead.
+const BUSY_WAIT_MS = 100;
+// Messages left unsettled by handlers that have returned, or whose verdicts the broker is slow to take.
+const MOST_HELD_BYTES = 64 * 1024 * 1024;
+// Each of these runs again after a crash, so a worker does not get further ahead of its acknowledgements.
+const MOST_SETTLING = 4096;
+
+/** Decides what a worker takes from its queues, and which message is next. Earlier queues come first. */
+export class Supply {
+  readonly sources: readonly Source[];
+  readonly readAhead: ReadAhead;
+  /** Take one message at a time, because the last had crashed workers and its neighbours may have too. */
+  wary = false;
+
+  readonly #settings: WorkerSettings;
+  readonly #changed: () => void;
+  #stopWatching: (() => void) | undefined;
+  #stopFilling: (() => void) | undefined;
+
+  constructor(context: Context, settings: WorkerSettings, policy: RetryPolicy, changed: () => void) {
+    const { queues, leaseMs, exclusive, concurrency } = settings;
+    this.#settings = settings;
+    this.#changed = changed;
+    this.readAhead = new ReadAhead(concurrency);
+    const holderFor = (queue: string): Holder => new Holder(context, queue, { leaseMs, exclusive, streaming: true }, policy, changed);
+    this.sources = queues.map((queue) => new Source(holderFor(queue), this.readAhead, exclusive, changed));
+  }
+
+  /** The next message or batch to start, if there is one. */
+  next(now: number, policy: RetryPolicy): Lease[] | undefined {
+    const { size, waitMs } = this.#settings;
+    for (const { buffer, dry } of this.sources) {
+      const leases: Lease[] = [];
+      const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - now : 0;
+      if (fillMs > 0 && !this.wary) {
+        this.#wakeIn(fillMs);
+      } else {
+        while (leases.length < size && buffer.length > 0) {
+          const suspect = policy.isSuspect(buffer.at(0)!.delivery);
+          if (suspect && leases.length > 0) break;
+          const lease = buffer.shift()!;
+          if (lease.state !== 'held' || lease.expire(now)) continue;
+          if (size === 1 || suspect) return [lease];
+          leases.push(lease);
+        }
+      }
+      if (leases.length > 0) return leases;
+      if (!dry) break;
+    }
+    return undefined;
+  }
+
+  /** Opens the takes that `freeSlots` and the read-ahead call for. `lingering` messages outlive their handlers. */
+  refill(freeSlots: number, lingering: number, traits: Traits): void {
+    const { size, concurrency } = this.#settings;
+    const { sources, readAhead } = this;
+    if (readAhead.limit > 0 && sources.every((source) => source.dry)) readAhead.reset();
+    const free = freeSlots * size;
+    const ahead = Math.ceil(readAhead.limit / size) * size;
+    const capacity = this.wary ? 1 + lingering : concurrency * size + ahead + (lingering && 2 ** Math.ceil(Math.log2(lingering)));
+    let room = this.wary ? Math.min(free, 1) : free + ahead;
+
+    for (const source of sources) {
+      const { buffer, holder, takes } = source;
+      room -= buffer.length;
+      if (buffer.length > 0) this.#watch();
+      const clogged = holder.settling > MOST_SETTLING + capacity || (holder.bytes > MOST_HELD_BYTES && holder.settling + lingering > 0);
+      if (source.dry && takes.count === 0 && (room <= 0 || clogged)) source.dry = false;
+      if (source.busy || clogged) return;
+      if (source.dry) {
+        if (takes.count === 0) void source.take(Math.min(room, Math.max(free, 1), traits.batchSize), Infinity, capacity, traits);
+        continue;
+      }
+      // Only an empty answer lets a later queue be served, or clears an error.
+      const prompt = source !== sources.at(-1) || source.error;
+      const waitMs = prompt ? 0 : ahead > 0 ? BUSY_WAIT_MS : Infinity;
+      const worthwhile = Math.min(traits.batchSize, Math.max(1, traits.metered ? ahead : ahead / 2));
+      // Until handlers have shown that there is work about, one take is enough to find out.
+      const overlap = holder.leases.length > 0 ? traits.overlap : 1;
+      for (let want = room - source.requested; want > 0 && takes.count < overlap; want = room - source.requested) {
+        const starving = takes.count === 0 && buffer.length < Math.min(free, size);
+        if (want < worthwhile && !starving) break;
+        const max = Math.min(want, traits.batchSize);
+        void source.take(max > size && ahead > 0 ? max - (max % size) : max, waitMs, capacity, traits);
+      }
+      return;
+    }
+  }
+
+  /** Returns all that is unstarted, and lets a broker that pushes send no more than `capacity`. */
+  async handBack(capacity: number, deadline = NEVER): Promise<void> {
+    this.readAhead.reset();
+    this.#stopWatching?.();
+    this.#stopFilling?.();
+    this.#stopWatching = this.#stopFilling = undefined;
+    await Promise.all(this.sources.map((source) => source.handBack(capacity, deadline)));
+  }
+
+  #wakeIn(ms: number): void {
+    this.#stopFilling ??= after(ms, () => {
+      this.#stopFilling = undefined;
+      this.#changed();
+    });
+  }
+
+  /** What waits unstarted for long is better off with another worker. */
+  #watch(): void {
+    const { concurrency, size, waitMs } = this.#settings;
+    const inspect = (): void => {
+      this.#stopWatching = undefined;
+      const since = Date.now() - this.readAhead.patienceMs - waitMs;
+      for (const source of this.sources) {
+        if (source.buffer.length === 0 || source.busy) continue;
+        if (source.buffer.at(0)!.takenAt > since) {
+          this.#watch();
+        } else {
+          this.readAhead.reset();
+          void source.handBack(concurrency * size, NEVER);
+        }
+      }
+    };
+    this.#stopWatching ??= after(this.readAhead.patienceMs / 2, inspect, false);
+  }
+}

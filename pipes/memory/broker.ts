@@ -1,0 +1,107 @@
+import { Bell, breathe, Deque, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
+import { MemoryQueue } from './queue.js';
+
+// Promises alone never reach the event loop, so the broker pauses this often. The count serves under a frozen clock.
+const SLICE_MS = 5;
+const SLICE_CALLS = 10_000;
+const CALLS_PER_LOOK = 8;
+
+/** One namespace. */
+export class Space {
+  readonly queues = new Map<string, MemoryQueue>();
+  /** The patterns bound to each queue. */
+  readonly bindings = new Map<string, Set<string>>();
+  readonly routes = new PatternIndex<string>();
+  readonly listeners = new Set<Host>();
+  readonly #changed: Bell;
+
+  constructor(changed: Bell) {
+    this.#changed = changed;
+  }
+
+  queue(name: string): MemoryQueue {
+    let queue = this.queues.get(name);
+    if (!queue) this.queues.set(name, (queue = new MemoryQueue(this.#changed)));
+    return queue;
+  }
+
+  bind(pattern: string, queue: string): void {
+    this.queue(queue).listed = true;
+    this.bindings.set(queue, (this.bindings.get(queue) ?? new Set()).add(pattern));
+    this.routes.add(pattern, queue);
+  }
+
+  unbind(pattern: string, queue: string): void {
+    const patterns = this.bindings.get(queue);
+    if (patterns?.delete(pattern) && patterns.size === 0) this.bindings.delete(queue);
+    this.routes.delete(pattern, queue);
+  }
+
+  /** Empties it in place, since consumers may still be attached. */
+  deleteQueue(name: string): void {
+    for (const pattern of this.bindings.get(name) ?? []) this.unbind(pattern, name);
+    this.queues.get(name)?.reset();
+    this.prune(name);
+  }
+
+  prune(name: string): void {
+    const queue = this.queues.get(name);
+    if (queue && !queue.listed && queue.consumers.size === 0) this.queues.delete(name);
+  }
+}
+
+/** What the instances on one `MemoryPipe` share. */
+export class Broker {
+  readonly spaces = new Map<string, Space>();
+  readonly hosts = new Set<Host>();
+  /** Rings when a queue may have emptied. */
+  readonly #changed = new Bell();
+  readonly #undelivered = new Deque<[Space, Broadcast[]]>();
+  #calls = 0;
+  #sliceAt = Date.now();
+  #breath: Promise<void> | undefined;
+
+  space(namespace = ''): Space {
+    if (!this.spaces.has(namespace)) this.spaces.set(namespace, new Space(this.#changed));
+    return this.spaces.get(namespace)!;
+  }
+
+  /** A broadcast made by a subscriber waits until the current one has reached everybody. */
+  deliver(space: Space, broadcasts: Broadcast[]): void {
+    this.#undelivered.push([space, broadcasts]);
+    if (this.#undelivered.length > 1) return;
+    for (; this.#undelivered.length > 0; this.#undelivered.shift()) {
+      const [{ listeners }, batch] = this.#undelivered.at(0)!;
+      // One at a time where several listen, so that all see the same order of events.
+      if (listeners.size === 1) for (const host of listeners) host.hear(batch);
+      else for (const broadcast of batch) for (const host of listeners) host.hear([broadcast]);
+    }
+  }
+
+  /** Answers a call that has already taken effect, now and then by way of the event loop. */
+  answer<T>(result: T, weight = 1): Promise<T> {
+    const before = this.#calls;
+    this.#calls += weight;
+    const look = weight > 1 || before % CALLS_PER_LOOK === 0;
+    if (!this.#breath && (this.#calls > SLICE_CALLS || (look && Date.now() - this.#sliceAt >= SLICE_MS))) {
+      this.#breath = breathe().then(() => {
+        this.#breath = undefined;
+        this.#calls = 0;
+        this.#sliceAt = Date.now();
+      });
+    }
+    return this.#breath ? this.#breath.then(() => result) : Promise.resolve(result);
+  }
+
+  async idle(): Promise<void> {
+    const busy = (): boolean => [...this.spaces.values()].some((space) => [...space.queues.values()].some((queue) => queue.busy()));
+    for (;;) {
+      // A turn of the event loop lets sends and verdicts that were just made arrive.
+      await breathe();
+      const pending = [...this.hosts].map((host) => host.pending()).filter((work) => work !== undefined);
+      if (pending.length > 0) await Promise.all(pending);
+      else if (busy()) await this.#changed.wait();
+      else return;
+    }
+  }
+}

@@ -1,0 +1,124 @@
+import { leaseLost, type ConsumeOptions, type Consumer, type Delivery, type Outcome, type Stored, type Verdict } from '../../lib/pipe/index.js';
+import type { Broker, Space } from './broker.js';
+import type { Entry, MemoryQueue } from './queue.js';
+
+interface Held extends Delivery {
+  entry: Entry;
+  takenAt: number;
+  /** Its queue was flushed, so any verdict is moot. */
+  deleted: boolean;
+}
+
+export function storedOf(queue: MemoryQueue, entry: Entry, takenAt = 0): Held & Stored {
+  const { createdAt, contentType, body, value, headers, key, channel } = entry.envelope;
+  const { id, failures, crashes } = entry;
+  const expiresAt = queue.expiryOf(entry);
+  return { id, createdAt, expiresAt, contentType, body, value, headers, key, channel, failures, crashes, entry, takenAt, deleted: false };
+}
+
+export class MemoryConsumer implements Consumer<Held> {
+  readonly held = new Set<Held>();
+  readonly #broker: Broker;
+  readonly #space: Space;
+  readonly #name: string;
+  readonly #queue: MemoryQueue;
+  readonly #options: ConsumeOptions;
+  /** One lease covers all that it holds: in one process, a holder that misses one renewal has missed them all. */
+  #leasedUntil = 0;
+
+  constructor(broker: Broker, space: Space, name: string, options: ConsumeOptions) {
+    this.#broker = broker;
+    this.#space = space;
+    this.#name = name;
+    this.#options = options;
+    this.#queue = space.queue(name);
+    this.#queue.consumers.add(this);
+    this.#queue.listed ||= options.streaming;
+  }
+
+  async take(max: number, waitMs: number, signal: AbortSignal): Promise<Held[]> {
+    const queue = this.#queue;
+    let taken = this.#takeNow(max);
+    if (taken.length === 0 && waitMs > 0) {
+      const dueInMs = this.#standsBy() ? Infinity : (queue.delayed.items[0]?.dueAt ?? Infinity) - Date.now();
+      await queue.arrived.wait(Math.min(waitMs, dueInMs), signal);
+      if (!signal.aborted) taken = this.#takeNow(max);
+    }
+    return this.#broker.answer(taken, taken.length + 1);
+  }
+
+  settle(verdicts: readonly Verdict<Held>[]): Promise<Outcome[]> {
+    const queue = this.#queue;
+    const outcomes: Outcome[] = [];
+    verdicts.forEach((verdict, index) => {
+      const { delivery } = verdict;
+      const { entry } = delivery;
+      if (delivery.deleted) return;
+      if (!(verdict.kind === 'renew' ? this.held.has(delivery) : this.held.delete(delivery))) outcomes.push({ index, error: leaseLost(this.#name) });
+      else if (verdict.kind === 'ack') queue.finish(entry);
+      else if (verdict.kind === 'release') queue.putBack(entry);
+      else if (verdict.kind === 'bury') queue.bury(entry, verdict.obituary);
+      else if (verdict.kind === 'renew') this.#lease(Date.now(), verdict.leaseMs);
+      else queue.offer(Object.assign(entry, { failures: entry.failures + 1, dueAt: Date.now() + verdict.delayMs }));
+    });
+    queue.changed();
+    return this.#broker.answer(outcomes, verdicts.length);
+  }
+
+  async resize(capacity: number): Promise<void> {
+    // A worker that is paused and holds nothing makes way for a standby.
+    if (capacity === 0 && this.held.size === 0) this.#abdicate();
+  }
+
+  async close(): Promise<void> {
+    this.reclaim(Infinity);
+    this.#queue.consumers.delete(this);
+    this.#abdicate();
+    this.#space.prune(this.#name);
+  }
+
+  /** Puts back what was taken before `moment`, as after a crash, and counts it. */
+  reclaim(moment: number): number {
+    const lapsed = [...this.held].filter((delivery) => delivery.takenAt <= moment).toReversed();
+    for (const delivery of lapsed) {
+      this.held.delete(delivery);
+      delivery.entry.crashes++;
+      this.#queue.putBack(delivery.entry);
+    }
+    return lapsed.length;
+  }
+
+  /** Drops all that it holds: its verdicts then do nothing (`deleted`), or fail (`lost`). */
+  disown(fate: 'deleted' | 'lost'): void {
+    for (const delivery of this.held) delivery.deleted = fate === 'deleted';
+    this.held.clear();
+  }
+
+  #takeNow(max: number): Held[] {
+    const queue = this.#queue;
+    const now = Date.now();
+    // Only a blocked event loop lets a lease lapse here, so no timer watches for it.
+    for (const consumer of queue.consumers) if (consumer.held.size > 0 && consumer.#leasedUntil < now) consumer.reclaim(Infinity);
+    if (this.#standsBy()) return [];
+    if (this.#options.exclusive) queue.owner = this;
+    queue.promote();
+    const taken = queue.waiting.take(max).map((entry) => storedOf(queue, entry, now));
+    for (const delivery of taken) this.held.add(delivery);
+    if (taken.length > 0) this.#lease(now, this.#options.leaseMs);
+    return taken;
+  }
+
+  #lease(now: number, leaseMs: number): void {
+    this.#leasedUntil = Math.max(this.#leasedUntil, now + leaseMs);
+  }
+
+  #standsBy(): boolean {
+    return this.#options.exclusive && (this.#queue.owner ?? this) !== this;
+  }
+
+  #abdicate(): void {
+    if (this.#queue.owner !== this) return;
+    this.#queue.owner = undefined;
+    this.#queue.wake();
+  }
+}

@@ -1,0 +1,65 @@
+import { boolean, checkOptions, type Connection, type Host, type Pipe, type Traits } from '../../lib/pipe/index.js';
+import { Broker } from './broker.js';
+import { MemoryConnection } from './connection.js';
+import { restore, snapshot, type MemoryState } from './state.js';
+
+export type { MemoryState };
+
+export interface MemoryPipeOptions {
+  /** Subscribers have run by the time `publish` returns. Default false. */
+  sync?: boolean | undefined;
+  /** False passes payloads by reference: unchecked, and shared by all who get them. Default true. */
+  copy?: boolean | undefined;
+}
+
+/** A broker in this process. Instances that share one see each other. */
+export class MemoryPipe implements Pipe {
+  readonly traits: Traits;
+  readonly #broker: Broker;
+
+  constructor(options?: MemoryPipeOptions) {
+    checkOptions(options, { sync: boolean, copy: boolean }, 'MemoryPipe');
+    const { sync = false, copy = true } = options ?? {};
+    this.#broker = new Broker();
+    this.traits = {
+      name: 'memory',
+      maxMessageBytes: Infinity,
+      batchSize: 1000,
+      overlap: 1,
+      inProcess: true,
+      immediate: sync,
+      byReference: !copy,
+      orderedQueues: true,
+      orderedChannels: true,
+      exactStats: true,
+      flushesDelayed: true,
+      keys: true,
+      mandatory: true,
+      maxLength: true,
+      queueTtl: true,
+      exclusive: true,
+      peek: true,
+      queues: true,
+      requeueExpired: true,
+    };
+  }
+
+  open(host: Host): Connection {
+    return new MemoryConnection(this.#broker, host);
+  }
+
+  /** Resolves when no message is waiting or running. Delayed messages that are not yet due do not count. */
+  idle(): Promise<void> {
+    return this.#broker.idle();
+  }
+
+  /** A JSON-safe snapshot of queues, delays, dead letters and bindings. */
+  getState(): MemoryState {
+    return snapshot(this.#broker);
+  }
+
+  /** Replaces all that the pipe holds. A snapshot that is damaged or newer is refused, and nothing changes. */
+  recover(state: MemoryState): void {
+    restore(this.#broker, state);
+  }
+}

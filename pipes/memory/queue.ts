@@ -1,0 +1,170 @@
+import { Bell, Deque, newId, type Envelope, type Obituary, type QueueSettings, type Selection, type Stats } from '../../lib/pipe/index.js';
+import type { MemoryConsumer } from './consumer.js';
+import { Heap } from './heap.js';
+
+/** A stored message. Copies made by bindings share one envelope. */
+export interface Entry {
+  readonly envelope: Envelope;
+  id: string;
+  failures: number;
+  crashes: number;
+  /** A redriven message no longer expires. */
+  redriven: boolean;
+  dueAt: number;
+  serial: number;
+}
+
+export const entryOf = (envelope: Envelope, id: string, dueAt: number): Entry => ({ envelope, id, failures: 0, crashes: 0, redriven: false, dueAt, serial: 0 });
+
+/** One queue's messages, in each of their states. */
+export class MemoryQueue {
+  waiting = new Deque<Entry>();
+  delayed = new Heap<Entry>();
+  /** For each key with a message under way, those behind it. */
+  readonly lines = new Map<string, Deque<Entry> | undefined>();
+  readonly dead = new Map<string, { entry: Entry; obituary: Obituary }>();
+  /** By de-duplication id. */
+  readonly seen = new Map<string, { id: string; until: number }>();
+  readonly consumers = new Set<MemoryConsumer>();
+  /** Rings when a consumer may find something new. */
+  readonly arrived = new Bell();
+  settings: QueueSettings = {};
+  /** The active exclusive consumer. */
+  owner: MemoryConsumer | undefined;
+  listed = false;
+
+  readonly #changed: Bell;
+  #lined = 0;
+  #serials = 0;
+  #sweepAt = 1024;
+
+  constructor(changed: Bell) {
+    this.#changed = changed;
+  }
+
+  get full(): boolean {
+    return this.waiting.length + this.#lined + this.delayed.items.length >= (this.settings.maxLength ?? Infinity);
+  }
+
+  /** The id stored earlier under this de-duplication id, if its window is open. */
+  duplicate(dedupeId: string): string | undefined {
+    const seen = this.seen.get(dedupeId);
+    return seen && seen.until > Date.now() ? seen.id : undefined;
+  }
+
+  remember(dedupeId: string, id: string, until: number): void {
+    // Sweeping at each doubling keeps the cost constant with no timer.
+    if (this.seen.size >= this.#sweepAt) {
+      for (const key of this.seen.keys()) if (!this.duplicate(key)) this.seen.delete(key);
+      this.#sweepAt = Math.max(1024, this.seen.size * 2);
+    }
+    this.seen.set(dedupeId, { id, until });
+  }
+
+  /** Takes in a new message, behind any others of its key. */
+  add(entry: Entry): void {
+    const { key } = entry.envelope;
+    this.listed = true;
+    if (key === undefined) return this.offer(entry);
+    if (!this.lines.has(key)) {
+      this.lines.set(key, undefined);
+      return this.offer(entry);
+    }
+    const line = this.lines.get(key) ?? new Deque();
+    line.push(entry);
+    this.lines.set(key, line);
+    this.#lined++;
+  }
+
+  /** Makes a message available, now or when it is due. */
+  offer(entry: Entry): void {
+    if (entry.dueAt > 0 && entry.dueAt > Date.now()) {
+      entry.serial = this.#serials++;
+      this.delayed.push(entry);
+    } else {
+      if (this.delayed.items.length > 0) this.promote();
+      this.waiting.push(entry);
+    }
+    this.wake();
+  }
+
+  putBack(entry: Entry): void {
+    this.waiting.unshift(entry);
+    this.wake();
+  }
+
+  /** The message has left the queue, so its key is free. */
+  finish({ envelope: { key } }: Entry): void {
+    if (key === undefined) return;
+    const next = this.lines.get(key)?.shift();
+    if (!next) return void this.lines.delete(key);
+    this.#lined--;
+    this.offer(next);
+  }
+
+  bury(entry: Entry, obituary: Obituary): void {
+    if (this.dead.has(entry.id)) entry.id = newId();
+    this.dead.set(entry.id, { entry, obituary });
+    this.finish(entry);
+  }
+
+  exhume({ limit, ids }: Selection): Entry[] {
+    const entries: Entry[] = [];
+    for (const id of ids ?? this.dead.keys()) {
+      if (entries.length === limit) break;
+      const letter = this.dead.get(id);
+      if (letter && this.dead.delete(id)) entries.push(letter.entry);
+    }
+    return entries;
+  }
+
+  promote(): void {
+    const now = Date.now();
+    for (let entry; (entry = this.delayed.popDue(now)); ) this.waiting.push(entry);
+  }
+
+  expiryOf({ envelope, redriven }: Entry): number | undefined {
+    const { ttlMs } = this.settings;
+    if (redriven) return undefined;
+    return ttlMs === undefined ? envelope.expiresAt : Math.min(envelope.expiresAt ?? Infinity, envelope.createdAt + ttlMs);
+  }
+
+  stats(): Stats & { processing: number } {
+    this.promote();
+    let processing = 0;
+    for (const consumer of this.consumers) processing += consumer.held.size;
+    return { waiting: this.waiting.length + this.#lined, processing, delayed: this.delayed.items.length, dead: this.dead.size };
+  }
+
+  /** Whether a message is running or could start now. */
+  busy(): boolean {
+    return this.stats().processing + this.waiting.length > 0;
+  }
+
+  wake(): void {
+    if (this.arrived.waiting > 0) this.arrived.ring();
+  }
+
+  /** For `idle`, which need not look before a queue has emptied. */
+  changed(): void {
+    if (this.#changed.waiting > 0 && this.waiting.length === 0) this.#changed.ring();
+  }
+
+  flush(): void {
+    this.waiting = new Deque();
+    this.delayed = new Heap();
+    this.lines.clear();
+    this.#lined = 0;
+    for (const consumer of this.consumers) consumer.disown('deleted');
+    this.wake();
+    this.changed();
+  }
+
+  reset(): void {
+    this.flush();
+    this.dead.clear();
+    this.seen.clear();
+    this.settings = {};
+    this.listed = false;
+  }
+}

@@ -1,0 +1,145 @@
+import { parse, stringify } from 'devalue';
+import { encoded } from '../../lib/pipe/encoded.js';
+import { boolean, checkOptions, invalid, isRecord, NoticesError, positiveInteger, reasonOf, record, rule, text, wholeNumber } from '../../lib/pipe/index.js';
+import type { Check, Headers, Obituary, QueueSettings } from '../../lib/pipe/index.js';
+import type { Broker } from './broker.js';
+import { entryOf, type Entry, type MemoryQueue } from './queue.js';
+
+const VERSION = 1;
+
+interface MessageState {
+  id: string;
+  createdAt: number;
+  contentType: string;
+  /** Text as it is, or bytes as devalue writes them. */
+  body: string;
+  binary: boolean;
+  failures: number;
+  crashes: number;
+  redriven: boolean;
+  dueAt: number;
+  expiresAt?: number;
+  headers?: Headers;
+  key?: string;
+  channel?: string;
+}
+
+interface QueueState {
+  /** Empty for none. */
+  namespace: string;
+  name: string;
+  settings: QueueSettings;
+  bindings: string[];
+  /** In the order they will run. */
+  messages: MessageState[];
+  dead: { message: MessageState; obituary: Obituary }[];
+  seen: { dedupeId: string; id: string; until: number }[];
+}
+
+export interface MemoryState {
+  version: number;
+  queues: QueueState[];
+}
+
+function messageState({ envelope, id, failures, crashes, redriven, dueAt }: Entry): object {
+  const { createdAt, contentType, body, expiresAt, headers, key, channel } = encoded(envelope);
+  const binary = typeof body !== 'string';
+  return { id, createdAt, contentType, body: binary ? stringify(body) : body, binary, failures, crashes, redriven, dueAt, expiresAt, headers, key, channel };
+}
+
+function inOrder(queue: MemoryQueue): Entry[] {
+  const held = [...queue.consumers].flatMap((consumer) => [...consumer.held]).toSorted((a, b) => a.takenAt - b.takenAt);
+  const lined = [...queue.lines.values()].flatMap((line) => line?.slice() ?? []);
+  return [...held.map(({ entry }) => entry), ...queue.waiting.slice(), ...queue.delayed.sorted(), ...lined];
+}
+
+export function snapshot(broker: Broker): MemoryState {
+  const queues = [...broker.spaces].flatMap(([namespace, space]) =>
+    [...space.queues]
+      .filter(([, queue]) => queue.listed)
+      .map(([name, queue]) => ({
+        namespace,
+        name,
+        settings: queue.settings,
+        bindings: [...(space.bindings.get(name) ?? [])],
+        messages: inOrder(queue).map(messageState),
+        dead: [...queue.dead.values()].map(({ entry, obituary }) => ({ message: messageState(entry), obituary })),
+        seen: [...queue.seen].filter(([dedupeId]) => queue.duplicate(dedupeId)).map(([dedupeId, { id, until }]) => ({ dedupeId, id, until })),
+      })),
+  );
+  // Shares nothing with the live queues, and has no undefined fields.
+  return JSON.parse(JSON.stringify({ version: VERSION, queues })) as MemoryState;
+}
+
+const shape =
+  (required: Record<string, Check>, optional: Record<string, Check> = {}): Check =>
+  (value, name) => {
+    record(value, name);
+    for (const field in required) if ((value as Record<string, unknown>)[field] === undefined) throw invalid(`${name}.${field}`, 'present', undefined);
+    checkOptions(value, { ...required, ...optional }, name);
+  };
+const list =
+  (check: Check): Check =>
+  (value, name) => {
+    if (!Array.isArray(value)) throw invalid(name, 'an array', value);
+    for (const [index, item] of value.entries()) check(item, `${name}[${index}]`);
+  };
+const string = rule('a string', (value) => typeof value === 'string');
+const headers = rule('headers', (value) => isRecord(value) && Object.values(value).every((entry) => /^(string|number|boolean)$/.test(typeof entry)));
+const counts = { createdAt: wholeNumber, failures: wholeNumber, crashes: wholeNumber, dueAt: wholeNumber };
+const message = shape(
+  { id: text, contentType: text, body: string, binary: boolean, redriven: boolean, ...counts },
+  { expiresAt: wholeNumber, headers, key: text, channel: text },
+);
+const obituary = shape({ attempt: wholeNumber, diedAt: wholeNumber, error: shape({ message: string }, { stack: string, code: string }) });
+const queueState = shape({
+  namespace: string,
+  name: text,
+  settings: shape({}, { maxLength: positiveInteger, ttlMs: positiveInteger }),
+  bindings: list(text),
+  messages: list(message),
+  dead: list(shape({ message, obituary })),
+  seen: list(shape({ dedupeId: text, id: text, until: wholeNumber })),
+});
+
+function entryFrom({ id, createdAt, contentType, body: written, binary, expiresAt, headers: given, key, channel, ...progress }: MessageState): Entry {
+  const body: unknown = binary ? parse(written) : written;
+  if (binary && !(body instanceof Uint8Array)) throw invalid('A binary body', 'bytes', body);
+  const envelope = { id, createdAt, contentType, body: body as string | Uint8Array, expiresAt, headers: given, key, channel };
+  return { ...entryOf(envelope, id, 0), ...progress };
+}
+
+function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { entries: Entry[]; dead: [Entry, Obituary][] })[] {
+  if (isRecord(state) && typeof state.version === 'number' && state.version > VERSION) {
+    throw new NoticesError('UNSUPPORTED', `The snapshot has version ${state.version}, and this release reads up to ${VERSION}. Upgrade notices.`);
+  }
+  try {
+    shape({ version: positiveInteger, queues: list(queueState) })(state, 'state');
+    return structuredClone(state.queues).map((queue) => ({
+      ...queue,
+      entries: queue.messages.map(entryFrom),
+      dead: queue.dead.map((letter) => [entryFrom(letter.message), letter.obituary]),
+    }));
+  } catch (cause) {
+    throw new NoticesError('INVALID_ARGUMENT', `The snapshot is damaged: ${reasonOf(cause)}. Pass what getState() returned.`, { cause });
+  }
+}
+
+export function restore(broker: Broker, state: MemoryState): void {
+  const queues = read(state);
+  for (const space of broker.spaces.values()) {
+    for (const [name, queue] of space.queues) {
+      for (const consumer of queue.consumers) consumer.disown('lost');
+      space.deleteQueue(name);
+    }
+  }
+  for (const { namespace, name, settings, bindings, entries, dead, seen } of queues) {
+    const space = broker.space(namespace);
+    const queue = Object.assign(space.queue(name), { settings, listed: true });
+    for (const pattern of bindings) space.bind(pattern, name);
+    // Dead letters first: burying frees a key, and none is taken yet.
+    for (const [entry, notice] of dead) queue.bury(entry, notice);
+    for (const entry of entries) queue.add(entry);
+    for (const { dedupeId, id, until } of seen) queue.remember(dedupeId, id, until);
+  }
+}
