@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { ConsumeOptions, Consumer, Outcome, Verdict } from '../../lib/pipe/index.js';
 import { asNoticesError } from '../../lib/pipe/index.js';
 import type { Directory } from './directory.js';
@@ -26,6 +27,8 @@ export class SqsConsumer implements Consumer<SqsDelivery> {
   }
 
   async take(max: number, waitMs: number, signal: AbortSignal): Promise<SqsDelivery[]> {
+    // Overlapping takes share one signal, and there may be more than Node's ten.
+    setMaxListeners(0, signal);
     const station = (this.#station ??= await this.#directory.station(this.#name));
     if (this.#options.exclusive) this.#lock ??= new Lock(this.#directory.lock(this.#name), this.#seconds);
     if (this.#lock && !this.#lock.held) {

@@ -32,8 +32,15 @@ function inTurn<T>(queue: Queue, work: () => Promise<T>): Promise<T> {
 }
 
 /** Receives until the queue seems empty or `take` returns false. `take` gets everything received, even when a request beside it fails. */
-async function scan(poller: Poller, take: (leases: Lease[]) => boolean | Promise<boolean>): Promise<void> {
-  for (let width = 1; ; ) {
+async function scan(queue: Queue, poller: Poller, take: (leases: Lease[]) => boolean | Promise<boolean>): Promise<void> {
+  // It must be over before its caller is told so, and leave time to put back what it holds.
+  const budgetMs = Math.min(queue.link.timeoutMs * 1.5, HOLD_S * 500);
+  const startedAt = performance.now();
+  for (let width = 1, count = 0; ; ) {
+    if (performance.now() - startedAt > budgetMs) {
+      const remedy = 'Repeat a flush to go on with it, or ask for an earlier page or fewer ids.';
+      throw new NoticesError('TIMED_OUT', `SQS gives ten messages a request, and ${budgetMs} ms got through only ${count} of ${queue.name}. ${remedy}`);
+    }
     const round = await Promise.allSettled(
       Array.from({ length: width }, () => orMissing(width === 1 ? poller.search(BATCH_SIZE, HOLD_S) : poller.glance(BATCH_SIZE, HOLD_S), [])),
     );
@@ -41,11 +48,12 @@ async function scan(poller: Poller, take: (leases: Lease[]) => boolean | Promise
     const more = leases.length > 0 ? await take(leases) : width > 1;
     for (const each of round) if (each.status === 'rejected') throw each.reason;
     if (!more) return;
+    count += leases.length;
     width = leases.length === width * BATCH_SIZE ? Math.min(width * 2, RECEIVES_AT_ONCE) : 1;
   }
 }
 
-/** Adds to `held`, by SQS's id: in a scan that outlasts the hold, messages come round again. Tells whether any was new. */
+/** Adds to `held` by SQS's id, since it may deliver a message twice. Tells whether any was new. */
 function hold(held: Map<string, Lease>, leases: Lease[]): boolean {
   const before = held.size;
   for (const lease of leases) held.set(lease.message.MessageId!, lease);
@@ -75,7 +83,7 @@ function withLetters<T>(
       throwFirst(results);
     };
     try {
-      await scan(new Poller(dead, async () => {}), (leases) => {
+      await scan(dead, new Poller(dead, async () => {}), (leases) => {
         const chosen = leases.map(toLetter).filter(({ buried }) => !ids || ids.has(buried.id));
         for (const letter of chosen) letters.set(letter.lease.message.MessageId!, letter);
         // A search by id may pass a great many, so only their receipts are kept.
@@ -121,7 +129,7 @@ export function peek(station: Station, { offset, limit }: Page): Promise<Stored[
   return inTurn(station.queue, async () => {
     const held = new Map<string, Lease>();
     try {
-      await scan(station.poller, (leases) => hold(held, leases) && held.size < Math.max(offset + limit, SORTED));
+      await scan(station.queue, station.poller, (leases) => hold(held, leases) && held.size < Math.max(offset + limit, SORTED));
     } catch (error) {
       await station.giveBack([...held.values()]);
       throw error;
@@ -137,7 +145,7 @@ export function flush({ queue, poller }: Station): Promise<void> {
   return inTurn(queue, async () => {
     const startedAt = Date.now();
     let expected = Math.max((await queue.counts()).waiting, queue.unseen);
-    await scan(poller, async (leases) => {
+    await scan(queue, poller, async (leases) => {
       throwFirst(await queue.remove(leases.map(({ message }) => message)));
       expected -= leases.length;
       // A busy sender must not keep this going for ever.

@@ -11,8 +11,9 @@ import { packWhole, type Parcel, sizeOf, SQS_BYTES, unpack, unwrap } from './wir
 export interface SqsDelivery extends Delivery {
   lease: Lease;
   parcel: Parcel;
-  /** It has had its final verdict, which no renewal may undo. */
-  judged: boolean;
+  /** Its final verdict, which no renewal may undo. */
+  verdict: Verdict['kind'] | undefined;
+  noted: Promise<void> | undefined;
   renewing: Promise<unknown> | undefined;
 }
 
@@ -34,13 +35,15 @@ export class Station {
   readonly notes: Notes;
   readonly poller: Poller;
   readonly #name: string;
+  readonly #warn: (thrown: unknown) => void;
 
   constructor(name: string, queue: Queue, dead: Queue, warn: (error: NoticesError) => void) {
     this.#name = name;
+    this.#warn = (thrown) => warn(asNoticesError(thrown));
     this.queue = queue;
     this.dead = dead;
     this.notes = new Notes(queue);
-    this.poller = new Poller(queue, (leases) => this.giveBack(leases).catch((thrown: unknown) => warn(asNoticesError(thrown))));
+    this.poller = new Poller(queue, (leases) => this.giveBack(leases).catch(this.#warn));
   }
 
   /** Leaves out the messages that are not due yet, and sends those round again. */
@@ -48,8 +51,8 @@ export class Station {
     const due: SqsDelivery[] = [];
     const early: SqsDelivery[] = [];
     for (const delivery of await this.#read(leases)) (this.#earlyMs(delivery) > 0 ? early : due).push(delivery);
-    // If this fails they come back by themselves, and the others must not wait for that.
-    if (early.length > 0) await this.settle(early.map((delivery) => ({ kind: 'release', delivery })));
+    // Those that fail come back by themselves, which is no reason to lose the others.
+    if (early.length > 0) await this.release(early).catch(this.#warn);
     return due;
   }
 
@@ -68,7 +71,7 @@ export class Station {
     const overtaken: Promise<unknown>[] = [];
     for (const { kind, delivery } of verdicts) {
       if (kind === 'renew') continue;
-      delivery.judged = true;
+      delivery.verdict ??= kind;
       if (delivery.renewing) overtaken.push(delivery.renewing);
     }
     if (overtaken.length > 0) await Promise.all(overtaken);
@@ -76,7 +79,8 @@ export class Station {
     const outcomes: Outcome[] = [];
     const open: number[] = [];
     verdicts.forEach((verdict, index) => {
-      if (verdict.kind === 'renew' && verdict.delivery.judged) return;
+      // This also skips the release that follows a failed verdict: it would come straight back to fail again, and the lease ends anyway.
+      if (verdict.kind !== (verdict.delivery.verdict ?? 'renew')) return;
       // SQS takes a stale receipt without a word, and may then delete the message under its new holder.
       if (performance.now() > verdict.delivery.lease.until) outcomes.push({ index, error: leaseLost(this.#name) });
       else open.push(index);
@@ -109,7 +113,9 @@ export class Station {
       const { failures = 0, crashes = 0, redriven } = parcel.meta;
       const ttlMs = redriven ? undefined : this.notes.ttlMs;
       if (ttlMs) envelope.expiresAt = Math.min(envelope.expiresAt ?? Infinity, envelope.createdAt + ttlMs);
-      return { ...envelope, failures, crashes: crashes + this.notes.comebacks(lease.message), lease, parcel, judged: false, renewing: undefined };
+      const since = this.notes.history(lease.message);
+      const counts = { failures: failures + since.failures, crashes: crashes + since.crashes };
+      return { ...envelope, ...counts, lease, parcel, verdict: undefined, noted: undefined, renewing: undefined };
     });
   }
 
@@ -138,8 +144,11 @@ export class Station {
     };
     return byGroup(verdicts, (verdict) => secondsFor(verdict) > secondsLeft(verdict.delivery.lease), async (tooLong, group) => {
       if (tooLong) throw new NoticesError('UNSUPPORTED', 'On an SQS FIFO queue a retry must be due within 12 hours of the receive. Shorten the delay.');
-      const released = group.filter(({ kind }) => kind === 'release').map(({ delivery }) => delivery.lease.message);
-      if (released.length > 0) await this.notes.excuse(released);
+      // The note goes first, since the next holder may have the message at once.
+      for (const { kind, delivery } of group) {
+        if (kind === 'release' || kind === 'retry') delivery.noted ??= this.notes.excuse(delivery.lease.message, kind);
+      }
+      await Promise.all(group.flatMap(({ delivery }) => delivery.noted ?? []));
       const now = performance.now();
       const changes = group.map((verdict) => [verdict.delivery.lease.message, secondsFor(verdict)] as const);
       const results = await this.queue.hide(changes);

@@ -1,0 +1,11 @@
+import { conformance } from '../../lib/testing/index.js';
+import { SqsPipe } from '../../pipes/sqs/index.js';
+import { startSqs } from '../servers/sqs.js';
+
+describe('SQS pipe: conformance', () => {
+  let server;
+  before(async () => (server = await startSqs()));
+  after(() => server.stop());
+
+  conformance(() => new SqsPipe(server.url));
+});
