@@ -1,0 +1,62 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError, Option } from 'commander';
+import { reasonOf } from '../dashboard/payloads.js';
+import { NoticesError } from '../index.js';
+import { addDashboardCommand } from './dashboard.js';
+import { addDoctorCommand } from './doctor.js';
+import { EXIT, exitCodeOf } from './exit.js';
+import { addMessageCommands } from './messages.js';
+import { addSendCommands } from './send.js';
+import { wholeNumber, type Globals } from './session.js';
+import { addShovelCommand } from './shovel.js';
+import { addStatsCommand } from './stats.js';
+import { addTailCommand } from './tail.js';
+import { note } from './terminal.js';
+
+const { version } = createRequire(import.meta.url)('notices/package.json') as { version: string };
+
+/** Errors repeat arguments, and a URL in the wrong place may hold a password. */
+const withoutUrls = (text: string): string =>
+  process.argv.filter((word) => /:\/\/.*(@|%40|password)/is.test(word)).reduce((rest, word) => {
+    const secret = word.slice(word.indexOf('://') + 3);
+    return rest.replaceAll(secret, '…');
+  }, text);
+
+const program = new Command('notices')
+  .description('See and mend queues and channels on Redis, RabbitMQ or SQS.')
+  .addOption(new Option('-u, --url <url>', 'the broker (default: redis://localhost:6379)').env('NOTICES_URL'))
+  .option('-n, --namespace <name>', "the application's namespace")
+  .option('--json', 'print JSON, one value a line')
+  .option('--timeout-ms <ms>', 'how long to wait on a silent broker', wholeNumber(1), 10_000)
+  .version(version)
+  .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 bad input, 3 broker unreachable, 4 not confirmed, 130 interrupted.')
+  .configureHelp({ showGlobalOptions: true })
+  .configureOutput({ outputError: () => {} })
+  .exitOverride();
+
+addStatsCommand(program);
+addTailCommand(program);
+addSendCommands(program);
+addMessageCommands(program);
+addShovelCommand(program);
+addDoctorCommand(program);
+addDashboardCommand(program);
+
+const isBrokenPipe = (error: unknown): boolean => (error as NodeJS.ErrnoException | undefined)?.code === 'EPIPE';
+
+function fail(error: unknown): void {
+  // A reader that has seen enough, such as `head`, is no failure.
+  if (isBrokenPipe(error)) return;
+  const misused = error instanceof CommanderError;
+  if (misused && error.exitCode === 0) return;
+  const exitCode = (process.exitCode = misused ? EXIT.badInput : exitCodeOf(error));
+  if (misused && error.code === 'commander.help') return;
+  const reason = misused ? `${error.message.replace(/^error: /, '').replace('\n(Did', ' (Did')} (see --help)` : reasonOf(error);
+  const details = error instanceof NoticesError && { code: error.code, mayBeStored: error.mayBeStored };
+  const message = withoutUrls(reason);
+  note(program.opts<Globals>().json ? JSON.stringify({ error: message, ...details, exitCode }) : `notices: ${message}`);
+}
+
+process.stdout.on('error', fail);
+await program.parseAsync().catch(fail);

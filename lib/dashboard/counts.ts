@@ -1,0 +1,58 @@
+import pMap from 'p-map';
+import { NoticesError, type Notices } from '../index.js';
+import type { Overview, QueueCounts } from './views.js';
+
+// Enough to fill a pipeline, and fewer than the 50 sockets that the AWS SDK shares with the application.
+const AT_ONCE = 32;
+
+export const hasCode = (error: unknown, ...codes: NoticesError['code'][]): error is NoticesError =>
+  error instanceof NoticesError && codes.includes(error.code);
+
+/** One queue that the broker refuses must not hide the others, so its error is part of its row. */
+export function countQueues(notices: Notices, names: readonly string[]): Promise<QueueCounts[]> {
+  const count = async (name: string): Promise<QueueCounts> => {
+    try {
+      const { waiting, processing = null, delayed = null, dead = null } = await notices.stats(name);
+      return { name, waiting, processing, delayed, dead };
+    } catch (error) {
+      if (!hasCode(error, 'REFUSED', 'UNSUPPORTED', 'INVALID_ARGUMENT')) throw error;
+      return { name, waiting: null, processing: null, delayed: null, dead: null, error: error.message };
+    }
+  };
+  return pMap(names, count, { concurrency: AT_ONCE });
+}
+
+async function survey(notices: Notices, names: readonly string[] | undefined): Promise<Overview> {
+  try {
+    return { queues: await countQueues(notices, names ?? (await notices.queues())) };
+  } catch (error) {
+    if (!hasCode(error, 'UNSUPPORTED', 'REFUSED')) throw error;
+    return { queues: [], unlisted: error.message };
+  }
+}
+
+/** Counts every queue once for all open pages and scrapers, and only while someone asks. */
+export class Census {
+  readonly #take: () => Promise<Overview>;
+  readonly #keepMs: number;
+  #latest: { overview: Promise<Overview>; staleAt: number } | undefined;
+
+  constructor(notices: Notices, names: readonly string[] | undefined, keepMs: number) {
+    this.#take = () => survey(notices, names);
+    this.#keepMs = keepMs;
+  }
+
+  read(): Promise<Overview> {
+    if (this.#latest && performance.now() < this.#latest.staleAt) return this.#latest.overview;
+    const latest = (this.#latest = { overview: this.#take(), staleAt: Infinity });
+    latest.overview.then(
+      () => (latest.staleAt = performance.now() + this.#keepMs),
+      () => (latest.staleAt = 0),
+    );
+    return latest.overview;
+  }
+
+  forget(): void {
+    this.#latest = undefined;
+  }
+}

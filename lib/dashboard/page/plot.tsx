@@ -1,0 +1,103 @@
+import type { VNode } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import uPlot from 'uplot';
+import { FIGURES, type Counts } from '../views.js';
+import type { Sample } from './history.js';
+import { capitalized, Count, format } from './parts.js';
+
+const HEIGHT = 200;
+const SHORTEST_SECONDS = 60;
+const compact = new Intl.NumberFormat(undefined, { notation: 'compact', maximumSignificantDigits: 4 });
+const colour = (name: string) => (): string => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const clock = (seconds: number): string => new Date(seconds * 1000).toLocaleTimeString(undefined, { hourCycle: 'h23' });
+
+function optionsFor(width: number): uPlot.Options {
+  const axis = { stroke: colour('muted'), font: `12px ${getComputedStyle(document.body).fontFamily}`, ticks: { show: false } };
+  const steps = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat();
+  return {
+    width,
+    height: HEIGHT,
+    padding: [10, 28, 0, 0],
+    cursor: { y: false, drag: { x: false, y: false } },
+    scales: {
+      x: { range: (plot, _, max) => [Math.min(plot.data[0][0] ?? max, max - SHORTEST_SECONDS), max] },
+      y: { range: (_, __, max) => [0, Math.max(4, (max ?? 0) * 1.1)] },
+    },
+    axes: [
+      { ...axis, size: 28, space: 110, grid: { show: false }, values: (_, ticks) => ticks.map(clock) },
+      { ...axis, incrs: steps, grid: { stroke: colour('line'), width: 1 }, values: (_, ticks) => ticks.map((tick) => compact.format(tick)) },
+    ],
+    series: [
+      { label: 'Time', value: (_, at) => (at === null ? '' : clock(at)) },
+      ...FIGURES.map((figure): uPlot.Series => ({
+        label: capitalized(figure),
+        stroke: colour(figure),
+        width: 2,
+        points: { show: (plot) => plot.data[0].length === 1 },
+        value: (_, count, __, index) => (index === null ? '' : count === null ? 'unknown' : format(count)),
+        ...(figure === 'waiting' && { fill: colour('waiting-fill') }),
+      })),
+    ],
+  };
+}
+
+function Plot({ samples }: { samples: readonly Sample[] }): VNode {
+  const box = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot | undefined>(undefined);
+  useEffect(() => {
+    const element = box.current!;
+    const chart = (plot.current = new uPlot(optionsFor(element.clientWidth), [[], [], [], [], []], element));
+    const sizes = new ResizeObserver(() => chart.setSize({ width: element.clientWidth, height: HEIGHT }));
+    sizes.observe(element);
+    const scheme = matchMedia('(prefers-color-scheme: dark)');
+    const repaint = (): void => chart.redraw(false);
+    scheme.addEventListener('change', repaint);
+    return () => {
+      scheme.removeEventListener('change', repaint);
+      sizes.disconnect();
+      chart.destroy();
+    };
+  }, []);
+  useEffect(() => {
+    plot.current!.setData([samples.map(({ at }) => at), ...FIGURES.map((figure) => samples.map((sample) => sample[figure]))]);
+  }, [samples]);
+  return <div ref={box} class="plot" role="img" aria-label="The four counts over the last minutes" />;
+}
+
+export function Summary({ counts, samples, stale }: { counts: Counts; samples: readonly Sample[]; stale: boolean }): VNode {
+  return (
+    <section class={stale ? 'card stale' : 'card'} aria-label="Counts">
+      <dl class="tiles">
+        {FIGURES.map((figure) => (
+          <div class={figure} key={figure}>
+            <dt>{capitalized(figure)}</dt>
+            <dd><Count value={counts[figure]} /></dd>
+          </div>
+        ))}
+      </dl>
+      <Plot samples={samples} />
+    </section>
+  );
+}
+
+const SPARK = { width: 150, height: 24, samples: 60 };
+
+export function Sparkline({ samples }: { samples: readonly Sample[] }): VNode {
+  const recent = samples.slice(-SPARK.samples);
+  const top = Math.max(1, ...recent.flatMap((sample) => FIGURES.map((figure) => sample[figure] ?? 0)));
+  const step = SPARK.width / Math.max(10, recent.length - 1);
+  const pathOf = (counts: (number | null)[]): string =>
+    counts
+      .map((count, index) => {
+        if (count === null) return '';
+        const x = SPARK.width - (counts.length - 1 - index) * step;
+        return `${(counts[index - 1] ?? null) === null ? 'M' : 'L'}${x.toFixed(1)} ${(SPARK.height * (1 - count / top)).toFixed(1)}`;
+      })
+      .join('');
+  const drawn = FIGURES.filter((figure) => figure === 'waiting' || recent.some((sample) => sample[figure])).toReversed();
+  return (
+    <svg class="spark" width={SPARK.width} height={SPARK.height} aria-hidden="true">
+      {drawn.map((figure) => <path key={figure} class={figure} d={pathOf(recent.map((sample) => sample[figure]))} />)}
+    </svg>
+  );
+}

@@ -1,0 +1,70 @@
+import { inspect } from 'node:util';
+import type { DeadLetter, StoredMessage } from '../index.js';
+import type { MessageView, PayloadView } from './views.js';
+
+/** A payload, ready to be shown. JSON is kept as it was written, since parsing rounds another program's long numbers. */
+export type Reading =
+  | { form: 'json'; json: string }
+  | { form: 'value'; value: unknown }
+  | { form: 'undecodable'; problem: string; bytes: Uint8Array };
+
+export const reasonOf = (thrown: unknown): string => (thrown instanceof Error ? thrown.message : String(thrown));
+
+const decoder = new TextDecoder();
+
+export function readStored(message: StoredMessage): Reading {
+  let value: unknown;
+  try {
+    value = message.payload();
+  } catch (error) {
+    return { form: 'undecodable', problem: reasonOf(error), bytes: message.bytes() };
+  }
+  const reading = readValue(value);
+  if (reading.form !== 'json') return reading;
+  try {
+    const written = decoder.decode(message.bytes());
+    // In valid JSON these three occur only between tokens.
+    if (JSON.stringify(JSON.parse(written)) === reading.json) return { form: 'json', json: written.replace(/[\t\r\n]+/g, ' ').trim() };
+  } catch {
+    // The codec does not write JSON.
+  }
+  return reading;
+}
+
+export function readValue(value: unknown): Reading {
+  return isPlain(value, new Set()) ? { form: 'json', json: JSON.stringify(value) } : { form: 'value', value };
+}
+
+// Deeper than any real payload, and well short of the stack's end.
+export const DEEPEST = 200;
+
+function isPlain(value: unknown, seen: Set<object>, depth = 0): boolean {
+  if (typeof value !== 'object') return typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
+  if (value === null) return true;
+  if (depth > DEEPEST || seen.has(value)) return false;
+  seen.add(value);
+  const prototype: unknown = Object.getPrototypeOf(value);
+  if (prototype !== Object.prototype && prototype !== Array.prototype && prototype !== null) return false;
+  return Object.values(value).every((item) => isPlain(item, seen, depth + 1));
+}
+
+export function textOf(reading: Reading, breakLength = Infinity): string {
+  if (reading.form === 'json') return reading.json;
+  if (reading.form === 'undecodable') return decoder.decode(reading.bytes);
+  const compact = breakLength === Infinity ? true : 3;
+  return inspect(reading.value, { depth: 20, maxArrayLength: 1000, maxStringLength: null, breakLength, compact });
+}
+
+export function viewOfPayload(reading: Reading, longest: number): PayloadView {
+  const text = textOf(reading, 100);
+  const view = { form: reading.form, text: text.slice(0, longest), cut: Math.max(0, text.length - longest) };
+  return reading.form === 'undecodable' ? { ...view, problem: reading.problem } : view;
+}
+
+/** All but the payload. `toJSON` gives null for another program's impossible date, where `toISOString` throws. */
+export function factsOf(message: StoredMessage | DeadLetter): Omit<MessageView, 'payload'> {
+  const { id, attempt, key, channel, contentType, headers } = message;
+  const createdAt = message.createdAt().toJSON();
+  const facts = { id, attempt, createdAt, expiresAt: message.expiresAt()?.toJSON(), key, channel, contentType, headers };
+  return 'error' in message ? { ...facts, diedAt: message.diedAt().toJSON(), error: message.error } : facts;
+}

@@ -1,0 +1,51 @@
+import { once } from 'node:events';
+import { createServer, request, type IncomingHttpHeaders, type RequestListener, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Notices } from '../../lib/index.js';
+
+/** Makes a dead letter of each payload, in order, on a queue with nothing else waiting. Resolves with their ids. */
+export async function bury(notices: Notices, queue: string, payloads: unknown[], reason = 'card declined'): Promise<string[]> {
+  const ids = await notices.queueMany(queue, payloads);
+  for (let left = ids.length; left > 0; ) {
+    const messages = await notices.dequeue(queue, { count: left, waitMs: 10_000 });
+    await Promise.all(messages.map((message) => message.reject(new Error(reason))));
+    left -= messages.length;
+  }
+  return ids;
+}
+
+export const numbered = (count: number) => Array.from({ length: count }, (_, n) => ({ n }));
+
+/** Call it in a `describe`. Gives a function that serves a handler on loopback until the test ends, and resolves with its origin. */
+export function useServers() {
+  const servers: Server[] = [];
+  afterEach(() => servers.splice(0).forEach((server) => server.close().closeAllConnections()));
+  return async (handler: RequestListener) => {
+    const server = createServer(handler);
+    servers.push(server);
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  };
+}
+
+/** Unlike fetch, it sends any header as given, and follows no redirect. */
+export async function ask(url: string, headers: Record<string, string> = {}, method = 'GET') {
+  const [response] = await once(request(url, { method, headers, agent: false }).end(), 'response');
+  const text = Buffer.concat(await response.toArray()).toString();
+  return {
+    status: response.statusCode as number,
+    headers: response.headers as IncomingHttpHeaders,
+    text,
+    get json() {
+      return JSON.parse(text);
+    },
+  };
+}
+
+export const change = (url: string, headers = {}) => ask(url, { 'x-notices-dashboard': '1', ...headers }, 'POST');
+
+export const reaches = (notices: Notices, state: string) =>
+  new Promise<void>((resolve) => {
+    if (notices.health().state === state) resolve();
+    notices.on('status', (status) => status.state === state && resolve());
+  });

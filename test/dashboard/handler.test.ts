@@ -1,0 +1,211 @@
+import { expect } from 'chai';
+import express from 'express';
+import { createDashboard, type DashboardOptions } from '../../lib/dashboard/index.js';
+import { createNotices, NoticesError, type Notices } from '../../lib/index.js';
+import { startProxy } from '../servers/proxy.js';
+import { useRedis } from '../servers/redis.js';
+import { ask, bury, change, numbered, reaches, useServers } from './fixtures.js';
+
+const READS = ['/', '/health', '/metrics', '/api/settings', '/api/queues', '/api/waiting?queue=q', '/api/dead?queue=q', '/api/tail?pattern=a'];
+const DELETE_ALL = '/api/delete?queue=q&all=true';
+
+describe('the dashboard handler', () => {
+  const serve = useServers();
+  let notices: Notices;
+  beforeEach(() => void (notices = createNotices('memory://')));
+  afterEach(() => notices.close());
+  const mount = (options?: Partial<DashboardOptions>, on = notices) => serve(createDashboard(on, { authorize: () => true, ...options }));
+  const dead = async () => (await notices.stats('q')).dead;
+  /** The instance, with some methods replaced. */
+  const altered = (methods: object): Notices => new Proxy(notices, { get: (_, name) => methods[name] ?? notices[name].bind(notices) });
+
+  describe('mounting', () => {
+    it('will not start without authorize, or with an option that it does not know', () => {
+      const start = (options) => () => createDashboard(notices, options);
+      expect(start(undefined)).to.throw(NoticesError, 'authorize');
+      expect(start({ authorize: true })).to.throw(NoticesError, 'authorize');
+      expect(start({ authorize: () => true, readonly: true })).to.throw(NoticesError, 'no option "readonly"');
+      expect(start({ authorize: () => true, readOnly: 'true' })).to.throw(NoticesError, 'readOnly');
+      expect(start({ authorize: () => true, hosts: ['https://ops.example.com'] })).to.throw(NoticesError, 'no scheme');
+    });
+
+    const mounts = {
+      'node:http': () => mount({ basePath: '/ops/my queues/' }),
+      Express: () => serve(express().use(express.json()).use('/ops/:team', createDashboard(notices, { authorize: () => true }))),
+    };
+    for (const [name, start] of Object.entries(mounts)) {
+      it(`works under a path in ${name}`, async () => {
+        await bury(notices, 'q', [1]);
+        const base = `${await start()}/ops/my%20queues`;
+        expect(new URL((await ask(`${base}?token=t`)).headers.location!, base).href).to.equal(`${base}/?token=t`);
+        expect((await ask(`${base}/`)).text).to.include('<!doctype html>');
+        expect((await change(base + DELETE_ALL)).json).to.deep.equal({ count: 1 });
+        expect((await ask(`${base}/other`)).status).to.equal(404);
+      });
+    }
+  });
+
+  describe('guards', () => {
+    beforeEach(() => bury(notices, 'q', [1]));
+
+    async function expectShut(origin: string, headers = {}) {
+      for (const path of READS) expect((await ask(origin + path, headers)).status, path).to.equal(403);
+      expect((await change(origin + DELETE_ALL, headers)).status).to.equal(403);
+      expect(await dead()).to.equal(1);
+    }
+
+    it('lets in only what authorize answers with true', async () => {
+      for (const answer of [false, undefined, 'false', {}]) await expectShut(await mount({ authorize: async () => answer as boolean }));
+    });
+
+    it('stays shut when authorize throws, and tells only the log why', async () => {
+      const { emitWarning } = process;
+      const logged: string[] = [];
+      process.emitWarning = (_, { detail }: any) => void logged.push(detail);
+      const origin = await mount({ authorize: () => Promise.reject(new Error('secret')) });
+      const { status, text } = await change(origin + DELETE_ALL).finally(() => (process.emitWarning = emitWarning));
+      expect([status, await dead()]).to.deep.equal([500, 1]);
+      expect(text).to.not.include('secret');
+      expect(logged.join()).to.include('secret');
+    });
+
+    it('lets authorize ask for a password, or redirect', async () => {
+      const challenge = await mount({ authorize: (_, response) => !response.setHeader('www-authenticate', 'Basic') });
+      const redirect = await mount({ authorize: (_, response) => !response.writeHead(302, { location: '/login' }).end() });
+      expect([(await ask(challenge)).status, (await ask(redirect)).status]).to.deep.equal([401, 302]);
+    });
+
+    it('answers only to its own host names', async () => {
+      const origin = await mount({ hosts: ['Ops.example.test'] });
+      for (const host of ['other.test', 'localhost.other.test', '127.0.0.1.other.test', 'other.test@localhost']) await expectShut(origin, { host });
+      for (const host of ['ops.example.test', 'localhost:1', '[::1]:80']) expect((await ask(origin, { host })).status, host).to.equal(200);
+    });
+
+    it('refuses other origins, other ports of its own host among them', async () => {
+      const origin = await mount();
+      for (const other of ['http://other.test', 'http://127.0.0.1:1', 'null']) await expectShut(origin, { origin: other });
+      for (const site of ['cross-site', 'same-site']) await expectShut(origin, { 'sec-fetch-site': site });
+      expect((await ask(origin, { 'sec-fetch-site': 'cross-site', 'sec-fetch-dest': 'document' })).status).to.equal(200);
+      expect((await change(origin + DELETE_ALL, { origin })).status).to.equal(200);
+    });
+
+    it('changes nothing on a GET, a form post, or a request that names no ids', async () => {
+      const origin = await mount();
+      const answers = [ask(origin + DELETE_ALL), ask(origin + DELETE_ALL, {}, 'POST'), change(`${origin}/api/delete?queue=q`)];
+      expect((await Promise.all(answers)).map(({ status }) => status)).to.deep.equal([405, 403, 400]);
+      expect(await dead()).to.equal(1);
+    });
+
+    it('changes nothing when read-only', async () => {
+      const origin = await mount({ readOnly: true });
+      for (const path of [DELETE_ALL, '/api/redrive?queue=q&all=true']) expect((await change(origin + path)).status).to.equal(403);
+      expect((await ask(`${origin}/api/dead?queue=q`)).json.messages).to.have.length(1);
+    });
+
+    it('keeps to the queues that it was given', async () => {
+      const origin = await mount({ queues: ['other'] });
+      expect((await ask(`${origin}/api/queues`)).json.queues.map(({ name }) => name)).to.deep.equal(['other']);
+      expect([(await ask(`${origin}/api/dead?queue=q`)).status, (await change(origin + DELETE_ALL)).status]).to.deep.equal([404, 404]);
+    });
+  });
+
+  describe('figures', () => {
+    it('writes Prometheus text, with names escaped and unknown figures left out', async () => {
+      await notices.queueMany('a"b\\c', [1, 2]);
+      const origin = await mount({}, altered({ stats: async (name) => ({ ...(await notices.stats(name)), processing: undefined }) }));
+      const { text, headers } = await ask(`${origin}/metrics`);
+      expect(headers['content-type']).to.equal('text/plain; version=0.0.4; charset=utf-8');
+      expect(text).to.include('# TYPE notices_queue_waiting gauge\n');
+      expect(text.split('\n').filter((line) => !line.startsWith('#'))).to.deep.equal([
+        'notices_up 1',
+        'notices_queue_waiting{queue="a\\"b\\\\c"} 2',
+        'notices_queue_delayed{queue="a\\"b\\\\c"} 0',
+        'notices_queue_dead{queue="a\\"b\\\\c"} 0',
+        '',
+      ]);
+    });
+
+    it('counts 1,000 queues once for all who ask, and a refused one hides no other', async () => {
+      await Promise.all(numbered(1000).map(({ n }) => notices.queue(`q${n}`, n)));
+      let calls = 0;
+      const stats = (name) => (++calls === 1 ? Promise.reject(new NoticesError('REFUSED', 'not yours')) : notices.stats(name));
+      const origin = await mount({ refreshMs: 600_000 }, altered({ stats }));
+      const [{ json }] = await Promise.all([ask(`${origin}/api/queues`), ask(`${origin}/api/queues`), ask(`${origin}/metrics`)]);
+      expect(calls).to.equal(1000);
+      expect(json.queues[0]).to.include({ waiting: null, error: 'not yours' });
+      expect(json.queues.filter(({ waiting }) => waiting === 1)).to.have.length(999);
+    });
+
+    it('cuts a long payload, and says by how much', async () => {
+      await notices.queue('q', 'x'.repeat(100_000));
+      const [{ payload }] = (await ask(`${await mount()}/api/waiting?queue=q`)).json.messages;
+      expect([payload.text.length, payload.cut]).to.deep.equal([20_000, 80_002]);
+    });
+
+    it('refuses a bad offset', async () => {
+      const origin = await mount();
+      for (const offset of ['-1', 'x', '1.5']) expect((await ask(`${origin}/api/dead?queue=q&offset=${offset}`)).status).to.equal(400);
+    });
+  });
+
+  describe('the tail', () => {
+    async function* eventsOf(url: string) {
+      let text = '';
+      for await (const chunk of (await fetch(url)).body!.pipeThrough(new TextDecoderStream())) {
+        const events = (text + chunk).split('\n\n');
+        text = events.pop()!;
+        for (const event of events) if (event.startsWith('data:')) yield JSON.parse(event.slice(5));
+      }
+    }
+
+    it('counts what it leaves out of a flood, and ends when the instance closes', async () => {
+      let [shown, skipped, last] = [0, 0, ''];
+      for await (const event of eventsOf(`${await mount()}/api/tail?pattern=a.*`)) {
+        last = event.kind;
+        if (event.kind === 'live') for (const payload of numbered(2000)) notices.publish('a.b', payload);
+        if (event.kind !== 'notices') continue;
+        shown += event.notices.length;
+        skipped += event.skipped;
+        expect(event.notices.length).to.be.at.most(50);
+        if (shown + skipped === 2000) await notices.close();
+      }
+      expect([shown + skipped, last]).to.deep.equal([2000, 'ended']);
+    });
+
+    it('unsubscribes when the browser leaves', async () => {
+      let signal!: AbortSignal;
+      const subscribe = (pattern, handler, options) => notices.subscribe(pattern, handler, { signal: (signal = options.signal) });
+      for await (const _ of eventsOf(`${await mount({}, altered({ subscribe }))}/api/tail?pattern=a`)) {
+        expect(signal.aborted).to.equal(false);
+        break;
+      }
+      if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
+    });
+  });
+
+  describe('in an outage', () => {
+    const redis = useRedis();
+
+    it('says at once that the broker is down, keeps no change for later, and recovers', async () => {
+      const proxy = await startProxy(redis.port);
+      notices = createNotices({ url: `redis://127.0.0.1:${proxy.port}`, sendTimeoutMs: 3_600_000 });
+      notices.on('error', () => {});
+      try {
+        await bury(notices, 'q', [1]);
+        const origin = await mount();
+        expect((await ask(`${origin}/health`)).json).to.deep.equal({ ok: true, state: 'connected', broker: 'Redis' });
+        proxy.refuse();
+        await reaches(notices, 'disconnected');
+        for (const path of ['/health', '/api/queues', '/api/dead?queue=q']) expect((await ask(origin + path)).status, path).to.equal(503);
+        expect((await change(origin + DELETE_ALL)).status).to.equal(503);
+        expect((await ask(`${origin}/metrics`)).text).to.include('\nnotices_up 0\n').and.not.include('{queue');
+        proxy.restore();
+        await reaches(notices, 'connected');
+        expect((await ask(`${origin}/metrics`)).text).to.include('notices_queue_dead{queue="q"} 1');
+      } finally {
+        await notices.close({ timeoutMs: 0 });
+        await proxy.close();
+      }
+    });
+  });
+});
