@@ -1,0 +1,20 @@
+import type { Host } from '../../lib/pipe/index.js';
+import type { Link } from './link.js';
+import type { Locks } from './locks.js';
+import type { Names } from './names.js';
+import type { Config } from './options.js';
+import type { Publisher } from './publisher.js';
+import type { Topology } from './topology.js';
+
+/** What the parts of one connection share. */
+export interface Broker {
+  readonly config: Config;
+  readonly host: Host;
+  readonly names: Names;
+  /** For everything but publishing. */
+  readonly link: Link;
+  readonly topology: Topology;
+  readonly publisher: Publisher;
+  readonly locks: Locks;
+  readonly closing: AbortSignal;
+}

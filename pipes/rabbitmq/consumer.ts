@@ -1,0 +1,131 @@
+import { leaseLost, sleep } from '../../lib/pipe/index.js';
+import type { ConsumeOptions, Consumer, Delivery, NoticesError, Outcome, Verdict } from '../../lib/pipe/index.js';
+import { relay, type Relay } from '../../lib/pipe/relay.js';
+import type { Broker } from './broker.js';
+import { Feed } from './feed.js';
+import { Intake, type Source, type Taken } from './intake.js';
+import { markOf } from './ledger.js';
+import type { Link } from './link.js';
+import { Picker } from './picker.js';
+import type { Failure } from './publisher.js';
+import type { Settings } from './settings.js';
+import { limitAge } from './wire.js';
+
+// A message whose copy the broker refuses comes straight back, which must not become a busy loop.
+const REFUSED_PAUSE_MS = 1000;
+
+type Verdicts = readonly Verdict<Taken>[];
+
+/** Gives deliveries their attempt count, and carries out their verdicts. */
+export class RabbitMQConsumer implements Consumer<Taken> {
+  readonly #broker: Broker;
+  readonly #settings: Settings;
+  readonly #name: string;
+  readonly #intake: Intake;
+  readonly #source: Source;
+  /** Copies that an alarm has held up, so that a repeated verdict sends no second one. */
+  readonly #copying = new WeakMap<Delivery, Promise<NoticesError | undefined>>();
+  readonly #relay: Relay<Taken> = {
+    needsCopy: ({ kind }) => kind === 'retry' || kind === 'bury',
+    copy: (verdicts) => this.#copy(verdicts),
+    finish: (verdicts) => this.#finish(verdicts),
+  };
+
+  constructor(broker: Broker, settings: Settings, link: Link, name: string, options: ConsumeOptions) {
+    this.#broker = broker;
+    this.#settings = settings;
+    this.#name = name;
+    this.#intake = new Intake(broker, link, name);
+    this.#source = options.streaming ? new Feed(broker, this.#intake, options.exclusive) : new Picker(this.#intake);
+  }
+
+  async take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]> {
+    try {
+      for (;;) {
+        // Before anything is taken, so that a failure leaves nothing held.
+        await this.#settings.current();
+        const taken = await this.#source.take(max, waitMs, signal);
+        const counted = taken.some(({ message }) => message.fields.redelivered) ? await this.#countCrashes(taken) : taken;
+        const known = await Promise.resolve(this.#settings.current()).catch(() => undefined);
+        const ttlMs = known?.entries.get(this.#name)?.ttlMs;
+        if (ttlMs) for (const delivery of counted) limitAge(delivery, delivery.message, ttlMs);
+        if (counted.length > 0 || taken.length === 0) return counted;
+      }
+    } catch (thrown) {
+      throw this.#intake.explain(thrown);
+    }
+  }
+
+  settle(verdicts: Verdicts): Promise<readonly Outcome[]> {
+    return relay(verdicts, this.#relay);
+  }
+
+  resize(capacity: number): Promise<void> {
+    return this.#source.resize(capacity);
+  }
+
+  async close(): Promise<void> {
+    await this.#source.close();
+    await this.#intake.close();
+  }
+
+  /** Resolves with those that can be handed out. */
+  async #countCrashes(taken: Taken[]): Promise<Taken[]> {
+    const { ledger } = this.#intake;
+    const again = taken.filter(({ message }) => message.fields.redelivered).map((delivery) => ({ delivery, mark: markOf(delivery.message) }));
+    try {
+      await ledger.study(again.map(({ mark }) => mark));
+    } catch (thrown) {
+      this.#source.putBack(taken);
+      throw thrown;
+    }
+    for (const { delivery, mark } of again) delivery.crashes += ledger.crashesOf(mark);
+    const uncounted = again.filter(({ mark }) => mark.returns === 0);
+    const crashed = uncounted.filter(({ mark }) => ledger.crashesOf(mark) > 0).map(({ delivery }) => delivery);
+    await ledger.spend(uncounted.filter(({ mark }) => ledger.crashesOf(mark) === 0).map(({ mark }) => mark));
+    // A classic queue keeps no count, so the crash is written into a copy, which takes the message's place.
+    if (crashed.length > 0) await this.#intake.replace(crashed);
+    return taken.filter(({ tray, message }) => tray.holds(message));
+  }
+
+  async #copy(verdicts: Verdicts): Promise<Failure[]> {
+    const { publisher, topology } = this.#broker;
+    const fresh = verdicts.filter(({ delivery }) => delivery.tray.holds(delivery.message) && !this.#copying.has(delivery));
+    const parcels = fresh.map((verdict) => {
+      const { delivery } = verdict;
+      if (verdict.kind === 'bury') return publisher.copy(topology.helper('dead', this.#name), delivery.message, delivery, { obituary: verdict.obituary });
+      const change = { failures: delivery.failures + 1, crashes: delivery.crashes };
+      return publisher.copy(this.#intake.queue, delivery.message, delivery, change, verdict.kind === 'retry' ? verdict.delayMs : 0);
+    });
+    // The broker may have dropped the link while a handler blocked the event loop, and given these to another.
+    const trays = [...new Set(fresh.map(({ delivery }) => delivery.tray))];
+    const sent = Promise.all(trays.map((tray) => tray.sync())).then(
+      async () => new Map((await publisher.send(parcels)).map(({ index, error }) => [index, error])),
+      () => new Map(fresh.map((_, index) => [index, leaseLost(this.#name)])),
+    );
+    fresh.forEach(({ delivery }, index) => void this.#copying.set(delivery, sent.then((errors) => errors.get(index))));
+
+    const errors = await publisher.unlessBlocked(Promise.all(verdicts.map(async ({ delivery }) => (this.#copying.has(delivery) ? this.#copying.get(delivery) : leaseLost(this.#name)))));
+    const failures = errors.flatMap((error, index) => (error ? [{ index, error }] : []));
+    for (const { index } of failures) this.#copying.delete(verdicts[index]!.delivery);
+    if (failures.some(({ error }) => error.code !== 'UNAVAILABLE' && error.code !== 'LEASE_LOST')) await sleep(REFUSED_PAUSE_MS, this.#broker.closing);
+    return failures;
+  }
+
+  async #finish(verdicts: Verdicts): Promise<Failure[]> {
+    const acks: Taken[] = [];
+    const releases: Taken[] = [];
+    const failures: Failure[] = [];
+    let lost: NoticesError | undefined;
+    const fail = (index: number): void => void failures.push({ index, error: (lost ??= leaseLost(this.#name)) });
+    const held = verdicts.map(({ kind, delivery }) => {
+      if (!delivery.tray.holds(delivery.message)) return false;
+      // A delivery is ours for as long as its channel lives, so a renewal has nothing to send.
+      if (kind !== 'renew') (kind === 'release' ? releases : acks).push(delivery);
+      return true;
+    });
+    const [acked, released] = await Promise.all([this.#intake.ack(acks), this.#intake.release(releases)]);
+    verdicts.forEach(({ kind }, index) => (held[index] && (kind === 'renew' || (kind === 'release' ? released : acked))) || fail(index));
+    return failures;
+  }
+}

@@ -1,0 +1,94 @@
+import { ifMissing } from './faults.js';
+import type { Link } from './link.js';
+import type { Names } from './names.js';
+import { QUORUM, type Queue, type Topology } from './topology.js';
+import { WAIT } from './wire.js';
+
+// Each stop takes the broker a millisecond or two, so finer steps would add no precision.
+const STEP_MS = 10;
+// RabbitMQ allows a TTL of ten years. Tiers from here up all wait five and a half, which reaches lib's hundred.
+const LONGEST_TIER = 34;
+const TOP_TIER = 52;
+// A deleted tier gives no sign: messages just skip it.
+const RECHECK_MS = 5000;
+
+const waitOf = (tier: number): number => STEP_MS * 2 ** Math.min(tier, LONGEST_TIER);
+
+/** The tiers whose waits add up to `delayMs`, rounded up, longest first. */
+export function tiersOf(delayMs: number): number[] {
+  const tiers: number[] = [];
+  let left = Math.ceil(delayMs / STEP_MS) * STEP_MS;
+  for (let tier = Math.min(TOP_TIER, LONGEST_TIER - 1 + Math.floor(left / waitOf(LONGEST_TIER))); tier >= 0; tier--) {
+    if (left < waitOf(tier)) continue;
+    tiers.push(tier);
+    left -= waitOf(tier);
+  }
+  return tiers;
+}
+
+/**
+ * Messages expire only at the head of a queue, so each queue here has one fixed wait, twice that of
+ * the one below. A message descends a ladder of exchanges, stopping at the tiers that its headers name.
+ */
+export class Delays {
+  readonly #link: Link;
+  readonly #names: Names;
+  readonly #topology: Topology;
+
+  constructor(link: Link, names: Names, topology: Topology) {
+    this.#link = link;
+    this.#names = names;
+    this.#topology = topology;
+  }
+
+  exchange(tier: number): string {
+    return tier < 0 ? this.#names.helper('due') : this.#names.helper('delay', tier);
+  }
+
+  async declare(queue: Queue, tiers: ReadonlySet<number>): Promise<void> {
+    await this.#declareFoot();
+    const ladder = Array.from({ length: Math.max(...tiers) + 1 }, (_, tier) => this.#declareRung(tier));
+    await Promise.all(ladder);
+    await Promise.all([...tiers].map((tier) => this.#declareTier(tier)));
+    // Every time: the binding goes when the queue is deleted, and nothing would return these messages.
+    const bind = (): Promise<unknown> => this.#link.use((channel) => channel.bindQueue(queue.name, this.exchange(-1), queue.name));
+    if (await bind().catch(ifMissing)) return;
+    this.#topology.forgetAll();
+    await Promise.all([this.#declareFoot(), this.#topology.declare(queue)]);
+    await bind();
+  }
+
+  // A tier keeps what it cannot pass on, and soon stalls. So messages for a deleted queue need somewhere to go.
+  #declareFoot(): Promise<unknown> {
+    const sink = this.#names.helper('discard');
+    return this.#once(sink, async (channel) => {
+      await channel.assertExchange(sink, 'fanout');
+      await channel.assertQueue(sink, { maxLength: 0, overflow: 'drop-head', arguments: QUORUM });
+      await channel.bindQueue(sink, sink, '');
+      await channel.assertExchange(this.exchange(-1), 'direct', { alternateExchange: sink });
+    });
+  }
+
+  #declareRung(tier: number): Promise<unknown> {
+    const name = this.exchange(tier);
+    return this.#once(`rung ${name}`, (channel) => channel.assertExchange(name, 'headers', { alternateExchange: this.exchange(tier - 1) }));
+  }
+
+  #declareTier(tier: number): Promise<unknown> {
+    const name = this.exchange(tier);
+    return this.#once(name, async (channel) => {
+      await channel.assertQueue(name, {
+        messageTtl: waitOf(tier),
+        deadLetterExchange: this.exchange(tier - 1),
+        // Without this overflow mode, the broker quietly falls back to at-most-once.
+        overflow: 'reject-publish',
+        arguments: { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once' },
+      });
+      await channel.bindQueue(name, name, '', { 'x-match': 'all', [WAIT + tier]: true });
+    });
+  }
+
+  #once(key: string, declare: Parameters<Link['use']>[0]): Promise<unknown> {
+    return this.#topology.once(key, () => this.#link.use(declare), RECHECK_MS);
+  }
+}

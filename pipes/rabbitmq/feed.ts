@@ -1,0 +1,172 @@
+import { Bell, Deque } from '../../lib/pipe/index.js';
+import type { Broker } from './broker.js';
+import type { Intake, Source, Taken } from './intake.js';
+import { ignore } from './link.js';
+import type { Lock } from './locks.js';
+import type { Flow, Tray } from './tray.js';
+
+// The most that AMQP can express.
+const MOST_PREFETCH = 0xffff;
+const STANDBY_POLL_MS = 250;
+// The broker logs each failed try at a lock, so while the queue has consumers a standby seldom tries.
+const STANDBY_TRY_MS = 3000;
+// How long a look at a queue that is not empty waits for the broker to push, as it may favour another consumer.
+const PUSH_WAIT_MS = 20;
+const PUSH_WAITS = 25;
+
+/** A worker's standing consumer, and the inbox that turns its pushes into takes. */
+export class Feed implements Source {
+  readonly #broker: Broker;
+  readonly #intake: Intake;
+  readonly #exclusive: boolean;
+  readonly #changed = new Bell();
+  #inbox = new Deque<Taken>();
+  #tray: Tray | undefined;
+  #flow: Flow | undefined;
+  #capacity = 0;
+  #adjusting = false;
+  #ringing = false;
+  #lock: Lock | undefined;
+  #polledAt = -Infinity;
+  #triedAt = -Infinity;
+
+  constructor(broker: Broker, intake: Intake, exclusive: boolean) {
+    this.#broker = broker;
+    this.#intake = intake;
+    this.#exclusive = exclusive;
+    intake.onChange = (): void => void (this.#flow && this.#tray?.open ? undefined : this.#changed.ring());
+  }
+
+  async take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]> {
+    const deadline = performance.now() + waitMs;
+    for (let looks = 0; !signal.aborted; ) {
+      const tray = await this.#intake.open();
+      if (tray !== this.#tray) [this.#tray, this.#flow, this.#inbox] = [tray, undefined, new Deque()];
+      if (this.#inbox.length === 0 && !this.#flow) await this.#intake.inTurn(() => this.#start(tray));
+      if (!tray.open) continue;
+      if (this.#inbox.length > 0) return this.#inbox.take(max);
+      if (waitMs > 0) {
+        const left = deadline - performance.now();
+        if (left <= 0) break;
+        const standby = this.#exclusive && !this.#lock?.held;
+        if (this.#flow || standby || !this.#hasRoom(tray)) await this.#changed.wait(standby ? Math.min(left, STANDBY_POLL_MS) : left, signal);
+      } else {
+        const ready = this.#flow ? await tray.ready() : 0;
+        if (this.#inbox.length > 0) continue;
+        if (ready === 0 || tray.size >= this.#capacity || ++looks > PUSH_WAITS) break;
+        await this.#changed.wait(PUSH_WAIT_MS, signal);
+      }
+    }
+    return [];
+  }
+
+  putBack(taken: readonly Taken[]): void {
+    for (const each of taken.toReversed()) if (each.tray === this.#tray) this.#inbox.unshift(each);
+  }
+
+  async resize(capacity: number): Promise<void> {
+    this.#capacity = Math.min(capacity, MOST_PREFETCH);
+    this.#changed.ring();
+    if (this.#capacity <= 1 || !this.#flow || this.#misfits(this.#flow)) await this.#adjust();
+  }
+
+  async close(): Promise<void> {
+    await this.resize(0);
+    await this.#lock?.release();
+  }
+
+  #hasRoom(tray: Tray): boolean {
+    return tray.size < this.#capacity;
+  }
+
+  /** A prefetch count changes only with a new consumer, so it is left alone until it is in the way. */
+  #misfits({ prefetch, held }: Flow): boolean {
+    const capacity = this.#capacity;
+    if (prefetch < capacity) return held >= prefetch;
+    return prefetch > capacity && (capacity <= 1 || this.#tray!.size > capacity);
+  }
+
+  /** Call in turn. */
+  async #start(tray: Tray): Promise<void> {
+    if (this.#flow || !tray.open || !this.#hasRoom(tray) || (this.#exclusive && !(await this.#lead()))) return;
+    if (this.#capacity > 0) await this.#listen(tray);
+  }
+
+  async #listen(tray: Tray): Promise<void> {
+    const intake = this.#intake;
+    const flow = await tray.listen(
+      this.#capacity,
+      (message, from) => {
+        if (tray !== this.#tray) return;
+        this.#inbox.push(intake.receive(tray, message));
+        if (from === this.#flow && from.prefetch !== this.#capacity && !this.#adjusting && this.#misfits(from)) void this.#adjust();
+        this.#ringSoon();
+      },
+      intake.options,
+    );
+    if (tray !== this.#tray) return;
+    this.#flow = flow;
+    this.#changed.ring();
+    if (!this.#adjusting && this.#misfits(flow)) void this.#adjust();
+  }
+
+  #adjust(): Promise<void> {
+    const intake = this.#intake;
+    this.#adjusting = true;
+    return intake.inTurn(async () => {
+      const [tray, flow] = [this.#tray, this.#flow];
+      this.#adjusting = false;
+      if (!tray?.open) return;
+      try {
+        const growing = flow !== undefined && flow.prefetch < this.#capacity;
+        if (flow && (growing || this.#misfits(flow))) await this.#replace(tray, flow, growing);
+        // All of it, since lib may be handing back earlier messages too.
+        if (!growing && (tray.size > this.#capacity || !this.#flow) && tray === this.#tray) await intake.handBack(this.#inbox.take());
+      } catch {
+        // The next take starts afresh.
+        await tray.close();
+      }
+      this.#changed.ring();
+    });
+  }
+
+  async #replace(tray: Tray, flow: Flow, growing: boolean): Promise<void> {
+    const intake = this.#intake;
+    const overlap = intake.shape.fragile && this.#capacity > 0;
+    if (overlap) await this.#listen(tray);
+    const stopped = tray.stop(flow);
+    intake.frozen = stopped.catch(ignore).then(() => (intake.frozen = undefined));
+    await stopped;
+    if (this.#flow === flow) this.#flow = undefined;
+    if (growing && !overlap && this.#capacity > flow.prefetch) await this.#listen(tray);
+  }
+
+  /** A read from the socket brings many deliveries. They make one take. */
+  #ringSoon(): void {
+    if (this.#ringing) return;
+    this.#ringing = true;
+    queueMicrotask(() => {
+      this.#ringing = false;
+      this.#changed.ring();
+    });
+  }
+
+  /** Quorum queues ignore AMQP's exclusive flag. The lock is on the consumer's own connection, so they are lost together. */
+  async #lead(): Promise<boolean> {
+    if (this.#lock?.held) return true;
+    const { locks, names } = this.#broker;
+    const { link, name, queue } = this.#intake;
+    const now = performance.now();
+    if (now - this.#polledAt < STANDBY_POLL_MS / 2) return false;
+    this.#polledAt = now;
+    await this.#lock?.release();
+    this.#lock = undefined;
+    if (now - this.#triedAt < STANDBY_TRY_MS) {
+      const found = await link.use((channel) => channel.checkQueue(queue.name)).catch(ignore);
+      if (found?.consumerCount) return false;
+    }
+    this.#triedAt = now;
+    this.#lock = await locks.attempt(link, names.helper('worker-lock', name));
+    return this.#lock !== undefined;
+  }
+}

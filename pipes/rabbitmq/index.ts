@@ -1,0 +1,39 @@
+import type { Connection, Host, Pipe, Traits } from '../../lib/pipe/index.js';
+import { RabbitMQConnection } from './connection.js';
+import { readOptions, type Config, type RabbitMQOptions } from './options.js';
+
+export type { RabbitMQOptions } from './options.js';
+
+/** Quorum queues and a topic exchange on RabbitMQ 3.10 or later. */
+export class RabbitMQPipe implements Pipe {
+  readonly traits: Traits;
+  readonly #config: Config;
+
+  constructor(urlOrOptions?: string | RabbitMQOptions) {
+    this.#config = readOptions(typeof urlOrOptions === 'string' ? { url: urlOrOptions } : urlOrOptions);
+    this.traits = {
+      name: 'RabbitMQ',
+      // The default limit since 4.0.
+      maxMessageBytes: 16 * 1024 * 1024,
+      // A batch costs no more than its messages do, so these only need to keep the broker busy.
+      batchSize: 2000,
+      overlap: 8,
+      orderedQueues: true,
+      orderedChannels: true,
+      exactStats: false,
+      flushesDelayed: false,
+      keys: false,
+      mandatory: true,
+      maxLength: true,
+      queueTtl: true,
+      exclusive: true,
+      peek: true,
+      queues: this.#config.management !== undefined,
+      requeueExpired: false,
+    };
+  }
+
+  open(host: Host): Connection {
+    return new RabbitMQConnection(this.#config, host);
+  }
+}

@@ -1,0 +1,159 @@
+import type { Message, Options } from 'amqplib';
+import { NoticesError, type Delivery } from '../../lib/pipe/index.js';
+import type { Broker } from './broker.js';
+import { fault } from './faults.js';
+import { Ledger, markOf } from './ledger.js';
+import { ignore, type Link } from './link.js';
+import { canReturnTo, type Queue, type Shape } from './topology.js';
+import { Tray } from './tray.js';
+import { storedOf, writtenCrashes } from './wire.js';
+
+export interface Taken extends Delivery {
+  /** A delivery tag means something only on the channel that gave it. */
+  tray: Tray;
+  message: Message;
+}
+
+/** How a consumer gets messages: pushed to a worker, or picked for `dequeue`. */
+export interface Source {
+  take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]>;
+  /** Undoes a take that lib never saw. */
+  putBack(taken: readonly Taken[]): void;
+  resize(capacity: number): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** A consumer's channel to its queue, opened again when it is lost, and the ways in which deliveries leave it. */
+export class Intake {
+  readonly link: Link;
+  readonly name: string;
+  readonly ledger: Ledger;
+  shape: Shape = { kind: 'unknown', fragile: false };
+  tray: Tray | undefined;
+  /** While it is set, nothing is settled. */
+  frozen: Promise<unknown> | undefined;
+  /** Called when the tray has room again, or is lost. */
+  onChange: () => void = ignore;
+
+  readonly #broker: Broker;
+  #opening: Promise<Tray> | undefined;
+  #turn: Promise<unknown> = Promise.resolve();
+  #releases: Taken[] = [];
+  #closed = false;
+
+  constructor(broker: Broker, link: Link, name: string) {
+    this.#broker = broker;
+    this.link = link;
+    this.name = name;
+    this.ledger = new Ledger(broker, name);
+  }
+
+  get queue(): Queue {
+    return this.#broker.topology.queue(this.name);
+  }
+
+  get options(): Options.Consume {
+    return this.#broker.config.consume(this.name);
+  }
+
+  open(): Tray | Promise<Tray> {
+    return this.tray?.open ? this.tray : (this.#opening ??= this.#open().finally(() => (this.#opening = undefined)));
+  }
+
+  receive(tray: Tray, message: Message): Taken {
+    const taken = storedOf(message, this.#broker.topology.exchanges) as Taken;
+    taken.tray = tray;
+    taken.message = message;
+    return taken;
+  }
+
+  explain(thrown: unknown): NoticesError {
+    if (thrown instanceof NoticesError) return thrown;
+    const { tray } = this;
+    return (tray && !tray.open && tray.error) || fault(thrown);
+  }
+
+  /** Starting, stopping and handing back take turns. */
+  inTurn<T>(step: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(step);
+    this.#turn = result.catch(ignore);
+    return result;
+  }
+
+  /** Resolves with whether the broker surely has them. All must be held. */
+  async ack(taken: readonly Taken[]): Promise<boolean> {
+    if (taken.length === 0) return true;
+    const { tray } = taken[0]!;
+    while (this.frozen) await this.frozen;
+    try {
+      tray.ack(taken.map(tagOf));
+      const synced = tray.sync();
+      this.onChange();
+      await synced;
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  /** As `ack`. Those released while the first waits its turn go back with it, so that their order survives. */
+  async release(taken: readonly Taken[]): Promise<boolean> {
+    if (taken.length === 0) return true;
+    const { tray } = taken[0]!;
+    this.#releases = this.#releases.concat(taken);
+    await this.inTurn(() => this.handBack([]));
+    return tray.open;
+  }
+
+  /** Call in turn. Never rejects: if the channel fails, the broker has them back anyway. */
+  async handBack(more: readonly Taken[]): Promise<void> {
+    const taken = [...this.#releases, ...more].filter(isHeld).toSorted((a, b) => tagOf(a) - tagOf(b));
+    this.#releases = [];
+    if (taken.length === 0) return;
+    try {
+      await this.ledger.study(taken.map(({ message }) => markOf(message))).catch(ignore);
+      for (const delivery of taken) delivery.crashes = writtenCrashes(delivery.message) + this.ledger.crashesOf(markOf(delivery.message));
+      if (!canReturnTo(this.shape)) await this.replace(taken);
+      const left = taken.filter(isHeld);
+      await this.ledger.excuse(left.map(({ message }) => markOf(message)));
+      await taken[0]!.tray.giveBack(left.map(tagOf));
+    } catch {
+      await taken[0]!.tray.close();
+    }
+    this.onChange();
+  }
+
+  /** Sends copies to the back of the queue, and acknowledges those that were stored. The rest stay held. */
+  async replace(taken: readonly Taken[]): Promise<void> {
+    const { publisher } = this.#broker;
+    const parcels = taken.map((each) => publisher.copy(this.queue, each.message, each, { failures: each.failures, crashes: each.crashes }));
+    const failures = await publisher.unlessBlocked(publisher.send(parcels)).catch(() => undefined);
+    const failed = new Set(failures?.map(({ index }) => index));
+    if (failures) await this.ack(taken.filter((each, index) => !failed.has(index) && isHeld(each)));
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#opening?.catch(ignore);
+    await this.inTurn(async () => this.tray?.close());
+  }
+
+  async #open(): Promise<Tray> {
+    const { topology, host, closing } = this.#broker;
+    const { queue } = this;
+    await this.link.tried(closing);
+    this.shape = await topology.declare(queue);
+    if (this.#closed) throw new NoticesError('CLOSED', 'The consumer was closed.');
+    this.tray = await Tray.open(this.link, queue, (tray) => {
+      const { error } = tray;
+      if (error) topology.forget(queue);
+      // The link reports its own loss, and a call reports a refusal that it met.
+      if (error && tray.unprompted && !this.#closed) host.warn(error);
+      this.onChange();
+    });
+    return this.tray;
+  }
+}
+
+const tagOf = ({ message }: Taken): number => message.fields.deliveryTag;
+const isHeld = ({ tray, message }: Taken): boolean => tray.holds(message);

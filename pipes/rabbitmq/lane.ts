@@ -1,0 +1,71 @@
+import type { ConfirmChannel, Message } from 'amqplib';
+import { NoticesError, reasonOf } from '../../lib/pipe/index.js';
+import { ACCESS_REFUSED, brokerReason, fault, replyCode } from './faults.js';
+import { slimmed, type Properties } from './wire.js';
+
+export interface Publishing {
+  exchange: string;
+  routingKey: string;
+  body: Buffer;
+  properties: Properties;
+  /** It holds another program's properties, which may be more than we can encode. */
+  copy: boolean;
+}
+
+/** `returned`: no queue took it. `nacked`: a queue refused it. */
+export type Mishap = 'returned' | 'nacked' | NoticesError;
+
+/** One channel with confirms. */
+export class Lane {
+  open = true;
+  /** What the broker closed the channel with. */
+  error: Error | undefined;
+  readonly #channel: ConfirmChannel;
+  /** For each returned message, how many had been published by then. A later one with its id is another try. */
+  readonly #returned = new Map<string, number>();
+  #published = 0;
+  #answered = 0;
+
+  constructor(channel: ConfirmChannel, onClose: (lane: Lane) => void) {
+    this.#channel = channel;
+    channel.on('error', (error) => (this.error = error));
+    channel.on('return', ({ fields, properties }: Message) => this.#returned.set(`${fields.routingKey}\n${properties.messageId}`, this.#published));
+    // First, so that the confirms which the close fails can tell why.
+    channel.prependListener('close', () => {
+      this.open = false;
+      onClose(this);
+    });
+  }
+
+  publish(item: Publishing, done: (mishap: Mishap | undefined) => void): void {
+    if (!this.open) return done(new NoticesError('UNAVAILABLE', 'The channel to RabbitMQ was closed.'));
+    const position = this.#published + 1;
+    try {
+      this.#channel.publish(item.exchange, item.routingKey, item.body, item.properties, (error) => done(this.#answer(item, position, error)));
+      this.#published++;
+    } catch (thrown) {
+      if ((thrown as Error).name === 'IllegalOperationError') return done(fault(thrown));
+      if (item.copy) return this.publish({ ...item, properties: slimmed(item.properties), copy: false }, done);
+      done(new NoticesError('TOO_LARGE', `AMQP cannot carry the message's headers or properties (${reasonOf(thrown)}). Shorten them.`, { cause: thrown }));
+    }
+  }
+
+  #answer(item: Publishing, position: number, error: unknown): Mishap | undefined {
+    const returned = this.#returned.size > 0 && position <= (this.#returned.get(`${item.routingKey}\n${item.properties.messageId}`) ?? 0);
+    if (++this.#answered === this.#published && this.#returned.size > 0) this.#returned.clear();
+    if (returned) return 'returned';
+    if (!error) return undefined;
+    return this.open ? 'nacked' : this.#lost(item, error);
+  }
+
+  #lost({ body }: Publishing, error: unknown): NoticesError {
+    const reason = brokerReason(this.error ?? error);
+    const limit = Number(/larger than (?:configured )?max size (\d+)/.exec(reason)?.[1]);
+    if (body.length > limit) {
+      return new NoticesError('TOO_LARGE', `The message takes ${body.length} bytes, and this RabbitMQ allows ${limit}. Raise its max_message_size.`);
+    }
+    // One message's fault closes the channel under its neighbours, which only need another try.
+    if (limit >= 0) return new NoticesError('UNAVAILABLE', `RabbitMQ closed the channel (${reason}).`, { mayBeStored: true });
+    return fault(this.error ?? error, replyCode(this.error) !== ACCESS_REFUSED || reason.includes('topic'));
+  }
+}

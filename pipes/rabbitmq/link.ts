@@ -1,0 +1,181 @@
+import type { Socket } from 'node:net';
+import { connect, type Channel, type ChannelModel, type ConfirmChannel, type SocketOptions } from 'amqplib';
+import { Bell, NoticesError, retryDelayMs, sleep, unreachable, until } from '../../lib/pipe/index.js';
+import { brokerReason, connectFault, fault, replyCode } from './faults.js';
+import type { Config, Node } from './options.js';
+
+// Enough to overlap requests, and far below the broker's limit on channels.
+const POOLED_CHANNELS = 8;
+// A link is mute after this many checks with nothing read, though we asked. Checks are counted
+// rather than timed, so that a blocked event loop does not blame the broker.
+const SILENT_CHECKS = 3;
+
+export const ignore = (): void => {};
+
+/** One AMQP connection, kept up until it is closed. */
+export class Link {
+  /** A new object after each reconnection. */
+  model: ChannelModel | undefined;
+  /** Why it is down, once a try has failed. */
+  error: NoticesError | undefined;
+  /** The broker's reason, during an alarm. */
+  blocked: string | undefined;
+  readonly changed = new Bell();
+
+  readonly #config: Config;
+  readonly #heartbeat: number;
+  readonly #checkMs: number;
+  readonly #onChange: () => void;
+  readonly #closing = new AbortController();
+  readonly #ended: Promise<void>;
+  readonly #poolWaiters: (() => void)[] = [];
+  #socket = new AbortController();
+  #pool: Channel[] = [];
+  #busy = 0;
+
+  /** `heartbeat` is in seconds. */
+  constructor(config: Config, heartbeat: number, sendTimeoutMs: number, onChange: () => void = ignore) {
+    this.#config = config;
+    this.#heartbeat = heartbeat;
+    this.#checkMs = Math.min(Math.max(sendTimeoutMs / 8, 500), 10_000);
+    this.#onChange = onChange;
+    this.#ended = this.#keepUp();
+  }
+
+  get unavailable(): NoticesError {
+    const reason = this.error?.message ?? 'RabbitMQ has not answered yet.';
+    return this.error?.code === 'UNAVAILABLE' ? this.error : new NoticesError('UNAVAILABLE', reason);
+  }
+
+  /** Waits for the first try to end. */
+  async tried(signal: AbortSignal): Promise<void> {
+    if (!this.model && !this.error) await this.changed.wait(Infinity, signal);
+  }
+
+  channel(): Promise<Channel> {
+    return this.#open((model) => model.createChannel());
+  }
+
+  confirmChannel(): Promise<ConfirmChannel> {
+    return this.#open((model) => model.createConfirmChannel());
+  }
+
+  /** Runs requests on a channel that nothing else is using, since a refusal closes it. */
+  async use<T>(requests: (channel: Channel) => Promise<T>): Promise<T> {
+    if (this.#busy < POOLED_CHANNELS) this.#busy++;
+    else await new Promise<void>((resolve) => this.#poolWaiters.push(resolve));
+    const pool = this.#pool;
+    let channel: Channel | undefined;
+    try {
+      channel = pool.pop() ?? (await this.channel());
+      const result = await requests(channel);
+      pool.push(channel);
+      return result;
+    } catch (thrown) {
+      channel?.close().catch(ignore);
+      throw fault(thrown, channel !== undefined && replyCode(thrown) === undefined);
+    } finally {
+      const next = this.#poolWaiters.shift();
+      if (next) next();
+      else this.#busy--;
+    }
+  }
+
+  async close(deadline: AbortSignal): Promise<void> {
+    this.#closing.abort();
+    if (this.model && !deadline.aborted) await until(this.model.close(), deadline);
+    this.#socket.abort();
+    await until(this.#ended, deadline);
+  }
+
+  async #open<C extends Channel>(create: (model: ChannelModel) => Promise<C>): Promise<C> {
+    if (!this.model) throw this.unavailable;
+    try {
+      const channel = await create(this.model);
+      // The same error also rejects the request that caused it.
+      channel.on('error', ignore);
+      return channel;
+    } catch (thrown) {
+      throw fault(thrown);
+    }
+  }
+
+  async #keepUp(): Promise<void> {
+    const { nodes } = this.#config;
+    const { signal } = this.#closing;
+    for (let turn = 0, failures = 0; !signal.aborted; turn++) {
+      const node = nodes[turn % nodes.length]!;
+      const startedAt = performance.now();
+      const socket = (this.#socket = new AbortController());
+      let wasUp = false;
+      let error: NoticesError;
+      try {
+        const model = await this.#connect(node, socket.signal);
+        wasUp = true;
+        error = unreachable('RabbitMQ', node.address, await this.#serve(model, socket));
+      } catch (thrown) {
+        error = connectFault(node.address, node.connect.vhost, thrown);
+      }
+      // amqplib only half closes a socket, which a mute peer would leave open.
+      socket.abort();
+      failures = wasUp && performance.now() - startedAt > 1000 ? 0 : failures + 1;
+      // One dead node of several is no outage.
+      if (!wasUp && failures % nodes.length !== 0 && !signal.aborted) continue;
+      this.error = error;
+      this.#announce();
+      await sleep(retryDelayMs(Math.floor(failures / nodes.length)), signal);
+    }
+  }
+
+  #connect(node: Node, signal: AbortSignal): Promise<ChannelModel> {
+    const { socket } = this.#config;
+    const clientProperties = { connection_name: 'notices', ...socket.clientProperties };
+    const options = { noDelay: true, timeout: this.#checkMs * SILENT_CHECKS, ...socket, clientProperties, signal };
+    return connect({ heartbeat: this.#heartbeat, ...node.connect }, options as SocketOptions);
+  }
+
+  /** Resolves, with the reason, when the connection has ended. */
+  #serve(model: ChannelModel, socket: AbortController): Promise<string> {
+    return new Promise((resolve) => {
+      let reason: string | undefined;
+      const watch = this.#watch(model, () => {
+        reason = 'it stopped answering';
+        socket.abort();
+      });
+      const block = (why?: string): void => {
+        this.blocked = why;
+        this.#announce();
+      };
+      model.on('error', (error) => (reason ??= brokerReason(error)));
+      model.on('blocked', block).on('unblocked', () => block());
+      model.on('close', (error) => {
+        clearInterval(watch);
+        this.model = this.blocked = undefined;
+        this.#pool = [];
+        resolve(reason ?? (error ? brokerReason(error) : 'the connection was closed'));
+      });
+      this.model = model;
+      this.error = undefined;
+      this.#announce();
+    });
+  }
+
+  // Heartbeats follow the lease, which may be far longer than callers are willing to wait.
+  #watch(model: ChannelModel, onMute: () => void): NodeJS.Timeout {
+    const { stream } = model.connection as unknown as { stream: Socket };
+    let [bytesRead, silent] = [0, 0];
+    let probe: Promise<Channel> | undefined;
+    return setInterval(() => {
+      // The broker reads nothing from a blocked connection, so there only heartbeats can tell.
+      silent = stream.bytesRead === bytesRead && this.blocked === undefined ? silent + 1 : 0;
+      bytesRead = stream.bytesRead;
+      if (silent === SILENT_CHECKS) onMute();
+      else if (silent === 1) (probe ??= this.channel()).then((channel) => channel.prefetch(1)).catch(() => (probe = undefined));
+    }, this.#checkMs);
+  }
+
+  #announce(): void {
+    this.changed.ring();
+    if (!this.#closing.signal.aborted) this.#onChange();
+  }
+}

@@ -1,0 +1,32 @@
+import { createHash } from 'node:crypto';
+
+// No namespace holds a colon once it is spelled out, so no two names below can meet.
+const RESERVED = /^notices(\.[^:]+)?:/;
+
+/** What each thing is called in the broker. With lib's limits on names, none passes 255 bytes. */
+export class Names {
+  readonly #root: string;
+  readonly #bare: boolean;
+
+  constructor(namespace: string | undefined) {
+    this.#bare = namespace === undefined;
+    if (namespace === undefined) this.#root = 'notices:';
+    else if (/^[\w.-]+$/.test(namespace)) this.#root = `notices.${namespace}:`;
+    else this.#root = `notices.~${createHash('sha256').update(namespace).digest('hex').slice(0, 24)}:`;
+  }
+
+  queue(name: string): string {
+    return this.#bare && !RESERVED.test(name) ? name : this.helper('queue', name);
+  }
+
+  /** The reverse of `queue`: `undefined` for a helper, or a queue of another namespace. */
+  owned(brokerName: string): string | undefined {
+    const prefix = this.helper('queue', '');
+    const name = brokerName.startsWith(prefix) ? brokerName.slice(prefix.length) : brokerName;
+    return this.queue(name) === brokerName ? name : undefined;
+  }
+
+  helper(kind: string, name?: string | number): string {
+    return name === undefined ? this.#root + kind : `${this.#root}${kind}:${name}`;
+  }
+}

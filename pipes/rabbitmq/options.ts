@@ -1,0 +1,140 @@
+import type { Options, SocketOptions } from 'amqplib';
+import { checkOptions, isRecord, NoticesError, record, rule, show, text, type Check } from '../../lib/pipe/index.js';
+
+export type DeclareOptions = Omit<Options.AssertQueue, 'exclusive'>;
+export type PublishOptions = Pick<Options.Publish, 'appId' | 'correlationId' | 'persistent' | 'priority' | 'replyTo' | 'type' | 'userId'>;
+export type ConsumeOptions = Pick<Options.Consume, 'arguments' | 'priority'>;
+
+type PerQueue<T> = T | ((queue: string) => T | undefined);
+
+export interface RabbitMQOptions {
+  /** One node, or several in an array or joined by commas. Default `amqp://localhost`. */
+  url?: string | readonly string[] | undefined;
+  /** The management API, for `queues()` and a fuller `diagnose()`. With no user of its own, it takes that of `url`. */
+  management?: string | undefined;
+  /** amqplib's socket options: `ca`, `cert`, `key`, `servername`, `credentials`, `clientProperties` and so on. */
+  socket?: SocketOptions | undefined;
+  /** For the queues that this pipe creates. */
+  declare?: PerQueue<DeclareOptions> | undefined;
+  consume?: PerQueue<ConsumeOptions> | undefined;
+  /** The function gets the name of the queue or channel. */
+  publish?: PerQueue<PublishOptions> | undefined;
+}
+
+export interface Node {
+  /** Host and port: safe to show. */
+  address: string;
+  connect: Options.Connect & { vhost: string; username: string; password: string };
+}
+
+export interface Management {
+  /** Holds no password, and ends in a slash. */
+  url: string;
+  authorization: string;
+}
+
+export interface Config {
+  nodes: Node[];
+  management: Management | undefined;
+  socket: SocketOptions;
+  declare(queue: string): DeclareOptions;
+  consume(queue: string): ConsumeOptions;
+  publish(name: string): PublishOptions;
+}
+
+const upTo = (most: number): Check => rule(`a whole number up to ${most}`, (v) => Number.isInteger(v) && (v as number) >= 0 && (v as number) <= most);
+const number = upTo(Number.MAX_SAFE_INTEGER);
+const flag = rule('true or false', (v) => typeof v === 'boolean');
+const short = rule('text of at most 255 bytes', (v) => typeof v === 'string' && Buffer.byteLength(v) < 256);
+const perQueue = rule('an object, or a function that returns one', (v) => isRecord(v) || typeof v === 'function');
+const urls = rule('a URL or an array of URLs', (v) => [v].flat().length > 0 && [v].flat().every((url) => typeof url === 'string'));
+
+const DECLARE = {
+  arguments: record,
+  autoDelete: flag,
+  deadLetterExchange: short,
+  deadLetterRoutingKey: short,
+  durable: flag,
+  expires: number,
+  maxLength: number,
+  maxPriority: upTo(255),
+  messageTtl: number,
+  overflow: short,
+  queueMode: short,
+};
+const CONSUME = { arguments: record, priority: rule('an integer', Number.isSafeInteger) };
+const PUBLISH = { appId: short, correlationId: short, persistent: flag, priority: upTo(255), replyTo: short, type: short, userId: short };
+const TUNING = { heartbeat: upTo(65_535), frameMax: upTo(2 ** 31), channelMax: upTo(65_535) };
+
+function resolver<T extends object>(given: PerQueue<T> | undefined, checks: Record<string, Check>, owner: string): (name: string) => T {
+  const checked = (options: T | undefined): T => {
+    checkOptions(options, checks, `RabbitMQPipe's ${owner}`);
+    return Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined)) as T;
+  };
+  if (typeof given === 'function') return (name) => checked(given(name));
+  const fixed = checked(given);
+  return () => fixed;
+}
+
+// No part of a bad URL is shown, or kept as a cause: a stray character can move the password anywhere.
+function parse(url: string, schemes: string[], what: string): { url: URL; username: string; password: string; path: string } {
+  try {
+    const parsed = new URL(url);
+    const [username, password, path] = [parsed.username, parsed.password, parsed.pathname.slice(1)].map(decodeURIComponent);
+    const sound = schemes.includes(parsed.protocol.slice(0, -1)) && parsed.hostname !== '' && !parsed.hash && !parsed.pathname.includes('@');
+    if (sound) return { url: parsed, username: username!, password: password!, path: path! };
+  } catch {
+    // Reported below.
+  }
+  const form = schemes.map((scheme) => `${scheme}://user:password@host:port`).join(' or ');
+  throw new NoticesError('INVALID_ARGUMENT', `${what} must look like ${form}, with any of % / ? # @ in the password or path percent-encoded.`);
+}
+
+function readNode(given: string): Node & { management: string | undefined } {
+  const { url, username, password, path } = parse(given.trim(), ['amqp', 'amqps'], 'A RabbitMQ URL');
+  const tuning: Record<string, number> = {};
+  for (const [name, value] of url.searchParams) {
+    if (name === 'management') continue;
+    if (!Object.hasOwn(TUNING, name)) {
+      const shown = /^\w+$/.test(name) ? ` ${show(name)}` : ' of that name';
+      throw new NoticesError('INVALID_ARGUMENT', `A RabbitMQ URL has no parameter${shown}; it takes management, ${Object.keys(TUNING).join(', ')}`);
+    }
+    tuning[name] = /^\d+$/.test(value) ? Number(value) : NaN;
+    TUNING[name as keyof typeof TUNING](tuning[name], name);
+  }
+  const protocol = url.protocol.slice(0, -1);
+  const port = Number(url.port) || (protocol === 'amqps' ? 5671 : 5672);
+  const login = username || password ? { username, password } : { username: 'guest', password: 'guest' };
+  return {
+    address: `${url.hostname}:${port}`,
+    // amqplib decodes the virtual host itself.
+    connect: { protocol, hostname: url.hostname.replace(/^\[|\]$/g, ''), port, vhost: encodeURIComponent(path || '/'), ...login, ...tuning },
+    management: url.searchParams.get('management') ?? undefined,
+  };
+}
+
+function readManagement(given: string, node: Node): Management {
+  const { url, ...own } = parse(given, ['http', 'https'], 'The management URL');
+  const { username, password } = own.username ? own : node.connect;
+  return {
+    url: `${url.origin}${url.pathname.replace(/\/*$/, '/')}`,
+    authorization: `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`,
+  };
+}
+
+export function readOptions(options: RabbitMQOptions = {}): Config {
+  checkOptions(options, { url: urls, management: text, socket: record, declare: perQueue, consume: perQueue, publish: perQueue }, 'RabbitMQPipe');
+  const nodes = [options.url ?? 'amqp://localhost']
+    .flat()
+    .flatMap((url) => url.split(/,\s*(?=amqps?:\/\/)/i))
+    .map(readNode);
+  const management = options.management ?? nodes.find((node) => node.management !== undefined)?.management;
+  return {
+    nodes,
+    management: management === undefined ? undefined : readManagement(management, nodes[0]!),
+    socket: options.socket ?? {},
+    declare: resolver(options.declare, DECLARE, 'declare'),
+    consume: resolver(options.consume, CONSUME, 'consume'),
+    publish: resolver(options.publish, PUBLISH, 'publish'),
+  };
+}

@@ -1,0 +1,136 @@
+import type { Channel, Options } from 'amqplib';
+import { ACCESS_REFUSED, brokerReason, ifMissing, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './faults.js';
+import type { Link } from './link.js';
+import type { Names } from './names.js';
+import type { Config } from './options.js';
+import { STORED } from './wire.js';
+
+// Never reached, on any version: 4.x defaults to 20, and before it -1 drops a message at its first return.
+// With no limit at all, a returned message would go to the back of the queue.
+export const QUORUM = { 'x-queue-type': 'quorum', 'x-delivery-limit': Number.MAX_SAFE_INTEGER };
+// Queues named after ids are endless, so what is remembered starts again at this size.
+const REMEMBERED = 10_000;
+
+export interface Queue {
+  /** In the broker. */
+  readonly name: string;
+  readonly options: Options.AssertQueue;
+}
+
+export interface Shape {
+  /** `ours` is a quorum queue with our delivery limit. An `unknown` one may drop what is returned to it. */
+  readonly kind: 'ours' | 'classic' | 'stream' | 'unknown';
+  /** It may be deleted when its last consumer goes. */
+  readonly fragile: boolean;
+}
+
+export const canReturnTo = ({ kind }: Shape): boolean => kind !== 'unknown';
+
+function shapeOfOptions({ arguments: given, autoDelete = false }: Options.AssertQueue): Shape {
+  const { 'x-queue-type': type, 'x-delivery-limit': limit, 'x-single-active-consumer': single } = given as Record<string, unknown>;
+  if (type === 'classic' || type === 'stream') return { kind: type, fragile: autoDelete };
+  return { kind: limit === QUORUM['x-delivery-limit'] && !single ? 'ours' : 'unknown', fragile: false };
+}
+
+/** AMQP tells a queue's type only in refusing a declaration that differs. */
+function shapeOfRefusal(reason: string): Shape {
+  if (/arg 'durable'.*current is 'false'|arg 'auto_delete'.*current is 'true'/.test(reason)) return { kind: 'classic', fragile: true };
+  const type = /arg 'x-queue-type'.*current is (?:the value )?'?(none|classic|stream)/.exec(reason)?.[1];
+  return { kind: type === undefined ? 'unknown' : type === 'stream' ? type : 'classic', fragile: false };
+}
+
+/** Declares queues and exchanges, once each until something says that they are gone. */
+export class Topology {
+  /** Every broadcast passes through `channels`, and from there to `bound`, which feeds the bound queues. */
+  readonly exchanges: readonly [channels: string, bound: string];
+  readonly #link: Link;
+  readonly #names: Names;
+  readonly #config: Config;
+  readonly #queues = new Map<string, Queue>();
+  readonly #declared = new Map<string, { done: Promise<unknown>; at: number }>();
+
+  constructor(link: Link, names: Names, config: Config) {
+    this.#link = link;
+    this.#names = names;
+    this.#config = config;
+    this.exchanges = [names.helper('channels'), names.helper('bound')];
+  }
+
+  /** The queue that the user calls `name`. */
+  queue(name: string): Queue {
+    let queue = this.#queues.get(name);
+    if (queue) return queue;
+    const given = this.#config.declare(name);
+    const type: unknown = given.arguments?.['x-queue-type'] ?? 'quorum';
+    // At a length limit, the broker's default is to drop the oldest message.
+    const limited = (given.maxLength ?? given.arguments?.['x-max-length'] ?? given.arguments?.['x-max-length-bytes']) !== undefined;
+    const defaults = { ...(type === 'quorum' && QUORUM), ...(limited && type !== 'stream' && { 'x-overflow': 'reject-publish' }) };
+    queue = { name: this.#names.queue(name), options: { ...given, arguments: { ...defaults, ...given.arguments } } };
+    if (this.#queues.size === REMEMBERED) this.#queues.clear();
+    this.#queues.set(name, queue);
+    return queue;
+  }
+
+  helper(kind: string, name?: string): Queue {
+    return { name: this.#names.helper(kind, name), options: { arguments: QUORUM } };
+  }
+
+  /** Creates the queue, or takes it as it is. */
+  declare(queue: Queue): Promise<Shape> {
+    return this.once(queue.name, async () => {
+      try {
+        await this.#link.use((channel) => channel.assertQueue(queue.name, queue.options));
+        return shapeOfOptions(queue.options);
+      } catch (refusal) {
+        if (![ACCESS_REFUSED, PRECONDITION_FAILED, RESOURCE_LOCKED].includes(replyCode(refusal) as number)) throw refusal;
+        // Another connection's exclusive queue can be sent to, though not looked at.
+        if (replyCode(refusal) !== RESOURCE_LOCKED && (await this.count(queue)) === undefined) throw refusal;
+        return shapeOfRefusal(brokerReason((refusal as Error).cause));
+      }
+    });
+  }
+
+  /** How many messages are ready, or `undefined` if there is no such queue. */
+  async count(queue: Queue): Promise<number | undefined> {
+    return (await this.#link.use((channel) => channel.checkQueue(queue.name)).catch(ifMissing))?.messageCount;
+  }
+
+  declareChannels(afresh = false): Promise<void> {
+    const [channels, bound] = this.exchanges;
+    if (afresh) this.#declared.delete(`exchange ${channels}`);
+    const [gate, done] = [this.#names.helper('gate'), this.#names.helper('done')];
+    const declare = async (channel: Channel): Promise<void> => {
+      await channel.assertExchange(channels, 'topic');
+      await channel.assertExchange(bound, 'topic');
+      // A mandatory broadcast goes to `bound` first, by itself. The gate stops it from being stored again.
+      await channel.assertExchange(gate, 'headers', { internal: true, alternateExchange: bound });
+      await channel.assertExchange(done, 'fanout', { internal: true });
+      await channel.bindExchange(done, gate, '', { 'x-match': 'all', [STORED]: true });
+      await channel.bindExchange(gate, channels, '#');
+    };
+    return this.once(`exchange ${channels}`, () =>
+      this.#link.use(declare).catch(async (refusal: unknown) => {
+        // A user who may not configure can still use exchanges that another has made.
+        if (replyCode(refusal) !== ACCESS_REFUSED || !(await this.#link.use((channel) => channel.checkExchange(channels)).catch(ifMissing))) throw refusal;
+      }),
+    );
+  }
+
+  once<T>(key: string, declare: () => Promise<T>, maxAgeMs = Infinity): Promise<T> {
+    const known = this.#declared.get(key);
+    if (known && (maxAgeMs === Infinity || performance.now() - known.at < maxAgeMs)) return known.done as Promise<T>;
+    if (this.#declared.size === REMEMBERED) this.#declared.clear();
+    const done = declare();
+    this.#declared.set(key, { done, at: performance.now() });
+    done.catch(() => this.#declared.get(key)?.done === done && this.#declared.delete(key));
+    return done;
+  }
+
+  forget(queue: Queue): void {
+    this.#declared.delete(queue.name);
+  }
+
+  forgetAll(): void {
+    this.#declared.clear();
+  }
+}

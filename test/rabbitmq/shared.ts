@@ -1,0 +1,2 @@
+import { useRabbitMQ } from '../servers/rabbitmq.js';
+export const server = () => useRabbitMQ({ management: true });
