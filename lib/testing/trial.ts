@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { createNotices, type DeadLetter, type DequeueOptions, type Message, type Notices, type NoticesOptions } from '../index.js';
-import { newId, type NoticesError, type Pipe, type Stats, type Traits } from '../pipe/index.js';
+import { breathe, newId, type NoticesError, type Pipe, type Stats, type Traits } from '../pipe/index.js';
 import { mortal } from './mortal.js';
 import { assertSameItems, eventually, Gate, Log, PATIENCE_MS } from './waiting.js';
 
@@ -24,7 +24,7 @@ export class Trial {
   readonly #pipe: Pipe;
   readonly #instances: Notices[] = [];
   readonly #gates: Gate[] = [];
-  readonly #strayErrors: NoticesError[] = [];
+  readonly #strayErrors: Error[] = [];
   readonly #mayErr = new Set<Notices>();
 
   constructor(pipe: Pipe) {
@@ -33,13 +33,18 @@ export class Trial {
   }
 
   async run(body: Case['run']): Promise<void> {
+    const noteLeak = (warning: Error): unknown => warning.name === 'MaxListenersExceededWarning' && this.#strayErrors.push(warning);
+    process.on('warning', noteLeak);
     try {
       await body(this);
     } finally {
       for (const gate of this.#gates) gate.open();
       await Promise.all(this.#instances.map((notices) => notices.close({ timeoutMs: 3000 })));
+      // Node emits a warning on a later tick.
+      await breathe();
+      process.off('warning', noteLeak);
     }
-    if (this.#strayErrors[0]) throw new Error(`Unexpected error event: ${this.#strayErrors[0].message}`, { cause: this.#strayErrors[0] });
+    if (this.#strayErrors[0]) throw new Error(`Unexpected error event or warning: ${this.#strayErrors[0].message}`, { cause: this.#strayErrors[0] });
   }
 
   /** A new instance, standing for one process. An `error` event fails the test, unless `errorsOf` asks for it. */
