@@ -1,0 +1,91 @@
+// Compiled, never run. A `@ts-expect-error` on a line that does compile is itself an error.
+import * as v from 'valibot';
+import { z } from 'zod';
+import { createNotices, type Message, type NoticesError } from '../../../lib/index.js';
+
+type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+declare function is<Expected>(): <Actual>(value: Actual, ...mismatch: Same<Actual, Expected> extends true ? [] : [never]) => void;
+
+type Invoice = { id: number; due: Date };
+const invoice: Invoice = { id: 1, due: new Date() };
+const notices = createNotices<{
+  channels: { 'order.paid': { id: number }; 'order.sent': { carrier: string }; 'user.new': string };
+  queues: { invoices: Invoice; mail: string };
+}>('memory://');
+
+is<string>()(await notices.queue('invoices', invoice, { delayMs: 5 }));
+is<string[]>()(await notices.queueMany('mail', ['a']));
+// @ts-expect-error: no such queue
+await notices.queue('invoice', invoice);
+// @ts-expect-error: due is missing
+await notices.queue('invoices', { id: 1 });
+// @ts-expect-error: another queue's payload
+await notices.queueMany('mail', [invoice]);
+// @ts-expect-error: no such option
+await notices.queue('mail', 'a', { delay: 5 });
+// @ts-expect-error: a queue is not a channel
+await notices.publish('mail', 'a');
+// @ts-expect-error: another channel's payload
+await notices.publish('order.paid', { carrier: 'a' });
+// @ts-expect-error: no such queue
+await notices.length('invoice');
+
+is<Message<Invoice> | undefined>()(await notices.dequeue('invoices'));
+is<Message<Invoice>[]>()(await notices.dequeue('invoices', { count: 2 }));
+is<Invoice | undefined>()((await notices.deadLetters('invoices'))[0]?.payload());
+notices.dequeue('mail', (error, message) => {
+  is<NoticesError | null>()(error);
+  is<Message<string> | undefined>()(message);
+});
+notices.work('invoices', (message) => is<Invoice>()(message.payload()));
+notices.work(['invoices', 'mail'], (message) => is<Invoice | string>()(message.payload()));
+notices.workBatch('mail', (messages) => is<Message<string>[]>()(messages));
+
+await notices.subscribe('order.paid', (_, payload) => is<{ id: number }>()(payload));
+await notices.subscribe('order.*', (_, payload) => is<{ id: number } | { carrier: string }>()(payload));
+await notices.subscribe('#.new', (_, payload) => is<string>()(payload));
+for await (const { payload } of notices.listen('user.*')) is<string>()(payload);
+// @ts-expect-error: no such channel
+await notices.subscribe('order.payed', () => {});
+
+notices.on('status', (status) => status.state === 'disconnected' && is<NoticesError>()(status.error));
+// @ts-expect-error: no such event
+notices.on('eror', () => {});
+
+const order = notices.notify({ id: 7 });
+is<number>()(order.id);
+order.notifyWork('mail', function () {
+  is<number>()(this.id);
+});
+// @ts-expect-error: due is missing
+await order.notifyQueue('invoices', { id: order.id });
+
+const Order = notices.notify(
+  class {
+    static table = 'orders';
+    constructor(readonly id: number) {}
+  },
+);
+is<string>()(Order.table);
+is<number>()(new Order(1).id);
+await Order.notifyPublish('user.new', 'ada');
+// @ts-expect-error: a number is not a string
+await new Order(1).notifyQueue('mail', 1);
+
+const untyped = createNotices('memory://');
+await untyped.queue('anything', { at: 'all' });
+untyped.work('anything', (message) => message.payload().at);
+
+const inferred = createNotices({
+  url: 'memory://',
+  schemas: { queues: { words: z.string().transform((text) => text.length) }, channels: { 'order.paid': v.object({ id: v.number() }) } },
+});
+await inferred.queue('words', 'four');
+inferred.work('words', (message) => is<number>()(message.payload()));
+await inferred.subscribe('order.*', (_, payload) => is<{ id: number }>()(payload));
+// @ts-expect-error: the sender gives what the schema accepts, not what it produces
+await inferred.queue('words', 4);
+// @ts-expect-error: id is a number
+await inferred.publish('order.paid', { id: '1' });
+// @ts-expect-error: no such queue
+await inferred.queue('word', 'four');

@@ -1,0 +1,79 @@
+import { gzipSync } from 'node:zlib';
+import { expect } from 'chai';
+import { build } from 'esbuild';
+import { chromium } from 'playwright-core';
+import { needs, which } from '../servers/installed.js';
+import { ROOT } from '../support/programs.js';
+
+// It imports the built package by name, so that the `exports` and `browser` fields are what is tested.
+const PAGE = `
+  import * as library from 'notices';
+  import { MemoryPipe } from 'notices/memory';
+  globalThis.library = { ...library, MemoryPipe };
+`;
+
+const PROGRAM = `(async () => {
+  const { createNotices, MemoryPipe } = library;
+  const pipe = new MemoryPipe({ sync: true });
+  const notices = createNotices({ pipe });
+  const order = notices.notify({});
+  const log = [];
+  order.notifySubscribe('order.*', (error, payload) => log.push(['heard', payload.id]));
+  order.notifyPublish('order.paid', { id: 1 });
+  log.push('published');
+
+  await order.notifyQueue('invoices', { due: new Date(0), scan: Uint8Array.of(7) }, { delayMs: 5 });
+  const dead = new Promise((resolve) => notices.on('dead', resolve));
+  order.notifyWork('invoices', (message) => {
+    log.push([message.attempt, message.payload().due.getTime(), message.payload().scan[0]]);
+    throw new Error('declined');
+  }, { attempts: 2, backoffMs: 5 });
+  await dead;
+  await pipe.idle();
+
+  const copy = new MemoryPipe();
+  copy.recover(JSON.parse(JSON.stringify(pipe.getState())));
+  log.push((await createNotices({ pipe: copy }).deadLetters('invoices'))[0].error.message);
+  log.push(await createNotices('memory://').queue('', 1).catch((error) => error.code));
+  try { createNotices(); } catch (error) { log.push(error.message.includes('memory://')); }
+  await notices.close();
+  return log;
+})()`;
+
+describe('in a browser', () => {
+  let code: string;
+  let inputs: string[];
+
+  before(async () => {
+    const options = { bundle: true, minify: true, platform: 'browser', target: 'es2022', write: false, metafile: true } as const;
+    const { outputFiles, metafile } = await build({ stdin: { contents: PAGE, resolveDir: ROOT }, ...options });
+    code = outputFiles[0]!.text;
+    inputs = Object.keys(metafile.inputs);
+  });
+
+  it('bundles with no driver or polyfill', () => {
+    const packages = new Set(inputs.flatMap((input) => /node_modules\/([^/]+)/.exec(input)?.[1] ?? []));
+    expect([...packages]).to.have.members(['devalue', 'uuid']);
+    expect(inputs.filter((input) => /pipes\/(?!memory)/.test(input))).to.deep.equal([]);
+  });
+
+  it('takes under 20 kB gzipped', () => {
+    expect(gzipSync(code, { level: 9 }).length).to.be.below(20_000);
+  });
+
+  it('publishes, queues, retries and restores in Chromium', async function () {
+    const executablePath = which('chromium');
+    needs(this, executablePath, 'Chromium', 'apt-get install chromium');
+    const browser = await chromium.launch({ executablePath });
+    try {
+      const page = await browser.newPage();
+      const problems: string[] = [];
+      page.on('pageerror', (error) => problems.push(error.message)).on('console', (message) => problems.push(message.text()));
+      await page.addScriptTag({ content: code });
+      expect(await page.evaluate(PROGRAM)).to.deep.equal([['heard', 1], 'published', [1, 0, 7], [2, 0, 7], 'declined', 'INVALID_ARGUMENT', true]);
+      expect(problems).to.deep.equal([]);
+    } finally {
+      await browser.close();
+    }
+  });
+});

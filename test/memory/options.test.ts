@@ -1,0 +1,86 @@
+import { expect } from 'chai';
+import { MemoryPipe } from '../../pipes/memory/index.js';
+import { Log, thrownBy, useInstances } from '../support/instances.js';
+
+describe('MemoryPipe', () => {
+  const open = useInstances();
+
+  it('is shared by the instances that are given it, and private to each memory:// URL', async () => {
+    const pipe = new MemoryPipe();
+    await Promise.all([open({ pipe }).queue('jobs', 1), open({ url: 'memory://' }).queue('jobs', 1)]);
+    expect([await open({ pipe }).length('jobs'), await open({ url: 'memory://' }).length('jobs')]).to.deep.equal([1, 0]);
+  });
+
+  it('refuses an unknown option by name', () => {
+    expect(thrownBy(() => new MemoryPipe({ synk: true } as never)).message).to.include('"synk"');
+  });
+
+  it('by default runs no subscriber inside publish, as on a real broker', async () => {
+    const notices = open();
+    const heard = new Log();
+    await notices.subscribe('news', heard.subscriber);
+    void notices.publish('news', 1);
+    expect(heard.items).to.deep.equal([]);
+    expect(await heard.reach(1)).to.deep.equal([1]);
+  });
+
+  describe('with sync', () => {
+    it('has run the subscribers of every instance by the time publish returns, with nothing awaited', () => {
+      const pipe = new MemoryPipe({ sync: true });
+      const [publisher, other] = [open({ pipe }), open({ pipe })];
+      const heard = new Log();
+      void publisher.subscribe('news', heard.subscriber);
+      void other.subscribe('#', heard.subscriber);
+      void publisher.publish('news', 1);
+      expect(heard.items).to.deep.equal([1, 1]);
+      void other.unsubscribe('#', heard.subscriber);
+      void publisher.publish('news', 2);
+      expect(heard.items).to.deep.equal([1, 1, 2]);
+    });
+
+    it('delivers a publish from a subscriber after the current one has reached everybody', () => {
+      const pipe = new MemoryPipe({ sync: true });
+      const [first, second] = [open({ pipe }), open({ pipe })];
+      const heard: string[] = [];
+      void first.subscribe('#', (_error, payload) => {
+        heard.push(`a ${payload}`);
+        if (payload === 'cause') void first.publish('news', 'effect');
+      });
+      void first.subscribe('#', (_error, payload) => heard.push(`b ${payload}`));
+      void second.subscribe('#', (_error, payload) => heard.push(`c ${payload}`));
+      void first.publish('news', 'cause');
+      expect(heard).to.deep.equal(['a cause', 'b cause', 'c cause', 'a effect', 'b effect', 'c effect']);
+    });
+
+    it('follows a chain of publishes far longer than the stack', () => {
+      const notices = open({ pipe: new MemoryPipe({ sync: true }) });
+      let last = 0;
+      void notices.subscribe('tick', (_error, n) => (last = n) < 50_000 && void notices.publish('tick', n + 1));
+      void notices.publish('tick', 1);
+      expect(last).to.equal(50_000);
+    });
+
+    it('stays synchronous through middleware', () => {
+      const notices = open({ pipe: new MemoryPipe({ sync: true }) });
+      const heard = new Log();
+      notices.use({ send: (next) => (sending) => next(sending), hear: (next) => (notice) => next(notice) });
+      void notices.subscribe('news', heard.subscriber);
+      void notices.publish('news', 1);
+      expect(heard.items).to.deep.equal([1]);
+    });
+  });
+
+  describe('with copy: false', () => {
+    it('passes the very object, even one that cannot be encoded, to subscribers, attempts and dead letters', async () => {
+      const notices = open({ pipe: new MemoryPipe({ copy: false }) });
+      const payload = { run() {} };
+      const seen = new Log();
+      await Promise.all([notices.subscribe('news', seen.subscriber), notices.bind('news', 'jobs')]);
+      notices.on('dead', ({ message }) => seen.handler(message));
+      notices.work('jobs', (message) => (seen.handler(message), expect.fail()), { attempts: 2, backoffMs: 0 });
+      await notices.publish('news', payload);
+      expect((await seen.reach(4)).map((each) => each === payload)).to.deep.equal([true, true, true, true]);
+      expect((await notices.deadLetters('jobs'))[0]!.payload()).to.equal(payload);
+    });
+  });
+});

@@ -1,0 +1,103 @@
+import { expect } from 'chai';
+import { MemoryPipe } from '../../pipes/memory/index.js';
+import { errorsOf, failure, Log, thrownBy, useInstances } from '../support/instances.js';
+
+describe('MemoryPipe snapshots', () => {
+  const open = useInstances();
+
+  /** A new pipe with the state of `pipe`, by way of JSON text. */
+  function copyOf(pipe: MemoryPipe): MemoryPipe {
+    const state = pipe.getState();
+    const parsed = JSON.parse(JSON.stringify(state));
+    expect(parsed).to.deep.equal(state).and.include({ version: 1 });
+    const copy = new MemoryPipe();
+    copy.recover(parsed);
+    return copy;
+  }
+
+  it('restore payloads, ids, headers and attempts, with held messages waiting again at the front', async () => {
+    const pipe = new MemoryPipe();
+    const notices = open({ pipe, namespace: 'shop' });
+    const payloads = [{ n: 1 }, Uint8Array.of(0, 255), { at: new Date(0), big: 1n }];
+    const ids = await notices.queueMany('jobs', payloads, { headers: { tenant: 'acme' } });
+    await notices.dequeue('jobs');
+    await notices.queue('retried', 1);
+    await (await notices.dequeue('retried'))!.requeue();
+
+    const restored = open({ pipe: copyOf(pipe), namespace: 'shop' });
+    const messages = await restored.dequeue('jobs', { count: 5 });
+    expect(messages.map((each) => [each.id, each.payload(), each.headers])).to.deep.equal(ids.map((id, n) => [id, payloads[n], { tenant: 'acme' }]));
+    expect((await restored.dequeue('retried'))!.attempt).to.equal(2);
+  });
+
+  it('restore delays, dead letters, bindings, settings and the de-duplication window', async () => {
+    const pipe = new MemoryPipe();
+    const notices = open({ pipe });
+    const id = await notices.queue('jobs', 'dead', { dedupeId: 'a' });
+    await (await notices.dequeue('jobs'))!.reject('unwanted');
+    await notices.queue('jobs', 'later', { delayMs: 60_000 });
+    await Promise.all([notices.bind('order.*', 'jobs'), notices.configureQueue('jobs', { maxLength: 2 })]);
+
+    const restored = open({ pipe: copyOf(pipe) });
+    expect(await restored.stats('jobs')).to.deep.equal({ waiting: 0, processing: 0, delayed: 1, dead: 1 });
+    expect((await restored.deadLetters('jobs')).map((letter) => [letter.id, letter.error.message])).to.deep.equal([[id, 'unwanted']]);
+    expect(await restored.queue('jobs', 'repeat', { dedupeId: 'a' })).to.equal(id);
+    await restored.publish('order.paid', 1, { mandatory: true });
+    await failure(restored.queue('jobs', 2), 'QUEUE_FULL');
+  });
+
+  it("restore each key's order, also behind a message in backoff", async () => {
+    const pipe = new MemoryPipe();
+    const notices = open({ pipe });
+    await notices.queueMany('jobs', [1, 2, 3], { key: 'a' });
+    await (await notices.dequeue('jobs'))!.requeue({ delayMs: 50 });
+    const handled = new Log();
+    open({ pipe: copyOf(pipe) }).work('jobs', handled.handler, { concurrency: 3 });
+    expect(await handled.reach(3)).to.deep.equal([1, 2, 3]);
+  });
+
+  it('encode what was passed by reference', async () => {
+    const pipe = new MemoryPipe({ copy: false });
+    await open({ pipe }).queue('jobs', { at: new Date(0) });
+    expect((await open({ pipe: copyOf(pipe) }).dequeue('jobs'))!.payload()).to.deep.equal({ at: new Date(0) });
+  });
+
+  it('replace what a live pipe holds, waking its workers and ending its leases', async () => {
+    const source = new MemoryPipe();
+    await open({ pipe: source }).queue('jobs', 'restored');
+    const pipe = new MemoryPipe();
+    const notices = open({ pipe });
+    const handled = new Log();
+    errorsOf(notices);
+    notices.work('jobs', handled.handler);
+    await notices.queueMany('other', [1, 2]);
+    const held = await notices.dequeue('other');
+    pipe.recover(source.getState());
+    expect(await handled.reach(1)).to.deep.equal(['restored']);
+    await failure(held!.ack(), 'LEASE_LOST');
+    expect(await notices.length('other')).to.equal(0);
+  });
+
+  it('are refused when damaged or newer, and nothing changes', async () => {
+    const pipe = new MemoryPipe();
+    await open({ pipe }).queueMany('jobs', [1, Uint8Array.of(1)]);
+    const before = pipe.getState();
+    const damage = (change) => {
+      const state = structuredClone(before);
+      change(state);
+      return state;
+    };
+    const damaged = [
+      null,
+      JSON.stringify(before),
+      {},
+      damage((state) => delete state.queues[0].messages[1].id),
+      damage((state) => (state.queues[0].messages[1].body = 'garbage')),
+      damage((state) => (state.queues[0].messages[0].failures = -1)),
+      damage((state) => state.queues.push(null)),
+    ];
+    for (const state of damaged) expect(thrownBy(() => pipe.recover(state as never)).message).to.include('damaged');
+    expect(thrownBy(() => pipe.recover({ ...before, version: 2 })).message).to.include('version 2');
+    expect(pipe.getState()).to.deep.equal(before);
+  });
+});

@@ -1,0 +1,155 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import FakeTimers from '@sinonjs/fake-timers';
+import { expect } from 'chai';
+import { MemoryPipe } from '../../pipes/memory/index.js';
+import { Gate, Log, range, useInstances } from '../support/instances.js';
+
+describe('MemoryPipe.idle', () => {
+  const open = useInstances();
+
+  it('waits for sends that nobody awaited, and for all that they set off', async () => {
+    const pipe = new MemoryPipe();
+    const [first, second] = [open({ pipe }), open({ pipe })];
+    const done: unknown[] = [];
+    void first.subscribe('order.paid', async (_error, id) => (await nextTurn(), await nextTurn(), void first.queue('invoices', id)));
+    second.work('invoices', async (message) => (await nextTurn(), void second.queue('mail', message.payload())));
+    first.work('mail', (message) => (message.attempt === 1 ? expect.fail() : done.push(message.payload())), { backoffMs: 0 });
+    for (const id of range(3)) void first.publish('order.paid', id);
+    await pipe.idle();
+    expect(done).to.have.members(range(3));
+  });
+
+  it('waits for a running handler, and not for a delay or a dead letter', async () => {
+    const pipe = new MemoryPipe();
+    const notices = open({ pipe });
+    const [started, gate] = [new Log(), new Gate()];
+    notices.work('jobs', async (message) => (started.add(1), await gate.opened, message.reject('unwanted')));
+    await Promise.all([notices.queue('jobs', 1), notices.queue('jobs', 2, { delayMs: 3_600_000 })]);
+    let idle = false;
+    const becameIdle = pipe.idle().then(() => (idle = true));
+    await started.reach(1);
+    for (const _ of range(10)) await nextTurn();
+    expect(idle).to.equal(false);
+    gate.open();
+    await becameIdle;
+    expect(await notices.stats('jobs')).to.deep.equal({ waiting: 0, processing: 0, delayed: 1, dead: 1 });
+  });
+});
+
+describe('MemoryPipe under fake timers', () => {
+  const DAY_MS = 86_400_000;
+  let clock: ReturnType<typeof FakeTimers.install>;
+  let pipe: MemoryPipe;
+  beforeEach(() => {
+    clock = FakeTimers.install({ now: 1e12, toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'setImmediate', 'Date', 'performance'] });
+    pipe = new MemoryPipe();
+  });
+  const open = useInstances();
+  afterEach(() => clock.uninstall());
+
+  async function advance(ms: number): Promise<void> {
+    await pipe.idle();
+    await clock.tickAsync(ms);
+    await pipe.idle();
+  }
+
+  it('holds a delay to the millisecond, even one past the range of a timer', async () => {
+    const notices = open({ pipe });
+    const handled = new Log();
+    notices.work('jobs', handled.handler);
+    await notices.queue('jobs', 1, { delayMs: 40 * DAY_MS });
+    await advance(40 * DAY_MS - 1);
+    expect(handled.items).to.deep.equal([]);
+    await advance(1);
+    expect(handled.items).to.deep.equal([1]);
+  });
+
+  it('runs each attempt when its backoff has passed', async () => {
+    const notices = open({ pipe });
+    const times: number[] = [];
+    notices.work('jobs', () => (times.push(Date.now() - 1e12), expect.fail()), { attempts: 3, backoffMs: (attempt) => attempt * 60_000 });
+    await notices.queue('jobs', 1);
+    for (const _ of range(4)) await advance(60_000);
+    expect(times).to.deep.equal([0, 60_000, 180_000]);
+    expect((await notices.stats('jobs')).dead).to.equal(1);
+  });
+
+  it('times a handler out after fifteen minutes', async () => {
+    const notices = open({ pipe });
+    const held = new Log<any>();
+    notices.work('jobs', (message) => (held.add(message), new Promise(() => {})), { attempts: 1 });
+    await notices.queue('jobs', 1);
+    const { signal } = await held.first();
+    await clock.tickAsync(15 * 60_000 - 1);
+    expect(signal.aborted).to.equal(false);
+    await clock.tickAsync(15_000);
+    expect(signal.reason).to.include({ code: 'TIMED_OUT' });
+    await pipe.idle();
+  });
+
+  it('forgets a dedupeId after five minutes', async () => {
+    const notices = open({ pipe });
+    const send = () => notices.queue('jobs', 1, { dedupeId: 'a' });
+    const first = await send();
+    await clock.tickAsync(5 * 60_000 - 1);
+    expect(await send()).to.equal(first);
+    await clock.tickAsync(2);
+    expect(await send()).not.to.equal(first);
+  });
+});
+
+describe('MemoryPipe under endless work', () => {
+  const open = useInstances();
+  // Each loop also ends by count, so that starvation fails the test instead of hanging it.
+  const LIMIT = 1_000_000;
+
+  const loops = {
+    'a handler that queues another': (notices, going) => {
+      notices.work('jobs', () => {
+        if (going()) notices.queue('jobs', 1);
+      });
+      void notices.queue('jobs', 1);
+    },
+    'a handler that fails with no backoff': (notices, going) => {
+      notices.work('jobs', () => going() && Promise.reject('again'), { attempts: LIMIT + 1, backoffMs: 0 });
+      void notices.queue('jobs', 1);
+    },
+    'a subscriber that publishes another': (notices, going) => {
+      void notices.subscribe('tick', () => {
+        if (going()) notices.publish('tick', 1);
+      });
+      void notices.publish('tick', 1);
+    },
+    'a loop of dequeues on an empty queue': async (notices, going) => {
+      while (going()) await notices.dequeue('jobs');
+    },
+    'a loop of awaited publishes': async (notices, going) => {
+      while (going()) await notices.publish('tick', 1);
+    },
+  };
+  for (const [title, begin] of Object.entries(loops)) {
+    it(`lets timers run during ${title}`, async () => {
+      let [turns, stopped] = [0, false];
+      const begun = new Gate();
+      void begin(open(), () => (begun.open(), !stopped && ++turns < LIMIT));
+      await begun.opened;
+      await new Promise((resolve) => setTimeout(resolve, 1));
+      stopped = true;
+      expect(turns).to.be.within(1, LIMIT - 1);
+    });
+  }
+
+  it('lets timers run while a worker drains a large backlog, and keeps its order', async () => {
+    const pipe = new MemoryPipe();
+    const notices = open({ pipe });
+    await notices.queueMany('jobs', range(100_000));
+    let [handled, inOrder, handledAtTimer] = [0, true, Infinity];
+    notices.work('jobs', (message) => {
+      if (handled === 0) setTimeout(() => (handledAtTimer = handled));
+      inOrder &&= message.payload() === handled++;
+    });
+    await pipe.idle();
+    expect([handled, inOrder]).to.deep.equal([100_000, true]);
+    expect(handledAtTimer).to.be.below(100_000);
+  });
+});
