@@ -1,0 +1,154 @@
+import { context, metrics, propagation, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import type { Attributes, Context, Link, MeterProvider, Span, TextMapGetter, TextMapPropagator, TracerProvider } from '@opentelemetry/api';
+import type { Message, Middleware, Notice, Sending } from '../index.js';
+import { callable, checkOptions, NoticesError, reasonOf, record, text, type Headers } from '../pipe/index.js';
+import { createInstruments } from './instruments.js';
+
+export interface TelemetryOptions {
+  /** The value of `messaging.system`, such as `rabbitmq` or `aws_sqs`. Default `notices`. */
+  system?: string | undefined;
+  /** Maps names that hold ids to a few templates, such as `user.{id}`, for span names and metrics. */
+  template?: ((name: string) => string | undefined) | undefined;
+  /** These three default to the global ones. */
+  tracerProvider?: TracerProvider | undefined;
+  meterProvider?: MeterProvider | undefined;
+  propagator?: Pick<TextMapPropagator, 'inject' | 'extract'> | undefined;
+}
+
+const OPTIONS = { system: text, template: callable, tracerProvider: record, meterProvider: record, propagator: record };
+const SCOPE = 'notices';
+
+// Propagators expect text, and a header may be a number or a boolean.
+const headerGetter: TextMapGetter<Headers> = {
+  keys: (headers) => Object.keys(headers),
+  get: (headers, key) => (typeof headers[key] === 'string' ? headers[key] : undefined),
+};
+
+interface Operation {
+  span: Span;
+  /** The parent context, with the span active. */
+  inside: Context;
+  /** Those of the span's attributes that have few enough values for metrics. */
+  labels: Attributes;
+}
+
+/** Middleware that reports spans and metrics by OpenTelemetry's messaging conventions, with trace context carried in headers. */
+export function telemetry(options?: TelemetryOptions): Middleware {
+  checkOptions(options, OPTIONS, 'telemetry');
+  const { system = SCOPE, template, tracerProvider = trace, meterProvider = metrics, propagator = propagation } = options ?? {};
+  const tracer = tracerProvider.getTracer(SCOPE);
+  const instruments = createInstruments(meterProvider.getMeter(SCOPE));
+  const extract = (base: Context, headers: Headers = {}): Context => propagator.extract(base, headers, headerGetter);
+
+  function start(name: 'queue' | 'publish' | 'process', destination: string | undefined, parent: Context, attributes: Attributes, links?: Link[]): Operation {
+    const general = destination === undefined ? undefined : template?.(destination);
+    const labels: Attributes = {
+      'messaging.system': system,
+      'messaging.operation.name': name,
+      'messaging.operation.type': name === 'process' ? 'process' : 'send',
+      ...(general ? { 'messaging.destination.template': general } : destination && { 'messaging.destination.name': destination }),
+    };
+    const span = tracer.startSpan(
+      destination ? `${name} ${general ?? destination}` : name,
+      {
+        kind: name === 'process' ? SpanKind.CONSUMER : SpanKind.PRODUCER,
+        attributes: { ...labels, 'messaging.destination.name': destination, ...attributes },
+        links,
+      },
+      parent,
+    );
+    return { span, inside: trace.setSpan(parent, span), labels };
+  }
+
+  function linkTo(origin: Context, attributes?: Attributes): Link[] {
+    const spanContext = trace.getSpanContext(origin);
+    return spanContext ? [{ context: spanContext, attributes }] : [];
+  }
+
+  function consume(operation: Operation, count: number, signals: AbortSignal[], run: () => Promise<unknown>): Promise<unknown> {
+    instruments.consumed.add(count, operation.labels);
+    return observe(operation, signals, run, (seconds, labels) => instruments.processDuration.record(seconds, labels));
+  }
+
+  return {
+    send: (next) => (sending: Sending) => {
+      // A forwarded message continues its own trace, unless the caller is inside another.
+      const active = context.active();
+      const operation = start(sending.kind, sending.name, trace.getSpan(active) ? active : extract(active, sending.headers), {});
+      const headers = { ...sending.headers };
+      propagator.inject(operation.inside, headers, { set: (carrier: typeof headers, key, value) => void (carrier[key] = value) });
+      const run = async (): Promise<string | undefined> => {
+        const id = await next({ ...sending, headers });
+        if (id) operation.span.setAttribute('messaging.message.id', id);
+        return id;
+      };
+      return observe(operation, [], run, (seconds, labels) => {
+        instruments.sent.add(1, labels);
+        instruments.sendDuration.record(seconds, labels);
+      });
+    },
+
+    // These start from the root: the context in which a worker was created has nothing to do with its messages.
+    handle: (next) => (message: Message) => {
+      const origin = extract(ROOT_CONTEXT, message.headers);
+      const operation = start('process', message.queue, origin, describe(message), linkTo(origin));
+      return consume(operation, 1, [message.signal], () => next(message));
+    },
+
+    handleBatch: (next) => (messages: Message[]) => {
+      const queues = new Set(messages.map((message) => message.queue));
+      const links = messages.flatMap((message) => linkTo(extract(ROOT_CONTEXT, message.headers), describe(message)));
+      const attributes = { 'messaging.batch.message_count': messages.length };
+      const operation = start('process', queues.size === 1 ? messages[0]!.queue : undefined, ROOT_CONTEXT, attributes, links);
+      return consume(operation, messages.length, messages.map((message) => message.signal), () => next(messages));
+    },
+
+    hear: (next) => (notice: Notice) => {
+      const origin = extract(ROOT_CONTEXT, notice.headers);
+      return consume(start('process', notice.channel, origin, {}, linkTo(origin)), 1, [], () => next(notice));
+    },
+  };
+}
+
+const describe = (message: Message): Attributes => ({ 'messaging.message.id': message.id, 'messaging.notices.message.attempt': message.attempt });
+
+/** Runs the operation inside its span. The span also ends when a signal aborts, since a stuck handler may never return. */
+async function observe<T>(
+  { span, inside, labels }: Operation,
+  signals: AbortSignal[],
+  run: () => Promise<T>,
+  measure: (seconds: number, labels: Attributes) => void,
+): Promise<T> {
+  const startedAt = performance.now();
+  let ended = false;
+
+  function end(failure?: { thrown: unknown }): void {
+    if (ended) return;
+    ended = true;
+    for (const signal of signals) signal.removeEventListener('abort', onAbort);
+    const outcome = failure && markFailed(span, failure.thrown);
+    span.end();
+    measure((performance.now() - startedAt) / 1000, { ...labels, ...outcome });
+  }
+  function onAbort(this: AbortSignal): void {
+    end({ thrown: this.reason });
+  }
+
+  for (const signal of signals) signal.addEventListener('abort', onAbort);
+  try {
+    const result = await context.with(inside, run);
+    end();
+    return result;
+  } catch (thrown) {
+    end({ thrown });
+    throw thrown;
+  }
+}
+
+function markFailed(span: Span, thrown: unknown): Attributes {
+  const message = reasonOf(thrown);
+  const outcome = { 'error.type': thrown instanceof NoticesError ? thrown.code : thrown instanceof Error ? thrown.name : '_OTHER' };
+  span.setAttributes(outcome).setStatus({ code: SpanStatusCode.ERROR, message });
+  span.recordException(thrown instanceof Error ? thrown : message);
+  return outcome;
+}

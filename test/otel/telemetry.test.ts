@@ -1,0 +1,182 @@
+import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
+import { CompositePropagator, W3CBaggagePropagator, W3CTraceContextPropagator } from '@opentelemetry/core';
+import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
+import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import { expect } from 'chai';
+import { telemetry } from '../../lib/otel/index.js';
+import { MemoryPipe } from '../../pipes/memory/index.js';
+import { eventually, failure, Log, thrownBy, useInstances } from '../support/instances.js';
+import { killPrograms, runModule } from '../support/programs.js';
+import { useRedis } from '../servers/redis.js';
+
+class OnDemandReader extends MetricReader {
+  protected async onForceFlush() {}
+  protected async onShutdown() {}
+}
+
+describe('notices/otel', () => {
+  const openPlain = useInstances();
+  let exporter: InMemorySpanExporter;
+  let reader: MetricReader;
+  let meterProvider: MeterProvider;
+  let pipe: MemoryPipe;
+
+  beforeEach(() => {
+    [exporter, reader, pipe] = [new InMemorySpanExporter(), new OnDemandReader(), new MemoryPipe()];
+    meterProvider = new MeterProvider({ readers: [reader] });
+    trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }));
+    context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+    propagation.setGlobalPropagator(new CompositePropagator({ propagators: [new W3CTraceContextPropagator(), new W3CBaggagePropagator()] }));
+  });
+  afterEach(() => [trace, context, propagation].forEach((api) => api.disable()));
+
+  function open(options = {}, url?: string) {
+    const notices = openPlain(url ? { url } : { pipe });
+    notices.use(telemetry({ meterProvider, ...options }));
+    return notices;
+  }
+
+  const spans = (name: string, count = 1) =>
+    eventually(() => {
+      const found = exporter.getFinishedSpans().filter((span) => span.name === name);
+      expect(found, name).to.have.length(count);
+      return found;
+    });
+  const span = async (name: string) => (await spans(name))[0]!;
+  const idOf = (of) => of.spanContext().spanId;
+
+  async function points(name: string) {
+    const metric = (await reader.collect()).resourceMetrics.scopeMetrics[0]!.metrics.find(({ descriptor }) => descriptor.name === name)!;
+    return metric.dataPoints.map(({ attributes, value }: any) => [attributes, value.count ?? value]);
+  }
+
+  it("joins the caller, the send and the handler in one trace, with the caller's baggage", async () => {
+    const [producer, consumer] = [open({ system: 'redis' }), open({ system: 'redis' })];
+    const seen = new Log();
+    consumer.work('invoices', () => seen.add([idOf(trace.getActiveSpan()), propagation.getActiveBaggage()?.getEntry('tenant')?.value]));
+    const request = trace.getTracer('test').startSpan('request');
+    const caller = propagation.setBaggage(trace.setSpan(context.active(), request), propagation.createBaggage({ tenant: { value: 'acme' } }));
+    const id = await context.with(caller, () => producer.queue('invoices', { card: 'secret' }));
+
+    const [sent, handled] = [await span('queue invoices'), await span('process invoices')];
+    const common = { 'messaging.system': 'redis', 'messaging.destination.name': 'invoices', 'messaging.message.id': id };
+    expect([sent.kind, sent.parentSpanContext?.spanId]).to.deep.equal([SpanKind.PRODUCER, idOf(request)]);
+    expect(sent.attributes).to.deep.equal({ ...common, 'messaging.operation.name': 'queue', 'messaging.operation.type': 'send' });
+    expect([handled.kind, handled.parentSpanContext?.spanId, handled.links[0]!.context.spanId]).to.deep.equal([SpanKind.CONSUMER, idOf(sent), idOf(sent)]);
+    expect(handled.attributes).to.deep.equal({
+      ...common,
+      'messaging.operation.name': 'process',
+      'messaging.operation.type': 'process',
+      'messaging.notices.message.attempt': 1,
+    });
+    expect(seen.items).to.deep.equal([[idOf(handled), 'acme']]);
+  });
+
+  it('gives each subscriber and each bound copy a span under the publish', async () => {
+    const notices = open();
+    await Promise.all([notices.subscribe('order.*', () => {}), notices.subscribe('#', () => {}), notices.bind('order.*', 'audit')]);
+    notices.work('audit', () => {});
+    await notices.publish('order.paid', 1);
+    const children = [...(await spans('process order.paid', 2)), await span('process audit')];
+    const parent = idOf(await span('publish order.paid'));
+    expect(children.map((child) => child.parentSpanContext?.spanId)).to.deep.equal([parent, parent, parent]);
+  });
+
+  it('links a batch to each of its messages', async () => {
+    const notices = open();
+    const ids = await notices.queueMany('rows', [1, 2, 3]);
+    notices.workBatch('rows', () => {}, { size: 3, waitMs: 10_000 });
+    const batch = await span('process rows');
+    expect([batch.attributes['messaging.batch.message_count'], batch.parentSpanContext]).to.deep.equal([3, undefined]);
+    expect(batch.links.map((link) => link.context.spanId)).to.have.members((await spans('queue rows', 3)).map(idOf));
+    expect(batch.links.map((link) => link.attributes!['messaging.message.id'])).to.deep.equal(ids);
+    expect((await points('messaging.client.consumed.messages'))[0]![1]).to.equal(3);
+  });
+
+  it('marks failed sends and attempts, and counts them apart', async () => {
+    const notices = open();
+    await failure(notices.queue('jobs', undefined), 'INVALID_PAYLOAD');
+    await notices.queue('jobs', 1);
+    notices.work('jobs', ({ attempt }) => (attempt === 1 ? Promise.reject(new RangeError('too far')) : undefined), { backoffMs: 0 });
+    const [failed, passed] = await spans('process jobs', 2);
+    expect([failed!.status, failed!.events[0]!.name]).to.deep.equal([{ code: SpanStatusCode.ERROR, message: 'too far' }, 'exception']);
+    expect([passed!.status.code, passed!.attributes['messaging.notices.message.attempt']]).to.deep.equal([SpanStatusCode.UNSET, 2]);
+
+    const labels = (name, type) => ({ 'messaging.system': 'notices', 'messaging.operation.name': name, 'messaging.operation.type': type, 'messaging.destination.name': 'jobs' });
+    const [send, process] = [labels('queue', 'send'), labels('process', 'process')];
+    for (const metric of ['messaging.client.sent.messages', 'messaging.client.operation.duration']) {
+      expect(await points(metric)).to.have.deep.members([[send, 1], [{ ...send, 'error.type': 'INVALID_PAYLOAD' }, 1]]);
+    }
+    expect(await points('messaging.client.consumed.messages')).to.deep.equal([[process, 2]]);
+    expect(await points('messaging.process.duration')).to.have.deep.members([[process, 1], [{ ...process, 'error.type': 'RangeError' }, 1]]);
+  });
+
+  it('ends the span of a handler that never returns', async () => {
+    const notices = open();
+    notices.work('jobs', () => new Promise(() => {}), { timeoutMs: 20, attempts: 1 });
+    await notices.queue('jobs', 1);
+    expect((await span('process jobs')).attributes['error.type']).to.equal('TIMED_OUT');
+  });
+
+  it("starts a new trace for a message with no usable context, whatever the worker's own", async () => {
+    const consumer = open();
+    trace.getTracer('test').startActiveSpan('start-up', () => consumer.work('jobs', () => {}));
+    for (const headers of [undefined, { traceparent: 'garbage' }, { traceparent: 5, baggage: true }]) {
+      await openPlain({ pipe }).queue('jobs', 1, { headers: headers as never });
+    }
+    for (const handled of await spans('process jobs', 3)) {
+      expect([handled.parentSpanContext, handled.status.code]).to.deep.equal([undefined, SpanStatusCode.UNSET]);
+    }
+  });
+
+  it('continues the trace of forwarded headers', async () => {
+    const notices = open();
+    await notices.queue('first', 1);
+    await notices.queue('second', 1, { headers: (await notices.dequeue('first'))!.headers });
+    expect((await span('queue second')).parentSpanContext?.spanId).to.equal(idOf(await span('queue first')));
+  });
+
+  it('keeps ids out of span names and metrics with a template', async () => {
+    const notices = open({ template: (name) => name.replace(/\d+/, '{id}') });
+    await Promise.all([notices.publish('user.1', 0), notices.publish('user.2', 0)]);
+    expect((await spans('publish user.{id}', 2)).map((each) => each.attributes['messaging.destination.name'])).to.deep.equal(['user.1', 'user.2']);
+    const series = await points('messaging.client.sent.messages');
+    expect(series.map(([labels, count]) => [labels['messaging.destination.template'], count])).to.deep.equal([['user.{id}', 2]]);
+  });
+
+  it('adds no header without an SDK, and refuses an unknown option', async () => {
+    trace.disable();
+    propagation.disable();
+    const notices = open();
+    await notices.queue('jobs', 1, { headers: { own: 1 } });
+    expect((await notices.dequeue('jobs'))!.headers).to.deep.equal({ own: 1 });
+    expect(thrownBy(() => telemetry({ tracer: {} } as never)).message).to.include('"tracer"');
+  });
+
+  describe('across processes', () => {
+    const server = useRedis();
+    afterEach(killPrograms);
+
+    it("puts the handler's span in the sender's trace", async () => {
+      open({}, server.url).work('jobs', () => {});
+      const sender = `
+        import { W3CTraceContextPropagator } from '@opentelemetry/core';
+        import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
+        import { createNotices } from 'notices';
+        import { telemetry } from 'notices/otel';
+        const exporter = new InMemorySpanExporter();
+        const tracerProvider = new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
+        const notices = createNotices();
+        notices.use(telemetry({ tracerProvider, propagator: new W3CTraceContextPropagator() }));
+        await notices.queue('jobs', 1);
+        await notices.close();
+        const { traceId, spanId } = exporter.getFinishedSpans()[0].spanContext();
+        console.log(traceId, spanId);
+      `;
+      const { stdout, stderr } = await runModule(sender, { env: { NOTICES_URL: server.url } });
+      const handled = await span('process jobs');
+      expect(stdout, stderr).to.equal(`${handled.spanContext().traceId} ${handled.parentSpanContext?.spanId}`);
+    });
+  });
+});
