@@ -1,0 +1,36 @@
+// Runs mocha, then says what was skipped for want of a program, and gives the totals on the last line.
+// Arguments go to mocha: `npm test -- test/core` runs one folder.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { stripVTControlCharacters } from 'node:util';
+
+const given = process.argv.slice(2);
+const files = given.some((argument) => existsSync(argument)) ? [] : ['test'];
+// Most tests wait on a broker, so three files at once pay off even on two cores.
+const options = ['--parallel', '--jobs=3', '--recursive', '--extension=.test.ts', '--forbid-only', '--fail-zero'];
+if (process.stdout.isTTY) options.push('--color');
+
+const mocha = spawn(process.execPath, [fileURLToPath(import.meta.resolve('mocha/bin/mocha.js')), ...options, ...files, ...given], {
+  stdio: ['inherit', 'pipe', 'inherit'],
+});
+const closed = once(mocha, 'close');
+
+const totals = { passing: 0, failing: 0, pending: 0 };
+const missing = new Set();
+for await (const line of createInterface({ input: mocha.stdout })) {
+  console.log(line);
+  const plain = stripVTControlCharacters(line);
+  const total = /^ {2}(\d+) (passing|failing|pending)\b/.exec(plain);
+  if (total) totals[total[2]] = Number(total[1]);
+  if (plain.startsWith('Skipped: ')) missing.add(plain);
+}
+const [status] = await closed;
+
+for (const line of missing) console.log(line);
+if (missing.size === 0 && totals.pending > 0) console.log('No program was missing. The skipped cases need a trait that their pipe does not declare.');
+if (status !== 0 && totals.failing === 0) console.log('The run failed outside any test; see above.');
+console.log(`${totals.passing} passed, ${totals.failing} failed, ${totals.pending} skipped`);
+process.exitCode = status === 0 ? 0 : 1;
