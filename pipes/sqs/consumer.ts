@@ -1,29 +1,32 @@
 import { setMaxListeners } from 'node:events';
 import type { ConsumeOptions, Consumer, Outcome, Verdict } from '../../lib/pipe/index.js';
-import { asNoticesError } from '../../lib/pipe/index.js';
+import { asNoticesError, sleep } from '../../lib/pipe/index.js';
 import type { Directory } from './directory.js';
 import { isMissing } from './errors.js';
 import { Lock } from './lock.js';
+import { Pacer } from './pacer.js';
 import type { Lease } from './poller.js';
 import { toSeconds } from './queue.js';
 import { LONGEST_HIDING_S, type SqsDelivery, type Station } from './station.js';
+
+// How often to look during the last second of a dequeue's wait.
+const SHORT_WAIT_MS = 250;
 
 export class SqsConsumer implements Consumer<SqsDelivery> {
   readonly #directory: Directory;
   readonly #name: string;
   readonly #options: ConsumeOptions;
   readonly #seconds: number;
+  readonly #pacer: Pacer;
   #station: Station | undefined;
   #lock: Lock | undefined;
-  /** The last take was filled, so a short poll will likely do, which saves the request that secures a long poll's messages. */
-  #backlog = true;
-  #hasReceived = false;
 
   constructor(directory: Directory, name: string, options: ConsumeOptions) {
     this.#directory = directory;
     this.#name = name;
     this.#options = options;
     this.#seconds = Math.min(toSeconds(options.leaseMs), LONGEST_HIDING_S);
+    this.#pacer = new Pacer(this.#seconds);
   }
 
   async take(max: number, waitMs: number, signal: AbortSignal): Promise<SqsDelivery[]> {
@@ -49,8 +52,8 @@ export class SqsConsumer implements Consumer<SqsDelivery> {
     } catch (thrown) {
       const error = asNoticesError(thrown);
       if (!isMissing(error) || error.code !== 'UNAVAILABLE') throw error;
-      if (this.#hasReceived && this.#options.streaming) this.#directory.host.warn(error);
-      this.#hasReceived = false;
+      if (this.#pacer.answered) this.#directory.host.warn(error);
+      this.#pacer.answered = false;
       if (waitMs > 0) throw error;
     }
     return [];
@@ -65,19 +68,12 @@ export class SqsConsumer implements Consumer<SqsDelivery> {
   }
 
   async #receive({ poller }: Station, max: number, waitMs: number, signal: AbortSignal): Promise<Lease[]> {
-    const { streaming } = this.#options;
-    let leases: Lease[] = [];
-    if (waitMs === 0 && !streaming) return poller.search(max, this.#seconds);
-    if (waitMs < 1000 || this.#backlog) {
-      leases = await poller.glance(max, this.#seconds, true);
-      this.#hasReceived = true;
-    }
-    if (leases.length === 0 && waitMs > 0) {
-      this.#backlog = false;
-      leases = await poller.wait(max, this.#seconds, waitMs, signal);
-    }
-    this.#backlog = leases.length === max;
-    return leases;
+    if (this.#options.streaming) return this.#pacer.receive(poller, max, waitMs, signal);
+    if (waitMs === 0) return poller.search(max, this.#seconds);
+    // A long poll lasts whole seconds, and one that outlasted its dequeue would read ahead.
+    if (waitMs >= 1000) return poller.wait(max, this.#seconds, waitMs, Math.floor(waitMs / 1000), signal);
+    await sleep(Math.min(waitMs, SHORT_WAIT_MS), signal);
+    return signal.aborted ? [] : poller.glance(max, this.#seconds);
   }
 
   /**

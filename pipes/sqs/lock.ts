@@ -70,7 +70,7 @@ export class Lock {
       if (waiting + hidden === 0) throwFirst(await this.#queue.send([token]));
       this.#stockedAt = performance.now();
     }
-    [this.#lease] = await this.#poller.wait(1, this.#seconds, Infinity, this.#closing.signal);
+    [this.#lease] = await this.#poller.wait(1, this.#seconds, Infinity, Infinity, this.#closing.signal);
     if (this.#lease) this.#changed.ring();
   }
 

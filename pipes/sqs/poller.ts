@@ -61,19 +61,17 @@ export class Poller {
     return found;
   }
 
-  /** Waits for up to 20 seconds, and ends as soon as `signal` aborts. */
-  async wait(max: number, hideSeconds: number, waitMs: number, signal: AbortSignal): Promise<Lease[]> {
+  /** Waits on a long poll of `pollSeconds`, or 20 at most, for no longer than `waitMs`. */
+  async wait(max: number, hideSeconds: number, waitMs: number, pollSeconds: number, signal: AbortSignal): Promise<Lease[]> {
     await this.#queue.url(true);
     if (signal.aborted) return [];
     let poll = [...this.#polls].find(({ bell }) => !bell);
-    // Only a poll that was started for someone else can outlast the wait.
-    const patienceMs = poll ? waitMs : Infinity;
-    if (!poll && (waitMs < 1000 || !this.#queue.link.mayPoll)) {
-      await sleep(Math.min(waitMs, waitMs < 1000 ? 250 : CROWDED_MS), signal);
+    if (!poll && !this.#queue.link.mayPoll) {
+      await sleep(Math.min(waitMs, CROWDED_MS), signal);
       return signal.aborted ? [] : this.glance(max, hideSeconds);
     }
-    poll ??= this.#start(max, Math.min(hideSeconds, CLAIM_S), Math.min(Math.floor(waitMs / 1000), LONGEST_POLL_S));
-    await (poll.bell = new Bell()).wait(patienceMs, signal);
+    poll ??= this.#start(max, Math.min(hideSeconds, CLAIM_S), Math.min(pollSeconds, LONGEST_POLL_S));
+    await (poll.bell = new Bell()).wait(waitMs, signal);
     poll.bell = undefined;
     if (!poll.outcome) return [];
     if (poll.outcome.status === 'rejected') throw poll.outcome.reason;
