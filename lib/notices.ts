@@ -1,7 +1,8 @@
 import type { Notices } from './api/instance.js';
 import type { Inferred, Schemas, TypeMap } from './api/names.js';
 import type { NoticesOptions } from './api/options.js';
-import { oneShot, type Report } from './calls/call.js';
+import { oneShot } from './calls/call.js';
+import type { Context } from './context.js';
 import { Core } from './core.js';
 import { notify, type Methods } from './notify.js';
 import { invalid } from './pipe/index.js';
@@ -10,10 +11,10 @@ import { LeasedMessage } from './work/message.js';
 
 type Method = (...args: never[]) => unknown;
 
-const reporters = new WeakMap<object, Report>();
+const contexts = new WeakMap<object, Context>();
 
-/** Where an instance's unhandled failures go; `undefined` for anything that is not an instance. */
-export const reporterOf = (instance: unknown): Report | undefined => reporters.get(instance as object);
+/** For what is built on instances inside this package; `undefined` for anything that is not one. */
+export const contextOf = (instance: unknown): Context | undefined => contexts.get(instance as object);
 
 function leased(message: unknown): LeasedMessage {
   if (message instanceof LeasedMessage) return message;
@@ -92,6 +93,6 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     notifyFlushQueue: instance.flushQueue,
   };
 
-  reporters.set(instance, events.report);
+  contexts.set(instance, context);
   return instance;
 }

@@ -3,8 +3,9 @@ import type { Message, Notice } from './api/messages.js';
 import type { StopOptions } from './api/options.js';
 import { attempt } from './calls/call.js';
 import { pattern as checkPattern, queueName } from './message/names.js';
-import { reporterOf } from './notices.js';
+import { contextOf } from './notices.js';
 import { callable, checkOptions, invalid, newId, NoticesError, positiveInteger, record, rule, retryDelayMs, sleep, type Check, type Headers } from './pipe/index.js';
+import { VERBATIM } from './work/settings.js';
 
 type AnyNotices = Pick<Notices, 'close' | 'health'>;
 
@@ -47,7 +48,7 @@ function stopAt(end: object, channel: string): string {
   return `${names.get(end)}/${encodeURIComponent(channel)}`;
 }
 
-const instance = rule('an instance from createNotices()', (value) => reporterOf(value) !== undefined);
+const instance = rule('an instance from createNotices()', (value) => contextOf(value) !== undefined);
 const rename: Check = (value, name) => (typeof value === 'function' ? undefined : queueName(value, name));
 const OPTIONS = { from: instance, to: instance, queue: queueName, pattern: checkPattern, rename, transform: callable, concurrency: positiveInteger };
 
@@ -65,7 +66,9 @@ export function shovel(options: ShovelOptions): Shovel {
   if (target !== undefined) queueName(target, 'The result of rename');
   if (from === to && queue !== undefined && target === queue) throw invalid('rename', 'another queue when from and to are one instance', target);
 
-  const report = reporterOf(from)!;
+  const { report } = contextOf(from)!.events;
+  const plain = (end: Notices, name = ''): boolean => contextOf(end)!.codec.standard && !contextOf(end)!.schemas.queues?.has(name);
+  const verbatim = !transform && plain(from, queue) && plain(to, target);
   const mark = newId().slice(0, 8);
   const stopped = new AbortController();
   let moved = 0;
@@ -113,7 +116,7 @@ export function shovel(options: ShovelOptions): Shovel {
     return turn.then(({ sent }) => sent);
   };
 
-  const worker = queue === undefined ? undefined : from.work(queue, move, { concurrency });
+  const worker = queue === undefined ? undefined : from.work(queue, move, { concurrency, ...(verbatim && { [VERBATIM]: true }) });
   const started = pattern === undefined ? from.ready() : from.subscribe(pattern, forward, { signal: stopped.signal });
   const undos = [from, to].map((end) => end.on('closing', () => void stop()));
   function stop(stopOptions?: StopOptions): Promise<void> {

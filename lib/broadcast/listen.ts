@@ -2,7 +2,7 @@ import type { Notice } from '../api/messages.js';
 import type { ListenOptions } from '../api/options.js';
 import type { Context } from '../context.js';
 import { pattern as checkPattern } from '../message/names.js';
-import { Bell, checkOptions, Deque, NoticesError, show } from '../pipe/index.js';
+import { Bell, checkOptions, Deque, NoticesError, onAbort, show } from '../pipe/index.js';
 import { abortSignal } from '../settings.js';
 import type { Hear } from './listener.js';
 import type { Subscriptions } from './subscriptions.js';
@@ -36,15 +36,15 @@ export function listen(context: Context, subscriptions: Subscriptions, pattern: 
   const end = (): void => {
     ended.abort();
     stopWatching();
-    options?.signal?.removeEventListener('abort', discard);
+    unwatch();
   };
   const discard = (): void => {
     buffer.take();
     end();
   };
   const stopWatching = context.events.on('closing', end);
+  const unwatch = onAbort(options?.signal, discard);
   if (options?.signal?.aborted) end();
-  else options?.signal?.addEventListener('abort', discard);
   subscriptions.subscribe(pattern, hear, { signal: ended.signal }, undefined, true).catch((thrown: unknown) => {
     if (ended.signal.aborted) return;
     if (arrived.waiting === 0) context.events.report(thrown);

@@ -3,7 +3,7 @@ import type { SubscribeOptions } from '../api/options.js';
 import type { Context } from '../context.js';
 import { NO_HEADERS } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
-import { isThenable, NoticesError, reasonOf, show, type Broadcast } from '../pipe/index.js';
+import { isThenable, NoticesError, onAbort, reasonOf, show, type Broadcast } from '../pipe/index.js';
 
 export type Hear = (this: unknown, error: NoticesError | null, payload: unknown, notice: Notice, bytes?: number) => unknown;
 
@@ -33,6 +33,7 @@ export class Listener {
   readonly #wrapped: () => ((notice: Notice) => Promise<unknown>) | undefined;
   /** Broadcasts behind an asynchronous schema, which must keep their order. */
   #line: Promise<void> | undefined;
+  #unwatch: (() => void) | undefined;
 
   constructor(context: Context, settings: ListenerSettings, end: () => void) {
     this.pattern = settings.pattern;
@@ -46,12 +47,12 @@ export class Listener {
   }
 
   watchSignal(): void {
-    this.#settings.signal?.addEventListener('abort', this.#end);
+    this.#unwatch = onAbort(this.#settings.signal, this.#end);
   }
 
   stop(): void {
     this.stopped = true;
-    this.#settings.signal?.removeEventListener('abort', this.#end);
+    this.#unwatch?.();
   }
 
   hear(broadcast: Broadcast): void {

@@ -9,6 +9,21 @@ const REFERENCE_TYPE = 'application/vnd.notices.reference';
 const decoder = new TextDecoder('utf-8', { fatal: true });
 const toText = (body: Body): string => (typeof body === 'string' ? body : decoder.decode(body));
 
+const mediaType = (contentType: string | undefined): string => contentType?.split(';')[0]!.trim().toLowerCase() || JSON_TYPE;
+const isJson = (type: string): boolean => type === JSON_TYPE || type === 'text/json' || type.endsWith('+json');
+
+/** A payload that is sent as the bytes it came in, since decoding and encoding could change it. */
+export class Verbatim {
+  readonly contentType: string;
+  readonly body: Body;
+
+  constructor(contentType: string | undefined, body: Body) {
+    this.contentType = contentType ?? JSON_TYPE;
+    this.body = isJson(mediaType(contentType)) ? toText(body) : toBytes(body);
+    if (typeof this.body === 'string') JSON.parse(this.body);
+  }
+}
+
 /** Writes payloads into envelopes and reads them back. The content type alone says how. */
 export class Payloads {
   readonly #custom: Codec | undefined;
@@ -21,9 +36,17 @@ export class Payloads {
     this.#byReference = byReference;
   }
 
+  /** Whether payloads are written in the default way. */
+  get standard(): boolean {
+    return !this.#custom && !this.#byReference;
+  }
+
   encode(payload: unknown, into: Content): void {
     try {
-      if (this.#byReference) {
+      if (payload instanceof Verbatim) {
+        into.contentType = payload.contentType;
+        into.body = payload.body;
+      } else if (this.#byReference) {
         into.contentType = REFERENCE_TYPE;
         into.value = payload;
       } else if (this.#custom) {
@@ -49,20 +72,22 @@ export class Payloads {
     }
   }
 
-  decode(content: Content): unknown {
+  /** With `verbatim`, a payload is only checked, and only if it claims to be JSON. */
+  decode(content: Content, verbatim = false): unknown {
     try {
       if (content.unreadable !== undefined) throw new Error(content.unreadable);
       const { contentType, body } = content;
+      if (verbatim && contentType !== REFERENCE_TYPE) return new Verbatim(contentType, body);
       if (contentType === JSON_TYPE && !this.#custom) return JSON.parse(toText(body));
       if (contentType === REFERENCE_TYPE && 'value' in content) return content.value;
       if (this.#custom && (contentType ?? this.#custom.contentType) === this.#custom.contentType) {
         // A copy, since the memory pipe gives the same bytes to every attempt and subscriber.
         return this.#custom.decode(new Uint8Array(toBytes(body)));
       }
-      const type = contentType?.split(';')[0]!.trim().toLowerCase() || JSON_TYPE;
+      const type = mediaType(contentType);
       if (type === RICH_TYPE) return parse(toText(body));
       if (type === BYTES_TYPE) return new Uint8Array(toBytes(body));
-      if (type === JSON_TYPE || type === 'text/json' || type.endsWith('+json')) return JSON.parse(toText(body));
+      if (isJson(type)) return JSON.parse(toText(body));
       if (type === 'text/plain') return toText(body);
       throw new Error(`no codec reads the content type ${show(contentType)}`);
     } catch (thrown) {

@@ -109,7 +109,7 @@ export interface Consumer<D extends Delivery = Delivery> {
   /**
    * For brokers that push: the most unsettled deliveries the worker wants, counting those it has.
    * Called before the first take and when the figure changes. Hand back what the inbox holds
-   * beyond it, and resolve once that is done; 0 stops the flow. Never rejects.
+   * beyond it, and resolve once that is done; 0 stops the flow. `release` verdicts may come meanwhile. Never rejects.
    */
   resize?(capacity: number): Promise<void>;
   /** Called after every delivery has had its verdict. */
@@ -146,7 +146,7 @@ export interface Selection {
 }
 
 export interface QueueSettings {
-  /** Sends are refused while this many messages wait. */
+  /** Sends are refused while this many messages wait, delayed ones included where the broker can count them. */
   maxLength?: number | undefined;
   /** Messages older than this become dead letters instead of being handled. */
   ttlMs?: number | undefined;

@@ -1,8 +1,23 @@
 // setTimeout fires at once when given more than this.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** A signal that never aborts. Nothing needs to listen to it. */
-export const NEVER: AbortSignal = Object.assign(new AbortController().signal, { addEventListener: (): void => {} });
+export const NEVER: AbortSignal = new AbortController().signal;
+
+const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+function tellWatchers(this: AbortSignal): void {
+  for (const watcher of watchers.get(this) ?? []) watcher();
+}
+
+/** Any number of callbacks share one listener, so a busy signal draws no leak warning. Returns its undo. */
+export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
+  if (!signal || signal === NEVER) return () => {};
+  const all = watchers.get(signal) ?? new Set();
+  watchers.set(signal, all.add(callback));
+  if (all.size === 1) signal.addEventListener('abort', tellWatchers);
+  return () => {
+    if (all.delete(callback) && all.size === 0) signal.removeEventListener('abort', tellWatchers);
+  };
+}
 
 /** `setTimeout` for any length. Returns its undo. */
 export function after(ms: number, callback: () => void, keepsAlive = true): () => void {
@@ -44,12 +59,12 @@ export class Bell {
     return new Promise((resolve) => {
       const wake = (): void => {
         cancel();
-        signal?.removeEventListener('abort', wake);
+        unwatch();
         this.#waiters.delete(wake);
         resolve();
       };
       const cancel = after(ms, wake);
-      signal?.addEventListener('abort', wake);
+      const unwatch = onAbort(signal, wake);
       this.#waiters.add(wake);
     });
   }

@@ -1,7 +1,7 @@
 import { Activity } from '../calls/activity.js';
 import type { Gate } from '../calls/gate.js';
 import type { Context } from '../context.js';
-import { after, breathe, NEVER, type NoticesError } from '../pipe/index.js';
+import { after, breathe, NEVER, onAbort, type NoticesError } from '../pipe/index.js';
 import { Holder, releaseAll } from './holder.js';
 import type { Lease } from './lease.js';
 import { RetryPolicy } from './retry.js';
@@ -47,7 +47,7 @@ export class Desk {
     this.#used = true;
     return new Promise((resolve, reject) => {
       const request: Request = { count, until: waitMs && Date.now() + waitMs, resolve, reject, answered: false };
-      if (signal) this.#giveUp(request, (end) => (signal.addEventListener('abort', end), () => signal.removeEventListener('abort', end)));
+      if (signal) this.#giveUp(request, (end) => onAbort(signal, end));
       this.#join(request);
     });
   }

@@ -12,6 +12,8 @@ export const LEASE_MS = 30_000;
 // What a held message costs beside its body.
 const LEASE_OVERHEAD_BYTES = 500;
 
+type Terms = ConsumeOptions & { verbatim?: boolean };
+
 const UNHEARD: Receiver = { succeed: () => {}, fail: () => {} };
 
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their verdicts. */
@@ -26,7 +28,7 @@ export class Holder {
   readonly queue: string;
   readonly policy: RetryPolicy;
 
-  readonly #options: ConsumeOptions;
+  readonly #options: Terms;
   readonly #held = new Roster<Lease>();
   readonly #verdicts: Batcher<Verdict>;
   readonly #unwatch: () => void;
@@ -37,7 +39,7 @@ export class Holder {
   #stopRenewing: (() => void) | undefined;
   #closed = false;
 
-  constructor(context: Context, queue: string, options: ConsumeOptions, policy: RetryPolicy, changed: () => void) {
+  constructor(context: Context, queue: string, options: Terms, policy: RetryPolicy, changed: () => void) {
     this.context = context;
     this.queue = queue;
     this.policy = policy;
@@ -79,7 +81,7 @@ export class Holder {
       if (poisoned) lease.bury(poisoned, undefined, attemptOf(delivery) - 1);
       if (poisoned || lease.expire(now)) continue;
       try {
-        lease.payload = codec.decode(delivery);
+        lease.payload = codec.decode(delivery, this.#options.verbatim);
         const checked = schema && validate(schema, lease.payload);
         if (checked instanceof Promise) checks.push(checked.then(({ value }) => (lease.payload = value), (error: Error) => lease.bury(error)));
         else if (checked) lease.payload = checked.value;
@@ -170,7 +172,7 @@ export class Holder {
       this.#options.leaseMs / 3,
       () => {
         const now = Date.now();
-        for (const lease of [...this.leases]) if (!lease.judged) this.#renew(lease, now, UNHEARD);
+        for (const lease of this.leases) if (!lease.judged) this.#renew(lease, now, UNHEARD);
         // One round at a time, or an outage would pile them up.
         void Promise.resolve(this.#verdicts.flushed()).then(() => {
           this.#stopRenewing = undefined;

@@ -4,7 +4,7 @@ import type { NoticesOptions, QueueOptions, StopOptions, WorkOptions } from '../
 import type { Worker } from '../api/running.js';
 import { attempt } from '../calls/call.js';
 import { closedError } from '../calls/link.js';
-import { createNotices, reporterOf } from '../notices.js';
+import { contextOf, createNotices } from '../notices.js';
 import { NoticesError } from '../pipe/index.js';
 import { toError } from './retry.js';
 
@@ -20,7 +20,7 @@ export abstract class QueueWorker<Payload = unknown> {
 
   /** An instance that is passed in stays open at `disconnect`; one made here is closed. */
   constructor(source?: Pick<Notices, 'close' | 'health'> | string | NoticesOptions, options?: WorkOptions) {
-    this.#owned = !reporterOf(source);
+    this.#owned = !contextOf(source);
     this.notices = this.#owned ? createNotices(source as NoticesOptions) : (source as Notices);
     this.#options = options;
     if (this.handleError) this.#stopHearingErrors = this.notices.on('error', (error) => this.handleError!(error));
@@ -64,13 +64,13 @@ export abstract class QueueWorker<Payload = unknown> {
     try {
       await this.messageHandler(message);
     } catch (thrown) {
-      await this.#call(async () => this.handleError?.(toError(thrown))).catch(reporterOf(this.notices));
+      await this.#call(async () => this.handleError?.(toError(thrown))).catch(contextOf(this.notices)!.events.report);
       throw thrown;
     }
   }
 
   #call<T>(action: () => Promise<T>): Promise<T> {
-    return attempt(reporterOf(this.notices)!, action);
+    return attempt(contextOf(this.notices)!.events.report, action);
   }
 
   #queueName(): string {

@@ -12,6 +12,9 @@ export const LEASE_OPTIONS = { leaseMs: positiveDuration, timeoutMs: orInfinity(
 const WORK_OPTIONS = { concurrency: positiveInteger, attempts: orInfinity(positiveInteger), backoffMs, exclusive: boolean, ...LEASE_OPTIONS };
 const BATCH_OPTIONS = { size: positiveInteger, waitMs: duration, ...WORK_OPTIONS };
 
+/** An option for `shovel` alone: payloads stay as they are stored. */
+export const VERBATIM = Symbol('verbatim');
+
 export interface WorkerSettings {
   queues: readonly string[];
   /** Whether the handler takes an array. */
@@ -21,6 +24,7 @@ export interface WorkerSettings {
   concurrency: number;
   autoAck: boolean;
   exclusive: boolean;
+  verbatim: boolean;
   leaseMs: number;
   timeoutMs: number;
 }
@@ -32,5 +36,6 @@ export function workerSettings(name: string | readonly string[], options: WorkBa
   checkOptions(options, batched ? BATCH_OPTIONS : WORK_OPTIONS, batched ? 'workBatch' : 'work');
   const { size = batched ? 100 : 1, waitMs = 0, concurrency = 1, autoAck = true, exclusive = false } = options ?? {};
   const { leaseMs = LEASE_MS, timeoutMs = TIMEOUT_MS } = options ?? {};
-  return { queues, batched, size, waitMs, concurrency, autoAck, exclusive, leaseMs: Math.ceil(leaseMs), timeoutMs };
+  const verbatim = VERBATIM in (options ?? {});
+  return { queues, batched, size, waitMs, concurrency, autoAck, exclusive, verbatim, leaseMs: Math.ceil(leaseMs), timeoutMs };
 }

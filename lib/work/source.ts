@@ -71,10 +71,10 @@ export class Source {
       if (earlier) await until(earlier, deadline);
       this.#interrupt.abort();
       await this.takes.idle(deadline);
-      if (this.#capacity > capacity) await until(this.#resize(capacity), deadline);
+      // Together, so that a broker that pushes can return its inbox behind the buffer.
+      const resized = this.#capacity > capacity ? this.#resize(capacity) : undefined;
       releaseAll(this.buffer.take());
-      const flushed = this.holder.flushed();
-      if (flushed) await until(flushed, deadline);
+      await until(Promise.all([resized, this.holder.flushed()]), deadline);
       this.#interrupt = new AbortController();
       this.dry = false;
       if (this.#handingBack === handingBack) this.#handingBack = undefined;

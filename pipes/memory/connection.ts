@@ -18,6 +18,7 @@ export class MemoryConnection implements Connection {
   readonly #space: Space;
   readonly #host: Host;
   readonly #patterns = new Set<string>();
+  readonly #consumers = new Set<MemoryConsumer>();
 
   constructor(broker: Broker, host: Host) {
     this.#broker = broker;
@@ -50,7 +51,9 @@ export class MemoryConnection implements Connection {
   }
 
   consume(queue: string, options: ConsumeOptions): Consumer {
-    return new MemoryConsumer(this.#broker, this.#space, queue, options);
+    const consumer = new MemoryConsumer(this.#broker, this.#space, queue, options, () => this.#consumers.delete(consumer));
+    this.#consumers.add(consumer);
+    return consumer;
   }
 
   stats(name: string): Promise<Stats> {
@@ -116,6 +119,7 @@ export class MemoryConnection implements Connection {
   async close(): Promise<void> {
     this.#space.listeners.delete(this.#host);
     this.#broker.hosts.delete(this.#host);
+    await Promise.all([...this.#consumers].map((consumer) => consumer.close()));
   }
 
   /** Looking at a queue does not create it. */

@@ -23,10 +23,13 @@ export class MemoryConsumer implements Consumer<Held> {
   readonly #name: string;
   readonly #queue: MemoryQueue;
   readonly #options: ConsumeOptions;
+  readonly #closed: () => void;
   /** One lease covers all that it holds: in one process, a holder that misses one renewal has missed them all. */
   #leasedUntil = 0;
+  #waits = 0;
 
-  constructor(broker: Broker, space: Space, name: string, options: ConsumeOptions) {
+  constructor(broker: Broker, space: Space, name: string, options: ConsumeOptions, closed: () => void) {
+    this.#closed = closed;
     this.#broker = broker;
     this.#space = space;
     this.#name = name;
@@ -40,8 +43,12 @@ export class MemoryConsumer implements Consumer<Held> {
     const queue = this.#queue;
     let taken = this.#takeNow(max);
     if (taken.length === 0 && waitMs > 0) {
-      const dueInMs = this.#standsBy() ? Infinity : (queue.delayed.items[0]?.dueAt ?? Infinity) - Date.now();
-      await queue.arrived.wait(Math.min(waitMs, dueInMs), signal);
+      let nextAt = this.#standsBy() ? Infinity : (queue.delayed.items[0]?.dueAt ?? Infinity);
+      for (const other of queue.consumers) if (other !== this) nextAt = Math.min(nextAt, other.#lapsesAt() + 1);
+      this.#waits++;
+      await queue.arrived.wait(Math.min(waitMs, nextAt - Date.now()), signal);
+      this.#waits--;
+      if (queue.owner === this) this.#lease(Date.now(), this.#options.leaseMs);
       if (!signal.aborted) taken = this.#takeNow(max);
     }
     return this.#broker.answer(taken, taken.length + 1);
@@ -75,6 +82,7 @@ export class MemoryConsumer implements Consumer<Held> {
     this.#queue.consumers.delete(this);
     this.#abdicate();
     this.#space.prune(this.#name);
+    this.#closed();
   }
 
   /** Puts back what was taken before `moment`, as after a crash, and counts it. */
@@ -97,19 +105,27 @@ export class MemoryConsumer implements Consumer<Held> {
   #takeNow(max: number): Held[] {
     const queue = this.#queue;
     const now = Date.now();
-    // Only a blocked event loop lets a lease lapse here, so no timer watches for it.
-    for (const consumer of queue.consumers) if (consumer.held.size > 0 && consumer.#leasedUntil < now) consumer.reclaim(Infinity);
-    if (this.#standsBy()) return [];
+    for (const consumer of queue.consumers) {
+      if (consumer.#lapsesAt() >= now) continue;
+      consumer.reclaim(Infinity);
+      consumer.#abdicate();
+    }
+    if (this.#standsBy() || !queue.consumers.has(this)) return [];
     if (this.#options.exclusive) queue.owner = this;
     queue.promote();
     const taken = queue.waiting.take(max).map((entry) => storedOf(queue, entry, now));
     for (const delivery of taken) this.held.add(delivery);
-    if (taken.length > 0) this.#lease(now, this.#options.leaseMs);
+    if (taken.length > 0 || this.#options.exclusive) this.#lease(now, this.#options.leaseMs);
     return taken;
   }
 
   #lease(now: number, leaseMs: number): void {
     this.#leasedUntil = Math.max(this.#leasedUntil, now + leaseMs);
+  }
+
+  /** An owner that is waiting for a message is plainly alive, and needs no timer to show it. */
+  #lapsesAt(): number {
+    return this.held.size > 0 || (this.#queue.owner === this && this.#waits === 0) ? this.#leasedUntil : Infinity;
   }
 
   #standsBy(): boolean {

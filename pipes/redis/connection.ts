@@ -1,0 +1,65 @@
+import { NoticesError, type Connection, type Host } from '../../lib/pipe/index.js';
+import { Catalog } from './catalog.js';
+import { Commands } from './commands.js';
+import { RedisConsumer } from './consumer.js';
+import { diagnose } from './diagnosis.js';
+import { Dialer } from './dialer.js';
+import { Inspector } from './inspector.js';
+import { Names } from './names.js';
+import type { RedisPipeOptions } from './options.js';
+import { Sender } from './sender.js';
+import { Subscriber } from './subscriber.js';
+
+/** Two sockets serve an instance, however many queues and patterns it has. */
+export function connect(options: RedisPipeOptions, host: Host): Connection {
+  const dialer = new Dialer(options);
+  const names = new Names(host.namespace, dialer.db, dialer.keyPrefix);
+  const consumers = new Set<RedisConsumer>();
+
+  const report = (): void => {
+    const error = commands.line.error ?? subscriber.error;
+    if (error) host.status({ state: 'disconnected', error });
+    else if (commands.line.client) host.status({ state: 'connected' });
+  };
+  let warned = false;
+  const checkEviction = async (): Promise<void> => {
+    const danger = (await commands.use((client) => diagnose(client, false))).find(({ level }) => level === 'error');
+    if (danger && !warned) host.warn(new NoticesError('REFUSED', `Redis can lose messages: ${danger.detail} ${danger.remedy}`));
+    warned = danger !== undefined;
+  };
+  const commands = new Commands(dialer, host, () => {
+    report();
+    // Their next take then either fails, which shows in health(), or finds what came meanwhile.
+    for (const consumer of consumers) consumer.wake();
+    if (commands.line.client) checkEviction().catch(() => {});
+  });
+  const subscriber = new Subscriber(dialer, commands, names, host, report);
+  const catalog = new Catalog(commands, names);
+  const sender = new Sender(commands, catalog, names, options.replicas);
+  const inspector = new Inspector(commands, catalog);
+
+  return {
+    send: (batch, serial) => sender.send(batch, serial),
+    subscribe: (pattern) => subscriber.subscribe(pattern),
+    unsubscribe: (pattern) => subscriber.unsubscribe(pattern),
+    consume: (queue, terms) => new RedisConsumer({ commands, subscriber, catalog, consumers }, queue, terms),
+    stats: (queue) => inspector.stats(queue),
+    peek: (queue, page) => inspector.peek(queue, page),
+    deadLetters: (queue, page) => inspector.deadLetters(queue, page),
+    redrive: (queue, selection) => inspector.clearDead('redrive', queue, selection),
+    purgeDeadLetters: (queue, selection) => inspector.clearDead('purge', queue, selection),
+    requeueExpired: (queue, olderThanMs) => inspector.requeueExpired(queue, olderThanMs),
+    flush: (queue) => inspector.flush(queue),
+    deleteQueue: (queue) => inspector.deleteQueue(queue),
+    configureQueue: (queue, settings) => inspector.configure(queue, settings),
+    queues: () => catalog.queues(),
+    bind: (pattern, queue) => catalog.rebind('SADD', pattern, queue),
+    unbind: (pattern, queue) => catalog.rebind('SREM', pattern, queue),
+    diagnose: () => commands.use((client) => diagnose(client, true)),
+    // Lib has its answers by now, so there is nothing to wait for.
+    close: async () => {
+      subscriber.close();
+      commands.line.close();
+    },
+  };
+}

@@ -1,0 +1,143 @@
+import { Bell, leaseLost, newId, type ConsumeOptions, type Consumer, type Outcome, type Verdict } from '../../lib/pipe/index.js';
+import type { Catalog } from './catalog.js';
+import type { Commands } from './commands.js';
+import type { Slot } from './names.js';
+import { RESIGN, SETTLE, TAKE } from './scripts/consuming.js';
+import type { Subscriber } from './subscriber.js';
+import { Entry, linesOf, textOrBytes } from './wire.js';
+
+// Wake-up calls do the real work. Looking anyway finds what another program pushed without one.
+const LOOK_MS = 1000;
+// However many queues are idle, a connection makes about a hundred such looks a second.
+const LOOK_MS_PER_CONSUMER = 10;
+
+class Taken extends Entry {
+  readonly take: string;
+  readonly position: number;
+
+  constructor(raw: string | Buffer, queueTtlMs: number, take: string, position: number) {
+    super(raw, queueTtlMs);
+    this.take = take;
+    this.position = position;
+  }
+}
+
+export interface Parts {
+  commands: Commands;
+  subscriber: Subscriber;
+  catalog: Catalog;
+  consumers: Set<RedisConsumer>;
+}
+
+type Step = [kind: string, take: string, position: number, argument: number | string, key?: string, id?: string];
+
+/** Verdicts as the script wants them: one renewal for each take, and acknowledgements in runs. */
+function stepsFor(verdicts: readonly Verdict<Taken>[]): Step[] {
+  const steps: Step[] = [];
+  const acks = new Map<string, number[]>();
+  const renewals = new Map<string, number>();
+  for (const verdict of verdicts) {
+    const { take, position, key, id } = verdict.delivery;
+    if (verdict.kind === 'ack') {
+      if (key !== undefined) steps.push(['leave', take, position, 0, key, id]);
+      const positions = acks.get(take);
+      if (positions) positions.push(position);
+      else acks.set(take, [position]);
+    } else if (verdict.kind === 'renew') {
+      renewals.set(take, Math.max(renewals.get(take) ?? 0, verdict.leaseMs));
+    } else if (verdict.kind === 'bury') {
+      steps.push(['bury', take, position, JSON.stringify(verdict.obituary), key ?? '', id]);
+    } else {
+      steps.push([verdict.kind, take, position, verdict.kind === 'retry' ? verdict.delayMs : 0]);
+    }
+  }
+  for (const [take, leaseMs] of renewals) steps.push(['renew', take, 0, leaseMs]);
+  for (const [take, positions] of acks) {
+    const sorted = Uint16Array.from(positions).toSorted();
+    for (let first = 0, end = 1; first < sorted.length; end++) {
+      if (sorted[end] === sorted[end - 1]! + 1) continue;
+      steps.push(['acks', take, sorted[first]!, end - first]);
+      first = end;
+    }
+  }
+  return steps;
+}
+
+export class RedisConsumer implements Consumer<Taken> {
+  readonly #name = newId().slice(-12);
+  readonly #parts: Parts;
+  readonly #queue: string;
+  readonly #slot: Slot;
+  readonly #options: ConsumeOptions;
+  readonly #owner: string;
+  readonly #woken = new Bell();
+  /** Takes that may have happened unseen. Using the name again gives their messages back. */
+  readonly #doubtful: string[] = [];
+  #takes = 0;
+  #wakes = 0;
+  /** Until then the queue is known to be empty, unless a wake-up call comes. By `performance.now()`. */
+  #emptyUntil = 0;
+  #unwatch: (() => void) | undefined;
+
+  constructor(parts: Parts, queue: string, options: ConsumeOptions) {
+    this.#parts = parts;
+    this.#queue = queue;
+    this.#slot = parts.catalog.slot(queue);
+    this.#options = options;
+    this.#owner = options.exclusive ? this.#name : '';
+    parts.consumers.add(this);
+  }
+
+  readonly wake = (): void => {
+    this.#wakes++;
+    this.#emptyUntil = 0;
+    this.#woken.ring();
+  };
+
+  async take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]> {
+    const until = performance.now() + waitMs;
+    for (;;) {
+      const now = performance.now();
+      if (waitMs > 0 && this.#unwatch && this.#emptyUntil > now) {
+        await this.#woken.wait(Math.ceil(Math.min(this.#emptyUntil, until) - now), signal);
+        if (signal.aborted || performance.now() >= until) return [];
+      }
+      const taken = await this.#takeNow(max);
+      if (taken.length > 0 || waitMs === 0 || signal.aborted || performance.now() >= until) return taken;
+      this.#unwatch ??= this.#parts.subscriber.watch(this.#slot.wake, this.wake);
+    }
+  }
+
+  async settle(verdicts: readonly Verdict<Taken>[], serial: number): Promise<Outcome[]> {
+    const { commands } = this.#parts;
+    const reply = await commands.run<string>(SETTLE, this.#slot, [this.#name, serial, commands.rememberMs, JSON.stringify(stepsFor(verdicts)), this.#owner]);
+    if (reply === '') return [];
+    const lost = new Set(reply.split(' '));
+    const error = leaseLost(this.#queue);
+    return verdicts.flatMap(({ delivery }, index) => (lost.has(delivery.take) ? { index, error } : []));
+  }
+
+  async close(): Promise<void> {
+    this.#unwatch?.();
+    this.#parts.consumers.delete(this);
+    // If this does not arrive, leases lapse instead.
+    await this.#parts.commands.run(RESIGN, this.#slot, [this.#name, ...this.#doubtful]).catch(() => {});
+  }
+
+  async #takeNow(max: number): Promise<Taken[]> {
+    const { commands, catalog, consumers } = this.#parts;
+    const { leaseMs, exclusive, streaming } = this.#options;
+    const take = this.#doubtful.pop() ?? `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
+    const wakes = this.#wakes;
+    const [head, entries = []] = await commands.run<[Buffer, (Buffer | Buffer[])?]>(TAKE, this.#slot, [take, max, leaseMs, this.#owner], true).catch((error: unknown) => {
+      this.#doubtful.push(take);
+      throw error;
+    });
+    const [soonMs, ttlMs, more, isNew] = head.toString().split(' ').map(Number) as [number, number, number, number];
+    if (streaming || isNew) void catalog.list(this.#queue, isNew === 1);
+
+    const lookMs = Math.min(Math.max(LOOK_MS, consumers.size * LOOK_MS_PER_CONSUMER), exclusive ? leaseMs / 3 : Infinity, soonMs < 0 ? Infinity : soonMs);
+    this.#emptyUntil = more || wakes !== this.#wakes || this.#doubtful.length > 0 ? 0 : performance.now() + lookMs;
+    return (Array.isArray(entries) ? entries.map(textOrBytes) : linesOf(entries)).map((raw, position) => new Taken(raw, ttlMs, take, position));
+  }
+}

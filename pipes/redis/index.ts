@@ -1,0 +1,38 @@
+import type { Connection, Host, Pipe, Traits } from '../../lib/pipe/index.js';
+import { connect } from './connection.js';
+import { readOptions, type Client, type RedisPipeOptions } from './options.js';
+
+export type { RedisPipeOptions };
+
+/** Redis 6.2 or later: one server, Sentinel or Cluster. */
+export class RedisPipe implements Pipe {
+  readonly traits: Traits = {
+    name: 'redis',
+    // Half of what Redis accepts in one string, leaving room for base64 and our own fields.
+    maxMessageBytes: 256 * 1024 * 1024,
+    // A script over this many messages takes a millisecond or two.
+    batchSize: 1000,
+    overlap: 1,
+    orderedQueues: true,
+    orderedChannels: true,
+    exactStats: true,
+    flushesDelayed: true,
+    keys: true,
+    mandatory: true,
+    maxLength: true,
+    queueTtl: true,
+    exclusive: true,
+    peek: true,
+    queues: true,
+    requeueExpired: true,
+  };
+  readonly #options: RedisPipeOptions;
+
+  constructor(urlOrClientOrOptions?: string | Client | RedisPipeOptions) {
+    this.#options = readOptions(urlOrClientOrOptions);
+  }
+
+  open(host: Host): Connection {
+    return connect(this.#options, host);
+  }
+}

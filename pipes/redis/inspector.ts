@@ -1,0 +1,82 @@
+import type { Buried, Obituary, Page, QueueSettings, Selection, Stats, Stored } from '../../lib/pipe/index.js';
+import type { Catalog } from './catalog.js';
+import type { Argument, Commands } from './commands.js';
+import { CLEAR_DEAD, CONFIGURE, DEAD_LETTERS, DELETE, FLUSH, PEEK, REQUEUE_EXPIRED, STATS } from './scripts/managing.js';
+import type { Script } from './scripts/script.js';
+import { Entry, textOrBytes } from './wire.js';
+
+const IDS_PER_CALL = 200;
+
+/** A dead letter is "1|key", its obituary and its entry, a line each. */
+function readLetter(id: Buffer, letter: Buffer): Buried {
+  const afterKey = letter.indexOf('\n');
+  const afterObituary = letter.indexOf('\n', afterKey + 1);
+  const obituary = JSON.parse(letter.toString('utf8', afterKey + 1, afterObituary)) as Obituary;
+  return Object.assign(new Entry(textOrBytes(letter.subarray(afterObituary + 1))), obituary, { id: id.toString() });
+}
+
+/** The calls about a queue as a whole. */
+export class Inspector {
+  readonly #commands: Commands;
+  readonly #catalog: Catalog;
+
+  constructor(commands: Commands, catalog: Catalog) {
+    this.#commands = commands;
+    this.#catalog = catalog;
+  }
+
+  async stats(queue: string): Promise<Stats> {
+    const [waiting, processing, delayed, dead] = (await this.#run<unknown[]>(STATS, queue, [])).map(Number);
+    return { waiting: waiting!, processing, delayed, dead };
+  }
+
+  async peek(queue: string, { offset, limit }: Page): Promise<Stored[]> {
+    const [settings, ...entries] = await this.#run<Buffer[]>(PEEK, queue, [offset, limit], true);
+    const ttlMs = Number(settings!.toString().split(' ')[1]);
+    return entries.map((raw) => new Entry(textOrBytes(raw), ttlMs));
+  }
+
+  async deadLetters(queue: string, { offset, limit }: Page): Promise<Buried[]> {
+    return (await this.#run<[Buffer, Buffer][]>(DEAD_LETTERS, queue, [offset, limit], true)).map(([id, letter]) => readLetter(id, letter));
+  }
+
+  async clearDead(how: 'redrive' | 'purge', queue: string, { limit, ids }: Selection): Promise<number> {
+    if (!ids) return Number(await this.#run(CLEAR_DEAD, queue, [how, limit]));
+    let total = 0;
+    for (let first = 0; first < ids.length && total < limit; first += IDS_PER_CALL) {
+      total += Number(await this.#run(CLEAR_DEAD, queue, [how, limit - total, ...ids.slice(first, first + IDS_PER_CALL)]));
+    }
+    return total;
+  }
+
+  async requeueExpired(queue: string, olderThanMs: number): Promise<number> {
+    for (let total = 0, cursor = '0'; ; ) {
+      const [next, count] = await this.#run<[string, number]>(REQUEUE_EXPIRED, queue, [olderThanMs, cursor]);
+      total += Number(count);
+      if (next === '0') return total;
+      if (next !== 'again') cursor = next;
+    }
+  }
+
+  async flush(queue: string): Promise<void> {
+    let offset = 0;
+    do offset = Number(await this.#run(FLUSH, queue, [offset]));
+    while (offset > 0);
+  }
+
+  async deleteQueue(queue: string): Promise<void> {
+    // Bindings first, or they would fill it again.
+    await this.#catalog.remove(queue);
+    await this.flush(queue);
+    await this.#run(DELETE, queue, []);
+  }
+
+  async configure(queue: string, { maxLength = 0, ttlMs = 0 }: QueueSettings): Promise<void> {
+    await this.#run(CONFIGURE, queue, [`${maxLength} ${ttlMs}`]);
+    await this.#catalog.list(queue, true);
+  }
+
+  #run<T>(script: Script, queue: string, args: Argument[], raw = false): Promise<T> {
+    return this.#commands.run(script, this.#catalog.slot(queue), args, raw);
+  }
+}

@@ -1,0 +1,126 @@
+import { after, Bell, retryDelayMs, type NoticesError } from '../../lib/pipe/index.js';
+import { nodesOf, type Dialer } from './dialer.js';
+import { watchSilence } from './heartbeat.js';
+import type { Client } from './options.js';
+
+export interface LineOwner<C extends Client> {
+  dial(): C | undefined;
+  /** Readies a connection before it counts as up. */
+  greet(client: C): Promise<unknown>;
+  changed(): void;
+}
+
+/** Keeps one connection up: a new client for each attempt, or else the user's, which reconnects by itself. */
+export class Line<C extends Client> {
+  /** Set while it is up. */
+  client: C | undefined;
+  /** Set while it is down, after the first attempt. */
+  error: NoticesError | undefined;
+  readonly changed = new Bell();
+
+  readonly #dialer: Dialer;
+  readonly #owner: LineOwner<C>;
+  readonly #timeoutMs: number;
+  #hangUp: (reason?: unknown) => void = () => {};
+  #undo: (() => void)[] = [];
+  #tries = 0;
+  #closed = false;
+
+  constructor(dialer: Dialer, timeoutMs: number, owner: LineOwner<C>, borrowed?: C) {
+    this.#dialer = dialer;
+    this.#owner = owner;
+    this.#timeoutMs = timeoutMs;
+    if (borrowed) this.#borrow(borrowed);
+    else this.#dial();
+  }
+
+  /** The client, or `UNAVAILABLE`. */
+  get up(): C {
+    if (this.client) return this.client;
+    throw this.error ?? this.#dialer.down('still connecting');
+  }
+
+  /** Drops a connection that is up but of no use, such as one to a demoted primary. */
+  redial(reason: unknown): void {
+    this.#hangUp(reason);
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#hangUp();
+    this.#reset();
+    this.client = undefined;
+  }
+
+  #set(client: C | undefined, reason?: unknown): void {
+    if (this.#closed) return;
+    this.client = client;
+    this.error = client ? undefined : this.#dialer.down(reason ?? 'the connection closed');
+    this.#owner.changed();
+    this.changed.ring();
+  }
+
+  #reset(): void {
+    for (const undo of this.#undo.splice(0)) undo();
+  }
+
+  #dial(): void {
+    const client = this.#owner.dial();
+    let over = false;
+    let lastError: unknown;
+    const hangUp = (reason: unknown = lastError): void => {
+      if (over) return;
+      over = true;
+      this.#reset();
+      if (client) {
+        const nodes = nodesOf(client);
+        // A client that has ended would start a timer for a socket that is gone.
+        if (client.status !== 'end') client.disconnect();
+        for (const node of nodes) node.stream?.destroy();
+      }
+      this.#set(undefined, reason);
+      if (!this.#closed) this.#undo.push(after(retryDelayMs(this.#tries++), () => this.#dial()));
+    };
+    this.#hangUp = hangUp;
+    if (!client) return void this.#undo.push(after(0, () => hangUp('no node is known yet')));
+
+    client.on('error', (error: Error) => {
+      lastError = error;
+      // ioredis would carry on in db 0.
+      if (/DB index|SELECT|'select'/.test(error.message)) hangUp(error);
+    });
+    client.once('end', () => hangUp());
+    client.once('ready', () => {
+      this.#owner.greet(client).then(() => {
+        if (over) return;
+        this.#tries = 0;
+        this.#set(client);
+      }, hangUp);
+    });
+    this.#undo.push(watchSilence(client, this.#timeoutMs, (node, error) => (node === client ? hangUp(error) : node.stream.destroy(error))));
+  }
+
+  #borrow(client: C): void {
+    let lastError: unknown;
+    const listeners = {
+      ready: (): void => {
+        this.#set(client);
+        this.#owner.greet(client).catch(() => {});
+      },
+      error: (error: unknown): void => void (lastError = error),
+      close: (): void => this.#set(undefined, lastError),
+    };
+    // Many instances may share the client, and none of them is a leak.
+    const allow = (more: number): unknown => client.getMaxListeners() > 0 && client.setMaxListeners(client.getMaxListeners() + more);
+    allow(1);
+    this.#undo.push(() => allow(-1));
+    for (const [event, listener] of Object.entries(listeners)) {
+      client.on(event, listener);
+      this.#undo.push(() => client.off(event, listener));
+    }
+    if (client.status === 'wait') client.connect().catch(listeners.error);
+    // A stand-in such as ioredis-mock has no status, and is always ready.
+    else if ((client.status ?? 'ready') === 'ready') queueMicrotask(listeners.ready);
+    else if (client.status === 'end') queueMicrotask(() => this.#set(undefined, 'the client that was passed in is closed'));
+  }
+}

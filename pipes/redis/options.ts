@@ -1,0 +1,95 @@
+import type { Cluster, ClusterNode, ClusterOptions, Redis, RedisOptions } from 'ioredis';
+import { checkOptions, isRecord, NoticesError, positiveInteger, record, rule, text, type Check } from '../../lib/pipe/index.js';
+
+export type Client = Redis | Cluster;
+
+// The rest of ioredis's options govern retries, queueing and replies, which the pipe must decide itself.
+const DRIVER_OPTIONS = [
+  'host', 'port', 'path', 'family', 'db', 'username', 'password', 'tls', 'keyPrefix', 'connectionName', 'connectTimeout', 'keepAlive',
+  'noDelay', 'protocol', 'disableClientInfo', 'Connector', 'natMap', 'sentinels', 'name', 'sentinelUsername', 'sentinelPassword',
+  'sentinelTLS', 'enableTLSForSentinelMode', 'sentinelCommandTimeout', 'sentinelMaxConnections', 'updateSentinels', 'failoverDetector',
+] as const;
+
+// These are common in options shared with other ioredis clients, and how the pipe reconnects meets the same need.
+const MOOT_OPTIONS = ['maxRetriesPerRequest', 'retryStrategy', 'enableReadyCheck', 'enableOfflineQueue', 'lazyConnect'] as const;
+
+export interface RedisPipeOptions extends Pick<RedisOptions, (typeof DRIVER_OPTIONS)[number] | (typeof MOOT_OPTIONS)[number]> {
+  url?: string | undefined;
+  /** Used for commands, duplicated for subscribing, and never closed. */
+  client?: Client | undefined;
+  /** Some nodes of a Redis Cluster. */
+  cluster?: ClusterNode[] | undefined;
+  dnsLookup?: ClusterOptions['dnsLookup'];
+  /** A send resolves only once this many replicas have it. */
+  replicas?: number | undefined;
+}
+
+const isClient = (value: unknown): value is Client => isRecord(value) && typeof value.duplicate === 'function' && typeof value.evalsha === 'function';
+
+const anything: Check = () => {};
+const OPTIONS: Record<string, Check> = {
+  url: text,
+  client: rule('an ioredis client', (value) => isClient(value)),
+  cluster: rule('a list of nodes', (value) => Array.isArray(value) && value.length > 0),
+  replicas: positiveInteger,
+  ...Object.fromEntries([...DRIVER_OPTIONS, ...MOOT_OPTIONS, 'dnsLookup'].map((name) => [name, anything])),
+};
+
+// The URL itself is never shown: it could hold a password.
+const badUrl = (problem: string): NoticesError => new NoticesError('INVALID_ARGUMENT', `The Redis URL ${problem}`);
+
+function nodeOf(url: URL, defaultPort: number): { host: string; port: number } {
+  return { host: url.hostname.replace(/^\[|]$/g, '') || 'localhost', port: Number(url.port || defaultPort) };
+}
+
+function parse(source: string): URL {
+  const url = URL.parse(source);
+  if (!url || !/^rediss?:$/.test(url.protocol)) throw badUrl('must look like redis://user:password@host:6379/0, with special characters percent-encoded');
+  return url;
+}
+
+function decode(part: string): string | undefined {
+  try {
+    return decodeURIComponent(part) || undefined;
+  } catch {
+    throw badUrl('has a % in its user name or password; write it as %25');
+  }
+}
+
+function fromUrl(source: string): RedisPipeOptions {
+  const url = parse(source);
+  const query = url.searchParams;
+  if (!/^\/?\d*$/.test(url.pathname) || url.hash) throw badUrl('must have a db number or nothing as its path, with any / or # in a password percent-encoded');
+  if ([...query.keys()].some((name) => !['cluster', 'sentinel', 'node', 'replicas', 'family', 'db'].includes(name))) {
+    throw badUrl('has an unknown parameter; it takes cluster, sentinel, node, replicas, family and db');
+  }
+  const port = query.has('sentinel') ? 26_379 : 6379;
+  const nodes = [url, ...query.getAll('node').map((node) => parse(`redis://${node}`))].map((node) => nodeOf(node, port));
+  const secure = url.protocol === 'rediss:';
+  return {
+    username: decode(url.username),
+    password: decode(url.password),
+    db: Number(query.get('db') ?? url.pathname.slice(1)),
+    ...(secure && { tls: {} }),
+    ...(query.has('family') && { family: Number(query.get('family')) }),
+    ...(query.has('replicas') && { replicas: Number(query.get('replicas')) }),
+    ...(query.has('cluster') && { cluster: nodes }),
+    ...(query.has('sentinel') && { sentinels: nodes, name: query.get('sentinel')!, ...(secure && { enableTLSForSentinelMode: true, sentinelTLS: {} }) }),
+    ...nodes[0],
+  };
+}
+
+/** Options that are given outright win over those in the URL. */
+export function readOptions(given: string | Client | RedisPipeOptions = {}): RedisPipeOptions {
+  const outright = typeof given === 'string' ? { url: given } : isClient(given) ? { client: given } : given;
+  record(outright, 'The options of RedisPipe');
+  checkOptions(outright, OPTIONS, 'RedisPipe');
+  const { url, ...rest } = Object.fromEntries(Object.entries(outright).filter(([, value]) => value !== undefined)) as RedisPipeOptions;
+  const options = { ...(url && fromUrl(url)), ...rest };
+  checkOptions(options, OPTIONS, 'RedisPipe');
+  if (options.client && Object.keys(options).some((name) => name !== 'client' && name !== 'replicas')) {
+    throw new NoticesError('INVALID_ARGUMENT', 'RedisPipe takes either a client or connection options, not both');
+  }
+  if (options.cluster && options.db) throw new NoticesError('INVALID_ARGUMENT', 'Redis Cluster has only db 0; use the namespace option instead');
+  return options;
+}

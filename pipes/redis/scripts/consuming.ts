@@ -1,0 +1,145 @@
+import { KEYS, OWNER, STORING, TAKES, TALLY, TIDY } from './pieces.js';
+import { DRAINING, ONCE, script } from './script.js';
+
+/**
+ * ARGV: the take's name, the most to take, leaseMs, the consumer's name if it is exclusive.
+ * Replies "lookAgainMs ttlMs more new" and the entries: as lines of one string where they allow, which is quicker to read.
+ */
+export const TAKE = script(
+  DRAINING,
+  STORING,
+  TALLY,
+  TAKES,
+  TIDY,
+  OWNER,
+  `
+local take, max, leaseMs = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local soon = -1
+if call('EXISTS', stem .. 'leases', stem .. 'delayed') > 0 then
+  -- The same name again means that the first reply was lost.
+  if call('HEXISTS', stem .. 'takes', take) == 1 then reclaim(take, false) end
+  soon = tidy()
+end
+if ARGV[4] ~= '' then
+  local other = own(ARGV[4], leaseMs)
+  if other > 0 then return {other .. ' 0 0 0'} end
+end
+
+-- Sizes are unknown until popped, so steps stay small enough not to overshoot by much.
+local entries, bytes, step, lines, more = {}, 0, 2, true, true
+while more and #entries < max and bytes < 1048576 do
+  step = math.min(step, max - #entries)
+  local popped, before = call('LPOP', main, step) or {}, #entries
+  more = #popped == step
+  for index = 1, #popped do
+    local entry = popped[index]
+    entries[before + index] = entry
+    bytes = bytes + #entry
+    lines = lines and not string.find(entry, '\\n', 1, true)
+  end
+  step = math.min(125, math.ceil(524288 * #entries / (bytes + 1)))
+end
+if #entries == 0 then return {soon .. ' 0 0 0'} end
+
+call('RPUSH', stem .. 'processing:' .. take, unpack(entries))
+call('ZADD', stem .. 'leases', now() + leaseMs, take)
+call('HSET', stem .. 'takes', take, string.format('%013.0f', now()) .. string.rep('0', #entries))
+count(#entries)
+local settings = call('GET', stem .. 'settings')
+if not settings then call('SET', stem .. 'settings', '0 0') end
+local head = (soon < 0 and leaseMs or math.min(soon, leaseMs)) .. string.match(settings or ' 0', ' %d+')
+  .. (more and call('EXISTS', main) == 1 and ' 1' or ' 0') .. (settings and ' 0' or ' 1')
+return {head, lines and bytes < #entries * 2048 and table.concat(entries, '\\n') or entries}`,
+);
+
+/**
+ * ARGV 4 is JSON with one [kind, take, position, argument, key, id] for each verdict, or run of acknowledgements.
+ * ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
+ */
+export const SETTLE = script(
+  DRAINING,
+  ONCE,
+  `
+local earlier = earlierReply(call('GET', marker))
+if earlier then return earlier end`,
+  STORING,
+  KEYS,
+  TALLY,
+  TAKES,
+  OWNER,
+  `
+local takes, lost, keys, ids, buried = {}, {}, {}, {}, 0
+local function load(name)
+  local record = call('HGET', stem .. 'takes', name)
+  local take = {before = record, record = record, leased = record or call('ZSCORE', stem .. 'leases', name)}
+  if not take.leased then lost[#lost + 1] = name end
+  takes[name] = take
+  return take
+end
+local function bury(entry, obituary, key, id)
+  now()
+  buried = buried + 1
+  local letter, score = '1|' .. key .. '\\n' .. obituary .. '\\n' .. entry, microseconds + buried
+  if call('HSETNX', stem .. 'letters', id, letter) == 0 then
+    id = id .. string.format('-%.0f', score)
+    call('HSET', stem .. 'letters', id, letter)
+  end
+  call('ZADD', stem .. 'dead', score, id)
+end
+
+for _, verdict in ipairs(cjson.decode(ARGV[4])) do
+  local kind, name, position, argument, key, id = unpack(verdict)
+  local take = takes[name] or load(name)
+  if kind == 'renew' then
+    if take.leased then call('ZADD', stem .. 'leases', 'GT', now() + argument, name) end
+    if take.leased and ARGV[5] ~= '' then own(ARGV[5], argument) end
+  elseif take.record and kind == 'acks' then
+    take.record = string.sub(take.record, 1, 13 + position) .. string.rep('1', argument) .. string.sub(take.record, 14 + position + argument)
+  elseif take.record and string.byte(take.record, 14 + position) == 48 then
+    -- The run that covers a keyed acknowledgement comes after it.
+    if kind ~= 'leave' then
+      local entry = call('LINDEX', stem .. 'processing:' .. name, position)
+      if not entry then
+      elseif kind == 'release' then front[#front + 1] = entry
+      elseif kind == 'retry' then offer(tally(entry, 1, 0), argument > 0 and now() + argument + 1 or 0)
+      else bury(entry, argument, key, id) end
+      take.record = string.sub(take.record, 1, 13 + position) .. '1' .. string.sub(take.record, 15 + position)
+    end
+    if key and key ~= '' then keys[#keys + 1], ids[#ids + 1] = key, id end
+  end
+end
+leave(keys, ids)
+store()
+
+local settled = 0
+local function open(record)
+  if not string.find(record, '1', 14, true) then return #record - 13 end
+  if not string.find(record, '0', 14, true) then return 0 end
+  return #string.gsub(string.sub(record, 14), '1+', '')
+end
+for name, take in pairs(takes) do
+  if take.record ~= take.before then
+    local left = open(take.record)
+    settled = settled + open(take.before) - left
+    if left == 0 then drop(name) else call('HSET', stem .. 'takes', name, take.record) end
+  end
+end
+count(-settled)
+return remember(table.concat(lost, ' '))`,
+);
+
+/** A consumer's last word. ARGV: its name, then the takes whose reply it never got. */
+export const RESIGN = script(
+  DRAINING,
+  STORING,
+  TALLY,
+  TAKES,
+  `
+for index = 2, #ARGV do reclaim(ARGV[index], false) end
+store()
+call('DEL', stem .. 'last:' .. ARGV[1])
+if string.match(call('GET', stem .. 'owner') or '', '^%S+') == ARGV[1] then
+  call('DEL', stem .. 'owner')
+  redis.pcall('PUBLISH', stem .. 'wake', '')
+end`,
+);

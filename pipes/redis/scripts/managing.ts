@@ -1,0 +1,119 @@
+import { KEYS, STORING, TAKES, TALLY, TIDY } from './pieces.js';
+import { DRAINING, script } from './script.js';
+
+// Each of these does a bounded share of its work, so that none holds Redis up.
+
+export const STATS = script(
+  DRAINING,
+  STORING,
+  TALLY,
+  TAKES,
+  TIDY,
+  `
+tidy()
+local due = call('ZCOUNT', stem .. 'delayed', '-inf', now())
+return {
+  call('LLEN', main) + call('HLEN', stem .. 'next') + due,
+  tonumber(call('GET', stem .. 'processing')) or 0,
+  call('ZCARD', stem .. 'delayed') - due,
+  call('ZCARD', stem .. 'dead'),
+}`,
+);
+
+/** ARGV: offset, limit. Replies with the settings, then entries. */
+export const PEEK = script(
+  DRAINING,
+  STORING,
+  TALLY,
+  TAKES,
+  TIDY,
+  `
+tidy()
+local reply, bytes, first = {call('GET', stem .. 'settings') or '0 0'}, 0, tonumber(ARGV[1])
+local last = first + math.min(tonumber(ARGV[2]), 256) - 1
+for from = first, last, 16 do
+  local entries = call('LRANGE', main, from, math.min(from + 15, last))
+  for _, entry in ipairs(entries) do
+    reply[#reply + 1] = entry
+    bytes = bytes + #entry
+  end
+  if #entries < 16 or bytes > 1048576 then break end
+end
+return reply`,
+);
+
+/** ARGV: offset, limit. Replies with ids and letters. */
+export const DEAD_LETTERS = script(`
+local reply, bytes, first = {}, 0, tonumber(ARGV[1])
+for _, id in ipairs(call('ZRANGE', stem .. 'dead', first, first + math.min(tonumber(ARGV[2]), 256) - 1)) do
+  local letter = call('HGET', stem .. 'letters', id) or ''
+  reply[#reply + 1] = {id, letter}
+  bytes = bytes + #letter
+  if bytes > 1048576 then break end
+end
+return reply`);
+
+/** ARGV: redrive or purge, a limit, then any ids. Replies with the count. */
+export const CLEAR_DEAD = script(
+  DRAINING,
+  STORING,
+  KEYS,
+  TALLY,
+  `
+local limit, cleared, bytes = tonumber(ARGV[2]), {}, 0
+local ids = #ARGV > 2 and {unpack(ARGV, 3)} or call('ZRANGE', stem .. 'dead', 0, math.min(limit, 500) - 1)
+for _, id in ipairs(ids) do
+  if #cleared == limit or (#ARGV == 2 and bytes > 1048576) then break end
+  local letter = ARGV[1] == 'redrive' and call('HGET', stem .. 'letters', id)
+  if letter then
+    local afterKey = string.find(letter, '\\n', 1, true)
+    local key, entry = string.sub(letter, 3, afterKey - 1), untally(string.sub(letter, string.find(letter, '\\n', afterKey + 1, true) + 1))
+    if key == '' then offer('~0,0,r~' .. entry, 0) else join(key, string.match(entry, '^1|([^|]*)'), '~0,0,r~' .. entry, 0) end
+    bytes = bytes + #letter
+  end
+  if letter or #ARGV == 2 or call('ZSCORE', stem .. 'dead', id) then cleared[#cleared + 1] = id end
+end
+store()
+inChunks('HDEL', stem .. 'letters', cleared)
+inChunks('ZREM', stem .. 'dead', cleared)
+return #cleared`,
+);
+
+/** ARGV: olderThanMs, a cursor. Replies with the next cursor and the count. */
+export const REQUEUE_EXPIRED = script(
+  DRAINING,
+  STORING,
+  TALLY,
+  TAKES,
+  `
+local page, old, total = call('HSCAN', stem .. 'takes', ARGV[2], 'COUNT', 100), {}, 0
+for index = 1, #page[2], 2 do
+  local takenAt = string.sub(page[2][index + 1], 1, 13)
+  if tonumber(takenAt) + tonumber(ARGV[1]) <= now() then old[#old + 1] = takenAt .. page[2][index] end
+end
+table.sort(old)
+for index = #old, 1, -1 do
+  total = total + reclaim(string.sub(old[index], 14), true)
+  if total >= 1000 and index > 1 then page[1] = 'again' break end
+end
+store()
+return {page[1], total}`,
+);
+
+/** ARGV: an offset into the leases. The leases stay, so that their holders' verdicts are harmless. Replies with the next offset, or 0. */
+export const FLUSH = script(`
+local offset = tonumber(ARGV[1])
+if offset == 0 then call('UNLINK', main, stem .. 'delayed', stem .. 'tails', stem .. 'next', stem .. 'takes', stem .. 'processing') end
+local takes = call('ZRANGE', stem .. 'leases', offset, offset + 499)
+for _, take in ipairs(takes) do
+  if call('HEXISTS', stem .. 'takes', take) == 0 then call('UNLINK', stem .. 'processing:' .. take) end
+end
+return #takes == 500 and offset + 500 or 0`);
+
+/** Follows FLUSH. Takes made since then keep their leases. */
+export const DELETE = script(`
+call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'settings', stem .. 'owner')
+if call('EXISTS', stem .. 'takes') == 0 then call('UNLINK', stem .. 'leases') end`);
+
+/** ARGV: "maxLength ttlMs", with 0 for none. */
+export const CONFIGURE = script(`call('SET', stem .. 'settings', ARGV[1])`);

@@ -1,0 +1,140 @@
+// Lua that several scripts share. No piece looks into a payload.
+
+/** Ways into the queue. They collect, and `store` writes each kind with one command. */
+export const STORING = `
+local microseconds, milliseconds
+local function now()
+  if not microseconds then
+    local time = call('TIME')
+    microseconds = time[1] * 1000000 + time[2]
+    milliseconds = math.floor(microseconds / 1000)
+  end
+  return milliseconds
+end
+local function inChunks(command, key, values)
+  for first = 1, #values, 2000 do call(command, key, unpack(values, first, math.min(first + 1999, #values))) end
+end
+local front, back, later, soonest = {}, {}, {}, nil
+local function offer(entry, dueAt)
+  if dueAt == 0 or dueAt <= now() then back[#back + 1] = entry return end
+  -- The tag keeps equal entries apart, and those due together in order.
+  later[#later + 1] = dueAt
+  later[#later + 1] = string.format('%016.0f%04d', microseconds, #later / 2) .. entry
+  soonest = math.min(soonest or dueAt, dueAt)
+end
+local function store()
+  local wake = #front + #back > 0 and call('EXISTS', main) == 0
+  if soonest then
+    local first = call('ZCOUNT', stem .. 'delayed', '-inf', soonest) == 0
+    wake = wake or first
+    inChunks('ZADD', stem .. 'delayed', later)
+  end
+  inChunks('LPUSH', main, front)
+  inChunks('RPUSH', main, back)
+  if wake then redis.pcall('PUBLISH', stem .. 'wake', '') end
+  front, back, later, soonest = {}, {}, {}, nil
+end`;
+
+/** The messages of a key form a chain: `tails` has each key's last id, and `next` the entry that follows an id. */
+export const KEYS = `
+local function join(key, id, entry, dueAt)
+  local tail = call('HGET', stem .. 'tails', key)
+  call('HSET', stem .. 'tails', key, id)
+  if tail then call('HSET', stem .. 'next', tail, dueAt .. '|' .. entry) else offer(entry, dueAt) end
+end
+local function leave(keys, ids)
+  if #ids == 0 then return end
+  local tails = call('HMGET', stem .. 'tails', unpack(keys))
+  local followed, finished = {}, {}
+  for index, follower in ipairs(call('HMGET', stem .. 'next', unpack(ids))) do
+    if follower then
+      local bar = string.find(follower, '|', 1, true)
+      offer(string.sub(follower, bar + 1), tonumber(string.sub(follower, 1, bar - 1)))
+      followed[#followed + 1] = ids[index]
+    elseif tails[index] == ids[index] then
+      finished[#finished + 1] = keys[index]
+    end
+  end
+  inChunks('HDEL', stem .. 'next', followed)
+  inChunks('HDEL', stem .. 'tails', finished)
+end`;
+
+/** An entry that has come back carries its counts in front: ~failures,crashes,redriven~ */
+export const TALLY = `
+local function untally(entry)
+  local _, last, failures, crashes, redriven = string.find(entry, '^~(%d+),(%d+),(r?)~')
+  if not last or #failures > 9 or #crashes > 9 then return entry, 0, 0, '' end
+  return string.sub(entry, last + 1), tonumber(failures), tonumber(crashes), redriven
+end
+local function tally(entry, failed, crashed)
+  local bare, failures, crashes, redriven = untally(entry)
+  return '~' .. math.min(failures + failed, 999999999) .. ',' .. math.min(crashes + crashed, 999999999) .. ',' .. redriven .. '~' .. bare
+end`;
+
+/**
+ * A take has a list of its own, a lease, and a record in `takes`: 13 digits of time, then a 0 for each
+ * message that is open and a 1 for each that is settled. A lease with no record belongs to a flushed queue.
+ */
+export const TAKES = `
+local function count(change)
+  if change ~= 0 and call('INCRBY', stem .. 'processing', change) <= 0 then call('DEL', stem .. 'processing') end
+end
+local function drop(take)
+  call('DEL', stem .. 'processing:' .. take)
+  call('ZREM', stem .. 'leases', take)
+  call('HDEL', stem .. 'takes', take)
+end
+local function reclaim(take, crashed)
+  local record, returned = call('HGET', stem .. 'takes', take), 0
+  local entries = record and call('LRANGE', stem .. 'processing:' .. take, 0, -1) or {}
+  for index = #entries, 1, -1 do
+    if string.byte(record, 13 + index) == 48 then
+      front[#front + 1] = crashed and tally(entries[index], 0, 1) or entries[index]
+      returned = returned + 1
+    end
+  end
+  drop(take)
+  count(-returned)
+  return returned
+end`;
+
+/** Brings back a bounded share of lapsed leases and due messages. Returns the time until there is more, or -1. */
+export const TIDY = `
+local function earliest(key)
+  return tonumber(call('ZRANGE', stem .. key, 0, 0, 'WITHSCORES')[2]) or math.huge
+end
+local function tidy()
+  local lapse, due = earliest('leases'), earliest('delayed')
+  if lapse <= now() then
+    -- Latest first, since each goes to the front.
+    for _, take in ipairs(call('ZREVRANGEBYSCORE', stem .. 'leases', now(), '-inf', 'LIMIT', 0, 200)) do
+      reclaim(take, true)
+      if #front >= 1000 then break end
+    end
+    lapse = earliest('leases')
+  end
+  local moved, bytes, step = 0, 0, 1
+  while due <= now() and moved < 1000 and bytes < 1048576 do
+    local members = call('ZRANGEBYSCORE', stem .. 'delayed', '-inf', now(), 'LIMIT', 0, step)
+    for _, member in ipairs(members) do
+      back[#back + 1] = string.sub(member, 21)
+      bytes = bytes + #member
+    end
+    call('ZREMRANGEBYRANK', stem .. 'delayed', 0, #members - 1)
+    moved = moved + #members
+    step = math.min(125, math.ceil(262144 * moved / bytes))
+    due = earliest('delayed')
+  end
+  store()
+  local soon = math.min(lapse, due)
+  return soon == math.huge and -1 or math.max(soon - now(), 0)
+end`;
+
+/** The active exclusive consumer, as "name until". Returns how long another still has it, or 0 once it is ours. */
+export const OWNER = `
+local function own(name, leaseMs)
+  local owner, lapse = string.match(call('GET', stem .. 'owner') or '', '^(%S+) (%d+)$')
+  if owner and owner ~= name and tonumber(lapse) > now() then return tonumber(lapse) - now() end
+  call('SET', stem .. 'owner', name .. ' ' .. math.max(now() + leaseMs, owner == name and tonumber(lapse) or 0))
+  return 0
+end`;

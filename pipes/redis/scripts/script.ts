@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+
+export interface Script {
+  source: string;
+  sha: string;
+}
+
+/** Joins pieces of Lua. Every script gets a `Slot` as its keys, and works out the rest from the stem. */
+export function script(...pieces: string[]): Script {
+  const source = ['local stem, main, call = KEYS[1], KEYS[2], redis.call', ...pieces].join('\n');
+  return { source, sha: createHash('sha1').update(source).digest('hex') };
+}
+
+/** Makes a repeat of a call return the first reply. Needs ARGV 1 to 3: the caller's name, its serial, how long to remember. */
+export const ONCE = `
+local marker = stem .. 'last:' .. ARGV[1]
+local function earlierReply(noted)
+  if not noted then return end
+  local serial, reply = string.match(noted, '^(%d+) (.*)$')
+  if tonumber(serial) < tonumber(ARGV[2]) then return end
+  -- A write, so that a WAIT after this call also covers the first.
+  call('PEXPIRE', marker, ARGV[3])
+  return reply
+end
+local function remember(reply)
+  redis.pcall('SET', marker, ARGV[2] .. ' ' .. reply, 'PX', ARGV[3])
+  return reply
+end`;
+
+/**
+ * Over maxmemory, Redis refuses a script only if its first write needs memory.
+ * Deleting nothing first lets workers drain a full server, and fails at once on a replica.
+ */
+export const DRAINING = `call('DEL', stem)`;

@@ -1,0 +1,73 @@
+import { KEYS, STORING } from './pieces.js';
+import { ONCE, script } from './script.js';
+
+/**
+ * ARGV 4 is empty, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry; the entries follow.
+ * The reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
+ * The first write needs memory, so a full server refuses the whole call.
+ */
+export const SEND = script(
+  ONCE,
+  `
+local found = call('MGET', marker, stem .. 'settings')
+local earlier = earlierReply(found[1])
+if earlier then return earlier end
+if ARGV[4] == '' and found[2] and string.byte(found[2]) == 48 then
+  if call('RPUSH', main, unpack(ARGV, 5)) == #ARGV - 4 then redis.pcall('PUBLISH', stem .. 'wake', '') end
+  return remember('')
+end`,
+  STORING,
+  KEYS,
+  `
+-- A list of the wrong type must fail before anything is written.
+local waiting = call('LLEN', main)
+local maxLength = tonumber(string.match(found[2] or '0', '^%d+'))
+local room = maxLength == 0 and math.huge or maxLength - waiting - call('HLEN', stem .. 'next') - call('ZCARD', stem .. 'delayed')
+local terms = ARGV[4] == '' and {} or cjson.decode(ARGV[4])
+local reply, none = {}, {0, '', ''}
+local function note(kind, id, value)
+  reply[kind] = reply[kind] or {}
+  reply[kind][id] = value
+end
+for index = 5, #ARGV do
+  local entry, term = ARGV[index], terms[index - 4] or none
+  local id = string.sub(entry, 3, 38)
+  local first = term[3] ~= '' and call('GET', stem .. 'dedupe:' .. term[3])
+  if first then
+    note('repeats', id, first)
+  elseif room <= 0 then
+    note('full', id, true)
+  else
+    room = room - 1
+    if term[3] ~= '' then call('SET', stem .. 'dedupe:' .. term[3], id, 'PX', term[4]) end
+    local dueAt = term[1] > 0 and now() + term[1] + 1 or 0
+    if term[2] ~= '' then join(term[2], id, entry, dueAt) else offer(entry, dueAt) end
+  end
+end
+store()
+if not found[2] then
+  call('SET', stem .. 'settings', '0 0')
+  reply.new = true
+end
+return remember(next(reply) and cjson.encode(reply) or '')`,
+);
+
+/** ARGV 4 is the version of the bindings that the sender went by, or * for any; then channels and frames. */
+export const PUBLISH = script(
+  ONCE,
+  `
+if earlierReply(call('GET', marker)) then return '' end
+if ARGV[4] ~= '*' and ARGV[4] ~= (call('GET', stem .. 'version') or '') then return 'stale' end
+for index = 5, #ARGV, 2 do call('PUBLISH', ARGV[index], ARGV[index + 1]) end
+return remember('')`,
+);
+
+/** The version of the bindings and, unless it is ARGV 1, each binding as "pattern\nqueue". */
+export const BINDINGS = script(`
+local version = call('GET', stem .. 'version') or ''
+if version == ARGV[1] then return {version} end
+return {version, call('SMEMBERS', main)}`);
+
+/** ARGV: SADD or SREM, a new version, the bindings. */
+export const REBIND = script(`
+if call(ARGV[1], main, unpack(ARGV, 3)) > 0 then call('SET', stem .. 'version', ARGV[2]) end`);

@@ -1,0 +1,158 @@
+import type { Redis } from 'ioredis';
+import { hasWildcard, type Host, type NoticesError } from '../../lib/pipe/index.js';
+import type { Commands } from './commands.js';
+import type { Dialer } from './dialer.js';
+import { Line } from './line.js';
+import type { Names } from './names.js';
+import { readFrame } from './wire.js';
+
+// Redis tries every glob on every publish, so past this many one glob serves all further patterns.
+const MOST_GLOBS = 64;
+
+/** A Redis channel or glob, and the patterns that need it. */
+interface Topic {
+  name: string;
+  glob: boolean;
+  patterns: Set<string>;
+}
+
+/** The subscribing connection, opened on first need: broadcasts, and wake-up calls for idle consumers. */
+export class Subscriber {
+  readonly #dialer: Dialer;
+  readonly #commands: Commands;
+  readonly #names: Names;
+  readonly #host: Host;
+  readonly #changed: () => void;
+  readonly #topics = new Map<string, Topic>();
+  readonly #topicOf = new Map<string, Topic>();
+  readonly #sleepers = new Map<string, Set<() => void>>();
+  #globs = 0;
+  #line: Line<Redis> | undefined;
+  /** The last frame, and the topics it has come by. */
+  #last: { channel: string; frame: Buffer; by: string[] } | undefined;
+
+  constructor(dialer: Dialer, commands: Commands, names: Names, host: Host, changed: () => void) {
+    this.#dialer = dialer;
+    this.#commands = commands;
+    this.#names = names;
+    this.#host = host;
+    this.#changed = changed;
+  }
+
+  get error(): NoticesError | undefined {
+    return this.#line?.error;
+  }
+
+  async subscribe(pattern: string): Promise<void> {
+    // A Cluster's nodes are known only once it is up.
+    void this.#commands.line.up;
+    const line = this.#open();
+    if (!line.client && !line.error) await line.changed.wait();
+    const client = line.up;
+    const known = this.#topicOf.has(pattern);
+    const { name, glob } = this.#topicOf.get(pattern) ?? this.#enter(pattern);
+    try {
+      await (glob ? client.psubscribe(name) : client.subscribe(name));
+    } catch (thrown) {
+      if (!known) this.#leave(pattern);
+      throw this.#dialer.failed(thrown);
+    }
+  }
+
+  async unsubscribe(pattern: string): Promise<void> {
+    const topic = this.#leave(pattern);
+    const client = this.#line?.client;
+    if (!topic || !client) return;
+    await (topic.glob ? client.punsubscribe(topic.name) : client.unsubscribe(topic.name)).catch(() => {});
+    this.#last = undefined;
+  }
+
+  /** Calls `wake` on each wake-up call, and whenever one may have been missed. Returns its undo. */
+  watch(channel: string, wake: () => void): () => void {
+    const sleepers = this.#sleepers.get(channel) ?? new Set();
+    this.#sleepers.set(channel, sleepers.add(wake));
+    const { client } = this.#open();
+    if (client) void this.#subscribeWake(client, [channel]);
+    return () => {
+      if (!sleepers.delete(wake) || sleepers.size > 0) return;
+      this.#sleepers.delete(channel);
+      this.#line?.client?.unsubscribe(channel).catch(() => {});
+    };
+  }
+
+  close(): void {
+    this.#line?.close();
+    this.#line?.changed.ring();
+  }
+
+  #open(): Line<Redis> {
+    return (this.#line ??= new Line(this.#dialer, this.#host.sendTimeoutMs, {
+      dial: () => this.#dialer.subscriber(this.#dialer.borrowed ?? this.#commands.line.client),
+      greet: (client) => this.#greet(client),
+      changed: () => this.#lineChanged(),
+    }));
+  }
+
+  async #greet(client: Redis): Promise<void> {
+    this.#last = undefined;
+    client.on('messageBuffer', (channel: Buffer, frame: Buffer) => this.#receive(channel.toString(), frame, ''));
+    client.on('pmessageBuffer', (glob: Buffer | string, channel: Buffer, frame: Buffer) => this.#receive(channel.toString(), frame, glob.toString()));
+    // Topics are added only while the line is up, so any that exist have had a gap.
+    await Promise.all([...this.#topics.values()].map(({ name, glob }) => (glob ? client.psubscribe(name) : client.subscribe(name))));
+  }
+
+  #lineChanged(): void {
+    const client = this.#line?.client;
+    this.#changed();
+    if (!client) return;
+    if (this.#topics.size > 0) this.#host.missed();
+    void this.#subscribeWake(client, [...this.#sleepers.keys()]);
+  }
+
+  async #subscribeWake(client: Redis, channels: string[]): Promise<void> {
+    try {
+      if (channels.length > 0) await client.subscribe(...channels);
+    } catch (thrown) {
+      // Consumers still look every second or so.
+      const error = this.#dialer.failed(thrown);
+      if (error.code !== 'UNAVAILABLE') this.#host.warn(error);
+    }
+    for (const channel of channels) this.#wake(channel);
+  }
+
+  #wake(channel: string): void {
+    for (const wake of this.#sleepers.get(channel) ?? []) wake();
+  }
+
+  #receive(redisChannel: string, frame: Buffer, by: string): void {
+    const channel = this.#names.channelOf(redisChannel);
+    if (channel === undefined) return this.#wake(redisChannel);
+    // Overlapping topics each bring the frame, one straight after another. The same topic twice is a new frame.
+    const last = this.#last;
+    if (last?.channel === channel && !last.by.includes(by) && last.frame.equals(frame)) return void last.by.push(by);
+    this.#last = { channel, frame, by: [by] };
+    this.#host.hear(readFrame(channel, frame));
+  }
+
+  #enter(pattern: string): Topic {
+    const glob = hasWildcard(pattern);
+    let name = glob ? this.#names.glob(pattern) : this.#names.channel(pattern);
+    if (glob && this.#globs >= MOST_GLOBS && !this.#topics.has(name)) name = this.#names.glob('#');
+    const topic = this.#topics.get(name) ?? { name, glob, patterns: new Set() };
+    if (glob && topic.patterns.size === 0) this.#globs++;
+    topic.patterns.add(pattern);
+    this.#topics.set(name, topic);
+    this.#topicOf.set(pattern, topic);
+    return topic;
+  }
+
+  /** Returns the topic if nothing needs it any more. */
+  #leave(pattern: string): Topic | undefined {
+    const topic = this.#topicOf.get(pattern);
+    this.#topicOf.delete(pattern);
+    if (!topic?.patterns.delete(pattern) || topic.patterns.size > 0) return undefined;
+    if (topic.glob) this.#globs--;
+    this.#topics.delete(topic.name);
+    return topic;
+  }
+}

@@ -1,0 +1,151 @@
+import { isUtf8 } from 'node:buffer';
+import { isRecord, JSON_TYPE, newId, reasonOf } from '../../lib/pipe/index.js';
+import type { Body, Broadcast, Content, Headers, Outgoing, Stored } from '../../lib/pipe/index.js';
+
+// The formats are in docs/wire-format.md.
+const BAR = 0x7c;
+const NEWLINE = 0x0a;
+const TILDE = 0x7e;
+const LATEST_DATE = 8.64e15;
+
+interface Meta {
+  contentType?: string | undefined;
+  headers?: Headers | undefined;
+  expiresAt?: number | undefined;
+  key?: string | undefined;
+  channel?: string | undefined;
+  base64?: boolean | undefined;
+}
+
+const NO_META: Meta = {};
+
+function writeMeta(meta: Meta): string {
+  if (meta.contentType === JSON_TYPE) meta.contentType = undefined;
+  const text = JSON.stringify(meta);
+  return text === '{}' ? '' : text.replaceAll('|', '\\u007c');
+}
+
+const optional = (value: unknown, type: string): boolean => value === undefined || typeof value === type;
+
+function readMeta(text: string): Meta {
+  if (text === '') return NO_META;
+  const meta: unknown = JSON.parse(text);
+  if (
+    isRecord(meta) &&
+    [meta.contentType, meta.key, meta.channel].every((field) => optional(field, 'string') && !/[\p{Cc}\p{Cs}]/u.test((field as string) ?? '')) &&
+    optional(meta.expiresAt, 'number') &&
+    (meta.headers === undefined || (isRecord(meta.headers) && Object.values(meta.headers).every((value) => typeof value !== 'object')))
+  ) {
+    return meta;
+  }
+  throw new Error('its meta field has a part of the wrong type');
+}
+
+export function writeEntry(item: Outgoing, id: string): string | Buffer {
+  const { contentType, headers, expiresAt, key, channel, body } = item;
+  const bare = contentType === JSON_TYPE && !headers && expiresAt === undefined && key === undefined && channel === undefined;
+  const head = `1|${id}|${item.createdAt}|${bare ? '' : writeMeta({ contentType, headers, expiresAt, key, channel })}|`;
+  return typeof body === 'string' ? head + body : Buffer.concat([Buffer.from(head), body]);
+}
+
+/** An entry as text if it is text, which is far quicker to take apart. */
+export const textOrBytes = (raw: Buffer): string | Buffer => (isUtf8(raw) ? raw.toString() : raw);
+
+const find = (raw: string | Buffer, from: number): number => (typeof raw === 'string' ? raw.indexOf('|', from) : raw.indexOf(BAR, from));
+const textOf = (raw: string | Buffer, from: number, to: number): string => (typeof raw === 'string' ? raw.slice(from, to) : raw.toString('utf8', from, to));
+const rest = (raw: string | Buffer, from: number): Body => (typeof raw === 'string' ? raw.slice(from) : raw.subarray(from));
+
+/** A stored message, with room for the receipt that a consumer adds. */
+export class Entry implements Stored {
+  id = '';
+  createdAt = 0;
+  expiresAt: number | undefined;
+  contentType: string | undefined;
+  body: Body = '';
+  headers: Headers | undefined;
+  key: string | undefined;
+  channel: string | undefined;
+  unreadable: string | undefined;
+  failures = 0;
+  crashes = 0;
+
+  /** Never throws: what cannot be read is marked so, and kept whole. */
+  constructor(raw: string | Buffer, queueTtlMs = 0) {
+    let start = 0;
+    let redriven = false;
+    const tally = (typeof raw === 'string' ? raw.charCodeAt(0) : raw[0]) === TILDE && /^~(\d{1,9}),(\d{1,9}),(r?)~/.exec(textOf(raw, 0, 24));
+    if (tally) {
+      start = tally[0].length;
+      this.failures = Number(tally[1]);
+      this.crashes = Number(tally[2]);
+      redriven = tally[3] === 'r';
+    }
+    try {
+      this.#read(raw, start);
+      if (queueTtlMs > 0) this.expiresAt = Math.min(this.expiresAt ?? Infinity, this.createdAt + queueTtlMs);
+      if (redriven) this.expiresAt = undefined;
+    } catch (thrown) {
+      this.id = newId();
+      this.createdAt = Date.now();
+      this.body = rest(raw, start);
+      this.unreadable = reasonOf(thrown);
+    }
+  }
+
+  #read(raw: string | Buffer, start: number): void {
+    const afterId = find(raw, start + 2);
+    const afterTime = find(raw, afterId + 1);
+    const afterMeta = find(raw, afterTime + 1);
+    if (textOf(raw, start, start + 2) !== '1|' || afterId < 0 || afterTime < 0 || afterMeta < 0) {
+      throw new Error('it does not start with 1|id|createdAt|meta|, as version 1 of the wire format does');
+    }
+    const id = textOf(raw, start + 2, afterId);
+    const createdAt = afterTime === afterId + 1 ? Date.now() : Number(textOf(raw, afterId + 1, afterTime));
+    if (!(createdAt >= 0 && createdAt <= LATEST_DATE) || id.length > 200) throw new Error('its id is too long, or its time is not milliseconds since 1970');
+    const meta = readMeta(textOf(raw, afterTime + 1, afterMeta));
+    this.id = id || newId();
+    this.createdAt = createdAt;
+    this.contentType = meta.contentType ?? JSON_TYPE;
+    this.headers = meta.headers;
+    this.expiresAt = meta.expiresAt;
+    this.key = meta.key;
+    this.channel = meta.channel;
+    this.body = rest(raw, afterMeta + 1);
+  }
+}
+
+/** One line of a frame. Our own text bodies are JSON, which has no raw newline. */
+export function writeLine({ contentType, headers, body }: Content): string {
+  if (typeof body !== 'string') {
+    return `1|${writeMeta({ contentType, headers, base64: true })}|${Buffer.from(body.buffer, body.byteOffset, body.length).toString('base64')}`;
+  }
+  return `1|${contentType === JSON_TYPE && !headers ? '' : writeMeta({ contentType, headers })}|${body}`;
+}
+
+function readLine(channel: string, line: string | Buffer): Broadcast {
+  try {
+    const afterMeta = find(line, 2);
+    if (textOf(line, 0, 2) !== '1|' || afterMeta < 0) throw new Error('it does not start with 1|meta|, as version 1 of the wire format does');
+    const { contentType = JSON_TYPE, headers, base64 } = readMeta(textOf(line, 2, afterMeta));
+    return { channel, contentType, headers, body: base64 ? Buffer.from(textOf(line, afterMeta + 1, line.length), 'base64') : rest(line, afterMeta + 1) };
+  } catch (thrown) {
+    return { channel, contentType: undefined, headers: undefined, body: line, unreadable: reasonOf(thrown) };
+  }
+}
+
+/** Splits at newlines, in one piece of text where the bytes allow. */
+export function linesOf(raw: Buffer): (string | Buffer)[] {
+  if (isUtf8(raw)) return raw.toString().split('\n');
+  const lines = [];
+  for (let start = 0, end; start <= raw.length; start = end + 1) {
+    end = raw.indexOf(NEWLINE, start);
+    lines.push(textOrBytes(raw.subarray(start, end < 0 ? (end = raw.length) : end)));
+  }
+  return lines;
+}
+
+export function readFrame(channel: string, frame: Buffer): Broadcast[] {
+  const broadcasts: Broadcast[] = [];
+  for (const line of linesOf(frame)) if (line.length > 0 && line !== '\r') broadcasts.push(readLine(channel, line));
+  return broadcasts;
+}
