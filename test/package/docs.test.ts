@@ -1,0 +1,93 @@
+import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { transformSync } from 'esbuild';
+import { Redis } from 'ioredis';
+import { which } from '../servers/installed.js';
+import { useRedis } from '../servers/redis.js';
+import { Log, useInstances } from '../support/instances.js';
+import { killPrograms, ROOT, start, startNode, succeeds, TSC } from '../support/programs.js';
+import { examplesIn, type Example } from './examples.js';
+
+const pages = ['README.md', ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))];
+const examples = pages.flatMap(examplesIn);
+const unmarked = (language: string): Example[] => examples.filter((example) => example.language === language && !example.mark);
+const fileName = ({ where }: Example): string => where.replace(/\W/g, '-');
+
+describe('the examples in the docs', () => {
+  let folder: string;
+  let app: string;
+
+  // The examples find this package by name in app/, and its development dependencies one level up.
+  before(() => {
+    folder = mkdtempSync(join(tmpdir(), 'notices-docs-'));
+    app = join(folder, 'app');
+    mkdirSync(join(app, 'node_modules'), { recursive: true });
+    symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
+    symlinkSync(ROOT, join(app, 'node_modules/notices'));
+    copyFileSync(new URL('run-example.mjs', import.meta.url), join(app, 'run-example.mjs'));
+  });
+  afterEach(killPrograms);
+  after(() => rmSync(folder, { recursive: true }));
+
+  it('parse, where they are marked not to run', () => {
+    for (const { where, language, code, mark } of examples.filter((example) => example.mark)) {
+      expect(mark, where).to.match(/^(fragment|needs .+)$/);
+      if (language === 'js' || language === 'ts') transformSync(code, { loader: language, sourcefile: where, format: 'esm' });
+    }
+  });
+
+  it('type-check', async () => {
+    const files = unmarked('ts').map((example) => {
+      writeFileSync(join(app, `${fileName(example)}.mts`), example.code);
+      return `${fileName(example)}.mts`;
+    });
+    expect(files).to.have.length.above(0);
+    writeFileSync(join(app, 'given.d.ts'), "declare const notices: import('notices', { with: { 'resolution-mode': 'import' } }).Notices;");
+    const compilerOptions = { strict: true, noEmit: true, module: 'nodenext', target: 'esnext', types: ['node', 'mocha'], skipLibCheck: true };
+    writeFileSync(join(app, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['given.d.ts', ...files] }));
+    await succeeds(startNode([TSC], { cwd: app }));
+  });
+
+  describe('run', () => {
+    const server = useRedis();
+    const open = useInstances();
+    beforeEach(async () => {
+      const redis = new Redis(server.url);
+      await redis.flushall();
+      redis.disconnect();
+    });
+
+    for (const example of unmarked('js')) {
+      it(example.where, async () => {
+        const file = `${fileName(example)}.${/\brequire\(/.test(example.code) ? 'cjs' : 'mjs'}`;
+        writeFileSync(join(app, file), example.code.replaceAll('redis://localhost:6379', server.url));
+        const program = startNode(['run-example.mjs', file], { cwd: app, env: { NOTICES_URL: server.url } });
+        const texts = ['[example ended]', ...[...example.code.matchAll(/\/\/ prints: (.*)/g)].map((match) => match[1]!.trim())];
+        const printed = Promise.all(texts.map((text) => program.prints(text)));
+        await Promise.race([printed, succeeds(program).then(() => printed)]);
+        program.child.kill('SIGKILL');
+        expect((await program.ended).stderr).to.equal('');
+      });
+    }
+
+    it('the redis-cli commands of the wire format, which queue and publish', async () => {
+      const scripts = examplesIn('docs/wire-format.md').filter(({ language, code, mark }) => language === 'sh' && !mark && code.includes('redis-cli'));
+      expect(scripts).to.have.length.above(0);
+      const notices = open({ url: server.url });
+      const [heard, handled] = [new Log(), new Log()];
+      await notices.subscribe('#', (error, payload) => heard.add({ error, payload }));
+      const prelude = `redis-cli() { "${which('redis-cli')}" -h 127.0.0.1 -p ${server.port} -e "$@"; }`;
+      await succeeds(start('bash', ['-euc', [prelude, ...scripts.map(({ code }) => code)].join('\n')], { cwd: app }));
+
+      const queues = await notices.queues();
+      expect(queues).to.have.length.above(0);
+      notices.work(queues, handled.handler);
+      const written = scripts.map(({ code }) => code.replaceAll('\\"', '"')).join('');
+      const { error, payload } = (await heard.first()) as any;
+      expect(error).to.equal(null);
+      expect(written).to.include(JSON.stringify(payload)).and.include(JSON.stringify(await handled.first()));
+    });
+  });
+});

@@ -1,0 +1,43 @@
+import { expect } from 'chai';
+import { useRedis } from '../servers/redis.js';
+import { killPrograms, startNode, succeeds } from '../support/programs.js';
+
+const STORY = [
+  'heard    order.paid for order 1',
+  'heard    order.paid for order 2',
+  'heard    order.paid for order 3',
+  'sent     invoice 1 to ada@example.com, due 2030-01-31 (attempt 1)',
+  'retrying invoice 2: the mail server is busy',
+  'sent     invoice 2 to grace@example.com, due 2030-01-31 (attempt 2)',
+  'retrying invoice 3: "no address" is not an email address',
+  'retrying invoice 3: "no address" is not an email address',
+  'gave up  on invoice 3',
+  'dead letter: invoice 3, after 3 attempts: "no address" is not an email address',
+];
+
+describe('examples/', () => {
+  afterEach(killPrograms);
+  const orders = async (NOTICES_URL) => (await succeeds(startNode(['examples/orders.js'], { env: { NOTICES_URL } }))).split('\n').toSorted();
+
+  it('orders.js runs with no server, and exits', async () => {
+    expect(await orders(undefined)).to.deep.equal(STORY.toSorted());
+  });
+
+  describe('on Redis', () => {
+    const server = useRedis();
+
+    it('orders.js tells the same story each time', async () => {
+      expect([await orders(server.url), await orders(server.url)]).to.deep.equal([STORY.toSorted(), STORY.toSorted()]);
+    });
+
+    it('worker.js handles what producer.js sends, and exits on SIGINT', async () => {
+      const env = { NOTICES_URL: server.url };
+      const worker = startNode(['examples/worker.js'], { env });
+      await worker.prints('is waiting');
+      await succeeds(startNode(['examples/producer.js', '3'], { env }));
+      for (const id of [1, 2, 3]) await Promise.all([worker.prints(`sent invoice ${id}`), worker.prints(`heard order.paid for order ${id}`)]);
+      worker.child.kill('SIGINT');
+      expect(await worker.ended).to.include({ code: 0, stderr: '' });
+    });
+  });
+});
