@@ -87,7 +87,8 @@ export function shovel(options: ShovelOptions): Shovel {
       const expiresAt = message.expiresAt()?.getTime();
       try {
         await to.queue(target!, payload, { headers: marked(message.headers), key: message.key, ttlMs: expiresAt && Math.max(1, expiresAt - Date.now()) });
-        return void moved++;
+        moved++;
+        return;
       } catch (error) {
         if (!PASSING.has((error as NoticesError).code)) throw error;
         if (stopped.signal.aborted) return message.requeue();
@@ -126,7 +127,7 @@ export function shovel(options: ShovelOptions): Shovel {
   }
 
   return {
-    ready: attempt(report, async () => void (await Promise.all([started, to.ready()]))),
+    ready: attempt(report, () => Promise.all([started, to.ready()]).then(() => {})),
     get moved(): number {
       return moved;
     },

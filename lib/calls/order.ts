@@ -35,7 +35,9 @@ export class Order {
   watch(queue: string, verdicts: Backlog): () => void {
     const all = this.#verdicts.get(queue) ?? new Set();
     this.#verdicts.set(queue, all.add(verdicts));
-    return () => void (all.delete(verdicts) && all.size === 0 && this.#verdicts.delete(queue));
+    return () => {
+      if (all.delete(verdicts) && all.size === 0) this.#verdicts.delete(queue);
+    };
   }
 
   /** What a send to `queue` must wait for. A broadcast may reach any queue, so it waits for everything. */

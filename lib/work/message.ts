@@ -34,7 +34,7 @@ export class LeasedMessage extends MessageView implements Message {
   }
 
   reject(...args: unknown[]): Promise<void> {
-    return this.#ask(0, args, (call, reason: unknown = 'Rejected by its handler.') => this.#lease.bury(toError(reason), call));
+    return this.#ask(0, args, (call, reason: unknown) => this.#lease.bury(toError(reason ?? 'Rejected by its handler.'), call));
   }
 
   extend(...args: unknown[]): Promise<void> {

@@ -4,7 +4,7 @@ import type { Commands } from './commands.js';
 import type { Slot } from './names.js';
 import { RESIGN, SETTLE, TAKE } from './scripts/consuming.js';
 import type { Subscriber } from './subscriber.js';
-import { Entry, linesOf, textOrBytes } from './wire.js';
+import { Entry, textOrBytes } from './wire.js';
 
 // Wake-up calls do the real work. Looking anyway finds what another program pushed without one.
 const LOOK_MS = 1000;
@@ -129,7 +129,7 @@ export class RedisConsumer implements Consumer<Taken> {
     const { leaseMs, exclusive, streaming } = this.#options;
     const take = this.#doubtful.pop() ?? `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
     const wakes = this.#wakes;
-    const [head, entries = []] = await commands.run<[Buffer, (Buffer | Buffer[])?]>(TAKE, this.#slot, [take, max, leaseMs, this.#owner], true).catch((error: unknown) => {
+    const [head, entries = []] = await commands.run<[Buffer, Buffer[]?]>(TAKE, this.#slot, [take, max, leaseMs, this.#owner], true).catch((error: unknown) => {
       this.#doubtful.push(take);
       throw error;
     });
@@ -138,6 +138,6 @@ export class RedisConsumer implements Consumer<Taken> {
 
     const lookMs = Math.min(Math.max(LOOK_MS, consumers.size * LOOK_MS_PER_CONSUMER), exclusive ? leaseMs / 3 : Infinity, soonMs < 0 ? Infinity : soonMs);
     this.#emptyUntil = more || wakes !== this.#wakes || this.#doubtful.length > 0 ? 0 : performance.now() + lookMs;
-    return (Array.isArray(entries) ? entries.map(textOrBytes) : linesOf(entries)).map((raw, position) => new Taken(raw, ttlMs, take, position));
+    return entries.map((raw, position) => new Taken(textOrBytes(raw), ttlMs, take, position));
   }
 }

@@ -134,7 +134,7 @@ function readLine(channel: string, line: string | Buffer): Broadcast {
 }
 
 /** Splits at newlines, in one piece of text where the bytes allow. */
-export function linesOf(raw: Buffer): (string | Buffer)[] {
+function linesOf(raw: Buffer): (string | Buffer)[] {
   if (isUtf8(raw)) return raw.toString().split('\n');
   const lines = [];
   for (let start = 0, end; start <= raw.length; start = end + 1) {

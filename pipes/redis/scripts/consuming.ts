@@ -3,7 +3,7 @@ import { DRAINING, ONCE, script } from './script.js';
 
 /**
  * ARGV: the take's name, the most to take, leaseMs, the consumer's name if it is exclusive.
- * Replies "lookAgainMs ttlMs more new" and the entries: as lines of one string where they allow, which is quicker to read.
+ * Replies "lookAgainMs ttlMs more new" and the entries.
  */
 export const TAKE = script(
   DRAINING,
@@ -26,7 +26,7 @@ if ARGV[4] ~= '' then
 end
 
 -- Sizes are unknown until popped, so steps stay small enough not to overshoot by much.
-local entries, bytes, step, lines, more = {}, 0, 2, true, true
+local entries, bytes, step, more = {}, 0, 2, true
 while more and #entries < max and bytes < 1048576 do
   step = math.min(step, max - #entries)
   local popped, before = call('LPOP', main, step) or {}, #entries
@@ -35,7 +35,6 @@ while more and #entries < max and bytes < 1048576 do
     local entry = popped[index]
     entries[before + index] = entry
     bytes = bytes + #entry
-    lines = lines and not string.find(entry, '\\n', 1, true)
   end
   step = math.min(125, math.ceil(524288 * #entries / (bytes + 1)))
 end
@@ -49,7 +48,7 @@ local settings = call('GET', stem .. 'settings')
 if not settings then call('SET', stem .. 'settings', '0 0') end
 local head = (soon < 0 and leaseMs or math.min(soon, leaseMs)) .. string.match(settings or ' 0', ' %d+')
   .. (more and call('EXISTS', main) == 1 and ' 1' or ' 0') .. (settings and ' 0' or ' 1')
-return {head, lines and bytes < #entries * 2048 and table.concat(entries, '\\n') or entries}`,
+return {head, entries}`,
 );
 
 /**
