@@ -30,7 +30,8 @@ for await (const line of createInterface({ input: mocha.stdout })) {
 const [status] = await closed;
 
 for (const line of missing) console.log(line);
-if (missing.size === 0 && totals.pending > 0) console.log('No program was missing. The skipped cases need a trait that their pipe does not declare.');
+if (missing.size === 0 && totals.pending > 0)
+  console.log('No program was missing. The skipped cases need a trait that their pipe does not declare.');
 if (status !== 0 && totals.failing === 0) console.log('The run failed outside any test; see above.');
 console.log(`${totals.passing} passed, ${totals.failing} failed, ${totals.pending} skipped`);
 process.exitCode = status === 0 ? 0 : 1;

@@ -40,7 +40,13 @@ export function telemetry(options?: TelemetryOptions): Middleware {
   const instruments = createInstruments(meterProvider.getMeter(SCOPE));
   const extract = (base: Context, headers: Headers = {}): Context => propagator.extract(base, headers, headerGetter);
 
-  function start(name: 'queue' | 'publish' | 'process', destination: string | undefined, parent: Context, attributes: Attributes, links?: Link[]): Operation {
+  function start(
+    name: 'queue' | 'publish' | 'process',
+    destination: string | undefined,
+    parent: Context,
+    attributes: Attributes,
+    links?: Link[],
+  ): Operation {
     const general = destination === undefined ? undefined : template?.(destination);
     const labels: Attributes = {
       'messaging.system': system,
@@ -100,7 +106,12 @@ export function telemetry(options?: TelemetryOptions): Middleware {
       const links = messages.flatMap((message) => linkTo(extract(ROOT_CONTEXT, message.headers), describe(message)));
       const attributes = { 'messaging.batch.message_count': messages.length };
       const operation = start('process', queues.size === 1 ? messages[0]!.queue : undefined, ROOT_CONTEXT, attributes, links);
-      return consume(operation, messages.length, messages.map((message) => message.signal), () => next(messages));
+      return consume(
+        operation,
+        messages.length,
+        messages.map((message) => message.signal),
+        () => next(messages),
+      );
     },
 
     hear: (next) => (notice: Notice) => {
@@ -110,7 +121,10 @@ export function telemetry(options?: TelemetryOptions): Middleware {
   };
 }
 
-const describe = (message: Message): Attributes => ({ 'messaging.message.id': message.id, 'messaging.notices.message.attempt': message.attempt });
+const describe = (message: Message): Attributes => ({
+  'messaging.message.id': message.id,
+  'messaging.notices.message.attempt': message.attempt,
+});
 
 /** Runs the operation inside its span. The span also ends when a signal aborts, since a stuck handler may never return. */
 async function observe<T>(

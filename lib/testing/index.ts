@@ -61,7 +61,10 @@ export function conformance(makePipe: () => Pipe, options: ConformanceOptions = 
   const globals = globalThis as ConformanceOptions;
   const { describe = globals.describe, it = globals.it } = options;
   if (!describe || !it) {
-    throw new NoticesError('INVALID_ARGUMENT', 'conformance() found no global describe and it. Run it under mocha, or pass { describe, it }.');
+    throw new NoticesError(
+      'INVALID_ARGUMENT',
+      'conformance() found no global describe and it. Run it under mocha, or pass { describe, it }.',
+    );
   }
   for (const [group, cases] of Object.entries(GROUPS)) {
     describe(group, () => {

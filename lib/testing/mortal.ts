@@ -13,7 +13,9 @@ export function mortal(pipe: Pipe): { pipe: Pipe; kill(): Promise<void> } {
         return (...args: unknown[]): unknown => {
           if (name === 'consume') return guard(member.apply(target, args) as Consumer);
           if (!dying) return member.apply(target, args);
-          return name === 'close' || name === 'resize' ? dying : Promise.reject(new NoticesError('CLOSED', 'The test killed this connection.'));
+          return name === 'close' || name === 'resize'
+            ? dying
+            : Promise.reject(new NoticesError('CLOSED', 'The test killed this connection.'));
         };
       },
     });

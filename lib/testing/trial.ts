@@ -44,7 +44,8 @@ export class Trial {
       await breathe();
       process.off('warning', noteLeak);
     }
-    if (this.#strayErrors[0]) throw new Error(`Unexpected error event or warning: ${this.#strayErrors[0].message}`, { cause: this.#strayErrors[0] });
+    if (this.#strayErrors[0])
+      throw new Error(`Unexpected error event or warning: ${this.#strayErrors[0].message}`, { cause: this.#strayErrors[0] });
   }
 
   /** A new instance, standing for one process. An `error` event fails the test, unless `errorsOf` asks for it. */

@@ -26,7 +26,8 @@ export class Log<T = unknown> {
     const deadline = performance.now() + PATIENCE_MS;
     while (this.items.length < count) {
       const left = deadline - performance.now();
-      if (left <= 0) assert.fail(`Expected ${count} items, but only ${this.items.length} came: ${inspect(this.items, { maxArrayLength: 20 })}`);
+      if (left <= 0)
+        assert.fail(`Expected ${count} items, but only ${this.items.length} came: ${inspect(this.items, { maxArrayLength: 20 })}`);
       await this.#bell.wait(left);
     }
     return [...this.items];

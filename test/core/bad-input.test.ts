@@ -36,7 +36,12 @@ describe('bad input', () => {
 
     it('and never a password', () => {
       for (const options of ['kafka://u:hunter2@broker', 'u:hunter2@broker', { pipe: 'memory://u:hunter2@broker' }]) {
-        expect(inspect(thrownBy(() => createNotices(options as never)), { depth: null })).not.to.include('hunter2');
+        expect(
+          inspect(
+            thrownBy(() => createNotices(options as never)),
+            { depth: null },
+          ),
+        ).not.to.include('hunter2');
       }
     });
   });
@@ -158,7 +163,10 @@ describe('bad input', () => {
       const notices = open();
       const shared = { at: new Date(0) };
       await notices.queueMany('jobs', [nested(256), [shared, shared]]);
-      expect((await notices.dequeue('jobs', { count: 2 })).map((message) => message.payload())).to.deep.equal([nested(256), [shared, shared]]);
+      expect((await notices.dequeue('jobs', { count: 2 })).map((message) => message.payload())).to.deep.equal([
+        nested(256),
+        [shared, shared],
+      ]);
     });
   });
 

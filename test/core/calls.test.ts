@@ -9,7 +9,10 @@ describe('callbacks', () => {
   /** Calls with a callback last, and checks that it returns nothing and calls back later. */
   async function callBack(target, method: string, ...args) {
     const calls = new Log<any[]>();
-    expect(target[method](...args, (...given) => calls.add(given)), method).to.equal(undefined);
+    expect(
+      target[method](...args, (...given) => calls.add(given)),
+      method,
+    ).to.equal(undefined);
     expect(calls.items, `${method} called back before it returned`).to.deep.equal([]);
     const [error, result] = await calls.first();
     if (error !== null) throw error;
@@ -45,7 +48,10 @@ describe('callbacks', () => {
     expect(await callBack(notices, 'redrive', 'jobs')).to.equal(1);
     await callBack(notices, 'flushQueue', 'jobs');
     await callBack(notices, 'deleteQueue', 'jobs');
-    await callBack(notices.work('jobs', () => {}), 'stop');
+    await callBack(
+      notices.work('jobs', () => {}),
+      'stop',
+    );
     await callBack(notices, 'close');
     expect(notices.health().state).to.equal('closed');
   });
@@ -59,7 +65,11 @@ describe('callbacks', () => {
   });
 
   it('are not mistaken for a payload that is a function', async () => {
-    expect(await open().queue('jobs', () => {}).catch((error) => error.code)).to.equal('INVALID_PAYLOAD');
+    expect(
+      await open()
+        .queue('jobs', () => {})
+        .catch((error) => error.code),
+    ).to.equal('INVALID_PAYLOAD');
   });
 });
 
@@ -83,7 +93,10 @@ describe('an ignored promise', () => {
       await notices.queue('', 1);
     } catch {}
     await notices.queue('', 1).catch(() => {});
-    await notices.queue('', 1).then(() => {}).catch(() => {});
+    await notices
+      .queue('', 1)
+      .then(() => {})
+      .catch(() => {});
     await Promise.allSettled([notices.queue('', 1), notices.dequeue('')]);
     await breathe();
     void notices.queue('jobs', undefined);

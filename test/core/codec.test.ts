@@ -14,7 +14,9 @@ describe('codecs', () => {
   }
 
   it('mark JSON, bytes and rich payloads by content type', async () => {
-    const types = await Promise.all([{ a: 1 }, Buffer.from('a'), { at: new Date() }].map(async (payload) => (await roundTrip(payload)).contentType));
+    const types = await Promise.all(
+      [{ a: 1 }, Buffer.from('a'), { at: new Date() }].map(async (payload) => (await roundTrip(payload)).contentType),
+    );
     expect(types.slice(0, 2)).to.deep.equal(['application/json', 'application/octet-stream']);
     expect(types[2]).to.match(/^application\/vnd\.notices\..*v1/);
   });
@@ -53,7 +55,14 @@ describe('codecs', () => {
 
   it('refuse a send when encode throws or returns no body', async () => {
     const cause = new Error('no schema');
-    const throwing = open({ codec: { ...v8, encode: () => { throw cause; } } });
+    const throwing = open({
+      codec: {
+        ...v8,
+        encode: () => {
+          throw cause;
+        },
+      },
+    });
     expect((await failure(throwing.queue('jobs', 1), 'INVALID_PAYLOAD')).message).to.include('no schema');
     await failure(open({ codec: { ...v8, encode: () => 5 as never } }).queue('jobs', 1), 'INVALID_PAYLOAD');
   });

@@ -47,7 +47,11 @@ describe('the conformance suite', () => {
     ['ignores delays', sends((batch) => batch.map((item) => ({ ...item, delayMs: 0 }))), 'holds each message for its own delay'],
     ['drops headers', sends((batch) => batch.map((item) => ({ ...item, headers: undefined }))), 'carries id, headers'],
     ['ignores keys', sends((batch) => batch.map((item) => ({ ...item, key: undefined }))), 'dequeues one message of a key at a time'],
-    ['spends an attempt on a release', verdicts((each) => (each.kind === 'release' ? { ...each, kind: 'retry', delayMs: 0 } : each)), 'hands back what was dequeued'],
+    [
+      'spends an attempt on a release',
+      verdicts((each) => (each.kind === 'release' ? { ...each, kind: 'retry', delayMs: 0 } : each)),
+      'hands back what was dequeued',
+    ],
   ];
   for (const [fault, spoil, title] of faults) {
     it(`fails a pipe that ${fault}`, async () => {
@@ -69,6 +73,8 @@ describe('the conformance suite', () => {
       conformance(() => new MemoryPipe({ copy: false }), { describe: only, it });
     `);
     expect(code, stdout).to.equal(0);
-    expect(stdout).to.match(/\bpass [1-9]/).and.match(/\bskipped [1-9]/);
+    expect(stdout)
+      .to.match(/\bpass [1-9]/)
+      .and.match(/\bskipped [1-9]/);
   });
 });

@@ -2,7 +2,9 @@ import { expect } from 'chai';
 import { Mongoose } from 'mongoose';
 import { Log, thrownBy, useInstances } from '../support/instances.js';
 
-const METHODS = 'Publish Subscribe Unsubscribe Queue Dequeue Work Ack Requeue RequeueExpired Length FlushQueue'.split(' ').map((name) => `notify${name}`);
+const METHODS = 'Publish Subscribe Unsubscribe Queue Dequeue Work Ack Requeue RequeueExpired Length FlushQueue'
+  .split(' ')
+  .map((name) => `notify${name}`);
 const methodsOn = (target) => METHODS.filter((name) => typeof target[name] === 'function');
 
 describe('notify', () => {
@@ -129,7 +131,7 @@ describe('notify', () => {
   }
 
   it("throws at a Mongoose schema's own method before anything changes", () => {
-    const schema = new (new Mongoose().Schema)({}, { methods: { notifyWork() {} } });
+    const schema = new new Mongoose().Schema({}, { methods: { notifyWork() {} } });
     expect(thrownBy(() => open().notify(schema)).message).to.include('notifyWork');
     expect([Object.keys(schema.statics), Object.keys(schema.methods)]).to.deep.equal([[], ['notifyWork']]);
   });

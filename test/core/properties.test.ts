@@ -27,7 +27,9 @@ describe('pattern matching', () => {
         const leaving = victim === null ? undefined : [...live][victim % (live.size * 2)];
         if (leaving !== undefined && live.delete(leaving)) index.delete(leaving, leaving);
         for (const name of names) {
-          expect(index.match(name).toSorted()).to.deep.equal([...live].filter((each) => matches(each.split('.'), name.split('.'))).toSorted());
+          expect(index.match(name).toSorted()).to.deep.equal(
+            [...live].filter((each) => matches(each.split('.'), name.split('.'))).toSorted(),
+          );
         }
       }
     });
@@ -52,11 +54,23 @@ describe('the default codec', () => {
   }
 
   // Any UTF-16 units, halves of surrogate pairs among them.
-  const text = fc.oneof(fc.string(), fc.array(fc.nat(0xffff)).map((units) => String.fromCharCode(...units)));
+  const text = fc.oneof(
+    fc.string(),
+    fc.array(fc.nat(0xffff)).map((units) => String.fromCharCode(...units)),
+  );
   const key = text.filter((name) => name !== '__proto__');
-  const plainLeaf = fc.oneof(fc.constantFrom(null, true, false), text, fc.double({ noNaN: true, noDefaultInfinity: true }).map((n) => n + 0));
+  const plainLeaf = fc.oneof(
+    fc.constantFrom(null, true, false),
+    text,
+    fc.double({ noNaN: true, noDefaultInfinity: true }).map((n) => n + 0),
+  );
   const { plain, rich } = fc.letrec((tie) => ({
-    plain: fc.oneof({ maxDepth: 3 }, plainLeaf, fc.array(tie('plain'), { maxLength: 4 }), fc.dictionary(key, tie('plain'), { maxKeys: 4, noNullPrototype: true })),
+    plain: fc.oneof(
+      { maxDepth: 3 },
+      plainLeaf,
+      fc.array(tie('plain'), { maxLength: 4 }),
+      fc.dictionary(key, tie('plain'), { maxKeys: 4, noNullPrototype: true }),
+    ),
     rich: fc.oneof(
       { maxDepth: 3 },
       fc.oneof(plainLeaf, fc.bigInt(), fc.date({ noInvalidDate: true }), fc.uint8Array(), fc.constantFrom(NaN, Infinity, -Infinity)),
@@ -76,7 +90,10 @@ describe('the default codec', () => {
   });
 
   it('brings back equal whatever it accepts', () => {
-    fc.assert(fc.property(rich, (payload) => deepStrictEqual(codec.decode(overTheWire(payload)), payload)), settings);
+    fc.assert(
+      fc.property(rich, (payload) => deepStrictEqual(codec.decode(overTheWire(payload)), payload)),
+      settings,
+    );
   });
 
   it('answers damaged bytes with a payload or UNDECODABLE, and nothing else', () => {

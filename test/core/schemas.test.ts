@@ -16,7 +16,10 @@ const validators = {
   },
   valibot: {
     invoice: v.object({ due: v.date(), lines: v.array(v.object({ cents: v.pipe(v.number(), v.integer()) })) }),
-    length: v.pipe(v.string(), v.transform((text) => text.length)),
+    length: v.pipe(
+      v.string(),
+      v.transform((text) => text.length),
+    ),
     positive: v.pipeAsync(v.number(), v.checkAsync(slowly)),
   },
 };
@@ -63,7 +66,10 @@ for (const [vendor, table] of Object.entries(validators)) {
       expect(await notices.length('positive')).to.equal(2);
       notices.work('positive', handled.handler);
       expect((await sends).filter(({ status }) => status === 'rejected')).to.have.length(2);
-      expect([await handled.reach(2), await heard.reach(2)]).to.deep.equal([[1, 3], [1, 3]]);
+      expect([await handled.reach(2), await heard.reach(2)]).to.deep.equal([
+        [1, 3],
+        [1, 3],
+      ]);
     });
   });
 }

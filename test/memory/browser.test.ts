@@ -70,7 +70,15 @@ describe('in a browser', () => {
       const problems: string[] = [];
       page.on('pageerror', (error) => problems.push(error.message)).on('console', (message) => problems.push(message.text()));
       await page.addScriptTag({ content: code });
-      expect(await page.evaluate(PROGRAM)).to.deep.equal([['heard', 1], 'published', [1, 0, 7], [2, 0, 7], 'declined', 'INVALID_ARGUMENT', true]);
+      expect(await page.evaluate(PROGRAM)).to.deep.equal([
+        ['heard', 1],
+        'published',
+        [1, 0, 7],
+        [2, 0, 7],
+        'declined',
+        'INVALID_ARGUMENT',
+        true,
+      ]);
       expect(problems).to.deep.equal([]);
     } finally {
       await browser.close();

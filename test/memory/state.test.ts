@@ -26,7 +26,9 @@ describe('MemoryPipe snapshots', () => {
 
     const restored = open({ pipe: copyOf(pipe), namespace: 'shop' });
     const messages = await restored.dequeue('jobs', { count: 5 });
-    expect(messages.map((each) => [each.id, each.payload(), each.headers])).to.deep.equal(ids.map((id, n) => [id, payloads[n], { tenant: 'acme' }]));
+    expect(messages.map((each) => [each.id, each.payload(), each.headers])).to.deep.equal(
+      ids.map((id, n) => [id, payloads[n], { tenant: 'acme' }]),
+    );
     expect((await restored.dequeue('retried'))!.attempt).to.equal(2);
   });
 

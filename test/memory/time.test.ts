@@ -41,7 +41,10 @@ describe('MemoryPipe under fake timers', () => {
   let clock: ReturnType<typeof FakeTimers.install>;
   let pipe: MemoryPipe;
   beforeEach(() => {
-    clock = FakeTimers.install({ now: 1e12, toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'setImmediate', 'Date', 'performance'] });
+    clock = FakeTimers.install({
+      now: 1e12,
+      toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'setImmediate', 'Date', 'performance'],
+    });
     pipe = new MemoryPipe();
   });
   const open = useInstances();

@@ -27,7 +27,9 @@ describe('notices/otel', () => {
     meterProvider = new MeterProvider({ readers: [reader] });
     trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }));
     context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
-    propagation.setGlobalPropagator(new CompositePropagator({ propagators: [new W3CTraceContextPropagator(), new W3CBaggagePropagator()] }));
+    propagation.setGlobalPropagator(
+      new CompositePropagator({ propagators: [new W3CTraceContextPropagator(), new W3CBaggagePropagator()] }),
+    );
   });
   afterEach(() => [trace, context, propagation].forEach((api) => api.disable()));
 
@@ -56,14 +58,21 @@ describe('notices/otel', () => {
     const seen = new Log();
     consumer.work('invoices', () => seen.add([idOf(trace.getActiveSpan()), propagation.getActiveBaggage()?.getEntry('tenant')?.value]));
     const request = trace.getTracer('test').startSpan('request');
-    const caller = propagation.setBaggage(trace.setSpan(context.active(), request), propagation.createBaggage({ tenant: { value: 'acme' } }));
+    const caller = propagation.setBaggage(
+      trace.setSpan(context.active(), request),
+      propagation.createBaggage({ tenant: { value: 'acme' } }),
+    );
     const id = await context.with(caller, () => producer.queue('invoices', { card: 'secret' }));
 
     const [sent, handled] = [await span('queue invoices'), await span('process invoices')];
     const common = { 'messaging.system': 'redis', 'messaging.destination.name': 'invoices', 'messaging.message.id': id };
     expect([sent.kind, sent.parentSpanContext?.spanId]).to.deep.equal([SpanKind.PRODUCER, idOf(request)]);
     expect(sent.attributes).to.deep.equal({ ...common, 'messaging.operation.name': 'queue', 'messaging.operation.type': 'send' });
-    expect([handled.kind, handled.parentSpanContext?.spanId, handled.links[0]!.context.spanId]).to.deep.equal([SpanKind.CONSUMER, idOf(sent), idOf(sent)]);
+    expect([handled.kind, handled.parentSpanContext?.spanId, handled.links[0]!.context.spanId]).to.deep.equal([
+      SpanKind.CONSUMER,
+      idOf(sent),
+      idOf(sent),
+    ]);
     expect(handled.attributes).to.deep.equal({
       ...common,
       'messaging.operation.name': 'process',
@@ -103,13 +112,24 @@ describe('notices/otel', () => {
     expect([failed!.status, failed!.events[0]!.name]).to.deep.equal([{ code: SpanStatusCode.ERROR, message: 'too far' }, 'exception']);
     expect([passed!.status.code, passed!.attributes['messaging.notices.message.attempt']]).to.deep.equal([SpanStatusCode.UNSET, 2]);
 
-    const labels = (name, type) => ({ 'messaging.system': 'notices', 'messaging.operation.name': name, 'messaging.operation.type': type, 'messaging.destination.name': 'jobs' });
+    const labels = (name, type) => ({
+      'messaging.system': 'notices',
+      'messaging.operation.name': name,
+      'messaging.operation.type': type,
+      'messaging.destination.name': 'jobs',
+    });
     const [send, process] = [labels('queue', 'send'), labels('process', 'process')];
     for (const metric of ['messaging.client.sent.messages', 'messaging.client.operation.duration']) {
-      expect(await points(metric)).to.have.deep.members([[send, 1], [{ ...send, 'error.type': 'INVALID_PAYLOAD' }, 1]]);
+      expect(await points(metric)).to.have.deep.members([
+        [send, 1],
+        [{ ...send, 'error.type': 'INVALID_PAYLOAD' }, 1],
+      ]);
     }
     expect(await points('messaging.client.consumed.messages')).to.deep.equal([[process, 2]]);
-    expect(await points('messaging.process.duration')).to.have.deep.members([[process, 1], [{ ...process, 'error.type': 'RangeError' }, 1]]);
+    expect(await points('messaging.process.duration')).to.have.deep.members([
+      [process, 1],
+      [{ ...process, 'error.type': 'RangeError' }, 1],
+    ]);
   });
 
   it('ends the span of a handler that never returns', async () => {
@@ -140,7 +160,10 @@ describe('notices/otel', () => {
   it('keeps ids out of span names and metrics with a template', async () => {
     const notices = open({ template: (name) => name.replace(/\d+/, '{id}') });
     await Promise.all([notices.publish('user.1', 0), notices.publish('user.2', 0)]);
-    expect((await spans('publish user.{id}', 2)).map((each) => each.attributes['messaging.destination.name'])).to.deep.equal(['user.1', 'user.2']);
+    expect((await spans('publish user.{id}', 2)).map((each) => each.attributes['messaging.destination.name'])).to.deep.equal([
+      'user.1',
+      'user.2',
+    ]);
     const series = await points('messaging.client.sent.messages');
     expect(series.map(([labels, count]) => [labels['messaging.destination.template'], count])).to.deep.equal([['user.{id}', 2]]);
   });

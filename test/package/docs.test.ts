@@ -45,7 +45,14 @@ describe('the examples in the docs', () => {
     });
     expect(files).to.have.length.above(0);
     writeFileSync(join(app, 'given.d.ts'), "declare const notices: import('notices', { with: { 'resolution-mode': 'import' } }).Notices;");
-    const compilerOptions = { strict: true, noEmit: true, module: 'nodenext', target: 'esnext', types: ['node', 'mocha'], skipLibCheck: true };
+    const compilerOptions = {
+      strict: true,
+      noEmit: true,
+      module: 'nodenext',
+      target: 'esnext',
+      types: ['node', 'mocha'],
+      skipLibCheck: true,
+    };
     writeFileSync(join(app, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['given.d.ts', ...files] }));
     await succeeds(startNode([TSC], { cwd: app }));
   });
@@ -73,7 +80,9 @@ describe('the examples in the docs', () => {
     }
 
     it('the redis-cli commands of the wire format, which queue and publish', async () => {
-      const scripts = examplesIn('docs/wire-format.md').filter(({ language, code, mark }) => language === 'sh' && !mark && code.includes('redis-cli'));
+      const scripts = examplesIn('docs/wire-format.md').filter(
+        ({ language, code, mark }) => language === 'sh' && !mark && code.includes('redis-cli'),
+      );
       expect(scripts).to.have.length.above(0);
       const notices = open({ url: server.url });
       const [heard, handled] = [new Log(), new Log()];
@@ -87,7 +96,9 @@ describe('the examples in the docs', () => {
       const written = scripts.map(({ code }) => code.replaceAll('\\"', '"')).join('');
       const { error, payload } = (await heard.first()) as any;
       expect(error).to.equal(null);
-      expect(written).to.include(JSON.stringify(payload)).and.include(JSON.stringify(await handled.first()));
+      expect(written)
+        .to.include(JSON.stringify(payload))
+        .and.include(JSON.stringify(await handled.first()));
     });
   });
 });

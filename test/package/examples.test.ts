@@ -17,7 +17,8 @@ const STORY = [
 
 describe('examples/', () => {
   afterEach(killPrograms);
-  const orders = async (NOTICES_URL) => (await succeeds(startNode(['examples/orders.js'], { env: { NOTICES_URL } }))).split('\n').toSorted();
+  const orders = async (NOTICES_URL) =>
+    (await succeeds(startNode(['examples/orders.js'], { env: { NOTICES_URL } }))).split('\n').toSorted();
 
   it('orders.js runs with no server, and exits', async () => {
     expect(await orders(undefined)).to.deep.equal(STORY.toSorted());
@@ -35,7 +36,8 @@ describe('examples/', () => {
       const worker = startNode(['examples/worker.js'], { env });
       await worker.prints('is waiting');
       await succeeds(startNode(['examples/producer.js', '3'], { env }));
-      for (const id of [1, 2, 3]) await Promise.all([worker.prints(`sent invoice ${id}`), worker.prints(`heard order.paid for order ${id}`)]);
+      for (const id of [1, 2, 3])
+        await Promise.all([worker.prints(`sent invoice ${id}`), worker.prints(`heard order.paid for order ${id}`)]);
       worker.child.kill('SIGINT');
       expect(await worker.ended).to.include({ code: 0, stderr: '' });
     });

@@ -21,10 +21,12 @@ export interface Example {
 
 export function examplesIn(page: string): Example[] {
   const text = readFileSync(join(ROOT, page), 'utf8');
-  return [...text.matchAll(/(?:<!-- example: (.*?) -->\s*?)?^ *```(\w*)\n([^]*?)^ *```$/gm)].map(({ 1: mark, 2: language, 3: code, index }) => ({
-    where: `${page}:${text.slice(0, index).split('\n').length}`,
-    language: language!,
-    code: code!,
-    mark,
-  }));
+  return [...text.matchAll(/(?:<!-- example: (.*?) -->\s*?)?^ *```(\w*)\n([^]*?)^ *```$/gm)].map(
+    ({ 1: mark, 2: language, 3: code, index }) => ({
+      where: `${page}:${text.slice(0, index).split('\n').length}`,
+      language: language!,
+      code: code!,
+      mark,
+    }),
+  );
 }

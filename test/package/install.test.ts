@@ -1,4 +1,4 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -24,7 +24,21 @@ describe('the package, installed outside the checkout', function () {
     cpSync(ROOT, source, { recursive: true, filter: (path) => !/(^|\/)(node_modules|dist|\.git)$/.test(path.slice(ROOT.length)) });
     await run(source, 'git', 'init', '--quiet');
     await run(source, 'git', 'add', '.');
-    await run(source, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false', 'commit', '--quiet', '--no-verify', '-m', 'Copy');
+    await run(
+      source,
+      'git',
+      '-c',
+      'user.name=test',
+      '-c',
+      'user.email=test@example.com',
+      '-c',
+      'commit.gpgsign=false',
+      'commit',
+      '--quiet',
+      '--no-verify',
+      '-m',
+      'Copy',
+    );
   });
   afterEach(killPrograms);
   after(() => folder && rmSync(folder, { recursive: true }));
@@ -32,7 +46,7 @@ describe('the package, installed outside the checkout', function () {
   const ways = {
     'a git URL': async () => `git+${pathToFileURL(source).href}`,
     'npm pack': async () => {
-      cpSync(join(ROOT, 'node_modules'), join(source, 'node_modules'), { recursive: true, verbatimSymlinks: true });
+      symlinkSync(join(ROOT, 'node_modules'), join(source, 'node_modules'));
       await run(source, 'npm', 'pack', '--pack-destination', folder);
       return join(folder, `${manifest.name}-${manifest.version}.tgz`);
     },
@@ -47,12 +61,25 @@ describe('the package, installed outside the checkout', function () {
         mkdirSync(app);
         cpSync(new URL('programs', import.meta.url), app, { recursive: true });
         writeFileSync(join(app, 'package.json'), '{ "private": true }');
-        await run(app, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', await specifier(), `@types/node@${manifest.devDependencies['@types/node']}`);
+        await run(
+          app,
+          'npm',
+          'install',
+          '--prefer-offline',
+          '--no-audit',
+          '--no-fund',
+          await specifier(),
+          `@types/node@${manifest.devDependencies['@types/node']}`,
+        );
         const callbacks = readFileSync(join(app, 'callbacks.cjs'), 'utf8');
-        writeFileSync(join(app, 'callbacks.mjs'), callbacks.replace("const notices = require('notices')();", "import create from 'notices';\nconst notices = create();"));
+        writeFileSync(
+          join(app, 'callbacks.mjs'),
+          callbacks.replace("const notices = require('notices')();", "import create from 'notices';\nconst notices = create();"),
+        );
       });
 
-      const compile = (...files: string[]) => run(app, process.execPath, TSC, '--strict', '--module', 'nodenext', '--target', 'esnext', '--types', 'node', ...files);
+      const compile = (...files: string[]) =>
+        run(app, process.execPath, TSC, '--strict', '--module', 'nodenext', '--target', 'esnext', '--types', 'node', ...files);
 
       async function assertCallbacksRun(NOTICES_URL: string): Promise<void> {
         for (const file of ['callbacks.cjs', 'callbacks.mjs']) {
@@ -72,7 +99,9 @@ describe('the package, installed outside the checkout', function () {
 
       it('has every export and its types, the command, and no tests', async () => {
         const installed = join(app, 'node_modules/notices');
-        const targets = Object.values<any>(manifest.exports).flatMap((target) => (typeof target === 'string' ? target : Object.values<string>(target)));
+        const targets = Object.values<any>(manifest.exports).flatMap((target) =>
+          typeof target === 'string' ? target : Object.values<string>(target),
+        );
         const wanted = targets.flatMap((target) => [target, target.replace(/\.js$/, '.d.ts')]);
         expect(wanted.filter((file) => typeof file === 'string' && !existsSync(join(installed, file)))).to.deep.equal([]);
         expect(existsSync(join(installed, 'test'))).to.equal(false);

@@ -48,7 +48,9 @@ describe('the lockfile', () => {
   });
 
   it('holds the native packages of both arm64 and x86-64', () => {
-    const native = Object.values(packages).flatMap(({ optionalDependencies = {} }) => Object.keys(optionalDependencies).filter((name) => /linux-(arm64|x64)/.test(name)));
+    const native = Object.values(packages).flatMap(({ optionalDependencies = {} }) =>
+      Object.keys(optionalDependencies).filter((name) => /linux-(arm64|x64)/.test(name)),
+    );
     expect(native).to.have.length.above(0);
     expect(native.filter((name) => !Object.keys(packages).some((path) => path.endsWith(`node_modules/${name}`)))).to.deep.equal([]);
   });

@@ -15,7 +15,8 @@ const { connect } = Socket.prototype;
 Socket.prototype.connect = function (...args) {
   const [first, second] = Array.isArray(args[0]) ? args[0] : args;
   const { host, port } = typeof first === 'object' ? first : { host: second, port: first };
-  if (host !== allowed.hostname || String(port) !== allowed.port) fail(`The example connects to ${host}:${port}. Mark it: see test/package/examples.ts.`);
+  if (host !== allowed.hostname || String(port) !== allowed.port)
+    fail(`The example connects to ${host}:${port}. Mark it: see test/package/examples.ts.`);
   return connect.apply(this, args);
 };
 const { listen } = Server.prototype;

@@ -9,7 +9,8 @@ import { Log, useInstances } from '../support/instances.js';
 function mockClient(): Redis {
   const client = new RedisMock() as Redis;
   client.duplicate = mockClient as never;
-  for (const event of ['message', 'pmessage']) client.on(event, (...parts) => client.emit(`${event}Buffer`, ...parts.map((part) => Buffer.from(part))));
+  for (const event of ['message', 'pmessage'])
+    client.on(event, (...parts) => client.emit(`${event}Buffer`, ...parts.map((part) => Buffer.from(part))));
   return client;
 }
 
@@ -23,7 +24,11 @@ describe("RedisPipe on the user's ioredis-mock client", () => {
     const [exact, wide] = [new Log(), new Log()];
     const subscription = await subscriber.subscribe('order.paid', exact.subscriber);
     await subscriber.subscribe('order.*', wide.subscriber);
-    await Promise.all([publisher.publish('order.paid', { id: 1 }), publisher.publish('user.new', 0), publisher.publish('order.sent', new Date(0))]);
+    await Promise.all([
+      publisher.publish('order.paid', { id: 1 }),
+      publisher.publish('user.new', 0),
+      publisher.publish('order.sent', new Date(0)),
+    ]);
     await wide.reach(2);
     await subscription.unsubscribe();
     await publisher.publish('order.paid', { id: 2 });
@@ -50,7 +55,7 @@ describe("RedisPipe on the user's real client", () => {
   const settings = {
     'default options': {},
     'a key prefix': { keyPrefix: 'app:' },
-    'RESP2': { protocol: 2 },
+    RESP2: { protocol: 2 },
     'RESP3 replies': { replyMapping: 'resp3' },
     'lazy connection': { lazyConnect: true },
     'auto-pipelining': { enableAutoPipelining: true },

@@ -86,11 +86,16 @@ describe('a Redis that wants a password', () => {
     expect(await open({ pipe: new RedisPipe({ host: '127.0.0.1', port: server.port, password }) }).length('jobs')).to.equal(1);
   });
 
-  for (const [title, login] of [['a wrong one', ':hunter2@'], ['none', '']]) {
+  for (const [title, login] of [
+    ['a wrong one', ':hunter2@'],
+    ['none', ''],
+  ]) {
     it(`refuses ${title} at once, with the address and the remedy`, async () => {
       const notices = open({ url: `redis://${login}127.0.0.1:${server.port}`, sendTimeoutMs: 600_000 });
       const errors = errorsOf(notices);
-      const refusals = await Promise.all([notices.ready(), notices.queue('jobs', 1), notices.subscribe('news', () => {})].map((call) => failure(call, 'REFUSED')));
+      const refusals = await Promise.all(
+        [notices.ready(), notices.queue('jobs', 1), notices.subscribe('news', () => {})].map((call) => failure(call, 'REFUSED')),
+      );
       for (const error of [...refusals, await errors.first()]) {
         expect(error.message).to.include(`127.0.0.1:${server.port}`).and.include('password').and.include('memory://');
         expect(inspect(error, { depth: null, showHidden: true })).not.to.include('hunter2');

@@ -14,11 +14,14 @@ const namespace = fc.option(name, { nil: undefined, freq: 3 });
 
 describe('names in Redis', () => {
   it("never let one queue's keys begin as another's do, in any namespace", () => {
-    const property = fc.property(fc.uniqueArray(fc.tuple(namespace, name), { minLength: 30, selector: (pair) => JSON.stringify(pair) }), (queues) => {
-      const shared = new Set(queues.map(([space]) => new Names(space).shared.keys[0]));
-      const stems = [...shared, ...queues.map(([space, queue]) => new Names(space).queue(queue).keys[0])].toSorted();
-      expect(stems.filter((stem, index) => stems[index + 1]?.startsWith(stem))).to.deep.equal([]);
-    });
+    const property = fc.property(
+      fc.uniqueArray(fc.tuple(namespace, name), { minLength: 30, selector: (pair) => JSON.stringify(pair) }),
+      (queues) => {
+        const shared = new Set(queues.map(([space]) => new Names(space).shared.keys[0]));
+        const stems = [...shared, ...queues.map(([space, queue]) => new Names(space).queue(queue).keys[0])].toSorted();
+        expect(stems.filter((stem, index) => stems[index + 1]?.startsWith(stem))).to.deep.equal([]);
+      },
+    );
     fc.assert(property, settings);
   });
 
@@ -54,7 +57,9 @@ describe('names in Redis', () => {
         word.map((any) => ['*', [any]] as const),
         fc.array(word, { maxLength: 2 }).map((any) => ['#', any] as const),
       );
-      const wild = fc.array(filled, { minLength: 1, maxLength: 4 }).filter((parts) => parts.some(([each]) => '*#'.includes(each || ' ')) && parts.some(([, words]) => words.length > 0));
+      const wild = fc
+        .array(filled, { minLength: 1, maxLength: 4 })
+        .filter((parts) => parts.some(([each]) => '*#'.includes(each || ' ')) && parts.some(([, words]) => words.length > 0));
       const property = fc.asyncProperty(namespace, wild, async (space, parts) => {
         const [pattern, channel] = [parts.map(([each]) => each).join('.'), parts.flatMap(([, words]) => words).join('.')];
         const index = new PatternIndex<boolean>();

@@ -37,7 +37,9 @@ describe('a producer and two worker processes on Redis', () => {
     doomed!.child.kill('SIGKILL');
     await doomed!.ended;
 
-    await eventually(async () => expect(await observer.stats('invoices')).to.deep.equal({ waiting: 0, processing: 0, delayed: 0, dead: 0 }));
+    await eventually(async () =>
+      expect(await observer.stats('invoices')).to.deep.equal({ waiting: 0, processing: 0, delayed: 0, dead: 0 }),
+    );
     survivor!.child.kill('SIGTERM');
     expect(await survivor!.ended).to.include({ code: 0, stderr: '' });
 

@@ -51,7 +51,8 @@ export function start(command: string, args: string[], { cwd = ROOT, env }: Prog
 export const startNode = (args: string[], options?: ProgramOptions): Program => start(process.execPath, args, options);
 
 /** Runs a module given as text, in which `notices` is the built package. */
-export const runModule = (code: string, options?: ProgramOptions): Promise<Ending> => startNode(['--input-type=module', '-e', code], options).ended;
+export const runModule = (code: string, options?: ProgramOptions): Promise<Ending> =>
+  startNode(['--input-type=module', '-e', code], options).ended;
 
 /** Resolves with standard output, or rejects with all that the program printed. */
 export async function succeeds(program: Program): Promise<string> {

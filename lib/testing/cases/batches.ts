@@ -9,7 +9,10 @@ export const batches: Case[] = [
     const seen = new Log<unknown[]>();
     await notices.queueMany('rows', range(45));
     notices.workBatch('rows', (messages) => seen.add(payloadsOf(messages)), { size: 15, waitMs: 2 * PATIENCE_MS });
-    assert.deepEqual((await seen.reach(3)).map((batch) => batch.length), [15, 15, 15]);
+    assert.deepEqual(
+      (await seen.reach(3)).map((batch) => batch.length),
+      [15, 15, 15],
+    );
     t.assertSequence(seen.items.flat(), range(45));
     await t.assertCounts(notices, 'rows', {});
   }),
@@ -39,7 +42,10 @@ export const batches: Case[] = [
     await t.dead(notices, 'rows', 1);
     await worker.stop();
     notices.workBatch('rows', handler, { size: 2, waitMs: 2 * PATIENCE_MS });
-    assertSameItems(await retried.reach(2), [['left', 2], ['also left', 2]]);
+    assertSameItems(await retried.reach(2), [
+      ['left', 2],
+      ['also left', 2],
+    ]);
     await t.assertCounts(notices, 'rows', { dead: 1 });
   }),
 

@@ -23,10 +23,16 @@ export const bindings: Case[] = [
   test('stores just the channels that the pattern matches, each copy with an id of its own', async (t) => {
     const notices = t.open();
     await Promise.all([notices.bind('order.*', 'jobs'), notices.bind('user.#.eu', 'jobs')]);
-    const [matching, others] = [['order.paid', 'order.sent', 'user.eu', 'user.a.b.eu'], ['order', 'order.paid.eu', 'orders.paid', 'user.eu.x']];
+    const [matching, others] = [
+      ['order.paid', 'order.sent', 'user.eu', 'user.a.b.eu'],
+      ['order', 'order.paid.eu', 'orders.paid', 'user.eu.x'],
+    ];
     await Promise.all([...others, ...matching].map((channel) => notices.publish(channel, channel)));
     const copies = await t.take(notices, 'jobs', matching.length, { autoAck: true });
-    assertSameItems(copies.map((copy) => copy.channel), matching);
+    assertSameItems(
+      copies.map((copy) => copy.channel),
+      matching,
+    );
     assert.equal(new Set(copies.map((copy) => copy.id)).size, matching.length);
     await t.assertHolds(notices, 'jobs', []);
   }),
@@ -62,24 +68,32 @@ export const bindings: Case[] = [
     await t.assertHolds(notices, 'other', [1]);
   }),
 
-  testIf((traits) => traits.mandatory, 'refuses a mandatory broadcast that no bound queue would take, subscribers or not', async (t) => {
-    const notices = t.open();
-    await notices.subscribe('#', () => {});
-    await notices.bind('order.*', 'jobs');
-    await Promise.all([
-      notices.publish('order.paid', 'taken', { mandatory: true }),
-      failure(notices.publish('user.new', 'refused', { mandatory: true }), 'REFUSED'),
-      notices.publish('user.new', 'optional'),
-    ]);
-    await t.assertHolds(notices, 'jobs', ['taken']);
-  }),
+  testIf(
+    (traits) => traits.mandatory,
+    'refuses a mandatory broadcast that no bound queue would take, subscribers or not',
+    async (t) => {
+      const notices = t.open();
+      await notices.subscribe('#', () => {});
+      await notices.bind('order.*', 'jobs');
+      await Promise.all([
+        notices.publish('order.paid', 'taken', { mandatory: true }),
+        failure(notices.publish('user.new', 'refused', { mandatory: true }), 'REFUSED'),
+        notices.publish('user.new', 'optional'),
+      ]);
+      await t.assertHolds(notices, 'jobs', ['taken']);
+    },
+  ),
 
-  testIf((traits) => traits.maxLength, 'rejects a publish whose copy a full queue refuses', async (t) => {
-    const notices = t.open();
-    await notices.configureQueue('jobs', { maxLength: 1 });
-    await notices.bind('news', 'jobs');
-    await notices.publish('news', 'stored');
-    await failure(notices.publish('news', 'refused'), 'QUEUE_FULL');
-    await t.assertHolds(notices, 'jobs', ['stored']);
-  }),
+  testIf(
+    (traits) => traits.maxLength,
+    'rejects a publish whose copy a full queue refuses',
+    async (t) => {
+      const notices = t.open();
+      await notices.configureQueue('jobs', { maxLength: 1 });
+      await notices.bind('news', 'jobs');
+      await notices.publish('news', 'stored');
+      await failure(notices.publish('news', 'refused'), 'QUEUE_FULL');
+      await t.assertHolds(notices, 'jobs', ['stored']);
+    },
+  ),
 ];

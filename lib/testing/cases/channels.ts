@@ -59,25 +59,35 @@ export const channels: Case[] = [
     const logs = await Promise.all(names.map((name) => record(notices, `${name}.*`)));
     await Promise.all(names.map((name) => notices.publish(`${name}.x`, name)));
     await Promise.all(logs.map((log) => log.reach(1)));
-    assert.deepEqual(logs.map((log) => log.items), names.map((name) => [name]));
+    assert.deepEqual(
+      logs.map((log) => log.items),
+      names.map((name) => [name]),
+    );
   }),
 
   test('refuses a wildcard inside a word, and any wildcard in a publish', async (t) => {
     const notices = t.open();
-    const error = await failure(notices.subscribe('order:*', () => {}), 'INVALID_ARGUMENT');
+    const error = await failure(
+      notices.subscribe('order:*', () => {}),
+      'INVALID_ARGUMENT',
+    );
     assert.match(error.message, /word/);
     await failure(notices.publish('order.*', 1), 'INVALID_ARGUMENT');
   }),
 
-  testIf((traits) => traits.orderedChannels, 'keeps the order of one publisher on one channel', async (t) => {
-    const publisher = t.open();
-    const heard = await record(t.open(), 'ticks');
-    for (const n of range(1500)) {
-      const sent = publisher.publish('ticks', n);
-      if (n % 400 === 0) await sent;
-    }
-    assert.deepEqual(await heard.reach(1500), range(1500));
-  }),
+  testIf(
+    (traits) => traits.orderedChannels,
+    'keeps the order of one publisher on one channel',
+    async (t) => {
+      const publisher = t.open();
+      const heard = await record(t.open(), 'ticks');
+      for (const n of range(1500)) {
+        const sent = publisher.publish('ticks', n);
+        if (n % 400 === 0) await sent;
+      }
+      assert.deepEqual(await heard.reach(1500), range(1500));
+    },
+  ),
 
   test('keeps nothing for a subscriber who comes later', async (t) => {
     const [publisher, subscriber] = [t.open(), t.open()];
@@ -104,7 +114,10 @@ export const channels: Case[] = [
     controller.abort();
     await notices.publish('news', 2);
     assert.deepEqual(await neighbour.reach(2), [1, 2]);
-    assert.deepEqual([byHandle, byHandler, bySignal, once].map((log) => log.items), [[1], [1], [1], [1]]);
+    assert.deepEqual(
+      [byHandle, byHandler, bySignal, once].map((log) => log.items),
+      [[1], [1], [1], [1]],
+    );
   }),
 
   test('runs a once subscriber for just one of a burst', async (t) => {
@@ -182,13 +195,20 @@ export const channels: Case[] = [
     for await (const { channel, payload, headers } of stream) {
       if (heard.push([channel, payload, { ...headers }]) === 2) controller.abort();
     }
-    assertSameItems(heard, [['order.paid', 1, { by: 'card' }], ['order.sent', 2, {}]]);
+    assertSameItems(heard, [
+      ['order.paid', 1, { by: 'card' }],
+      ['order.sent', 2, {}],
+    ]);
   }),
 
   test('keeps namespaces apart, and a channel apart from the queue of its name', async (t) => {
     const [ours, theirs] = [t.open(), t.open({ namespace: `${t.namespace}x` })];
     const heard = await record(ours, '#');
-    await Promise.all([theirs.publish('jobs', 'their broadcast'), theirs.queue('jobs', 'their message'), ours.queue('jobs', 'our message')]);
+    await Promise.all([
+      theirs.publish('jobs', 'their broadcast'),
+      theirs.queue('jobs', 'their message'),
+      ours.queue('jobs', 'our message'),
+    ]);
     await ours.publish('jobs', 'our broadcast');
     await heard.reach(1);
     await t.assertHolds(ours, 'jobs', ['our message']);

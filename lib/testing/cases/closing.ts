@@ -34,7 +34,11 @@ export const closing: Case[] = [
     await closed;
     assert.equal(started.items.length, 5);
     await t.assertHolds(other, 'results', running);
-    await t.assertHolds(other, 'jobs', range(8).filter((n) => !running.includes(n)));
+    await t.assertHolds(
+      other,
+      'jobs',
+      range(8).filter((n) => !running.includes(n)),
+    );
   }),
 
   test('hands back what it read ahead, with no attempt spent', async (t) => {
@@ -103,7 +107,10 @@ export const closing: Case[] = [
     await Promise.all([notices.close(), notices[Symbol.asyncDispose]()]);
     await failure(notices.queue('jobs', 1), 'CLOSED');
     await failure(notices.publish('news', 1), 'CLOSED');
-    await failure(notices.subscribe('news', () => {}), 'CLOSED');
+    await failure(
+      notices.subscribe('news', () => {}),
+      'CLOSED',
+    );
     await failure(notices.dequeue('jobs'), 'CLOSED');
     await failure(notices.length('jobs'), 'CLOSED');
     assert.throws(() => notices.work('jobs', () => {}), { code: 'CLOSED' });

@@ -36,7 +36,10 @@ export const deadLetters: Case[] = [
     const notices = t.open();
     await bury(t, notices, 12);
     const pages = [await notices.deadLetters('jobs', { limit: 5 }), await notices.deadLetters('jobs', { offset: 5 })];
-    assert.deepEqual(pages.map((page) => page.length), [5, 7]);
+    assert.deepEqual(
+      pages.map((page) => page.length),
+      [5, 7],
+    );
     if (t.traits.orderedQueues) assert.deepEqual(payloadsOf(pages.flat()), range(12));
     assertSameItems(payloadsOf(await notices.deadLetters('jobs')), range(12));
     await t.assertCounts(notices, 'jobs', { dead: 12 });
@@ -62,7 +65,10 @@ export const deadLetters: Case[] = [
     assert.equal(await notices.redrive('jobs'), 1);
     await runs.reach(4);
     await t.dead(notices, 'jobs', 1);
-    assert.deepEqual(runs.items, [1, 2, 1, 2].map((attempt) => [id, attempt, { tenant: 'acme' }]));
+    assert.deepEqual(
+      runs.items,
+      [1, 2, 1, 2].map((attempt) => [id, attempt, { tenant: 'acme' }]),
+    );
   }),
 
   test('redrives and purges just the ids given, or purges all', async (t) => {

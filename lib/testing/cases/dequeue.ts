@@ -53,7 +53,10 @@ export const dequeue: Case[] = [
     const some = await notices.dequeue('jobs', { count: 4 });
     assert.ok(some.length >= 1 && some.length <= 4);
     const all = [...some, ...(await t.take(notices, 'jobs', 25 - some.length))];
-    t.assertSequence(all.map((message) => [message.id, message.payload()]), ids.map((id, n) => [id, n]));
+    t.assertSequence(
+      all.map((message) => [message.id, message.payload()]),
+      ids.map((id, n) => [id, n]),
+    );
     assert.deepEqual(await notices.queueMany('jobs', []), []);
   }),
 
@@ -124,18 +127,22 @@ export const dequeue: Case[] = [
     assert.deepEqual(await notices.deadLetters('a-b'), []);
   }),
 
-  testIf((traits) => traits.requeueExpired, 'returns what was dequeued too long ago, and tells its late holder', async (t) => {
-    const [holder, monitor] = [t.open(), t.open()];
-    t.errorsOf(holder);
-    await holder.queue('jobs', 1);
-    const stale = await t.takeOne(holder, 'jobs');
-    assert.equal(await monitor.requeueExpired('jobs', 60_000), 0);
-    await monitor.dequeue('jobs', { waitMs: 30 });
-    assert.equal(await monitor.requeueExpired('jobs', 10), 1);
-    const fresh = await t.takeOne(monitor, 'jobs');
-    await failure(stale.ack(), 'LEASE_LOST');
-    await t.assertCounts(monitor, 'jobs', { processing: 1 });
-    await fresh.ack();
-    await t.assertCounts(monitor, 'jobs', {});
-  }),
+  testIf(
+    (traits) => traits.requeueExpired,
+    'returns what was dequeued too long ago, and tells its late holder',
+    async (t) => {
+      const [holder, monitor] = [t.open(), t.open()];
+      t.errorsOf(holder);
+      await holder.queue('jobs', 1);
+      const stale = await t.takeOne(holder, 'jobs');
+      assert.equal(await monitor.requeueExpired('jobs', 60_000), 0);
+      await monitor.dequeue('jobs', { waitMs: 30 });
+      assert.equal(await monitor.requeueExpired('jobs', 10), 1);
+      const fresh = await t.takeOne(monitor, 'jobs');
+      await failure(stale.ack(), 'LEASE_LOST');
+      await t.assertCounts(monitor, 'jobs', { processing: 1 });
+      await fresh.ack();
+      await t.assertCounts(monitor, 'jobs', {});
+    },
+  ),
 ];

@@ -23,7 +23,11 @@ export const keys: Case[] = [
     for (const consumer of [t.open(), t.open()]) consumer.work(t.keyedQueue, handler, { concurrency: 4, backoffMs: 20 });
     await Promise.all(range(8).flatMap((n) => names.map((key) => producer.queue(t.keyedQueue, n, { key }))));
     await done.reach(8 * names.length);
-    for (const name of names) assert.deepEqual(done.items.filter(([key]) => key === name).map(([, n]) => n), range(8));
+    for (const name of names)
+      assert.deepEqual(
+        done.items.filter(([key]) => key === name).map(([, n]) => n),
+        range(8),
+      );
     assert.deepEqual(overlaps.items, []);
     await t.assertCounts(producer, t.keyedQueue, {});
   }),
@@ -101,11 +105,15 @@ export const keys: Case[] = [
     await t.assertHolds(notices, t.keyedQueue, [1]);
   }),
 
-  testIf((traits) => traits.keys === true, 'stores a repeat once dedupeMs has passed', async (t) => {
-    const notices = t.open();
-    const options = { dedupeId: 'a', dedupeMs: 50 };
-    const first = await notices.queue('jobs', 'first', options);
-    await eventually(async () => assert.notEqual(await notices.queue('jobs', 'second', options), first));
-    await t.assertHolds(notices, 'jobs', ['first', 'second']);
-  }),
+  testIf(
+    (traits) => traits.keys === true,
+    'stores a repeat once dedupeMs has passed',
+    async (t) => {
+      const notices = t.open();
+      const options = { dedupeId: 'a', dedupeMs: 50 };
+      const first = await notices.queue('jobs', 'first', options);
+      await eventually(async () => assert.notEqual(await notices.queue('jobs', 'second', options), first));
+      await t.assertHolds(notices, 'jobs', ['first', 'second']);
+    },
+  ),
 ];

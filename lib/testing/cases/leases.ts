@@ -31,7 +31,10 @@ export const leases: Case[] = [
     await dequeued.ack();
     await runs.reach(payloads.length + 1);
     await t.assertCounts(rival, 'jobs', {});
-    assertSameItems(runs.items, [...payloads, 'delayed'].map((payload) => [payload, 1]));
+    assertSameItems(
+      runs.items,
+      [...payloads, 'delayed'].map((payload) => [payload, 1]),
+    );
   }),
 
   test("returns a dead holder's messages by itself, as their next attempt", async (t) => {
@@ -41,7 +44,10 @@ export const leases: Case[] = [
     await doomed.kill();
     const handled = new Log();
     survivor.work('jobs', (message) => handled.add([message.id, message.attempt > 1]));
-    assertSameItems(await handled.reach(3), ids.map((id) => [id, true]));
+    assertSameItems(
+      await handled.reach(3),
+      ids.map((id) => [id, true]),
+    );
     await t.assertCounts(survivor, 'jobs', {});
   }),
 
@@ -61,26 +67,34 @@ export const leases: Case[] = [
     assert.deepEqual([letter!.id, letter!.payload(), started.items.length], [id, 'poison', 3]);
   }),
 
-  testIf((traits) => traits.keys, "resumes a key in order after its holder's death", async (t) => {
-    const [doomed, survivor] = [t.openMortal(), t.open()];
-    await survivor.queueMany(t.keyedQueue, range(4), { key: 'account' });
-    await t.takeOne(doomed.notices, t.keyedQueue, { leaseMs: DOOMED_LEASE_MS });
-    await doomed.kill();
-    const handled = new Log();
-    survivor.work(t.keyedQueue, handled.handler, { concurrency: 4 });
-    assert.deepEqual(await handled.reach(4), range(4));
-  }),
+  testIf(
+    (traits) => traits.keys,
+    "resumes a key in order after its holder's death",
+    async (t) => {
+      const [doomed, survivor] = [t.openMortal(), t.open()];
+      await survivor.queueMany(t.keyedQueue, range(4), { key: 'account' });
+      await t.takeOne(doomed.notices, t.keyedQueue, { leaseMs: DOOMED_LEASE_MS });
+      await doomed.kill();
+      const handled = new Log();
+      survivor.work(t.keyedQueue, handled.handler, { concurrency: 4 });
+      assert.deepEqual(await handled.reach(4), range(4));
+    },
+  ),
 
-  testIf((traits) => traits.exclusive, 'lets a standby take over from a dead exclusive worker', async (t) => {
-    const [doomed, standby] = [t.openMortal(), t.open()];
-    const [before, after] = [new Log(), new Log()];
-    doomed.notices.work('jobs', before.handler, { exclusive: true, leaseMs: DOOMED_LEASE_MS });
-    await standby.queue('jobs', 'first');
-    await before.reach(1);
-    await t.assertCounts(standby, 'jobs', {});
-    standby.work('jobs', after.handler, { exclusive: true, leaseMs: 5000 });
-    await doomed.kill();
-    await standby.queue('jobs', 'second');
-    assert.deepEqual(await after.reach(1), ['second']);
-  }),
+  testIf(
+    (traits) => traits.exclusive,
+    'lets a standby take over from a dead exclusive worker',
+    async (t) => {
+      const [doomed, standby] = [t.openMortal(), t.open()];
+      const [before, after] = [new Log(), new Log()];
+      doomed.notices.work('jobs', before.handler, { exclusive: true, leaseMs: DOOMED_LEASE_MS });
+      await standby.queue('jobs', 'first');
+      await before.reach(1);
+      await t.assertCounts(standby, 'jobs', {});
+      standby.work('jobs', after.handler, { exclusive: true, leaseMs: 5000 });
+      await doomed.kill();
+      await standby.queue('jobs', 'second');
+      assert.deepEqual(await after.reach(1), ['second']);
+    },
+  ),
 ];

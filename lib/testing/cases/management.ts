@@ -32,12 +32,16 @@ export const management: Case[] = [
     await t.assertHolds(notices, 'other', ['kept']);
   }),
 
-  testIf((traits) => traits.flushesDelayed, 'flushes delayed messages too', async (t) => {
-    const notices = t.open();
-    await notices.queue('jobs', 1, { delayMs: 60_000 });
-    await notices.flushQueue('jobs');
-    await t.assertCounts(notices, 'jobs', {});
-  }),
+  testIf(
+    (traits) => traits.flushesDelayed,
+    'flushes delayed messages too',
+    async (t) => {
+      const notices = t.open();
+      await notices.queue('jobs', 1, { delayMs: 60_000 });
+      await notices.flushQueue('jobs');
+      await t.assertCounts(notices, 'jobs', {});
+    },
+  ),
 
   test('deletes a queue with its dead letters and bindings, and lets the name be used again', async (t) => {
     const notices = t.open();
@@ -74,56 +78,91 @@ export const management: Case[] = [
     assert.deepEqual(await handled.reach(2), ['old', 'new']);
   }),
 
-  testIf((traits) => traits.maxLength, 'refuses sends to a full queue, drops nothing, and takes more once there is room', async (t) => {
-    await t.open().configureQueue('jobs', { maxLength: 3 });
-    const notices = t.open();
-    for (const n of range(3)) await notices.queue('jobs', n);
-    const [error] = await Promise.all([failure(notices.queue('jobs', 'refused'), 'QUEUE_FULL'), notices.queue('other', 'neighbour')]);
-    assert.ok(!error.mayBeStored);
-    await t.assertHolds(notices, 'jobs', range(3));
-    await eventually(() => notices.queue('jobs', 'later'));
-    await t.assertHolds(notices, 'jobs', ['later']);
-  }),
+  testIf(
+    (traits) => traits.maxLength,
+    'refuses sends to a full queue, drops nothing, and takes more once there is room',
+    async (t) => {
+      await t.open().configureQueue('jobs', { maxLength: 3 });
+      const notices = t.open();
+      for (const n of range(3)) await notices.queue('jobs', n);
+      const [error] = await Promise.all([failure(notices.queue('jobs', 'refused'), 'QUEUE_FULL'), notices.queue('other', 'neighbour')]);
+      assert.ok(!error.mayBeStored);
+      await t.assertHolds(notices, 'jobs', range(3));
+      await eventually(() => notices.queue('jobs', 'later'));
+      await t.assertHolds(notices, 'jobs', ['later']);
+    },
+  ),
 
-  testIf((traits) => traits.maxLength, 'says which payloads of queueMany a full queue refused', async (t) => {
-    const notices = t.open();
-    await notices.configureQueue('jobs', { maxLength: 3 });
-    const { ids, failures } = await failure(notices.queueMany('jobs', range(10)), 'QUEUE_FULL');
-    const refused = failures!.map(({ index }) => index);
-    assert.deepEqual(refused, range(10).filter((index) => ids![index] === undefined));
-    await t.assertHolds(notices, 'jobs', range(10).filter((index) => !refused.includes(index)));
-  }),
+  testIf(
+    (traits) => traits.maxLength,
+    'says which payloads of queueMany a full queue refused',
+    async (t) => {
+      const notices = t.open();
+      await notices.configureQueue('jobs', { maxLength: 3 });
+      const { ids, failures } = await failure(notices.queueMany('jobs', range(10)), 'QUEUE_FULL');
+      const refused = failures!.map(({ index }) => index);
+      assert.deepEqual(
+        refused,
+        range(10).filter((index) => ids![index] === undefined),
+      );
+      await t.assertHolds(
+        notices,
+        'jobs',
+        range(10).filter((index) => !refused.includes(index)),
+      );
+    },
+  ),
 
-  testIf((traits) => traits.maxLength, 'never drops a retried or handed-back message because the queue is full', async (t) => {
-    const notices = t.open();
-    await notices.configureQueue('jobs', { maxLength: 2 });
-    await notices.queueMany('jobs', ['a', 'b']);
-    const [retried] = await t.take(notices, 'jobs', 2);
-    // A broker may count held messages against the limit, and refuse these.
-    const sent = await Promise.allSettled([notices.queue('jobs', 'c'), notices.queue('jobs', 'd')]);
-    await retried!.requeue();
-    await notices.close();
-    await t.assertHolds(t.open(), 'jobs', ['a', 'b', ...['c', 'd'].filter((_, index) => sent[index]!.status === 'fulfilled')]);
-  }),
+  testIf(
+    (traits) => traits.maxLength,
+    'never drops a retried or handed-back message because the queue is full',
+    async (t) => {
+      const notices = t.open();
+      await notices.configureQueue('jobs', { maxLength: 2 });
+      await notices.queueMany('jobs', ['a', 'b']);
+      const [retried] = await t.take(notices, 'jobs', 2);
+      // A broker may count held messages against the limit, and refuse these.
+      const sent = await Promise.allSettled([notices.queue('jobs', 'c'), notices.queue('jobs', 'd')]);
+      await retried!.requeue();
+      await notices.close();
+      await t.assertHolds(t.open(), 'jobs', ['a', 'b', ...['c', 'd'].filter((_, index) => sent[index]!.status === 'fulfilled')]);
+    },
+  ),
 
-  testIf((traits) => traits.peek, 'peeks at the next messages without taking them or spending an attempt', async (t) => {
-    const notices = t.open();
-    const ids = await notices.queueMany('jobs', range(5));
-    const [next, rest] = [await notices.peek('jobs', { limit: 2 }), await notices.peek('jobs', { offset: 2 })];
-    assert.deepEqual([next.length, rest.length], [2, 3]);
-    if (t.traits.orderedQueues) assert.deepEqual(payloadsOf([...next, ...rest]), range(5));
-    const taken = await t.take(notices, 'jobs', 5);
-    t.assertSequence(taken.map((message) => [message.id, message.attempt]), ids.map((id) => [id, 1]));
-    assert.deepEqual(await notices.peek('jobs'), []);
-  }),
+  testIf(
+    (traits) => traits.peek,
+    'peeks at the next messages without taking them or spending an attempt',
+    async (t) => {
+      const notices = t.open();
+      const ids = await notices.queueMany('jobs', range(5));
+      const [next, rest] = [await notices.peek('jobs', { limit: 2 }), await notices.peek('jobs', { offset: 2 })];
+      assert.deepEqual([next.length, rest.length], [2, 3]);
+      if (t.traits.orderedQueues) assert.deepEqual(payloadsOf([...next, ...rest]), range(5));
+      const taken = await t.take(notices, 'jobs', 5);
+      t.assertSequence(
+        taken.map((message) => [message.id, message.attempt]),
+        ids.map((id) => [id, 1]),
+      );
+      assert.deepEqual(await notices.peek('jobs'), []);
+    },
+  ),
 
-  testIf((traits) => traits.queues, 'lists the queues of its namespace by their own names, and no helper queues', async (t) => {
-    const notices = t.open();
-    await t.open({ namespace: `${t.namespace}x` }).queue('foreign', 1);
-    await notices.subscribe('news', () => {});
-    await Promise.all([notices.queue('queue:b', 1), notices.queue('a.dead', 1), notices.queue('later', 1, { delayMs: 60_000 }), notices.queue('gone', 1)]);
-    await (await t.takeOne(notices, 'queue:b')).reject('unwanted');
-    await notices.deleteQueue('gone');
-    await eventually(async () => assert.deepEqual(await notices.queues(), ['a.dead', 'later', 'queue:b']));
-  }),
+  testIf(
+    (traits) => traits.queues,
+    'lists the queues of its namespace by their own names, and no helper queues',
+    async (t) => {
+      const notices = t.open();
+      await t.open({ namespace: `${t.namespace}x` }).queue('foreign', 1);
+      await notices.subscribe('news', () => {});
+      await Promise.all([
+        notices.queue('queue:b', 1),
+        notices.queue('a.dead', 1),
+        notices.queue('later', 1, { delayMs: 60_000 }),
+        notices.queue('gone', 1),
+      ]);
+      await (await t.takeOne(notices, 'queue:b')).reject('unwanted');
+      await notices.deleteQueue('gone');
+      await eventually(async () => assert.deepEqual(await notices.queues(), ['a.dead', 'later', 'queue:b']));
+    },
+  ),
 ];

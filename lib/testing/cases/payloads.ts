@@ -9,7 +9,10 @@ async function assertTravels(t: Trial, payloads: unknown[], expected = payloads,
   const heard = new Log<[unknown, unknown]>();
   await receiver.subscribe('things', (error, payload, { headers }) => heard.add([headers['index'], error ?? payload]));
   await Promise.all(
-    payloads.flatMap((payload, index) => [sender.queue('things', payload, { headers: { index } }), sender.publish('things', payload, { headers: { index } })]),
+    payloads.flatMap((payload, index) => [
+      sender.queue('things', payload, { headers: { index } }),
+      sender.publish('things', payload, { headers: { index } }),
+    ]),
   );
   const taken = await t.take(receiver, 'things', payloads.length, { autoAck: true });
   const wanted = new Map(expected.entries());
@@ -19,9 +22,22 @@ async function assertTravels(t: Trial, payloads: unknown[], expected = payloads,
 
 export const payloads: Case[] = [
   test('carries plain data, and text of any characters', (t) =>
-    assertTravels(t, [null, 0, -1.5e300, 2 ** 53 - 1, false, '', '{"a":1}', [], {}, { a: [1, { b: null }], c: [] }, 'a\n\r\t\0"\\ é 語 🙂 \u2028 \uffff \ud800'])),
+    assertTravels(t, [
+      null,
+      0,
+      -1.5e300,
+      2 ** 53 - 1,
+      false,
+      '',
+      '{"a":1}',
+      [],
+      {},
+      { a: [1, { b: null }], c: [] },
+      'a\n\r\t\0"\\ é 語 🙂 \u2028 \uffff \ud800',
+    ])),
 
-  test('carries bytes', (t) => assertTravels(t, [Uint8Array.from(range(256)), new Uint8Array(), Uint8Array.of(0x31), Uint8Array.of(9, 10, 13, 9).subarray(1, 3)])),
+  test('carries bytes', (t) =>
+    assertTravels(t, [Uint8Array.from(range(256)), new Uint8Array(), Uint8Array.of(0x31), Uint8Array.of(9, 10, 13, 9).subarray(1, 3)])),
 
   test('brings back dates, big integers, maps, sets, nested bytes, NaN and Infinity equal', (t) =>
     assertTravels(t, [
@@ -29,10 +45,14 @@ export const payloads: Case[] = [
       10n ** 30n,
       NaN,
       { due: new Date(0), limits: [Infinity, -Infinity], scan: Uint8Array.of(0, 255) },
-      new Map<unknown, unknown>([[1, new Set(['a'])], ['b', { at: new Date(5) }]]),
+      new Map<unknown, unknown>([
+        [1, new Set(['a'])],
+        ['b', { at: new Date(5) }],
+      ]),
     ])),
 
-  test('never guesses at a type', (t) => assertTravels(t, ['2020-01-01T00:00:00.000Z', [['Date', '2020-01-01T00:00:00.000Z']], { type: 'Buffer', data: [1] }])),
+  test('never guesses at a type', (t) =>
+    assertTravels(t, ['2020-01-01T00:00:00.000Z', [['Date', '2020-01-01T00:00:00.000Z']], { type: 'Buffer', data: [1] }])),
 
   testIf(encodes, 'carries a class instance as its toJSON, or its own fields', (t) => {
     class Money {
@@ -77,7 +97,13 @@ export const payloads: Case[] = [
     order.items.push('b');
     bytes[0] = headers.step = 2;
     const taken = await t.take(notices, 'jobs', 2);
-    assertSameItems(taken.map((message) => [message.payload(), message.headers['step']]), [[{ items: ['a'] }, 1], [Uint8Array.of(1), 1]]);
+    assertSameItems(
+      taken.map((message) => [message.payload(), message.headers['step']]),
+      [
+        [{ items: ['a'] }, 1],
+        [Uint8Array.of(1), 1],
+      ],
+    );
   }),
 
   testIf(encodes, "does not let a handler's changes reach the next attempt", async (t) => {
@@ -92,7 +118,9 @@ export const payloads: Case[] = [
 
   testIf(encodes, 'refuses what cannot travel or is too large, and sends its neighbours', async (t) => {
     const notices = t.open({ maxMessageBytes: 1000 });
-    const [before, unfit, huge, after] = ['before', { items: [1, { run() {} }] }, 'é'.repeat(600), 'after'].map((each) => notices.queue('jobs', each));
+    const [before, unfit, huge, after] = ['before', { items: [1, { run() {} }] }, 'é'.repeat(600), 'after'].map((each) =>
+      notices.queue('jobs', each),
+    );
     const [error] = await Promise.all([failure(unfit!, 'INVALID_PAYLOAD'), failure(huge!, 'TOO_LARGE'), before, after]);
     assert.equal(error.path, 'payload.items[1].run');
     assert.ok(error.message.includes(error.path));
@@ -102,9 +130,18 @@ export const payloads: Case[] = [
   testIf(encodes, 'says which payloads of queueMany failed, and stores the rest', async (t) => {
     const notices = t.open();
     const error = await failure(notices.queueMany('jobs', ['a', Symbol('unfit'), 'c']), 'INVALID_PAYLOAD');
-    assert.deepEqual(error.failures!.map(({ index, error: { code } }) => [index, code]), [[1, 'INVALID_PAYLOAD']]);
+    assert.deepEqual(
+      error.failures!.map(({ index, error: { code } }) => [index, code]),
+      [[1, 'INVALID_PAYLOAD']],
+    );
     assert.equal(error.ids![1], undefined);
     const taken = await t.take(notices, 'jobs', 2);
-    assertSameItems(taken.map((message) => [message.id, message.payload()]), [[error.ids![0], 'a'], [error.ids![2], 'c']]);
+    assertSameItems(
+      taken.map((message) => [message.id, message.payload()]),
+      [
+        [error.ids![0], 'a'],
+        [error.ids![2], 'c'],
+      ],
+    );
   }),
 ];

@@ -14,7 +14,10 @@ export const programOrder: Case[] = [
       printed.add(['took', error, message?.payload()]);
       void message?.ack();
     });
-    assertSameItems(await printed.reach(2), [['heard', null, { id: 1 }], ['took', null, { id: 2 }]]);
+    assertSameItems(await printed.reach(2), [
+      ['heard', null, { id: 1 }],
+      ['took', null, { id: 2 }],
+    ]);
   }),
 
   test('hears what is published after subscribe, and not what was published before', async (t) => {
@@ -26,16 +29,20 @@ export const programOrder: Case[] = [
     assert.deepEqual(await heard.reach(1), ['after']);
   }),
 
-  testIf((traits) => traits.orderedChannels, 'hears what it published before unsubscribe, and nothing after', async (t) => {
-    const notices = t.open();
-    const [leaving, staying] = [new Log(), new Log()];
-    void notices.subscribe('news', leaving.subscriber);
-    void notices.subscribe('news', staying.subscriber);
-    void notices.publish('news', 1);
-    void notices.unsubscribe('news', leaving.subscriber);
-    void notices.publish('news', 2);
-    assert.deepEqual([await staying.reach(2), leaving.items], [[1, 2], [1]]);
-  }),
+  testIf(
+    (traits) => traits.orderedChannels,
+    'hears what it published before unsubscribe, and nothing after',
+    async (t) => {
+      const notices = t.open();
+      const [leaving, staying] = [new Log(), new Log()];
+      void notices.subscribe('news', leaving.subscriber);
+      void notices.subscribe('news', staying.subscriber);
+      void notices.publish('news', 1);
+      void notices.unsubscribe('news', leaving.subscriber);
+      void notices.publish('news', 2);
+      assert.deepEqual([await staying.reach(2), leaving.items], [[1, 2], [1]]);
+    },
+  ),
 
   test('is live after subscribe, unsubscribe and subscribe again', async (t) => {
     const notices = t.open();
@@ -53,7 +60,10 @@ export const programOrder: Case[] = [
       void notices.queue('jobs', n);
       return notices.dequeue('jobs', { autoAck: true });
     });
-    t.assertSequence((await Promise.all(taken)).map((message) => message?.payload()), range(5));
+    t.assertSequence(
+      (await Promise.all(taken)).map((message) => message?.payload()),
+      range(5),
+    );
   }),
 
   test('does not find with a dequeue the message queued just after it', async (t) => {
@@ -87,16 +97,20 @@ export const programOrder: Case[] = [
     await t.assertHolds(notices, 'jobs', ['after']);
   }),
 
-  testIf((traits) => traits.exactStats, 'counts just the calls made so far', async (t) => {
-    const notices = t.open();
-    const lengths = range(3).map((n) => {
-      void notices.queue('jobs', n);
-      return notices.length('jobs');
-    });
-    assert.deepEqual(await Promise.all(lengths), [1, 2, 3]);
-    void (await t.takeOne(notices, 'jobs')).ack();
-    assert.deepEqual(await notices.stats('jobs'), { waiting: 2, processing: 0, delayed: 0, dead: 0 });
-  }),
+  testIf(
+    (traits) => traits.exactStats,
+    'counts just the calls made so far',
+    async (t) => {
+      const notices = t.open();
+      const lengths = range(3).map((n) => {
+        void notices.queue('jobs', n);
+        return notices.length('jobs');
+      });
+      assert.deepEqual(await Promise.all(lengths), [1, 2, 3]);
+      void (await t.takeOne(notices, 'jobs')).ack();
+      assert.deepEqual(await notices.stats('jobs'), { waiting: 2, processing: 0, delayed: 0, dead: 0 });
+    },
+  ),
 
   test('stores just the broadcasts published between bind and unbind', async (t) => {
     const notices = t.open();

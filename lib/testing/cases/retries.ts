@@ -15,7 +15,11 @@ export const retries: Case[] = [
       throw new Error(`declined ${message.attempt}`);
     }
     notices.work('jobs', chargeCard, { attempts: 3, backoffMs: 0 });
-    assertSameItems(await events.reach(3), [['retry', 1, 'declined 1'], ['retry', 2, 'declined 2'], ['dead', 3, 'declined 3']]);
+    assertSameItems(await events.reach(3), [
+      ['retry', 1, 'declined 1'],
+      ['retry', 2, 'declined 2'],
+      ['dead', 3, 'declined 3'],
+    ]);
     const [letter] = await t.dead(notices, 'jobs', 1);
     assert.deepEqual([letter!.id, letter!.payload(), letter!.attempt, { ...letter!.headers }], [id, { n: 1 }, 3, { tenant: 'acme' }]);
     assert.equal(letter!.error.message, 'declined 3');

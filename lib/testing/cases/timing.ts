@@ -16,7 +16,14 @@ export const timing: Case[] = [
     consumer.work('jobs', (message) => arrivals.add([message.payload(), message.attempt, Date.now() - message.createdAt().getTime()]));
     for (const delayMs of [HOUR_MS, 60_000, 2 * DELAY_MS, DELAY_MS, 0]) await producer.queue('jobs', delayMs, { delayMs });
     await arrivals.reach(3);
-    assertSameItems(arrivals.items.map(([delayMs, attempt]) => [delayMs, attempt]), [[0, 1], [DELAY_MS, 1], [2 * DELAY_MS, 1]]);
+    assertSameItems(
+      arrivals.items.map(([delayMs, attempt]) => [delayMs, attempt]),
+      [
+        [0, 1],
+        [DELAY_MS, 1],
+        [2 * DELAY_MS, 1],
+      ],
+    );
     for (const [delayMs, , tookMs] of arrivals.items) assert.ok(tookMs >= Number(delayMs) - SLACK_MS, `came after only ${tookMs} ms`);
     await t.assertCounts(producer, 'jobs', { delayed: 2 });
   }),
@@ -32,7 +39,13 @@ export const timing: Case[] = [
     const earliest = await t.takeOne(second, 'jobs');
     assert.ok(Date.now() - start >= DELAY_MS - SLACK_MS, 'came early');
     const both = [earliest, await t.takeOne(second, 'jobs')];
-    assertSameItems(both.map((each) => [each.payload(), each.attempt]), [['requeued', 2], ['delayed', 1]]);
+    assertSameItems(
+      both.map((each) => [each.payload(), each.attempt]),
+      [
+        ['requeued', 2],
+        ['delayed', 1],
+      ],
+    );
   }),
 
   test('does not count a delayed message as waiting', async (t) => {
@@ -67,12 +80,16 @@ export const timing: Case[] = [
     assert.deepEqual(payloadsOf(await t.dead(notices, 'jobs', 2)), ['stale', 'stale']);
   }),
 
-  testIf((traits) => traits.queueTtl, "applies a queue's ttlMs to what other instances send and take", async (t) => {
-    await t.open().configureQueue('jobs', { ttlMs: 20 });
-    const notices = t.open();
-    await notices.queue('jobs', 'stale');
-    await sleep(20 + SLACK_MS);
-    assert.equal(await notices.dequeue('jobs'), undefined);
-    assert.deepEqual(payloadsOf(await t.dead(notices, 'jobs', 1)), ['stale']);
-  }),
+  testIf(
+    (traits) => traits.queueTtl,
+    "applies a queue's ttlMs to what other instances send and take",
+    async (t) => {
+      await t.open().configureQueue('jobs', { ttlMs: 20 });
+      const notices = t.open();
+      await notices.queue('jobs', 'stale');
+      await sleep(20 + SLACK_MS);
+      assert.equal(await notices.dequeue('jobs'), undefined);
+      assert.deepEqual(payloadsOf(await t.dead(notices, 'jobs', 1)), ['stale']);
+    },
+  ),
 ];

@@ -9,7 +9,11 @@ const FEATURES: [name: string, declared: (traits: Traits) => unknown, use: (noti
   ['dedupeId', (traits) => traits.keys, (notices, t) => notices.queue(t.keyedQueue, 1, { dedupeId: 'a' })],
   ['key on any queue', (traits) => traits.keys === true, (notices) => notices.queue('plain', 1, { key: 'a' })],
   ['dedupeId on any queue', (traits) => traits.keys === true, (notices) => notices.queue('plain', 1, { dedupeId: 'a' })],
-  ['mandatory', (traits) => traits.mandatory, (notices) => notices.bind('news', 'jobs').then(() => notices.publish('news', 1, { mandatory: true }))],
+  [
+    'mandatory',
+    (traits) => traits.mandatory,
+    (notices) => notices.bind('news', 'jobs').then(() => notices.publish('news', 1, { mandatory: true })),
+  ],
   ['maxLength', (traits) => traits.maxLength, (notices) => notices.configureQueue('jobs', { maxLength: 5 })],
   ["a queue's ttlMs", (traits) => traits.queueTtl, (notices) => notices.configureQueue('jobs', { ttlMs: 60_000 })],
   ['exclusive', (traits) => traits.exclusive, async (notices) => notices.work('jobs', () => {}, { exclusive: true }).stop()],

@@ -74,7 +74,10 @@ export const workers: Case[] = [
     });
     await handled.reach(40);
     other.work('jobs', (message) => handled.add([message.payload(), message.attempt]));
-    assertSameItems(await handled.reach(80), range(80).map((n) => [n, 1]));
+    assertSameItems(
+      await handled.reach(80),
+      range(80).map((n) => [n, 1]),
+    );
   }),
 
   test('leaves settling to the handler when autoAck is false', async (t) => {
@@ -124,7 +127,10 @@ export const workers: Case[] = [
     consumer.work('jobs', handler, { concurrency: 10 });
     await handled.reach(ids.length);
     await t.assertCounts(producer, 'jobs', {});
-    assertSameItems(handled.items, ids.map((id) => [id, 1]));
+    assertSameItems(
+      handled.items,
+      ids.map((id) => [id, 1]),
+    );
   }),
 
   test('serves earlier queues first from one pool', async (t) => {
@@ -152,20 +158,24 @@ export const workers: Case[] = [
     assertSameItems(await started.reach(4), [1, 2, 3, 4]);
   }),
 
-  testIf((traits) => traits.exclusive, 'keeps one exclusive worker active, and a standby takes over', async (t) => {
-    const [producer, active, standby] = [t.open(), t.open(), t.open()];
-    const handled = new Log();
-    const worker = active.work('jobs', () => handled.add('active'), { exclusive: true, leaseMs: 5000 });
-    await producer.queue('jobs', 0);
-    await handled.reach(1);
-    standby.work('jobs', () => handled.add('standby'), { exclusive: true, leaseMs: 5000 });
-    await standby.length('jobs');
-    for (const n of range(10)) await producer.queue('jobs', n);
-    assert.deepEqual(new Set(await handled.reach(11)), new Set(['active']));
-    await worker.stop();
-    await producer.queue('jobs', 11);
-    assert.equal((await handled.reach(12)).at(-1), 'standby');
-  }),
+  testIf(
+    (traits) => traits.exclusive,
+    'keeps one exclusive worker active, and a standby takes over',
+    async (t) => {
+      const [producer, active, standby] = [t.open(), t.open(), t.open()];
+      const handled = new Log();
+      const worker = active.work('jobs', () => handled.add('active'), { exclusive: true, leaseMs: 5000 });
+      await producer.queue('jobs', 0);
+      await handled.reach(1);
+      standby.work('jobs', () => handled.add('standby'), { exclusive: true, leaseMs: 5000 });
+      await standby.length('jobs');
+      for (const n of range(10)) await producer.queue('jobs', n);
+      assert.deepEqual(new Set(await handled.reach(11)), new Set(['active']));
+      await worker.stop();
+      await producer.queue('jobs', 11);
+      assert.equal((await handled.reach(12)).at(-1), 'standby');
+    },
+  ),
 
   test("shows each worker's progress in health", async (t) => {
     const notices = t.open();
@@ -174,7 +184,10 @@ export const workers: Case[] = [
     const outcomes = { good: () => {}, bad: () => assert.fail('bad'), slow: () => gate.opened };
     notices.work('jobs', (message) => outcomes[message.payload() as keyof typeof outcomes](), { concurrency: 3, attempts: 1 });
     await eventually(() => {
-      const { ok, workers: [worker] } = notices.health();
+      const {
+        ok,
+        workers: [worker],
+      } = notices.health();
       const { lastProgressAt, ...progress } = worker!;
       assert.deepEqual(progress, { queues: ['jobs'], state: 'running', active: 1, handled: 1, failed: 1, error: undefined });
       assert.ok(ok && lastProgressAt instanceof Date);
