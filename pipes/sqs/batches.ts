@@ -33,7 +33,11 @@ export function split<T>(entries: readonly T[], sizeOf: (entry: T) => number = (
 }
 
 /** Sends the batches together and gives a result for every entry, in order. Never rejects. */
-export async function runBatches<T>(action: string, batches: T[][], send: (entries: (T & { Id: string })[]) => Promise<BatchReply>): Promise<Result[]> {
+export async function runBatches<T>(
+  action: string,
+  batches: T[][],
+  send: (entries: (T & { Id: string })[]) => Promise<BatchReply>,
+): Promise<Result[]> {
   const run = async (batch: T[]): Promise<Result[]> => {
     try {
       const { Successful = [], Failed = [] } = await send(batch.map((entry, index) => ({ ...entry, Id: String(index) })));
@@ -56,7 +60,11 @@ export function throwFirst(results: readonly Result[]): void {
 }
 
 /** Runs `work` on the items of each group together, and gives the results in the items' order. */
-export async function byGroup<T, G>(items: readonly T[], groupOf: (item: T) => G, work: (group: G, items: T[]) => Promise<Result[]>): Promise<Result[]> {
+export async function byGroup<T, G>(
+  items: readonly T[],
+  groupOf: (item: T) => G,
+  work: (group: G, items: T[]) => Promise<Result[]>,
+): Promise<Result[]> {
   const groups = new Map<G, number[]>();
   items.forEach((item, index) => {
     const group = groupOf(item);

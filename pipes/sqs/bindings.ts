@@ -51,7 +51,10 @@ export class Bindings {
     await (await this.#directory.station(queue)).queue.url(true);
     if (!(await this.#list()).some((each) => each.pattern === pattern && each.queue === queue)) {
       if (this.#directory.options.create === false) {
-        throw new NoticesError('REFUSED', 'A binding on SQS is kept as a marker queue, and creation is switched off. Bind once from a process that may create.');
+        throw new NoticesError(
+          'REFUSED',
+          'A binding on SQS is kept as a marker queue, and creation is switched off. Bind once from a process that may create.',
+        );
       }
       // Random, because SQS refuses the name of a deleted queue for a minute.
       const name = this.#prefix + newId();

@@ -40,7 +40,9 @@ export class SqsConsumer implements Consumer<SqsDelivery> {
     }
     try {
       while (!signal.aborted) {
-        const leases = await (station.queue.fifo ? this.#takeSingly(station, max, waitMs, signal) : this.#receive(station, max, waitMs, signal));
+        const leases = await (station.queue.fifo
+          ? this.#takeSingly(station, max, waitMs, signal)
+          : this.#receive(station, max, waitMs, signal));
         if (this.#lock && !this.#lock.held) {
           await station.giveBack(leases);
           break;
@@ -82,8 +84,9 @@ export class SqsConsumer implements Consumer<SqsDelivery> {
    */
   async #takeSingly(station: Station, max: number, waitMs: number, signal: AbortSignal): Promise<Lease[]> {
     const leases = await this.#receive(station, 1, waitMs, signal);
-    const one = (): Promise<Lease[]> => (this.#options.streaming ? station.poller.glance(1, this.#seconds) : station.poller.search(1, this.#seconds));
-    for (let wanted = 1; leases.length === wanted && wanted < max && !signal.aborted; ) {
+    const one = (): Promise<Lease[]> =>
+      this.#options.streaming ? station.poller.glance(1, this.#seconds) : station.poller.search(1, this.#seconds);
+    for (let wanted = 1; leases.length === wanted && wanted < max && !signal.aborted;) {
       wanted = Math.min(wanted * 2, max);
       // What is already leased must reach lib. A lasting failure shows in the next take.
       const round = await Promise.all(Array.from({ length: wanted - leases.length }, () => one().catch(() => [])));

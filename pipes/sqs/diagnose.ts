@@ -45,7 +45,10 @@ export async function diagnose(directory: Directory): Promise<Finding[]> {
   // One queue stands for all, since AWS allows few tag requests a second.
   if (checked[0] !== undefined) {
     await orMissing((await directory.station(checked[0])).queue.tags(), undefined).catch((thrown: unknown) => {
-      refusal ??= denied(thrown, "Queue tags cannot be read, so a queue's ttlMs is not applied and a restart may cost a message an attempt.");
+      refusal ??= denied(
+        thrown,
+        "Queue tags cannot be read, so a queue's ttlMs is not applied and a restart may cost a message an attempt.",
+      );
     });
   }
 

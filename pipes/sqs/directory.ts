@@ -84,7 +84,10 @@ export class Directory {
       return new Queue(this.link, lastSegment(name), { url: name });
     }
     const sqsName = this.names.queue(name);
-    return this.helper(sqsName, { attributes: this.options.queueAttributes, tags: this.names.isShortened(sqsName) ? toLabel(name) : undefined });
+    return this.helper(sqsName, {
+      attributes: this.options.queueAttributes,
+      tags: this.names.isShortened(sqsName) ? toLabel(name) : undefined,
+    });
   }
 
   /** A user's client sends its signed requests to whatever host a queue URL names, and ours would find a namesake in its own region. */
@@ -93,7 +96,8 @@ export class Directory {
     if (config.endpoint) return;
     const match = AWS_HOST.exec(hostname);
     const region = await config.region();
-    if (match && (match[1] ?? match[2] ?? 'us-east-1') === region) return;
-    throw new NoticesError('INVALID_ARGUMENT', `${hostname} is not SQS in ${region}. Use an instance for the queue's own region, or set its endpoint.`);
+    if (match ? (match[1] ?? match[2] ?? 'us-east-1') === region : !config.useQueueUrlAsEndpoint) return;
+    const remedy = "Use an instance for the queue's own region, or set its endpoint.";
+    throw new NoticesError('INVALID_ARGUMENT', `${hostname} is not SQS in ${region}. ${remedy}`);
   }
 }

@@ -21,7 +21,9 @@ export function checkSize<P extends Packed>(packed: P, limit: number, service: s
   const size = sizeOf(packed);
   if (size <= limit) return packed;
   const note = 'Headers count, and bytes grow by a third as base64. Store the data elsewhere and send a reference.';
-  throw new NoticesError('TOO_LARGE', `The message takes ${size} bytes on ${service}, where the limit is ${limit}. ${note}`, { mayBeStored: false });
+  throw new NoticesError('TOO_LARGE', `The message takes ${size} bytes on ${service}, where the limit is ${limit}. ${note}`, {
+    mayBeStored: false,
+  });
 }
 
 /** Throws for what the queue cannot take. */
@@ -31,7 +33,8 @@ export function toEntry(message: Outgoing, fifo: boolean): Entry {
   const sized = (entry: Entry): Entry => checkSize(entry, SQS_BYTES - SPARE_BYTES, 'SQS');
   // With no delay of ours, an existing queue's own applies.
   if (!fifo) return sized(delayMs > 0 ? delayed(parcel, {}, delayMs) : pack(parcel));
-  if (delayMs > 0) throw new NoticesError('UNSUPPORTED', 'An SQS FIFO queue cannot delay one message. Leave out delayMs, or use a standard queue.');
+  if (delayMs > 0)
+    throw new NoticesError('UNSUPPORTED', 'An SQS FIFO queue cannot delay one message. Leave out delayMs, or use a standard queue.');
   if (dedupe && dedupe.ms !== DEDUPE_MS) {
     throw new NoticesError('UNSUPPORTED', `SQS remembers a dedupeId for exactly ${DEDUPE_MS} ms. Leave out dedupeMs.`);
   }

@@ -14,9 +14,11 @@ export interface FailedEntry {
   SenderFault?: boolean | undefined;
 }
 
-const LOGIN = /^(CredentialsProviderError|InvalidClientTokenId|UnrecognizedClient|\w*Signature|ExpiredToken|InvalidSecurity|MissingAuthenticationToken|InvalidAccessKeyId)/;
+const LOGIN =
+  /^(CredentialsProviderError|InvalidClientTokenId|UnrecognizedClient|\w*Signature|ExpiredToken|InvalidSecurity|MissingAuthenticationToken|InvalidAccessKeyId)/;
 const DENIED = /^(AccessDenied|AuthorizationError)/;
-const PASSING = /Throttl|OverLimit|RequestLimitExceeded|QueueDeletedRecently|ConcurrentAccess|InternalError|InternalFailure|ServiceUnavailable|RequestTimeout/;
+const PASSING =
+  /Throttl|OverLimit|RequestLimitExceeded|QueueDeletedRecently|ConcurrentAccess|InternalError|InternalFailure|ServiceUnavailable|RequestTimeout/;
 const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$/;
 
 /** AWS's name for the failure behind one of our errors. */
@@ -62,7 +64,8 @@ export function translate(thrown: unknown, action: string, address: string): Not
     return awsError('REFUSED', 'CredentialsProviderError', 'No AWS region is set. Use sqs://REGION, the region option or AWS_REGION.');
   }
   if (status === undefined || status < 400) return noAnswer(action, address, reason, repeated || !NEVER_SENT.test(code));
-  if (status >= 500) return awsError('UNAVAILABLE', 'NoAnswer', `${action} failed at ${address} (HTTP ${status}, ${name}: ${reason}).`, true);
+  if (status >= 500)
+    return awsError('UNAVAILABLE', 'NoAnswer', `${action} failed at ${address} (HTTP ${status}, ${name}: ${reason}).`, true);
   return refusal(action, name, reason, status === 429, repeated);
 }
 
@@ -72,7 +75,9 @@ export const entryError = (action: string, { Code = 'Error', Message = Code, Sen
 function refusal(action: string, name: string, reason: string, passing: boolean, mayBeStored: boolean): NoticesError {
   const message = `AWS refused ${action} (${name}: ${reason}).`;
   if (passing || PASSING.test(name)) return awsError('UNAVAILABLE', name, message, mayBeStored);
-  if (DENIED.test(name)) return awsError('REFUSED', name, `${message} Allow it in the IAM policy; docs/sqs.md lists what each use needs.`, mayBeStored);
-  if (/shorter than|too ?long/i.test(name + reason)) return awsError('TOO_LARGE', name, `${message} Send less, or raise the queue's MaximumMessageSize.`);
+  if (DENIED.test(name))
+    return awsError('REFUSED', name, `${message} Allow it in the IAM policy; docs/sqs.md lists what each use needs.`, mayBeStored);
+  if (/shorter than|too ?long/i.test(name + reason))
+    return awsError('TOO_LARGE', name, `${message} Send less, or raise the queue's MaximumMessageSize.`);
   return awsError('REFUSED', name, message, mayBeStored);
 }

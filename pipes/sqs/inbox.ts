@@ -2,7 +2,7 @@ import type { Message } from '@aws-sdk/client-sqs';
 import { asNoticesError, newId, NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
 import { BATCH_SIZE } from './batches.js';
 import type { Directory } from './directory.js';
-import { isMissing, orMissing } from './errors.js';
+import { isMissing, isUnanswered, orMissing } from './errors.js';
 import { LONGEST_POLL_S, type Queue } from './queue.js';
 import type { Topic } from './topic.js';
 
@@ -31,6 +31,7 @@ export class Inbox {
   readonly #closing = new AbortController();
   #queue: Queue | undefined;
   #subscription: string | undefined;
+  #subscriptionInDoubt = false;
   #opening: Promise<Queue> | undefined;
   #openedAt: number | undefined;
 
@@ -58,8 +59,11 @@ export class Inbox {
     this.#closing.abort();
     await this.#opening?.catch(() => {});
     try {
+      // A subscription whose reply was lost exists all the same.
+      const subscription =
+        this.#subscription ?? (this.#subscriptionInDoubt ? (await this.#topic.subscriptions()).get(this.#name) : undefined);
       // In this order, since a sweep finds a subscription by its queue.
-      if (this.#subscription) await this.#topic.unsubscribe(this.#subscription);
+      if (subscription) await this.#topic.unsubscribe(subscription);
       await this.#queue?.delete();
     } catch (thrown) {
       this.#report(thrown);
@@ -68,7 +72,8 @@ export class Inbox {
 
   async #open(): Promise<Queue> {
     if (this.#directory.options.create === false) {
-      throw new NoticesError('REFUSED', 'Subscribing on SQS creates a private queue, and creation is switched off. Work on a queue that the topic feeds.');
+      const remedy = 'Work on a queue that the topic feeds instead.';
+      throw new NoticesError('REFUSED', `Subscribing on SQS creates a private queue, and creation is switched off. ${remedy}`);
     }
     const topicArn = await this.#topic.arn();
     const queueArn = topicArn.replace(':sns:', ':sqs:').replace(/[^:]+$/, this.#name);
@@ -82,7 +87,10 @@ export class Inbox {
     const Policy = JSON.stringify({ Version: '2012-10-17', Statement: [allowTopic] });
     const queue = (this.#queue ??= this.#directory.helper(this.#name, { attributes: { Policy } }));
     await queue.create();
-    this.#subscription = await this.#topic.subscribe(topicArn, queueArn);
+    this.#subscription = await this.#topic.subscribe(topicArn, queueArn).catch((error: unknown) => {
+      this.#subscriptionInDoubt ||= isUnanswered(error);
+      throw error;
+    });
     this.#openedAt = performance.now();
     void this.#listen(queue);
     void this.#tend(queue, this.#subscription);
@@ -105,7 +113,7 @@ export class Inbox {
       while ((await receive(0).catch(() => 0)) === BATCH_SIZE);
       helpers--;
     };
-    for (let tries = 0; !signal.aborted; ) {
+    for (let tries = 0; !signal.aborted;) {
       try {
         const crowded = !queue.link.mayPoll;
         const count = await receive(crowded ? 0 : LONGEST_POLL_S);

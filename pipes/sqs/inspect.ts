@@ -1,8 +1,8 @@
-import type { Buried, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
+import type { Buried, Envelope, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
 import { NoticesError } from '../../lib/pipe/index.js';
 import { BATCH_SIZE, throwFirst } from './batches.js';
 import { revived } from './entries.js';
-import { orMissing } from './errors.js';
+import { isDenied, orMissing } from './errors.js';
 import { type Lease, Poller } from './poller.js';
 import type { Queue } from './queue.js';
 import type { Station } from './station.js';
@@ -22,12 +22,17 @@ interface Letter {
   buried: Buried;
 }
 
+const byAge = (a: Envelope, b: Envelope): number => a.createdAt - b.createdAt || a.id.localeCompare(b.id);
+
 const turns = new WeakMap<Queue, Promise<unknown>>();
 
 /** Two readers of a queue would each hide messages from the other. */
 function inTurn<T>(queue: Queue, work: () => Promise<T>): Promise<T> {
   const result = (turns.get(queue) ?? Promise.resolve()).then(work);
-  turns.set(queue, result.catch(() => {}));
+  turns.set(
+    queue,
+    result.catch(() => {}),
+  );
   return result;
 }
 
@@ -36,13 +41,18 @@ async function scan(queue: Queue, poller: Poller, take: (leases: Lease[]) => boo
   // It must be over before its caller is told so, and leave time to put back what it holds.
   const budgetMs = Math.min(queue.link.timeoutMs * 1.5, HOLD_S * 500);
   const startedAt = performance.now();
-  for (let width = 1, count = 0; ; ) {
+  for (let width = 1, count = 0; ;) {
     if (performance.now() - startedAt > budgetMs) {
       const remedy = 'Repeat a flush to go on with it, or ask for an earlier page or fewer ids.';
-      throw new NoticesError('TIMED_OUT', `SQS gives ten messages a request, and ${budgetMs} ms got through only ${count} of ${queue.name}. ${remedy}`);
+      throw new NoticesError(
+        'TIMED_OUT',
+        `SQS gives ten messages a request, and ${budgetMs} ms got through only ${count} of ${queue.name}. ${remedy}`,
+      );
     }
     const round = await Promise.allSettled(
-      Array.from({ length: width }, () => orMissing(width === 1 ? poller.search(BATCH_SIZE, HOLD_S) : poller.glance(BATCH_SIZE, HOLD_S), [])),
+      Array.from({ length: width }, () =>
+        orMissing(width === 1 ? poller.search(BATCH_SIZE, HOLD_S) : poller.glance(BATCH_SIZE, HOLD_S), []),
+      ),
     );
     const leases = round.flatMap((each) => (each.status === 'fulfilled' ? each.value : []));
     const more = leases.length > 0 ? await take(leases) : width > 1;
@@ -87,26 +97,36 @@ function withLetters<T>(
         const chosen = leases.map(toLetter).filter(({ buried }) => !ids || ids.has(buried.id));
         for (const letter of chosen) letters.set(letter.lease.message.MessageId!, letter);
         // A search by id may pass a great many, so only their receipts are kept.
-        const receipts = leases.map((lease) => ({ ...lease, message: { MessageId: lease.message.MessageId, ReceiptHandle: lease.message.ReceiptHandle } }));
+        const receipts = leases.map(({ message: { MessageId, ReceiptHandle }, ...times }) => ({
+          ...times,
+          message: { MessageId, ReceiptHandle },
+        }));
         return hold(held, receipts) && letters.size < wanted.enough;
       });
-      const sorted = [...letters.values()].toSorted(({ buried: a }, { buried: b }) => a.diedAt - b.diedAt || a.createdAt - b.createdAt || a.id.localeCompare(b.id));
+      const sorted = [...letters.values()].toSorted(({ buried: a }, { buried: b }) => a.diedAt - b.diedAt || byAge(a, b));
       return await use(sorted, remove);
     } finally {
       const left = [...held.values()];
-      for (let start = 0; start < left.length; start += MOVED) await dead.hide(left.slice(start, start + MOVED).map(({ message }) => [message, 0]));
+      for (let start = 0; start < left.length; start += MOVED)
+        await dead.hide(left.slice(start, start + MOVED).map(({ message }) => [message, 0]));
       dead.unseen = left.length;
     }
   });
 }
 
 export async function stats({ queue, dead }: Station): Promise<Stats> {
-  const [live, buried] = await Promise.all([queue.counts(), dead.counts()]);
-  return { waiting: live.waiting, processing: live.hidden, delayed: live.delayed, dead: buried.waiting + buried.hidden };
+  // A policy written for one existing queue may not reach its dead letters.
+  const unknownIfDenied = (error: unknown): undefined => {
+    if (!isDenied(error)) throw error;
+  };
+  const [live, buried] = await Promise.all([queue.counts(), dead.counts().catch(unknownIfDenied)]);
+  return { waiting: live.waiting, processing: live.hidden, delayed: live.delayed, dead: buried && buried.waiting + buried.hidden };
 }
 
 export function deadLetters(station: Station, { offset, limit }: Page): Promise<Buried[]> {
-  return withLetters(station, { enough: Math.max(offset + limit, SORTED) }, (letters) => letters.slice(offset, offset + limit).map(({ buried }) => buried));
+  return withLetters(station, { enough: Math.max(offset + limit, SORTED) }, (letters) =>
+    letters.slice(offset, offset + limit).map(({ buried }) => buried),
+  );
 }
 
 /** Removes dead letters, after sending each back to its queue if `redrive` is set. */
@@ -125,7 +145,8 @@ export function moveLetters(station: Station, { limit, ids }: Selection, redrive
 
 /** Receives the messages and sends copies back, which spends no attempt. */
 export function peek(station: Station, { offset, limit }: Page): Promise<Stored[]> {
-  if (station.queue.fifo) throw new NoticesError('UNSUPPORTED', 'An SQS FIFO queue shows only the first message of each key, so it cannot be peeked.');
+  if (station.queue.fifo)
+    throw new NoticesError('UNSUPPORTED', 'An SQS FIFO queue shows only the first message of each key, so it cannot be peeked.');
   return inTurn(station.queue, async () => {
     const held = new Map<string, Lease>();
     try {
@@ -134,7 +155,7 @@ export function peek(station: Station, { offset, limit }: Page): Promise<Stored[
       await station.giveBack([...held.values()]);
       throw error;
     }
-    const waiting = (await station.admit([...held.values()])).toSorted((a, b) => a.createdAt - b.createdAt || a.id.localeCompare(b.id));
+    const waiting = (await station.admit([...held.values()])).toSorted(byAge);
     for (let start = 0; start < waiting.length; start += MOVED) await station.release(waiting.slice(start, start + MOVED));
     return waiting.slice(offset, offset + limit);
   });

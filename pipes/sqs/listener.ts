@@ -104,7 +104,8 @@ export class Listener {
       const envelope = unwrap(unpack(message, false));
       const { id, channel, unreadable } = envelope;
       this.#markers.get(id)?.ring();
-      if (unreadable) this.#directory.host.warn(new NoticesError('UNDECODABLE', `A broadcast on the SNS topic was dropped: ${unreadable}.`));
+      if (unreadable)
+        this.#directory.host.warn(new NoticesError('UNDECODABLE', `A broadcast on the SNS topic was dropped: ${unreadable}.`));
       if (channel === undefined || this.#live.match(channel).length === 0 || this.#heard.has(id) || this.#heardBefore.has(id)) continue;
       if (this.#heard.add(id).size === REMEMBERED) [this.#heardBefore, this.#heard] = [this.#heard, new Set()];
       broadcasts.push({ ...envelope, channel });

@@ -46,7 +46,7 @@ export class Lock {
 
   async #run(): Promise<void> {
     const { signal } = this.#closing;
-    for (let tries = 0; !signal.aborted; ) {
+    for (let tries = 0; !signal.aborted;) {
       try {
         await (this.held ? this.#renew(this.#lease!, tries > 0) : this.#seek());
         this.#error = undefined;

@@ -89,7 +89,10 @@ function identity(name: string): string {
 
 /** Text of any length and alphabet as queue tags, whose values are short and hold little punctuation. */
 export function toLabel(text: string): Record<string, string> {
-  const parts = Buffer.from(text).toString('base64').match(/.{1,256}/g) ?? [];
+  const parts =
+    Buffer.from(text)
+      .toString('base64')
+      .match(/.{1,256}/g) ?? [];
   return Object.fromEntries(parts.map((part, index) => [`notices:v1:label:${index}`, part]));
 }
 

@@ -29,7 +29,7 @@ export class Notes {
   readonly #queue: Queue;
   readonly #tallies = new Map<string, Tally>();
   #tags: Record<string, string> = {};
-  #readAt = -Infinity;
+  #staleAt = -Infinity;
   #denied = false;
   #reading: Promise<void> | undefined;
   #unwritten: [tag: string, entry: string][] = [];
@@ -52,8 +52,9 @@ export class Notes {
 
   /** Brings the notes up to date as far as these messages need. Never rejects. */
   async prepare(messages: readonly Message[]): Promise<void> {
-    const stale = performance.now() - this.#readAt > FRESH_MS;
-    if (messages.length > 0 && (stale || (!this.#denied && messages.some((message) => this.history(message).crashes > 0)))) await this.#read();
+    const stale = performance.now() > this.#staleAt;
+    const unexplained = !this.#denied && messages.some((message) => this.history(message).crashes > 0);
+    if (unexplained || (stale && messages.length > 0)) await this.#read();
   }
 
   /** What became of the earlier receives of this copy of a message. */
@@ -85,11 +86,14 @@ export class Notes {
 
   forget(): void {
     this.#tags = {};
-    this.#readAt = -Infinity;
+    this.#staleAt = -Infinity;
   }
 
   #tally(message: Message): Tally {
-    const [, release, retry] = this.#list(RETURNED).find((entry) => keyOf(entry) === markOf(message))?.split(':') ?? [];
+    const [, release, retry] =
+      this.#list(RETURNED)
+        .find((entry) => keyOf(entry) === markOf(message))
+        ?.split(':') ?? [];
     const own = this.#tallies.get(message.MessageId!);
     return { release: Math.max(Number(release) || 0, own?.release ?? 0), retry: Math.max(Number(retry) || 0, own?.retry ?? 0) };
   }
@@ -103,10 +107,11 @@ export class Notes {
       try {
         this.#tags = await this.#queue.tags();
         this.#denied = false;
+        this.#staleAt = performance.now() + FRESH_MS;
       } catch (error) {
         this.#denied = isDenied(error);
+        this.#staleAt = performance.now() + (this.#denied ? FRESH_MS : 1000);
       }
-      this.#readAt = performance.now();
       this.#reading = undefined;
     };
     return (this.#reading ??= read());

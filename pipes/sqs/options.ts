@@ -49,9 +49,15 @@ const CHECKS = {
   client: sdkClient,
   snsClient: sdkClient,
   create: boolean,
-  topicArn: rule('the ARN of a standard SNS topic', (value) => typeof value === 'string' && /^arn:[\w-]+:sns:[\w-]+:\d{12}:[\w-]+$/.test(value)),
+  topicArn: rule(
+    'the ARN of a standard SNS topic',
+    (value) => typeof value === 'string' && /^arn:[\w-]+:sns:[\w-]+:\d{12}:[\w-]+$/.test(value),
+  ),
   deadLetterQueue: callable,
-  queueAttributes: rule('an object of strings', (value) => isRecord(value) && Object.values(value).every((each) => typeof each === 'string')),
+  queueAttributes: rule(
+    'an object of strings',
+    (value) => isRecord(value) && Object.values(value).every((each) => typeof each === 'string'),
+  ),
 };
 
 function fromUrl(url: string): SqsPipeOptions {
@@ -79,6 +85,7 @@ export function readOptions(given: string | SqsPipeOptions): SqsPipeOptions {
   const set = Object.entries(options).filter(([, value]) => value !== undefined);
   const merged: SqsPipeOptions = { ...(options.url === undefined ? {} : fromUrl(options.url)), ...Object.fromEntries(set) };
   const unused = (['region', 'endpoint', 'credentials', 'clientOptions'] as const).find((name) => merged[name] !== undefined);
-  if (merged.client && unused) throw refuse(`SqsPipe was given a client, so it cannot apply ${merged.url ? 'url' : unused}. Leave one of them out.`);
+  if (merged.client && unused)
+    throw refuse(`SqsPipe was given a client, so it cannot apply ${merged.url ? 'url' : unused}. Leave one of them out.`);
   return merged;
 }

@@ -106,10 +106,16 @@ export class Queue {
   }
 
   async receive({ max, hideSeconds, waitSeconds = 0, create = false, signal }: Receiving): Promise<Message[]> {
-    const input = { MaxNumberOfMessages: max, VisibilityTimeout: hideSeconds, WaitTimeSeconds: waitSeconds, MessageAttributeNames: ['All'] };
+    const input = {
+      MaxNumberOfMessages: max,
+      VisibilityTimeout: hideSeconds,
+      WaitTimeSeconds: waitSeconds,
+      MessageAttributeNames: ['All'],
+    };
     const { Messages = [] } = await this.#call(
       'ReceiveMessage',
-      (QueueUrl, options) => this.link.client.send(new ReceiveMessageCommand({ QueueUrl, ...input, MessageSystemAttributeNames: ['All'] }), options),
+      (QueueUrl, options) =>
+        this.link.client.send(new ReceiveMessageCommand({ QueueUrl, ...input, MessageSystemAttributeNames: ['All'] }), options),
       { create, waitMs: waitSeconds * 1000, signal },
     );
     return Messages;
@@ -117,7 +123,9 @@ export class Queue {
 
   remove(messages: readonly Message[]): Promise<Result[]> {
     return runBatches('sqs:DeleteMessage', split(messages.map(({ ReceiptHandle }) => ({ ReceiptHandle }))), (Entries) =>
-      this.#call('DeleteMessage', (QueueUrl, options) => this.link.client.send(new DeleteMessageBatchCommand({ QueueUrl, Entries }), options)),
+      this.#call('DeleteMessage', (QueueUrl, options) =>
+        this.link.client.send(new DeleteMessageBatchCommand({ QueueUrl, Entries }), options),
+      ),
     );
   }
 
@@ -140,7 +148,11 @@ export class Queue {
 
   /** Zeros for a queue that does not exist. On AWS the figures may be a minute old. */
   async counts(): Promise<{ waiting: number; hidden: number; delayed: number }> {
-    const asked = this.attributes('ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesNotVisible', 'ApproximateNumberOfMessagesDelayed');
+    const asked = this.attributes(
+      'ApproximateNumberOfMessages',
+      'ApproximateNumberOfMessagesNotVisible',
+      'ApproximateNumberOfMessagesDelayed',
+    );
     const found = await orMissing(asked, undefined);
     return {
       waiting: Number(found?.ApproximateNumberOfMessages ?? 0),
@@ -150,23 +162,32 @@ export class Queue {
   }
 
   async tags(): Promise<Record<string, string>> {
-    const { Tags = {} } = await this.#call('ListQueueTags', (QueueUrl, options) => this.link.client.send(new ListQueueTagsCommand({ QueueUrl }), options));
+    const { Tags = {} } = await this.#call('ListQueueTags', (QueueUrl, options) =>
+      this.link.client.send(new ListQueueTagsCommand({ QueueUrl }), options),
+    );
     return Tags;
   }
 
   async tag(Tags: Record<string, string>, create = false): Promise<void> {
-    await this.#call('TagQueue', (QueueUrl, options) => this.link.client.send(new TagQueueCommand({ QueueUrl, Tags }), options), { create });
+    await this.#call('TagQueue', (QueueUrl, options) => this.link.client.send(new TagQueueCommand({ QueueUrl, Tags }), options), {
+      create,
+    });
   }
 
   async delete(): Promise<void> {
-    await orMissing(this.#call('DeleteQueue', (QueueUrl, options) => this.link.client.send(new DeleteQueueCommand({ QueueUrl }), options)), undefined);
+    await orMissing(
+      this.#call('DeleteQueue', (QueueUrl, options) => this.link.client.send(new DeleteQueueCommand({ QueueUrl }), options)),
+      undefined,
+    );
     this.#url = undefined;
     this.unseen = 0;
   }
 
   async #send(entries: readonly Entry[], create: boolean): Promise<Result[]> {
     const results = await runBatches('sqs:SendMessage', split(entries, sizeOf, SQS_BYTES), (Entries) =>
-      this.#call('SendMessage', (QueueUrl, options) => this.link.client.send(new SendMessageBatchCommand({ QueueUrl, Entries }), options), { create }),
+      this.#call('SendMessage', (QueueUrl, options) => this.link.client.send(new SendMessageBatchCommand({ QueueUrl, Entries }), options), {
+        create,
+      }),
     );
     this.unseen += results.filter(({ error }, index) => !error && !entries[index]!.DelaySeconds).length;
     return results;

@@ -40,7 +40,11 @@ export class Sender {
   }
 
   async send(batch: readonly Outgoing[]): Promise<Outcome[]> {
-    const results = await byGroup(batch, ({ queue }) => queue, (queue, items) => (queue === undefined ? this.#publish(items) : this.#store(queue, items)));
+    const results = await byGroup(
+      batch,
+      ({ queue }) => queue,
+      (queue, items) => (queue === undefined ? this.#publish(items) : this.#store(queue, items)),
+    );
     return results.flatMap(({ error, messageId }, index): Outcome[] => {
       if (error) return [{ index, error }];
       return batch[index]!.dedupe ? [{ index, duplicateOf: messageId! }] : [];
@@ -49,7 +53,11 @@ export class Sender {
 
   async #store(name: string, messages: readonly Outgoing[]): Promise<Result[]> {
     const { queue } = await this.#directory.station(name);
-    return sendValid(messages, (message) => toEntry(message, queue.fifo), (entries) => queue.send(entries));
+    return sendValid(
+      messages,
+      (message) => toEntry(message, queue.fifo),
+      (entries) => queue.send(entries),
+    );
   }
 
   /** The copies go first: a subscriber that hears a broadcast may look for its copy. */
@@ -66,20 +74,36 @@ export class Sender {
     };
 
     return sendValid(broadcasts, route, async (routes) => {
-      const open = routes.flatMap((owner) => [...owner.progress.copies].filter(([, copy]) => !copy.stored).map(([queue, copy]) => ({ owner, queue, copy })));
-      const stored = await byGroup(open, ({ queue }) => queue, (queue, some) => this.#store(queue, some.map(({ owner, copy }) => ({ ...owner.broadcast, id: copy.id }))));
+      const open = routes.flatMap((owner) =>
+        [...owner.progress.copies].filter(([, copy]) => !copy.stored).map(([queue, copy]) => ({ owner, queue, copy })),
+      );
+      const stored = await byGroup(
+        open,
+        ({ queue }) => queue,
+        (queue, some) =>
+          this.#store(
+            queue,
+            some.map(({ owner, copy }) => ({ ...owner.broadcast, id: copy.id })),
+          ),
+      );
       open.forEach(({ owner, copy }, position) => {
         const { error } = stored[position]!;
         copy.stored = !error;
         if (error && owner.error?.code !== 'UNAVAILABLE') owner.error = error;
       });
-      const published = await byGroup(routes, ({ error }) => error, async (error, some) => {
-        if (error) throw error;
-        return this.#topic.publish(some.map(({ packed }) => packed));
-      });
+      const published = await byGroup(
+        routes,
+        ({ error }) => error,
+        async (error, some) => {
+          if (error) throw error;
+          return this.#topic.publish(some.map(({ packed }) => packed));
+        },
+      );
       return published.map(({ error }, position) => {
         const partly = [...routes[position]!.progress.copies.values()].some((copy) => copy.stored);
-        return error ? { error: partly ? new NoticesError(error.code, error.message, { cause: error.cause, mayBeStored: true }) : error } : {};
+        return error
+          ? { error: partly ? new NoticesError(error.code, error.message, { cause: error.cause, mayBeStored: true }) : error }
+          : {};
       });
     });
   }

@@ -87,21 +87,35 @@ export class Station {
     });
 
     const copies = new Map(verdicts.map((verdict) => [verdict, this.#copyFor(verdict)]));
-    const work = relay(open.map((index) => verdicts[index]!), {
-      needsCopy: (verdict) => copies.get(verdict) !== undefined,
-      copy: async (some) =>
-        this.#outcomes(
-          await byGroup(some, ({ kind }) => kind === 'bury', (dead, group) => (dead ? this.dead : this.queue).send(group.map((each) => copies.get(each)!), dead)),
-          (index) => some[index]!.kind !== 'bury',
-        ),
-      finish: async (some) =>
-        this.#outcomes(
-          await byGroup(some, (verdict) => verdict.kind === 'ack' || copies.get(verdict) !== undefined, (done, group) =>
-            done ? this.queue.remove(group.map(({ delivery }) => delivery.lease.message)) : this.#hide(group),
+    const work = relay(
+      open.map((index) => verdicts[index]!),
+      {
+        needsCopy: (verdict) => copies.get(verdict) !== undefined,
+        copy: async (some) =>
+          this.#outcomes(
+            await byGroup(
+              some,
+              ({ kind }) => kind === 'bury',
+              (dead, group) =>
+                (dead ? this.dead : this.queue).send(
+                  group.map((each) => copies.get(each)!),
+                  dead,
+                ),
+            ),
+            (index) => some[index]!.kind !== 'bury',
           ),
-        ),
-    });
-    for (const { kind, delivery } of verdicts) if (kind === 'renew') delivery.renewing = Promise.all([delivery.renewing, work]).then(() => {});
+        finish: async (some) =>
+          this.#outcomes(
+            await byGroup(
+              some,
+              (verdict) => verdict.kind === 'ack' || copies.get(verdict) !== undefined,
+              (done, group) => (done ? this.queue.remove(group.map(({ delivery }) => delivery.lease.message)) : this.#hide(group)),
+            ),
+          ),
+      },
+    );
+    for (const { kind, delivery } of verdicts)
+      if (kind === 'renew') delivery.renewing = Promise.all([delivery.renewing, work]).then(() => {});
     return [...outcomes, ...(await work).map((outcome) => ({ ...outcome, index: open[outcome.index]! }))];
   }
 
@@ -142,21 +156,29 @@ export class Station {
       if (verdict.kind === 'renew') return Math.min(toSeconds(verdict.leaseMs), secondsLeft(verdict.delivery.lease));
       return verdict.kind === 'retry' ? toSeconds(verdict.delayMs) : 0;
     };
-    return byGroup(verdicts, (verdict) => secondsFor(verdict) > secondsLeft(verdict.delivery.lease), async (tooLong, group) => {
-      if (tooLong) throw new NoticesError('UNSUPPORTED', 'On an SQS FIFO queue a retry must be due within 12 hours of the receive. Shorten the delay.');
-      // The note goes first, since the next holder may have the message at once.
-      for (const { kind, delivery } of group) {
-        if (kind === 'release' || kind === 'retry') delivery.noted ??= this.notes.excuse(delivery.lease.message, kind);
-      }
-      await Promise.all(group.flatMap(({ delivery }) => delivery.noted ?? []));
-      const now = performance.now();
-      const changes = group.map((verdict) => [verdict.delivery.lease.message, secondsFor(verdict)] as const);
-      const results = await this.queue.hide(changes);
-      results.forEach(({ error }, index) => {
-        if (!error) group[index]!.delivery.lease.until = now + changes[index]![1] * 1000;
-      });
-      return results;
-    });
+    return byGroup(
+      verdicts,
+      (verdict) => secondsFor(verdict) > secondsLeft(verdict.delivery.lease),
+      async (tooLong, group) => {
+        if (tooLong)
+          throw new NoticesError(
+            'UNSUPPORTED',
+            'On an SQS FIFO queue a retry must be due within 12 hours of the receive. Shorten the delay.',
+          );
+        // The note goes first, since the next holder may have the message at once.
+        for (const { kind, delivery } of group) {
+          if (kind === 'release' || kind === 'retry') delivery.noted ??= this.notes.excuse(delivery.lease.message, kind);
+        }
+        await Promise.all(group.flatMap(({ delivery }) => delivery.noted ?? []));
+        const now = performance.now();
+        const changes = group.map((verdict) => [verdict.delivery.lease.message, secondsFor(verdict)] as const);
+        const results = await this.queue.hide(changes);
+        results.forEach(({ error }, index) => {
+          if (!error) group[index]!.delivery.lease.until = now + changes[index]![1] * 1000;
+        });
+        return results;
+      },
+    );
   }
 
   /** `onOwnQueue` tells for which entries a missing queue means that the message went with it. */

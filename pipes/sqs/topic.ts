@@ -23,9 +23,12 @@ export class Topic {
     const { options, names } = this.#directory;
     await this.#load();
     if (options.topicArn) return options.topicArn;
-    if (options.create === false) throw new NoticesError('REFUSED', 'Creation is switched off, so broadcasts need the topicArn option of SqsPipe.');
+    if (options.create === false)
+      throw new NoticesError('REFUSED', 'Creation is switched off, so broadcasts need the topicArn option of SqsPipe.');
     // This also finds a topic that exists.
-    this.#arn ??= this.#call('CreateTopic', (sdk, client, sent) => client.send(new sdk.CreateTopicCommand({ Name: names.topic }), sent)).then(
+    this.#arn ??= this.#call('CreateTopic', (sdk, client, sent) =>
+      client.send(new sdk.CreateTopicCommand({ Name: names.topic }), sent),
+    ).then(
       ({ TopicArn }) => TopicArn!,
       (error: unknown) => {
         this.#arn = undefined;
@@ -38,19 +41,34 @@ export class Topic {
   async publish(messages: readonly Packed[]): Promise<Result[]> {
     const TopicArn = await this.arn();
     return runBatches('sns:Publish', split(messages, sizeOf, SNS_BYTES), (entries) => {
-      const PublishBatchRequestEntries = entries.map(({ Id, MessageBody, MessageAttributes }) => ({ Id, Message: MessageBody, MessageAttributes }));
-      return this.#call('Publish', (sdk, client, sent) => client.send(new sdk.PublishBatchCommand({ TopicArn, PublishBatchRequestEntries }), sent));
+      const PublishBatchRequestEntries = entries.map(({ Id, MessageBody, MessageAttributes }) => ({
+        Id,
+        Message: MessageBody,
+        MessageAttributes,
+      }));
+      return this.#call('Publish', (sdk, client, sent) =>
+        client.send(new sdk.PublishBatchCommand({ TopicArn, PublishBatchRequestEntries }), sent),
+      );
     });
   }
 
   /** Resolves with the subscription's ARN. It has no filter, since SNS takes up to 15 minutes to apply a change to one. */
   async subscribe(TopicArn: string, queueArn: string): Promise<string> {
-    const input = { TopicArn, Protocol: 'sqs', Endpoint: queueArn, Attributes: { RawMessageDelivery: 'true' }, ReturnSubscriptionArn: true };
+    const input = {
+      TopicArn,
+      Protocol: 'sqs',
+      Endpoint: queueArn,
+      Attributes: { RawMessageDelivery: 'true' },
+      ReturnSubscriptionArn: true,
+    };
     return (await this.#call('Subscribe', (sdk, client, sent) => client.send(new sdk.SubscribeCommand(input), sent))).SubscriptionArn!;
   }
 
   async unsubscribe(SubscriptionArn: string): Promise<void> {
-    await orMissing(this.#call('Unsubscribe', (sdk, client, sent) => client.send(new sdk.UnsubscribeCommand({ SubscriptionArn }), sent)), undefined);
+    await orMissing(
+      this.#call('Unsubscribe', (sdk, client, sent) => client.send(new sdk.UnsubscribeCommand({ SubscriptionArn }), sent)),
+      undefined,
+    );
   }
 
   /** Subscription ARNs, by the name of the queue that each feeds. */
@@ -60,7 +78,9 @@ export class Topic {
     let NextToken: string | undefined;
     do {
       const input = { TopicArn, NextToken };
-      const page = await this.#call('ListSubscriptionsByTopic', (sdk, client, sent) => client.send(new sdk.ListSubscriptionsByTopicCommand(input), sent));
+      const page = await this.#call('ListSubscriptionsByTopic', (sdk, client, sent) =>
+        client.send(new sdk.ListSubscriptionsByTopicCommand(input), sent),
+      );
       for (const { Endpoint = '', SubscriptionArn } of page.Subscriptions ?? []) found.set(Endpoint.split(':').at(-1)!, SubscriptionArn!);
       ({ NextToken } = page);
     } while (NextToken);
@@ -68,7 +88,9 @@ export class Topic {
   }
 
   async hasSubscription(SubscriptionArn: string): Promise<boolean> {
-    const asked = this.#call('GetSubscriptionAttributes', (sdk, client, sent) => client.send(new sdk.GetSubscriptionAttributesCommand({ SubscriptionArn }), sent));
+    const asked = this.#call('GetSubscriptionAttributes', (sdk, client, sent) =>
+      client.send(new sdk.GetSubscriptionAttributesCommand({ SubscriptionArn }), sent),
+    );
     return (await orMissing(asked, undefined)) !== undefined;
   }
 

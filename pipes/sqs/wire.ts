@@ -50,7 +50,8 @@ export interface Packed {
 // SQS allows surrogate pairs, but not all of its emulators do.
 // oxlint-disable-next-line no-control-regex
 const FORBIDDEN = /[^\t\n\r\u0020-\ud7ff\ue000-\ufffd]/;
-const escapeJson = (json: string): string => json.replace(/[\ud800-\udfff\ufffe\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16)}`);
+const escapeJson = (json: string): string =>
+  json.replace(/[\ud800-\udfff\ufffe\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16)}`);
 
 function parse(json: string | undefined): unknown {
   try {
@@ -119,7 +120,10 @@ export function packWhole(parcel: Parcel, changes: Partial<Meta>): Packed {
   const packed = pack(parcel, changes);
   if (sizeOf(packed) <= SQS_BYTES) return packed;
   const { obituary } = changes;
-  const brief = pack(parcel, { ...changes, obituary: obituary && { ...obituary, error: { message: obituary.error.message.slice(0, 100) } } });
+  const brief = pack(parcel, {
+    ...changes,
+    obituary: obituary && { ...obituary, error: { message: obituary.error.message.slice(0, 100) } },
+  });
   return sizeOf(brief) <= SQS_BYTES ? brief : { MessageBody: parcel.body, MessageAttributes: parcel.attributes };
 }
 
@@ -140,7 +144,12 @@ const FIELDS: Record<Exclude<keyof Meta, 'v'>, (value: unknown) => boolean> = {
   failures: isCount,
   crashes: isCount,
   redriven: (value) => typeof value === 'boolean',
-  obituary: (value) => isRecord(value) && isCount(value['attempt']) && isTime(value['diedAt']) && isRecord(value['error']) && isText(value['error']['message']),
+  obituary: (value) =>
+    isRecord(value) &&
+    isCount(value['attempt']) &&
+    isTime(value['diedAt']) &&
+    isRecord(value['error']) &&
+    isText(value['error']['message']),
 };
 
 function faultIn(meta: unknown): string | undefined {

@@ -50,7 +50,8 @@ function* messages(entries, field, limit, fifo) {
     yield* attributes(entry.MessageAttributes);
     if (fifo && !FIFO_ID.test(entry.MessageGroupId ?? '')) yield 'a missing or illegal MessageGroupId';
     if (fifo && entry.DelaySeconds) yield 'a delay on a FIFO message';
-    if (entry.MessageDeduplicationId !== undefined && !(fifo && FIFO_ID.test(entry.MessageDeduplicationId))) yield 'an illegal MessageDeduplicationId';
+    if (entry.MessageDeduplicationId !== undefined && !(fifo && FIFO_ID.test(entry.MessageDeduplicationId)))
+      yield 'an illegal MessageDeduplicationId';
   }
 }
 
