@@ -39,8 +39,9 @@ function payloadOf(bytes: Uint8Array, line: number, { bigNumbers }: LineOptions)
   const fault = json && faultIn(json, bigNumbers);
   if (!fault) return json;
   if (json.includes('\0')) throw new BadLine(line, 'holds NUL bytes, as UTF-16 does. Save the file as UTF-8, or convert it with iconv.');
-  const hint = fault.startsWith('is not JSON') ? ' Each line must be one whole JSON value, ending in LF or CRLF.' : '';
-  throw new BadLine(line, fault + hint);
+  if (!fault.startsWith('is not JSON')) throw new BadLine(line, fault);
+  const array = line === 1 && json.startsWith('[') ? " If the file is one array, pass it through jq -c '.[]'." : '';
+  throw new BadLine(line, `${fault} Each line must be one whole JSON value, ending in LF or CRLF.${array}`);
 }
 
 /** Yields what each chunk completes, so a slow writer's lines do not wait for a full batch. All before a bad line is yielded first. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { unlessDown } from '../dashboard/connection.js';
-import { countQueues, hasCode } from '../dashboard/counts.js';
+import { countQueues, hasCode, UNLISTED } from '../dashboard/counts.js';
 import { FIGURES, type QueueCounts } from '../dashboard/views.js';
 import type { Notices } from '../index.js';
 import { EXIT, interruption, Stop } from './exit.js';
@@ -16,7 +16,8 @@ interface StatsFlags extends Globals {
 async function read(notices: Notices, names: string[]): Promise<QueueCounts[]> {
   if (names.length > 0) return countQueues(notices, names);
   const listed = await notices.queues().catch((error: unknown) => {
-    throw hasCode(error, 'UNSUPPORTED') ? new Stop(EXIT.failed, `${error.message} Name the queues instead: notices stats QUEUE…`) : error;
+    if (!hasCode(error, 'UNSUPPORTED')) throw error;
+    throw new Stop(EXIT.failed, `${UNLISTED} Name the queues instead: notices stats QUEUE…`);
   });
   return countQueues(notices, listed);
 }

@@ -26,7 +26,10 @@ async function tail(notices: Notices, pattern: string, { json, count = Infinity 
     const live = notices.subscribe(pattern, (error, payload, { channel, headers }) => {
       if (printed === count) return;
       if (error) return note(`${channel}: ${error.message}`);
-      if (process.stdout.writableLength > UNREAD_BYTES) return void dropped++;
+      if (process.stdout.writableLength > UNREAD_BYTES) {
+        dropped++;
+        return;
+      }
       admitDrops();
       const at = new Date().toISOString();
       const reading = readValue(payload);

@@ -5,6 +5,8 @@ import type { Overview, QueueCounts } from './views.js';
 // Enough to fill a pipeline, and fewer than the 50 sockets that the AWS SDK shares with the application.
 const AT_ONCE = 32;
 
+export const UNLISTED = 'This broker cannot list its queues. RabbitMQ can if its URL ends in ?management=http://HOST:15672.';
+
 export const hasCode = (error: unknown, ...codes: NoticesError['code'][]): error is NoticesError =>
   error instanceof NoticesError && codes.includes(error.code);
 
@@ -27,7 +29,7 @@ async function survey(notices: Notices, names: readonly string[] | undefined): P
     return { queues: await countQueues(notices, names ?? (await notices.queues())) };
   } catch (error) {
     if (!hasCode(error, 'UNSUPPORTED', 'REFUSED')) throw error;
-    return { queues: [], unlisted: error.message };
+    return { queues: [], unlisted: error.code === 'UNSUPPORTED' ? UNLISTED : error.message };
   }
 }
 

@@ -17,7 +17,9 @@ export async function streamTail(notices: Notices, pattern: string, response: Se
   if (response.destroyed) return;
   response.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
   const left = new AbortController();
-  const write = (text: string): void => void (left.signal.aborted || response.write(text));
+  const write = (text: string): void => {
+    if (!left.signal.aborted) response.write(text);
+  };
   const emit = (event: TailEvent): void => write(`data: ${JSON.stringify(event)}\n\n`);
   const end = (reason: string): void => {
     emit({ kind: 'ended', reason });

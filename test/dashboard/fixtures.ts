@@ -14,6 +14,10 @@ export async function bury(notices: Notices, queue: string, payloads: unknown[],
   return ids;
 }
 
+/** The instance, with some methods replaced. */
+export const altered = (notices: Notices, methods: object): Notices =>
+  new Proxy(notices, { get: (_, name) => methods[name] ?? notices[name].bind(notices) });
+
 export const numbered = (count: number) => Array.from({ length: count }, (_, n) => ({ n }));
 
 /** Call it in a `describe`. Gives a function that serves a handler on loopback until the test ends, and resolves with its origin. */

@@ -4,7 +4,7 @@ import { createDashboard, type DashboardOptions } from '../../lib/dashboard/inde
 import { createNotices, NoticesError, type Notices } from '../../lib/index.js';
 import { startProxy } from '../servers/proxy.js';
 import { useRedis } from '../servers/redis.js';
-import { ask, bury, change, numbered, reaches, useServers } from './fixtures.js';
+import { altered, ask, bury, change, numbered, reaches, useServers } from './fixtures.js';
 
 const READS = ['/', '/health', '/metrics', '/api/settings', '/api/queues', '/api/waiting?queue=q', '/api/dead?queue=q', '/api/tail?pattern=a'];
 const DELETE_ALL = '/api/delete?queue=q&all=true';
@@ -16,8 +16,6 @@ describe('the dashboard handler', () => {
   afterEach(() => notices.close());
   const mount = (options?: Partial<DashboardOptions>, on = notices) => serve(createDashboard(on, { authorize: () => true, ...options }));
   const dead = async () => (await notices.stats('q')).dead;
-  /** The instance, with some methods replaced. */
-  const altered = (methods: object): Notices => new Proxy(notices, { get: (_, name) => methods[name] ?? notices[name].bind(notices) });
 
   describe('mounting', () => {
     it('will not start without authorize, or with an option that it does not know', () => {
@@ -112,7 +110,7 @@ describe('the dashboard handler', () => {
   describe('figures', () => {
     it('writes Prometheus text, with names escaped and unknown figures left out', async () => {
       await notices.queueMany('a"b\\c', [1, 2]);
-      const origin = await mount({}, altered({ stats: async (name) => ({ ...(await notices.stats(name)), processing: undefined }) }));
+      const origin = await mount({}, altered(notices, { stats: async (name) => ({ ...(await notices.stats(name)), processing: undefined }) }));
       const { text, headers } = await ask(`${origin}/metrics`);
       expect(headers['content-type']).to.equal('text/plain; version=0.0.4; charset=utf-8');
       expect(text).to.include('# TYPE notices_queue_waiting gauge\n');
@@ -129,7 +127,7 @@ describe('the dashboard handler', () => {
       await Promise.all(numbered(1000).map(({ n }) => notices.queue(`q${n}`, n)));
       let calls = 0;
       const stats = (name) => (++calls === 1 ? Promise.reject(new NoticesError('REFUSED', 'not yours')) : notices.stats(name));
-      const origin = await mount({ refreshMs: 600_000 }, altered({ stats }));
+      const origin = await mount({ refreshMs: 600_000 }, altered(notices, { stats }));
       const [{ json }] = await Promise.all([ask(`${origin}/api/queues`), ask(`${origin}/api/queues`), ask(`${origin}/metrics`)]);
       expect(calls).to.equal(1000);
       expect(json.queues[0]).to.include({ waiting: null, error: 'not yours' });
@@ -175,7 +173,7 @@ describe('the dashboard handler', () => {
     it('unsubscribes when the browser leaves', async () => {
       let signal!: AbortSignal;
       const subscribe = (pattern, handler, options) => notices.subscribe(pattern, handler, { signal: (signal = options.signal) });
-      for await (const _ of eventsOf(`${await mount({}, altered({ subscribe }))}/api/tail?pattern=a`)) {
+      for await (const _ of eventsOf(`${await mount({}, altered(notices, { subscribe }))}/api/tail?pattern=a`)) {
         expect(signal.aborted).to.equal(false);
         break;
       }
@@ -193,7 +191,7 @@ describe('the dashboard handler', () => {
       try {
         await bury(notices, 'q', [1]);
         const origin = await mount();
-        expect((await ask(`${origin}/health`)).json).to.deep.equal({ ok: true, state: 'connected', broker: 'Redis' });
+        expect((await ask(`${origin}/health`)).json).to.deep.equal({ ok: true, state: 'connected', broker: 'redis' });
         proxy.refuse();
         await reaches(notices, 'disconnected');
         for (const path of ['/health', '/api/queues', '/api/dead?queue=q']) expect((await ask(origin + path)).status, path).to.equal(503);

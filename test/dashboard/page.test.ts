@@ -7,7 +7,7 @@ import { createNotices, NoticesError, type Notices } from '../../lib/index.js';
 import { needs, which } from '../servers/installed.js';
 import { startProxy } from '../servers/proxy.js';
 import { useRedis } from '../servers/redis.js';
-import { bury, numbered, useServers } from './fixtures.js';
+import { altered, bury, numbered, useServers } from './fixtures.js';
 
 describe('the dashboard in Chromium', function () {
   this.timeout(60_000);
@@ -79,13 +79,19 @@ describe('the dashboard in Chromium', function () {
     await notices.queue('hidden', 1);
     const unsupported = (what) => () => Promise.reject(new NoticesError('UNSUPPORTED', `It cannot ${what}.`));
     const limited = { queues: unsupported('list'), peek: unsupported('peek'), stats: async () => ({ waiting: 1 }) };
-    await open('', {}, new Proxy(notices, { get: (_, name) => limited[name] ?? notices[name].bind(notices) }));
-    await sees('It cannot list.');
+    await open('', {}, altered(notices, limited));
+    await sees('cannot list its queues');
     await page.getByRole('searchbox').fill('hidden');
     await page.getByRole('link', { name: 'Open hidden' }).click();
     await sees('It cannot peek.');
     await tile('waiting', '1');
     expect(await page.locator('.tiles dd').allTextContents()).to.deep.equal(['1', 'unknown', 'unknown', 'unknown']);
+  });
+
+  it('says so when the counts cannot be read, though the link is up', async () => {
+    const stats = () => Promise.reject(new NoticesError('UNAVAILABLE', 'The broker made no progress.'));
+    await open('', { queues: ['q'] }, altered(notices, { stats }));
+    await page.getByRole('alert').getByText('made no progress').waitFor();
   });
 
   it('pages through dead letters, and deletes only what was confirmed', async () => {
@@ -231,7 +237,7 @@ describe('the dashboard in Chromium', function () {
         proxy.restore();
         await notices.queue('q', 2);
         await tile('waiting', '2');
-        await page.getByRole('alert').waitFor({ state: 'detached' });
+        await page.getByRole('alert').first().waitFor({ state: 'detached' });
       } finally {
         await proxy.close();
       }

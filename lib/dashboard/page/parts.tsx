@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { PayloadView } from '../views.js';
+import type { PayloadView, Settings } from '../views.js';
 import type { Answer } from './server.js';
 
 const numbers = new Intl.NumberFormat();
@@ -32,11 +32,11 @@ export function Heading({ children }: { children: string }): VNode {
   return <h1 ref={heading} tabIndex={-1}>{children}</h1>;
 }
 
-/** The banner at the top already tells of an outage. */
-export function Trouble({ answer: { failure, late } }: { answer: Answer<unknown> }): VNode | null {
+export function Trouble({ answer: { failure, late }, settings }: { answer: Answer<unknown>; settings: Settings }): VNode | null {
+  // The banner at the top already tells of these.
+  if (settings.problem || failure?.status === 0) return null;
   if (late) return <p class="banner warning" role="status">The broker is slow to answer. These figures may be out of date.</p>;
-  if (!failure || failure.status === 0) return null;
-  return failure.status === 503 ? null : <p class="banner" role="alert">{visible(failure.message)}</p>;
+  return failure ? <p class="banner" role="alert">{visible(failure.message)}</p> : null;
 }
 
 interface ActionProps {

@@ -11,6 +11,11 @@ const compact = new Intl.NumberFormat(undefined, { notation: 'compact', maximumS
 const colour = (name: string) => (): string => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const clock = (seconds: number): string => new Date(seconds * 1000).toLocaleTimeString(undefined, { hourCycle: 'h23' });
 
+function spanOf(times: ArrayLike<number>): [number, number] {
+  const last = times[times.length - 1] ?? Date.now() / 1000;
+  return [Math.min(times[0] ?? last, last - SHORTEST_SECONDS), last];
+}
+
 function optionsFor(width: number): uPlot.Options {
   const axis = { stroke: colour('muted'), font: `12px ${getComputedStyle(document.body).fontFamily}`, ticks: { show: false } };
   const steps = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat();
@@ -20,7 +25,7 @@ function optionsFor(width: number): uPlot.Options {
     padding: [10, 28, 0, 0],
     cursor: { y: false, drag: { x: false, y: false } },
     scales: {
-      x: { range: (plot, _, max) => [Math.min(plot.data[0][0] ?? max, max - SHORTEST_SECONDS), max] },
+      x: { range: (plot) => spanOf(plot.data[0]) },
       y: { range: (_, __, max) => [0, Math.max(4, (max ?? 0) * 1.1)] },
     },
     axes: [

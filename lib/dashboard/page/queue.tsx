@@ -15,9 +15,9 @@ export function QueueView({ name, kind, settings }: { name: string; kind: Kind; 
   return (
     <>
       <Heading>{visible(name)}</Heading>
-      <Trouble answer={answer} />
+      <Trouble answer={answer} settings={settings} />
       {counts?.error && <p class="banner" role="alert">{visible(counts.error)}</p>}
-      <Summary counts={counts ?? UNKNOWN} samples={historyOf(name)} stale={Boolean(answer.failure ?? answer.late)} />
+      <Summary counts={counts ?? UNKNOWN} samples={historyOf(name)} stale={Boolean(answer.failure || answer.late || settings.problem)} />
       <section class="card" aria-label="Messages">
         <nav class="tabs" aria-label="Kind of message">
           {TABS.map(([show, label]) => (

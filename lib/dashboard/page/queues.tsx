@@ -15,14 +15,16 @@ export function QueuesView({ settings }: { settings: Settings }): VNode {
   const [wanted, setOffset] = useState(0);
 
   const { value: overview } = answer;
-  const stale = Boolean(answer.failure ?? answer.late);
+  const stale = Boolean(answer.failure || answer.late || settings.problem);
   const rows = (overview?.queues ?? []).filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase()));
   if (order !== 'name') rows.sort((a, b) => (b[order] ?? -1) - (a[order] ?? -1));
   const offset = wanted < rows.length ? wanted : 0;
   const shown = rows.slice(offset, offset + ROWS);
+  const direction = order === 'name' ? 'ascending' : 'descending';
+  const none = filter ? 'No queue matches.' : 'No queues yet.';
 
   const header = (column: Column): VNode => (
-    <th key={column} scope="col" class={column === 'name' ? '' : 'number'} aria-sort={order !== column ? 'none' : column === 'name' ? 'ascending' : 'descending'}>
+    <th key={column} scope="col" class={column === 'name' ? '' : 'number'} aria-sort={order === column ? direction : 'none'}>
       <button type="button" onClick={() => [setOrder(column), setOffset(0)]}>{column === 'name' ? 'Queue' : capitalized(column)}</button>
     </th>
   );
@@ -30,7 +32,7 @@ export function QueuesView({ settings }: { settings: Settings }): VNode {
   return (
     <>
       <Heading>Queues</Heading>
-      <Trouble answer={answer} />
+      <Trouble answer={answer} settings={settings} />
       <Summary counts={overview ? totalOf(overview) : UNKNOWN} samples={historyOf(ALL)} stale={stale} />
       <section class={stale ? 'card stale' : 'card'} aria-label="Queues">
         <div class="toolbar">
@@ -66,7 +68,7 @@ export function QueuesView({ settings }: { settings: Settings }): VNode {
         )}
         {overview && shown.length === 0 && (
           <p class="empty">
-            {overview.unlisted ? `${overview.unlisted} You can also type a queue's name above.` : filter ? 'No queue matches.' : 'No queues yet.'}{' '}
+            {overview.unlisted ? `${overview.unlisted} You can also type a queue's name above.` : none}{' '}
             {filter && <a href={linkTo({ queue: filter })}>Open {visible(filter)}</a>}
           </p>
         )}
