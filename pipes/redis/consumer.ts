@@ -1,4 +1,4 @@
-import { Bell, leaseLost, newId, type ConsumeOptions, type Consumer, type Outcome, type Verdict } from '../../lib/pipe/index.js';
+import { Bell, leaseLost, newId, type ConsumeOptions, type Consumer, type NoticesError, type Outcome, type Verdict } from '../../lib/pipe/index.js';
 import type { Catalog } from './catalog.js';
 import type { Commands } from './commands.js';
 import type { Slot } from './names.js';
@@ -10,6 +10,7 @@ import { Entry, textOrBytes } from './wire.js';
 const LOOK_MS = 1000;
 // However many queues are idle, a connection makes about a hundred such looks a second.
 const LOOK_MS_PER_CONSUMER = 10;
+const MOST_DOUBTFUL = 100;
 
 class Taken extends Entry {
   readonly take: string;
@@ -71,7 +72,7 @@ export class RedisConsumer implements Consumer<Taken> {
   readonly #options: ConsumeOptions;
   readonly #owner: string;
   readonly #woken = new Bell();
-  /** Takes that may have happened unseen. Using the name again gives their messages back. */
+  /** Takes that may have happened unseen. The next call gives their messages back. */
   readonly #doubtful: string[] = [];
   #takes = 0;
   #wakes = 0;
@@ -127,10 +128,15 @@ export class RedisConsumer implements Consumer<Taken> {
   async #takeNow(max: number): Promise<Taken[]> {
     const { commands, catalog, consumers } = this.#parts;
     const { leaseMs, exclusive, streaming } = this.#options;
-    const take = this.#doubtful.pop() ?? `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
+    // A name is never used twice: a request that was given up may still arrive.
+    const take = `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
     const wakes = this.#wakes;
-    const [head, entries = []] = await commands.run<[Buffer, Buffer[]?]>(TAKE, this.#slot, [take, max, leaseMs, this.#owner], true).catch((error: unknown) => {
-      this.#doubtful.push(take);
+    const doubtful = this.#doubtful.splice(0);
+    const args = [take, max, leaseMs, this.#owner, ...doubtful];
+    const [head, entries = []] = await commands.run<[Buffer, Buffer[]?]>(TAKE, this.#slot, args, true).catch((error: NoticesError) => {
+      this.#doubtful.push(...doubtful, ...(error.mayBeStored ? [take] : []));
+      // Older ones are left to their leases.
+      this.#doubtful.splice(0, this.#doubtful.length - MOST_DOUBTFUL);
       throw error;
     });
     const [soonMs, ttlMs, more, isNew] = head.toString().split(' ').map(Number) as [number, number, number, number];

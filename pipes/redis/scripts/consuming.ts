@@ -2,7 +2,7 @@ import { KEYS, OWNER, STORING, TAKES, TALLY, TIDY } from './pieces.js';
 import { DRAINING, ONCE, script } from './script.js';
 
 /**
- * ARGV: the take's name, the most to take, leaseMs, the consumer's name if it is exclusive.
+ * ARGV: the take's name, the most to take, leaseMs, the consumer's name if it is exclusive, then takes whose reply it never got.
  * Replies "lookAgainMs ttlMs more new" and the entries.
  */
 export const TAKE = script(
@@ -16,8 +16,12 @@ export const TAKE = script(
 local take, max, leaseMs = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local soon = -1
 if call('EXISTS', stem .. 'leases', stem .. 'delayed') > 0 then
-  -- The same name again means that the first reply was lost.
-  if call('HEXISTS', stem .. 'takes', take) == 1 then reclaim(take, false) end
+  -- A client that repeats commands by itself has not seen this take yet, so all of it is still open.
+  if call('HEXISTS', stem .. 'takes', take) == 1 then
+    local ttl = string.match(call('GET', stem .. 'settings') or ' 0', ' %d+')
+    return {'0' .. ttl .. ' 1 1', call('LRANGE', stem .. 'processing:' .. take, 0, -1)}
+  end
+  for index = #ARGV, 5, -1 do reclaim(ARGV[index], false) end
   soon = tidy()
 end
 if ARGV[4] ~= '' then
@@ -134,7 +138,7 @@ export const RESIGN = script(
   TALLY,
   TAKES,
   `
-for index = 2, #ARGV do reclaim(ARGV[index], false) end
+for index = #ARGV, 2, -1 do reclaim(ARGV[index], false) end
 store()
 call('DEL', stem .. 'last:' .. ARGV[1])
 if string.match(call('GET', stem .. 'owner') or '', '^%S+') == ARGV[1] then

@@ -29,6 +29,6 @@ end`;
 
 /**
  * Over maxmemory, Redis refuses a script only if its first write needs memory.
- * Deleting nothing first lets workers drain a full server, and fails at once on a replica.
+ * Deleting nothing first lets workers drain a full server, and fails at once on a replica, where a publish would go unheard.
  */
 export const DRAINING = `call('DEL', stem)`;

@@ -1,5 +1,5 @@
 import { KEYS, STORING } from './pieces.js';
-import { ONCE, script } from './script.js';
+import { DRAINING, ONCE, script } from './script.js';
 
 /**
  * ARGV 4 is empty, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry; the entries follow.
@@ -54,6 +54,7 @@ return remember(next(reply) and cjson.encode(reply) or '')`,
 
 /** ARGV 4 is the version of the bindings that the sender went by, or * for any; then channels and frames. */
 export const PUBLISH = script(
+  DRAINING,
   ONCE,
   `
 if earlierReply(call('GET', marker)) then return '' end
