@@ -74,6 +74,8 @@ describe('the examples in the docs', () => {
         const texts = ['[example ended]', ...[...example.code.matchAll(/\/\/ prints: (.*)/g)].map((match) => match[1]!.trim())];
         const printed = Promise.all(texts.map((text) => program.prints(text)));
         await Promise.race([printed, succeeds(program).then(() => printed)]);
+        // An example that declares tests has its result only when it exits.
+        if (example.code.includes('node:test')) await succeeds(program);
         program.child.kill('SIGKILL');
         expect((await program.ended).stderr).to.equal('');
       });
@@ -90,10 +92,8 @@ describe('the examples in the docs', () => {
       const prelude = `redis-cli() { "${which('redis-cli')}" -h 127.0.0.1 -p ${server.port} -e "$@"; }`;
       await succeeds(start('bash', ['-euc', [prelude, ...scripts.map(({ code }) => code)].join('\n')], { cwd: app }));
 
-      const queues = await notices.queues();
-      expect(queues).to.have.length.above(0);
-      notices.work(queues, handled.handler);
       const written = scripts.map(({ code }) => code.replaceAll('\\"', '"')).join('');
+      notices.work(/\{(.+?)\}:waiting/.exec(written)![1]!, handled.handler);
       const { error, payload } = (await heard.first()) as any;
       expect(error).to.equal(null);
       expect(written)
