@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Buried, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing } from '../../lib/pipe/index.js';
 import type { Page, QueueSettings, Selection, Stats, Stored } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
@@ -33,6 +34,8 @@ export class RabbitMQConnection implements Connection {
   readonly #browser: Browser;
 
   constructor(config: Config, host: Host) {
+    // Every consumer may be waiting on it.
+    setMaxListeners(0, this.#closing.signal);
     const heartbeat = heartbeatFor(DEFAULT_LEASE_MS);
     const link = new Link(config, heartbeat, host.sendTimeoutMs, () => this.#report());
     this.#sending = new Link(config, heartbeat, host.sendTimeoutMs, () => this.#report());

@@ -104,9 +104,8 @@ async function checkNodes({ config, host, closing }: Broker): Promise<Finding[]>
 }
 
 export async function diagnose(broker: Broker, blocked: string | undefined): Promise<Finding[]> {
-  const { model } = broker.link;
+  const { model, version } = broker.link;
   if (!model) throw broker.link.unavailable;
-  const version = String(model.connection.serverProperties.version);
   const findings = [checkVersion(version), await checkPermissions(broker)];
   if (blocked !== undefined) findings.push({ check: 'alarms', level: 'error', detail: `Sends are blocked: ${blocked}.`, remedy: 'Free memory or disk on the broker.' });
   if (!broker.config.management) {

@@ -1,18 +1,18 @@
-import { Bell, Deque } from '../../lib/pipe/index.js';
+import { after, Bell, Deque } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import type { Intake, Source, Taken } from './intake.js';
 import { ignore } from './link.js';
 import type { Lock } from './locks.js';
-import type { Flow, Tray } from './tray.js';
+import { MOST_PREFETCH, type Flow, type Tray } from './tray.js';
 
-// The most that AMQP can express.
-const MOST_PREFETCH = 0xffff;
 const STANDBY_POLL_MS = 250;
 // The broker logs each failed try at a lock, so while the queue has consumers a standby seldom tries.
 const STANDBY_TRY_MS = 3000;
 // How long a look at a queue that is not empty waits for the broker to push, as it may favour another consumer.
 const PUSH_WAIT_MS = 20;
 const PUSH_WAITS = 25;
+// Lib cannot see the inbox. When a worker is busy with another queue, or has kept older deliveries, it may not come for it.
+const UNCLAIMED_MS = 300;
 
 /** A worker's standing consumer, and the inbox that turns its pushes into takes. */
 export class Feed implements Source {
@@ -26,6 +26,8 @@ export class Feed implements Source {
   #capacity = 0;
   #adjusting = false;
   #ringing = false;
+  #claimed = false;
+  #stopWatching: (() => void) | undefined;
   #lock: Lock | undefined;
   #polledAt = -Infinity;
   #triedAt = -Infinity;
@@ -34,7 +36,9 @@ export class Feed implements Source {
     this.#broker = broker;
     this.#intake = intake;
     this.#exclusive = exclusive;
-    intake.onChange = (): void => void (this.#flow && this.#tray?.open ? undefined : this.#changed.ring());
+    intake.onChange = (): void => {
+      if (!this.#flow || !this.#tray?.open) this.#changed.ring();
+    };
   }
 
   async take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]> {
@@ -44,7 +48,10 @@ export class Feed implements Source {
       if (tray !== this.#tray) [this.#tray, this.#flow, this.#inbox] = [tray, undefined, new Deque()];
       if (this.#inbox.length === 0 && !this.#flow) await this.#intake.inTurn(() => this.#start(tray));
       if (!tray.open) continue;
-      if (this.#inbox.length > 0) return this.#inbox.take(max);
+      if (this.#inbox.length > 0) {
+        this.#claimed = true;
+        return this.#inbox.take(max);
+      }
       if (waitMs > 0) {
         const left = deadline - performance.now();
         if (left <= 0) break;
@@ -72,6 +79,7 @@ export class Feed implements Source {
 
   async close(): Promise<void> {
     await this.resize(0);
+    this.#stopWatching?.();
     await this.#lock?.release();
   }
 
@@ -110,7 +118,8 @@ export class Feed implements Source {
     if (!this.#adjusting && this.#misfits(flow)) void this.#adjust();
   }
 
-  #adjust(): Promise<void> {
+  /** `unclaimed` stops the flow until the next take, whatever the capacity. */
+  #adjust(unclaimed = false): Promise<void> {
     const intake = this.#intake;
     this.#adjusting = true;
     return intake.inTurn(async () => {
@@ -118,8 +127,8 @@ export class Feed implements Source {
       this.#adjusting = false;
       if (!tray?.open) return;
       try {
-        const growing = flow !== undefined && flow.prefetch < this.#capacity;
-        if (flow && (growing || this.#misfits(flow))) await this.#replace(tray, flow, growing);
+        const growing = !unclaimed && flow !== undefined && flow.prefetch < this.#capacity;
+        if (flow && (growing || unclaimed || this.#misfits(flow))) await this.#replace(tray, flow, growing);
         // All of it, since lib may be handing back earlier messages too.
         if (!growing && (tray.size > this.#capacity || !this.#flow) && tray === this.#tray) await intake.handBack(this.#inbox.take());
       } catch {
@@ -148,7 +157,19 @@ export class Feed implements Source {
     queueMicrotask(() => {
       this.#ringing = false;
       this.#changed.ring();
+      this.#watch();
     });
+  }
+
+  #watch(): void {
+    if (this.#stopWatching || this.#inbox.length === 0 || this.#intake.shape.fragile) return;
+    const inspect = (): void => {
+      this.#stopWatching = undefined;
+      if (this.#claimed) this.#watch();
+      else if (this.#inbox.length > 0) void this.#adjust(true);
+      this.#claimed = false;
+    };
+    this.#stopWatching = after(UNCLAIMED_MS, inspect, false);
   }
 
   /** Quorum queues ignore AMQP's exclusive flag. The lock is on the consumer's own connection, so they are lost together. */

@@ -151,6 +151,7 @@ export class Intake {
       if (error && tray.unprompted && !this.#closed) host.warn(error);
       this.onChange();
     });
+    this.tray.guarded = this.shape.kind !== 'classic' && this.link.version.startsWith('3.');
     return this.tray;
   }
 }

@@ -47,6 +47,10 @@ export class Link {
     return this.error?.code === 'UNAVAILABLE' ? this.error : new NoticesError('UNAVAILABLE', reason);
   }
 
+  get version(): string {
+    return String(this.model?.connection.serverProperties.version);
+  }
+
   /** Waits for the first try to end. */
   async tried(signal: AbortSignal): Promise<void> {
     if (!this.model && !this.error) await this.changed.wait(Infinity, signal);

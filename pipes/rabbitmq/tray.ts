@@ -13,6 +13,9 @@ const CATCH_UP_MS = 1000;
 const LULL_MS = 10;
 const STREAM_MS = 100;
 
+// The most that AMQP can express.
+export const MOST_PREFETCH = 0xffff;
+
 /** One AMQP consumer. */
 export interface Flow {
   tag: string;
@@ -28,6 +31,11 @@ export class Tray {
   error: NoticesError | undefined;
   /** Whether that happened with no request of ours to tell it to. */
   unprompted = false;
+  /**
+   * When a quorum queue is deleted and at once declared again, RabbitMQ 3 moves its consumers over unasked, and then
+   * passes them nothing. A channel-wide prefetch count, set after consuming, makes that move fail, so it cancels them.
+   */
+  guarded = false;
   /** Rings for each delivery, and on closing. */
   readonly changed = new Bell();
   readonly #channel: Channel;
@@ -65,7 +73,7 @@ export class Tray {
 
   /** Resolves once the channel has dealt with all that we sent, and we have all that it sent. Acknowledgements have no reply of their own. */
   async sync(): Promise<void> {
-    await this.#channel.prefetch(1);
+    await this.#channel.prefetch(MOST_PREFETCH, this.guarded);
   }
 
   /** How many messages are ready. What had left the queue for us by then has arrived. */
@@ -83,7 +91,8 @@ export class Tray {
       this.changed.ring();
     };
     // Requested together, so that no other prefetch count comes between.
-    const [, { consumerTag }] = await Promise.all([this.#channel.prefetch(prefetch), this.#channel.consume(this.#queue, onMessage, options)]);
+    const channel = this.#channel;
+    const [, { consumerTag }] = await Promise.all([channel.prefetch(prefetch), channel.consume(this.#queue, onMessage, options), this.guarded && this.sync()]);
     flow.tag = consumerTag;
     return flow;
   }
@@ -111,7 +120,7 @@ export class Tray {
       if (!message) break;
       this.#hold(message, this.#singly);
       receive(message);
-      const more = Math.min(max - ++count, message.fields.messageCount, 0xffff);
+      const more = Math.min(max - ++count, message.fields.messageCount, MOST_PREFETCH);
       if (more === 0) break;
       if (!bulk || more < 4) continue;
       const flow = await this.listen(more, receive, options);
