@@ -66,6 +66,7 @@ export class Core {
     const stopping = [...this.#pools].map((pool) => this.#stop(pool, options));
     if (this.#closed) return this.#closed;
     this.context.phase = 'closing';
+    this.context.link.losePatience();
     this.#closed = this.#shutDown(stopping);
     this.context.events.emit('closing', undefined);
     return this.#closed;

@@ -30,6 +30,7 @@ export class Link {
   readonly #events: Events;
   readonly #requests = new Set<(error: NoticesError) => void>();
   #ended: NoticesError | undefined;
+  #impatient = false;
 
   constructor(pipe: Pipe | Promise<Pipe>, host: Omit<Host, 'status' | 'warn'>, events: Events) {
     this.#events = events;
@@ -100,6 +101,7 @@ export class Link {
             last = asNoticesError(thrown);
             if (last.code !== 'UNAVAILABLE' || (last.mayBeStored && !repeatable)) return fail(last);
             if (this.refusal) return fail(this.refusal);
+            if (this.#impatient && this.status.state === 'disconnected') return fail(closedError());
             await this.pause(tries);
           }
         }
@@ -112,6 +114,12 @@ export class Link {
     return this.request(async () => {
       if (this.status.state !== 'connected' && this.status.state !== 'blocked') throw new NoticesError('UNAVAILABLE', 'It has not answered yet.');
     });
+  }
+
+  /** For closing: only messages and verdicts are worth waiting out an outage for. */
+  losePatience(): void {
+    this.#impatient = true;
+    this.changed.ring();
   }
 
   async close(deadline: AbortSignal): Promise<void> {

@@ -6,6 +6,7 @@ export type * from './contract.js';
 export * from './deque.js';
 export * from './envelope.js';
 export * from './errors.js';
+export * from './pacer.js';
 export * from './patterns.js';
 export * from './time.js';
 export type * from './traits.js';

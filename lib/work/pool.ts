@@ -4,16 +4,12 @@ import type { WorkerHealth } from '../api/running.js';
 import { Deadline } from '../calls/deadline.js';
 import { unsupported } from '../calls/link.js';
 import type { Context } from '../context.js';
-import { Bell, breathe, callable, isThenable, NoticesError } from '../pipe/index.js';
+import { Bell, callable, isThenable, NoticesError, Pacer } from '../pipe/index.js';
 import type { Lease } from './lease.js';
 import { RetryPolicy, toError } from './retry.js';
 import { Runs, type Run } from './runs.js';
 import { workerSettings, type WorkerSettings } from './settings.js';
 import { Supply } from './supply.js';
-
-// Handlers that never wait on I/O would starve it, and with it lease renewal. The count serves under a frozen clock.
-const SLICE_MS = 4;
-const SLICE_STARTS = 2048;
 
 export type Handle = (this: unknown, input: never) => unknown;
 
@@ -28,6 +24,8 @@ export class Pool {
   readonly #deadline = new Deadline();
   /** Rings when a handler ends, for those who wait for the pool to empty. */
   readonly #ended = new Bell();
+  /** Handlers that never wait on I/O would starve it, and with it lease renewal. */
+  readonly #pacer = new Pacer();
   #state: WorkerHealth['state'] = 'running';
   #stopped: Promise<void> | undefined;
   /** Reasons to start and take nothing just now. */
@@ -36,8 +34,6 @@ export class Pool {
   #handled = 0;
   #failed = 0;
   #progressAt = 0;
-  #sliceAt = 0;
-  #sliceStarts = 0;
   #breathing = false;
   #scheduled = false;
 
@@ -132,24 +128,22 @@ export class Pool {
   #fill(startedAt: number): void {
     let now = startedAt;
     while (this.#active < this.#settings.concurrency && this.#state === 'running' && this.#holds === 0 && !this.#breathing) {
-      // A pause since the last handler ended means that the event loop has had its turn.
-      if (this.#active === 0 && now - this.#progressAt > 1) this.#sliceStarts = 0;
-      if (this.#sliceStarts >= SLICE_STARTS || (this.#sliceStarts > 0 && now - this.#sliceAt >= SLICE_MS)) return this.#breathe();
+      if (this.#active === 0 && now - this.#progressAt > 1) this.#pacer.reset();
+      const pause = this.#pacer.step(now);
+      if (pause) return this.#breathe(pause);
       const leases = this.#supply.next(now, this.#policy);
       if (!leases) return;
       if (this.#policy.isSuspect(leases[0]!.delivery)) return void this.#isolate(leases);
-      if (this.#sliceStarts++ === 0) this.#sliceAt = now;
       this.#supply.wary = false;
       now = this.#start(leases, now) ?? now;
     }
   }
 
-  #breathe(): void {
+  #breathe(pause: Promise<void>): void {
     this.#breathing = true;
     this.#schedule();
-    void breathe().then(() => {
+    void pause.then(() => {
       this.#breathing = false;
-      this.#sliceStarts = 0;
       this.#pump();
     });
   }

@@ -1,10 +1,5 @@
-import { Bell, breathe, Deque, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
+import { Bell, breathe, Deque, Pacer, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
 import { MemoryQueue } from './queue.js';
-
-// Promises alone never reach the event loop, so the broker pauses this often. The count serves under a frozen clock.
-const SLICE_MS = 5;
-const SLICE_CALLS = 10_000;
-const CALLS_PER_LOOK = 8;
 
 /** One namespace. */
 export class Space {
@@ -57,9 +52,7 @@ export class Broker {
   /** Rings when a queue may have emptied. */
   readonly #changed = new Bell();
   readonly #undelivered = new Deque<[Space, Broadcast[]]>();
-  #calls = 0;
-  #sliceAt = Date.now();
-  #breath: Promise<void> | undefined;
+  readonly #pacer = new Pacer();
 
   space(namespace = ''): Space {
     if (!this.spaces.has(namespace)) this.spaces.set(namespace, new Space(this.#changed));
@@ -80,17 +73,8 @@ export class Broker {
 
   /** Answers a call that has already taken effect, now and then by way of the event loop. */
   answer<T>(result: T, weight = 1): Promise<T> {
-    const before = this.#calls;
-    this.#calls += weight;
-    const look = weight > 1 || before % CALLS_PER_LOOK === 0;
-    if (!this.#breath && (this.#calls > SLICE_CALLS || (look && Date.now() - this.#sliceAt >= SLICE_MS))) {
-      this.#breath = breathe().then(() => {
-        this.#breath = undefined;
-        this.#calls = 0;
-        this.#sliceAt = Date.now();
-      });
-    }
-    return this.#breath ? this.#breath.then(() => result) : Promise.resolve(result);
+    const pause = this.#pacer.step(Date.now(), weight);
+    return pause ? pause.then(() => result) : Promise.resolve(result);
   }
 
   async idle(): Promise<void> {
