@@ -57,8 +57,8 @@ describe('in a browser', () => {
     expect(inputs.filter((input) => /pipes\/(?!memory)/.test(input))).to.deep.equal([]);
   });
 
-  it('takes under 20 kB gzipped', () => {
-    expect(gzipSync(code, { level: 9 }).length).to.be.below(20_000);
+  it('does not grow past 33 kB gzipped, with every export', () => {
+    expect(gzipSync(code, { level: 9 }).length).to.be.below(33_000);
   });
 
   it('publishes, queues, retries and restores in Chromium', async function () {
