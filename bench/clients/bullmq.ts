@@ -1,0 +1,46 @@
+import { Job, Queue, Worker } from 'bullmq';
+import { Redis } from 'ioredis';
+import type { Connect, Handler } from '../contract.js';
+
+async function tracer() {
+  await import('./tracing.js');
+  return new (await import('bullmq-otel')).BullMQOtel({ tracerName: 'bench' });
+}
+
+/** BullMQ's manual pattern, where finishing a job also fetches the next. */
+async function takeByHand(worker: Worker, token: string, handler: Handler): Promise<void> {
+  for (let job = await worker.getNextJob(token, { block: false }); job; ) {
+    void handler(job.data);
+    const [data, id] = (await job.moveToCompleted(undefined, token, true)) ?? [];
+    if (!data) return;
+    job = Job.fromJSON(worker, data, id);
+  }
+}
+
+export const connect: Connect = async (setup) => {
+  const { url, concurrency = 1, delayMs, failing, attempts = failing ? 10 : 1, dequeue, traced, pipelined = false } = setup;
+  const connection = new Redis(url, { maxRetriesPerRequest: null, enableAutoPipelining: pipelined });
+  const shared = { connection, ...(traced && { telemetry: await tracer() }) };
+  const defaultJobOptions = { removeOnComplete: true, ...(attempts > 1 && { attempts }), ...(delayMs && { delay: delayMs }) };
+  return {
+    jsonOnly: true,
+    async open(name) {
+      // Events cannot be turned off, so their stream is kept as short as it can be.
+      const queue = new Queue(name, { ...shared, defaultJobOptions, streams: { events: { maxLen: 1 } } });
+      await queue.waitUntilReady();
+      let worker: Worker | undefined;
+      return {
+        send: (payload) => queue.add('m', payload),
+        sendMany: (payloads) => queue.addBulk(payloads.map((data) => ({ name: 'm', data }))),
+        async worker(handler) {
+          const started = (worker = new Worker(name, dequeue ? null : async (job) => handler(job.data), { ...shared, concurrency, autorun: false }));
+          await started.waitUntilReady();
+          return () => (dequeue ? Promise.all(Array.from({ length: dequeue }, (_, id) => takeByHand(started, `t${id}`, handler))) : started.run());
+        },
+        size: () => queue.getJobCountByTypes('wait', 'active', 'delayed'),
+        redrive: () => queue.retryJobs(),
+        close: async () => worker?.close(true),
+      };
+    },
+  };
+};

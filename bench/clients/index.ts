@@ -1,0 +1,12 @@
+import type { Client, Connect, Job } from '../contract.js';
+
+export type ClientName =
+  | 'notices' | 'bullmq' | 'bee-queue' | 'groupmq' | 'ioredis' | 'mqemitter-redis' | 'mqemitter' | 'smqp'
+  | 'amqplib' | 'rabbitmq-client' | 'rascal' | 'sqs-consumer' | 'sqs-quooler';
+
+/** Loads only the library that this process measures. */
+export async function connect({ client, setup }: Job): Promise<Client> {
+  if (client === undefined) return {};
+  const module = (await import(`./${client}.js`)) as { connect: Connect };
+  return module.connect(setup);
+}

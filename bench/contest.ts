@@ -1,0 +1,75 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Job, Sample } from './contract.js';
+import type { Entrant, Row } from './rows/row.js';
+import type { Server } from './servers.js';
+import { countFor } from './statistics.js';
+
+export interface Settings {
+  runs: number;
+  seconds: number;
+  /** Fixed counts are multiplied by it. */
+  scale: number;
+  /** The folder for CPU profiles of our entrants. */
+  profiles: string | undefined;
+}
+
+/** Each entrant's samples, by its label. */
+export type Samples = Record<string, Sample[]>;
+
+// A run that lost a message would wait for it for ever.
+const TIMEOUT_MS = 90_000;
+
+export const profilePath = (folder: string, row: Row, { label }: Entrant): string => join(folder, `${`${row.name}-${label}`.replace(/\W+/g, '-')}.cpuprofile`);
+
+function jobFor(row: Row, entrant: Entrant, url: string, { seconds, scale, profiles }: Settings): Job {
+  const { scenario, count: fixed, least = 200, most = 5_000_000 } = { ...row, ...entrant };
+  const count = fixed && Math.ceil(fixed * scale);
+  if (profiles) mkdirSync(profiles, { recursive: true });
+  return {
+    scenario,
+    client: entrant.client,
+    setup: { ...row.work, ...entrant.work, url },
+    count,
+    seconds: seconds * (row.stretch ?? 1),
+    least,
+    most: count ?? most,
+    warmUp: row.warmUp ?? true,
+    profile: profiles && entrant.side === 'ours' ? profilePath(profiles, row, entrant) : undefined,
+  };
+}
+
+async function runOnce(job: Job, label: string, server: Server): Promise<Sample> {
+  const env = { ...process.env, NODE_ENV: 'production', AWS_SDK_JS_SUPPRESS_MAINTENANCE_MODE_MESSAGE: '1' };
+  const child = fork(new URL('entrant.js', import.meta.url), [JSON.stringify(job)], { env, timeout: TIMEOUT_MS, killSignal: 'SIGKILL' });
+  let sample: Sample | undefined;
+  child.once('message', (message) => (sample = message as Sample));
+  await once(child, 'close');
+  const seen = await server.afterRun?.();
+  if (!sample) throw new Error(`${label} ${child.killed ? `did not finish in ${TIMEOUT_MS / 1000} s` : 'failed; its error is above'}.`);
+  return { ...sample, ...seen };
+}
+
+/** Runs the entrants in turn, each time in a fresh process, and starts each round with the next one. */
+export async function contest(row: Row, server: Server, settings: Settings): Promise<Samples> {
+  const turns = row.entrants.map((entrant) => {
+    const job = jobFor(row, entrant, server.url, settings);
+    return { label: entrant.label, job, sized: job.count === undefined, samples: [] as Sample[] };
+  });
+  for (let round = 0; round < settings.runs; round++) {
+    for (const index of turns.keys()) {
+      const { label, job, sized, samples } = turns[(index + round) % turns.length]!;
+      let sample = await runOnce(job, label, server);
+      const resize = (): number => (job.count = countFor(job.seconds, sample.count!, sample.seconds, job.least, job.most));
+      // The warm-up's estimate of the count can fall short, and a short run is unsteady.
+      if (sized && resize() > 2 * sample.count! && round === 0) {
+        sample = await runOnce(job, label, server);
+        resize();
+      }
+      samples.push(sample);
+    }
+  }
+  return Object.fromEntries(turns.map(({ label, samples }) => [label, samples]));
+}

@@ -1,0 +1,93 @@
+import type { PayloadKind } from './payloads.js';
+
+/** What a row asks of a scenario and a client. */
+export interface Work {
+  payload?: PayloadKind;
+  /** Senders that each await their own send. Without it, 1,000 messages go in each call. */
+  callers?: number;
+  concurrency?: number;
+  /** Handlers wait from 1 ms to this long. */
+  waitMs?: number;
+  queues?: number;
+  delayMs?: number;
+  /** The share of messages whose first attempt fails. It is retried with no backoff. */
+  failing?: number;
+  attempts?: number;
+  /** How many keys the messages are spread over. */
+  keys?: number;
+  /** Take this many at a time by hand, in place of a worker. */
+  dequeue?: number;
+  traced?: boolean;
+  /** Subscriptions that match nothing. */
+  bystanders?: number;
+  /** RabbitMQ peers: the prefetch count, if it is not the concurrency. */
+  prefetch?: number;
+  /** Peers on ioredis: turn on its auto-pipelining. */
+  pipelined?: boolean;
+  /** What the import scenario loads. */
+  modules?: string[];
+
+  // Only notices has these.
+  mixin?: boolean;
+  callbacks?: boolean;
+  copy?: boolean;
+  batch?: number;
+  schema?: boolean;
+  fanOut?: 'bound' | 'by hand';
+  /** Other queues of the instance use keys, de-duplication, batches, schemas and bindings. */
+  neighbours?: boolean;
+}
+
+export interface Setup extends Work {
+  url: string;
+}
+
+export type Handler = (payload: any) => void | Promise<void>;
+
+export interface Queue {
+  /** Resolves once the broker has stored it. */
+  send(payload: any, key?: string): Promise<unknown>;
+  /** Only where the library has such a call. */
+  sendMany?(payloads: any[]): Promise<unknown>;
+  /** Connects a worker, and resolves with the function that starts it. */
+  worker(handler: Handler): Promise<() => unknown>;
+  /** For brokers that cannot count unacknowledged messages: closes the worker, which returns them to the queue. */
+  release?(): Promise<unknown>;
+  /** Messages that the broker holds, in any state but dead. */
+  size(): Promise<number>;
+  redrive?(): Promise<unknown>;
+  close(): Promise<unknown>;
+}
+
+export interface Client {
+  /** It carries only JSON, so its user must convert dates and bytes. */
+  jsonOnly?: boolean;
+  open?(name: string): Promise<Queue>;
+  subscribe?(pattern: string, handler: Handler): unknown;
+  publish?(channel: string, payload: any): unknown;
+}
+
+export type Connect = (setup: Setup) => Promise<Client>;
+
+/** `seconds` is the timed part. Every other field is a figure that a row may show. */
+export type Sample = { seconds: number } & Record<string, number>;
+
+export type Pass = (count: number) => Promise<Sample>;
+
+/** Prepares what its passes share. The same pass serves for the warm-up and for the timed run. */
+export type Scenario = (client: Client, setup: Setup, job: Job) => Pass | Promise<Pass>;
+
+/** One run of one entrant, as handed to a fresh process. */
+export interface Job {
+  scenario: string;
+  client: string | undefined;
+  setup: Setup;
+  /** Without it, the warm-up's rate decides. */
+  count: number | undefined;
+  seconds: number;
+  least: number;
+  most: number;
+  warmUp: boolean;
+  /** Where to write a CPU profile of the timed part. */
+  profile: string | undefined;
+}

@@ -1,0 +1,56 @@
+import type { Samples } from '../contest.js';
+import type { Figure, Row } from '../rows/row.js';
+import { median } from '../statistics.js';
+
+/** One figure of one of our entrants, judged against its target. */
+export interface Line {
+  row: string;
+  figure: Figure;
+  label: string;
+  value: number;
+  /** Half the range of our runs, as a share of their median. */
+  spread: number;
+  /** Best first. */
+  rivals: { label: string; value: number; isPeer: boolean }[];
+  ratio: number | undefined;
+  missed: boolean;
+  /** The median over the runs of each run's longest Redis script. */
+  scriptMs: number | undefined;
+}
+
+export const isRate = ({ metric = 'rate' }: Figure): boolean => metric === 'rate';
+
+export function linesOf(row: Row, samples: Samples): Line[] {
+  const ran = row.entrants.filter(({ label }) => label in samples);
+  const valuesOf = (label: string, metric = 'rate'): number[] => samples[label]!.flatMap((sample) => sample[metric] ?? []);
+  return row.figures.flatMap((figure) => {
+    const sign = isRate(figure) ? 1 : -1;
+    const rivals = ran
+      .filter(({ side, label }) => side !== 'ours' && (figure.against?.includes(label) ?? true))
+      .map(({ label, side }) => ({ label, value: median(valuesOf(label, figure.metric)), isPeer: side === 'peer' }))
+      .sort((a, b) => sign * (b.value - a.value));
+    return ran.filter(({ side }) => side === 'ours').map(({ label }) => {
+      const [values, scripts] = [valuesOf(label, figure.metric), valuesOf(label, 'scriptMs')];
+      const value = median(values);
+      const ratio = rivals[0] && value / rivals[0].value;
+      const missed = value > (figure.limit ?? Infinity) || (ratio !== undefined && figure.ratio !== undefined && sign * (ratio - figure.ratio) < 0);
+      const spread = (Math.max(...values) - Math.min(...values)) / 2 / value;
+      return { row: row.name, figure, label, value, spread, rivals, ratio, missed, scriptMs: scripts.length > 0 ? median(scripts) : undefined };
+    });
+  });
+}
+
+export const rounded = (value: number): string => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
+
+const amount = (value: number, { unit }: Figure): string => (unit ? `${rounded(value)} ${unit}` : rounded(value));
+
+/** A line in words, for the terminal and the docs alike. */
+export function cellsOf({ figure, value, spread, rivals, ratio }: Line): Record<'ours' | 'rivals' | 'ratio' | 'target', string> {
+  const bound = figure.ratio === undefined ? '' : `${isRate(figure) ? '≥' : '≤'} ${rounded(figure.ratio)}×`;
+  return {
+    ours: amount(value, figure) + (spread > 0 ? ` ±${Math.round(spread * 100)}%` : ''),
+    rivals: rivals.map((rival) => `${rival.label}: ${amount(rival.value, figure)}`).join('; '),
+    ratio: ratio === undefined ? '' : `${rounded(ratio)}×`,
+    target: figure.limit === undefined ? bound : `≤ ${amount(figure.limit, figure)}`,
+  };
+}

@@ -1,0 +1,20 @@
+import { brokerRows } from './brokers.js';
+import { wideRows } from './wide.js';
+
+export const rows = [...brokerRows, ...wideRows];
+
+/** By the part of a row's name before the slash. */
+export const GROUPS: Record<string, string> = {
+  redis: 'Redis',
+  rabbitmq: 'RabbitMQ',
+  sqs: 'SQS',
+  memory: 'Memory',
+  payloads: 'Payloads',
+  load: 'Slow handlers, networks and processes',
+  calls: 'dequeue and callbacks',
+  features: 'Features',
+  scale: 'Scale',
+  costs: 'Fixed costs',
+};
+
+export const groupOf = (name: string): string => name.split('/')[0]!;

@@ -1,0 +1,9 @@
+import { broadcast } from './broadcast.js';
+import { footprint } from './footprint.js';
+import { processes } from './processes.js';
+import * as queues from './queues.js';
+import * as tools from './tools.js';
+
+export const scenarios = { ...queues, ...tools, broadcast, footprint, processes };
+
+export type ScenarioName = keyof typeof scenarios;

@@ -1,0 +1,50 @@
+import { execFile } from 'node:child_process';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { timed } from '../clock.js';
+import type { Scenario } from '../contract.js';
+import { emptied, expectCount, fill, newName, payloadsFor } from './steps.js';
+
+/** Moves a backlog to another queue, between two instances. */
+export const shovel: Scenario = async (client, setup) => {
+  const notices = await import('notices');
+  const [from, to] = [notices.createNotices(setup.url), notices.createNotices(setup.url)];
+  return async (count) => {
+    const [queue, rename] = [newName(), newName()];
+    const source = await client.open!(queue);
+    await fill(source, payloadsFor(client, setup), setup, count);
+    const sample = await timed(count, async () => {
+      const running = notices.shovel({ from, to, queue, rename });
+      while (running.moved < count) await sleep(2);
+      await emptied(source);
+      await running.stop();
+    });
+    expectCount('moved messages', await to.length(rename), count);
+    return sample;
+  };
+};
+
+/** `notices queue --file`, from the start of its process to the end. */
+export const file: Scenario = (client, setup) => async (count) => {
+  const [name, { make }] = [newName(), payloadsFor(client, setup)];
+  const folder = await mkdtemp(join(tmpdir(), 'notices-bench-'));
+  try {
+    const path = join(folder, 'input.jsonl');
+    await writeFile(path, Array.from({ length: count }, (_, id) => `${JSON.stringify(make(id))}\n`).join(''));
+    const program = fileURLToPath(new URL('cli/main.js', import.meta.resolve('notices')));
+    const sample = await timed(count, () => promisify(execFile)(process.execPath, [program, '--url', setup.url, 'queue', name, '--file', path]));
+    expectCount('stored messages', await (await client.open!(name)).size(), count);
+    return sample;
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+};
+
+export const load: Scenario = (_client, { modules = [] }) => async () => {
+  const { seconds } = await timed(1, () => Promise.all(modules.map((name) => import(name))));
+  return { seconds, ms: seconds * 1000 };
+};
