@@ -4,7 +4,7 @@ const MIB = 1024 * 1024;
 const FORBIDDEN = /[^\t\n\r\u0020-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
 const FIFO_ID = /^[!-~]{1,128}$/;
 const TAG = /^[\p{L}\p{N}\s_.:/=+@-]*$/u;
-const RANGES = {
+const RANGES: Record<string, [number, number]> = {
   DelaySeconds: [0, 900],
   VisibilityTimeout: [0, 43_200],
   WaitTimeSeconds: [0, 20],

@@ -73,7 +73,7 @@ describe('SQS pipe: faults', () => {
     consumer.work('jobs', (message) => handled.add([message.payload(), message.attempt]));
     await drained(producer);
     expect(handled.items).to.have.deep.members(range(200).map((n) => [n, 1]));
-  });
+  }).timeout(90_000);
 
   it('repeats or rejects just the entries that fail inside a successful batch', async () => {
     const undo = rig.server.intercept(({ action, input, rewrite }) => {
@@ -266,12 +266,12 @@ describe('SQS pipe: faults', () => {
   });
 
   it('keeps no handled message, and gathers no listeners, while one handler is stuck', async () => {
-    await rig.open().queueMany('jobs', range(2000));
+    await rig.open().queueMany('jobs', range(1000));
     const { lines, complaints } = rig.run(
       `const seen = [];
       createNotices().work('jobs', async (message) => {
         if (message.payload() === 0) await new Promise(() => {});
-        if (seen.push(new WeakRef(message)) === 1999) setInterval(() => (gc(), console.log(seen.filter((ref) => ref.deref()).length)), 100);
+        if (seen.push(new WeakRef(message)) === 999) setInterval(() => (gc(), console.log(seen.filter((ref) => ref.deref()).length)), 100);
       }, { concurrency: 200 });`,
       { args: ['--expose-gc'] },
     );

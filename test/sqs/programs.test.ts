@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
 import { eventually, Log } from '../../lib/testing/waiting.js';
 import { examplesIn } from '../package/examples.js';
@@ -19,8 +18,9 @@ describe('SQS pipe: programs', () => {
 
   it('runs a CommonJS program of callbacks with nothing awaited', async () => {
     const program = `
-      const notices = require(${JSON.stringify(fileURLToPath(source('lib/index.ts')))}).createNotices();
-      const order = notices.notify({});
+      const notices = require('notices')();
+      const order = {};
+      notices.notify(order);
       notices.subscribe('channel:order', (err, payload) => console.log('heard', payload));
       order.notifyPublish('channel:order', { id: 1 });
       order.notifyQueue('queue:invoices', { id: 2 });
@@ -63,8 +63,7 @@ describe('SQS pipe: programs', () => {
       .code.replace(
         "import { createNotices } from 'notices';",
         `Object.assign(process.env, { ORDERS_URL: '${orders}', FAILED_ORDERS_URL: '${failed}' });`,
-      )
-      .replace('notices/sqs', source('pipes/sqs/index.ts').href);
+      );
     expect(await rig.run(code).lines.first()).to.equal('order 7');
   });
 });

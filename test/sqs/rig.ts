@@ -8,8 +8,7 @@ import { Log } from '../../lib/testing/waiting.js';
 import { SqsPipe } from '../../pipes/sqs/index.js';
 import { startProxy } from '../servers/proxy.js';
 import { type SqsRequest, type SqsServer, startSqs } from '../servers/sqs.js';
-
-const lib = new URL('../../lib/index.ts', import.meta.url).href;
+import { ROOT } from '../support/programs.js';
 
 /** Gives each test of the enclosing `describe` an empty emulator, and ends all that the test starts. */
 export function useSqs() {
@@ -57,10 +56,10 @@ export function useSqs() {
       rig.later(() => (Date.now = now));
     },
 
-    /** Runs a module in a process of its own, with `createNotices` imported and `NOTICES_URL` set. */
+    /** Runs a module on the built package in a process of its own, with `createNotices` imported and `NOTICES_URL` set. */
     run(code: string, { url = rig.server.url, args = [] as string[], commonJs = false } = {}) {
-      const source = commonJs ? ['-e', code] : ['--input-type=module', '-e', `import { createNotices } from '${lib}';\n${code}`];
-      const child = spawn(process.execPath, ['--import', 'tsx', ...args, ...source], { env: { ...process.env, NOTICES_URL: url } });
+      const source = commonJs ? ['-e', code] : ['--input-type=module', '-e', `import { createNotices } from 'notices';\n${code}`];
+      const child = spawn(process.execPath, [...args, ...source], { cwd: ROOT, env: { ...process.env, NOTICES_URL: url } });
       const [lines, complaints] = [new Log<string>(), new Log<string>()];
       createInterface(child.stdout).on('line', lines.add);
       createInterface(child.stderr).on('line', complaints.add);
