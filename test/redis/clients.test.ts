@@ -5,21 +5,12 @@ import { RedisPipe } from '../../pipes/redis/index.js';
 import { useRedis } from '../servers/redis.js';
 import { Log, useInstances } from '../support/instances.js';
 
-/** ioredis also gives each message as bytes, which is how the pipe reads it. The mock gives only text. */
-function mockClient(): Redis {
-  const client = new RedisMock() as Redis;
-  client.duplicate = mockClient as never;
-  for (const event of ['message', 'pmessage'])
-    client.on(event, (...parts) => client.emit(`${event}Buffer`, ...parts.map((part) => Buffer.from(part))));
-  return client;
-}
-
 // The mock models pub/sub and the client's interface. Its Lua differs from Redis's, so queues are tested on the real one.
 describe("RedisPipe on the user's ioredis-mock client", () => {
   const open = useInstances();
 
   it('carries broadcasts by channel and pattern, until unsubscribe', async () => {
-    const client = mockClient();
+    const client = new RedisMock() as Redis;
     const [publisher, subscriber] = [open({ pipe: new RedisPipe({ client }) }), open({ pipe: new RedisPipe({ client }) })];
     const [exact, wide] = [new Log(), new Log()];
     const subscription = await subscriber.subscribe('order.paid', exact.subscriber);
@@ -37,7 +28,7 @@ describe("RedisPipe on the user's ioredis-mock client", () => {
   });
 
   it('never closes that client', async () => {
-    const client = mockClient();
+    const client = new RedisMock() as Redis;
     const closes = new Log();
     Object.assign(client, { quit: closes.add, disconnect: closes.add });
     const notices = open({ pipe: new RedisPipe({ client }) });

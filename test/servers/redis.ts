@@ -17,6 +17,9 @@ export interface RedisServer {
   stop(): Promise<void>;
 }
 
+const leftovers = new Set<() => void>();
+process.once('exit', () => leftovers.forEach((abandon) => abandon()));
+
 export function needsRedis(context: Mocha.Context): void {
   needs(context, which('redis-server'), 'Redis', 'apt-get install redis-server, or brew install redis');
 }
@@ -30,7 +33,7 @@ export async function startRedis({ args = [] }: { args?: string[] } = {}): Promi
     child?.kill('SIGKILL');
     rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   };
-  process.once('exit', abandon);
+  leftovers.add(abandon);
 
   async function start(): Promise<void> {
     if (child) return;
@@ -60,7 +63,7 @@ export async function startRedis({ args = [] }: { args?: string[] } = {}): Promi
 
   async function stop(): Promise<void> {
     await kill();
-    process.off('exit', abandon);
+    leftovers.delete(abandon);
     abandon();
   }
 
