@@ -33,7 +33,7 @@ function jobFor(row: Row, entrant: Entrant, url: string, { seconds, scale, profi
     client: entrant.client,
     setup: { ...row.work, ...entrant.work, url },
     count,
-    seconds: seconds * (row.stretch ?? 1),
+    seconds,
     least,
     most: count ?? most,
     warmUp: row.warmUp ?? true,
@@ -63,11 +63,8 @@ export async function contest(row: Row, server: Server, settings: Settings): Pro
       const { label, job, sized, samples } = turns[(index + round) % turns.length]!;
       let sample = await runOnce(job, label, server);
       const resize = (): number => (job.count = countFor(job.seconds, sample.count!, sample.seconds, job.least, job.most));
-      // The warm-up's estimate of the count can fall short, and a short run is unsteady.
-      if (sized && resize() > 2 * sample.count! && round === 0) {
-        sample = await runOnce(job, label, server);
-        resize();
-      }
+      // The warm-up's estimate of the count can fall short. A run of under half the length is unsteady, and is done again.
+      while (sized && resize() > 2 * sample.count!) sample = await runOnce(job, label, server);
       samples.push(sample);
     }
   }

@@ -22,8 +22,6 @@ export interface Work {
   bystanders?: number;
   /** RabbitMQ peers: the prefetch count, if it is not the concurrency. */
   prefetch?: number;
-  /** Peers on ioredis: turn on its auto-pipelining. */
-  pipelined?: boolean;
   /** What the import scenario loads. */
   modules?: string[];
 

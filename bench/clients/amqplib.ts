@@ -21,8 +21,9 @@ export const connect: Connect = async ({ url, concurrency = 1, prefetch = concur
           consuming.consume(name, (message) => {
             void handler(JSON.parse(message!.content.toString()));
             consuming.ack(message!);
-          }),
-        release: () => consuming.close(),
+          }, { consumerTag: name }),
+        // A quorum queue can lose the last acknowledgements of a channel that closes without cancelling first.
+        release: () => consuming.cancel(name).then(() => consuming.close()),
         size: async () => (await channel.checkQueue(name)).messageCount,
         close: () => channel.deleteQueue(name),
       };

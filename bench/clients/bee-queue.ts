@@ -5,7 +5,7 @@ export const connect: Connect = async ({ url, concurrency = 1, delayMs, failing 
   const settings = { getEvents: false, sendEvents: false, storeJobs: false, removeOnSuccess: true };
   // Its queues share this command connection, as its README advises.
   const first = await new BeeQueue('connection', { ...settings, redis: { url }, isWorker: false }).ready();
-  const redis = (first as any).client;
+  const redis = (first as any).client.setMaxListeners(0);
   return {
     jsonOnly: true,
     async open(name) {

@@ -18,8 +18,8 @@ async function takeByHand(worker: Worker, token: string, handler: Handler): Prom
 }
 
 export const connect: Connect = async (setup) => {
-  const { url, concurrency = 1, delayMs, failing, attempts = failing ? 10 : 1, dequeue, traced, pipelined = false } = setup;
-  const connection = new Redis(url, { maxRetriesPerRequest: null, enableAutoPipelining: pipelined });
+  const { url, concurrency = 1, delayMs, failing, attempts = failing ? 10 : 1, dequeue, traced } = setup;
+  const connection = new Redis(url, { maxRetriesPerRequest: null });
   const shared = { connection, ...(traced && { telemetry: await tracer() }) };
   const defaultJobOptions = { removeOnComplete: true, ...(attempts > 1 && { attempts }), ...(delayMs && { delay: delayMs }) };
   return {

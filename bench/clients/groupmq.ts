@@ -2,10 +2,10 @@ import { Queue, Worker } from 'groupmq';
 import { Redis } from 'ioredis';
 import type { Connect } from '../contract.js';
 
-export const connect: Connect = async ({ url, concurrency, pipelined = false }) => ({
+export const connect: Connect = async ({ url, concurrency }) => ({
   jsonOnly: true,
   async open(namespace) {
-    const redis = new Redis(url, { maxRetriesPerRequest: null, enableAutoPipelining: pipelined });
+    const redis = new Redis(url, { maxRetriesPerRequest: null });
     const queue = new Queue({ redis, namespace, keepCompleted: 0, keepFailed: 0 });
     return {
       send: (data, key) => queue.add({ groupId: key!, data }),

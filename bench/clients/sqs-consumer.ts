@@ -7,7 +7,7 @@ export const connect: Connect = async ({ url, concurrency = 10 }) => ({
   async open(name) {
     const { queueUrl, clientOptions, create, size } = queueAt(url, name);
     await create();
-    const sqs = new SQSClient({ ...clientOptions, requestHandler: { httpAgent: { maxSockets: 200 } } });
+    const sqs = new SQSClient({ ...clientOptions, md5: false, requestHandler: { httpAgent: { maxSockets: 200 } } });
     let consumers: Consumer[] = [];
     return {
       // It has no sender of its own.
@@ -25,7 +25,7 @@ export const connect: Connect = async ({ url, concurrency = 10 }) => ({
         return () => consumers.forEach((consumer) => consumer.start());
       },
       size,
-      close: async () => consumers.forEach((consumer) => consumer.stop({ abort: true })),
+      close: async () => consumers.forEach((consumer) => consumer.stop()),
     };
   },
 });

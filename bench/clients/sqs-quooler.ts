@@ -8,7 +8,9 @@ export const connect: Connect = async ({ url, concurrency = 10 }) => ({
   async open(name) {
     const { queueUrl, clientOptions, create, size } = queueAt(url, name);
     await create();
-    const sqs = new SQS({ ...clientOptions, httpOptions: { agent: new Agent({ keepAlive: true }) } });
+    const sqs = new SQS({ ...clientOptions, computeChecksums: false, httpOptions: { agent: new Agent({ keepAlive: true }) } });
+    // This SDK would send to the host in the queue's URL.
+    Object.assign(sqs, { buildEndpoint: () => {} });
     const queues = tens(concurrency, () => new Queue<unknown>({ sqs, endpoint: queueUrl, concurrency: 10 }));
     return {
       send: (payload) => Promise.resolve(queues[0]!.push(payload)),

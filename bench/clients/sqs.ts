@@ -1,7 +1,9 @@
 /** A queue on the emulator. These calls use `fetch`, which keeps them out of an entrant's count of requests. */
 export function queueAt(url: string, name: string) {
   const endpoint = new URL(url).searchParams.get('endpoint')!;
-  const queueUrl = `${endpoint}/000000000000/${name}`;
+  const region = new URL(url).hostname;
+  // Only a name: every request goes to the endpoint.
+  const queueUrl = `http://sqs.${region}.localhost:${new URL(endpoint).port}/000000000000/${name}`;
 
   async function call(action: string, input: object): Promise<any> {
     const headers = { 'content-type': 'application/x-amz-json-1.0', 'x-amz-target': `AmazonSQS.${action}` };
@@ -12,7 +14,7 @@ export function queueAt(url: string, name: string) {
 
   return {
     queueUrl,
-    clientOptions: { endpoint, region: new URL(url).hostname, credentials: { accessKeyId: 'test', secretAccessKey: 'test' } },
+    clientOptions: { endpoint, region, credentials: { accessKeyId: 'test', secretAccessKey: 'test' } },
     create: (): Promise<unknown> => call('CreateQueue', { QueueName: name }),
     async size(): Promise<number> {
       const AttributeNames = ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesNotVisible'];

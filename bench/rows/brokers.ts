@@ -48,8 +48,8 @@ export const brokerRows: Row[] = [
     { title: 'Drain, concurrency 100', ratio: 2 },
     { title: 'Requests a message, send to delete', metric: 'requests', limit: 0.25 },
     { title: 'Requests a message, worker alone', metric: 'workerRequests', limit: 0.25 },
-  ], 'drain', { ...unevenWork, concurrency: 100 }, onSqs, { least: 10, stretch: 2.5 }),
-  sqs('drain-10', { title: 'Drain, concurrency 10', ratio: 2 }, 'drain', { ...unevenWork, concurrency: 10 }, onSqs, { least: 10, stretch: 2.5 }),
+  ], 'drain', { ...unevenWork, concurrency: 100 }, onSqs, { count: 1500, least: 100 }),
+  sqs('drain-10', { title: 'Drain, concurrency 10', ratio: 2 }, 'drain', { ...unevenWork, concurrency: 10 }, onSqs, { count: 150, least: 10 }),
 
   memory('broadcast', { title: 'Broadcast, copying payloads', ratio: 1.3 }, 'broadcast', {}, inProcess),
   memory('broadcast-shared', [

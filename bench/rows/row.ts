@@ -41,8 +41,6 @@ export interface Row extends Plan {
   broker: Broker;
   entrants: Entrant[];
   figures: Figure[];
-  /** Makes the timed runs this many times longer. */
-  stretch?: number;
   warmUp?: boolean;
 }
 

@@ -59,6 +59,6 @@ export function tally(count: number, { read }: Payloads, { waitMs, failing }: Se
 
 /** Resolves once the broker has the last acknowledgement. */
 export async function emptied(queue: Queue): Promise<void> {
-  await queue.release?.();
-  while ((await queue.size()) > 0) await sleep(1);
+  if (queue.release) expectCount('messages left', await queue.release().then(queue.size), 0);
+  else while ((await queue.size()) > 0) await sleep(1);
 }
