@@ -1,4 +1,4 @@
-import { leaseLost, sleep } from '../../lib/pipe/index.js';
+import { after, leaseLost } from '../../lib/pipe/index.js';
 import type { ConsumeOptions, Consumer, Delivery, NoticesError, Outcome, Verdict } from '../../lib/pipe/index.js';
 import { relay, type Relay } from '../../lib/pipe/relay.js';
 import type { Broker } from './broker.js';
@@ -11,7 +11,7 @@ import type { Failure } from './publisher.js';
 import type { Settings } from './settings.js';
 import { limitAge } from './wire.js';
 
-// A message whose copy the broker refuses comes straight back, which must not become a busy loop.
+// A message whose copy the broker refuses is handed back after this pause, so as not to make a busy loop.
 const REFUSED_PAUSE_MS = 1000;
 
 type Verdicts = readonly Verdict<Taken>[];
@@ -25,6 +25,8 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   readonly #source: Source;
   /** Copies that an alarm has held up, so that a repeated verdict sends no second one. */
   readonly #copying = new WeakMap<Delivery, Promise<NoticesError | undefined>>();
+  /** Deliveries whose copy was refused, under the undo of the timer that hands them back. */
+  readonly #refused = new Map<() => void, Taken[]>();
   readonly #relay: Relay<Taken> = {
     needsCopy: ({ kind }) => kind === 'retry' || kind === 'bury',
     copy: (verdicts) => this.#copy(verdicts),
@@ -65,7 +67,8 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   }
 
   async close(): Promise<void> {
-    await this.#source.close();
+    for (const cancel of this.#refused.keys()) cancel();
+    await Promise.all([this.#source.close(), this.#intake.release([...this.#refused.values()].flat())]);
     await this.#intake.close();
   }
 
@@ -79,10 +82,13 @@ export class RabbitMQConsumer implements Consumer<Taken> {
       this.#source.putBack(taken);
       throw thrown;
     }
-    for (const { delivery, mark } of again) delivery.crashes += ledger.crashesOf(mark);
+    for (const { delivery, mark } of again) {
+      delivery.crashes += mark.crashes = ledger.crashesOf(mark);
+      delivery.mark = mark;
+    }
     const uncounted = again.filter(({ mark }) => mark.returns === 0);
-    const crashed = uncounted.filter(({ mark }) => ledger.crashesOf(mark) > 0).map(({ delivery }) => delivery);
-    await ledger.spend(uncounted.filter(({ mark }) => ledger.crashesOf(mark) === 0).map(({ mark }) => mark));
+    const crashed = uncounted.filter(({ mark }) => mark.crashes !== 0).map(({ delivery }) => delivery);
+    await ledger.spend(uncounted.filter(({ mark }) => mark.crashes === 0).map(({ mark }) => mark));
     // A classic queue keeps no count, so the crash is written into a copy, which takes the message's place.
     if (crashed.length > 0) await this.#intake.replace(crashed);
     return taken.filter(({ tray, message }) => tray.holds(message));
@@ -108,8 +114,19 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     const errors = await publisher.unlessBlocked(Promise.all(verdicts.map(async ({ delivery }) => (this.#copying.has(delivery) ? this.#copying.get(delivery) : leaseLost(this.#name)))));
     const failures = errors.flatMap((error, index) => (error ? [{ index, error }] : []));
     for (const { index } of failures) this.#copying.delete(verdicts[index]!.delivery);
-    if (failures.some(({ error }) => error.code !== 'UNAVAILABLE' && error.code !== 'LEASE_LOST')) await sleep(REFUSED_PAUSE_MS, this.#broker.closing);
+    const refused = failures.filter(({ error }) => error.code !== 'UNAVAILABLE' && error.code !== 'LEASE_LOST');
+    if (refused.length > 0) this.#releaseLater(refused.map(({ index }) => verdicts[index]!.delivery));
     return failures;
+  }
+
+  /** Lib has done with these, and nothing else would end their lease. */
+  #releaseLater(deliveries: Taken[]): void {
+    const release = (): void => {
+      this.#refused.delete(cancel);
+      void this.#intake.release(deliveries);
+    };
+    const cancel = after(REFUSED_PAUSE_MS, release, false);
+    this.#refused.set(cancel, deliveries);
   }
 
   async #finish(verdicts: Verdicts): Promise<Failure[]> {

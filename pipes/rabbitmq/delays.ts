@@ -59,36 +59,39 @@ export class Delays {
   }
 
   // A tier keeps what it cannot pass on, and soon stalls. So messages for a deleted queue need somewhere to go.
-  #declareFoot(): Promise<unknown> {
+  #declareFoot(): Promise<void> {
     const sink = this.#names.helper('discard');
-    return this.#once(sink, async (channel) => {
-      await channel.assertExchange(sink, 'fanout');
-      await channel.assertQueue(sink, { maxLength: 0, overflow: 'drop-head', arguments: QUORUM });
-      await channel.bindQueue(sink, sink, '');
-      await channel.assertExchange(this.exchange(-1), 'direct', { alternateExchange: sink });
+    return this.#once(sink, async () => {
+      await this.#topology.assert({ name: sink, options: { maxLength: 0, overflow: 'drop-head', arguments: QUORUM } });
+      await this.#link.use(async (channel) => {
+        await channel.assertExchange(sink, 'fanout');
+        await channel.bindQueue(sink, sink, '');
+        await channel.assertExchange(this.exchange(-1), 'direct', { alternateExchange: sink });
+      });
     });
   }
 
   #declareRung(tier: number): Promise<unknown> {
-    const name = this.exchange(tier);
-    return this.#once(`rung ${name}`, (channel) => channel.assertExchange(name, 'headers', { alternateExchange: this.exchange(tier - 1) }));
+    const [name, alternateExchange] = [this.exchange(tier), this.exchange(tier - 1)];
+    return this.#once(`rung ${name}`, () => this.#link.use((channel) => channel.assertExchange(name, 'headers', { alternateExchange })));
   }
 
-  #declareTier(tier: number): Promise<unknown> {
+  #declareTier(tier: number): Promise<void> {
     const name = this.exchange(tier);
-    return this.#once(name, async (channel) => {
-      await channel.assertQueue(name, {
-        messageTtl: waitOf(tier),
-        deadLetterExchange: this.exchange(tier - 1),
-        // Without this overflow mode, the broker quietly falls back to at-most-once.
-        overflow: 'reject-publish',
-        arguments: { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once' },
-      });
-      await channel.bindQueue(name, name, '', { 'x-match': 'all', [WAIT + tier]: true });
+    const options = {
+      messageTtl: waitOf(tier),
+      deadLetterExchange: this.exchange(tier - 1),
+      // Without this overflow mode, the broker quietly falls back to at-most-once.
+      overflow: 'reject-publish',
+      arguments: { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once' },
+    };
+    return this.#once(name, async () => {
+      await this.#topology.assert({ name, options });
+      await this.#link.use((channel) => channel.bindQueue(name, name, '', { 'x-match': 'all', [WAIT + tier]: true }));
     });
   }
 
-  #once(key: string, declare: Parameters<Link['use']>[0]): Promise<unknown> {
-    return this.#topology.once(key, () => this.#link.use(declare), RECHECK_MS);
+  #once<T>(key: string, declare: () => Promise<T>): Promise<T> {
+    return this.#topology.once(key, declare, RECHECK_MS);
   }
 }

@@ -1,8 +1,9 @@
 import type { Message, Options } from 'amqplib';
 import { NoticesError, type Delivery } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
+import { Cursor } from './cursor.js';
 import { fault } from './faults.js';
-import { Ledger, markOf } from './ledger.js';
+import { Ledger, markOf, type Mark } from './ledger.js';
 import { ignore, type Link } from './link.js';
 import { canReturnTo, type Queue, type Shape } from './topology.js';
 import { Tray } from './tray.js';
@@ -12,6 +13,8 @@ export interface Taken extends Delivery {
   /** A delivery tag means something only on the channel that gave it. */
   tray: Tray;
   message: Message;
+  /** On one that was redelivered, once lib has it. */
+  mark?: Mark;
 }
 
 /** How a consumer gets messages: pushed to a worker, or picked for `dequeue`. */
@@ -39,6 +42,7 @@ export class Intake {
   #opening: Promise<Tray> | undefined;
   #turn: Promise<unknown> = Promise.resolve();
   #releases: Taken[] = [];
+  #cursor: Cursor | undefined;
   #closed = false;
 
   constructor(broker: Broker, link: Link, name: string) {
@@ -53,7 +57,9 @@ export class Intake {
   }
 
   get options(): Options.Consume {
-    return this.#broker.config.consume(this.name);
+    const options = this.#broker.config.consume(this.name);
+    const next = this.#cursor?.next;
+    return next === undefined ? options : { ...options, arguments: { ...options.arguments, 'x-stream-offset': { '!': 'long', value: next } } };
   }
 
   open(): Tray | Promise<Tray> {
@@ -64,6 +70,7 @@ export class Intake {
     const taken = storedOf(message, this.#broker.topology.exchanges) as Taken;
     taken.tray = tray;
     taken.message = message;
+    this.#cursor?.received(message);
     return taken;
   }
 
@@ -87,6 +94,7 @@ export class Intake {
     while (this.frozen) await this.frozen;
     try {
       tray.ack(taken.map(tagOf));
+      if (this.#cursor) for (const { message } of taken) this.#cursor.settled(message);
       const synced = tray.sync();
       this.onChange();
       await synced;
@@ -110,12 +118,17 @@ export class Intake {
     const taken = [...this.#releases, ...more].filter(isHeld).toSorted((a, b) => tagOf(a) - tagOf(b));
     this.#releases = [];
     if (taken.length === 0) return;
+    if (this.#cursor) {
+      this.#cursor.rewind(taken[0]!.message);
+      await this.ack(taken);
+      return;
+    }
     try {
-      await this.ledger.study(taken.map(({ message }) => markOf(message))).catch(ignore);
-      for (const delivery of taken) delivery.crashes = writtenCrashes(delivery.message) + this.ledger.crashesOf(markOf(delivery.message));
+      await this.ledger.study(taken.map((each) => (each.mark ??= markOf(each.message)))).catch(ignore);
+      for (const each of taken) each.crashes = writtenCrashes(each.message) + this.ledger.crashesOf(each.mark!);
       if (!canReturnTo(this.shape)) await this.replace(taken);
       const left = taken.filter(isHeld);
-      await this.ledger.excuse(left.map(({ message }) => markOf(message)));
+      await this.ledger.excuse(left.map(({ mark }) => mark!));
       await taken[0]!.tray.giveBack(left.map(tagOf));
     } catch {
       await taken[0]!.tray.close();
@@ -143,6 +156,8 @@ export class Intake {
     const { queue } = this;
     await this.link.tried(closing);
     this.shape = await topology.declare(queue);
+    this.#cursor = this.shape.kind === 'stream' ? (this.#cursor ?? new Cursor()) : undefined;
+    this.#cursor?.rewind();
     if (this.#closed) throw new NoticesError('CLOSED', 'The consumer was closed.');
     this.tray = await Tray.open(this.link, queue, (tray) => {
       const { error } = tray;

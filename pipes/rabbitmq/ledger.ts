@@ -15,9 +15,14 @@ export interface Mark {
   key: string;
   redelivered: boolean;
   returns: number;
+  /** Once it has been worked out, since the note behind it may then be spent. */
+  crashes: number | undefined;
 }
 
-export const markOf = (message: Message): Mark => ({ key: fingerprint(message), redelivered: message.fields.redelivered, returns: returnsOf(message) });
+export function markOf(message: Message): Mark {
+  const { redelivered } = message.fields;
+  return { key: fingerprint(message), redelivered, returns: returnsOf(message), crashes: redelivered ? undefined : 0 };
+}
 
 /**
  * The broker cannot tell a message that was handed back, or looked at, from one whose holder died, and a
@@ -33,7 +38,7 @@ export class Ledger {
 
   /** Reads the notes again, unless those at hand already explain every one of these returns. */
   async study(marks?: readonly Mark[]): Promise<void> {
-    if (marks?.every(({ key, redelivered, returns }) => !redelivered || (returns > 0 && this.#notes.get(key)?.[0] === returns))) return;
+    if (marks?.every(({ key, crashes, returns }) => crashes !== undefined || (returns > 0 && this.#notes.get(key)?.[0] === returns))) return;
     this.#notes = (await this.notebook.read().catch(ifForbidden)) ?? this.#notes;
   }
 
@@ -41,8 +46,8 @@ export class Ledger {
     return this.#notes.get(key);
   }
 
-  crashesOf({ key, redelivered, returns }: Mark): number {
-    if (!redelivered) return 0;
+  crashesOf({ key, crashes, returns }: Mark): number {
+    if (crashes !== undefined) return crashes;
     const note = this.#notes.get(key);
     // A classic queue says only that the message has been out before.
     if (returns === 0) return note?.[1] === 0 ? 0 : 1;

@@ -50,7 +50,9 @@ export class Locks {
         await lock.release();
       }
     });
-    const turn: Promise<void> = result.then(ignore, ignore).then(() => void (this.#turns.get(name) === turn && this.#turns.delete(name)));
+    const turn: Promise<void> = result.then(ignore, ignore).then(() => {
+      if (this.#turns.get(name) === turn) this.#turns.delete(name);
+    });
     this.#turns.set(name, turn);
     return result;
   }

@@ -66,7 +66,7 @@ export class Publisher {
         else this.#lanes[laneOf(parcel)]!.publish(parcel, done);
       });
     });
-    return { landed: mishaps.then((found) => found.map(([index, mishap]) => ({ index, error: this.#explain(parcels[index]!, mishap) }))) };
+    return { landed: mishaps.then((found) => (found.length === 0 ? [] : this.#explainAll(parcels, found))) };
   }
 
   /** For those who hold deliveries meanwhile: rejects when an alarm begins, though the parcels may land later. */
@@ -135,16 +135,26 @@ export class Publisher {
     });
   }
 
-  #explain({ queue, routingKey, tiers }: Parcel, mishap: Mishap): NoticesError {
+  async #explainAll(parcels: readonly Parcel[], mishaps: [number, Mishap][]): Promise<Failure[]> {
+    // A queue that is being deleted, or has lost its leader, refuses messages in the same way as a full one.
+    const full = new Map<Queue, boolean>();
+    for (const [index, mishap] of mishaps) {
+      const { queue, tiers } = parcels[index]!;
+      if (mishap === 'nacked' && queue && !tiers && !full.has(queue)) full.set(queue, await this.#topology.count(queue).then(Boolean, () => false));
+    }
+    return mishaps.map(([index, mishap]) => ({ index, error: this.#explain(parcels[index]!, mishap, full) }));
+  }
+
+  #explain({ queue, routingKey, tiers }: Parcel, mishap: Mishap, full: ReadonlyMap<Queue, boolean>): NoticesError {
     if (mishap instanceof NoticesError) return mishap;
-    if (mishap === 'nacked' && queue) return queueFull(queue.name);
-    if (mishap === 'nacked') {
-      const message = `A queue bound to ${JSON.stringify(routingKey)} is full. Other queues and subscribers may have the broadcast.`;
+    if (queue && mishap === 'nacked' && full.get(queue)) return queueFull(queue.name);
+    if (!queue && mishap === 'nacked') {
+      const message = `A queue bound to ${JSON.stringify(routingKey)} is full or failing. Other queues and subscribers may have the broadcast.`;
       return new NoticesError('QUEUE_FULL', message, { mayBeStored: true });
     }
     if (!queue) return unrouted(routingKey);
     if (tiers) this.#topology.forgetAll();
     else this.#topology.forget(queue);
-    return new NoticesError('UNAVAILABLE', `Queue ${JSON.stringify(queue.name)} was deleted.`, { mayBeStored: false });
+    return new NoticesError('UNAVAILABLE', `Queue ${JSON.stringify(queue.name)} was deleted, or is not running.`, { mayBeStored: false });
   }
 }

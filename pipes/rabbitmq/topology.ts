@@ -1,5 +1,6 @@
 import type { Channel, Options } from 'amqplib';
-import { ACCESS_REFUSED, brokerReason, ifMissing, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './faults.js';
+import { newId } from '../../lib/pipe/index.js';
+import { ACCESS_REFUSED, brokerReason, ifForbidden, ifMissing, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './faults.js';
 import type { Link } from './link.js';
 import type { Names } from './names.js';
 import type { Config } from './options.js';
@@ -48,11 +49,15 @@ export class Topology {
   readonly #config: Config;
   readonly #queues = new Map<string, Queue>();
   readonly #declared = new Map<string, { done: Promise<unknown>; at: number }>();
+  readonly #scratch: string;
+  #lastFlush: Promise<void> = Promise.resolve();
+  #nextFlush: Promise<void> | undefined;
 
   constructor(link: Link, names: Names, config: Config) {
     this.#link = link;
     this.#names = names;
     this.#config = config;
+    this.#scratch = names.helper('scratch', newId());
     this.exchanges = [names.helper('channels'), names.helper('bound')];
   }
 
@@ -79,7 +84,7 @@ export class Topology {
   declare(queue: Queue): Promise<Shape> {
     return this.once(queue.name, async () => {
       try {
-        await this.#link.use((channel) => channel.assertQueue(queue.name, queue.options));
+        await this.assert(queue);
         return shapeOfOptions(queue.options);
       } catch (refusal) {
         if (![ACCESS_REFUSED, PRECONDITION_FAILED, RESOURCE_LOCKED].includes(replyCode(refusal) as number)) throw refusal;
@@ -88,6 +93,14 @@ export class Topology {
         return shapeOfRefusal(brokerReason((refusal as Error).cause));
       }
     });
+  }
+
+  /** Declares the queue with just these options, and makes sure that a new one will outlive the broker. */
+  async assert(queue: Queue): Promise<void> {
+    const frail = this.#link.version.startsWith('3.') && queue.options.arguments?.['x-queue-type'] === 'quorum';
+    const isNew = frail && (await this.count(queue).catch(() => 0)) === undefined;
+    await this.#link.use((channel) => channel.assertQueue(queue.name, queue.options));
+    if (isNew) await this.#flushDirectory();
   }
 
   /** How many messages are ready, or `undefined` if there is no such queue. */
@@ -132,5 +145,23 @@ export class Topology {
 
   forgetAll(): void {
     this.#declared.clear();
+  }
+
+  /**
+   * RabbitMQ 3.10 keeps its record of the newest quorum queue in memory for a moment. Killed then, it loses that
+   * queue's confirmed messages and never runs it again. Creating another writes the record out.
+   */
+  #flushDirectory(): Promise<void> {
+    const flush = async (channel: Channel): Promise<void> => {
+      await channel.assertQueue(this.#scratch, { expires: 60_000, arguments: QUORUM });
+      await channel.deleteQueue(this.#scratch);
+    };
+    // Queues created while one flush runs share the next.
+    return (this.#nextFlush ??= this.#lastFlush.then(() => {
+      this.#nextFlush = undefined;
+      const flushed = this.#link.use(flush).catch(ifForbidden);
+      this.#lastFlush = flushed.catch(() => {});
+      return flushed;
+    }));
   }
 }

@@ -6,7 +6,7 @@ import type { Queue } from './topology.js';
 
 // A quorum queue keeps the order of at most 32 messages in one return, and of about 32 returns in flight.
 const RETURN_RUN = 32;
-const RETURNS_IN_FLIGHT = 24;
+const RETURNS_IN_FLIGHT = 16;
 // How long to wait for the queue to show a change, when others may be changing it too.
 const CATCH_UP_MS = 1000;
 // Messages that arrive closer together than this are a steady stream.
@@ -22,6 +22,7 @@ export interface Flow {
   readonly prefetch: number;
   /** Its unsettled deliveries. At `prefetch`, nothing more can be on its way. */
   held: number;
+  ended: boolean;
 }
 
 /** A channel that takes from one queue, and the deliveries that it has yet to settle. */
@@ -42,7 +43,7 @@ export class Tray {
   readonly #queue: string;
   /** By delivery tag, oldest first. */
   readonly #held = new Map<number, Flow>();
-  readonly #singly: Flow = { tag: '', prefetch: Infinity, held: 0 };
+  readonly #singly: Flow = { tag: '', prefetch: Infinity, held: 0, ended: true };
 
   static async open(link: Link, queue: Queue, onClose: (tray: Tray) => void = ignore): Promise<Tray> {
     return new Tray(await link.channel(), queue.name, onClose);
@@ -83,7 +84,7 @@ export class Tray {
   }
 
   async listen(prefetch: number, receive: (message: Message, flow: Flow) => void, options?: Options.Consume): Promise<Flow> {
-    const flow: Flow = { tag: '', prefetch, held: 0 };
+    const flow: Flow = { tag: '', prefetch, held: 0, ended: false };
     const onMessage = (message: Message | null): void => {
       if (!message) return this.#cancelled();
       this.#hold(message, flow);
@@ -110,6 +111,7 @@ export class Tray {
       if (performance.now() - start > (ready === 0 ? STREAM_MS : CATCH_UP_MS) && (ready === 0 || flow.held === before)) break;
     }
     await this.#channel.cancel(flow.tag);
+    flow.ended = true;
   }
 
   /** Takes up to `max` messages that are ready now, and says how many. `bulk` briefly adds a consumer, which is far faster. */
@@ -145,11 +147,12 @@ export class Tray {
     if (tags.length === 0) return;
     const { messageCount, consumerCount } = await this.#channel.checkQueue(this.#queue);
     const left = tags.filter((tag) => this.#held.has(tag)).toSorted((a, b) => a - b);
-    // With consumers about, order is theirs to upset and the count tells nothing.
-    let patient = consumerCount === 0;
+    // The broker counts an ended flow for as long as it holds something. With other consumers about, the length may never rise.
+    const ended = [...new Set(this.#held.values())].filter((flow) => flow.ended).length;
+    let patienceMs = consumerCount > ended ? LULL_MS : CATCH_UP_MS;
     for (let next = 0; next < left.length; ) {
       for (let returns = 0; returns < RETURNS_IN_FLIGHT && next < left.length; returns++) next = this.#returnRun(left, next);
-      if (patient) patient = await this.#reach(messageCount + next);
+      if (!(await this.#reach(messageCount + next, patienceMs))) patienceMs = LULL_MS;
     }
     await this.sync();
   }
@@ -170,14 +173,13 @@ export class Tray {
     return end;
   }
 
-  async #reach(count: number): Promise<boolean> {
-    const deadline = performance.now() + CATCH_UP_MS;
-    while (performance.now() < deadline) {
-      const { messageCount, consumerCount } = await this.#channel.checkQueue(this.#queue);
-      if (messageCount >= count || consumerCount > 0) return consumerCount === 0;
+  async #reach(count: number, patienceMs: number): Promise<boolean> {
+    const deadline = performance.now() + patienceMs;
+    while ((await this.#channel.checkQueue(this.#queue)).messageCount < count) {
+      if (performance.now() > deadline) return false;
       await this.changed.wait(1);
     }
-    return false;
+    return true;
   }
 
   #oldest(): number {

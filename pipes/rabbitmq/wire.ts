@@ -23,7 +23,7 @@ export const WAIT = 'notices-wait-';
 export const STORED = 'notices-stored';
 
 // What the broker adds or acts on. A copy that kept these would be routed twice, or dropped as a cycle.
-const ROUTING = /^(?:B?CC$|x-(?:death$|(?:first|last)-death-|(?:delivery|acquired)-count$)|notices-(?:wait-|stored$))/;
+const ROUTING = /^(?:B?CC$|x-(?:death$|stream-offset$|(?:first|last)-death-|(?:delivery|acquired)-count$)|notices-(?:wait-|stored$))/;
 const isReserved = (name: string): boolean => name.startsWith(STAMP) || ROUTING.test(name);
 
 const NONE: Table = {};

@@ -1,8 +1,8 @@
 import { conformance } from '../../lib/testing/index.js';
 import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
-import { server } from './shared.js';
+import { useRabbitMQ } from '../servers/rabbitmq.js';
 
 describe('RabbitMQ pipe', () => {
-  const rabbit = server();
-  conformance(() => new RabbitMQPipe({ url: rabbit.url, management: rabbit.managementUrl }));
+  const server = useRabbitMQ({ management: true });
+  conformance(() => new RabbitMQPipe({ url: server.url, management: server.managementUrl }));
 });

@@ -1,0 +1,26 @@
+import type { Message } from 'amqplib';
+
+const offsetOf = ({ properties }: Message): number => properties.headers?.['x-stream-offset'] as number;
+
+/** A worker's place in a stream. The broker keeps none, and takes nothing back, so each new consumer must say where to start. */
+export class Cursor {
+  /** `undefined` until the first message, when the user's `consume` option decides. */
+  next: number | undefined;
+  readonly #unsettled = new Set<number>();
+
+  received(message: Message): void {
+    this.#unsettled.add(offsetOf(message));
+    this.next = offsetOf(message) + 1;
+  }
+
+  settled(message: Message): void {
+    this.#unsettled.delete(offsetOf(message));
+  }
+
+  /** Goes back to `message`, or with none to the oldest that is unsettled. */
+  rewind(message?: Message): void {
+    const offset = message ? offsetOf(message) : this.#unsettled.values().next().value;
+    if (offset !== undefined) this.next = Math.min(offset, this.next ?? offset);
+    if (!message) this.#unsettled.clear();
+  }
+}

@@ -1,0 +1,81 @@
+import { expect } from 'chai';
+import type { Message } from '../../lib/index.js';
+import type { RabbitMQServer } from '../servers/rabbitmq.js';
+import { succeeds } from '../support/programs.js';
+import { counts, eventually, failure, healthy, Log, missedIn, payloadsOf, range, reaches, scenarios, unhealthy } from './rig.js';
+
+export function brokerFaults(server: RabbitMQServer): void {
+  const it = scenarios(server, 1);
+
+  it('a kill and restart lose no waiting, held, delayed or dead message, binding or setting, and all resumes', async (rig) => {
+    const [notices, heard, handled] = [rig.notices({ namespace: rig.name }), new Log(), new Log()];
+    await Promise.all([notices.subscribe('news', heard.subscriber), notices.bind('bound', 'jobs'), notices.configureQueue('one', { maxLength: 1 })]);
+    await notices.queueMany('jobs', ['dead', 'held', 'waiting']);
+    const [dead, held] = await notices.dequeue('jobs', { count: 2 });
+    await dead!.reject('no');
+    notices.work('idle', handled.handler);
+    // Its tier is a new queue, which the broker has had no time to record by itself.
+    await notices.queue('jobs', 'delayed', { delayMs: 2560 });
+    await server.kill();
+    await unhealthy(notices);
+    const sent = notices.queue('idle', 'sent meanwhile');
+    await server.start();
+    await Promise.all([sent, healthy(notices), failure(held!.ack(), 'LEASE_LOST')]);
+    await notices.publish('bound', 'bound');
+    notices.work('jobs', handled.handler);
+    expect(await handled.reach(5)).to.have.members(['sent meanwhile', 'held', 'waiting', 'delayed', 'bound']);
+    expect(payloadsOf(await notices.deadLetters('jobs'))).to.deep.equal(['dead']);
+    await failure(rig.notices({ namespace: rig.name }).queueMany('one', [1, 2]), 'QUEUE_FULL');
+    await reaches(notices, 'news', heard);
+    expect(missedIn(heard)).to.equal(1);
+  });
+
+  it('an alarm stops sends and retries but not acknowledgements or close, and each goes on once after it', async (rig) => {
+    const [notices, impatient, handled] = [rig.notices(), rig.notices({ sendTimeoutMs: 1000 }), new Log<number>()];
+    const other = `${rig.name}-other`;
+    await Promise.all([notices.queueMany(rig.name, range(500)), impatient.queue(other, 'before')]);
+    await server.ctl('set_vm_memory_high_watermark', '0');
+    const clear = (): Promise<unknown> => server.ctl('set_vm_memory_high_watermark', '0.4');
+    rig.defer(clear);
+    // The broker raises the alarm in its own time, and tells a connection only when it sends.
+    await eventually(() => failure(impatient.publish('probe', 0), 'UNAVAILABLE'));
+    const closing = rig.program(
+      server,
+      `const notices = createNotices();
+      notices.on('error', () => {});
+      notices.on('status', ({ state }) => state === 'blocked' && notices.close({ timeoutMs: 200 }).then(() => console.log('closed')));
+      notices.publish('probe', 0);`,
+    );
+
+    const fails = (message: Message<number>): boolean => message.payload() % 50 === 0 && message.attempt === 1;
+    notices.work(rig.name, (message) => (fails(message) ? expect.fail() : handled.handler(message)), { concurrency: 20, backoffMs: 0 });
+    await handled.reach(490);
+    await eventually(() => expect(notices.health().state).to.equal('blocked'));
+    const refusal = await failure(impatient.queue(other, 'refused'), 'UNAVAILABLE');
+    expect([refusal.mayBeStored, refusal.message.includes('memory')]).to.deep.equal([false, true]);
+    expect((await impatient.diagnose()).find(({ check }) => check === 'alarms')).to.include({ level: 'error' });
+    expect(await succeeds(closing)).to.equal('closed');
+
+    await clear();
+    await handled.reach(500);
+    await notices.close();
+    expect(handled.items.toSorted((a, b) => a - b)).to.deep.equal(range(500));
+    await counts(impatient, rig.name, 0);
+    await eventually(() => impatient.queue(other, 'after'));
+    expect(payloadsOf(await impatient.peek(other))).to.deep.equal(['before', 'after']);
+  });
+
+  it("the loss of a worker's channel alone is reported, its holder gets LEASE_LOST, and work resumes", async (rig) => {
+    const tune = (timeoutMs: number, tickMs: number): Promise<unknown> =>
+      server.ctl('eval', `application:set_env(rabbit, consumer_timeout, ${timeoutMs}), application:set_env(rabbit, channel_tick_interval, ${tickMs}).`);
+    await tune(500, 100);
+    rig.defer(() => tune(1_800_000, 60_000));
+    const [notices, runs, states] = [rig.notices(), new Log<Message>(), new Log()];
+    await notices.queue(rig.name, 1);
+    notices.on('status', states.add);
+    notices.work(rig.name, (message) => (runs.add(message), message.attempt > 1 && message.ack()), { autoAck: false, concurrency: 2 });
+    const [first, second] = await runs.reach(2);
+    expect([second!.attempt, (await notices.errors.first()).message.includes('timed out'), states.items]).to.deep.equal([2, true, []]);
+    await failure(first!.ack(), 'LEASE_LOST');
+  });
+}

@@ -1,0 +1,169 @@
+import { expect } from 'chai';
+import type { Message } from '../../lib/index.js';
+import type { RabbitMQServer } from '../servers/rabbitmq.js';
+import { counts, eventually, failure, healthy, Log, missedIn, payloadsOf, range, reaches, scenarios, sleep, unhealthy } from './rig.js';
+
+export function linkFaults(server: RabbitMQServer): void {
+  const it = scenarios(server, 6);
+
+  for (const times of [10, 2, 0.5]) {
+    it(`down for ${times} times the send timeout and the lease, then flapping: health says so, and work resumes`, async (rig) => {
+      const [link, direct, handled] = [await rig.link(), rig.notices(), new Log()];
+      const notices = rig.open(link, { sendTimeoutMs: 400 });
+      notices.work(rig.name, handled.handler, { leaseMs: 400 });
+      await direct.queue(rig.name, 'before');
+      await handled.reach(1);
+      link.refuse();
+      await unhealthy(notices);
+      await sleep(400 * times);
+      expect(notices.health().ok).to.equal(false);
+      for (const upMs of [10, 150, 50, 300]) {
+        link.restore();
+        await sleep(upMs);
+        link.refuse();
+      }
+      link.restore();
+      await direct.queue(rig.name, 'after');
+      await eventually(() => expect(handled.items).to.include('after'));
+      await healthy(notices);
+    });
+  }
+
+  it('gone mute, it is noticed though the lease is long, and the worker and subscriber resume, with MISSED once', async (rig) => {
+    const [link, direct, handled, heard] = [await rig.link(), rig.notices(), new Log(), new Log()];
+    const notices = rig.open(link, { sendTimeoutMs: 4000 });
+    notices.work(rig.name, handled.handler, { leaseMs: 600_000 });
+    await notices.subscribe(rig.name, heard.subscriber);
+    await direct.queue(rig.name, 'before');
+    await handled.reach(1);
+    link.mute();
+    await unhealthy(notices);
+    link.restore();
+    await reaches(direct, rig.name, heard);
+    await direct.queue(rig.name, 'after');
+    await eventually(() => expect(handled.items).to.include('after'));
+    expect(missedIn(heard)).to.equal(1);
+  });
+
+  it('a send while it is down rejects as not stored, and is not sent later', async (rig) => {
+    const [link, direct] = [await rig.link(), rig.notices()];
+    const notices = rig.open(link, { sendTimeoutMs: 300 });
+    await eventually(() => notices.length(rig.name));
+    link.refuse();
+    await unhealthy(notices);
+    expect((await failure(notices.queue(rig.name, 'refused'), 'UNAVAILABLE')).mayBeStored).to.equal(false);
+    link.restore();
+    await eventually(() => notices.queue(rig.name, 'later'));
+    expect([...new Set(payloadsOf(await direct.peek(rig.name)))]).to.deep.equal(['later']);
+  });
+
+  it('dropped replies to a send, a take and an ack settle each call, and strand nothing', async (rig) => {
+    const [link, direct, other] = [await rig.link(), rig.notices(), `${rig.name}-sent`];
+    const notices = rig.open(link, { sendTimeoutMs: 8000 });
+    await Promise.all([notices.queueMany(rig.name, ['acked', 'taken']), notices.queue(other, 'before')]);
+    const held = await notices.dequeue(rig.name);
+    link.dropReplies();
+    const calls = Promise.all([failure(held!.ack(), 'LEASE_LOST'), notices.queue(other, 'sent'), notices.dequeue(rig.name, { waitMs: 10_000 })]);
+    await unhealthy(notices);
+    link.restore();
+    const [, , taken] = await calls;
+    expect(taken?.payload()).to.equal('taken');
+    expect(payloadsOf(await direct.peek(other))).to.include('sent');
+    await taken!.ack();
+    await notices.close();
+    await counts(direct, rig.name, 0);
+  });
+
+  it('a delivery from before a reconnection gets LEASE_LOST, and settles no other', async (rig) => {
+    const [link, direct] = [await rig.link(), rig.notices()];
+    const notices = rig.open(link);
+    await notices.queueMany(rig.name, range(3));
+    const old = await notices.dequeue(rig.name, { count: 3 });
+    link.cut();
+    await counts(direct, rig.name, 3);
+    expect(await notices.dequeue(rig.name, { count: 3 })).to.have.length(3);
+    for (const verdict of [old[2]!.ack(), old[1]!.requeue(), old[0]!.reject('no')]) await failure(verdict, 'LEASE_LOST');
+    await notices.close();
+    await counts(direct, rig.name, 3);
+  });
+
+  it('cut again and again under load, it loses no confirmed message', async (rig) => {
+    const [link, handled] = [await rig.link(), new Set<number>()];
+    const notices = rig.open(link);
+    notices.work(rig.name, (message) => void (message.payload() % 10 === 0 && message.attempt === 1 ? expect.fail() : handled.add(message.payload())), {
+      concurrency: 10,
+      backoffMs: 10,
+    });
+    for (const round of range(5)) {
+      await notices.queueMany(rig.name, range(100).map((n) => round * 200 + n));
+      const cutShort = notices.queueMany(rig.name, range(100).map((n) => round * 200 + 100 + n));
+      await sleep(round * 2);
+      link.cut();
+      await cutShort;
+    }
+    await eventually(() => expect(handled.size).to.equal(1000));
+  });
+
+  it('a queue deleted under a worker is reported and worked again, even if it is declared again at once', async (rig) => {
+    const [notices, sender, bare, handled] = [rig.notices(), rig.notices(), await rig.bare(), new Log()];
+    notices.work(rig.name, handled.handler);
+    for (const n of range(4)) {
+      await sender.queue(rig.name, n);
+      await handled.reach(n + 1);
+      await bare.deleteQueue(rig.name);
+    }
+    expect((await notices.errors.first()).message).to.include('deleted');
+    expect(handled.items).to.deep.equal(range(4));
+  });
+
+  it('a deleted exchange, dead-letter queue or ledger is made again', async (rig) => {
+    const [notices, bare, prefix] = [rig.notices({ namespace: rig.name }), await rig.bare(), `notices.${rig.name}:`];
+    for (const round of range(2)) {
+      await notices.publish('news', round);
+      await notices.queue('jobs', round, { delayMs: 10 });
+      await counts(notices, 'jobs', 1);
+      await notices.peek('jobs');
+      const message = await notices.dequeue('jobs');
+      expect(message!.attempt).to.equal(1);
+      await message!.reject('no');
+      expect(payloadsOf(await notices.deadLetters('jobs'))).to.deep.equal([round]);
+      for (const exchange of ['channels', 'delay:0']) await bare.deleteExchange(prefix + exchange);
+      for (const queue of ['dead:jobs', 'returns:jobs']) await bare.deleteQueue(prefix + queue);
+    }
+  });
+
+  it('each message is handled once though its worker starts and stops 200 times', async (rig) => {
+    const [notices, sender, handled] = [rig.notices(), rig.notices(), new Log<number>()];
+    for (const round of range(200)) {
+      const sent = sender.queueMany(rig.name, [2 * round, 2 * round + 1]);
+      const worker = notices.work(rig.name, handled.handler, { concurrency: 2 });
+      await sent;
+      await worker.stop();
+    }
+    notices.work(rig.name, handled.handler);
+    expect((await handled.reach(400)).toSorted((a, b) => a - b)).to.deep.equal(range(400));
+    expect(notices.errors.items.map(String)).to.deep.equal([]);
+  });
+
+  it('a renewal that races with a retry neither fails nor shortens its delay', async (rig) => {
+    const [notices, gaps] = [rig.notices(), new Log<number>()];
+    const failedAt = new Map<string, number>();
+    await notices.queueMany(rig.name, range(10));
+    const handler = async (message: Message): Promise<unknown> => {
+      if (message.attempt > 1) return gaps.add(Date.now() - failedAt.get(message.id)!);
+      failedAt.set(message.id, Date.now());
+      return Promise.all([message.extend(1000), message.requeue({ delayMs: 320 })]);
+    };
+    notices.work(rig.name, handler, { concurrency: 10 });
+    expect(Math.min(...(await gaps.reach(10)))).to.be.at.least(318);
+    expect(notices.errors.items.map(String)).to.deep.equal([]);
+  });
+
+  it('an instance that waits on 100 empty queues still sends, on two connections', async (rig) => {
+    const [link, handled] = [await rig.link(), new Log()];
+    const notices = rig.open(link);
+    for (const n of range(100)) notices.work(`${rig.name}-${n}`, handled.handler);
+    await notices.queue(`${rig.name}-99`, 'prompt');
+    expect([await handled.reach(1), link.connections]).to.deep.equal([['prompt'], 2]);
+  });
+}

@@ -1,0 +1,16 @@
+import { useRabbitMQ } from '../servers/rabbitmq.js';
+import { access } from './access.js';
+import { delays } from './delays.js';
+import { interop } from './interop.js';
+import { operating } from './operating.js';
+import { returns } from './returns.js';
+
+// One file for mocha, so that these share a server.
+describe('On RabbitMQ', () => {
+  const server = useRabbitMQ({ management: true, tls: true, config: ['max_message_size = 1048576'] });
+  describe('other programs', () => interop(server));
+  describe('handing back and looking', () => returns(server));
+  describe('delays', () => delays(server));
+  describe('access', () => access(server));
+  describe('operating', () => operating(server));
+});

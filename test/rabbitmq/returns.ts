@@ -1,0 +1,98 @@
+import { expect } from 'chai';
+import type { RabbitMQServer } from '../servers/rabbitmq.js';
+import { attemptsOf, counts, failure, Log, payloadsOf, put, QUORUM, range, scenarios } from './rig.js';
+
+export function returns(server: RabbitMQServer): void {
+  const it = scenarios(server);
+
+  for (const [type, options] of Object.entries({
+    'our own queue': undefined,
+    'a classic queue': {},
+    'a quorum queue whose delivery limit is 1': { arguments: { ...QUORUM, 'x-delivery-limit': 1 } },
+  })) {
+    it(`drops nothing, reorders nothing and spends no attempt on ${type}, however often`, async (rig) => {
+      const [notices, bare] = [rig.notices(), await rig.bare()];
+      if (options) await bare.assertQueue(rig.name, options);
+      await notices.queueMany(rig.name, range(3));
+      await put(bare, rig.name, ['twin', 'twin']);
+      const all = [0, 1, 2, 'twin', 'twin'];
+      for (const round of range(12)) {
+        expect(payloadsOf(await notices.peek(rig.name, { offset: round % 3, limit: 1 }))).to.deep.equal([round % 3]);
+        const holder = rig.notices();
+        const taken = await holder.dequeue(rig.name, { count: 5 });
+        expect([payloadsOf(taken), attemptsOf(taken)]).to.deep.equal([all, [1]]);
+        await holder.close();
+      }
+      expect(attemptsOf(await notices.peek(rig.name))).to.deep.equal([1]);
+    });
+
+    if (type.includes('limit')) continue;
+    it(`still counts each crash among the hand-backs on ${type}`, async (rig) => {
+      const [notices, link] = [rig.notices(), await rig.link()];
+      if (options) await (await rig.bare()).assertQueue(rig.name, options);
+      await notices.queue(rig.name, 1);
+      for (const attempt of [1, 2, 3]) {
+        expect(attemptsOf(await notices.peek(rig.name))).to.deep.equal([attempt]);
+        const doomed = rig.open(link);
+        expect((await doomed.dequeue(rig.name, { waitMs: 10_000 }))!.attempt).to.equal(attempt);
+        link.cut();
+        await doomed.close();
+        await counts(notices, rig.name, 1);
+      }
+    });
+  }
+
+  it("keeps the order of a worker's whole read-ahead, through pauses, peeks and the next worker", async (rig) => {
+    const [notices, handled] = [rig.notices(), new Log<[number, number]>()];
+    await notices.queueMany(rig.name, range(6000));
+    for (const stopAt of [1500, 3000, Infinity]) {
+      const worker = rig.notices().work(rig.name, (message) => {
+        handled.add([message.payload(), message.attempt]);
+        if (message.payload() === stopAt) worker.pause();
+      });
+      await handled.reach(Math.min(stopAt + 1, 6000));
+      await worker.stop();
+      if (stopAt < Infinity) expect(payloadsOf(await notices.peek(rig.name, { limit: 2 }))).to.deep.equal([stopAt + 1, stopAt + 2]);
+    }
+    expect(handled.items.findIndex(([n, attempt], index) => n !== index || attempt !== 1)).to.equal(-1);
+  });
+
+  it('pages dead letters in one order for readers who overlap, and redrives by id from the middle', async (rig) => {
+    const notices = rig.notices();
+    const ids = await notices.queueMany(rig.name, range(300));
+    await Promise.all((await notices.dequeue(rig.name, { count: 300 })).map((message) => message.reject('no')));
+    const readers = range(3).map(() => rig.notices());
+    for (const offsets of [[200, 0, 100], [5, 250, 40]]) {
+      const pages = await Promise.all(offsets.map((offset, index) => readers[index]!.deadLetters(rig.name, { offset, limit: 50 })));
+      expect(pages.map(payloadsOf)).to.deep.equal(offsets.map((offset) => range(50).map((n) => n + offset)));
+    }
+    expect(await notices.redrive(rig.name, { ids: [ids[150]!] })).to.equal(1);
+    expect(payloadsOf(await notices.deadLetters(rig.name, { limit: Infinity }))).to.deep.equal(range(300).filter((n) => n !== 150));
+  });
+
+  it('touches no more of a queue at each look than at the first', async (rig) => {
+    const [notices, bare] = [rig.notices(), await rig.bare()];
+    await notices.queueMany(rig.name, range(60));
+    for (const _ of range(25)) await notices.peek(rig.name, { limit: 10 });
+    expect((await bare.checkQueue(`notices:returns:${rig.name}`)).messageCount).to.be.below(20);
+    const redelivered = await Promise.all(range(60).map(async () => ((await bare.get(rig.name)) || undefined)!.fields.redelivered));
+    expect(redelivered.filter(Boolean)).to.have.length(10);
+  });
+
+  it("refuses to look through another program's long quorum queue", async (rig) => {
+    const [notices, bare] = [rig.notices(), await rig.bare()];
+    await bare.assertQueue(rig.name, { arguments: QUORUM });
+    await put(bare, rig.name, range(1001));
+    expect((await failure(notices.peek(rig.name), 'UNSUPPORTED')).message).to.include('1001');
+    await counts(notices, rig.name, 1001);
+  });
+
+  it('keeps dead letters that a full queue refuses to take back', async (rig) => {
+    const notices = rig.notices({}, { declare: { arguments: { 'x-queue-type': 'classic' }, maxLength: 2 } });
+    await notices.queueMany(rig.name, range(2));
+    await Promise.all((await notices.dequeue(rig.name, { count: 2 })).map((message) => message.reject('no')));
+    await notices.queue(rig.name, 'filler');
+    await failure(notices.redrive(rig.name), 'QUEUE_FULL');
+    await counts(notices, rig.name, 2, 1);
+  });
+}

@@ -1,2 +1,0 @@
-import { useRabbitMQ } from '../servers/rabbitmq.js';
-export const server = () => useRabbitMQ({ management: true });
