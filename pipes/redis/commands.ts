@@ -1,29 +1,43 @@
-import { Command, type Redis } from 'ioredis';
-import { NoticesError, type Host } from '../../lib/pipe/index.js';
-import { isCluster, type Dialer } from './dialer.js';
+import type { Redis } from 'ioredis';
+import type { Host, NoticesError } from '../../lib/pipe/index.js';
+import type { Dialer } from './dialer.js';
 import { Line } from './line.js';
 import type { Slot } from './names.js';
 import type { Client } from './options.js';
+import { Replication } from './replication.js';
 import type { Script } from './scripts/script.js';
+import { isCluster, roleOf } from './topology.js';
 
-// WAIT holds up the connection, so it gives up soon and the send is repeated.
-const REPLICA_WAIT_MS = 1000;
+const DEMOTED = 'it is a replica, not the primary';
 
 export type Argument = string | number | Buffer;
 
-/** The connection for everything but subscribing. */
+/** The connection for everything but subscribing. It follows the primary. */
 export class Commands {
   readonly line: Line<Client>;
+  readonly replication: Replication;
   /** How long Redis remembers a call, to know its repeat: well past the time for which lib repeats it. */
   readonly rememberMs: string;
+  /** Set from finding that our server is a replica until the address leads to a primary again. */
+  demoted = false;
   readonly #dialer: Dialer;
+  /** Until it writes, an instance that has only ever met a replica may stay there to subscribe. */
+  #needsPrimary: boolean;
 
-  constructor(dialer: Dialer, host: Host, changed: () => void) {
+  /** `moved` is called when a Cluster's slots may have changed hands. */
+  constructor(dialer: Dialer, host: Host, changed: () => void, moved: () => void) {
     this.#dialer = dialer;
+    this.#needsPrimary = dialer.hasSentinels;
     this.rememberMs = String(Math.ceil(host.sendTimeoutMs * 2 + 60_000));
-    // With no password given, Redis accepts the connection and refuses the first command.
-    const greet = (client: Client): Promise<unknown> => client.ping().catch((error: Error) => (/NOPERM/.test(error.message) ? undefined : Promise.reject(error)));
-    this.line = new Line(dialer, host.sendTimeoutMs, { dial: () => dialer.commands(), greet, changed }, dialer.borrowed);
+    const owner = {
+      dial: (): Client => dialer.commands(),
+      greet: (client: Client): Promise<void> => this.#greet(client),
+      probe: (node: Redis): Promise<unknown> => (node === this.line.client && !dialer.borrowed ? this.#watchRole(node) : node.ping()),
+      changed,
+      events: { refresh: moved, '-node': (): void => this.survey() },
+    };
+    this.line = new Line(dialer, host.sendTimeoutMs, owner, dialer.borrowed);
+    this.replication = new Replication(this.line);
   }
 
   async use<T>(action: (client: Client) => Promise<T>): Promise<T> {
@@ -47,30 +61,44 @@ export class Commands {
   }
 
   /** As `run`, and then waits until `replicas` have the result. */
-  async replicated<T>(replicas: number, script: Script, slot: Slot, args: readonly Argument[]): Promise<T> {
-    const before = this.#primaryOf(slot);
-    const stream = before?.stream;
-    const reply = await this.run<T>(script, slot, args);
-    // WAIT covers only the writes of its own connection, so that must be the one that ran the script.
-    const same = (): boolean => before !== undefined && this.#primaryOf(slot) === before && before.stream === stream;
-    const copies = await this.use(async () => (same() ? before!.wait(replicas, REPLICA_WAIT_MS) : 0)).catch(() => 0);
-    if (copies >= replicas && same()) return reply;
-    throw new NoticesError('UNAVAILABLE', `Only ${copies} of ${replicas} Redis replicas confirmed the send. Restore them, and allow this user WAIT.`, { mayBeStored: true });
+  replicated<T>(replicas: number, script: Script, slot: Slot, args: readonly Argument[]): Promise<T> {
+    return this.replication.confirm(replicas, slot.keys[0], () => this.run<T>(script, slot, args));
   }
 
-  #primaryOf({ keys }: Slot): Redis | undefined {
+  /** Asks a Cluster who has which slots. If no node answers, it is down, though ioredis would still call it ready. */
+  survey(): void {
     const { client } = this.line;
-    if (!client || !isCluster(client)) return client;
-    const address = client.slots[new Command('get', [keys[0]]).getSlot()!]?.[0];
-    return client.nodes('master').find(({ options }) => `${options.host}:${options.port}` === address);
+    if (client && isCluster(client)) client.refreshSlotsCache((error) => error && this.line.client === client && this.line.redial(error));
+  }
+
+  async #greet(client: Client): Promise<void> {
+    // With no password given, Redis accepts the connection and refuses the first command.
+    await client.ping().catch((error: Error) => (/NOPERM/.test(error.message) ? undefined : Promise.reject(error)));
+    if (!isCluster(client) && !this.#dialer.borrowed && !(await this.#roleFits(client))) throw new Error(DEMOTED);
+  }
+
+  /** An instance that sends nothing would otherwise never learn of a demotion. */
+  async #watchRole(node: Redis): Promise<void> {
+    if (!(await this.#roleFits(node))) this.line.redial(DEMOTED);
+  }
+
+  async #roleFits(node: Redis): Promise<boolean> {
+    const role = await roleOf(node);
+    this.#needsPrimary ||= role === 'master';
+    this.demoted = this.#needsPrimary && role === 'replica';
+    return !this.demoted;
   }
 
   #failed(client: Client, thrown: unknown): NoticesError {
     const error = this.#dialer.failed(thrown);
     if (error.code !== 'UNAVAILABLE' || this.line.client !== client) return error;
-    if (isCluster(client)) client.refreshSlotsCache(() => {});
-    // The name may lead to the new primary by now.
-    else if (error.message.includes('READONLY')) this.line.redial(thrown);
+    if (isCluster(client)) {
+      this.survey();
+    } else if (/READONLY|MASTERDOWN/.test(error.message) && !this.#dialer.borrowed) {
+      // The name may lead to the new primary by now.
+      this.demoted = this.#needsPrimary = true;
+      this.line.redial(DEMOTED);
+    }
     return error;
   }
 }

@@ -27,16 +27,23 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
     if (danger && !warned) host.warn(new NoticesError('REFUSED', `Redis can lose messages: ${danger.detail} ${danger.remedy}`));
     warned = danger !== undefined;
   };
-  const commands = new Commands(dialer, host, () => {
+  const changed = (): void => {
     report();
+    subscriber.follow();
     // Their next take then either fails, which shows in health(), or finds what came meanwhile.
     for (const consumer of consumers) consumer.wake();
     if (commands.line.client) checkEviction().catch(() => {});
-  });
-  const subscriber = new Subscriber(dialer, commands, names, host, report);
+  };
+  const commands = new Commands(dialer, host, changed, () => subscriber.follow());
+  const subscriber: Subscriber = new Subscriber(dialer, commands, names, host, report);
   const catalog = new Catalog(commands, names);
   const sender = new Sender(commands, catalog, names, options.replicas);
   const inspector = new Inspector(commands, catalog);
+  // A binding that a failover loses would drop every later copy, each confirmed.
+  const rebind = (command: 'SADD' | 'SREM', pattern: string, queue: string): Promise<void> => {
+    const write = (): Promise<void> => catalog.rebind(command, pattern, queue);
+    return options.replicas ? commands.replication.confirm(options.replicas, names.shared.keys[0], write) : write();
+  };
 
   return {
     send: (batch, serial) => sender.send(batch, serial),
@@ -53,8 +60,8 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
     deleteQueue: (queue) => inspector.deleteQueue(queue),
     configureQueue: (queue, settings) => inspector.configure(queue, settings),
     queues: () => catalog.queues(),
-    bind: (pattern, queue) => catalog.rebind('SADD', pattern, queue),
-    unbind: (pattern, queue) => catalog.rebind('SREM', pattern, queue),
+    bind: (pattern, queue) => rebind('SADD', pattern, queue),
+    unbind: (pattern, queue) => rebind('SREM', pattern, queue),
     diagnose: () => commands.use((client) => diagnose(client, true)),
     // Lib has its answers by now, so there is nothing to wait for.
     close: async () => {

@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
 import type { Finding } from '../../lib/pipe/index.js';
-import { isCluster } from './dialer.js';
 import type { Client } from './options.js';
+import { isCluster } from './topology.js';
 
 const finding = (check: string, level: Finding['level'], detail: string, remedy: string): Finding => ({ check, level, detail, ...(level !== 'ok' && { remedy }) });
 

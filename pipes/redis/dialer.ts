@@ -1,7 +1,9 @@
 import { isIP } from 'node:net';
-import { Cluster, Redis, type RedisOptions } from 'ioredis';
+import { Cluster, Redis, type ClusterNode, type RedisOptions } from 'ioredis';
 import { loginRefused, NoticesError, reasonOf, unreachable } from '../../lib/pipe/index.js';
 import type { Client, RedisPipeOptions } from './options.js';
+import { trackErrands } from './errands.js';
+import { isCluster, nodeFor, nodesOf } from './topology.js';
 
 /** A client makes one attempt and keeps nothing for later: lib decides what is repeated, and a `Line` redials. */
 const ONE_ATTEMPT = {
@@ -17,21 +19,19 @@ const ONE_ATTEMPT = {
   disconnectTimeout: 0,
 } as const satisfies RedisOptions;
 
+// How long a sentinel or a Cluster node has to say where the data is, before the next is asked.
+const ERRAND_MS = 2000;
+
 // Redis answered, but cannot serve this just now.
 const PASSING = /^(LOADING|BUSY |READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED)|-READONLY /;
 
 const REMEDIES: [RegExp, string][] = [
   [/\bOOM\b/, 'It is at maxmemory: let workers drain the queues, or give it more memory.'],
-  [/NOPERM|can't (run|access|publish)/, 'Give this user the ACL in docs/redis.md.'],
+  [/NOPERM|can't (run|access|publish)/, 'Give this user the ACL in docs/reliability.md.'],
   [/WRONGTYPE/, 'Another program uses one of our keys: remove it, or set a namespace.'],
   [/^(MOVED|CROSSSLOT)/, 'It is a Cluster: add ?cluster to the URL.'],
   [/MISCONF/, 'It cannot write to its disk: see its log.'],
 ];
-
-export const isCluster = (client: Client): client is Cluster => client.isCluster;
-
-/** The single connections behind a client. */
-export const nodesOf = (client: Client): Redis[] => (isCluster(client) ? client.nodes('all') : [client]);
 
 /** Makes clients, and puts their errors in our terms. */
 export class Dialer {
@@ -39,9 +39,12 @@ export class Dialer {
   readonly borrowed: Client | undefined;
   readonly db: number;
   readonly keyPrefix: string;
+  readonly hasSentinels: boolean;
   readonly #options: RedisPipeOptions;
   readonly #address: string;
   readonly #secrets: string[];
+  /** The nodes that the Cluster last named, and how many tries have failed since. */
+  #lastSeen: { nodes: ClusterNode[]; tries: number } = { nodes: [], tries: 0 };
 
   constructor(options: RedisPipeOptions) {
     const { client } = options;
@@ -52,38 +55,33 @@ export class Dialer {
     this.#address = inUse.path ?? `${host}:${port}`;
     this.#secrets = [inUse.password, inUse.sentinelPassword].filter((secret): secret is string => Boolean(secret));
     this.borrowed = client;
+    this.hasSentinels = inUse.sentinels !== undefined && inUse.sentinels !== null;
     // A client that is connected knows of any SELECT since it was made.
     this.db = Number((client as Redis | undefined)?.condition?.select ?? inUse.db ?? 0);
     this.keyPrefix = inUse.keyPrefix ?? '';
   }
 
   commands(): Client {
-    const { cluster, dnsLookup, replicas: _replicas, client: _client, url: _url, ...given } = this.#options;
-    const options = { failoverDetector: true, sentinelCommandTimeout: 2000, ...given, ...ONE_ATTEMPT };
+    const { cluster, dnsLookup: _lookup, replicas: _replicas, client: _client, url: _url, ...given } = this.#options;
+    // Left to itself, ioredis ignores `tls` once there are sentinels, and sends the password in the clear.
+    const viaSentinels = given.sentinels && { failoverDetector: true, sentinelCommandTimeout: ERRAND_MS, enableTLSForSentinelMode: Boolean(given.tls) };
+    const options = { ...viaSentinels, ...given, ...ONE_ATTEMPT, lazyConnect: true };
     // Node sends no server name by itself, and most hosted servers need one.
     if (options.tls && options.host && !isIP(options.host) && !cluster && !options.sentinels) options.tls = { servername: options.host, ...(options.tls as object) };
-    if (!cluster) return new Redis(options);
-    const { host: _host, port: _port, keyPrefix, natMap, retryStrategy: _retry, enableOfflineQueue: _offline, lazyConnect: _lazy, ...redisOptions } = options;
-    return new Cluster(cluster, {
-      clusterRetryStrategy: null,
-      enableOfflineQueue: false,
-      enableReadyCheck: false,
-      // Anything above 0 repeats a write unasked.
-      retryDelayOnFailover: 0,
-      retryDelayOnClusterDown: 0,
-      slotsRefreshInterval: 5000,
-      keyPrefix,
-      natMap,
-      ...(dnsLookup && { dnsLookup }),
-      redisOptions,
-    });
+    const client = cluster ? this.#cluster(cluster, options) : new Redis(options);
+    trackErrands(client);
+    // Its 'error' and 'end' events tell of a failure.
+    client.connect().catch(() => {});
+    return client;
   }
 
-  /** Always one plain connection: every node of a Cluster hears every broadcast, and we must see each gap. */
-  subscriber(commands: Client | undefined): Redis | undefined {
+  /**
+   * Always one plain connection, so that we see each gap. In a Cluster it goes to the primary that holds `key`, where
+   * broadcasts are made: another node hears them later, or not at all when it is cut off.
+   */
+  subscriber(commands: Client | undefined, key: string): Redis | undefined {
     if (!this.borrowed && !this.#options.cluster) return this.commands() as Redis;
-    const nodes = commands ? nodesOf(commands) : [];
-    return nodes[Math.floor(Math.random() * nodes.length)]?.duplicate({ ...ONE_ATTEMPT, readOnly: false });
+    return commands && nodeFor(commands, key)?.duplicate({ ...ONE_ATTEMPT, readOnly: false });
   }
 
   /** Why there is no connection. */
@@ -110,9 +108,39 @@ export class Dialer {
     return new NoticesError('REFUSED', `Redis at ${this.#address} refused the call (${reason}). ${remedy}`, { cause });
   }
 
+  #cluster(given: ClusterNode[], options: RedisOptions): Cluster {
+    const { host: _host, port: _port, keyPrefix, natMap, retryStrategy: _retry, enableOfflineQueue: _offline, lazyConnect: _lazy, ...redisOptions } = options;
+    // The given nodes may be gone for good, and ioredis fails a whole list for one name that does not resolve.
+    const lists = [given, this.#lastSeen.nodes, ...given.map((node) => [node])].filter((nodes) => nodes.length > 0);
+    // A certificate names a host, not the address that it has.
+    const dnsLookup = this.#options.dnsLookup ?? (options.tls ? (name, found): void => found(null, name) : undefined);
+    const cluster = new Cluster(lists[this.#lastSeen.tries++ % lists.length]!, {
+      clusterRetryStrategy: null,
+      // A call waits only while its own node connects: a Cluster that is not ready is never used.
+      enableOfflineQueue: true,
+      enableReadyCheck: false,
+      lazyConnect: true,
+      // Anything above 0 repeats a write unasked.
+      retryDelayOnFailover: 0,
+      retryDelayOnClusterDown: 0,
+      slotsRefreshInterval: 5000,
+      slotsRefreshTimeout: ERRAND_MS,
+      keyPrefix,
+      natMap,
+      ...(dnsLookup && { dnsLookup }),
+      redisOptions,
+    });
+    return cluster.on('refresh', () => {
+      this.#lastSeen = { nodes: cluster.nodes('all').map(({ options: { host, port } }) => ({ host, port })), tries: 0 };
+    });
+  }
+
   #reason(thrown: unknown): string {
     const { errors, lastNodeError } = Object(thrown) as { errors?: unknown[]; lastNodeError?: unknown };
-    const reason = reasonOf(lastNodeError ?? errors?.[0] ?? thrown).replace(/ script: \w+, on @user_script.*/, '');
+    const reason = reasonOf(lastNodeError ?? errors?.[0] ?? thrown)
+      .replace(/ script: \w+, on @user_script.*/, '')
+      .replace(/^All sentinels are unreachable and retry is disabled\.($|.*No such master.*)/, () => `no sentinel knows a group named ${JSON.stringify(this.#options.name)}`)
+      .replace(/^All sentinels are unreachable.* Last error: (.*)/, '$1; no sentinel could be asked');
     return this.#secrets.reduce((text, secret) => text.replaceAll(secret, '***'), reason);
   }
 }

@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
-import { nodesOf } from './dialer.js';
 import type { Client } from './options.js';
+import { nodesOf } from './topology.js';
 
 // Counting ticks, not time, keeps a blocked event loop from looking like a dead link.
 const PING_AT_TICK = 2;
@@ -8,8 +8,15 @@ const GIVE_UP_AT_TICK = 7;
 // A large write gets a tick for each of these bytes, as Redis says nothing until it has them all.
 const BYTES_PER_TICK = 256 * 1024;
 
-/** Calls `silent` for a connection that has gone mute without closing. Returns its undo. */
-export function watchSilence(client: Client, timeoutMs: number, silent: (node: Redis, error: Error) => void): () => void {
+export interface Watcher {
+  /** Sends a quiet connection any command that Redis answers. */
+  probe(node: Redis): Promise<unknown>;
+  /** Called at each tick for a connection that has gone mute without closing. */
+  silent(node: Redis, error: Error): void;
+}
+
+/** Returns its undo. */
+export function watchSilence(client: Client, timeoutMs: number, watcher: Watcher): () => void {
   const tickMs = Math.min(1000, Math.max(250, timeoutMs / 20));
   const seen = new WeakMap<object, { bytes: number; ticks: number }>();
   const timer = setInterval(() => {
@@ -19,9 +26,9 @@ export function watchSilence(client: Client, timeoutMs: number, silent: (node: R
       if (!stream || stream.destroyed || status === 'wait') continue;
       const last = seen.get(stream);
       if (last?.bytes !== stream.bytesRead) seen.set(stream, { bytes: stream.bytesRead, ticks: 0 });
-      else if (++last.ticks === PING_AT_TICK && status === 'ready') node.ping().catch(() => {});
-      else if (last.ticks >= GIVE_UP_AT_TICK + stream.writableLength / BYTES_PER_TICK) silent(node, new Error(`no reply in ${last.ticks * tickMs} ms`));
+      else if (++last.ticks === PING_AT_TICK && status === 'ready') watcher.probe(node).catch(() => {});
+      else if (last.ticks >= GIVE_UP_AT_TICK + stream.writableLength / BYTES_PER_TICK) watcher.silent(node, new Error(`no reply in ${last.ticks * tickMs} ms`));
     }
-  }, tickMs);
+  }, tickMs).unref();
   return () => clearInterval(timer);
 }

@@ -1,13 +1,22 @@
+import type { Redis } from 'ioredis';
 import { after, Bell, retryDelayMs, type NoticesError } from '../../lib/pipe/index.js';
-import { nodesOf, type Dialer } from './dialer.js';
+import type { Dialer } from './dialer.js';
 import { watchSilence } from './heartbeat.js';
 import type { Client } from './options.js';
+import { tearDown } from './errands.js';
+
+// A connection that ends sooner than this was no success, so the waits between tries go on growing.
+const SETTLED_MS = 1000;
 
 export interface LineOwner<C extends Client> {
   dial(): C | undefined;
   /** Readies a connection before it counts as up. */
   greet(client: C): Promise<unknown>;
+  /** What to send a connection that has been quiet. */
+  probe(node: Redis): Promise<unknown>;
   changed(): void;
+  /** Listeners for each client. */
+  events?: Record<string, () => void>;
 }
 
 /** Keeps one connection up: a new client for each attempt, or else the user's, which reconnects by itself. */
@@ -72,17 +81,12 @@ export class Line<C extends Client> {
       if (over) return;
       over = true;
       this.#reset();
-      if (client) {
-        const nodes = nodesOf(client);
-        // A client that has ended would start a timer for a socket that is gone.
-        if (client.status !== 'end') client.disconnect();
-        for (const node of nodes) node.stream?.destroy();
-      }
+      if (client) tearDown(client);
       this.#set(undefined, reason);
       if (!this.#closed) this.#undo.push(after(retryDelayMs(this.#tries++), () => this.#dial()));
     };
     this.#hangUp = hangUp;
-    if (!client) return void this.#undo.push(after(0, () => hangUp('no node is known yet')));
+    if (!client) return void this.#undo.push(after(0, () => hangUp('its primary is not known')));
 
     client.on('error', (error: Error) => {
       lastError = error;
@@ -93,11 +97,25 @@ export class Line<C extends Client> {
     client.once('ready', () => {
       this.#owner.greet(client).then(() => {
         if (over) return;
-        this.#tries = 0;
+        this.#undo.push(after(SETTLED_MS, () => (this.#tries = 0), false));
         this.#set(client);
       }, hangUp);
     });
-    this.#undo.push(watchSilence(client, this.#timeoutMs, (node, error) => (node === client ? hangUp(error) : node.stream.destroy(error))));
+    this.#watch(client, this.#owner.events ?? {}, hangUp);
+  }
+
+  /** A Cluster replaces a node's connection by itself. Any other that is mute goes to `silent`. */
+  #watch(client: C, listeners: Record<string, (detail: unknown) => void>, silent: (error: Error) => void): void {
+    for (const [event, listener] of Object.entries(listeners)) {
+      client.on(event, listener);
+      this.#undo.push(() => client.off(event, listener));
+    }
+    this.#undo.push(
+      watchSilence(client, this.#timeoutMs, {
+        probe: (node) => this.#owner.probe(node),
+        silent: (node, error) => (node === client ? silent(error) : node.stream.destroy(error)),
+      }),
+    );
   }
 
   #borrow(client: C): void {
@@ -114,10 +132,12 @@ export class Line<C extends Client> {
     const allow = (more: number): unknown => client.getMaxListeners() > 0 && client.setMaxListeners(client.getMaxListeners() + more);
     allow(1);
     this.#undo.push(() => allow(-1));
-    for (const [event, listener] of Object.entries(listeners)) {
-      client.on(event, listener);
-      this.#undo.push(() => client.off(event, listener));
-    }
+    // Dropping the socket would make the client repeat the user's own commands, so we only say that it is down.
+    this.#watch(client, { ...this.#owner.events, ...listeners }, (error) => {
+      if (!this.client) return;
+      this.#set(undefined, error);
+      (client as Redis).stream.once('data', () => !this.client && client.status === 'ready' && this.#set(client));
+    });
     if (client.status === 'wait') client.connect().catch(listeners.error);
     // A stand-in such as ioredis-mock has no status, and is always ready.
     else if ((client.status ?? 'ready') === 'ready') queueMicrotask(listeners.ready);

@@ -20,7 +20,7 @@ export interface RedisPipeOptions extends Pick<RedisOptions, (typeof DRIVER_OPTI
   /** Some nodes of a Redis Cluster. */
   cluster?: ClusterNode[] | undefined;
   dnsLookup?: ClusterOptions['dnsLookup'];
-  /** A send resolves only once this many replicas have it. */
+  /** A send, `bind` or `unbind` resolves only once this many replicas have it. */
   replicas?: number | undefined;
 }
 
@@ -63,6 +63,9 @@ function fromUrl(source: string): RedisPipeOptions {
   if ([...query.keys()].some((name) => !['cluster', 'sentinel', 'node', 'replicas', 'family', 'db'].includes(name))) {
     throw badUrl('has an unknown parameter; it takes cluster, sentinel, node, replicas, family and db');
   }
+  if (!['', 'true', null].includes(query.get('cluster'))) throw badUrl('takes ?cluster with no value');
+  if (query.has('node') && !query.has('cluster') && !query.has('sentinel')) throw badUrl('takes node only beside ?cluster or ?sentinel=NAME');
+  if (!/^\d*$/.test(query.get('db') ?? '')) throw badUrl('must have a number as its db');
   const port = query.has('sentinel') ? 26_379 : 6379;
   const nodes = [url, ...query.getAll('node').map((node) => parse(`redis://${node}`))].map((node) => nodeOf(node, port));
   const secure = url.protocol === 'rediss:';
@@ -74,7 +77,7 @@ function fromUrl(source: string): RedisPipeOptions {
     ...(query.has('family') && { family: Number(query.get('family')) }),
     ...(query.has('replicas') && { replicas: Number(query.get('replicas')) }),
     ...(query.has('cluster') && { cluster: nodes }),
-    ...(query.has('sentinel') && { sentinels: nodes, name: query.get('sentinel')!, ...(secure && { enableTLSForSentinelMode: true, sentinelTLS: {} }) }),
+    ...(query.has('sentinel') && { sentinels: nodes, name: query.get('sentinel')! }),
     ...nodes[0],
   };
 }
@@ -90,6 +93,12 @@ export function readOptions(given: string | Client | RedisPipeOptions = {}): Red
   if (options.client && Object.keys(options).some((name) => name !== 'client' && name !== 'replicas')) {
     throw new NoticesError('INVALID_ARGUMENT', 'RedisPipe takes either a client or connection options, not both');
   }
+  if (options.cluster && options.sentinels) throw new NoticesError('INVALID_ARGUMENT', 'RedisPipe takes either a Cluster or sentinels, not both');
+  if (options.sentinels && !(options.sentinels.length > 0 && options.name)) {
+    throw new NoticesError('INVALID_ARGUMENT', "Sentinel needs at least one sentinel and the group's name, as in redis://host:26379?sentinel=NAME");
+  }
+  // The URL's own host is then a sentinel.
+  if (options.sentinels && url?.startsWith('rediss:')) options.sentinelTLS ??= options.tls as RedisOptions['sentinelTLS'];
   if (options.cluster && options.db) throw new NoticesError('INVALID_ARGUMENT', 'Redis Cluster has only db 0; use the namespace option instead');
   return options;
 }

@@ -3,7 +3,8 @@ import { hasWildcard, type Host, type NoticesError } from '../../lib/pipe/index.
 import type { Commands } from './commands.js';
 import type { Dialer } from './dialer.js';
 import { Line } from './line.js';
-import type { Names } from './names.js';
+import { Names } from './names.js';
+import { addressFor, isCluster } from './topology.js';
 import { readFrame } from './wire.js';
 
 // Redis tries every glob on every publish, so past this many one glob serves all further patterns.
@@ -16,6 +17,8 @@ interface Topic {
   patterns: Set<string>;
 }
 
+const isForbidden = (thrown: unknown): boolean => (thrown as Error).message.startsWith('NOPERM');
+
 /** The subscribing connection, opened on first need: broadcasts, and wake-up calls for idle consumers. */
 export class Subscriber {
   readonly #dialer: Dialer;
@@ -26,7 +29,13 @@ export class Subscriber {
   readonly #topics = new Map<string, Topic>();
   readonly #topicOf = new Map<string, Topic>();
   readonly #sleepers = new Map<string, Set<() => void>>();
+  /** Globs for all of this namespace, then for all of ours, for users who may use no narrower one. */
+  readonly #wideGlobs: string[];
+  /** Set once Redis has refused a narrow glob. */
+  #onlyGlob: string | undefined;
   #globs = 0;
+  /** The Cluster node that the connection goes to. */
+  #address: string | undefined;
   #line: Line<Redis> | undefined;
   /** The last frame, and the topics it has come by. */
   #last: { channel: string; frame: Buffer; by: string[] } | undefined;
@@ -37,6 +46,7 @@ export class Subscriber {
     this.#names = names;
     this.#host = host;
     this.#changed = changed;
+    this.#wideGlobs = [...new Set([names, new Names(undefined, 0, dialer.keyPrefix)].map((each) => each.glob('#').replace(/@\d+:\*$/, '*')))];
   }
 
   get error(): NoticesError | undefined {
@@ -45,17 +55,15 @@ export class Subscriber {
 
   async subscribe(pattern: string): Promise<void> {
     // A Cluster's nodes are known only once it is up.
-    void this.#commands.line.up;
+    if (!this.#commands.line.client) throw this.#commands.line.error ?? this.#dialer.down('still connecting');
     const line = this.#open();
     if (!line.client && !line.error) await line.changed.wait();
     const client = line.up;
-    const known = this.#topicOf.has(pattern);
-    const { name, glob } = this.#topicOf.get(pattern) ?? this.#enter(pattern);
     try {
-      await (glob ? client.psubscribe(name) : client.subscribe(name));
+      await this.#add(client, pattern);
     } catch (thrown) {
-      if (!known) this.#leave(pattern);
-      throw this.#dialer.failed(thrown);
+      // An ACL allows a glob only if it lists that very glob.
+      if (!hasWildcard(pattern) || !isForbidden(thrown) || !(await this.#addWidely(client, pattern))) throw this.#dialer.failed(thrown);
     }
   }
 
@@ -80,6 +88,13 @@ export class Subscriber {
     };
   }
 
+  /** Leaves a server on which broadcasts are no longer made. */
+  follow(): void {
+    const address = this.#home();
+    if (this.#commands.demoted) this.#line?.redial('it is a replica, not the primary');
+    else if (address && this.#address && address !== this.#address) this.#line?.redial('its slots have moved');
+  }
+
   close(): void {
     this.#line?.close();
     this.#line?.changed.ring();
@@ -87,14 +102,56 @@ export class Subscriber {
 
   #open(): Line<Redis> {
     return (this.#line ??= new Line(this.#dialer, this.#host.sendTimeoutMs, {
-      dial: () => this.#dialer.subscriber(this.#dialer.borrowed ?? this.#commands.line.client),
+      dial: () => this.#dial(),
       greet: (client) => this.#greet(client),
+      probe: (client) => client.ping(),
       changed: () => this.#lineChanged(),
     }));
   }
 
+  #home(): string | undefined {
+    const { client } = this.#commands.line;
+    return client && isCluster(client) ? addressFor(client, this.#names.shared.keys[0]) : undefined;
+  }
+
+  #dial(): Redis | undefined {
+    const { demoted, line } = this.#commands;
+    this.#address = this.#home();
+    return demoted ? undefined : this.#dialer.subscriber(this.#dialer.borrowed ?? line.client, this.#names.shared.keys[0]);
+  }
+
+  async #add(client: Redis, pattern: string, onlyGlob = this.#onlyGlob): Promise<void> {
+    const known = this.#topicOf.has(pattern);
+    const { name, glob } = this.#topicOf.get(pattern) ?? this.#enter(pattern, onlyGlob);
+    try {
+      await (glob ? client.psubscribe(name) : client.subscribe(name));
+    } catch (thrown) {
+      if (!known) this.#leave(pattern);
+      throw thrown;
+    }
+  }
+
+  /** Resolves with whether the user may use any of the wide globs. */
+  async #addWidely(client: Redis, pattern: string): Promise<boolean> {
+    for (const glob of this.#wideGlobs) {
+      try {
+        await this.#add(client, pattern, glob);
+        this.#onlyGlob = glob;
+        return true;
+      } catch (thrown) {
+        if (!isForbidden(thrown)) throw this.#dialer.failed(thrown);
+      }
+    }
+    return false;
+  }
+
   async #greet(client: Redis): Promise<void> {
     this.#last = undefined;
+    // A stand-in such as ioredis-mock has no status, and gives only text.
+    if ((client.status as string | undefined) === undefined) {
+      client.on('message', (channel: string, frame: string) => this.#receive(channel, Buffer.from(frame), ''));
+      client.on('pmessage', (glob: string, channel: string, frame: string) => this.#receive(channel, Buffer.from(frame), glob));
+    }
     client.on('messageBuffer', (channel: Buffer, frame: Buffer) => this.#receive(channel.toString(), frame, ''));
     client.on('pmessageBuffer', (glob: Buffer | string, channel: Buffer, frame: Buffer) => this.#receive(channel.toString(), frame, glob.toString()));
     // Topics are added only while the line is up, so any that exist have had a gap.
@@ -104,7 +161,8 @@ export class Subscriber {
   #lineChanged(): void {
     const client = this.#line?.client;
     this.#changed();
-    if (!client) return;
+    // Its node may have been replaced, which an idle instance would not otherwise learn.
+    if (!client) return this.#commands.survey();
     if (this.#topics.size > 0) this.#host.missed();
     void this.#subscribeWake(client, [...this.#sleepers.keys()]);
   }
@@ -134,10 +192,10 @@ export class Subscriber {
     this.#host.hear(readFrame(channel, frame));
   }
 
-  #enter(pattern: string): Topic {
+  #enter(pattern: string, onlyGlob: string | undefined): Topic {
     const glob = hasWildcard(pattern);
-    let name = glob ? this.#names.glob(pattern) : this.#names.channel(pattern);
-    if (glob && this.#globs >= MOST_GLOBS && !this.#topics.has(name)) name = this.#names.glob('#');
+    let name = glob ? (onlyGlob ?? this.#names.glob(pattern)) : this.#names.channel(pattern);
+    if (glob && !onlyGlob && this.#globs >= MOST_GLOBS && !this.#topics.has(name)) name = this.#names.glob('#');
     const topic = this.#topics.get(name) ?? { name, glob, patterns: new Set() };
     if (glob && topic.patterns.size === 0) this.#globs++;
     topic.patterns.add(pattern);

@@ -1,0 +1,46 @@
+import type { Redis, RedisOptions } from 'ioredis';
+import type { Client } from './options.js';
+import { isCluster, nodesOf } from './topology.js';
+
+// Besides its main connections, ioredis opens others to ask sentinels and Cluster nodes the way. It leaves
+// them to time out, which holds a process for seconds after close() when those servers are dead or mute,
+// and it reports any failure of theirs, a bad certificate included, as a closed connection.
+const errands = new WeakMap<Client, Set<Redis>>();
+
+interface SentinelConnector {
+  connectToSentinel?: (endpoint: unknown, options?: RedisOptions) => Redis;
+}
+
+/** Call it before the client connects, so that `tearDown` knows all its connections. */
+export function trackErrands(client: Client): void {
+  const open = new Set<Redis>();
+  errands.set(client, open);
+  let lastError: Error | undefined;
+  client.on('error', (error: Error & { lastNodeError?: Error }) => {
+    if (lastError && (error.lastNodeError ?? error).message.endsWith('Connection is closed.')) error.lastNodeError = lastError;
+  });
+  const track = (errand: Redis): Redis => {
+    open.add(errand);
+    errand.on('error', (error: Error) => (lastError = error));
+    return errand.once('end', () => open.delete(errand));
+  };
+  if (isCluster(client)) {
+    client.on('+node', (node: Redis) => {
+      const duplicate = node.duplicate.bind(node);
+      node.duplicate = ((options?: RedisOptions) => track(duplicate(options))) as Redis['duplicate'];
+    });
+    return;
+  }
+  const { connector } = client as unknown as { connector: SentinelConnector };
+  const connect = connector.connectToSentinel?.bind(connector);
+  if (connect) connector.connectToSentinel = (endpoint, options): Redis => track(connect(endpoint, { ...options, disconnectTimeout: 0 }));
+}
+
+/** Drops every socket and timer of a client at once. */
+export function tearDown(client: Client): void {
+  const nodes = nodesOf(client);
+  const others = [...(errands.get(client) ?? [])];
+  // A client that has ended would start a timer for a socket that is gone.
+  for (const each of [client, ...others]) if (each.status !== 'end') each.disconnect();
+  for (const node of [...nodes, ...others]) node.stream?.destroy();
+}
