@@ -1,0 +1,44 @@
+import { expect } from 'chai';
+import { needsRabbitMQ } from '../servers/rabbitmq.js';
+import { needsRedis } from '../servers/redis.js';
+import { FAULTS, type Fault } from './faults.js';
+import { audit } from './ledger.js';
+import { runChaos } from './run.js';
+
+describe('the chaos ledger', () => {
+  const ledger = (...lines: string[]): string => lines.map((line) => `${line}\n`).join('');
+
+  it('counts a confirmed message as lost unless it was handled or is a dead letter', () => {
+    const text = ledger('confirmed p-1', 'handled p-2', 'confirmed p-2', 'confirmed p-3', 'doubtful p-4', 'handled p-2');
+    expect(audit(text, ['p-3'])).to.deep.include({ confirmed: 3, failed: 1, dead: 1, duplicates: 1, lost: ['p-1'] });
+  });
+
+  it("tells a key's broken order from a late duplicate", () => {
+    const confirmed = [1, 2, 3, 4].map((place) => `confirmed p-${place}`);
+    const text = ledger(...confirmed, 'handled p-1 a', 'handled p-4 b', 'handled p-2 a', 'handled p-1 a', 'handled p-3 b');
+    expect(audit(text, [])).to.deep.include({ misordered: ['p-3'], duplicates: 1 });
+  });
+
+  it('catches a message that arrives after it was reported as not stored', () => {
+    expect(audit(ledger('refused p-1', 'refused p-2', 'doubtful p-3', 'handled p-2', 'handled p-3'), []).ghosts).to.deep.equal(['p-2']);
+  });
+});
+
+describe('a short chaos run', function () {
+  this.timeout(180_000);
+  const faults = Object.keys(FAULTS) as Fault[];
+
+  it('on Redis loses just the message that was deleted on purpose', async function () {
+    needsRedis(this);
+    const report = await runChaos({ broker: 'redis', seed: 1, messages: 10_000, faults, plantLoss: true });
+    expect(report.confirmed).to.be.at.least(10_000);
+    expect(report).to.deep.include({ lost: [report.planted], misordered: [], ghosts: [] });
+  });
+
+  it('on RabbitMQ loses nothing', async function () {
+    needsRabbitMQ(this);
+    const report = await runChaos({ broker: 'rabbitmq', seed: 1, messages: 5000, faults: ['worker killed', 'replies lost', 'broker killed'] });
+    expect(report.confirmed).to.be.at.least(5000);
+    expect(report).to.deep.include({ lost: [], ghosts: [] });
+  });
+});

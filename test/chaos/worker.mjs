@@ -1,0 +1,26 @@
+// Handles messages, and writes each in the ledger before its handler returns.
+import { appendFileSync, openSync, writeSync } from 'node:fs';
+import { createNotices } from 'notices';
+
+const { name, url, ledger, errors, keyed, leaseMs, sendTimeoutMs } = JSON.parse(process.argv[2]);
+const file = openSync(ledger, 'a');
+const notices = createNotices({ url, sendTimeoutMs });
+notices.on('error', (error) => appendFileSync(errors, `${name}: ${error.message}\n`));
+
+let askedAt = Infinity;
+process.on('message', (order) => (askedAt = order.askedAt));
+process.on('disconnect', () => process.exit());
+
+async function handle(message) {
+  const { id, sentAt, fate, key = '' } = message.payload();
+  // Handlers of uneven length end out of order, and leave work in hand for each fault to hit.
+  if (Math.random() < 0.2) await new Promise((resolve) => setTimeout(resolve, Math.random() * 5));
+  if (fate === 'reject') return message.reject('planned');
+  if (fate === 'fail once' && message.attempt === 1) throw new Error('planned');
+  writeSync(file, `handled ${id} ${key}\n`);
+  if (sentAt < askedAt) return;
+  askedAt = Infinity;
+  process.send('going');
+}
+
+for (const queue of keyed ? ['plain', 'keyed'] : ['plain']) notices.work(queue, handle, { concurrency: 50, leaseMs, backoffMs: 20 });
