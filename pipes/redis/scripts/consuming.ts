@@ -82,7 +82,9 @@ end
 local function bury(entry, obituary, key, id)
   now()
   buried = buried + 1
-  local letter, score = '1|' .. key .. '\\n' .. obituary .. '\\n' .. entry, microseconds + buried
+  -- Another program's entry may name a key that it never joined, and must not join it on a redrive.
+  local chained = key ~= '' and (call('HGET', stem .. 'tails', key) == id or call('HEXISTS', stem .. 'next', id) == 1)
+  local letter, score = '1|' .. (chained and key or '') .. '\\n' .. obituary .. '\\n' .. entry, microseconds + buried
   if call('HSETNX', stem .. 'letters', id, letter) == 0 then
     id = id .. string.format('-%.0f', score)
     call('HSET', stem .. 'letters', id, letter)

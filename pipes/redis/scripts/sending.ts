@@ -69,6 +69,8 @@ local version = call('GET', stem .. 'version') or ''
 if version == ARGV[1] then return {version} end
 return {version, call('SMEMBERS', main)}`);
 
-/** ARGV: SADD or SREM, a new version, the bindings. */
+/** ARGV: SADD or SREM, a new version, the binding. */
 export const REBIND = script(`
-if call(ARGV[1], main, unpack(ARGV, 3)) > 0 then call('SET', stem .. 'version', ARGV[2]) end`);
+local changed = call(ARGV[1], main, ARGV[3]) > 0
+-- It writes even when nothing changed, so that a WAIT after a repeat covers the first call.
+call('SET', stem .. 'version', not changed and call('GET', stem .. 'version') or ARGV[2])`);
