@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { build } from 'esbuild';
 import express from 'express';
 import { createDashboard, type DashboardOptions } from '../../lib/dashboard/index.js';
 import { createNotices, NoticesError, type Notices } from '../../lib/index.js';
@@ -16,6 +17,12 @@ describe('the dashboard handler', () => {
   afterEach(() => notices.close());
   const mount = (options?: Partial<DashboardOptions>, on = notices) => serve(createDashboard(on, { authorize: () => true, ...options }));
   const dead = async () => (await notices.stats('q')).dead;
+
+  it('is not loaded with the library, and neither is the command', async () => {
+    const options = { entryPoints: ['lib/index.ts'], bundle: true, write: false, packages: 'external' as const };
+    const { metafile } = await build({ ...options, platform: 'node', format: 'esm', metafile: true });
+    expect(Object.keys(metafile.inputs).join()).to.include('lib/notices.ts').and.not.match(/lib\/(dashboard|cli)\//);
+  });
 
   describe('mounting', () => {
     it('will not start without authorize, or with an option that it does not know', () => {

@@ -36,7 +36,7 @@ for (const count of [3 * MILLION, MILLION]) {
   writeFileSync(file, numbered(count).map(({ n }) => `{"order":${n},"note":"${'x'.repeat(80)}"}\n`).join(''));
   const command = ['--import', printPeak, 'dist/lib/cli/main.js', 'queue', 'big', '--file', file, '--url', redis.url];
   const load = async () => console.log((await promisify(execFile)(process.execPath, command)).stdout.replaceAll('\n', ' '));
-  await time(`queue --file, ${count} lines`, load, 3, () => notices.flushQueue('big'));
+  await time(`queue --file, ${count} lines`, load, count === MILLION ? 3 : 1, () => notices.flushQueue('big'));
 }
 rmSync(folder, { recursive: true });
 
@@ -75,7 +75,7 @@ const shows = (path: string, selector: string) => async () => {
   await page.locator(selector).first().waitFor();
 };
 const blank = () => Promise.all([page.goto('about:blank'), uncache()]);
-await time('open the list of queues', shows('/', 'tbody tr'), 5, blank);
+await time('open the list of queues', shows('/', '.queues tbody tr'), 5, blank);
 await time('open the dead letters', shows('/#queue=big&show=dead', 'summary'), 5, blank);
 await browser.close();
 await time('delete all', () => ok(change(`${origin}/api/delete?queue=big&all=true`)), 1);
