@@ -48,7 +48,9 @@ export class Dialer {
 
   constructor(options: RedisPipeOptions) {
     const { client } = options;
-    const inUse: RedisPipeOptions = client ? (isCluster(client) ? { ...client.options.redisOptions, ...client.options } : client.options) as RedisPipeOptions : options;
+    const inUse: RedisPipeOptions = client
+      ? ((isCluster(client) ? { ...client.options.redisOptions, ...client.options } : client.options) as RedisPipeOptions)
+      : options;
     const first = options.cluster?.[0] ?? inUse.sentinels?.[0] ?? (client && nodesOf(client)[0]?.options) ?? inUse;
     const { host = 'localhost', port = 6379 } = typeof first === 'object' ? first : { host: 'a Cluster node', port: '' };
     this.#options = options;
@@ -64,10 +66,15 @@ export class Dialer {
   commands(): Client {
     const { cluster, dnsLookup: _lookup, replicas: _replicas, client: _client, url: _url, ...given } = this.#options;
     // Left to itself, ioredis ignores `tls` once there are sentinels, and sends the password in the clear.
-    const viaSentinels = given.sentinels && { failoverDetector: true, sentinelCommandTimeout: ERRAND_MS, enableTLSForSentinelMode: Boolean(given.tls) };
+    const viaSentinels = given.sentinels && {
+      failoverDetector: true,
+      sentinelCommandTimeout: ERRAND_MS,
+      enableTLSForSentinelMode: Boolean(given.tls),
+    };
     const options = { ...viaSentinels, ...given, ...ONE_ATTEMPT, lazyConnect: true };
     // Node sends no server name by itself, and most hosted servers need one.
-    if (options.tls && options.host && !isIP(options.host) && !cluster && !options.sentinels) options.tls = { servername: options.host, ...(options.tls as object) };
+    if (options.tls && options.host && !isIP(options.host) && !cluster && !options.sentinels)
+      options.tls = { servername: options.host, ...(options.tls as object) };
     const client = cluster ? this.#cluster(cluster, options) : new Redis(options);
     trackErrands(client);
     // Its 'error' and 'end' events tell of a failure.
@@ -89,7 +96,11 @@ export class Dialer {
     const reason = this.#reason(thrown);
     if (/^(WRONGPASS|NOAUTH)|invalid (username-)?password|ERR AUTH/.test(reason)) return loginRefused('Redis', this.#address, reason);
     if (/DB index|SELECT is not allowed|NOPERM|certificate|cluster support disabled/i.test(reason)) {
-      return new NoticesError('REFUSED', `Cannot use Redis at ${this.#address} (${reason}). Correct the URL, the user's ACL or the TLS options.`, { cause: new Error(reason) });
+      return new NoticesError(
+        'REFUSED',
+        `Cannot use Redis at ${this.#address} (${reason}). Correct the URL, the user's ACL or the TLS options.`,
+        { cause: new Error(reason) },
+      );
     }
     return unreachable('Redis', this.#address, reason);
   }
@@ -101,7 +112,10 @@ export class Dialer {
     const answered = (thrown as Error | undefined)?.name === 'ReplyError';
     if (!answered || PASSING.test(reason)) {
       // The user's client may have repeated the command by itself.
-      return new NoticesError('UNAVAILABLE', `Redis at ${this.#address} is unavailable (${reason}).`, { cause, mayBeStored: !answered || !!this.borrowed });
+      return new NoticesError('UNAVAILABLE', `Redis at ${this.#address} is unavailable (${reason}).`, {
+        cause,
+        mayBeStored: !answered || !!this.borrowed,
+      });
     }
     if (reason.startsWith('NOAUTH')) return this.down(thrown);
     const remedy = REMEDIES.find(([sign]) => sign.test(reason))?.[1] ?? 'See its log.';
@@ -109,7 +123,16 @@ export class Dialer {
   }
 
   #cluster(given: ClusterNode[], options: RedisOptions): Cluster {
-    const { host: _host, port: _port, keyPrefix, natMap, retryStrategy: _retry, enableOfflineQueue: _offline, lazyConnect: _lazy, ...redisOptions } = options;
+    const {
+      host: _host,
+      port: _port,
+      keyPrefix,
+      natMap,
+      retryStrategy: _retry,
+      enableOfflineQueue: _offline,
+      lazyConnect: _lazy,
+      ...redisOptions
+    } = options;
     // The given nodes may be gone for good, and ioredis fails a whole list for one name that does not resolve.
     const lists = [given, this.#lastSeen.nodes, ...given.map((node) => [node])].filter((nodes) => nodes.length > 0);
     // A certificate names a host, not the address that it has.
@@ -139,7 +162,10 @@ export class Dialer {
     const { errors, lastNodeError } = Object(thrown) as { errors?: unknown[]; lastNodeError?: unknown };
     const reason = reasonOf(lastNodeError ?? errors?.[0] ?? thrown)
       .replace(/ script: \w+, on @user_script.*/, '')
-      .replace(/^All sentinels are unreachable and retry is disabled\.($|.*No such master.*)/, () => `no sentinel knows a group named ${JSON.stringify(this.#options.name)}`)
+      .replace(
+        /^All sentinels are unreachable and retry is disabled\.($|.*No such master.*)/,
+        () => `no sentinel knows a group named ${JSON.stringify(this.#options.name)}`,
+      )
       .replace(/^All sentinels are unreachable.* Last error: (.*)/, '$1; no sentinel could be asked');
     return this.#secrets.reduce((text, secret) => text.replaceAll(secret, '***'), reason);
   }

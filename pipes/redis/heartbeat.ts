@@ -13,6 +13,8 @@ export interface Watcher {
   probe(node: Redis): Promise<unknown>;
   /** Called at each tick for a connection that has gone mute without closing. */
   silent(node: Redis, error: Error): void;
+  /** Called at each tick for a connection that has read something. */
+  heard(node: Redis): void;
 }
 
 /** Returns its undo. */
@@ -25,9 +27,14 @@ export function watchSilence(client: Client, timeoutMs: number, watcher: Watcher
       // A Cluster connects to a node only once it needs it.
       if (!stream || stream.destroyed || status === 'wait') continue;
       const last = seen.get(stream);
-      if (last?.bytes !== stream.bytesRead) seen.set(stream, { bytes: stream.bytesRead, ticks: 0 });
-      else if (++last.ticks === PING_AT_TICK && status === 'ready') watcher.probe(node).catch(() => {});
-      else if (last.ticks >= GIVE_UP_AT_TICK + stream.writableLength / BYTES_PER_TICK) watcher.silent(node, new Error(`no reply in ${last.ticks * tickMs} ms`));
+      if (last?.bytes !== stream.bytesRead) {
+        seen.set(stream, { bytes: stream.bytesRead, ticks: 0 });
+        watcher.heard(node);
+      } else if (++last.ticks === PING_AT_TICK && status === 'ready') {
+        watcher.probe(node).catch(() => {});
+      } else if (last.ticks >= GIVE_UP_AT_TICK + stream.writableLength / BYTES_PER_TICK) {
+        watcher.silent(node, new Error(`no reply in ${last.ticks * tickMs} ms`));
+      }
     }
   }, tickMs).unref();
   return () => clearInterval(timer);

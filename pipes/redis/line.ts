@@ -1,9 +1,9 @@
 import type { Redis } from 'ioredis';
 import { after, Bell, retryDelayMs, type NoticesError } from '../../lib/pipe/index.js';
 import type { Dialer } from './dialer.js';
+import { tearDown } from './errands.js';
 import { watchSilence } from './heartbeat.js';
 import type { Client } from './options.js';
-import { tearDown } from './errands.js';
 
 // A connection that ends sooner than this was no success, so the waits between tries go on growing.
 const SETTLED_MS = 1000;
@@ -105,7 +105,7 @@ export class Line<C extends Client> {
   }
 
   /** A Cluster replaces a node's connection by itself. Any other that is mute goes to `silent`. */
-  #watch(client: C, listeners: Record<string, (detail: unknown) => void>, silent: (error: Error) => void): void {
+  #watch(client: C, listeners: Record<string, (detail: unknown) => void>, silent: (error: Error) => void, heard = (): void => {}): void {
     for (const [event, listener] of Object.entries(listeners)) {
       client.on(event, listener);
       this.#undo.push(() => client.off(event, listener));
@@ -114,6 +114,7 @@ export class Line<C extends Client> {
       watchSilence(client, this.#timeoutMs, {
         probe: (node) => this.#owner.probe(node),
         silent: (node, error) => (node === client ? silent(error) : node.stream.destroy(error)),
+        heard,
       }),
     );
   }
@@ -133,11 +134,13 @@ export class Line<C extends Client> {
     allow(1);
     this.#undo.push(() => allow(-1));
     // Dropping the socket would make the client repeat the user's own commands, so we only say that it is down.
-    this.#watch(client, { ...this.#owner.events, ...listeners }, (error) => {
-      if (!this.client) return;
-      this.#set(undefined, error);
-      (client as Redis).stream.once('data', () => !this.client && client.status === 'ready' && this.#set(client));
-    });
+    const silent = (error: Error): void => {
+      if (this.client) this.#set(undefined, error);
+    };
+    const heard = (): void => {
+      if (!this.client && client.status === 'ready') this.#set(client);
+    };
+    this.#watch(client, { ...this.#owner.events, ...listeners }, silent, heard);
     if (client.status === 'wait') client.connect().catch(listeners.error);
     // A stand-in such as ioredis-mock has no status, and is always ready.
     else if ((client.status ?? 'ready') === 'ready') queueMicrotask(listeners.ready);

@@ -24,7 +24,8 @@ export interface RedisPipeOptions extends Pick<RedisOptions, (typeof DRIVER_OPTI
   replicas?: number | undefined;
 }
 
-const isClient = (value: unknown): value is Client => isRecord(value) && typeof value.duplicate === 'function' && typeof value.evalsha === 'function';
+const isClient = (value: unknown): value is Client =>
+  isRecord(value) && typeof value.duplicate === 'function' && typeof value.evalsha === 'function';
 
 const anything: Check = () => {};
 const OPTIONS: Record<string, Check> = {
@@ -44,7 +45,8 @@ function nodeOf(url: URL, defaultPort: number): { host: string; port: number } {
 
 function parse(source: string): URL {
   const url = URL.parse(source);
-  if (!url || !/^rediss?:$/.test(url.protocol)) throw badUrl('must look like redis://user:password@host:6379/0, with special characters percent-encoded');
+  if (!url || !/^rediss?:$/.test(url.protocol))
+    throw badUrl('must look like redis://user:password@host:6379/0, with special characters percent-encoded');
   return url;
 }
 
@@ -59,12 +61,14 @@ function decode(part: string): string | undefined {
 function fromUrl(source: string): RedisPipeOptions {
   const url = parse(source);
   const query = url.searchParams;
-  if (!/^\/?\d*$/.test(url.pathname) || url.hash) throw badUrl('must have a db number or nothing as its path, with any / or # in a password percent-encoded');
+  if (!/^\/?\d*$/.test(url.pathname) || url.hash)
+    throw badUrl('must have a db number or nothing as its path, with any / or # in a password percent-encoded');
   if ([...query.keys()].some((name) => !['cluster', 'sentinel', 'node', 'replicas', 'family', 'db'].includes(name))) {
     throw badUrl('has an unknown parameter; it takes cluster, sentinel, node, replicas, family and db');
   }
   if (!['', 'true', null].includes(query.get('cluster'))) throw badUrl('takes ?cluster with no value');
-  if (query.has('node') && !query.has('cluster') && !query.has('sentinel')) throw badUrl('takes node only beside ?cluster or ?sentinel=NAME');
+  if (query.has('node') && !query.has('cluster') && !query.has('sentinel'))
+    throw badUrl('takes node only beside ?cluster or ?sentinel=NAME');
   if (!/^\d*$/.test(query.get('db') ?? '')) throw badUrl('must have a number as its db');
   const port = query.has('sentinel') ? 26_379 : 6379;
   const nodes = [url, ...query.getAll('node').map((node) => parse(`redis://${node}`))].map((node) => nodeOf(node, port));
@@ -93,12 +97,17 @@ export function readOptions(given: string | Client | RedisPipeOptions = {}): Red
   if (options.client && Object.keys(options).some((name) => name !== 'client' && name !== 'replicas')) {
     throw new NoticesError('INVALID_ARGUMENT', 'RedisPipe takes either a client or connection options, not both');
   }
-  if (options.cluster && options.sentinels) throw new NoticesError('INVALID_ARGUMENT', 'RedisPipe takes either a Cluster or sentinels, not both');
+  if (options.cluster && options.sentinels)
+    throw new NoticesError('INVALID_ARGUMENT', 'RedisPipe takes either a Cluster or sentinels, not both');
   if (options.sentinels && !(options.sentinels.length > 0 && options.name)) {
-    throw new NoticesError('INVALID_ARGUMENT', "Sentinel needs at least one sentinel and the group's name, as in redis://host:26379?sentinel=NAME");
+    throw new NoticesError(
+      'INVALID_ARGUMENT',
+      "Sentinel needs at least one sentinel and the group's name, as in redis://host:26379?sentinel=NAME",
+    );
   }
   // The URL's own host is then a sentinel.
   if (options.sentinels && url?.startsWith('rediss:')) options.sentinelTLS ??= options.tls as RedisOptions['sentinelTLS'];
-  if (options.cluster && options.db) throw new NoticesError('INVALID_ARGUMENT', 'Redis Cluster has only db 0; use the namespace option instead');
+  if (options.cluster && options.db)
+    throw new NoticesError('INVALID_ARGUMENT', 'Redis Cluster has only db 0; use the namespace option instead');
   return options;
 }

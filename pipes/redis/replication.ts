@@ -28,7 +28,9 @@ export class Replication {
     const copies = node && same() ? await this.#wait(node, replicas) : 0;
     if (copies >= replicas && same()) return result;
     const count = `${same() ? copies : 0} of ${replicas}`;
-    throw new NoticesError('UNAVAILABLE', `Only ${count} Redis replicas confirmed the write. Restore them, and allow this user WAIT.`, { mayBeStored: true });
+    throw new NoticesError('UNAVAILABLE', `Only ${count} Redis replicas confirmed the write. Restore them, and allow this user WAIT.`, {
+      mayBeStored: true,
+    });
   }
 
   #wait(node: Redis, replicas: number): Promise<number> {

@@ -46,7 +46,9 @@ export class Subscriber {
     this.#names = names;
     this.#host = host;
     this.#changed = changed;
-    this.#wideGlobs = [...new Set([names, new Names(undefined, 0, dialer.keyPrefix)].map((each) => each.glob('#').replace(/@\d+:\*$/, '*')))];
+    this.#wideGlobs = [
+      ...new Set([names, new Names(undefined, 0, dialer.keyPrefix)].map((each) => each.glob('#').replace(/@\d+:\*$/, '*'))),
+    ];
   }
 
   get error(): NoticesError | undefined {
@@ -153,7 +155,9 @@ export class Subscriber {
       client.on('pmessage', (glob: string, channel: string, frame: string) => this.#receive(channel, Buffer.from(frame), glob));
     }
     client.on('messageBuffer', (channel: Buffer, frame: Buffer) => this.#receive(channel.toString(), frame, ''));
-    client.on('pmessageBuffer', (glob: Buffer | string, channel: Buffer, frame: Buffer) => this.#receive(channel.toString(), frame, glob.toString()));
+    client.on('pmessageBuffer', (glob: Buffer | string, channel: Buffer, frame: Buffer) =>
+      this.#receive(channel.toString(), frame, glob.toString()),
+    );
     // Topics are added only while the line is up, so any that exist have had a gap.
     await Promise.all([...this.#topics.values()].map(({ name, glob }) => (glob ? client.psubscribe(name) : client.subscribe(name))));
   }
