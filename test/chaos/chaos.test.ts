@@ -37,7 +37,12 @@ describe('a short chaos run', function () {
 
   it('on RabbitMQ loses nothing', async function () {
     needsRabbitMQ(this);
-    const report = await runChaos({ broker: 'rabbitmq', seed: 1, messages: 5000, faults: ['worker killed', 'replies lost', 'broker killed'] });
+    const report = await runChaos({
+      broker: 'rabbitmq',
+      seed: 1,
+      messages: 5000,
+      faults: ['worker killed', 'replies lost', 'broker killed'],
+    });
     expect(report.confirmed).to.be.at.least(5000);
     expect(report).to.deep.include({ lost: [], ghosts: [] });
   });

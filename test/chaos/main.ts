@@ -9,7 +9,9 @@ function whole(text: string): number {
 }
 
 const options = new Command('npm run chaos --')
-  .description('Moves messages through brokers of its own while things break, and checks a ledger. Exits with 1 if the ledger finds a fault.')
+  .description(
+    'Moves messages through brokers of its own while things break, and checks a ledger. Exits with 1 if the ledger finds a fault.',
+  )
   .addOption(new Option('--broker <name>', 'only this broker').choices(Object.keys(BROKERS)))
   .option('--seed <number>', 'the first seed', whole, 1)
   .option('--runs <count>', 'how many seeds, for each broker', whole, 1)
@@ -26,7 +28,8 @@ const kinds = Object.keys(FAULTS) as Fault[];
 const faults = kinds.flatMap((kind) => Array<Fault>(options.rounds).fill(kind));
 
 function figures(reports: Report[]): string {
-  const sum = (figure: (report: Report) => number): string => reports.reduce((total, report) => total + figure(report), 0).toLocaleString('en');
+  const sum = (figure: (report: Report) => number): string =>
+    reports.reduce((total, report) => total + figure(report), 0).toLocaleString('en');
   return [
     `${sum((report) => report.confirmed)} confirmed`,
     `${sum((report) => report.lost.length)} lost`,
@@ -54,7 +57,9 @@ for (const broker of options.broker ? [options.broker] : (Object.keys(BROKERS) a
   }
   console.log(`${broker}, in all: ${figures(reports)}`);
   for (const kind of kinds) {
-    const times = reports.flatMap(({ recoveries }) => recoveries.filter(({ fault }) => fault === kind).map(({ ms }) => ms)).toSorted((a, b) => a - b);
+    const times = reports
+      .flatMap(({ recoveries }) => recoveries.filter(({ fault }) => fault === kind).map(({ ms }) => ms))
+      .toSorted((a, b) => a - b);
     console.log(`  ${kind} ${times.length} times: recovered in ${times[times.length >> 1]} ms (median), ${times.at(-1)} ms (worst)`);
   }
 }

@@ -20,7 +20,11 @@ process.on('disconnect', () => process.exit());
 
 function post(number) {
   const lot = (number * 37 + seed) % 100;
-  const payload = { id: `${name}-${number}`, sentAt: Date.now(), fate: number % 997 === 0 ? 'reject' : number % 53 === 0 ? 'fail once' : 'pass' };
+  const payload = {
+    id: `${name}-${number}`,
+    sentAt: Date.now(),
+    fate: number % 997 === 0 ? 'reject' : number % 53 === 0 ? 'fail once' : 'pass',
+  };
   if (lot < 5) return [payload, notices.publish('chaos.copied', payload)];
   if (lot < 7) return [payload, notices.queue('plain', payload, { delayMs: 200 })];
   if (lot < 60 || !keyed) return [payload, notices.queue('plain', payload)];

@@ -71,6 +71,8 @@ export async function runChaos(plan: Plan): Promise<Report> {
   const queues = keyed ? ['plain', 'keyed'] : ['plain'];
   const server = await start();
   const folder = mkdtempSync(join(tmpdir(), 'notices-chaos-'));
+  const removeFolder = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  process.once('exit', removeFolder);
   const [ledger, errors] = [join(folder, 'ledger'), join(folder, 'errors')];
   for (const file of [ledger, errors]) writeFileSync(file, '');
 
@@ -107,21 +109,35 @@ export async function runChaos(plan: Plan): Promise<Report> {
     const recoveries: Report['recoveries'] = [];
     for (const { fault, worker, producer, percent, calmMs } of script(plan)) {
       await sleep(calmMs);
-      await bounded(fault, FAULTS[fault]({ server, worker: workers[worker]!, producer: producers[producer]!, severity: percent / 100, leaseMs: LEASE_MS }));
+      await bounded(
+        fault,
+        FAULTS[fault]({ server, worker: workers[worker]!, producer: producers[producer]!, severity: percent / 100, leaseMs: LEASE_MS }),
+      );
       const endedAt = performance.now();
       await flowing(everyone, `after "${fault}"`);
       recoveries.push({ fault, ms: Math.round(performance.now() - endedAt) });
     }
     await bounded('the producers to finish', Promise.all(producers.map((producer) => producer.finish())), STEP_MS + 2 * plan.messages);
-    return { ...(await bounded('the queues to drain', asAuditor((notices) => settle(notices, queues, ledger)))), recoveries, planted };
+    return {
+      ...(await bounded(
+        'the queues to drain',
+        asAuditor((notices) => settle(notices, queues, ledger)),
+      )),
+      recoveries,
+      planted,
+    };
   } catch (cause) {
     const { confirmed, lost } = audit(readFileSync(ledger, 'utf8'), []);
-    const lastErrors = readFileSync(errors, 'utf8').split('\n').slice(-20).join('\n');
-    throw new Error(`Seed ${plan.seed} stopped with ${lost.length} of ${confirmed} messages unhandled. The last error events:\n${lastErrors}`, { cause });
+    const lastErrors = [...new Set(readFileSync(errors, 'utf8').split('\n').toReversed())].slice(0, 20).toReversed().join('\n');
+    throw new Error(
+      `Seed ${plan.seed} stopped with ${lost.length} of ${confirmed} messages unhandled. The last error events:\n${lastErrors}`,
+      { cause },
+    );
   } finally {
     unwatch();
     await Promise.all(everyone.map((actor) => actor.dispose()));
     await server.stop();
-    rmSync(folder, { recursive: true, force: true });
+    process.off('exit', removeFolder);
+    removeFolder();
   }
 }

@@ -47,9 +47,14 @@ async function startNode(args: string[]): Promise<ClusterNode & { busPort: numbe
 }
 
 /** Three primaries on loopback. With `replicated`, each has a replica, and a dead node is noticed within about a second. Needs Redis 7. */
-export async function startCluster({ replicated = false, args = [] }: { replicated?: boolean; args?: string[] } = {}): Promise<RedisCluster> {
+export async function startCluster({
+  replicated = false,
+  args = [],
+}: { replicated?: boolean; args?: string[] } = {}): Promise<RedisCluster> {
   const quick = ['--cluster-node-timeout', '1000', '--cluster-replica-validity-factor', '0', '--repl-diskless-sync-delay', '0'];
-  const nodes = await Promise.all(range(replicated ? 2 * PRIMARIES : PRIMARIES).map(() => startNode([...(replicated ? quick : []), ...args])));
+  const nodes = await Promise.all(
+    range(replicated ? 2 * PRIMARIES : PRIMARIES).map(() => startNode([...(replicated ? quick : []), ...args])),
+  );
   const stop = async (): Promise<void> => void (await Promise.all(nodes.map((node) => node.stop())));
 
   async function ownerOf(key: string, asked: ClusterNode = nodes[0]!): Promise<ClusterNode> {
@@ -78,7 +83,8 @@ export async function startCluster({ replicated = false, args = [] }: { replicat
       if (index < PRIMARIES) await node.call('CLUSTER', 'ADDSLOTSRANGE', edge(index), edge(index + 1) - 1);
       for (const other of nodes.slice(0, index)) await node.call('CLUSTER', 'MEET', '127.0.0.1', other.port, other.busPort);
     }
-    for (const [index, node] of nodes.slice(PRIMARIES).entries()) await eventually(() => node.call('CLUSTER', 'REPLICATE', nodes[index]!.id));
+    for (const [index, node] of nodes.slice(PRIMARIES).entries())
+      await eventually(() => node.call('CLUSTER', 'REPLICATE', nodes[index]!.id));
     for (const node of nodes) {
       await eventually(async () => {
         assert.match(String(await node.call('CLUSTER', 'INFO')), /cluster_state:ok/);

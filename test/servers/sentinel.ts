@@ -25,9 +25,12 @@ export interface Sentinel {
 export async function startSentinel({ replicas = 0 }: { replicas?: number } = {}): Promise<Sentinel> {
   const args = ['--repl-diskless-sync-delay', '0'];
   const first = await startRedis({ args });
-  const others = await Promise.all(range(replicas).map(() => startRedis({ args: [...args, '--replicaof', '127.0.0.1', String(first.port)] })));
+  const others = await Promise.all(
+    range(replicas).map(() => startRedis({ args: [...args, '--replicaof', '127.0.0.1', String(first.port)] })),
+  );
   const servers = [first, ...others];
-  for (const { port } of others) await eventually(async () => assert.match(String(await callRedis(port, 'INFO', 'replication')), /master_link_status:up/));
+  for (const { port } of others)
+    await eventually(async () => assert.match(String(await callRedis(port, 'INFO', 'replication')), /master_link_status:up/));
 
   const port = await freePort();
   const folder = mkdtempSync(join(tmpdir(), 'notices-sentinel-'));
@@ -40,7 +43,10 @@ export async function startSentinel({ replicas = 0 }: { replicas?: number } = {}
     ...others.map((replica) => `sentinel known-replica main 127.0.0.1 ${replica.port}`),
   ];
   writeFileSync(join(folder, 'sentinel.conf'), `${config.join('\n')}\n`);
-  const child = spawn(which('redis-server') ?? 'redis-server', [join(folder, 'sentinel.conf'), '--sentinel'], { cwd: folder, stdio: 'ignore' });
+  const child = spawn(which('redis-server') ?? 'redis-server', [join(folder, 'sentinel.conf'), '--sentinel'], {
+    cwd: folder,
+    stdio: 'ignore',
+  });
   const closed = once(child, 'close');
   const abandon = (): void => {
     child.kill('SIGKILL');
