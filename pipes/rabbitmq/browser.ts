@@ -7,7 +7,7 @@ import { noStreams } from './picker.js';
 import type { Settings } from './settings.js';
 import { canReturnTo, type Queue } from './topology.js';
 import { withTray, type Tray } from './tray.js';
-import { limitAge, obituaryOf, storedOf, type Change } from './wire.js';
+import { fingerprint, limitAge, obituaryOf, storedOf, type Change } from './wire.js';
 
 const CHUNK = 1000;
 // The most message bytes that one call keeps in memory.
@@ -15,15 +15,11 @@ const PAGE_BYTES = 32 * 1024 * 1024;
 // How far to look, at a time, for the end of the messages that have been returned before.
 const PROBE = 32;
 
+type Kind = 'waiting' | 'dead';
+
 interface Seen {
   message: Message;
   stored: Stored;
-}
-
-/** What a read leaves for the next: how many messages it took, and which was last. */
-interface Reading {
-  count: number;
-  last: Mark | undefined;
 }
 
 /** Reads queues by taking messages and giving them back, which is the only way that AMQP has. */
@@ -43,9 +39,10 @@ export class Browser {
     const seen = await this.#open(name, queue, async (tray, ledger, length) => {
       const shape = await topology.declare(queue);
       if (shape.kind === 'stream') throw noStreams(name);
+      // A look that cannot be noted would count as a crash, and a dashboard looks again and again.
+      await ledger.prove();
       if (!canReturnTo(shape)) return this.#rotate(tray, ledger, queue, length, page);
-      const marks: Mark[] = [];
-      const found = await this.#page(tray, ledger, 'waiting', page, shape.kind === 'ours', marks);
+      const found = await this.#page(tray, ledger, 'waiting', page, shape.kind === 'ours');
       for (const { stored, message } of found) stored.crashes += ledger.crashesOf(markOf(message));
       return found;
     });
@@ -54,7 +51,9 @@ export class Browser {
   }
 
   async deadLetters(name: string, page: Page): Promise<Buried[]> {
-    const seen = await this.#open(name, this.#broker.topology.helper('dead', name), (tray, ledger) => this.#page(tray, ledger, 'dead', page, true));
+    const seen = await this.#open(name, this.#broker.topology.helper('dead', name), (tray, ledger) =>
+      this.#page(tray, ledger, 'dead', page, true),
+    );
     return seen?.map(({ message, stored }) => ({ ...stored, ...obituaryOf(message, stored) })) ?? [];
   }
 
@@ -97,16 +96,15 @@ export class Browser {
     return locks.around(link, names.helper('read-lock', name), read);
   }
 
-  async #page(tray: Tray, ledger: Ledger, kind: string, { offset, limit }: Page, bulk: boolean, marks?: Mark[]): Promise<Seen[]> {
+  async #page(tray: Tray, ledger: Ledger, kind: Kind, { offset, limit }: Page, bulk: boolean): Promise<Seen[]> {
     const found: Seen[] = [];
     let [position, bytes] = [0, 0];
     const visit = (message: Message): void => {
-      marks?.push(markOf(message));
       if (position++ < offset || found.length >= limit || bytes > PAGE_BYTES) return;
       found.push(this.#see(message));
       bytes += message.content.length;
     };
-    await this.#scan(tray, ledger, kind, bulk, visit, () => (bytes > PAGE_BYTES ? 0 : offset + limit - position), marks);
+    await this.#scan(tray, ledger, kind, bulk, visit, () => (bytes > PAGE_BYTES ? 0 : offset + limit - position));
     return found;
   }
 
@@ -114,27 +112,35 @@ export class Browser {
    * A quorum queue serves returned messages first, in the order of their return. To leave the order as
    * it was, a read therefore takes all of those as well as the `missing()` that it wants.
    */
-  async #scan(tray: Tray, ledger: Ledger, kind: string, bulk: boolean, visit: (message: Message) => void, missing: () => number, marks?: Mark[]): Promise<void> {
+  async #scan(
+    tray: Tray,
+    ledger: Ledger,
+    kind: Kind,
+    bulk: boolean,
+    visit: (message: Message) => void,
+    missing: () => number,
+  ): Promise<void> {
     await ledger.study();
-    const before = { count: ledger.note(`${kind} count`)?.[0] ?? 0, endsAt: (mark: Mark): boolean => ledger.note(`${kind} end`)?.[0] === digest(mark) };
-    const now: Reading = { count: 0, last: undefined };
+    // Each read notes how many it took and which was last, or the next would have to take one more to find the end.
+    const [reach, end] = ledger.note(kind) ?? [0, 0];
+    // A dead letter has no attempts left to spend.
+    const marks: Mark[] = [];
+    let count = 0;
     let last: Message | undefined;
     const next = (): number => {
-      now.last = last && markOf(last);
       if (missing() > 0) return missing();
-      if (!bulk || !now.last?.redelivered || before.endsAt(now.last)) return 0;
-      return now.count < before.count ? before.count - now.count : Math.max(PROBE, now.count - before.count);
+      if (!bulk || !last?.fields.redelivered || digest(last) === end) return 0;
+      return count < reach ? reach - count : Math.max(PROBE, count - reach);
     };
     const receive = (message: Message): void => {
-      now.count++;
+      count++;
+      if (kind === 'waiting') marks.push(markOf(message));
       visit((last = message));
     };
     try {
       for (let want = next(); want > 0; want = next()) if ((await tray.fetch(Math.min(want, CHUNK), bulk, receive)) === 0) break;
     } finally {
-      const end = now.last && digest(now.last);
-      const changed = end !== undefined && (now.count !== before.count || !before.endsAt(now.last!));
-      await ledger.excuse(marks ?? [], changed ? [[`${kind} count`, [now.count, 0]], [`${kind} end`, [end, 0]]] : []);
+      await ledger.excuse(marks, last && (count !== reach || digest(last) !== end) ? [[kind, [count, digest(last)]]] : []);
     }
   }
 
@@ -147,7 +153,7 @@ export class Browser {
     }
     const all: Seen[] = [];
     await tray.fetch(length, false, (message) => all.push(this.#see(message)));
-    await ledger.study(all.map(({ message }) => markOf(message)));
+    await ledger.study();
     for (const { stored, message } of all) stored.crashes += ledger.crashesOf(markOf(message));
     await this.#move(tray, queue, all, ({ failures, crashes }) => ({ failures, crashes }));
     return all.slice(offset, offset + limit);
@@ -172,4 +178,4 @@ export class Browser {
 
 const tagOf = ({ message }: Seen): number => message.fields.deliveryTag;
 /** A message's key as a number, which is what a note holds. */
-const digest = ({ key }: Mark): number => Buffer.from(key, 'base64').readUIntBE(0, 6);
+const digest = (message: Message): number => Buffer.from(fingerprint(message), 'base64').readUIntBE(0, 6);

@@ -65,7 +65,8 @@ export class RabbitMQConnection implements Connection {
   consume(queue: string, options: ConsumeOptions): Consumer {
     const { config, host } = this.#broker;
     const heartbeat = heartbeatFor(options.leaseMs);
-    if (!this.#taking.has(heartbeat) && !this.#closing.signal.aborted) this.#taking.set(heartbeat, new Link(config, heartbeat, host.sendTimeoutMs));
+    if (!this.#taking.has(heartbeat) && !this.#closing.signal.aborted)
+      this.#taking.set(heartbeat, new Link(config, heartbeat, host.sendTimeoutMs));
     return new RabbitMQConsumer(this.#broker, this.#settings, this.#taking.get(heartbeat) ?? this.#broker.link, queue, options);
   }
 
@@ -104,7 +105,9 @@ export class RabbitMQConnection implements Connection {
       topology.forget(queue);
     };
     await remove(topology.queue(name));
-    await Promise.all([remove(topology.helper('dead', name)), remove(topology.helper('returns', name)), this.#settings.remove(name)]).catch(ifForbidden);
+    await Promise.all([remove(topology.helper('dead', name)), remove(topology.helper('returns', name)), this.#settings.remove(name)]).catch(
+      ifForbidden,
+    );
   }
 
   async configureQueue(name: string, settings: QueueSettings): Promise<void> {

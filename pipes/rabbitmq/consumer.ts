@@ -75,13 +75,10 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   /** Resolves with those that can be handed out. */
   async #countCrashes(taken: Taken[]): Promise<Taken[]> {
     const { ledger } = this.#intake;
-    const again = taken.filter(({ message }) => message.fields.redelivered).map((delivery) => ({ delivery, mark: markOf(delivery.message) }));
-    try {
-      await ledger.study(again.map(({ mark }) => mark));
-    } catch (thrown) {
-      this.#source.putBack(taken);
-      throw thrown;
-    }
+    const again = taken
+      .filter(({ message }) => message.fields.redelivered)
+      .map((delivery) => ({ delivery, mark: markOf(delivery.message) }));
+    await ledger.consult(again.map(({ mark }) => mark));
     for (const { delivery, mark } of again) {
       delivery.crashes += mark.crashes = ledger.crashesOf(mark);
       delivery.mark = mark;
@@ -99,7 +96,8 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     const fresh = verdicts.filter(({ delivery }) => delivery.tray.holds(delivery.message) && !this.#copying.has(delivery));
     const parcels = fresh.map((verdict) => {
       const { delivery } = verdict;
-      if (verdict.kind === 'bury') return publisher.copy(topology.helper('dead', this.#name), delivery.message, delivery, { obituary: verdict.obituary });
+      if (verdict.kind === 'bury')
+        return publisher.copy(topology.helper('dead', this.#name), delivery.message, delivery, { obituary: verdict.obituary });
       const change = { failures: delivery.failures + 1, crashes: delivery.crashes };
       return publisher.copy(this.#intake.queue, delivery.message, delivery, change, verdict.kind === 'retry' ? verdict.delayMs : 0);
     });
@@ -109,9 +107,16 @@ export class RabbitMQConsumer implements Consumer<Taken> {
       async () => new Map((await publisher.send(parcels)).map(({ index, error }) => [index, error])),
       () => new Map(fresh.map((_, index) => [index, leaseLost(this.#name)])),
     );
-    fresh.forEach(({ delivery }, index) => void this.#copying.set(delivery, sent.then((errors) => errors.get(index))));
+    fresh.forEach(
+      ({ delivery }, index) =>
+        void this.#copying.set(
+          delivery,
+          sent.then((errors) => errors.get(index)),
+        ),
+    );
 
-    const errors = await publisher.unlessBlocked(Promise.all(verdicts.map(async ({ delivery }) => (this.#copying.has(delivery) ? this.#copying.get(delivery) : leaseLost(this.#name)))));
+    const copies = verdicts.map(({ delivery }) => this.#copying.get(delivery) ?? Promise.resolve(leaseLost(this.#name)));
+    const errors = await publisher.unlessBlocked(Promise.all(copies));
     const failures = errors.flatMap((error, index) => (error ? [{ index, error }] : []));
     for (const { index } of failures) this.#copying.delete(verdicts[index]!.delivery);
     const refused = failures.filter(({ error }) => error.code !== 'UNAVAILABLE' && error.code !== 'LEASE_LOST');
@@ -132,9 +137,6 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   async #finish(verdicts: Verdicts): Promise<Failure[]> {
     const acks: Taken[] = [];
     const releases: Taken[] = [];
-    const failures: Failure[] = [];
-    let lost: NoticesError | undefined;
-    const fail = (index: number): void => void failures.push({ index, error: (lost ??= leaseLost(this.#name)) });
     const held = verdicts.map(({ kind, delivery }) => {
       if (!delivery.tray.holds(delivery.message)) return false;
       // A delivery is ours for as long as its channel lives, so a renewal has nothing to send.
@@ -142,7 +144,11 @@ export class RabbitMQConsumer implements Consumer<Taken> {
       return true;
     });
     const [acked, released] = await Promise.all([this.#intake.ack(acks), this.#intake.release(releases)]);
-    verdicts.forEach(({ kind }, index) => (held[index] && (kind === 'renew' || (kind === 'release' ? released : acked))) || fail(index));
+    const failures: Failure[] = [];
+    verdicts.forEach(({ kind }, index) => {
+      const done = held[index] && (kind === 'renew' || (kind === 'release' ? released : acked));
+      if (!done) failures.push({ index, error: failures[0]?.error ?? leaseLost(this.#name) });
+    });
     return failures;
   }
 }

@@ -27,14 +27,21 @@ const HARMLESS_LIMIT = 1e9;
 const ok = (check: string, detail: string): Finding => ({ check, level: 'ok', detail });
 
 export function listQueues({ config, host, closing }: Broker, full = false): Promise<ListedQueue[]> {
-  const query = full ? 'columns=name,type,durable,auto_delete,exclusive,arguments,effective_policy_definition' : 'columns=name,exclusive&disable_stats=true';
+  const query = full
+    ? 'columns=name,type,durable,auto_delete,exclusive,arguments,effective_policy_definition'
+    : 'columns=name,exclusive&disable_stats=true';
   return ask(config.management!, `queues/${config.nodes[0]!.connect.vhost}?${query}`, host.sendTimeoutMs, closing);
 }
 
 function checkVersion(version: string): Finding {
   const [major = 0, minor = 0] = version.split('.').map(Number);
   if (major > 3 || (major === 3 && minor >= 10)) return ok('version', `RabbitMQ ${version}`);
-  return { check: 'version', level: 'error', detail: `RabbitMQ ${version} can lose delayed messages.`, remedy: 'Upgrade to 3.10 or later.' };
+  return {
+    check: 'version',
+    level: 'error',
+    detail: `RabbitMQ ${version} can lose delayed messages.`,
+    remedy: 'Upgrade to 3.10 or later.',
+  };
 }
 
 async function checkPermissions({ link, names, topology }: Broker): Promise<Finding> {
@@ -50,27 +57,45 @@ async function checkPermissions({ link, names, topology }: Broker): Promise<Find
   } catch (thrown) {
     if (replyCode(thrown) !== ACCESS_REFUSED) throw thrown;
     const detail = `Delays, retries, dead letters or broadcasts will fail. ${reasonOf(thrown)}`;
-    return { check: 'permissions', level: 'error', detail, remedy: `Grant configure, write and read on names that start with "${names.helper('')}".` };
+    return {
+      check: 'permissions',
+      level: 'error',
+      detail,
+      remedy: `Grant configure, write and read on names that start with "${names.helper('')}".`,
+    };
   }
 }
 
 /** The ways in which this queue can lose a message, each with its remedy. */
 function hazardsOf(queue: ListedQueue, major: number, tier: boolean): [hazard: string, remedy: string][] {
-  const values = (key: string): unknown[] => [queue.arguments?.[`x-${key}`], queue.effective_policy_definition?.[key]].filter((value) => value !== undefined);
+  const values = (key: string): unknown[] =>
+    [queue.arguments?.[`x-${key}`], queue.effective_policy_definition?.[key]].filter((value) => value !== undefined);
   const has = (key: string): boolean => values(key).length > 0;
   const limits = values('delivery-limit').map(Number);
   const limited = limits.length === 0 ? major >= 4 : limits.some((limit) => limit < HARMLESS_LIMIT && (limit >= 0 || major < 4));
   const drops = !has('dead-letter-exchange');
   const hazards: [boolean, string, string][] = [
-    [queue.durable === false || queue.auto_delete === true || has('expires'), 'can be deleted with its messages', 'Make it durable, with no auto-delete or expiry.'],
-    [queue.type === 'quorum' && limited && drops, 'drops a message at its delivery limit', 'Raise delivery-limit, or give it a dead-letter exchange.'],
+    [
+      queue.durable === false || queue.auto_delete === true || has('expires'),
+      'can be deleted with its messages',
+      'Make it durable, with no auto-delete or expiry.',
+    ],
+    [
+      queue.type === 'quorum' && limited && drops,
+      'drops a message at its delivery limit',
+      'Raise delivery-limit, or give it a dead-letter exchange.',
+    ],
     [has('message-ttl') && drops, 'drops messages at their TTL', 'Remove message-ttl, and use configureQueue with ttlMs.'],
     [
       (has('max-length') || has('max-length-bytes')) && !String(values('overflow')[0]).startsWith('reject-publish') && drops,
       'drops its oldest message when full',
       'Set overflow to reject-publish.',
     ],
-    [tier && queue.effective_policy_definition?.['message-ttl'] !== undefined, 'may end delays early', 'Keep message-ttl policies off the delay queues.'],
+    [
+      tier && queue.effective_policy_definition?.['message-ttl'] !== undefined,
+      'may end delays early',
+      'Keep message-ttl policies off the delay queues.',
+    ],
   ];
   return hazards.filter(([applies]) => applies).map(([, hazard, remedy]) => [hazard, remedy]);
 }
@@ -78,7 +103,8 @@ function hazardsOf(queue: ListedQueue, major: number, tier: boolean): [hazard: s
 async function checkQueues(broker: Broker, major: number): Promise<Finding[]> {
   const { names } = broker;
   const ours = (await listQueues(broker, true)).filter(
-    ({ name, exclusive }) => !exclusive && name !== names.helper('discard') && (names.owned(name) !== undefined || name.startsWith(names.helper(''))),
+    ({ name, exclusive }) =>
+      !exclusive && name !== names.helper('discard') && (names.owned(name) !== undefined || name.startsWith(names.helper(''))),
   );
   const found = new Map<string, { remedy: string; queues: string[] }>();
   for (const queue of ours) {
@@ -98,7 +124,8 @@ async function checkNodes({ config, host, closing }: Broker): Promise<Finding[]>
   const path = 'nodes?columns=name,running,mem_alarm,disk_free_alarm,partitions';
   const nodes = await ask<ListedNode[]>(config.management!, path, host.sendTimeoutMs, closing);
   const ailing = nodes.filter((node) => node.running === false || node.mem_alarm || node.disk_free_alarm || node.partitions?.length);
-  if (ailing.length === 0) return [ok('nodes', `${nodes.length} running, with no alarm or partition. Queues outlive a node only with three or more.`)];
+  if (ailing.length === 0)
+    return [ok('nodes', `${nodes.length} running, with no alarm or partition. Queues outlive a node only with three or more.`)];
   const detail = `Stopped, partitioned or under an alarm: ${ailing.map((node) => node.name).join(', ')}.`;
   return [{ check: 'nodes', level: 'error', detail, remedy: 'See rabbitmq-diagnostics cluster_status.' }];
 }
@@ -107,12 +134,23 @@ export async function diagnose(broker: Broker, blocked: string | undefined): Pro
   const { model, version } = broker.link;
   if (!model) throw broker.link.unavailable;
   const findings = [checkVersion(version), await checkPermissions(broker)];
-  if (blocked !== undefined) findings.push({ check: 'alarms', level: 'error', detail: `Sends are blocked: ${blocked}.`, remedy: 'Free memory or disk on the broker.' });
+  if (blocked !== undefined)
+    findings.push({
+      check: 'alarms',
+      level: 'error',
+      detail: `Sends are blocked: ${blocked}.`,
+      remedy: 'Free memory or disk on the broker.',
+    });
   if (!broker.config.management) {
     const detail = 'Policies and queue arguments that drop messages cannot be seen over AMQP.';
     return [...findings, { check: 'queues', level: 'unknown', detail, remedy: 'Add ?management=http://HOST:15672 to the URL.' }];
   }
-  const unknown = (check: string) => (thrown: unknown): Finding[] => [{ check, level: 'unknown', detail: reasonOf(thrown) }];
-  const managed = await Promise.all([checkQueues(broker, parseInt(version, 10)).catch(unknown('queues')), checkNodes(broker).catch(unknown('nodes'))]);
+  const unknown =
+    (check: string) =>
+    (thrown: unknown): Finding[] => [{ check, level: 'unknown', detail: reasonOf(thrown) }];
+  const managed = await Promise.all([
+    checkQueues(broker, parseInt(version, 10)).catch(unknown('queues')),
+    checkNodes(broker).catch(unknown('nodes')),
+  ]);
   return [...findings, ...managed.flat()];
 }

@@ -23,9 +23,14 @@ export function fault(thrown: unknown, mayBeStored?: boolean): NoticesError {
   const details = { cause: thrown, mayBeStored };
   const reason = brokerReason(thrown);
   if (code === ACCESS_REFUSED) {
-    return new NoticesError('REFUSED', `RabbitMQ refused access (${reason}). docs/rabbitmq.md lists the permissions that are needed.`, details);
+    return new NoticesError(
+      'REFUSED',
+      `RabbitMQ refused access (${reason}). docs/rabbitmq.md lists the permissions that are needed.`,
+      details,
+    );
   }
-  if (code === PRECONDITION_FAILED || code === RESOURCE_LOCKED) return new NoticesError('REFUSED', `RabbitMQ refused the request (${reason}).`, details);
+  if (code === PRECONDITION_FAILED || code === RESOURCE_LOCKED)
+    return new NoticesError('REFUSED', `RabbitMQ refused the request (${reason}).`, details);
   return new NoticesError('UNAVAILABLE', `RabbitMQ did not complete the request (${reason}).`, details);
 }
 
@@ -42,13 +47,18 @@ export function ifForbidden(thrown: unknown): undefined {
 export function connectFault(address: string, vhost: string, thrown: unknown): NoticesError {
   const reason = brokerReason(thrown instanceof AggregateError ? thrown.errors[0] : thrown);
   if (/ACCESS.REFUSED|SASL mechanism/.test(reason)) return loginRefused('RabbitMQ', address, reason);
-  const refused = (what: string): NoticesError => new NoticesError('REFUSED', `RabbitMQ at ${address} ${what}`, { cause: new Error(reason) });
+  const refused = (what: string): NoticesError =>
+    new NoticesError('REFUSED', `RabbitMQ at ${address} ${what}`, { cause: new Error(reason) });
   // amqplib drops the broker's reason at this step.
   if (reason.includes('Expected ConnectionOpenOk')) {
-    return refused(`refused the virtual host ${JSON.stringify(decodeURIComponent(vhost))}. Check that it exists and that the user has permissions on it.`);
+    return refused(
+      `refused the virtual host ${JSON.stringify(decodeURIComponent(vhost))}. Check that it exists and that the user has permissions on it.`,
+    );
   }
   if (/CERT|UNABLE_TO_VERIFY/.test(String(replyCode(thrown)))) {
-    return refused(`failed the TLS certificate check (${reason}). Use the name on its certificate, and give its authority as socket.ca or NODE_EXTRA_CA_CERTS.`);
+    return refused(
+      `failed the TLS certificate check (${reason}). Use the name on its certificate, and give its authority as socket.ca or NODE_EXTRA_CA_CERTS.`,
+    );
   }
   return unreachable('RabbitMQ', address, reason);
 }

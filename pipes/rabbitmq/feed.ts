@@ -43,7 +43,7 @@ export class Feed implements Source {
 
   async take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]> {
     const deadline = performance.now() + waitMs;
-    for (let looks = 0; !signal.aborted; ) {
+    for (let looks = 0; !signal.aborted;) {
       const tray = await this.#intake.open();
       if (tray !== this.#tray) [this.#tray, this.#flow, this.#inbox] = [tray, undefined, new Deque()];
       if (this.#inbox.length === 0 && !this.#flow) await this.#intake.inTurn(() => this.#start(tray));
@@ -56,7 +56,8 @@ export class Feed implements Source {
         const left = deadline - performance.now();
         if (left <= 0) break;
         const standby = this.#exclusive && !this.#lock?.held;
-        if (this.#flow || standby || !this.#hasRoom(tray)) await this.#changed.wait(standby ? Math.min(left, STANDBY_POLL_MS) : left, signal);
+        if (this.#flow || standby || !this.#hasRoom(tray))
+          await this.#changed.wait(standby ? Math.min(left, STANDBY_POLL_MS) : left, signal);
       } else {
         const ready = this.#flow ? await tray.ready() : 0;
         if (this.#inbox.length > 0) continue;
@@ -65,10 +66,6 @@ export class Feed implements Source {
       }
     }
     return [];
-  }
-
-  putBack(taken: readonly Taken[]): void {
-    for (const each of taken.toReversed()) if (each.tray === this.#tray) this.#inbox.unshift(each);
   }
 
   async resize(capacity: number): Promise<void> {

@@ -20,8 +20,6 @@ export interface Taken extends Delivery {
 /** How a consumer gets messages: pushed to a worker, or picked for `dequeue`. */
 export interface Source {
   take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]>;
-  /** Undoes a take that lib never saw. */
-  putBack(taken: readonly Taken[]): void;
   resize(capacity: number): Promise<void>;
   close(): Promise<void>;
 }
@@ -59,7 +57,9 @@ export class Intake {
   get options(): Options.Consume {
     const options = this.#broker.config.consume(this.name);
     const next = this.#cursor?.next;
-    return next === undefined ? options : { ...options, arguments: { ...options.arguments, 'x-stream-offset': { '!': 'long', value: next } } };
+    return next === undefined
+      ? options
+      : { ...options, arguments: { ...options.arguments, 'x-stream-offset': { '!': 'long', value: next } } };
   }
 
   open(): Tray | Promise<Tray> {
@@ -124,7 +124,7 @@ export class Intake {
       return;
     }
     try {
-      await this.ledger.study(taken.map((each) => (each.mark ??= markOf(each.message)))).catch(ignore);
+      await this.ledger.consult(taken.map((each) => (each.mark ??= markOf(each.message))));
       for (const each of taken) each.crashes = writtenCrashes(each.message) + this.ledger.crashesOf(each.mark!);
       if (!canReturnTo(this.shape)) await this.replace(taken);
       const left = taken.filter(isHeld);

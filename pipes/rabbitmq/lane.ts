@@ -29,7 +29,9 @@ export class Lane {
   constructor(channel: ConfirmChannel, onClose: (lane: Lane) => void) {
     this.#channel = channel;
     channel.on('error', (error) => (this.error = error));
-    channel.on('return', ({ fields, properties }: Message) => this.#returned.set(`${fields.routingKey}\n${properties.messageId}`, this.#published));
+    channel.on('return', ({ fields, properties }: Message) =>
+      this.#returned.set(`${fields.routingKey}\n${properties.messageId}`, this.#published),
+    );
     // First, so that the confirms which the close fails can tell why.
     channel.prependListener('close', () => {
       this.open = false;
@@ -41,12 +43,18 @@ export class Lane {
     if (!this.open) return done(new NoticesError('UNAVAILABLE', 'The channel to RabbitMQ was closed.'));
     const position = this.#published + 1;
     try {
-      this.#channel.publish(item.exchange, item.routingKey, item.body, item.properties, (error) => done(this.#answer(item, position, error)));
+      this.#channel.publish(item.exchange, item.routingKey, item.body, item.properties, (error) =>
+        done(this.#answer(item, position, error)),
+      );
       this.#published++;
     } catch (thrown) {
       if ((thrown as Error).name === 'IllegalOperationError') return done(fault(thrown));
       if (item.copy) return this.publish({ ...item, properties: slimmed(item.properties), copy: false }, done);
-      done(new NoticesError('TOO_LARGE', `AMQP cannot carry the message's headers or properties (${reasonOf(thrown)}). Shorten them.`, { cause: thrown }));
+      done(
+        new NoticesError('TOO_LARGE', `AMQP cannot carry the message's headers or properties (${reasonOf(thrown)}). Shorten them.`, {
+          cause: thrown,
+        }),
+      );
     }
   }
 
@@ -62,7 +70,10 @@ export class Lane {
     const reason = brokerReason(this.error ?? error);
     const limit = Number(/larger than (?:configured )?max size (\d+)/.exec(reason)?.[1]);
     if (body.length > limit) {
-      return new NoticesError('TOO_LARGE', `The message takes ${body.length} bytes, and this RabbitMQ allows ${limit}. Raise its max_message_size.`);
+      return new NoticesError(
+        'TOO_LARGE',
+        `The message takes ${body.length} bytes, and this RabbitMQ allows ${limit}. Raise its max_message_size.`,
+      );
     }
     // One message's fault closes the channel under its neighbours, which only need another try.
     if (limit >= 0) return new NoticesError('UNAVAILABLE', `RabbitMQ closed the channel (${reason}).`, { mayBeStored: true });

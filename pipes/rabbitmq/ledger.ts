@@ -1,4 +1,5 @@
 import type { Message } from 'amqplib';
+import { Bell, NoticesError } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { ifForbidden } from './faults.js';
 import { Notebook, type Entry } from './notebook.js';
@@ -6,6 +7,9 @@ import { fingerprint, returnsOf } from './wire.js';
 
 // Many workers' read-ahead, handed back at once. A message that is forgotten has its returns counted as crashes.
 const REMEMBERED = 50_000;
+// A frozen process may hold the lock, and the notes' queue can fail like any other. Neither may stop a worker for long.
+const PATIENCE_MS = 3000;
+const REST_MS = 30_000;
 
 /** When the broker's count of a message's returns reads `returns`, `crashes` of them were crashes. */
 type Note = [returns: number, crashes: number];
@@ -29,17 +33,33 @@ export function markOf(message: Message): Mark {
  * returned message cannot be changed. So we note what we return on purpose; any other return was a crash.
  */
 export class Ledger {
-  readonly notebook: Notebook<Note>;
+  readonly #broker: Broker;
+  readonly #notebook: Notebook<Note>;
   #notes = new Map<string, Note>();
+  /** What the broker has not confirmed. It still holds for this consumer, and goes out with the next page. */
+  readonly #unwritten = new Map<string, Note | null>();
+  #restsUntil = 0;
 
   constructor(broker: Broker, queue: string) {
-    this.notebook = new Notebook(broker, 'returns', queue, REMEMBERED);
+    this.#broker = broker;
+    this.#notebook = new Notebook(broker, 'returns', queue, REMEMBERED);
   }
 
-  /** Reads the notes again, unless those at hand already explain every one of these returns. */
-  async study(marks?: readonly Mark[]): Promise<void> {
-    if (marks?.every(({ key, crashes, returns }) => crashes !== undefined || (returns > 0 && this.#notes.get(key)?.[0] === returns))) return;
-    this.#notes = (await this.notebook.read().catch(ifForbidden)) ?? this.#notes;
+  async study(): Promise<void> {
+    this.#notes = (await this.#notebook.read().catch(ifForbidden)) ?? this.#notes;
+    for (const [key, note] of this.#unwritten) if (note) this.#notes.set(key, note);
+  }
+
+  /** Rejects if nothing can be noted now, as during an alarm. */
+  prove(): Promise<void> {
+    return this.#notebook.write([]);
+  }
+
+  /** Reads the notes again, unless those at hand explain all of these returns. Never rejects: work goes on without them. */
+  async consult(marks: readonly Mark[]): Promise<void> {
+    const explained = ({ key, crashes, returns }: Mark): boolean =>
+      crashes !== undefined || (returns > 0 && this.#notes.get(key)?.[0] === returns);
+    if (!marks.every(explained)) await this.#briefly(() => this.study());
   }
 
   note(key: string): Note | undefined {
@@ -54,10 +74,12 @@ export class Ledger {
     return note ? Math.min(returns, note[1] + Math.max(0, returns - note[0])) : returns;
   }
 
-  /** Call before returning these, and after `study`. */
+  /** Call before returning these, and after `study` or `consult`. */
   excuse(marks: readonly Mark[], more: Entry<Note>[] = []): Promise<void> {
     // Of identical messages with no id, the most travelled must have the last word.
-    const entries = marks.toSorted((a, b) => a.returns - b.returns).map((mark): Entry<Note> => [mark.key, [mark.returns + 1, this.crashesOf(mark)]]);
+    const entries = marks
+      .toSorted((a, b) => a.returns - b.returns)
+      .map((mark): Entry<Note> => [mark.key, [mark.returns + 1, this.crashesOf(mark)]]);
     return this.#write([...entries, ...more]);
   }
 
@@ -69,8 +91,38 @@ export class Ledger {
   async #write(entries: Entry<Note>[]): Promise<void> {
     if (entries.length === 0) return;
     if (this.#notes.size > REMEMBERED) this.#notes = new Map();
-    for (const [key, note] of entries) if (note) this.#notes.set(key, note);
-    // Under an alarm, messages must still go back. The page may yet land; if not, each has spent an attempt.
-    await this.notebook.write(entries).catch(() => {});
+    if (this.#unwritten.size > REMEMBERED) this.#unwritten.clear();
+    for (const [key, note] of entries) {
+      if (note) this.#notes.set(key, note);
+      this.#unwritten.set(key, note);
+    }
+    // Messages must go back even if this fails.
+    await this.#briefly(async () => {
+      const page = [...this.#unwritten];
+      await this.#notebook.write(page);
+      for (const [key, note] of page) if (this.#unwritten.get(key) === note) this.#unwritten.delete(key);
+    });
+  }
+
+  async #briefly(work: () => Promise<unknown>): Promise<void> {
+    if (performance.now() < this.#restsUntil) return;
+    const { host, closing } = this.#broker;
+    const ended = new Bell();
+    let inTime = false;
+    const end = (): void => {
+      inTime = true;
+      ended.ring();
+    };
+    work().then(end, end);
+    await ended.wait(PATIENCE_MS, closing);
+    if (inTime || closing.aborted) return;
+    this.#restsUntil = performance.now() + REST_MS;
+    const what = `RabbitMQ's queue ${JSON.stringify(this.#notebook.queue.name)} is locked or not answering`;
+    host.warn(
+      new NoticesError(
+        'UNAVAILABLE',
+        `${what}, so messages that are handed back may each spend an attempt. If this lasts, delete that queue.`,
+      ),
+    );
   }
 }

@@ -12,6 +12,21 @@ const SILENT_CHECKS = 3;
 
 export const ignore = (): void => {};
 
+const socketOf = (model: ChannelModel): Socket => (model.connection as unknown as { stream: Socket }).stream;
+
+/** amqplib writes each frame by itself. This gives those of one turn a single system call. */
+function gatherWrites(socket: Socket): void {
+  const write = socket.write.bind(socket) as (chunk: Buffer) => boolean;
+  const uncork = (): void => socket.uncork();
+  socket.write = (chunk: Buffer): boolean => {
+    if (socket.writableCorked === 0) {
+      socket.cork();
+      process.nextTick(uncork);
+    }
+    return write(chunk);
+  };
+}
+
 /** One AMQP connection, kept up until it is closed. */
 export class Link {
   /** A new object after each reconnection. */
@@ -158,6 +173,7 @@ export class Link {
         this.#pool = [];
         resolve(reason ?? (error ? brokerReason(error) : 'the connection was closed'));
       });
+      gatherWrites(socketOf(model));
       this.model = model;
       this.error = undefined;
       this.#announce();
@@ -166,7 +182,7 @@ export class Link {
 
   // Heartbeats follow the lease, which may be far longer than callers are willing to wait.
   #watch(model: ChannelModel, onMute: () => void): NodeJS.Timeout {
-    const { stream } = model.connection as unknown as { stream: Socket };
+    const stream = socketOf(model);
     let [bytesRead, silent] = [0, 0];
     let probe: Promise<Channel> | undefined;
     return setInterval(() => {

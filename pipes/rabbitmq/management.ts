@@ -17,13 +17,18 @@ export async function ask<T>({ url, authorization }: Management, path: string, t
       throw new NoticesError('REFUSED', `${api} refused the login. Check the password, and give the user the monitoring tag.`);
     }
     if (!response.ok || !response.headers.get('content-type')?.includes('json')) {
-      throw new NoticesError('REFUSED', `${api} gave status ${response.status} and no data. Check the management URL and the virtual host.`);
+      throw new NoticesError(
+        'REFUSED',
+        `${api} gave status ${response.status} and no data. Check the management URL and the virtual host.`,
+      );
     }
     return JSON.parse(body) as T;
   } catch (thrown) {
     if (thrown instanceof NoticesError) throw thrown;
     const reason = request.signal.aborted ? 'no answer' : reasonOf((thrown as Error).cause ?? thrown);
-    throw new NoticesError('UNAVAILABLE', `Cannot reach ${api} (${reason}). Enable the rabbitmq_management plugin, or correct the URL.`, { cause: thrown });
+    throw new NoticesError('UNAVAILABLE', `Cannot reach ${api} (${reason}). Enable the rabbitmq_management plugin, or correct the URL.`, {
+      cause: thrown,
+    });
   } finally {
     clearTimeout(timer);
     closing.removeEventListener('abort', abort);

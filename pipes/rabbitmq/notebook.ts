@@ -58,7 +58,12 @@ export class Notebook<T> {
     await topology.declare(this.queue);
     try {
       // To read is to take, so a second reader would see only some of the pages.
-      return await locks.around(link, this.#lock, () => this.#readPages());
+      return await locks.around(link, this.#lock, async () => {
+        // A queue with no leader counts as empty, whereas taking from it would hang and then end the connection.
+        const count = await topology.count(this.queue);
+        if (count === undefined) topology.forget(this.queue);
+        return count ? this.#readPages() : new Map();
+      });
     } catch (thrown) {
       if (replyCode(thrown) !== NOT_FOUND) throw thrown;
       topology.forget(this.queue);

@@ -1,5 +1,16 @@
 import type { Options, SocketOptions } from 'amqplib';
-import { checkOptions, isRecord, NoticesError, record, rule, show, text, type Check } from '../../lib/pipe/index.js';
+import {
+  asNoticesError,
+  boolean,
+  checkOptions,
+  isRecord,
+  NoticesError,
+  record,
+  rule,
+  show,
+  text,
+  type Check,
+} from '../../lib/pipe/index.js';
 
 export type DeclareOptions = Omit<Options.AssertQueue, 'exclusive'>;
 export type PublishOptions = Pick<Options.Publish, 'appId' | 'correlationId' | 'persistent' | 'priority' | 'replyTo' | 'type' | 'userId'>;
@@ -42,19 +53,28 @@ export interface Config {
   publish(name: string): PublishOptions;
 }
 
-const upTo = (most: number): Check => rule(`a whole number up to ${most}`, (v) => Number.isInteger(v) && (v as number) >= 0 && (v as number) <= most);
+const upTo = (most: number): Check =>
+  rule(`a whole number up to ${most}`, (v) => Number.isInteger(v) && (v as number) >= 0 && (v as number) <= most);
 const number = upTo(Number.MAX_SAFE_INTEGER);
-const flag = rule('true or false', (v) => typeof v === 'boolean');
 const short = rule('text of at most 255 bytes', (v) => typeof v === 'string' && Buffer.byteLength(v) < 256);
 const perQueue = rule('an object, or a function that returns one', (v) => isRecord(v) || typeof v === 'function');
 const urls = rule('a URL or an array of URLs', (v) => [v].flat().length > 0 && [v].flat().every((url) => typeof url === 'string'));
 
+// A value that amqplib cannot encode would end the whole connection.
+const isField = (value: unknown): boolean =>
+  typeof value === 'object'
+    ? value === null ||
+      Buffer.isBuffer(value) ||
+      Object.entries(value).every(([key, each]) => Buffer.byteLength(key) < 256 && isField(each))
+    : value === undefined || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
+const table = rule('an object of strings, finite numbers, booleans, arrays and objects', (v) => isRecord(v) && isField(v));
+
 const DECLARE = {
-  arguments: record,
-  autoDelete: flag,
+  arguments: table,
+  autoDelete: boolean,
   deadLetterExchange: short,
   deadLetterRoutingKey: short,
-  durable: flag,
+  durable: boolean,
   expires: number,
   maxLength: number,
   maxPriority: upTo(255),
@@ -62,8 +82,16 @@ const DECLARE = {
   overflow: short,
   queueMode: short,
 };
-const CONSUME = { arguments: record, priority: rule('an integer', Number.isSafeInteger) };
-const PUBLISH = { appId: short, correlationId: short, persistent: flag, priority: upTo(255), replyTo: short, type: short, userId: short };
+const CONSUME = { arguments: table, priority: rule('an integer', Number.isSafeInteger) };
+const PUBLISH = {
+  appId: short,
+  correlationId: short,
+  persistent: boolean,
+  priority: upTo(255),
+  replyTo: short,
+  type: short,
+  userId: short,
+};
 const TUNING = { heartbeat: upTo(65_535), frameMax: upTo(2 ** 31), channelMax: upTo(65_535) };
 
 function resolver<T extends object>(given: PerQueue<T> | undefined, checks: Record<string, Check>, owner: string): (name: string) => T {
@@ -71,9 +99,17 @@ function resolver<T extends object>(given: PerQueue<T> | undefined, checks: Reco
     checkOptions(options, checks, `RabbitMQPipe's ${owner}`);
     return Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined)) as T;
   };
-  if (typeof given === 'function') return (name) => checked(given(name));
-  const fixed = checked(given);
-  return () => fixed;
+  if (typeof given !== 'function') {
+    const fixed = checked(given);
+    return () => fixed;
+  }
+  return (name) => {
+    try {
+      return checked(given(name));
+    } catch (thrown) {
+      throw asNoticesError(thrown, 'INVALID_ARGUMENT');
+    }
+  };
 }
 
 // No part of a bad URL is shown, or kept as a cause: a stray character can move the password anywhere.
@@ -81,13 +117,17 @@ function parse(url: string, schemes: string[], what: string): { url: URL; userna
   try {
     const parsed = new URL(url);
     const [username, password, path] = [parsed.username, parsed.password, parsed.pathname.slice(1)].map(decodeURIComponent);
-    const sound = schemes.includes(parsed.protocol.slice(0, -1)) && parsed.hostname !== '' && !parsed.hash && !parsed.pathname.includes('@');
+    const sound =
+      schemes.includes(parsed.protocol.slice(0, -1)) && parsed.hostname !== '' && !parsed.hash && !parsed.pathname.includes('@');
     if (sound) return { url: parsed, username: username!, password: password!, path: path! };
   } catch {
     // Reported below.
   }
   const form = schemes.map((scheme) => `${scheme}://user:password@host:port`).join(' or ');
-  throw new NoticesError('INVALID_ARGUMENT', `${what} must look like ${form}, with any of % / ? # @ in the password or path percent-encoded.`);
+  throw new NoticesError(
+    'INVALID_ARGUMENT',
+    `${what} must look like ${form}, with any of % / ? # @ in the password or path percent-encoded.`,
+  );
 }
 
 function readNode(given: string): Node & { management: string | undefined } {
@@ -97,7 +137,10 @@ function readNode(given: string): Node & { management: string | undefined } {
     if (name === 'management') continue;
     if (!Object.hasOwn(TUNING, name)) {
       const shown = /^\w+$/.test(name) ? ` ${show(name)}` : ' of that name';
-      throw new NoticesError('INVALID_ARGUMENT', `A RabbitMQ URL has no parameter${shown}; it takes management, ${Object.keys(TUNING).join(', ')}`);
+      throw new NoticesError(
+        'INVALID_ARGUMENT',
+        `A RabbitMQ URL has no parameter${shown}; it takes management, ${Object.keys(TUNING).join(', ')}`,
+      );
     }
     tuning[name] = /^\d+$/.test(value) ? Number(value) : NaN;
     TUNING[name as keyof typeof TUNING](tuning[name], name);
@@ -108,7 +151,14 @@ function readNode(given: string): Node & { management: string | undefined } {
   return {
     address: `${url.hostname}:${port}`,
     // amqplib decodes the virtual host itself.
-    connect: { protocol, hostname: url.hostname.replace(/^\[|\]$/g, ''), port, vhost: encodeURIComponent(path || '/'), ...login, ...tuning },
+    connect: {
+      protocol,
+      hostname: url.hostname.replace(/^\[|\]$/g, ''),
+      port,
+      vhost: encodeURIComponent(path || '/'),
+      ...login,
+      ...tuning,
+    },
     management: url.searchParams.get('management') ?? undefined,
   };
 }
@@ -123,7 +173,11 @@ function readManagement(given: string, node: Node): Management {
 }
 
 export function readOptions(options: RabbitMQOptions = {}): Config {
-  checkOptions(options, { url: urls, management: text, socket: record, declare: perQueue, consume: perQueue, publish: perQueue }, 'RabbitMQPipe');
+  checkOptions(
+    options,
+    { url: urls, management: text, socket: record, declare: perQueue, consume: perQueue, publish: perQueue },
+    'RabbitMQPipe',
+  );
   const nodes = [options.url ?? 'amqp://localhost']
     .flat()
     .flatMap((url) => url.split(/,\s*(?=amqps?:\/\/)/i))

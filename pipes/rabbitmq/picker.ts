@@ -22,15 +22,12 @@ export class Picker implements Source {
     const { kind, fragile } = intake.shape;
     if (kind === 'stream') throw noStreams(intake.name);
     const taken: Taken[] = [];
-    const fetch = (): Promise<number> => tray.fetch(max - taken.length, kind === 'ours', (message) => taken.push(intake.receive(tray, message)), intake.options);
+    const fetch = (): Promise<number> =>
+      tray.fetch(max - taken.length, kind === 'ours', (message) => taken.push(intake.receive(tray, message)), intake.options);
     if (waitMs > 0 && !fragile) await this.#awaitOne(tray, taken, waitMs, signal);
     if (!signal.aborted && (waitMs === 0 || fragile || taken.length > 0)) await fetch();
     if (taken.length === 0 && waitMs > 0 && fragile) await sleep(Math.min(waitMs, POLL_MS), signal);
     return taken;
-  }
-
-  putBack(taken: readonly Taken[]): void {
-    void this.#intake.release(taken);
   }
 
   async resize(): Promise<void> {}
@@ -40,7 +37,8 @@ export class Picker implements Source {
   async #awaitOne(tray: Tray, taken: Taken[], waitMs: number, signal: AbortSignal): Promise<void> {
     const deadline = performance.now() + waitMs;
     const flow = await tray.listen(1, (message) => taken.push(this.#intake.receive(tray, message)), this.#intake.options);
-    while (taken.length === 0 && tray.open && !signal.aborted && performance.now() < deadline) await tray.changed.wait(deadline - performance.now(), signal);
+    while (taken.length === 0 && tray.open && !signal.aborted && performance.now() < deadline)
+      await tray.changed.wait(deadline - performance.now(), signal);
     await tray.stop(flow);
   }
 }

@@ -38,6 +38,7 @@ export class Publisher {
     properties.mandatory = true;
     if (delayMs <= 0) return { queue, tiers: undefined, exchange: '', routingKey: queue.name, body, properties, copy };
     const tiers = tiersOf(delayMs);
+    properties.headers = { ...properties.headers };
     for (const tier of tiers) properties.headers[WAIT + tier] = true;
     return { queue, tiers, exchange: this.#delays.exchange(tiers[0]!), routingKey: queue.name, body, properties, copy };
   }
@@ -102,7 +103,8 @@ export class Publisher {
     const delayed = new Map<string, { queue: Queue; tiers: Set<number> }>();
     for (const { queue, tiers } of parcels) {
       if (!queue || !tiers) direct.set(queue?.name, queue);
-      else delayed.set(queue.name, { queue, tiers: new Set([...(delayed.get(queue.name)?.tiers ?? []), ...tiers]) });
+      else if (!delayed.has(queue.name)) delayed.set(queue.name, { queue, tiers: new Set(tiers) });
+      else for (const tier of tiers) delayed.get(queue.name)!.tiers.add(tier);
     }
     let refusals: Map<string | undefined, NoticesError>[] | undefined;
     const note = (lane: number, name: string | undefined) => (thrown: unknown) => {
@@ -110,7 +112,9 @@ export class Publisher {
     };
     const topology = this.#topology;
     await Promise.all([
-      ...[...direct].map(([name, queue]) => (queue ? topology.declare(queue) : topology.declareChannels()).catch(note(queue ? QUEUES : CHANNELS, name))),
+      ...[...direct].map(([name, queue]) =>
+        (queue ? topology.declare(queue) : topology.declareChannels()).catch(note(queue ? QUEUES : CHANNELS, name)),
+      ),
       ...[...delayed].map(([name, { queue, tiers }]) =>
         topology
           .declare(queue)
@@ -140,7 +144,8 @@ export class Publisher {
     const full = new Map<Queue, boolean>();
     for (const [index, mishap] of mishaps) {
       const { queue, tiers } = parcels[index]!;
-      if (mishap === 'nacked' && queue && !tiers && !full.has(queue)) full.set(queue, await this.#topology.count(queue).then(Boolean, () => false));
+      if (mishap === 'nacked' && queue && !tiers && !full.has(queue))
+        full.set(queue, await this.#topology.count(queue).then(Boolean, () => false));
     }
     return mishaps.map(([index, mishap]) => ({ index, error: this.#explain(parcels[index]!, mishap, full) }));
   }

@@ -49,7 +49,8 @@ export class Sender {
   #wrap(item: Outgoing): Parcel {
     const { config, publisher, topology } = this.#broker;
     const { queue, channel } = item;
-    const body = typeof item.body === 'string' ? Buffer.from(item.body) : Buffer.from(item.body.buffer, item.body.byteOffset, item.body.length);
+    const body =
+      typeof item.body === 'string' ? Buffer.from(item.body) : Buffer.from(item.body.buffer, item.body.byteOffset, item.body.length);
     const properties = propertiesOf(item, config.publish(queue ?? channel!));
     if (queue !== undefined) return publisher.parcel(topology.queue(queue), body, properties, item.delayMs);
     properties.mandatory = item.mandatory;
@@ -68,11 +69,13 @@ export class Sender {
       for (const { index, error } of failed) failures.push({ index: start + index, error });
       if (!isMandatory(run[0]!)) continue;
       const refused = new Set(failed.map(({ index }) => index));
-      const echoes = run.filter((_, index) => !refused.has(index)).map(({ properties, ...parcel }) => ({
-        ...parcel,
-        exchange: topology.exchanges[0],
-        properties: { ...properties, mandatory: false, headers: { ...properties.headers, [STORED]: true } },
-      }));
+      const echoes = run
+        .filter((_, index) => !refused.has(index))
+        .map(({ properties, ...parcel }) => ({
+          ...parcel,
+          exchange: topology.exchanges[0],
+          properties: { ...properties, mandatory: false, headers: { ...properties.headers, [STORED]: true } },
+        }));
       // The copies are stored, and subscribers hear at most once, so a failure here is no reason to send it again.
       const [lost] = await publisher.send(echoes);
       if (lost) this.#broker.host.warn(lost.error);

@@ -5,6 +5,9 @@ import { fault } from './faults.js';
 import { ignore } from './link.js';
 import { contentOf } from './wire.js';
 
+// Other subscriptions may keep the queue from ever being empty.
+const DRAIN_LOOKS = 100;
+
 /** RabbitMQ 4.3 allows two `#` in a binding. Hearing too much is harmless, since lib filters. */
 function keyOf(pattern: string): string {
   const words = pattern.split('.');
@@ -39,13 +42,16 @@ export class Subscriber {
     return this.#inTurn(async () => {
       this.#patterns.delete(pattern);
       const live = this.#live;
-      if (this.#patterns.size === 0) {
-        this.#live = undefined;
-        this.#gap = false;
-        await live?.channel.close().catch(ignore);
-      } else if (live && ![...this.#patterns].some((other) => other.includes('#') && keyOf(other) === keyOf(pattern))) {
-        await link.use((channel) => channel.unbindQueue(live.queue, topology.exchanges[0], keyOf(pattern)));
-      }
+      if (this.#patterns.size === 0) this.#gap = false;
+      if (!live) return;
+      const shared = pattern.includes('#') && [...this.#patterns].some((other) => keyOf(other) === keyOf(pattern));
+      if (!shared) await link.use((channel) => channel.unbindQueue(live.queue, topology.exchanges[0], keyOf(pattern)));
+      // What was published before this call may still be on its way, as confirms come by another connection.
+      for (let looks = 0; looks < DRAIN_LOOKS && (await live.channel.checkQueue(live.queue)).messageCount > 0;) looks++;
+      await live.channel.prefetch(0);
+      if (this.#patterns.size > 0) return;
+      this.#live = undefined;
+      await live.channel.close().catch(ignore);
     });
   }
 
@@ -58,10 +64,12 @@ export class Subscriber {
   async #bind(queue: string, pattern: string): Promise<void> {
     const { link, topology } = this.#broker;
     await topology.declareChannels();
-    await link.use((channel) => channel.bindQueue(queue, topology.exchanges[0], keyOf(pattern))).catch((thrown: unknown) => {
-      topology.forgetAll();
-      throw thrown;
-    });
+    await link
+      .use((channel) => channel.bindQueue(queue, topology.exchanges[0], keyOf(pattern)))
+      .catch((thrown: unknown) => {
+        topology.forgetAll();
+        throw thrown;
+      });
   }
 
   async #open(): Promise<{ queue: string }> {

@@ -11,6 +11,8 @@ import { STORED } from './wire.js';
 export const QUORUM = { 'x-queue-type': 'quorum', 'x-delivery-limit': Number.MAX_SAFE_INTEGER };
 // Queues named after ids are endless, so what is remembered starts again at this size.
 const REMEMBERED = 10_000;
+// When a quorum queue is slower than this to give its length, the broker may answer 0 for it.
+const COUNT_TIMEOUT_MS = 240;
 
 export interface Queue {
   /** In the broker. */
@@ -105,7 +107,17 @@ export class Topology {
 
   /** How many messages are ready, or `undefined` if there is no such queue. */
   async count(queue: Queue): Promise<number | undefined> {
-    return (await this.#link.use((channel) => channel.checkQueue(queue.name)).catch(ifMissing))?.messageCount;
+    for (let tries = 1; ; tries++) {
+      let tookMs = 0;
+      const check = async (channel: Channel): Promise<number> => {
+        const start = performance.now();
+        const { messageCount } = await channel.checkQueue(queue.name);
+        tookMs = performance.now() - start;
+        return messageCount;
+      };
+      const count = await this.#link.use(check).catch(ifMissing);
+      if (count !== 0 || tookMs < COUNT_TIMEOUT_MS || tries === 3) return count;
+    }
   }
 
   declareChannels(afresh = false): Promise<void> {
@@ -124,7 +136,8 @@ export class Topology {
     return this.once(`exchange ${channels}`, () =>
       this.#link.use(declare).catch(async (refusal: unknown) => {
         // A user who may not configure can still use exchanges that another has made.
-        if (replyCode(refusal) !== ACCESS_REFUSED || !(await this.#link.use((channel) => channel.checkExchange(channels)).catch(ifMissing))) throw refusal;
+        if (replyCode(refusal) !== ACCESS_REFUSED || !(await this.#link.use((channel) => channel.checkExchange(channels)).catch(ifMissing)))
+          throw refusal;
       }),
     );
   }

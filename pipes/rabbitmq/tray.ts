@@ -1,5 +1,5 @@
 import type { Channel, Message, Options } from 'amqplib';
-import { Bell, type NoticesError } from '../../lib/pipe/index.js';
+import { Bell, NoticesError } from '../../lib/pipe/index.js';
 import { fault } from './faults.js';
 import { ignore, type Link } from './link.js';
 import type { Queue } from './topology.js';
@@ -12,6 +12,9 @@ const CATCH_UP_MS = 1000;
 // Messages that arrive closer together than this are a steady stream.
 const LULL_MS = 10;
 const STREAM_MS = 100;
+// About the longest that a write to a busy disk takes, and ample time for a few of them.
+const BURST_MS = 100;
+const BURST_CLEARS_MS = 500;
 
 // The most that AMQP can express.
 export const MOST_PREFETCH = 0xffff;
@@ -30,7 +33,7 @@ export class Tray {
   open = true;
   /** Why the broker took it away, if its connection was not simply lost. */
   error: NoticesError | undefined;
-  /** Whether that happened with no request of ours to tell it to. */
+  /** Whether that was no answer to a request of ours, so that no caller hears of it. */
   unprompted = false;
   /**
    * When a quorum queue is deleted and at once declared again, RabbitMQ 3 moves its consumers over unasked, and then
@@ -44,6 +47,9 @@ export class Tray {
   /** By delivery tag, oldest first. */
   readonly #held = new Map<number, Flow>();
   readonly #singly: Flow = { tag: '', prefetch: Infinity, held: 0, ended: true };
+  #lowest = 1;
+  #burst = { since: 0, acks: 0 };
+  #busyUntil = 0;
 
   static async open(link: Link, queue: Queue, onClose: (tray: Tray) => void = ignore): Promise<Tray> {
     return new Tray(await link.channel(), queue.name, onClose);
@@ -93,7 +99,11 @@ export class Tray {
     };
     // Requested together, so that no other prefetch count comes between.
     const channel = this.#channel;
-    const [, { consumerTag }] = await Promise.all([channel.prefetch(prefetch), channel.consume(this.#queue, onMessage, options), this.guarded && this.sync()]);
+    const [, { consumerTag }] = await Promise.all([
+      channel.prefetch(prefetch),
+      channel.consume(this.#queue, onMessage, options),
+      this.guarded && this.sync(),
+    ]);
     flow.tag = consumerTag;
     return flow;
   }
@@ -138,8 +148,12 @@ export class Tray {
     for (const tag of tags) this.#drop(tag);
     const oldest = this.#oldest();
     for (const tag of tags) if (tag < oldest && tag > last) last = tag;
+    const singles = tags.filter((tag) => tag > oldest);
     if (last > 0) this.#channel.ack(receipt(last), true);
-    for (const tag of tags) if (tag > oldest) this.#channel.ack(receipt(tag));
+    for (const tag of singles) this.#channel.ack(receipt(tag));
+    const now = performance.now();
+    if (now - this.#burst.since > BURST_MS) this.#burst = { since: now, acks: 0 };
+    if ((this.#burst.acks += singles.length + 1) > RETURNS_IN_FLIGHT) this.#busyUntil = now + BURST_CLEARS_MS;
   }
 
   /** Returns deliveries, by default all of them, to the front of the queue in their order, and waits until they are there. */
@@ -150,7 +164,7 @@ export class Tray {
     // The broker counts an ended flow for as long as it holds something. With other consumers about, the length may never rise.
     const ended = [...new Set(this.#held.values())].filter((flow) => flow.ended).length;
     let patienceMs = consumerCount > ended ? LULL_MS : CATCH_UP_MS;
-    for (let next = 0; next < left.length; ) {
+    for (let next = 0; next < left.length;) {
       for (let returns = 0; returns < RETURNS_IN_FLIGHT && next < left.length; returns++) next = this.#returnRun(left, next);
       if (!(await this.#reach(messageCount + next, patienceMs))) patienceMs = LULL_MS;
     }
@@ -160,13 +174,24 @@ export class Tray {
   async close(): Promise<void> {
     if (!this.open) return;
     this.open = false;
+    if (!this.error) await this.#clearBurst().catch(ignore);
     await this.#channel.close().catch(ignore);
+  }
+
+  /**
+   * The channel holds back acknowledgements that outrun a quorum queue, and forgets them if it closes.
+   * The one sign that they have arrived is that our ended flows no longer count as consumers.
+   */
+  async #clearBurst(): Promise<void> {
+    while (performance.now() < this.#busyUntil && (await this.#channel.checkQueue(this.#queue)).consumerCount > 0)
+      await this.changed.wait(2);
   }
 
   #returnRun(tags: readonly number[], start: number): number {
     const flow = this.#held.get(tags[start]!);
     let end = start;
-    while (end - start < RETURN_RUN && end < tags.length && tags[end] === this.#oldest() && this.#held.get(tags[end]!) === flow) this.#drop(tags[end++]!);
+    while (end - start < RETURN_RUN && end < tags.length && tags[end] === this.#oldest() && this.#held.get(tags[end]!) === flow)
+      this.#drop(tags[end++]!);
     const multiple = end > start;
     if (!multiple) this.#drop(tags[end++]!);
     this.#channel.nack(receipt(tags[end - 1]!), multiple, true);
@@ -183,7 +208,10 @@ export class Tray {
   }
 
   #oldest(): number {
-    return this.#held.keys().next().value ?? Infinity;
+    if (this.#held.size === 0) return Infinity;
+    // A channel's tags count up from 1.
+    while (!this.#held.has(this.#lowest)) this.#lowest++;
+    return this.#lowest;
   }
 
   #hold(message: Message, flow: Flow): void {
@@ -199,7 +227,8 @@ export class Tray {
 
   // What we hold belongs to a queue that is gone, and must not be settled against its successor.
   #cancelled(): void {
-    this.error ??= fault(new Error(`it cancelled the consumer of ${JSON.stringify(this.#queue)}, as it does when a queue is deleted`));
+    const what = `RabbitMQ cancelled the consumer of ${JSON.stringify(this.#queue)}, as it does when a queue is deleted`;
+    this.error ??= new NoticesError('UNAVAILABLE', `${what}. The queue is declared again, and work resumes.`);
     this.unprompted = true;
     void this.close();
   }

@@ -27,16 +27,38 @@ const ROUTING = /^(?:B?CC$|x-(?:death$|stream-offset$|(?:first|last)-death-|(?:d
 const isReserved = (name: string): boolean => name.startsWith(STAMP) || ROUTING.test(name);
 
 const NONE: Table = {};
-const numberOr = <T>(value: unknown, fallback: T): number | T => (typeof value === 'number' && Number.isFinite(value) && value >= 0 ? value : fallback);
+const numberOr = <T>(value: unknown, fallback: T): number | T =>
+  typeof value === 'number' && Number.isFinite(value) && value >= 0 ? value : fallback;
 const textOr = <T>(value: unknown, fallback: T): string | T => (typeof value === 'string' ? value : fallback);
 
-export function propertiesOf(item: Outgoing, options: PublishOptions): Properties {
-  const headers: Table = { [STAMP]: VERSION + item.createdAt };
+// amqplib makes each headers object a prototype, which is slow the first time. So messages of one millisecond share theirs.
+let plainest: { createdAt: number; headers: Table } | undefined;
+
+function headersOf(item: Outgoing): Table {
+  const { createdAt } = item;
+  if (item.headers === undefined && item.expiresAt === undefined && (item.queue === undefined || item.channel === undefined)) {
+    if (plainest?.createdAt !== createdAt) plainest = { createdAt, headers: { [STAMP]: VERSION + createdAt } };
+    return plainest.headers;
+  }
+  const headers: Table = { [STAMP]: VERSION + createdAt };
   if (item.expiresAt !== undefined) headers[EXPIRES] = item.expiresAt;
   if (item.queue !== undefined && item.channel !== undefined) headers[CHANNEL] = item.channel;
   for (const name in item.headers) headers[isReserved(name) ? ESCAPED + name : name] = item.headers[name];
-  const timestamp = Math.floor(item.createdAt / 1000);
-  return { persistent: true, contentType: item.contentType, messageId: item.id || newId(), timestamp, mandatory: false, headers, ...options };
+  return headers;
+}
+
+/** Its `headers` may be shared, so replace them rather than change them. */
+export function propertiesOf(item: Outgoing, options: PublishOptions): Properties {
+  const [timestamp, headers] = [Math.floor(item.createdAt / 1000), headersOf(item)];
+  return {
+    persistent: true,
+    contentType: item.contentType,
+    messageId: item.id || newId(),
+    timestamp,
+    mandatory: false,
+    headers,
+    ...options,
+  };
 }
 
 /** Another program's header may be any AMQP value. */
@@ -153,5 +175,11 @@ export function slimmed({ contentType, messageId, headers }: Properties): Proper
   };
   const short = (value: string | undefined): string | undefined => (value && Buffer.byteLength(value) > 255 ? undefined : value);
   const oursFirst = Object.entries(headers).toSorted(([a], [b]) => Number(b.startsWith(STAMP)) - Number(a.startsWith(STAMP)));
-  return { persistent: true, mandatory: true, contentType: short(contentType), messageId: short(messageId), headers: Object.fromEntries(oursFirst.filter(fits)) };
+  return {
+    persistent: true,
+    mandatory: true,
+    contentType: short(contentType),
+    messageId: short(messageId),
+    headers: Object.fromEntries(oursFirst.filter(fits)),
+  };
 }

@@ -34,7 +34,11 @@ export function access(server: RabbitMQServer): void {
     const wrong = rig.open({ url: `amqp://guest:hunter2@127.0.0.1:${server.port}` });
     const lost = rig.open({ url: `${server.url}/nowhere` });
     const away = rig.open({ url: `amqp://guest:hunter2@127.0.0.1:${await freePort()}` }, { sendTimeoutMs: 200 });
-    const errors = await Promise.all([failure(wrong.queue('q', 1), 'REFUSED'), failure(lost.ready(), 'REFUSED'), failure(away.length('q'), 'UNAVAILABLE')]);
+    const errors = await Promise.all([
+      failure(wrong.queue('q', 1), 'REFUSED'),
+      failure(lost.ready(), 'REFUSED'),
+      failure(away.length('q'), 'UNAVAILABLE'),
+    ]);
     expect(errors.map(({ message }) => /refused the login|virtual host "nowhere"|ECONNREFUSED/.exec(message)?.[0])).to.deep.equal([
       'refused the login',
       'virtual host "nowhere"',
@@ -47,7 +51,11 @@ export function access(server: RabbitMQServer): void {
     const ours = '^notices\\.shop:';
     const url = await enrol(rig, { configure: ours, write: `${ours}|^amq\\.default$`, read: ours });
     const [notices, heard] = [rig.open({ url }, { namespace: 'shop' }), new Log()];
-    await Promise.all([notices.subscribe('news', heard.subscriber), notices.bind('news', 'jobs'), notices.configureQueue('jobs', { maxLength: 5 })]);
+    await Promise.all([
+      notices.subscribe('news', heard.subscriber),
+      notices.bind('news', 'jobs'),
+      notices.configureQueue('jobs', { maxLength: 5 }),
+    ]);
     await notices.publish('news', 1, { mandatory: true });
     expect(payloadsOf(await notices.peek('jobs'))).to.deep.equal([1]);
     const worker = notices.work('jobs', () => expect.fail(), { attempts: 2, backoffMs: 30, exclusive: true });

@@ -2,14 +2,31 @@ import { expect } from 'chai';
 import type { Message } from '../../lib/index.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
 import { succeeds } from '../support/programs.js';
-import { counts, eventually, failure, healthy, Log, missedIn, payloadsOf, range, reaches, scenarios, unhealthy } from './rig.js';
+import {
+  attemptsOf,
+  counts,
+  eventually,
+  failure,
+  healthy,
+  Log,
+  missedIn,
+  payloadsOf,
+  range,
+  reaches,
+  scenarios,
+  unhealthy,
+} from './rig.js';
 
 export function brokerFaults(server: RabbitMQServer): void {
   const it = scenarios(server, 1);
 
   it('a kill and restart lose no waiting, held, delayed or dead message, binding or setting, and all resumes', async (rig) => {
     const [notices, heard, handled] = [rig.notices({ namespace: rig.name }), new Log(), new Log()];
-    await Promise.all([notices.subscribe('news', heard.subscriber), notices.bind('bound', 'jobs'), notices.configureQueue('one', { maxLength: 1 })]);
+    await Promise.all([
+      notices.subscribe('news', heard.subscriber),
+      notices.bind('bound', 'jobs'),
+      notices.configureQueue('one', { maxLength: 1 }),
+    ]);
     await notices.queueMany('jobs', ['dead', 'held', 'waiting']);
     const [dead, held] = await notices.dequeue('jobs', { count: 2 });
     await dead!.reject('no');
@@ -53,6 +70,7 @@ export function brokerFaults(server: RabbitMQServer): void {
     await eventually(() => expect(notices.health().state).to.equal('blocked'));
     const refusal = await failure(impatient.queue(other, 'refused'), 'UNAVAILABLE');
     expect([refusal.mayBeStored, refusal.message.includes('memory')]).to.deep.equal([false, true]);
+    await failure(impatient.peek(other), 'UNAVAILABLE');
     expect((await impatient.diagnose()).find(({ check }) => check === 'alarms')).to.include({ level: 'error' });
     expect(await succeeds(closing)).to.equal('closed');
 
@@ -62,12 +80,16 @@ export function brokerFaults(server: RabbitMQServer): void {
     expect(handled.items.toSorted((a, b) => a - b)).to.deep.equal(range(500));
     await counts(impatient, rig.name, 0);
     await eventually(() => impatient.queue(other, 'after'));
-    expect(payloadsOf(await impatient.peek(other))).to.deep.equal(['before', 'after']);
+    const left = await rig.notices().dequeue(other, { count: 5 });
+    expect([payloadsOf(left), attemptsOf(left)]).to.deep.equal([['before', 'after'], [1]]);
   });
 
   it("the loss of a worker's channel alone is reported, its holder gets LEASE_LOST, and work resumes", async (rig) => {
     const tune = (timeoutMs: number, tickMs: number): Promise<unknown> =>
-      server.ctl('eval', `application:set_env(rabbit, consumer_timeout, ${timeoutMs}), application:set_env(rabbit, channel_tick_interval, ${tickMs}).`);
+      server.ctl(
+        'eval',
+        `application:set_env(rabbit, consumer_timeout, ${timeoutMs}), application:set_env(rabbit, channel_tick_interval, ${tickMs}).`,
+      );
     await tune(500, 100);
     rig.defer(() => tune(1_800_000, 60_000));
     const [notices, runs, states] = [rig.notices(), new Log<Message>(), new Log()];

@@ -9,7 +9,18 @@ export function delays(server: RabbitMQServer): void {
   const it = scenarios(server);
 
   it('of any length are met by at most 53 tiers, never early and at most 10 ms late', async () => {
-    for (const delayMs of [0.1, 10, 11, 1000, 2 ** 32, 10 * 2 ** 34 - 1, 10 * 2 ** 34, 10 * 2 ** 35, CENTURY_MS, ...range(200).map((n) => 1.15 ** n)]) {
+    for (const delayMs of [
+      0.1,
+      10,
+      11,
+      1000,
+      2 ** 32,
+      10 * 2 ** 34 - 1,
+      10 * 2 ** 34,
+      10 * 2 ** 35,
+      CENTURY_MS,
+      ...range(200).map((n) => 1.15 ** n),
+    ]) {
       const tiers = tiersOf(delayMs);
       expect(tiers.reduce((sum, tier) => sum + 10 * 2 ** Math.min(tier, 34), 0) - delayMs, `${delayMs}`).to.be.within(0, 10);
       expect([new Set(tiers).size, tiers[0]! <= 52]).to.deep.equal([tiers.length, true]);

@@ -31,7 +31,9 @@ export function interop(server: RabbitMQServer): void {
       await bare.assertQueue(rig.name, options);
       await put(bare, rig.name, range(300));
       await notices.queue(rig.name, 300);
-      notices.work(rig.name, (message) => (message.payload() === 7 && message.attempt === 1 ? expect.fail() : handled.handler(message)), { backoffMs: 10 });
+      notices.work(rig.name, (message) => (message.payload() === 7 && message.attempt === 1 ? expect.fail() : handled.handler(message)), {
+        backoffMs: 10,
+      });
       expect((await handled.reach(301)).toSorted((a, b) => a - b)).to.deep.equal(range(301));
       await bare.assertQueue(rig.name, options);
       expect([notices.errors.items.filter(({ message }) => message.includes('RabbitMQ')), notices.health().ok]).to.deep.equal([[], true]);
@@ -48,7 +50,11 @@ export function interop(server: RabbitMQServer): void {
   });
 
   it('have their stream worked, and are told that it cannot be dequeued', async (rig) => {
-    const [notices, bare, handled] = [rig.notices({}, { consume: { arguments: { 'x-stream-offset': 'first' } } }), await rig.bare(), new Log()];
+    const [notices, bare, handled] = [
+      rig.notices({}, { consume: { arguments: { 'x-stream-offset': 'first' } } }),
+      await rig.bare(),
+      new Log(),
+    ];
     await bare.assertQueue(rig.name, { arguments: { 'x-queue-type': 'stream' } });
     await notices.queueMany(rig.name, range(200));
     await failure(notices.dequeue(rig.name), 'UNSUPPORTED');
@@ -68,7 +74,11 @@ export function interop(server: RabbitMQServer): void {
     await put(bare, rig.name, ['rich'], { headers, messageId: 'm1', timestamp: 1e9, correlationId: 'c1', replyTo: 'r1', userId: 'guest' });
     const [plain, rich] = await notices.dequeue(rig.name, { count: 2 });
     expect([plain!.payload(), plain!.id.length, { ...plain!.headers }]).to.deep.equal(['bare', 36, {}]);
-    expect([rich!.id, rich!.createdAt().getTime(), { ...rich!.headers }]).to.deep.equal(['m1', 1e12, { text: 'a', bytes: 'b', table: '{"c":[1]}' }]);
+    expect([rich!.id, rich!.createdAt().getTime(), { ...rich!.headers }]).to.deep.equal([
+      'm1',
+      1e12,
+      { text: 'a', bytes: 'b', table: '{"c":[1]}' },
+    ]);
     await rich!.requeue();
     const { properties } = await get(bare, rig.name);
     expect(properties).to.include({ messageId: 'm1', correlationId: 'c1', replyTo: 'r1' });
@@ -79,7 +89,11 @@ export function interop(server: RabbitMQServer): void {
     const [notices, bare, handled] = [rig.notices(), await rig.bare(), new Log()];
     const garbage = Buffer.from([0xff, 0, 0x7b]);
     await notices.queue(rig.name, 'before');
-    await put(bare, rig.name, [garbage], { expiration: 60_000, headers: { 'x-notices-failures': 'many', 'x-notices-death': 7 }, timestamp: 2 ** 60 });
+    await put(bare, rig.name, [garbage], {
+      expiration: 60_000,
+      headers: { 'x-notices-failures': 'many', 'x-notices-death': 7 },
+      timestamp: 2 ** 60,
+    });
     await put(bare, rig.name, ['newer'], { headers: { 'x-notices': '2 0' } });
     await put(bare, rig.name, [garbage], { headers: { small: 1, huge: 'x'.repeat(65_400) } });
     await notices.queue(rig.name, 'after');
@@ -132,7 +146,7 @@ export function interop(server: RabbitMQServer): void {
     expect([await favoured.reach(5), other.items]).to.deep.equal([[2, ...range(4)], []]);
   });
 
-  it('are not held up by a queue that cannot be declared, or a message over the broker’s limit', async (rig) => {
+  it('are not held up by a queue that cannot be declared, or a message over the limit of the broker', async (rig) => {
     const notices = rig.notices({}, { declare: (queue) => (queue === 'impossible' ? { maxPriority: 5 } : undefined) });
     const [refused, large] = await Promise.all([
       failure(notices.queue('impossible', 1), 'REFUSED'),

@@ -37,11 +37,15 @@ export function linkFaults(server: RabbitMQServer): void {
     await direct.queue(rig.name, 'before');
     await handled.reach(1);
     link.mute();
+    await direct.publish(rig.name, 'lost');
     await unhealthy(notices);
     link.restore();
     await reaches(direct, rig.name, heard);
-    await direct.queue(rig.name, 'after');
-    await eventually(() => expect(handled.items).to.include('after'));
+    // Until the lease is over, the broker may still give some to the connection that went mute.
+    await eventually(async () => {
+      await direct.queue(rig.name, 'after');
+      expect(handled.items).to.include('after');
+    });
     expect(missedIn(heard)).to.equal(1);
   });
 
@@ -63,7 +67,11 @@ export function linkFaults(server: RabbitMQServer): void {
     await Promise.all([notices.queueMany(rig.name, ['acked', 'taken']), notices.queue(other, 'before')]);
     const held = await notices.dequeue(rig.name);
     link.dropReplies();
-    const calls = Promise.all([failure(held!.ack(), 'LEASE_LOST'), notices.queue(other, 'sent'), notices.dequeue(rig.name, { waitMs: 10_000 })]);
+    const calls = Promise.all([
+      failure(held!.ack(), 'LEASE_LOST'),
+      notices.queue(other, 'sent'),
+      notices.dequeue(rig.name, { waitMs: 10_000 }),
+    ]);
     await unhealthy(notices);
     link.restore();
     const [, , taken] = await calls;
@@ -90,13 +98,23 @@ export function linkFaults(server: RabbitMQServer): void {
   it('cut again and again under load, it loses no confirmed message', async (rig) => {
     const [link, handled] = [await rig.link(), new Set<number>()];
     const notices = rig.open(link);
-    notices.work(rig.name, (message) => void (message.payload() % 10 === 0 && message.attempt === 1 ? expect.fail() : handled.add(message.payload())), {
-      concurrency: 10,
-      backoffMs: 10,
-    });
+    notices.work(
+      rig.name,
+      (message) => void (message.payload() % 10 === 0 && message.attempt === 1 ? expect.fail() : handled.add(message.payload())),
+      {
+        concurrency: 10,
+        backoffMs: 10,
+      },
+    );
     for (const round of range(5)) {
-      await notices.queueMany(rig.name, range(100).map((n) => round * 200 + n));
-      const cutShort = notices.queueMany(rig.name, range(100).map((n) => round * 200 + 100 + n));
+      await notices.queueMany(
+        rig.name,
+        range(100).map((n) => round * 200 + n),
+      );
+      const cutShort = notices.queueMany(
+        rig.name,
+        range(100).map((n) => round * 200 + 100 + n),
+      );
       await sleep(round * 2);
       link.cut();
       await cutShort;
@@ -130,6 +148,16 @@ export function linkFaults(server: RabbitMQServer): void {
       for (const exchange of ['channels', 'delay:0']) await bare.deleteExchange(prefix + exchange);
       for (const queue of ['dead:jobs', 'returns:jobs']) await bare.deleteQueue(prefix + queue);
     }
+  });
+
+  it('a ledger that another holds locked is reported once, and stops no worker', async (rig) => {
+    const [notices, bare, handled] = [rig.notices(), await rig.bare(), new Log()];
+    await notices.queueMany(rig.name, range(3));
+    await notices.peek(rig.name);
+    await bare.assertQueue(`notices:returns-lock:${rig.name}`, { exclusive: true });
+    notices.work(rig.name, handled.handler);
+    expect(await handled.reach(3)).to.deep.equal(range(3));
+    expect(notices.errors.items.map(({ message }) => message.includes('locked'))).to.deep.equal([true]);
   });
 
   it('each message is handled once though its worker starts and stops 200 times', async (rig) => {

@@ -44,7 +44,9 @@ export function operating(server: RabbitMQServer): void {
     await notices.queue('short', 1);
     await eventually(async () => {
       const warnings = (await notices.diagnose()).filter(({ level, remedy }) => level === 'warning' && remedy).map(({ detail }) => detail);
-      expect(warnings.join('\n')).to.match(/delivery limit: "\S+limited"\./).and.match(/when full: "\S+short"\./);
+      expect(warnings.join('\n'))
+        .to.match(/delivery limit: "\S+limited"\./)
+        .and.match(/when full: "\S+short"\./);
     });
     expect((await rig.notices().diagnose()).at(-1)).to.include({ check: 'queues', level: 'unknown' });
   });

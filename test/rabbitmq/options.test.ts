@@ -13,7 +13,11 @@ describe('RabbitMQPipe options', () => {
   });
 
   it('can list queues only with a management URL', () => {
-    const pipes = [new RabbitMQPipe('amqp://h'), new RabbitMQPipe('amqp://h?management=http://h:1'), new RabbitMQPipe({ management: 'https://h' })];
+    const pipes = [
+      new RabbitMQPipe('amqp://h'),
+      new RabbitMQPipe('amqp://h?management=http://h:1'),
+      new RabbitMQPipe({ management: 'https://h' }),
+    ];
     expect(pipes.map(({ traits }) => traits.queues)).to.deep.equal([false, true, true]);
   });
 
@@ -30,6 +34,7 @@ describe('RabbitMQPipe options', () => {
     [{ prefetch: 1 }, 'no option "prefetch"'],
     [{ consume: { noAck: true } }, 'no option "noAck"'],
     [{ declare: { exclusive: true } }, 'no option "exclusive"'],
+    [{ consume: { arguments: { 'x-a': [Symbol.iterator] } } }, 'arguments must be'],
     [{ publish: { priority: 256 } }, 'priority must be'],
   ] as [any, string][]) {
     it(`refuse ${JSON.stringify(options)} by its cause, without the password`, () => {

@@ -62,7 +62,10 @@ export function processFaults(server: RabbitMQServer): void {
 
   it('a standby takes over from an exclusive worker that is frozen', async (rig) => {
     const [notices, handled] = [rig.notices(), new Log()];
-    const active = rig.program(server, `createNotices().work('${rig.name}', () => console.log('active'), { exclusive: true, leaseMs: 3000 });`);
+    const active = rig.program(
+      server,
+      `createNotices().work('${rig.name}', () => console.log('active'), { exclusive: true, leaseMs: 3000 });`,
+    );
     await notices.queue(rig.name, 'first');
     await active.prints('active');
     notices.work(rig.name, handled.handler, { exclusive: true });

@@ -57,12 +57,29 @@ export function returns(server: RabbitMQServer): void {
     expect(handled.items.findIndex(([n, attempt], index) => n !== index || attempt !== 1)).to.equal(-1);
   });
 
+  it('loses none of a burst of acknowledgements that a close follows', async (rig) => {
+    const notices = rig.notices();
+    for (const _ of range(10)) {
+      await notices.queueMany(rig.name, range(100));
+      const holder = rig.notices();
+      // While the oldest is held, each of the others needs an acknowledgement of its own.
+      const [, ...others] = await holder.dequeue(rig.name, { count: 100 });
+      await Promise.all(others.map((message) => message.ack()));
+      await holder.close();
+      await counts(notices, rig.name, 1);
+      await notices.flushQueue(rig.name);
+    }
+  });
+
   it('pages dead letters in one order for readers who overlap, and redrives by id from the middle', async (rig) => {
     const notices = rig.notices();
     const ids = await notices.queueMany(rig.name, range(300));
     await Promise.all((await notices.dequeue(rig.name, { count: 300 })).map((message) => message.reject('no')));
     const readers = range(3).map(() => rig.notices());
-    for (const offsets of [[200, 0, 100], [5, 250, 40]]) {
+    for (const offsets of [
+      [200, 0, 100],
+      [5, 250, 40],
+    ]) {
       const pages = await Promise.all(offsets.map((offset, index) => readers[index]!.deadLetters(rig.name, { offset, limit: 50 })));
       expect(pages.map(payloadsOf)).to.deep.equal(offsets.map((offset) => range(50).map((n) => n + offset)));
     }

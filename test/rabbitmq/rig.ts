@@ -43,7 +43,11 @@ export class RabbitRig extends Rig {
 
   async api(method: string, path: string, body?: unknown): Promise<any> {
     const headers = { authorization: `Basic ${btoa('guest:guest')}`, 'content-type': 'application/json' };
-    const response = await fetch(`${new URL(this.server.managementUrl!).origin}/api/${path}`, { method, headers, body: JSON.stringify(body) });
+    const response = await fetch(`${new URL(this.server.managementUrl!).origin}/api/${path}`, {
+      method,
+      headers,
+      body: JSON.stringify(body),
+    });
     const text = await response.text();
     expect(response.ok, text).to.equal(true);
     return text && JSON.parse(text);
@@ -61,7 +65,8 @@ export function scenarios(server: RabbitMQServer, width = 4): (title: string, bo
 }
 
 export async function put(channel: ConfirmChannel, queue: string, payloads: unknown[], options?: Options.Publish): Promise<void> {
-  for (const payload of payloads) channel.sendToQueue(queue, Buffer.isBuffer(payload) ? payload : Buffer.from(JSON.stringify(payload)), options);
+  for (const payload of payloads)
+    channel.sendToQueue(queue, Buffer.isBuffer(payload) ? payload : Buffer.from(JSON.stringify(payload)), options);
   await channel.waitForConfirms();
 }
 

@@ -73,7 +73,13 @@ async function end(child: ChildProcess | undefined): Promise<void> {
 async function launch({ management = false, tls = false, config = [] }: RabbitMQOptions): Promise<RabbitMQServer> {
   const script = findServer() ?? 'rabbitmq-server';
   const folder = mkdtempSync(join(tmpdir(), 'notices-rabbitmq-'));
-  const [port, distPort, epmdPort, httpPort, tlsPort] = [await freePort(), await freePort(), await freePort(), await freePort(), await freePort()];
+  const [port, distPort, epmdPort, httpPort, tlsPort] = [
+    await freePort(),
+    await freePort(),
+    await freePort(),
+    await freePort(),
+    await freePort(),
+  ];
   const files = tls ? await certify(folder) : undefined;
   const write = (name: string, lines: string[]): string => {
     writeFileSync(join(folder, name), lines.map((line) => `${line}\n`).join(''));
@@ -102,7 +108,9 @@ async function launch({ management = false, tls = false, config = [] }: RabbitMQ
     RABBITMQ_CONFIG_FILE: write('rabbitmq.conf', [
       `listeners.tcp.1 = 127.0.0.1:${port}`,
       ...(management ? ['management.tcp.ip = 127.0.0.1', `management.tcp.port = ${httpPort}`] : []),
-      ...(files ? [`listeners.ssl.1 = 127.0.0.1:${tlsPort}`, `ssl_options.certfile = ${files.cert}`, `ssl_options.keyfile = ${files.key}`] : []),
+      ...(files
+        ? [`listeners.ssl.1 = 127.0.0.1:${tlsPort}`, `ssl_options.certfile = ${files.cert}`, `ssl_options.keyfile = ${files.key}`]
+        : []),
       ...config,
     ]),
   };
