@@ -25,9 +25,11 @@ function need(traits: Traits, trait: keyof Traits, what: string = trait): void {
 /** The calls that look at or manage a queue as a whole. */
 export class Admin {
   readonly #context: Context;
+  readonly #emptied: (queue: string) => void;
 
-  constructor(context: Context) {
+  constructor(context: Context, emptied: (queue: string) => void) {
     this.#context = context;
+    this.#emptied = emptied;
   }
 
   stats(name: string): Promise<Stats> {
@@ -38,12 +40,11 @@ export class Admin {
     return (await this.stats(name)).waiting;
   }
 
-  flushQueue(name: string): Promise<void> {
-    return this.#about(name, undefined, (ask) => ask((connection) => connection.flush(name), false));
-  }
-
-  deleteQueue(name: string): Promise<void> {
-    return this.#about(name, undefined, (ask) => ask((connection) => connection.deleteQueue(name), false));
+  empty(method: 'flush' | 'deleteQueue', name: string): Promise<void> {
+    return this.#about(name, undefined, async (ask) => {
+      await ask((connection) => connection[method](name), false);
+      this.#emptied(name);
+    });
   }
 
   configureQueue(name: string, settings: QueueSettings): Promise<void> {

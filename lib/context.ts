@@ -1,5 +1,6 @@
 import type { NoticesOptions } from './api/options.js';
 import { Activity } from './calls/activity.js';
+import type { Call } from './calls/call.js';
 import { closedError, Link } from './calls/link.js';
 import { Order } from './calls/order.js';
 import { Events } from './events.js';
@@ -28,6 +29,8 @@ export class Context {
   readonly order: Order;
   /** While `closing`, running handlers may still make calls. */
   phase: 'open' | 'closing' | 'closed' = 'open';
+  /** What `close` last returned. */
+  lastClose: Call<void> | undefined;
 
   constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, listener: Pick<Host, 'hear' | 'missed'>) {
     const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = 256 * MIB } = options;

@@ -4,7 +4,7 @@ import type { ListenOptions, NoticesOptions, StopOptions, WorkBatchOptions } fro
 import type { Health, Worker } from './api/running.js';
 import { listen } from './broadcast/listen.js';
 import { Subscriptions } from './broadcast/subscriptions.js';
-import { oneShot } from './calls/call.js';
+import { attempt, oneShot } from './calls/call.js';
 import { Deadline } from './calls/deadline.js';
 import { pipeFor } from './connect.js';
 import { Context } from './context.js';
@@ -32,7 +32,7 @@ export class Core {
     this.producer = new Producer(this.context);
     this.subscriptions = new Subscriptions(this.context);
     this.dequeuer = new Dequeuer(this.context);
-    this.admin = new Admin(this.context);
+    this.admin = new Admin(this.context, (queue) => this.#pools.forEach((pool) => pool.discard(queue)));
   }
 
   listen(pattern: string, options?: ListenOptions): AsyncIterableIterator<Notice> {
@@ -64,12 +64,17 @@ export class Core {
   close(options: StopOptions | undefined): Promise<void> {
     this.#deadline.set(options, 'close');
     const stopping = [...this.#pools].map((pool) => this.#stop(pool, options));
-    if (this.#closed) return this.#closed;
-    this.context.phase = 'closing';
-    this.context.link.losePatience();
-    this.#closed = this.#shutDown(stopping);
-    this.context.events.emit('closing', undefined);
-    return this.#closed;
+    const { context } = this;
+    if (context.phase === 'open') {
+      context.phase = 'closing';
+      context.link.losePatience();
+      this.#closed = this.#shutDown(stopping);
+      // Listeners may still send, as handlers may.
+      context.handlers.count++;
+      context.events.emit('closing', undefined);
+      context.handlers.end();
+    }
+    return (context.lastClose = attempt(context.events.report, () => this.#closed));
   }
 
   async #stop(pool: Pool, options: StopOptions | undefined): Promise<void> {
@@ -84,9 +89,10 @@ export class Core {
       await sending.idle(hard);
       await until(Promise.all([outbox.flushed(), order.gate()?.opened]), hard);
     };
-    // What this instance published before closing is still heard; after that nothing new starts.
-    const quiet = until(this.subscriptions.catchUp(), soft).then(() => this.subscriptions.stop());
-    await Promise.all([...stopping, this.dequeuer.close(soft, hard), quiet]);
+    await Promise.all([...stopping, this.dequeuer.close(soft, hard)]);
+    // Only now, as a handler may wait for a broadcast. What this instance published is still heard.
+    await until(this.subscriptions.catchUp(), soft);
+    this.subscriptions.stop();
     await handlers.idle(soft);
     this.context.phase = 'closed';
     await flush();

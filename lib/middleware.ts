@@ -15,6 +15,10 @@ export class Middlewares {
     return () => void (this.#all = this.#all.filter((other) => other !== added));
   }
 
+  has(hook: Hook): boolean {
+    return this.#all.some((middleware) => middleware[hook]);
+  }
+
   /** A getter for `inner` in its wrappers, or for `undefined` when it has none. It composes again only after `use`. */
   around<H extends Hook>(hook: H, inner: (input: Parameters<Step<H>>[0]) => unknown): () => Step<H> | undefined {
     let composedFrom: readonly Middleware[] | undefined;

@@ -57,9 +57,9 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     deadLetters: call(1, (name, options) => admin.deadLetters(name, options)),
     redrive: call(1, (name, options) => admin.clearDead('redrive', name, options)),
     purgeDeadLetters: call(1, (name, options) => admin.clearDead('purgeDeadLetters', name, options)),
-    flushQueue: call(1, (name) => admin.flushQueue(name)),
+    flushQueue: call(1, (name) => admin.empty('flush', name)),
     configureQueue: call(2, (name, settings) => admin.configureQueue(name, settings)),
-    deleteQueue: call(1, (name) => admin.deleteQueue(name)),
+    deleteQueue: call(1, (name) => admin.empty('deleteQueue', name)),
     queues: call(0, () => admin.queues()),
     diagnose: call(0, () => admin.diagnose()),
     use: context.middleware.use.bind(context.middleware),
@@ -67,7 +67,8 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     off: events.off.bind(events),
     ready: call(0, () => context.link.ready()),
     health: () => core.health(),
-    close: call(0, (options) => core.close(options)),
+    // As a signal's listener it is given the signal's name.
+    close: call(0, (options: unknown) => core.close(/^SIG/.test(String(options)) ? undefined : (options as never))),
     [Symbol.asyncDispose]: () => core.close(undefined),
   } satisfies Record<keyof Notices, Method>;
 

@@ -2,10 +2,12 @@ import type { Notices } from './api/instance.js';
 import type { Message, Notice } from './api/messages.js';
 import type { StopOptions } from './api/options.js';
 import { attempt } from './calls/call.js';
+import { Verbatim } from './message/codec.js';
 import { pattern as checkPattern, queueName } from './message/names.js';
 import { contextOf } from './notices.js';
-import { callable, checkOptions, invalid, newId, NoticesError, positiveInteger, record, rule, retryDelayMs, sleep, type Check, type Headers } from './pipe/index.js';
-import { VERBATIM } from './work/settings.js';
+import { asNoticesError, callable, checkOptions, invalid, newId, NoticesError, positiveInteger, record, rule, retryDelayMs, sleep, type Check, type Headers } from './pipe/index.js';
+import { LeasedMessage } from './work/message.js';
+import { UNDECODED } from './work/settings.js';
 
 type AnyNotices = Pick<Notices, 'close' | 'health'>;
 
@@ -37,8 +39,10 @@ export interface Shovel {
 const TRAIL = 'notices-shovels';
 // Shovels that restart get new names, so the trail keeps only the latest.
 const TRAIL_LENGTH = 32;
-// These say that the destination is away or full, which is no fault of the message.
-const PASSING = new Set(['UNAVAILABLE', 'BACKPRESSURE', 'QUEUE_FULL', 'CLOSED']);
+// These say that the destination is away, full or wrongly set up, which is no fault of the message.
+const PASSING = new Set(['UNAVAILABLE', 'BACKPRESSURE', 'QUEUE_FULL', 'REFUSED', 'CLOSED']);
+// A refusal needs a person, who is told this often.
+const REPORT_MS = 10_000;
 
 const names = new WeakMap<object, string>();
 
@@ -72,6 +76,7 @@ export function shovel(options: ShovelOptions): Shovel {
   const mark = newId().slice(0, 8);
   const stopped = new AbortController();
   let moved = 0;
+  let reportedAt = 0;
 
   const trailOf = (headers: Headers): string[] => (TRAIL in headers ? String(headers[TRAIL]).split(' ') : []);
   const marked = (headers: Headers, ...more: string[]): Headers => ({ ...headers, [TRAIL]: [...trailOf(headers), ...more, mark].slice(-TRAIL_LENGTH).join(' ') });
@@ -80,9 +85,15 @@ export function shovel(options: ShovelOptions): Shovel {
     if (trailOf(message.headers).includes(mark)) {
       report(new NoticesError('REFUSED', `The shovel from ${JSON.stringify(queue)} got its own message back, and stopped. Its destination leads to its source.`));
       void stop();
-      return message.requeue();
+      return LeasedMessage.release(message);
     }
-    const payload = transform ? await transform(message.payload(), message) : message.payload();
+    let payload: unknown;
+    try {
+      payload = verbatim && !contextOf(to)!.middleware.has('send') ? new Verbatim(message.contentType, message.bytes()) : message.payload();
+    } catch (thrown) {
+      return message.reject(asNoticesError(thrown, 'UNDECODABLE'));
+    }
+    if (transform) payload = await transform(payload, message);
     for (let tries = 0; ; tries++) {
       const expiresAt = message.expiresAt()?.getTime();
       try {
@@ -91,8 +102,11 @@ export function shovel(options: ShovelOptions): Shovel {
         return;
       } catch (error) {
         if (!PASSING.has((error as NoticesError).code)) throw error;
-        if (stopped.signal.aborted) return message.requeue();
-        await message.extend(15 * 60_000);
+        if (stopped.signal.aborted) return LeasedMessage.release(message);
+        if ((error as NoticesError).code === 'REFUSED' && Date.now() - reportedAt > REPORT_MS) {
+          reportedAt = Date.now();
+          report(error);
+        }
         await sleep(retryDelayMs(tries), stopped.signal);
       }
     }
@@ -117,9 +131,10 @@ export function shovel(options: ShovelOptions): Shovel {
     return turn.then(({ sent }) => sent);
   };
 
-  const worker = queue === undefined ? undefined : from.work(queue, move, { concurrency, ...(verbatim && { [VERBATIM]: true }) });
+  const worker = queue === undefined ? undefined : from.work(queue, move, { concurrency, timeoutMs: Infinity, ...(verbatim && { [UNDECODED]: true }) });
   const started = pattern === undefined ? from.ready() : from.subscribe(pattern, forward, { signal: stopped.signal });
-  const undos = [from, to].map((end) => end.on('closing', () => void stop()));
+  // Closing `from` ends its subscriptions itself, once they have heard what it published.
+  const undos: (() => void)[] = [from, to].map((end) => end.on('closing', () => (end === to || worker ? void stop() : undos.forEach((undo) => undo()))));
   function stop(stopOptions?: StopOptions): Promise<void> {
     stopped.abort();
     for (const undo of undos) undo();

@@ -25,6 +25,8 @@ export function listen(context: Context, subscriptions: Subscriptions, pattern: 
   let buffered = 0;
   let missed = 0;
   let failure: unknown;
+  let asked = false;
+  let discarded = false;
 
   const hear: Hear = (error, _payload, notice, size = 0) => {
     if (error) return context.events.report(error);
@@ -35,26 +37,26 @@ export function listen(context: Context, subscriptions: Subscriptions, pattern: 
   };
   const end = (): void => {
     ended.abort();
-    stopWatching();
     unwatch();
   };
   const discard = (): void => {
+    discarded = true;
     buffer.take();
     end();
   };
-  const stopWatching = context.events.on('closing', end);
   const unwatch = onAbort(options?.signal, discard);
-  if (options?.signal?.aborted) end();
-  subscriptions.subscribe(pattern, hear, { signal: ended.signal }, undefined, true).catch((thrown: unknown) => {
-    if (ended.signal.aborted) return;
-    if (arrived.waiting === 0) context.events.report(thrown);
+  if (options?.signal?.aborted) discard();
+  const live = subscriptions.subscribe(pattern, hear, { signal: ended.signal }, undefined, end).catch((thrown: unknown) => {
+    if (context.phase !== 'open' || discarded) return;
     failure = thrown;
-    end();
+    if (!asked) context.events.report(thrown);
   });
 
   return {
     async next(): Promise<IteratorResult<Heard>> {
+      asked = true;
       while (buffer.length === 0 && !ended.signal.aborted) await arrived.wait(Infinity, ended.signal);
+      if (buffer.length === 0 && !discarded) await live;
       if (failure) throw failure;
       const next = buffer.shift();
       if (!next) return { done: true, value: undefined };

@@ -11,8 +11,8 @@ export interface ListenerSettings extends SubscribeOptions {
   pattern: string;
   handler: Hear;
   target: object | undefined;
-  /** Also tell the handler each broadcast's size. */
-  sized: boolean;
+  /** For `listen`, whose handler is also told each broadcast's size. */
+  stopped?: (() => void) | undefined;
 }
 
 let serials = 0;
@@ -53,6 +53,7 @@ export class Listener {
   stop(): void {
     this.stopped = true;
     this.#unwatch?.();
+    this.#settings.stopped?.();
   }
 
   hear(broadcast: Broadcast): void {
@@ -84,14 +85,15 @@ export class Listener {
       else this.fail(result.reason as NoticesError, broadcast);
     });
     this.#line = line;
+    this.#context.handlers.track(line);
   }
 
   #call(error: NoticesError | null, payload: unknown, { channel, headers, body }: Broadcast): void {
     if (this.stopped) return;
-    const { once, sized } = this.#settings;
+    const { once, stopped: sized } = this.#settings;
     if (once && !error) this.#end();
     const notice = { channel, headers: headers ? { ...headers } : NO_HEADERS, payload };
-    const { handlers } = this.#context;
+    const { handlers, lastClose } = this.#context;
     handlers.count++;
     try {
       const wrapped = error || sized ? undefined : this.#wrapped();
@@ -99,15 +101,17 @@ export class Listener {
       if (wrapped) result = wrapped(notice);
       else if (sized) result = this.handler.call(undefined, error, payload, notice, body.length);
       else result = this.handler.call(this.target, error, payload, notice);
-      if (isThenable(result)) return void result.then(handlers.end, this.#threw);
-      handlers.end();
+      if (!isThenable(result)) return handlers.end();
+      const outcome = Promise.resolve(result).then(undefined, this.#report);
+      // Closing must not wait for a subscriber that waits for closing.
+      if (this.#context.lastClose === lastClose || !this.#context.lastClose?.observed) return void outcome.then(handlers.end);
     } catch (thrown) {
-      this.#threw(thrown);
+      this.#report(thrown);
     }
+    handlers.end();
   }
 
-  readonly #threw = (cause: unknown): void => {
-    this.#context.handlers.end();
+  readonly #report = (cause: unknown): void => {
     const own = cause instanceof NoticesError;
     this.#context.events.report(own ? cause : new NoticesError('REFUSED', `A subscriber to ${show(this.pattern)} threw: ${reasonOf(cause)}`, { cause }));
   };

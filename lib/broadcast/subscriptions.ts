@@ -1,6 +1,6 @@
 import type { Subscription } from '../api/messages.js';
 import type { SubscribeOptions } from '../api/options.js';
-import { attempt } from '../calls/call.js';
+import { attempt, type Call } from '../calls/call.js';
 import { CHANNELS } from '../calls/order.js';
 import type { Context } from '../context.js';
 import { pattern as checkPattern } from '../message/names.js';
@@ -10,6 +10,9 @@ import { Listener, type Hear } from './listener.js';
 
 const OPTIONS = { once: boolean, signal: abortSignal, priority: rule('a finite number', Number.isFinite) };
 
+const missedError = (): NoticesError =>
+  new NoticesError('MISSED', 'The link to the broker was down, so some broadcasts may have been missed. Use bind() for those that must not be.');
+
 /** Who listens to what in this instance, kept in step with the broker. */
 export class Subscriptions {
   readonly #context: Context;
@@ -18,42 +21,36 @@ export class Subscriptions {
   /** Every listener from its `subscribe` until it stops hearing. */
   readonly #byPattern = new Map<string, Set<Listener>>();
   #delivering = 0;
+  /** This instance's broadcasts before this position in the outbox have come back. */
+  #heardBefore = 0;
 
   constructor(context: Context) {
     this.#context = context;
   }
 
-  async subscribe(pattern: string, handler: Hear, options: SubscribeOptions | undefined, target?: object, sized = false): Promise<Subscription> {
-    const { link, order, events } = this.#context;
+  subscribe(pattern: string, handler: Hear, options: SubscribeOptions | undefined, target?: object, stopped?: () => void): Call<Subscription> {
+    const { events } = this.#context;
     this.#context.assertTaking();
     checkPattern(pattern, 'The pattern');
     callable(handler, 'handler');
     checkOptions(options, OPTIONS, 'subscribe');
 
     const end = (): void => void this.#drop(listener).catch(events.report);
-    const listener = new Listener(this.#context, { pattern, handler, target, sized, ...options }, end);
+    const listener = new Listener(this.#context, { pattern, handler, target, stopped, ...options }, end);
     const subscription = { unsubscribe: (): Promise<void> => attempt(events.report, () => this.#leave(listener)) };
-    if (options?.signal?.aborted) return subscription;
-    this.#byPattern.set(pattern, (this.#byPattern.get(pattern) ?? new Set()).add(listener));
-    listener.watchSignal();
-
-    const calledAt = Date.now();
-    const goLive = (): void => {
-      listener.live = true;
-      if (!listener.stopped) this.#index.add(pattern, listener);
-    };
-    // In process there is nothing on its way that the listener should not hear, so it is live at once.
-    const subscribe = (): Promise<void> => {
-      if (link.traits?.inProcess) goLive();
-      return link.request((connection) => connection.subscribe(pattern), { calledAt }).then(goLive);
-    };
-    try {
-      await order.run([CHANNELS], 'subscribe', subscribe);
-    } catch (thrown) {
-      this.#drop(listener).catch(() => {});
-      throw thrown;
-    }
-    return subscription;
+    const call = attempt(events.report, async () => {
+      if (options?.signal?.aborted) return subscription;
+      this.#byPattern.set(pattern, (this.#byPattern.get(pattern) ?? new Set()).add(listener));
+      listener.watchSignal();
+      await this.#start(listener).catch((error: NoticesError) => {
+        // A caller who is not looking will not try again, and must not be left deaf.
+        if (call.observed || error.code !== 'UNAVAILABLE') this.#drop(listener).catch(() => {});
+        else void this.#startLater(listener);
+        throw error;
+      });
+      return subscription;
+    });
+    return call;
   }
 
   async unsubscribe(pattern: string, handler: Hear, target?: object): Promise<void> {
@@ -70,8 +67,7 @@ export class Subscriptions {
   }
 
   missed(): void {
-    const error = new NoticesError('MISSED', 'The link to the broker was lost, so some broadcasts may have been missed. Use bind() for those that must not be.');
-    for (const listener of this.#all()) if (listener.live) listener.fail(error);
+    for (const listener of this.#all()) if (listener.live) listener.fail(missedError());
   }
 
   async catchUp(): Promise<void> {
@@ -89,6 +85,29 @@ export class Subscriptions {
     return [...this.#byPattern.values()].flatMap((listeners) => [...listeners]);
   }
 
+  #start(listener: Listener): Promise<void> {
+    const { link, order } = this.#context;
+    const { pattern } = listener;
+    const calledAt = Date.now();
+    const goLive = (): void => {
+      if (!listener.live && !listener.stopped) this.#index.add(pattern, listener);
+      listener.live = true;
+    };
+    return order.run([CHANNELS], 'subscribe', () => {
+      // In process there is nothing on its way that the listener should not hear, so it is live at once.
+      if (link.traits?.inProcess) goLive();
+      return link.request((connection) => connection.subscribe(pattern), { calledAt }).then(goLive);
+    });
+  }
+
+  async #startLater(listener: Listener): Promise<void> {
+    const { link } = this.#context;
+    while (!listener.stopped && !listener.live && this.#context.phase === 'open') {
+      await (link.status.state === 'disconnected' ? link.changed.wait() : this.#start(listener).catch(() => link.pause(Infinity)));
+    }
+    if (listener.live) listener.fail(missedError());
+  }
+
   /** Stops a listener, after it has heard what this instance published before the call. */
   #leave(listener: Listener): Promise<void> {
     if (listener.stopped || !this.#behind()) return this.#drop(listener);
@@ -101,12 +120,18 @@ export class Subscriptions {
 
   /** Whether this instance's own broadcasts are still on their way to it. */
   #behind(): boolean {
-    return this.#delivering === 0 && this.#context.outbox.hasBroadcasts && this.#context.link.status.state !== 'disconnected';
+    const { link, outbox } = this.#context;
+    // A broker's answer to a publish can come before the broadcast itself.
+    const heardBefore = link.traits?.inProcess ? outbox.done : this.#heardBefore;
+    return this.#delivering === 0 && outbox.lastBroadcast >= heardBefore && link.status.state !== 'disconnected';
   }
 
   /** Subscribing again changes nothing, and its answer comes behind the broadcasts already made. */
   async #roundTrip({ pattern }: Listener): Promise<void> {
-    await this.#context.link.connection?.subscribe(pattern).catch(() => {});
+    const { link, outbox } = this.#context;
+    const { done } = outbox;
+    await link.connection?.subscribe(pattern).catch(() => {});
+    this.#heardBefore = done;
   }
 
   async #drop(listener: Listener): Promise<void> {

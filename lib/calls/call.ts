@@ -44,6 +44,11 @@ export class Call<T> extends Promise<T> implements Receiver<T> {
     this.#report = report;
   }
 
+  /** Whether anybody has awaited it, or called `then`. */
+  get observed(): boolean {
+    return this.#observed;
+  }
+
   succeed(value: T): void {
     this.#resolve(value);
   }

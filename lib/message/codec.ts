@@ -17,6 +17,7 @@ export class Verbatim {
   readonly contentType: string;
   readonly body: Body;
 
+  /** Throws if it claims to be JSON and is not. */
   constructor(contentType: string | undefined, body: Body) {
     this.contentType = contentType ?? JSON_TYPE;
     this.body = isJson(mediaType(contentType)) ? toText(body) : toBytes(body);
@@ -53,7 +54,9 @@ export class Payloads {
         const body = this.#custom.encode(payload);
         if (typeof body !== 'string' && !isBytes(body)) throw new Error(`the codec returned ${show(body)}, not a string or a Uint8Array`);
         into.contentType = this.#custom.contentType;
-        into.body = typeof body === 'string' ? toBytes(body) : new Uint8Array(body);
+        // Pipes take a string for one line of JSON.
+        if (typeof body !== 'string') into.body = new Uint8Array(body);
+        else into.body = into.contentType === JSON_TYPE && !/[\n\p{Cs}]/u.test(body) ? body : toBytes(body);
       } else if (plainBudget(payload, this.#maxBytes) >= 0) {
         into.contentType = JSON_TYPE;
         into.body = JSON.stringify(payload);
@@ -72,12 +75,10 @@ export class Payloads {
     }
   }
 
-  /** With `verbatim`, a payload is only checked, and only if it claims to be JSON. */
-  decode(content: Content, verbatim = false): unknown {
+  decode(content: Content): unknown {
     try {
       if (content.unreadable !== undefined) throw new Error(content.unreadable);
       const { contentType, body } = content;
-      if (verbatim && contentType !== REFERENCE_TYPE) return new Verbatim(contentType, body);
       if (contentType === JSON_TYPE && !this.#custom) return JSON.parse(toText(body));
       if (contentType === REFERENCE_TYPE && 'value' in content) return content.value;
       if (this.#custom && (contentType ?? this.#custom.contentType) === this.#custom.contentType) {

@@ -19,6 +19,8 @@ export interface Cargo<T> {
   explain(error: NoticesError, doubt: boolean): NoticesError;
   /** Refuses an item that this broker cannot take. */
   screen?(item: T, traits: Traits): NoticesError | undefined;
+  /** Batch limits in place of the pipe's usual ones. */
+  pace?(traits: Traits): Traits['sends'];
   /** A batch with such an item overlaps no other. */
   solitary?(item: T): boolean;
   /** Called when a batch has ended. */
@@ -58,6 +60,7 @@ export class Batcher<T> {
   readonly #cargo: Cargo<T>;
   readonly #waiting = new Deque<Entry<T>>();
   readonly #watchdog: Watchdog;
+  #traits: Traits | undefined;
   #flights: Flight<T>[] = [];
   #serial = 0;
   #scheduled = false;
@@ -125,8 +128,9 @@ export class Batcher<T> {
 
   readonly #pump = (): void => {
     this.#scheduled = false;
-    const { traits, refusal } = this.#link;
-    if (!traits || refusal?.code === 'CLOSED') return this.abandon(refusal!);
+    const { traits: given, refusal } = this.#link;
+    if (!given || refusal?.code === 'CLOSED') return this.abandon(refusal!);
+    const traits = (this.#traits ??= { ...given, ...this.#cargo.pace?.(given) });
     if (!traits.inProcess && this.#waiting.length > 0) this.#watchdog.start();
     while (this.#waiting.length > 0 && this.#hasRoom(traits) && !this.#lingers(traits)) {
       const flight = this.#cut(traits);

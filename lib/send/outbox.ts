@@ -41,16 +41,18 @@ export function explain(error: NoticesError, mayBeStored: boolean): NoticesError
 
 /** Everything that an instance has yet to send, in order and within its limits. */
 export class Outbox extends Batcher<Outgoing> {
+  /** The position of the latest broadcast. */
+  lastBroadcast = -1;
   readonly #link: Link;
   readonly #limits: Limits;
   readonly #backpressure: NoticesError;
-  #lastBroadcast = -1;
   #lastWait: { mark: number; stored: Promise<void> } | undefined;
 
   constructor(link: Link, limits: Limits) {
     super(link, {
       transmit: (items, serial) => link.connection!.send(items, serial),
       ordered: true,
+      pace: (traits) => traits.sends,
       result: (item) => item.id || undefined,
       solitary: (item) => item.key !== undefined,
       explain,
@@ -65,17 +67,13 @@ export class Outbox extends Batcher<Outgoing> {
     void this.#wakeOnBlock();
   }
 
-  get hasBroadcasts(): boolean {
-    return this.#lastBroadcast >= this.done;
-  }
-
   /** Throws if it cannot take the message. */
   post(item: Outgoing, headerBytes: number, receiver: Receiver, gate: Gate | undefined): void {
     const { maxMessageBytes, maxPendingBytes } = this.#limits;
     if (exceeds(item.body, maxMessageBytes)) throw tooLarge(maxMessageBytes, 'the maxMessageBytes of this instance');
     const bytes = item.body.length + headerBytes + MESSAGE_OVERHEAD_BYTES;
     if (this.bytes > 0 && this.bytes + bytes > maxPendingBytes) throw this.#backpressure;
-    if (item.queue === undefined) this.#lastBroadcast = this.added;
+    if (item.queue === undefined) this.lastBroadcast = this.added;
     this.add(item, bytes, receiver, gate);
   }
 

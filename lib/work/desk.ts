@@ -56,9 +56,10 @@ export class Desk {
     this.#stopIdling?.();
     for (const request of this.#waiting) this.#answer(request, []);
     if (this.#looks.count > 0) {
-      // Calls made before closing still get their answer, and a turn in which to settle it.
-      await this.#looks.idle(soft);
-      await breathe();
+      // Calls made before closing still get their answer, and a turn in which to send and settle as a handler may.
+      const turn = this.#looks.idle(soft).then(breathe);
+      this.#context.handlers.track(turn);
+      await turn;
     }
     await this.#waits.idle(hard);
     await this.#holder.close(hard);

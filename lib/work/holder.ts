@@ -12,7 +12,7 @@ export const LEASE_MS = 30_000;
 // What a held message costs beside its body.
 const LEASE_OVERHEAD_BYTES = 500;
 
-type Terms = ConsumeOptions & { verbatim?: boolean };
+type Terms = ConsumeOptions & { undecoded?: boolean };
 
 const UNHEARD: Receiver = { succeed: () => {}, fail: () => {} };
 
@@ -81,7 +81,7 @@ export class Holder {
       if (poisoned) lease.bury(poisoned, undefined, attemptOf(delivery) - 1);
       if (poisoned || lease.expire(now)) continue;
       try {
-        lease.payload = codec.decode(delivery, this.#options.verbatim);
+        if (!this.#options.undecoded || delivery.unreadable !== undefined) lease.payload = codec.decode(delivery);
         const checked = schema && validate(schema, lease.payload);
         if (checked instanceof Promise) checks.push(checked.then(({ value }) => (lease.payload = value), (error: Error) => lease.bury(error)));
         else if (checked) lease.payload = checked.value;

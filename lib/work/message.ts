@@ -14,6 +14,11 @@ export class LeasedMessage extends MessageView implements Message {
     this.#lease = lease;
   }
 
+  /** For `shovel`: hands a message back with no attempt spent. */
+  static release(message: Message): void {
+    (message as LeasedMessage).#lease.release();
+  }
+
   get signal(): AbortSignal {
     return this.#lease.signal;
   }

@@ -5,6 +5,7 @@ import { Deadline } from '../calls/deadline.js';
 import { unsupported } from '../calls/link.js';
 import type { Context } from '../context.js';
 import { Bell, callable, isThenable, NoticesError, Pacer } from '../pipe/index.js';
+import { releaseAll } from './holder.js';
 import type { Lease } from './lease.js';
 import { RetryPolicy, toError } from './retry.js';
 import { Runs, type Run } from './runs.js';
@@ -78,6 +79,11 @@ export class Pool {
     this.#schedule();
   }
 
+  /** Lets go of what was read ahead from a queue that has been emptied. */
+  discard(queue: string): void {
+    for (const { holder, buffer } of this.#supply.sources) if (holder.queue === queue) releaseAll(buffer.take());
+  }
+
   stop(options: StopOptions | undefined): Promise<void> {
     this.#deadline.set(options, 'stop');
     return (this.#stopped ??= this.#shutDown());
@@ -119,10 +125,10 @@ export class Pool {
     const { traits } = this.#context.link;
     const { concurrency } = this.#settings;
     this.#fill(Date.now());
+    if (this.#supply.sources.every((source) => source.holder.leases.length === 0)) this.#runs.rest();
     if (this.#state !== 'running' || this.#holds > 0 || !traits) return;
     const lingering = (this.#runs.all.length - this.#active) * this.#settings.size;
     this.#supply.refill(concurrency - this.#active, lingering, traits);
-    if (this.#supply.sources.every((source) => source.holder.leases.length === 0)) this.#runs.rest();
   };
 
   #fill(startedAt: number): void {

@@ -12,8 +12,8 @@ export const LEASE_OPTIONS = { leaseMs: positiveDuration, timeoutMs: orInfinity(
 const WORK_OPTIONS = { concurrency: positiveInteger, attempts: orInfinity(positiveInteger), backoffMs, exclusive: boolean, ...LEASE_OPTIONS };
 const BATCH_OPTIONS = { size: positiveInteger, waitMs: duration, ...WORK_OPTIONS };
 
-/** An option for `shovel` alone: payloads stay as they are stored. */
-export const VERBATIM = Symbol('verbatim');
+/** An option for `shovel` alone: a payload is decoded only when asked for. */
+export const UNDECODED = Symbol('undecoded');
 
 export interface WorkerSettings {
   queues: readonly string[];
@@ -24,7 +24,7 @@ export interface WorkerSettings {
   concurrency: number;
   autoAck: boolean;
   exclusive: boolean;
-  verbatim: boolean;
+  undecoded: boolean;
   leaseMs: number;
   timeoutMs: number;
 }
@@ -36,6 +36,6 @@ export function workerSettings(name: string | readonly string[], options: WorkBa
   checkOptions(options, batched ? BATCH_OPTIONS : WORK_OPTIONS, batched ? 'workBatch' : 'work');
   const { size = batched ? 100 : 1, waitMs = 0, concurrency = 1, autoAck = true, exclusive = false } = options ?? {};
   const { leaseMs = LEASE_MS, timeoutMs = TIMEOUT_MS } = options ?? {};
-  const verbatim = VERBATIM in (options ?? {});
-  return { queues, batched, size, waitMs, concurrency, autoAck, exclusive, verbatim, leaseMs: Math.ceil(leaseMs), timeoutMs };
+  const undecoded = UNDECODED in (options ?? {});
+  return { queues, batched, size, waitMs, concurrency, autoAck, exclusive, undecoded, leaseMs: Math.ceil(leaseMs), timeoutMs };
 }

@@ -27,11 +27,11 @@ export class Supply {
   #stopFilling: (() => void) | undefined;
 
   constructor(context: Context, settings: WorkerSettings, policy: RetryPolicy, changed: () => void) {
-    const { queues, leaseMs, exclusive, concurrency, verbatim } = settings;
+    const { queues, leaseMs, exclusive, concurrency, undecoded } = settings;
     this.#settings = settings;
     this.#changed = changed;
     this.readAhead = new ReadAhead(concurrency);
-    const holderFor = (queue: string): Holder => new Holder(context, queue, { leaseMs, exclusive, streaming: true, verbatim }, policy, changed);
+    const holderFor = (queue: string): Holder => new Holder(context, queue, { leaseMs, exclusive, streaming: true, undecoded }, policy, changed);
     this.sources = queues.map((queue) => new Source(holderFor(queue), this.readAhead, exclusive, changed));
   }
 

@@ -64,9 +64,11 @@ export class Broker {
     this.#undelivered.push([space, broadcasts]);
     if (this.#undelivered.length > 1) return;
     for (; this.#undelivered.length > 0; this.#undelivered.shift()) {
-      const [{ listeners }, batch] = this.#undelivered.at(0)!;
+      const [to, batch] = this.#undelivered.at(0)!;
+      // A copy, or a subscriber that subscribes again would be visited again.
+      const listeners = [...to.listeners];
       // One at a time where several listen, so that all see the same order of events.
-      if (listeners.size === 1) for (const host of listeners) host.hear(batch);
+      if (listeners.length === 1) listeners[0]!.hear(batch);
       else for (const broadcast of batch) for (const host of listeners) host.hear([broadcast]);
     }
   }

@@ -68,6 +68,8 @@ export class MemoryConsumer implements Consumer<Held> {
       else if (verdict.kind === 'renew') this.#lease(Date.now(), verdict.leaseMs);
       else queue.offer(Object.assign(entry, { failures: entry.failures + 1, dueAt: Date.now() + verdict.delayMs }));
     });
+    // Others that wait have a timer on this lease, which would keep the process alive.
+    if (this.held.size === 0 && queue.consumers.size > 1) queue.wake();
     queue.changed();
     return this.#broker.answer(outcomes, verdicts.length);
   }

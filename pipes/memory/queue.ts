@@ -161,6 +161,7 @@ export class MemoryQueue {
   }
 
   reset(): void {
+    for (const consumer of this.consumers) consumer.disown('lost');
     this.flush();
     this.dead.clear();
     this.seen.clear();

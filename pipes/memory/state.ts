@@ -128,10 +128,7 @@ function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { en
 export function restore(broker: Broker, state: MemoryState): void {
   const queues = read(state);
   for (const space of broker.spaces.values()) {
-    for (const [name, queue] of space.queues) {
-      for (const consumer of queue.consumers) consumer.disown('lost');
-      space.deleteQueue(name);
-    }
+    for (const name of space.queues.keys()) space.deleteQueue(name);
   }
   for (const { namespace, name, settings, bindings, entries, dead, seen } of queues) {
     const space = broker.space(namespace);

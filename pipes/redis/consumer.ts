@@ -4,7 +4,8 @@ import type { Commands } from './commands.js';
 import type { Slot } from './names.js';
 import { RESIGN, SETTLE, TAKE } from './scripts/consuming.js';
 import type { Subscriber } from './subscriber.js';
-import { Entry, textOrBytes } from './wire.js';
+import { stepsFor, Taken } from './taken.js';
+import { textOrBytes } from './wire.js';
 
 // Wake-up calls do the real work. Looking anyway finds what another program pushed without one.
 const LOOK_MS = 1000;
@@ -12,56 +13,11 @@ const LOOK_MS = 1000;
 const LOOK_MS_PER_CONSUMER = 10;
 const MOST_DOUBTFUL = 100;
 
-class Taken extends Entry {
-  readonly take: string;
-  readonly position: number;
-
-  constructor(raw: string | Buffer, queueTtlMs: number, take: string, position: number) {
-    super(raw, queueTtlMs);
-    this.take = take;
-    this.position = position;
-  }
-}
-
 export interface Parts {
   commands: Commands;
   subscriber: Subscriber;
   catalog: Catalog;
   consumers: Set<RedisConsumer>;
-}
-
-type Step = [kind: string, take: string, position: number, argument: number | string, key?: string, id?: string];
-
-/** Verdicts as the script wants them: one renewal for each take, and acknowledgements in runs. */
-function stepsFor(verdicts: readonly Verdict<Taken>[]): Step[] {
-  const steps: Step[] = [];
-  const acks = new Map<string, number[]>();
-  const renewals = new Map<string, number>();
-  for (const verdict of verdicts) {
-    const { take, position, key, id } = verdict.delivery;
-    if (verdict.kind === 'ack') {
-      if (key !== undefined) steps.push(['leave', take, position, 0, key, id]);
-      const positions = acks.get(take);
-      if (positions) positions.push(position);
-      else acks.set(take, [position]);
-    } else if (verdict.kind === 'renew') {
-      renewals.set(take, Math.max(renewals.get(take) ?? 0, verdict.leaseMs));
-    } else if (verdict.kind === 'bury') {
-      steps.push(['bury', take, position, JSON.stringify(verdict.obituary), key ?? '', id]);
-    } else {
-      steps.push([verdict.kind, take, position, verdict.kind === 'retry' ? verdict.delayMs : 0]);
-    }
-  }
-  for (const [take, leaseMs] of renewals) steps.push(['renew', take, 0, leaseMs]);
-  for (const [take, positions] of acks) {
-    const sorted = Uint16Array.from(positions).toSorted();
-    for (let first = 0, end = 1; first < sorted.length; end++) {
-      if (sorted[end] === sorted[end - 1]! + 1) continue;
-      steps.push(['acks', take, sorted[first]!, end - first]);
-      first = end;
-    }
-  }
-  return steps;
 }
 
 export class RedisConsumer implements Consumer<Taken> {
@@ -111,11 +67,13 @@ export class RedisConsumer implements Consumer<Taken> {
 
   async settle(verdicts: readonly Verdict<Taken>[], serial: number): Promise<Outcome[]> {
     const { commands } = this.#parts;
-    const reply = await commands.run<string>(SETTLE, this.#slot, [this.#name, serial, commands.rememberMs, JSON.stringify(stepsFor(verdicts)), this.#owner]);
-    if (reply === '') return [];
-    const lost = new Set(reply.split(' '));
-    const error = leaseLost(this.#queue);
-    return verdicts.flatMap(({ delivery }, index) => (lost.has(delivery.take) ? { index, error } : []));
+    const { steps, splits } = stepsFor(verdicts, this.#options.leaseMs);
+    const reply = await commands.run<string>(SETTLE, this.#slot, [this.#name, serial, commands.rememberMs, JSON.stringify(steps), this.#owner]);
+    const lost = reply === '' ? undefined : new Set(reply.split(' '));
+    const error = lost && leaseLost(this.#queue);
+    const outcomes = error ? verdicts.flatMap(({ delivery }, index) => (lost.has(delivery.take) ? { index, error } : [])) : [];
+    for (const delivery of splits) Object.assign(delivery, { take: `${delivery.take}/${delivery.position}`, position: 0 });
+    return outcomes;
   }
 
   async close(): Promise<void> {

@@ -7,7 +7,7 @@ export type { RedisPipeOptions };
 /** Redis 6.2 or later: one server, Sentinel or Cluster. */
 export class RedisPipe implements Pipe {
   readonly traits: Traits = {
-    name: 'redis',
+    name: 'Redis',
     // Half of what Redis accepts in one string, leaving room for base64 and our own fields.
     maxMessageBytes: 256 * 1024 * 1024,
     // A script over this many messages takes a millisecond or two.

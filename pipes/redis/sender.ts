@@ -85,15 +85,14 @@ export class Sender {
 
   /** Returns false, having done nothing, if the bindings are not at `version`. */
   async #publish(batch: readonly Outgoing[], serial: number, version: string): Promise<boolean> {
-    const frames = new Map<string, string[]>();
+    const args = [this.#name, String(serial), this.#commands.rememberMs, version];
+    let channel: string | undefined;
     for (const item of batch) {
       if (item.queue !== undefined) continue;
-      const lines = frames.get(item.channel!);
-      if (lines) lines.push(writeLine(item));
-      else frames.set(item.channel!, [writeLine(item)]);
+      // Only neighbours share a frame, so that a pattern's subscriber hears several channels in order.
+      if (item.channel === channel) args[args.length - 1] += `\n${writeLine(item)}`;
+      else args.push(this.#names.channel((channel = item.channel!)), writeLine(item));
     }
-    const args = [this.#name, String(serial), this.#commands.rememberMs, version];
-    for (const [channel, lines] of frames) args.push(this.#names.channel(channel), lines.join('\n'));
     return (await this.#commands.run(PUBLISH, this.#names.shared, args)) !== 'stale';
   }
 

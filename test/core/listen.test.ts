@@ -62,4 +62,14 @@ describe('a signal', () => {
     await notices.close();
     expect(getEventListeners(signal, 'abort')).to.deep.equal([]);
   });
+
+  it('yields what was published just before closing, and then ends', async () => {
+    const notices = open();
+    const loop = notices.listen('news');
+    void notices.publish('news', 1);
+    await notices.close();
+    const payloads: unknown[] = [];
+    for await (const { payload } of loop) payloads.push(payload);
+    expect(payloads).to.deep.equal([1]);
+  });
 });

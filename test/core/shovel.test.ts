@@ -130,4 +130,23 @@ describe('shovel', () => {
     for (const options of bad) expect(thrownBy(() => shovel(options as never)).code).to.equal('INVALID_ARGUMENT');
     expect(from.health().workers).to.deep.equal([]);
   });
+
+  it('shows middleware the payload itself', async () => {
+    const [from, to, seen] = [open(), open(), new Log()];
+    from.use({ handle: (next) => (message) => (seen.handler(message), next(message)) });
+    to.use({ send: (next) => (sending) => next({ ...sending, payload: { ...(sending.payload as object), tenant: 'a' } }) });
+    await from.queue('jobs', { id: 7 });
+    shovel({ from, to, queue: 'jobs' });
+    expect((await to.dequeue('jobs', { waitMs: 5000 }))!.payload()).to.deep.equal({ id: 7, tenant: 'a' });
+    expect(seen.items).to.deep.equal([{ id: 7 }]);
+  });
+
+  it('forwards what its source published just before closing', async () => {
+    const [from, to, heard] = [open(), open(), new Log()];
+    await to.subscribe('news', heard.subscriber);
+    await shovel({ from, to, pattern: 'news' }).ready;
+    void from.publish('news', 1);
+    await from.close();
+    expect(await heard.first()).to.equal(1);
+  });
 });

@@ -198,7 +198,7 @@ describe('the dashboard handler', () => {
       try {
         await bury(notices, 'q', [1]);
         const origin = await mount();
-        expect((await ask(`${origin}/health`)).json).to.deep.equal({ ok: true, state: 'connected', broker: 'redis' });
+        expect((await ask(`${origin}/health`)).json).to.deep.equal({ ok: true, state: 'connected', broker: 'Redis' });
         proxy.refuse();
         await reaches(notices, 'disconnected');
         for (const path of ['/health', '/api/queues', '/api/dead?queue=q']) expect((await ask(origin + path)).status, path).to.equal(503);

@@ -215,4 +215,27 @@ export const channels: Case[] = [
     await t.assertHolds(theirs, 'jobs', ['their message']);
     assert.deepEqual(heard.items, ['our broadcast']);
   }),
+
+  testIf(
+    (traits) => traits.orderedChannels,
+    'has heard an awaited publish by the end of unsubscribe',
+    async (t) => {
+      const [notices, heard] = [t.open(), new Log<string>()];
+      const subscription = await notices.subscribe('news', heard.subscriber);
+      await notices.publish('news', 'x'.repeat(200_000));
+      await subscription.unsubscribe();
+      assert.equal(heard.items.length, 1);
+    },
+  ),
+
+  testIf(
+    (traits) => traits.orderedChannels,
+    'keeps the order of one publisher across the channels of a pattern',
+    async (t) => {
+      const notices = t.open();
+      const heard = await record(notices, 'door.*');
+      for (const n of range(6)) void notices.publish(n % 2 ? 'door.shut' : 'door.open', n);
+      assert.deepEqual(await heard.reach(6), range(6));
+    },
+  ),
 ];

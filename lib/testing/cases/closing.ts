@@ -118,4 +118,30 @@ export const closing: Case[] = [
     await other.queue('jobs', 2);
     await t.assertHolds(other, 'jobs', [2]);
   }),
+
+  test('lets the callback of an earlier dequeue send and acknowledge', async (t) => {
+    const [notices, other] = [t.open(), t.open()];
+    await notices.queue('jobs', 1);
+    notices.dequeue('jobs', (_error, message) => {
+      void notices.queue('results', message!.payload());
+      void message!.ack();
+    });
+    await notices.close();
+    await t.assertHolds(other, 'results', [1]);
+    await t.assertHolds(other, 'jobs', []);
+  }),
+
+  test('lets a running handler hear the broadcast that it waits for', async (t) => {
+    const [notices, other] = [t.open(), t.open()];
+    const [started, replies] = [new Log(), new Log()];
+    await notices.subscribe('reply', replies.subscriber);
+    await other.queue('jobs', 1);
+    notices.work('jobs', (message) => (started.handler(message), replies.first()));
+    await started.first();
+    const closed = notices.close();
+    await other.publish('reply', 'done');
+    await closed;
+    assert.deepEqual(replies.items, ['done']);
+    await t.assertHolds(other, 'jobs', []);
+  }),
 ];

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
 import { test, testIf, type Case } from '../trial.js';
-import { assertSameItems, Log, range } from '../waiting.js';
+import { assertSameItems, eventually, Log, range } from '../waiting.js';
 
 // Only a killed holder gets a lease this short: a live one could lose it on a loaded machine.
 const DOOMED_LEASE_MS = 300;
@@ -97,4 +97,18 @@ export const leases: Case[] = [
       assert.deepEqual(await after.reach(1), ['second']);
     },
   ),
+
+  test('extends one message, not those taken with it', async (t) => {
+    const [{ notices: doomed, kill }, other] = [t.openMortal(), t.open()];
+    await other.queueMany('jobs', range(3));
+    const [extended, settled] = await t.take(doomed, 'jobs', 3, { leaseMs: 1000 });
+    await Promise.all([extended!.extend(3_600_000), settled!.extend(3_600_000)]);
+    await settled!.ack();
+    await kill();
+    const seen = new Log<number>();
+    other.work('jobs', seen.handler);
+    const neighbour = range(3).find((n) => n !== extended!.payload() && n !== settled!.payload())!;
+    await eventually(() => assert.ok(seen.items.includes(neighbour)));
+    assert.ok(!seen.items.includes(settled!.payload() as number));
+  }),
 ];

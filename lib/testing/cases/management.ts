@@ -165,4 +165,19 @@ export const management: Case[] = [
       await eventually(async () => assert.deepEqual(await notices.queues(), ['a.dead', 'later', 'queue:b']));
     },
   ),
+
+  testIf(
+    (traits) => traits.flushesDelayed,
+    'starts nothing that its own worker had read ahead before a flush',
+    async (t) => {
+      const [notices, started, gate] = [t.open(), new Log(), t.gate()];
+      await notices.queueMany('jobs', range(500));
+      notices.work('jobs', (message) => (started.handler(message), message.payload() === 200 && gate.opened));
+      await started.reach(201);
+      await notices.flushQueue('jobs');
+      gate.open();
+      await notices.queue('jobs', 'fresh');
+      assert.deepEqual((await started.reach(202)).slice(201), ['fresh']);
+    },
+  ),
 ];

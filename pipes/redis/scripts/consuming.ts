@@ -79,6 +79,9 @@ local function load(name)
   takes[name] = take
   return take
 end
+local function mark(take, position, length)
+  take.record = string.sub(take.record, 1, 13 + position) .. string.rep('1', length) .. string.sub(take.record, 14 + position + length)
+end
 local function bury(entry, obituary, key, id)
   now()
   buried = buried + 1
@@ -98,8 +101,19 @@ for _, verdict in ipairs(cjson.decode(ARGV[4])) do
   if kind == 'renew' then
     if take.leased then call('ZADD', stem .. 'leases', 'GT', now() + argument, name) end
     if take.leased and ARGV[5] ~= '' then own(ARGV[5], argument) end
+  elseif kind == 'split' then
+    -- A longer lease is for one message, so it moves to a take of its own.
+    local alone = name .. '/' .. position
+    local entry = take.record and string.byte(take.record, 14 + position) == 48 and call('LINDEX', stem .. 'processing:' .. name, position)
+    if entry then
+      call('RPUSH', stem .. 'processing:' .. alone, entry)
+      call('HSET', stem .. 'takes', alone, string.sub(take.record, 1, 13) .. '0')
+      mark(take, position, 1)
+      count(1)
+    end
+    if entry or (take.leased and not take.record) then call('ZADD', stem .. 'leases', now() + argument, alone) end
   elseif take.record and kind == 'acks' then
-    take.record = string.sub(take.record, 1, 13 + position) .. string.rep('1', argument) .. string.sub(take.record, 14 + position + argument)
+    mark(take, position, argument)
   elseif take.record and string.byte(take.record, 14 + position) == 48 then
     -- The run that covers a keyed acknowledgement comes after it.
     if kind ~= 'leave' then
@@ -108,7 +122,7 @@ for _, verdict in ipairs(cjson.decode(ARGV[4])) do
       elseif kind == 'release' then front[#front + 1] = entry
       elseif kind == 'retry' then offer(tally(entry, 1, 0), argument > 0 and now() + argument + 1 or 0)
       else bury(entry, argument, key, id) end
-      take.record = string.sub(take.record, 1, 13 + position) .. '1' .. string.sub(take.record, 15 + position)
+      mark(take, position, 1)
     end
     if key and key ~= '' then keys[#keys + 1], ids[#ids + 1] = key, id end
   end

@@ -112,7 +112,7 @@ return #takes == 500 and offset + 500 or 0`);
 
 /** Follows FLUSH. Takes made since then keep their leases. */
 export const DELETE = script(`
-call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'settings', stem .. 'owner')
+call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'settings', stem .. 'owner', stem .. 'dedupe')
 if call('EXISTS', stem .. 'takes') == 0 then call('UNLINK', stem .. 'leases') end`);
 
 /** ARGV: "maxLength ttlMs", with 0 for none. */

@@ -25,6 +25,8 @@ local maxLength = tonumber(string.match(found[2] or '0', '^%d+'))
 local room = maxLength == 0 and math.huge or maxLength - waiting - call('HLEN', stem .. 'next') - call('ZCARD', stem .. 'delayed')
 local terms = ARGV[4] == '' and {} or cjson.decode(ARGV[4])
 local reply, none = {}, {0, '', ''}
+-- Records of de-duplication name their era, so that deleting the queue ends them all at once.
+local era, window = nil, 0
 local function note(kind, id, value)
   reply[kind] = reply[kind] or {}
   reply[kind][id] = value
@@ -32,19 +34,25 @@ end
 for index = 5, #ARGV do
   local entry, term = ARGV[index], terms[index - 4] or none
   local id = string.sub(entry, 3, 38)
-  local first = term[3] ~= '' and call('GET', stem .. 'dedupe:' .. term[3])
+  if term[3] ~= '' then era = era or call('GET', stem .. 'dedupe') or id end
+  local seen = term[3] ~= '' and call('GET', stem .. 'dedupe:' .. term[3])
+  local first = seen and string.sub(seen, 1, 36) == era and string.sub(seen, 37)
   if first then
     note('repeats', id, first)
   elseif room <= 0 then
     note('full', id, true)
   else
     room = room - 1
-    if term[3] ~= '' then call('SET', stem .. 'dedupe:' .. term[3], id, 'PX', term[4]) end
+    if term[3] ~= '' then
+      call('SET', stem .. 'dedupe:' .. term[3], era .. id, 'PX', term[4])
+      window = math.max(window, term[4])
+    end
     local dueAt = term[1] > 0 and now() + term[1] + 1 or 0
     if term[2] ~= '' then join(term[2], id, entry, dueAt) else offer(entry, dueAt) end
   end
 end
 store()
+if window > 0 and window > call('PTTL', stem .. 'dedupe') then call('SET', stem .. 'dedupe', era, 'PX', window) end
 if not found[2] then
   call('SET', stem .. 'settings', '0 0')
   reply.new = true
