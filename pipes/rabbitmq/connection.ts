@@ -28,6 +28,7 @@ export class RabbitMQConnection implements Connection {
   /** By heartbeat, which is what a lease comes to here. One of them is `broker.link`. */
   readonly #taking = new Map<number, Link>();
   readonly #closing = new AbortController();
+  readonly #delays: Delays;
   readonly #settings: Settings;
   readonly #sender: Sender;
   readonly #subscriber: Subscriber;
@@ -42,7 +43,8 @@ export class RabbitMQConnection implements Connection {
     this.#taking.set(heartbeat, link);
     const names = new Names(host.namespace);
     const topology = new Topology(link, names, config);
-    const publisher = new Publisher(this.#sending, topology, new Delays(link, names, topology));
+    this.#delays = new Delays(link, names, topology);
+    const publisher = new Publisher(this.#sending, topology, this.#delays);
     this.#broker = { config, host, names, link, topology, publisher, locks: new Locks(), closing: this.#closing.signal };
     this.#settings = new Settings(this.#broker);
     this.#sender = new Sender(this.#broker, this.#settings);
@@ -152,6 +154,7 @@ export class RabbitMQConnection implements Connection {
     const error = link.error ?? sending.error;
     // It may be another broker that answers next, or one that has lost its data.
     if (error) topology.forgetAll();
+    else if (link.model) this.#delays.restore();
     if (error) host.status({ state: 'disconnected', error });
     else if (!link.model || !sending.model) host.status({ state: 'connecting' });
     else host.status(sending.blocked === undefined ? { state: 'connected' } : { state: 'blocked', reason: sending.blocked });

@@ -1,5 +1,6 @@
+import type { Channel } from 'amqplib';
 import { ifMissing } from './faults.js';
-import type { Link } from './link.js';
+import { ignore, type Link } from './link.js';
 import type { Names } from './names.js';
 import { QUORUM, type Queue, type Topology } from './topology.js';
 import { WAIT } from './wire.js';
@@ -9,7 +10,7 @@ const STEP_MS = 10;
 // RabbitMQ allows a TTL of ten years. Tiers from here up all wait five and a half, which reaches lib's hundred.
 const LONGEST_TIER = 34;
 const TOP_TIER = 52;
-// A deleted tier gives no sign: messages just skip it.
+// Only the first tier of a message's way is seen to be missing when it is sent.
 const RECHECK_MS = 5000;
 
 const waitOf = (tier: number): number => STEP_MS * 2 ** Math.min(tier, LONGEST_TIER);
@@ -34,6 +35,7 @@ export class Delays {
   readonly #link: Link;
   readonly #names: Names;
   readonly #topology: Topology;
+  #used = false;
 
   constructor(link: Link, names: Names, topology: Topology) {
     this.#link = link;
@@ -46,6 +48,7 @@ export class Delays {
   }
 
   async declare(queue: Queue, tiers: ReadonlySet<number>): Promise<void> {
+    this.#used = true;
     await this.#declareFoot();
     const ladder = Array.from({ length: Math.max(...tiers) + 1 }, (_, tier) => this.#declareRung(tier));
     await Promise.all(ladder);
@@ -58,22 +61,34 @@ export class Delays {
     await bind();
   }
 
+  /** Call after a reconnection. */
+  restore(): void {
+    if (this.#used) this.#declareFoot().catch(ignore);
+  }
+
   // A tier keeps what it cannot pass on, and soon stalls. So messages for a deleted queue need somewhere to go.
   #declareFoot(): Promise<void> {
     const sink = this.#names.helper('discard');
     return this.#once(sink, async () => {
       await this.#topology.assert({ name: sink, options: { maxLength: 0, overflow: 'drop-head', arguments: QUORUM } });
       await this.#link.use(async (channel) => {
-        await channel.assertExchange(sink, 'fanout');
+        // Not durable: a restarting broker could restore it before the bindings of `due`, and drop messages of living queues.
+        await channel.assertExchange(sink, 'fanout', { durable: false });
         await channel.bindQueue(sink, sink, '');
         await channel.assertExchange(this.exchange(-1), 'direct', { alternateExchange: sink });
       });
     });
   }
 
-  #declareRung(tier: number): Promise<unknown> {
-    const [name, alternateExchange] = [this.exchange(tier), this.exchange(tier - 1)];
-    return this.#once(`rung ${name}`, () => this.#link.use((channel) => channel.assertExchange(name, 'headers', { alternateExchange })));
+  // Skipping has a binding of its own. As a fallback, it would end delays early while a restarting broker restores its bindings.
+  #declareRung(tier: number): Promise<void> {
+    const [name, below] = [this.exchange(tier), this.exchange(tier - 1)];
+    const declare = async (channel: Channel): Promise<void> => {
+      await channel.assertExchange(name, 'headers');
+      if (tier > 0) await channel.assertExchange(below, 'headers');
+      await channel.bindExchange(below, name, '', { 'x-match': 'all', [WAIT + tier]: false });
+    };
+    return this.#once(`rung ${name}`, () => this.#link.use(declare));
   }
 
   #declareTier(tier: number): Promise<void> {

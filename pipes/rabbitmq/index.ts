@@ -15,9 +15,11 @@ export class RabbitMQPipe implements Pipe {
       name: 'RabbitMQ',
       // The default limit since 4.0.
       maxMessageBytes: 16 * 1024 * 1024,
-      // A batch costs no more than its messages do, so these only need to keep the broker busy.
+      // Large, so that one acknowledgement covers many, and a whole read-ahead goes back in one go.
       batchSize: 2000,
       overlap: 8,
+      // Small, so that early senders go on while the broker confirms the rest.
+      sends: { batchSize: 25, overlap: 128 },
       orderedQueues: true,
       orderedChannels: true,
       exactStats: false,

@@ -39,7 +39,7 @@ export class Publisher {
     if (delayMs <= 0) return { queue, tiers: undefined, exchange: '', routingKey: queue.name, body, properties, copy };
     const tiers = tiersOf(delayMs);
     properties.headers = { ...properties.headers };
-    for (const tier of tiers) properties.headers[WAIT + tier] = true;
+    for (let tier = tiers[0]!; tier >= 0; tier--) properties.headers[WAIT + tier] = tiers.includes(tier);
     return { queue, tiers, exchange: this.#delays.exchange(tiers[0]!), routingKey: queue.name, body, properties, copy };
   }
 

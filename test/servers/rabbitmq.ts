@@ -103,7 +103,8 @@ async function launch({ management = false, tls = false, config = [] }: RabbitMQ
     RABBITMQ_LOGS: '-',
     RABBITMQ_PID_FILE: join(folder, 'pid'),
     RABBITMQ_CONF_ENV_FILE: write('rabbitmq-env.conf', []),
-    RABBITMQ_ADVANCED_CONFIG_FILE: write('advanced.config', ['[].']),
+    // A delayed message that falls due while the broker boots is otherwise passed on only after three minutes.
+    RABBITMQ_ADVANCED_CONFIG_FILE: write('advanced.config', ['[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 3000}]}].']),
     RABBITMQ_ENABLED_PLUGINS_FILE: write('enabled_plugins', [management ? '[rabbitmq_management].' : '[].']),
     RABBITMQ_CONFIG_FILE: write('rabbitmq.conf', [
       `listeners.tcp.1 = 127.0.0.1:${port}`,
