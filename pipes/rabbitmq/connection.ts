@@ -42,10 +42,11 @@ export class RabbitMQConnection implements Connection {
     this.#sending = new Link(config, heartbeat, host.sendTimeoutMs, () => this.#report());
     this.#taking.set(heartbeat, link);
     const names = new Names(host.namespace);
-    const topology = new Topology(link, names, config);
+    const locks = new Locks();
+    const topology = new Topology(link, names, config, locks);
     this.#delays = new Delays(link, names, topology);
     const publisher = new Publisher(this.#sending, topology, this.#delays);
-    this.#broker = { config, host, names, link, topology, publisher, locks: new Locks(), closing: this.#closing.signal };
+    this.#broker = { config, host, names, link, topology, publisher, locks, closing: this.#closing.signal };
     this.#settings = new Settings(this.#broker);
     this.#sender = new Sender(this.#broker, this.#settings);
     this.#subscriber = new Subscriber(this.#broker);

@@ -35,7 +35,7 @@ export class Delays {
   readonly #link: Link;
   readonly #names: Names;
   readonly #topology: Topology;
-  #used = false;
+  readonly #familiar = new Set<string>();
 
   constructor(link: Link, names: Names, topology: Topology) {
     this.#link = link;
@@ -48,7 +48,6 @@ export class Delays {
   }
 
   async declare(queue: Queue, tiers: ReadonlySet<number>): Promise<void> {
-    this.#used = true;
     await this.#declareFoot();
     const ladder = Array.from({ length: Math.max(...tiers) + 1 }, (_, tier) => this.#declareRung(tier));
     await Promise.all(ladder);
@@ -63,14 +62,14 @@ export class Delays {
 
   /** Call after a reconnection. */
   restore(): void {
-    if (this.#used) this.#declareFoot().catch(ignore);
+    if (this.#familiar.size > 0) this.#declareFoot().catch(ignore);
   }
 
   // A tier keeps what it cannot pass on, and soon stalls. So messages for a deleted queue need somewhere to go.
   #declareFoot(): Promise<void> {
     const sink = this.#names.helper('discard');
     return this.#once(sink, async () => {
-      await this.#topology.assert({ name: sink, options: { maxLength: 0, overflow: 'drop-head', arguments: QUORUM } });
+      await this.#assert({ name: sink, options: { maxLength: 0, overflow: 'drop-head', arguments: QUORUM } });
       await this.#link.use(async (channel) => {
         // Not durable: a restarting broker could restore it before the bindings of `due`, and drop messages of living queues.
         await channel.assertExchange(sink, 'fanout', { durable: false });
@@ -101,9 +100,14 @@ export class Delays {
       arguments: { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once' },
     };
     return this.#once(name, async () => {
-      await this.#topology.assert({ name, options });
+      await this.#assert({ name, options });
       await this.#link.use((channel) => channel.bindQueue(name, name, '', { 'x-match': 'all', [WAIT + tier]: true }));
     });
+  }
+
+  async #assert(queue: Queue): Promise<void> {
+    await this.#topology.assert(queue, this.#familiar.has(queue.name));
+    this.#familiar.add(queue.name);
   }
 
   #once<T>(key: string, declare: () => Promise<T>): Promise<T> {

@@ -1,24 +1,18 @@
 import type { Channel, Options } from 'amqplib';
-import { newId } from '../../lib/pipe/index.js';
-import { ACCESS_REFUSED, brokerReason, ifForbidden, ifMissing, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './faults.js';
+import { ACCESS_REFUSED, brokerReason, ifMissing, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './faults.js';
+import { Founder, QUORUM, type Queue } from './founder.js';
 import type { Link } from './link.js';
+import type { Locks } from './locks.js';
 import type { Names } from './names.js';
 import type { Config } from './options.js';
 import { STORED } from './wire.js';
 
-// Never reached, on any version: 4.x defaults to 20, and before it -1 drops a message at its first return.
-// With no limit at all, a returned message would go to the back of the queue.
-export const QUORUM = { 'x-queue-type': 'quorum', 'x-delivery-limit': Number.MAX_SAFE_INTEGER };
+export { QUORUM, type Queue } from './founder.js';
+
 // Queues named after ids are endless, so what is remembered starts again at this size.
 const REMEMBERED = 10_000;
 // When a quorum queue is slower than this to give its length, the broker may answer 0 for it.
 const COUNT_TIMEOUT_MS = 240;
-
-export interface Queue {
-  /** In the broker. */
-  readonly name: string;
-  readonly options: Options.AssertQueue;
-}
 
 export interface Shape {
   /** `ours` is a quorum queue with our delivery limit. An `unknown` one may drop what is returned to it. */
@@ -51,15 +45,13 @@ export class Topology {
   readonly #config: Config;
   readonly #queues = new Map<string, Queue>();
   readonly #declared = new Map<string, { done: Promise<unknown>; at: number }>();
-  readonly #scratch: string;
-  #lastFlush: Promise<void> = Promise.resolve();
-  #nextFlush: Promise<void> | undefined;
+  readonly #founder: Founder;
 
-  constructor(link: Link, names: Names, config: Config) {
+  constructor(link: Link, names: Names, config: Config, locks: Locks) {
     this.#link = link;
     this.#names = names;
     this.#config = config;
-    this.#scratch = names.helper('scratch', newId());
+    this.#founder = new Founder(link, names, locks);
     this.exchanges = [names.helper('channels'), names.helper('bound')];
   }
 
@@ -97,12 +89,9 @@ export class Topology {
     });
   }
 
-  /** Declares the queue with just these options, and makes sure that a new one will outlive the broker. */
-  async assert(queue: Queue): Promise<void> {
-    const frail = this.#link.version.startsWith('3.') && queue.options.arguments?.['x-queue-type'] === 'quorum';
-    const isNew = frail && (await this.count(queue).catch(() => 0)) === undefined;
-    await this.#link.use((channel) => channel.assertQueue(queue.name, queue.options));
-    if (isNew) await this.#flushDirectory();
+  /** Declares the queue with just these options. */
+  assert(queue: Queue, familiar = false): Promise<void> {
+    return this.#founder.assert(queue, familiar);
   }
 
   /** How many messages are ready, or `undefined` if there is no such queue. */
@@ -158,23 +147,5 @@ export class Topology {
 
   forgetAll(): void {
     this.#declared.clear();
-  }
-
-  /**
-   * RabbitMQ 3.10 keeps its record of the newest quorum queue in memory for a moment. Killed then, it loses that
-   * queue's confirmed messages and never runs it again. Creating another writes the record out.
-   */
-  #flushDirectory(): Promise<void> {
-    const flush = async (channel: Channel): Promise<void> => {
-      await channel.assertQueue(this.#scratch, { expires: 60_000, arguments: QUORUM });
-      await channel.deleteQueue(this.#scratch);
-    };
-    // Queues created while one flush runs share the next.
-    return (this.#nextFlush ??= this.#lastFlush.then(() => {
-      this.#nextFlush = undefined;
-      const flushed = this.#link.use(flush).catch(ifForbidden);
-      this.#lastFlush = flushed.catch(() => {});
-      return flushed;
-    }));
   }
 }

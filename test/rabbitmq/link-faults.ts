@@ -150,6 +150,17 @@ export function linkFaults(server: RabbitMQServer): void {
     }
   });
 
+  it('instances that all create one queue at once keep their connections', async (rig) => {
+    const [instances, handled] = [range(5).map(() => rig.notices()), new Log()];
+    await Promise.all(instances.map((notices) => notices.ready()));
+    for (const round of range(10)) {
+      await Promise.all(instances.map((notices, index) => sleep(index).then(() => notices.work(`${rig.name}-${round}`, handled.handler))));
+      await instances[0]!.queue(`${rig.name}-${round}`, round);
+      await handled.reach(round + 1);
+    }
+    expect(instances.flatMap(({ errors }) => errors.items.map(String))).to.deep.equal([]);
+  });
+
   it('a ledger that another holds locked is reported once, and stops no worker', async (rig) => {
     const [notices, bare, handled] = [rig.notices(), await rig.bare(), new Log()];
     await notices.queueMany(rig.name, range(3));

@@ -27,7 +27,9 @@ export function processFaults(server: RabbitMQServer): void {
       for (let deaths = 0, exited = false; !exited; deaths++) {
         expect(deaths).to.be.below(8);
         const program = rig.program(server, code);
-        exited = (await program.ended).code === 0;
+        const { code: status, stderr } = await program.ended;
+        expect(status, stderr).to.be.oneOf([0, null]);
+        exited = status === 0;
         for (const line of program.lines) handled.add(line);
       }
       notices.work(rig.name, (message) => void handled.add(String(message.payload())));
