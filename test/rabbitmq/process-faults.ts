@@ -20,10 +20,10 @@ export function processFaults(server: RabbitMQServer): void {
           await new Promise(setImmediate);
           writeSync(1, message.payload() + '\\n');
         }, { concurrency: 5, attempts: 3 });
-        setInterval(async () => {
-          const { waiting, dead } = await notices.stats('${rig.name}');
-          if (dead >= 2 && waiting === 0) process.exit((await notices.close(), 0));
-        }, 50);`;
+        for (let stats; !(stats?.dead >= 2 && stats.waiting === 0); stats = await notices.stats('${rig.name}')) {
+          await new Promise((resolve) => setTimeout(resolve, 50));
+        }
+        await notices.close();`;
       for (let deaths = 0, exited = false; !exited; deaths++) {
         expect(deaths).to.be.below(8);
         const program = rig.program(server, code);
