@@ -6,6 +6,7 @@ import type { Body, Broadcast, Content, Headers, Outgoing, Stored } from '../../
 const BAR = 0x7c;
 const NEWLINE = 0x0a;
 const TILDE = 0x7e;
+const SHORT_BYTES = 512;
 const LATEST_DATE = 8.64e15;
 
 interface Meta {
@@ -49,7 +50,12 @@ export function writeEntry(item: Outgoing, id: string): string | Buffer {
 }
 
 /** An entry as text if it is text, which is far quicker to take apart. */
-export const textOrBytes = (raw: Buffer): string | Buffer => (isUtf8(raw) ? raw.toString() : raw);
+export function textOrBytes(raw: Buffer): string | Buffer {
+  // Short entries are nearly always text, and bad bytes show in it as U+FFFD: that saves a call into Node.
+  if (raw.length > SHORT_BYTES) return isUtf8(raw) ? raw.toString() : raw;
+  const text = raw.toString();
+  return text.includes('\uFFFD') ? raw : text;
+}
 
 const find = (raw: string | Buffer, from: number): number => (typeof raw === 'string' ? raw.indexOf('|', from) : raw.indexOf(BAR, from));
 const textOf = (raw: string | Buffer, from: number, to: number): string => (typeof raw === 'string' ? raw.slice(from, to) : raw.toString('utf8', from, to));
