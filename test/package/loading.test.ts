@@ -20,7 +20,7 @@ async function loadedBy(url: string): Promise<string[]> {
     session.post('Debugger.enable');
   `);
   expect(code, stderr).to.equal(0);
-  expect(stdout).to.include('/lib/notices.js');
+  expect(stdout).to.include('/lib/index.js');
   return OPTIONAL.filter((part) => stdout.includes(`/${part}/`));
 }
 
