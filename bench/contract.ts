@@ -32,6 +32,8 @@ export interface Work {
   batch?: number;
   schema?: boolean;
   fanOut?: 'bound' | 'by hand';
+  /** Messages are sent by a second instance, with connections of its own. */
+  apart?: boolean;
   /** Other queues of the instance use keys, de-duplication, batches, schemas and bindings. */
   neighbours?: boolean;
 }

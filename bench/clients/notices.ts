@@ -82,7 +82,10 @@ async function open(notices: Notices, name: string, setup: Setup): Promise<Queue
   if (fanOut === 'bound') await Promise.all(names.map((queue) => notices.bind(name, queue)));
   let worker: { stop(): Promise<void> } | undefined;
 
+  const elsewhere = setup.apart ? await start(setup) : undefined;
+
   function sender(): Queue['send'] {
+    if (elsewhere) return (payload) => elsewhere.queue(name, payload);
     if (fanOut === 'bound') return (payload) => calls.publish(name, payload);
     if (fanOut) return (payload) => Promise.all(names.map((queue) => calls.queue(queue, payload)));
     if (setup.callbacks) return (payload) => new Promise((resolve, reject) => calls.queue(name, payload, (error, id) => (error ? reject(error) : resolve(id))));
@@ -111,6 +114,7 @@ async function open(notices: Notices, name: string, setup: Setup): Promise<Queue
     redrive: () => notices.redrive(name),
     async close() {
       await worker?.stop();
+      await elsewhere?.close();
       if (url.startsWith('amqp:')) await notices.deleteQueue(name);
     },
   };

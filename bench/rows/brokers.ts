@@ -1,5 +1,5 @@
 // The main paths of each pipe, with an empty handler.
-import { bothWays, instance, peer, redisPeers, rowsOf, type Row } from './row.js';
+import { bothWays, instance, ours, peer, redisPeers, rowsOf, type Row } from './row.js';
 
 const redis = rowsOf('redis', 'redis');
 const onRedis = [...bothWays, ...redisPeers];
@@ -36,7 +36,7 @@ export const brokerRows: Row[] = [
   redis('latency', [
     { title: 'Idle queue to handler, median', metric: 'median', unit: 'ms', ratio: 1.25 },
     { title: 'Idle queue to handler, 99th percentile', metric: 'p99', unit: 'ms', ratio: 1.25 },
-  ], 'latency', {}, onRedis, { count: 500, least: 20 }),
+  ], 'latency', {}, [...onRedis, ours('sent by another instance', { apart: true })], { count: 500, least: 20 }),
   redis('footprint', { title: 'Memory per waiting message', metric: 'bytes', unit: 'B', ratio: 0.8 }, 'footprint', { callers: 100 }, onRedis, { count: 10_000 }),
   redis('broadcast', { title: 'Broadcast, end to end', ratio: 2 }, 'broadcast', {}, [...bothWays, peer('ioredis'), peer('mqemitter-redis')]),
 

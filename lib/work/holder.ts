@@ -16,6 +16,11 @@ type Terms = ConsumeOptions & { undecoded?: boolean };
 
 const UNHEARD: Receiver = { succeed: () => {}, fail: () => {} };
 
+/** What a verdict costs a broker, as bytes, so that a batch of those that move their message stays small. */
+function weightOf({ kind, delivery }: Verdict): number {
+  return kind === 'ack' ? 0 : delivery.body.length + (kind === 'bury' ? 8192 : 2048);
+}
+
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their verdicts. */
 export class Holder {
   /** The memory that its leases take. */
@@ -149,7 +154,7 @@ export class Holder {
     lease.judged = true;
     if (this.#closed) return lease.fail(closedError());
     // The next message of a key waits for this one's verdict.
-    this.#verdicts.add(verdict, 0, lease, undefined, awaited || verdict.kind !== 'ack' || lease.delivery.key !== undefined);
+    this.#verdicts.add(verdict, weightOf(verdict), lease, undefined, awaited || verdict.kind !== 'ack' || lease.delivery.key !== undefined);
   }
 
   #renew(lease: Lease, now: number, asker: Receiver): void {

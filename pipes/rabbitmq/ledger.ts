@@ -39,6 +39,8 @@ export class Ledger {
   /** What the broker has not confirmed. It still holds for this consumer, and goes out with the next page. */
   readonly #unwritten = new Map<string, Note | null>();
   #restsUntil = 0;
+  /** The notes could not be read when last needed. */
+  #blind = false;
 
   constructor(broker: Broker, queue: string) {
     this.#broker = broker;
@@ -59,7 +61,7 @@ export class Ledger {
   async consult(marks: readonly Mark[]): Promise<void> {
     const explained = ({ key, crashes, returns }: Mark): boolean =>
       crashes !== undefined || (returns > 0 && this.#notes.get(key)?.[0] === returns);
-    if (!marks.every(explained)) await this.#briefly(() => this.study());
+    if (!marks.every(explained)) this.#blind = !(await this.#briefly(() => this.study()));
   }
 
   note(key: string): Note | undefined {
@@ -71,7 +73,9 @@ export class Ledger {
     const note = this.#notes.get(key);
     // A classic queue says only that the message has been out before.
     if (returns === 0) return note?.[1] === 0 ? 0 : 1;
-    return note ? Math.min(returns, note[1] + Math.max(0, returns - note[0])) : returns;
+    // Without the notes, hand-backs would pass for crashes, and sound messages be buried as poison.
+    const unexplained = Math.min(Math.max(0, returns - (note?.[0] ?? 0)), this.#blind ? 0 : Infinity);
+    return Math.min(returns, (note?.[1] ?? 0) + unexplained);
   }
 
   /** Call before returning these, and after `study` or `consult`. */
@@ -104,25 +108,27 @@ export class Ledger {
     });
   }
 
-  async #briefly(work: () => Promise<unknown>): Promise<void> {
-    if (performance.now() < this.#restsUntil) return;
+  /** Returns whether the work succeeded in time. */
+  async #briefly(work: () => Promise<unknown>): Promise<boolean> {
+    if (performance.now() < this.#restsUntil) return false;
     const { host, closing } = this.#broker;
     const ended = new Bell();
-    let inTime = false;
-    const end = (): void => {
-      inTime = true;
+    let succeeded: boolean | undefined;
+    const end = (outcome: boolean) => (): void => {
+      succeeded = outcome;
       ended.ring();
     };
-    work().then(end, end);
+    work().then(end(true), end(false));
     await ended.wait(PATIENCE_MS, closing);
-    if (inTime || closing.aborted) return;
+    if (succeeded !== undefined || closing.aborted) return succeeded ?? false;
     this.#restsUntil = performance.now() + REST_MS;
     const what = `RabbitMQ's queue ${JSON.stringify(this.#notebook.queue.name)} is locked or not answering`;
     host.warn(
       new NoticesError(
         'UNAVAILABLE',
-        `${what}, so messages that are handed back may each spend an attempt. If this lasts, delete that queue.`,
+        `${what}, so crashes are not counted against messages for now. If this lasts, delete that queue.`,
       ),
     );
+    return false;
   }
 }

@@ -37,7 +37,7 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
   const commands = new Commands(dialer, host, changed, () => subscriber.follow());
   const subscriber: Subscriber = new Subscriber(dialer, commands, names, host, report);
   const catalog = new Catalog(commands, names);
-  const sender = new Sender(commands, catalog, names, options.replicas);
+  const sender = new Sender(commands, catalog, names, options.replicas, (slot) => subscriber.wake(slot.wake));
   const inspector = new Inspector(commands, catalog);
   // A binding that a failover loses would drop every later copy, each confirmed.
   const rebind = (command: 'SADD' | 'SREM', pattern: string, queue: string): Promise<void> => {

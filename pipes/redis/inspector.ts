@@ -7,12 +7,10 @@ import { Entry, textOrBytes } from './wire.js';
 
 const IDS_PER_CALL = 200;
 
-/** A dead letter is "1|key", its obituary and its entry, a line each. */
-function readLetter(id: Buffer, letter: Buffer): Buried {
-  const afterKey = letter.indexOf('\n');
-  const afterObituary = letter.indexOf('\n', afterKey + 1);
-  const obituary = JSON.parse(letter.toString('utf8', afterKey + 1, afterObituary)) as Obituary;
-  return Object.assign(new Entry(textOrBytes(letter.subarray(afterObituary + 1))), obituary, { id: id.toString() });
+/** A letter is "1|key", a newline and the entry. */
+function readLetter([id, letter, obituary]: [Buffer, Buffer, Buffer]): Buried {
+  const entry = new Entry(textOrBytes(letter.subarray(letter.indexOf('\n') + 1)));
+  return Object.assign(entry, JSON.parse(obituary.toString()) as Obituary, { id: id.toString() });
 }
 
 /** The calls about a queue as a whole. */
@@ -37,7 +35,7 @@ export class Inspector {
   }
 
   async deadLetters(queue: string, { offset, limit }: Page): Promise<Buried[]> {
-    return (await this.#run<[Buffer, Buffer][]>(DEAD_LETTERS, queue, [offset, limit], true)).map(([id, letter]) => readLetter(id, letter));
+    return (await this.#run<[Buffer, Buffer, Buffer][]>(DEAD_LETTERS, queue, [offset, limit], true)).map(readLetter);
   }
 
   async clearDead(how: 'redrive' | 'purge', queue: string, { limit, ids }: Selection): Promise<number> {

@@ -1,7 +1,7 @@
 import { asNoticesError, newId, NoticesError, queueFull, unrouted, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
 import type { Catalog } from './catalog.js';
 import type { Argument, Commands } from './commands.js';
-import type { Names } from './names.js';
+import type { Names, Slot } from './names.js';
 import { PUBLISH, SEND } from './scripts/sending.js';
 import { writeEntry, writeLine } from './wire.js';
 
@@ -36,10 +36,12 @@ export class Sender {
   readonly #catalog: Catalog;
   readonly #names: Names;
   readonly #replicas: number | undefined;
+  readonly #wake: (slot: Slot) => void;
   /** A repeat must go where the first try went, or Redis would take a new copy for one that it has. */
   #pinned: { serial: number; routes: Map<Outgoing, Route> } | undefined;
 
-  constructor(commands: Commands, catalog: Catalog, names: Names, replicas: number | undefined) {
+  constructor(commands: Commands, catalog: Catalog, names: Names, replicas: number | undefined, wake: (slot: Slot) => void) {
+    this.#wake = wake;
     this.#commands = commands;
     this.#catalog = catalog;
     this.#names = names;
@@ -120,6 +122,9 @@ export class Sender {
     if (special) {
       const terms = indexes.map((index) => batch[index]!).map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]);
       args[3] = JSON.stringify(terms);
+    } else {
+      // Our own idle consumers need not wait for Redis to call: their take follows this send on the wire.
+      this.#wake(slot);
     }
     let text: string;
     try {

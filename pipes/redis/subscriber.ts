@@ -179,16 +179,16 @@ export class Subscriber {
       const error = this.#dialer.failed(thrown);
       if (error.code !== 'UNAVAILABLE') this.#host.warn(error);
     }
-    for (const channel of channels) this.#wake(channel);
+    for (const channel of channels) this.wake(channel);
   }
 
-  #wake(channel: string): void {
+  wake(channel: string): void {
     for (const wake of this.#sleepers.get(channel) ?? []) wake();
   }
 
   #receive(redisChannel: string, frame: Buffer, by: string): void {
     const channel = this.#names.channelOf(redisChannel);
-    if (channel === undefined) return this.#wake(redisChannel);
+    if (channel === undefined) return this.wake(redisChannel);
     // Overlapping topics each bring the frame, one straight after another. The same topic twice is a new frame.
     const last = this.#last;
     if (last?.channel === channel && !last.by.includes(by) && last.frame.equals(frame)) return void last.by.push(by);

@@ -87,11 +87,12 @@ local function bury(entry, obituary, key, id)
   buried = buried + 1
   -- Another program's entry may name a key that it never joined, and must not join it on a redrive.
   local chained = key ~= '' and (call('HGET', stem .. 'tails', key) == id or call('HEXISTS', stem .. 'next', id) == 1)
-  local letter, score = '1|' .. (chained and key or '') .. '\\n' .. obituary .. '\\n' .. entry, microseconds + buried
+  local letter, score = '1|' .. (chained and key or '') .. '\\n' .. entry, microseconds + buried
   if call('HSETNX', stem .. 'letters', id, letter) == 0 then
     id = id .. string.format('-%.0f', score)
     call('HSET', stem .. 'letters', id, letter)
   end
+  call('HSET', stem .. 'obituaries', id, obituary)
   call('ZADD', stem .. 'dead', score, id)
 end
 

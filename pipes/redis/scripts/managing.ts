@@ -42,12 +42,12 @@ end
 return reply`,
 );
 
-/** ARGV: offset, limit. Replies with ids and letters. */
+/** ARGV: offset, limit. Replies with each one's id, letter and obituary. */
 export const DEAD_LETTERS = script(`
 local reply, bytes, first = {}, 0, tonumber(ARGV[1])
 for _, id in ipairs(call('ZRANGE', stem .. 'dead', first, first + math.min(tonumber(ARGV[2]), 256) - 1)) do
   local letter = call('HGET', stem .. 'letters', id) or ''
-  reply[#reply + 1] = {id, letter}
+  reply[#reply + 1] = {id, letter, call('HGET', stem .. 'obituaries', id) or '{}'}
   bytes = bytes + #letter
   if bytes > 1048576 then break end
 end
@@ -67,7 +67,7 @@ for _, id in ipairs(ids) do
   local letter = ARGV[1] == 'redrive' and call('HGET', stem .. 'letters', id)
   if letter then
     local afterKey = string.find(letter, '\\n', 1, true)
-    local key, entry = string.sub(letter, 3, afterKey - 1), untally(string.sub(letter, string.find(letter, '\\n', afterKey + 1, true) + 1))
+    local key, entry = string.sub(letter, 3, afterKey - 1), untally(string.sub(letter, afterKey + 1))
     if key == '' then offer('~0,0,r~' .. entry, 0) else join(key, string.match(entry, '^1|([^|]*)'), '~0,0,r~' .. entry, 0) end
     bytes = bytes + #letter
   end
@@ -75,7 +75,8 @@ for _, id in ipairs(ids) do
 end
 store()
 inChunks('HDEL', stem .. 'letters', cleared)
-inChunks('ZREM', stem .. 'dead', cleared)
+inChunks('HDEL', stem .. 'obituaries', cleared)
+if #ARGV > 2 then inChunks('ZREM', stem .. 'dead', cleared) elseif #cleared > 0 then call('ZREMRANGEBYRANK', stem .. 'dead', 0, #cleared - 1) end
 return #cleared`,
 );
 
@@ -112,7 +113,7 @@ return #takes == 500 and offset + 500 or 0`);
 
 /** Follows FLUSH. Takes made since then keep their leases. */
 export const DELETE = script(`
-call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'settings', stem .. 'owner', stem .. 'dedupe')
+call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'obituaries', stem .. 'settings', stem .. 'owner', stem .. 'dedupe')
 if call('EXISTS', stem .. 'takes') == 0 then call('UNLINK', stem .. 'leases') end`);
 
 /** ARGV: "maxLength ttlMs", with 0 for none. */
