@@ -7,8 +7,15 @@ export interface Traits {
   readonly batchSize: number;
   /** How many sends, takes or settles may each be in flight at once. */
   readonly overlap: number;
-  /** Other figures for sends alone. A batch resolves as a whole, so a broker that confirms singly wants many small ones. */
-  readonly sends?: { readonly batchSize: number; readonly overlap: number };
+  /** Other terms for sends alone. A batch resolves as a whole, so a broker that confirms singly wants many small ones. */
+  readonly sends?: {
+    readonly batchSize: number;
+    readonly overlap: number;
+    /** A burst starts to leave once this many wait, so that the broker works while the rest are encoded. */
+    readonly headStart?: number;
+    /** A batch with a broadcast overlaps no other. */
+    readonly soloBroadcasts?: boolean;
+  };
   /** Requests cost money, so lib waits a moment to fill batches of takes and acknowledgements. */
   readonly metered?: boolean;
   /** The broker is in this process and cannot be away, so calls need no timeout. */

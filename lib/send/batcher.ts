@@ -22,7 +22,7 @@ export interface Cargo<T> {
   /** Batch limits in place of the pipe's usual ones. */
   pace?(traits: Traits): Traits['sends'];
   /** A batch with such an item overlaps no other. */
-  solitary?(item: T): boolean;
+  solitary?(item: T, traits: Traits): boolean;
   /** Called when a batch has ended. */
   landed?(): void;
 }
@@ -61,6 +61,7 @@ export class Batcher<T> {
   readonly #waiting = new Deque<Entry<T>>();
   readonly #watchdog: Watchdog;
   #traits: Traits | undefined;
+  #headStart = Infinity;
   #flights: Flight<T>[] = [];
   #serial = 0;
   #scheduled = false;
@@ -89,6 +90,8 @@ export class Batcher<T> {
     this.#waiting.push(entry);
     if (urgent) this.#urgent = this.added;
     this.#schedule();
+    // Each further part is twice the size, so that a long burst still takes few requests.
+    if (this.#waiting.length === this.#headStart * (1 << this.#flights.length) && !this.#cargo.solitary?.(item, this.#traits!)) this.#dispatch();
   }
 
   flushed(): Promise<void> | undefined {
@@ -128,9 +131,13 @@ export class Batcher<T> {
 
   readonly #pump = (): void => {
     this.#scheduled = false;
+    this.#dispatch();
+  };
+
+  #dispatch(): void {
     const { traits: given, refusal } = this.#link;
     if (!given || refusal?.code === 'CLOSED') return this.abandon(refusal!);
-    const traits = (this.#traits ??= { ...given, ...this.#cargo.pace?.(given) });
+    const traits = this.#traits ?? this.#adopt(given);
     if (!traits.inProcess && this.#waiting.length > 0) this.#watchdog.start();
     while (this.#waiting.length > 0 && this.#hasRoom(traits) && !this.#lingers(traits)) {
       const flight = this.#cut(traits);
@@ -138,14 +145,20 @@ export class Batcher<T> {
       this.#flights.push(flight);
       void this.#fly(flight, ++this.#serial, this.#cargo.ordered || traits.overlap === 1);
     }
-  };
+  }
+
+  #adopt(given: Traits): Traits {
+    const pace = this.#cargo.pace?.(given);
+    this.#headStart = pace?.headStart ?? Infinity;
+    return (this.#traits = { ...given, ...pace });
+  }
 
   #hasRoom({ overlap }: Traits): boolean {
     const flights = this.#flights;
     if (flights.length === 0) return true;
     if (overlap === 1) return false;
     if (!this.#cargo.ordered) return flights.filter((flight) => flight.airborne).length < overlap;
-    return flights.length < overlap && !flights.some((flight) => flight.repeating);
+    return flights.length < overlap && !flights.some((flight) => flight.repeating || flight.solitary);
   }
 
   #lingers({ metered, batchSize }: Traits): boolean {
@@ -168,8 +181,8 @@ export class Batcher<T> {
         if (gate !== this.#awaited) void (this.#awaited = gate).opened.then(this.#pump);
         break;
       }
-      if (traits.overlap > 1 && this.#cargo.solitary?.(item)) {
-        if (this.#flights.some((flight) => flight.solitary)) break;
+      if (traits.overlap > 1 && this.#cargo.solitary?.(item, traits)) {
+        if (this.#flights.length > 0) break;
         solitary = true;
       }
       this.#waiting.shift();

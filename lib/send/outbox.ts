@@ -54,7 +54,7 @@ export class Outbox extends Batcher<Outgoing> {
       ordered: true,
       pace: (traits) => traits.sends,
       result: (item) => item.id || undefined,
-      solitary: (item) => item.key !== undefined,
+      solitary: (item, traits) => (item.queue === undefined ? traits.sends?.soloBroadcasts === true : item.key !== undefined && !traits.orderedQueues),
       explain,
       screen,
     });

@@ -13,6 +13,7 @@ export class RedisPipe implements Pipe {
     // A script over this many messages takes a millisecond or two.
     batchSize: 1000,
     overlap: 1,
+    sends: { batchSize: 1000, overlap: 6, headStart: 50, soloBroadcasts: true },
     orderedQueues: true,
     orderedChannels: true,
     exactStats: true,

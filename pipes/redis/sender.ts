@@ -27,8 +27,8 @@ interface Reply {
 const stored = (error: NoticesError): NoticesError => new NoticesError(error.code, error.message, { cause: error.cause, mayBeStored: true });
 
 /**
- * Sends a batch as one script for each queue and one for all broadcasts. One batch is in flight at a time,
- * so Redis need only remember the last serial to know a repeat.
+ * Sends a batch as one script for each queue and one for all broadcasts. Batches overlap, but each names the one
+ * before it and is refused if that is missing, so Redis need only remember the last serial to know a repeat.
  */
 export class Sender {
   readonly #name = newId().slice(-12);
@@ -37,6 +37,9 @@ export class Sender {
   readonly #names: Names;
   readonly #replicas: number | undefined;
   readonly #wake: (slot: Slot) => void;
+  /** For each queue, the serials that have no final answer yet, in order. */
+  readonly #open = new Map<string, number[]>();
+  #latest = 0;
   /** A repeat must go where the first try went, or Redis would take a new copy for one that it has. */
   #pinned: { serial: number; routes: Map<Outgoing, Route> } | undefined;
 
@@ -49,6 +52,9 @@ export class Sender {
   }
 
   send(batch: readonly Outgoing[], serial: number): Promise<Outcome[]> {
+    // Lib repeats a batch only when all before it are over.
+    if (serial <= this.#latest) for (const queue of this.#open.keys()) this.#close(queue, (open) => open < serial);
+    else this.#latest = serial;
     return batch.every((item) => item.queue !== undefined) ? this.#store(batch, serial, undefined) : this.#broadcast(batch, serial);
   }
 
@@ -102,7 +108,7 @@ export class Sender {
     const parts = new Map<string, Part>();
     const add = (queue: string, index: number, entry: Argument, special: boolean): void => {
       let part = parts.get(queue);
-      if (!part) parts.set(queue, (part = { indexes: [], args: [this.#name, String(serial), this.#commands.rememberMs, ''], special }));
+      if (!part) parts.set(queue, (part = { indexes: [], args: [this.#name, String(serial), this.#commands.rememberMs, '', this.#follow(queue, serial)], special }));
       part.indexes.push(index);
       part.args.push(entry);
       part.special ||= special;
@@ -113,11 +119,25 @@ export class Sender {
       const entry = queues.length > 0 ? writeEntry(item, id) : '';
       for (const queue of queues) add(queue, index, entry, false);
     });
-    const all = Array.from(parts, ([queue, part]) => this.#storePart(queue, part, batch, routes));
+    const all = Array.from(parts, ([queue, part]) => this.#storePart(queue, part, serial, batch, routes));
     return all.length === 1 ? all[0]! : Promise.all(all).then((outcomes) => outcomes.flat());
   }
 
-  async #storePart(queue: string, { indexes, args, special }: Part, batch: readonly Outgoing[], routes: Map<Outgoing, Route> | undefined): Promise<Outcome[]> {
+  /** Notes that `serial` is under way, and returns the one that it must follow, or 0. */
+  #follow(queue: string, serial: number): string {
+    const open = this.#open.get(queue) ?? [];
+    const before = open.findLast((other) => other < serial) ?? 0;
+    if (!open.includes(serial)) this.#open.set(queue, [...open, serial].toSorted((a, b) => a - b));
+    return String(before);
+  }
+
+  #close(queue: string, over: (serial: number) => boolean): void {
+    const left = this.#open.get(queue)?.filter((serial) => !over(serial));
+    if (left?.length) this.#open.set(queue, left);
+    else this.#open.delete(queue);
+  }
+
+  async #storePart(queue: string, { indexes, args, special }: Part, serial: number, batch: readonly Outgoing[], routes: Map<Outgoing, Route> | undefined): Promise<Outcome[]> {
     const slot = this.#catalog.slot(queue);
     if (special) {
       const terms = indexes.map((index) => batch[index]!).map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]);
@@ -129,9 +149,13 @@ export class Sender {
     let text: string;
     try {
       text = await (this.#replicas ? this.#commands.replicated<string>(this.#replicas, SEND, slot, args) : this.#commands.run<string>(SEND, slot, args));
+      if (text === 'early') throw new NoticesError('UNAVAILABLE', 'An earlier send to this queue has not been stored.');
     } catch (thrown) {
-      return indexes.map((index) => ({ index, error: asNoticesError(thrown) }));
+      const error = asNoticesError(thrown);
+      if (error.code !== 'UNAVAILABLE') this.#close(queue, (open) => open === serial);
+      return indexes.map((index) => ({ index, error }));
     }
+    this.#close(queue, (open) => open <= serial);
     if (text === '' && slot.listed) return [];
     const reply = (text === '' ? {} : JSON.parse(text)) as Reply;
     await this.#catalog.list(queue, reply.new);

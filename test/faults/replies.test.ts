@@ -48,6 +48,15 @@ for (const borrowed of [false, true]) {
       await counts(direct, 'jobs', { waiting: 3, delayed: 1 });
     });
 
+    it('to overlapping batches gives each its own answers, and keeps their order', async (rig) => {
+      const { board, notices, direct } = await setUp(rig);
+      await direct.configureQueue('jobs', { maxLength: 120 });
+      await notices.queue('other', 0);
+      const [error] = await Promise.all([failure(notices.queueMany('jobs', range(900)), 'QUEUE_FULL'), board.loseReply(SEND)]);
+      expect(error.failures!.map(({ index }) => index)).to.deep.equal(range(900).slice(120));
+      expect(payloadsOf(await direct.peek('jobs', { limit: 900 }))).to.deep.equal(range(120));
+    });
+
     for (const [step, script] of [
       ['copies', SEND],
       ['broadcast', PUBLISH],

@@ -14,16 +14,15 @@ export function script(...pieces: string[]): Script {
 /** Makes a repeat of a call return the first reply. Needs ARGV 1 to 3: the caller's name, its serial, how long to remember. */
 export const ONCE = `
 local marker = stem .. 'last:' .. ARGV[1]
-local function earlierReply(noted)
-  if not noted then return end
-  local serial, reply = string.match(noted, '^(%d+) (.*)$')
-  if tonumber(serial) < tonumber(ARGV[2]) then return end
+local function earlierReply(last)
+  if not last or tonumber(last) < tonumber(ARGV[2]) then return end
   -- A write, so that a WAIT after this call also covers the first.
   call('PEXPIRE', marker, ARGV[3])
-  return reply
+  return call('GET', marker .. ':' .. ARGV[2]) or ''
 end
 local function remember(reply)
-  redis.pcall('SET', marker, ARGV[2] .. ' ' .. reply, 'PX', ARGV[3])
+  if reply ~= '' then redis.pcall('SET', marker .. ':' .. ARGV[2], reply, 'PX', ARGV[3]) end
+  redis.pcall('SET', marker, ARGV[2], 'PX', ARGV[3])
   return reply
 end`;
 

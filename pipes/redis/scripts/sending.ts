@@ -2,8 +2,9 @@ import { KEYS, STORING } from './pieces.js';
 import { DRAINING, ONCE, script } from './script.js';
 
 /**
- * ARGV 4 is empty, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry; the entries follow.
- * The reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
+ * ARGV 4 is empty, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the serial of a batch that
+ * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. The entries follow.
+ * Otherwise the reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
  * The first write needs memory, so a full server refuses the whole call.
  */
 export const SEND = script(
@@ -12,8 +13,9 @@ export const SEND = script(
 local found = call('MGET', marker, stem .. 'settings')
 local earlier = earlierReply(found[1])
 if earlier then return earlier end
+if ARGV[5] ~= '0' and tonumber(found[1] or 0) < tonumber(ARGV[5]) then return 'early' end
 if ARGV[4] == '' and found[2] and string.byte(found[2]) == 48 then
-  if call('RPUSH', main, unpack(ARGV, 5)) == #ARGV - 4 then redis.pcall('PUBLISH', stem .. 'wake', '') end
+  if call('RPUSH', main, unpack(ARGV, 6)) == #ARGV - 5 then redis.pcall('PUBLISH', stem .. 'wake', '') end
   return remember('')
 end`,
   STORING,
@@ -31,8 +33,8 @@ local function note(kind, id, value)
   reply[kind] = reply[kind] or {}
   reply[kind][id] = value
 end
-for index = 5, #ARGV do
-  local entry, term = ARGV[index], terms[index - 4] or none
+for index = 6, #ARGV do
+  local entry, term = ARGV[index], terms[index - 5] or none
   local id = string.sub(entry, 3, 38)
   if term[3] ~= '' then era = era or call('GET', stem .. 'dedupe') or id end
   local seen = term[3] ~= '' and call('GET', stem .. 'dedupe:' .. term[3])
@@ -55,6 +57,8 @@ store()
 if window > 0 and window > call('PTTL', stem .. 'dedupe') then call('SET', stem .. 'dedupe', era, 'PX', window) end
 if not found[2] then
   call('SET', stem .. 'settings', '0 0')
+  -- Not worth remembering: a connection also lists each queue on its own first use.
+  if not next(reply) then return remember('') .. '{"new":true}' end
   reply.new = true
 end
 return remember(next(reply) and cjson.encode(reply) or '')`,
