@@ -22,7 +22,8 @@ export type Samples = Record<string, Sample[]>;
 // A run that lost a message would wait for it for ever.
 const TIMEOUT_MS = 90_000;
 
-export const profilePath = (folder: string, row: Row, { label }: Entrant): string => join(folder, `${`${row.name}-${label}`.replace(/\W+/g, '-')}.cpuprofile`);
+export const profilePath = (folder: string, row: Row, { label }: Entrant): string =>
+  join(folder, `${`${row.name}-${label}`.replace(/\W+/g, '-')}.cpuprofile`);
 
 function jobFor(row: Row, entrant: Entrant, url: string, { seconds, scale, profiles }: Settings): Job {
   const { scenario, count: fixed, least = 200, most = 5_000_000 } = { ...row, ...entrant };

@@ -24,7 +24,9 @@ const program = new Command('npm run bench --')
   .addOption(new Option('--cpu-prof', 'profile the timed part of our entrants, into bench/profiles').implies({ ours: true, runs: 1 }))
   .addOption(new Option('--save', 'merge into bench/results.json and redraw docs/speed.md').conflicts(['ours', 'only', 'cpuProf']))
   .parse();
-const flags = program.opts<{ runs: number; seconds: number; only?: string } & Partial<Record<'list' | 'quick' | 'ours' | 'cpuProf' | 'save', true>>>();
+const flags = program.opts<
+  { runs: number; seconds: number; only?: string } & Partial<Record<'list' | 'quick' | 'ours' | 'cpuProf' | 'save', true>>
+>();
 
 function select(word: string): Row[] {
   const exact = rows.filter(({ name }) => name === word || groupOf(name) === word);
@@ -34,11 +36,19 @@ function select(word: string): Row[] {
 
 const wanted = new Set(program.args.length > 0 ? program.args.flatMap(select) : rows);
 const chosen = [...wanted]
-  .map((row) => ({ ...row, entrants: row.entrants.filter(({ side, label }) => (!flags.ours || side === 'ours') && label === (flags.only ?? label)) }))
+  .map((row) => ({
+    ...row,
+    entrants: row.entrants.filter(({ side, label }) => (!flags.ours || side === 'ours') && label === (flags.only ?? label)),
+  }))
   .filter(({ entrants }) => entrants.length > 0);
 if (chosen.length === 0) program.error(`None of these rows has the entrant "${flags.only}". See --list.`);
 
-const settings: Settings = { runs: flags.runs, seconds: flags.seconds, scale: flags.quick ? 0.1 : 1, profiles: flags.cpuProf && at('profiles') };
+const settings: Settings = {
+  runs: flags.runs,
+  seconds: flags.seconds,
+  scale: flags.quick ? 0.1 : 1,
+  profiles: flags.cpuProf && at('profiles'),
+};
 let running: { broker: Broker; server: Server } | undefined;
 
 /** One server runs at a time, so that none takes CPU from another's rows. */

@@ -39,7 +39,13 @@ export class Core {
     return listen(this.context, this.subscriptions, pattern, options);
   }
 
-  work(name: string | readonly string[], handler: Handle, options: WorkBatchOptions | undefined, batched: boolean, target?: object): Worker {
+  work(
+    name: string | readonly string[],
+    handler: Handle,
+    options: WorkBatchOptions | undefined,
+    batched: boolean,
+    target?: object,
+  ): Worker {
     this.context.assertTaking();
     const pool = new Pool(this.context, name, handler, options, batched, target);
     this.#pools.add(pool);

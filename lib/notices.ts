@@ -22,7 +22,9 @@ function leased(message: unknown): LeasedMessage {
 }
 
 /** Returns at once, and connects in the background. */
-export function createNotices<const S extends Schemas>(options: NoticesOptions & { schemas: S }): Notices<Inferred<S, 'input'>, Inferred<S, 'output'>>;
+export function createNotices<const S extends Schemas>(
+  options: NoticesOptions & { schemas: S },
+): Notices<Inferred<S, 'input'>, Inferred<S, 'output'>>;
 export function createNotices<M extends TypeMap = TypeMap>(urlOrOptions?: string | NoticesOptions): Notices<M>;
 export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
   const core = new Core(readOptions(urlOrOptions));

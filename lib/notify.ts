@@ -20,13 +20,18 @@ export function notify<T extends object>(target: T, methods: Methods): T {
       .filter(([name, method]) => home[name] !== method)
       .map(([name, method]) => {
         if (name in home || (schema && name in ((target as { paths?: object }).paths ?? {}))) {
-          throw new NoticesError('INVALID_ARGUMENT', `The target already has ${name}, of its own or from another instance. Rename it, or notify a wrapper.`);
+          throw new NoticesError(
+            'INVALID_ARGUMENT',
+            `The target already has ${name}, of its own or from another instance. Rename it, or notify a wrapper.`,
+          );
         }
-        if (!Object.isExtensible(home)) throw new NoticesError('INVALID_ARGUMENT', 'The target is frozen or sealed. Notify it before freezing it.');
+        if (!Object.isExtensible(home))
+          throw new NoticesError('INVALID_ARGUMENT', 'The target is frozen or sealed. Notify it before freezing it.');
         return { home, name, method };
       }),
   );
   // Mongoose copies only the enumerable entries of these two tables; documents still do not show them.
-  for (const { home, name, method } of additions) Object.defineProperty(home, name, { value: method, enumerable: schema, writable: true, configurable: true });
+  for (const { home, name, method } of additions)
+    Object.defineProperty(home, name, { value: method, enumerable: schema, writable: true, configurable: true });
   return target;
 }

@@ -3,7 +3,10 @@ import { namespaceName } from './message/names.js';
 import { schemas } from './message/schemas.js';
 import { checkOptions, isRecord, NoticesError, positiveDuration, positiveInteger, rule, text } from './pipe/index.js';
 
-export const abortSignal = rule('an AbortSignal', (value) => isRecord(value) && 'aborted' in value && typeof value.addEventListener === 'function');
+export const abortSignal = rule(
+  'an AbortSignal',
+  (value) => isRecord(value) && 'aborted' in value && typeof value.addEventListener === 'function',
+);
 
 const OPTIONS = {
   url: text,
@@ -32,6 +35,7 @@ const OPTIONS = {
 export function readOptions(given: string | NoticesOptions | undefined): NoticesOptions {
   const options = typeof given === 'string' || given instanceof URL ? { url: String(given) } : given;
   checkOptions(options, OPTIONS, 'createNotices');
-  if (options && 'pipe' in options && options.pipe && options.url) throw new NoticesError('INVALID_ARGUMENT', 'Give either url or pipe, not both');
+  if (options && 'pipe' in options && options.pipe && options.url)
+    throw new NoticesError('INVALID_ARGUMENT', 'Give either url or pipe, not both');
   return options ?? {};
 }

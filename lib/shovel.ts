@@ -5,7 +5,21 @@ import { attempt } from './calls/call.js';
 import { Verbatim } from './message/codec.js';
 import { pattern as checkPattern, queueName } from './message/names.js';
 import { contextOf } from './notices.js';
-import { asNoticesError, callable, checkOptions, invalid, newId, NoticesError, positiveInteger, record, rule, retryDelayMs, sleep, type Check, type Headers } from './pipe/index.js';
+import {
+  asNoticesError,
+  callable,
+  checkOptions,
+  invalid,
+  newId,
+  NoticesError,
+  positiveInteger,
+  record,
+  rule,
+  retryDelayMs,
+  sleep,
+  type Check,
+  type Headers,
+} from './pipe/index.js';
 import { LeasedMessage } from './work/message.js';
 import { UNDECODED } from './work/settings.js';
 
@@ -54,7 +68,15 @@ function stopAt(end: object, channel: string): string {
 
 const instance = rule('an instance from createNotices()', (value) => contextOf(value) !== undefined);
 const rename: Check = (value, name) => (typeof value === 'function' ? undefined : queueName(value, name));
-const OPTIONS = { from: instance, to: instance, queue: queueName, pattern: checkPattern, rename, transform: callable, concurrency: positiveInteger };
+const OPTIONS = {
+  from: instance,
+  to: instance,
+  queue: queueName,
+  pattern: checkPattern,
+  rename,
+  transform: callable,
+  concurrency: positiveInteger,
+};
 
 /** Moves a queue's messages, or forwards a pattern's broadcasts, until it is stopped or either end closes. */
 export function shovel(options: ShovelOptions): Shovel {
@@ -68,7 +90,8 @@ export function shovel(options: ShovelOptions): Shovel {
   const nameFor = (name: string): string => (typeof options.rename === 'function' ? options.rename(name) : (options.rename ?? name));
   const target = queue === undefined ? undefined : nameFor(queue);
   if (target !== undefined) queueName(target, 'The result of rename');
-  if (from === to && queue !== undefined && target === queue) throw invalid('rename', 'another queue when from and to are one instance', target);
+  if (from === to && queue !== undefined && target === queue)
+    throw invalid('rename', 'another queue when from and to are one instance', target);
 
   const { report } = contextOf(from)!.events;
   const plain = (end: Notices, name = ''): boolean => contextOf(end)!.codec.standard && !contextOf(end)!.schemas.queues?.has(name);
@@ -79,11 +102,19 @@ export function shovel(options: ShovelOptions): Shovel {
   let reportedAt = 0;
 
   const trailOf = (headers: Headers): string[] => (TRAIL in headers ? String(headers[TRAIL]).split(' ') : []);
-  const marked = (headers: Headers, ...more: string[]): Headers => ({ ...headers, [TRAIL]: [...trailOf(headers), ...more, mark].slice(-TRAIL_LENGTH).join(' ') });
+  const marked = (headers: Headers, ...more: string[]): Headers => ({
+    ...headers,
+    [TRAIL]: [...trailOf(headers), ...more, mark].slice(-TRAIL_LENGTH).join(' '),
+  });
 
   const move = async (message: Message): Promise<void> => {
     if (trailOf(message.headers).includes(mark)) {
-      report(new NoticesError('REFUSED', `The shovel from ${JSON.stringify(queue)} got its own message back, and stopped. Its destination leads to its source.`));
+      report(
+        new NoticesError(
+          'REFUSED',
+          `The shovel from ${JSON.stringify(queue)} got its own message back, and stopped. Its destination leads to its source.`,
+        ),
+      );
       void stop();
       return LeasedMessage.release(message);
     }
@@ -97,7 +128,11 @@ export function shovel(options: ShovelOptions): Shovel {
     for (let tries = 0; ; tries++) {
       const expiresAt = message.expiresAt()?.getTime();
       try {
-        await to.queue(target!, payload, { headers: marked(message.headers), key: message.key, ttlMs: expiresAt && Math.max(1, expiresAt - Date.now()) });
+        await to.queue(target!, payload, {
+          headers: marked(message.headers),
+          key: message.key,
+          ttlMs: expiresAt && Math.max(1, expiresAt - Date.now()),
+        });
         moved++;
         return;
       } catch (error) {
@@ -131,10 +166,13 @@ export function shovel(options: ShovelOptions): Shovel {
     return turn.then(({ sent }) => sent);
   };
 
-  const worker = queue === undefined ? undefined : from.work(queue, move, { concurrency, timeoutMs: Infinity, ...(verbatim && { [UNDECODED]: true }) });
+  const worker =
+    queue === undefined ? undefined : from.work(queue, move, { concurrency, timeoutMs: Infinity, ...(verbatim && { [UNDECODED]: true }) });
   const started = pattern === undefined ? from.ready() : from.subscribe(pattern, forward, { signal: stopped.signal });
   // Closing `from` ends its subscriptions itself, once they have heard what it published.
-  const undos: (() => void)[] = [from, to].map((end) => end.on('closing', () => (end === to || worker ? void stop() : undos.forEach((undo) => undo()))));
+  const undos: (() => void)[] = [from, to].map((end) =>
+    end.on('closing', () => (end === to || worker ? void stop() : undos.forEach((undo) => undo()))),
+  );
   function stop(stopOptions?: StopOptions): Promise<void> {
     stopped.abort();
     for (const undo of undos) undo();

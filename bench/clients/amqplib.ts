@@ -14,14 +14,20 @@ export const connect: Connect = async ({ url, concurrency = 1, prefetch = concur
       return {
         send: (payload) =>
           new Promise<void>((resolve, reject) => {
-            channel.sendToQueue(name, Buffer.from(JSON.stringify(payload)), { persistent: true }, (error) => (error ? reject(error) : resolve()));
+            channel.sendToQueue(name, Buffer.from(JSON.stringify(payload)), { persistent: true }, (error) =>
+              error ? reject(error) : resolve(),
+            );
           }),
         // The RabbitMQ rows' handlers return at once, so no prefetch makes them overlap.
         worker: async (handler) => () =>
-          consuming.consume(name, (message) => {
-            void handler(JSON.parse(message!.content.toString()));
-            consuming.ack(message!);
-          }, { consumerTag: name }),
+          consuming.consume(
+            name,
+            (message) => {
+              void handler(JSON.parse(message!.content.toString()));
+              consuming.ack(message!);
+            },
+            { consumerTag: name },
+          ),
         // A quorum queue can lose the last acknowledgements of a channel that closes without cancelling first.
         release: () => consuming.cancel(name).then(() => consuming.close()),
         size: async () => (await channel.checkQueue(name)).messageCount,

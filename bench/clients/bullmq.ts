@@ -9,7 +9,7 @@ async function tracer() {
 
 /** BullMQ's manual pattern, where finishing a job also fetches the next. */
 async function takeByHand(worker: Worker, token: string, handler: Handler): Promise<void> {
-  for (let job = await worker.getNextJob(token, { block: false }); job; ) {
+  for (let job = await worker.getNextJob(token, { block: false }); job;) {
     void handler(job.data);
     const [data, id] = (await job.moveToCompleted(undefined, token, true)) ?? [];
     if (!data) return;
@@ -33,9 +33,14 @@ export const connect: Connect = async (setup) => {
         send: (payload) => queue.add('m', payload),
         sendMany: (payloads) => queue.addBulk(payloads.map((data) => ({ name: 'm', data }))),
         async worker(handler) {
-          const started = (worker = new Worker(name, dequeue ? null : async (job) => handler(job.data), { ...shared, concurrency, autorun: false }));
+          const started = (worker = new Worker(name, dequeue ? null : async (job) => handler(job.data), {
+            ...shared,
+            concurrency,
+            autorun: false,
+          }));
           await started.waitUntilReady();
-          return () => (dequeue ? Promise.all(Array.from({ length: dequeue }, (_, id) => takeByHand(started, `t${id}`, handler))) : started.run());
+          return () =>
+            dequeue ? Promise.all(Array.from({ length: dequeue }, (_, id) => takeByHand(started, `t${id}`, handler))) : started.run();
         },
         size: () => queue.getJobCountByTypes('wait', 'active', 'delayed'),
         redrive: () => queue.retryJobs(),

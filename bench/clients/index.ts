@@ -1,8 +1,19 @@
 import type { Client, Connect, Job } from '../contract.js';
 
 export type ClientName =
-  | 'notices' | 'bullmq' | 'bee-queue' | 'groupmq' | 'ioredis' | 'mqemitter-redis' | 'mqemitter' | 'smqp'
-  | 'amqplib' | 'rabbitmq-client' | 'rascal' | 'sqs-consumer' | 'sqs-quooler';
+  | 'notices'
+  | 'bullmq'
+  | 'bee-queue'
+  | 'groupmq'
+  | 'ioredis'
+  | 'mqemitter-redis'
+  | 'mqemitter'
+  | 'smqp'
+  | 'amqplib'
+  | 'rabbitmq-client'
+  | 'rascal'
+  | 'sqs-consumer'
+  | 'sqs-quooler';
 
 /** Loads only the library that this process measures. */
 export async function connect({ client, setup }: Job): Promise<Client> {

@@ -44,7 +44,9 @@ async function start({ url, copy, traced }: Setup, checked?: string): Promise<No
 async function addNeighbour(notices: Notices): Promise<void> {
   const payload = { id: 0, customer: '', sku: '', quantity: 0, cents: 0, note: '' };
   await notices.bind('neighbour.#', 'neighbour');
-  await Promise.all(Array.from({ length: 1000 }, (_, id) => notices.queue('neighbour', payload, { key: `k${id % 50}`, dedupeId: `d${id}` })));
+  await Promise.all(
+    Array.from({ length: 1000 }, (_, id) => notices.queue('neighbour', payload, { key: `k${id % 50}`, dedupeId: `d${id}` })),
+  );
   let left = 1000;
   await new Promise<void>((resolve) => notices.workBatch('neighbour', (messages) => (left -= messages.length) === 0 && resolve()));
 }
@@ -52,8 +54,8 @@ async function addNeighbour(notices: Notices): Promise<void> {
 /** Takes and acknowledges until the queue is empty, awaiting each step. */
 async function dequeueByPromise(calls: Calls, name: string, count: number, handler: Handler): Promise<void> {
   const finish = (message: Message): Promise<void> => (void handler(message.payload()), message.ack());
-  if (count === 1) for (let message; (message = await calls.dequeue(name)); ) await finish(message);
-  else for (let messages; (messages = await calls.dequeue(name, { count })).length > 0; ) await Promise.all(messages.map(finish));
+  if (count === 1) for (let message; (message = await calls.dequeue(name));) await finish(message);
+  else for (let messages; (messages = await calls.dequeue(name, { count })).length > 0;) await Promise.all(messages.map(finish));
 }
 
 function dequeueByCallback(calls: Calls, name: string, count: number, handler: Handler): void {
@@ -88,7 +90,9 @@ async function open(notices: Notices, name: string, setup: Setup): Promise<Queue
     if (elsewhere) return (payload) => elsewhere.queue(name, payload);
     if (fanOut === 'bound') return (payload) => calls.publish(name, payload);
     if (fanOut) return (payload) => Promise.all(names.map((queue) => calls.queue(queue, payload)));
-    if (setup.callbacks) return (payload) => new Promise((resolve, reject) => calls.queue(name, payload, (error, id) => (error ? reject(error) : resolve(id))));
+    if (setup.callbacks)
+      return (payload) =>
+        new Promise((resolve, reject) => calls.queue(name, payload, (error, id) => (error ? reject(error) : resolve(id))));
     return delayMs || setup.keys ? (payload, key) => calls.queue(name, payload, { delayMs, key }) : (payload) => calls.queue(name, payload);
   }
 
@@ -127,7 +131,8 @@ export const connect: Connect = async (setup) => {
   return {
     // Schemas are fixed when an instance is made, and each pass has a new queue.
     open: async (name) => open(setup.schema ? await start(setup, name) : notices, name, setup),
-    subscribe: (pattern, handler) => calls.subscribe(pattern, (error, payload) => (error ? process.nextTick(rethrow, error) : handler(payload))),
+    subscribe: (pattern, handler) =>
+      calls.subscribe(pattern, (error, payload) => (error ? process.nextTick(rethrow, error) : handler(payload))),
     publish: (channel, payload) => calls.publish(channel, payload),
   };
 };

@@ -19,7 +19,8 @@ export const connect: Connect = async ({ url, concurrency = 10 }) => ({
             queueUrl,
             batchSize: 10,
             // Unlike handleMessage, this deletes ten in one request.
-            handleMessageBatch: (messages) => Promise.all(messages.map(async (message) => (await handler(JSON.parse(message.Body!)), message))),
+            handleMessageBatch: (messages) =>
+              Promise.all(messages.map(async (message) => (await handler(JSON.parse(message.Body!)), message))),
           }),
         );
         return () => consumers.forEach((consumer) => consumer.start());

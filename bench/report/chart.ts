@@ -46,7 +46,11 @@ export function drawChart(all: Line[]): string {
     rule(x(ratio), TOP + 6, y + 10, `stroke="${ratio === 1 ? '#59636e' : '#e1e4e8'}"`),
     text(x(ratio), TOP, ratio < 1 ? `1/${1 / ratio}` : `${ratio}×`, 'text-anchor="middle" fill="#59636e" font-size="11"'),
   ]);
-  const legend = [[MET, 'target met'], [MISSED, 'target missed'], [UNJUDGED, 'no target']].flatMap(([colour, words], index) => [
+  const legend = [
+    [MET, 'target met'],
+    [MISSED, 'target missed'],
+    [UNJUDGED, 'no target'],
+  ].flatMap(([colour, words], index) => [
     `<rect x="${16 + index * 115}" y="43" width="12" height="12" fill="${colour}"/>`,
     text(34 + index * 115, 54, words!),
   ]);

@@ -29,14 +29,27 @@ export function linesOf(row: Row, samples: Samples): Line[] {
       .filter(({ side, label }) => side !== 'ours' && (figure.against?.includes(label) ?? true))
       .map(({ label, side }) => ({ label, value: median(valuesOf(label, figure.metric)), isPeer: side === 'peer' }))
       .sort((a, b) => sign * (b.value - a.value));
-    return ran.filter(({ side }) => side === 'ours').map(({ label }) => {
-      const [values, scripts] = [valuesOf(label, figure.metric), valuesOf(label, 'scriptMs')];
-      const value = median(values);
-      const ratio = rivals[0] && value / rivals[0].value;
-      const missed = value > (figure.limit ?? Infinity) || (ratio !== undefined && figure.ratio !== undefined && sign * (ratio - figure.ratio) < 0);
-      const spread = (Math.max(...values) - Math.min(...values)) / 2 / value;
-      return { row: row.name, figure, label, value, spread, rivals, ratio, missed, scriptMs: scripts.length > 0 ? median(scripts) : undefined };
-    });
+    return ran
+      .filter(({ side }) => side === 'ours')
+      .map(({ label }) => {
+        const [values, scripts] = [valuesOf(label, figure.metric), valuesOf(label, 'scriptMs')];
+        const value = median(values);
+        const ratio = rivals[0] && value / rivals[0].value;
+        const missed =
+          value > (figure.limit ?? Infinity) || (ratio !== undefined && figure.ratio !== undefined && sign * (ratio - figure.ratio) < 0);
+        const spread = (Math.max(...values) - Math.min(...values)) / 2 / value;
+        return {
+          row: row.name,
+          figure,
+          label,
+          value,
+          spread,
+          rivals,
+          ratio,
+          missed,
+          scriptMs: scripts.length > 0 ? median(scripts) : undefined,
+        };
+      });
   });
 }
 

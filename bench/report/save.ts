@@ -26,7 +26,14 @@ function table(lines: Line[]): string {
   const body = lines.map((line, index) => {
     const { ours, rivals, ratio, target } = cellsOf(line);
     const first = line.figure !== lines[index - 1]?.figure;
-    const cells = [first ? line.figure.title : '', line.label, ours, first ? rivals : '', ratio, line.missed ? `${target} **missed**` : target];
+    const cells = [
+      first ? line.figure.title : '',
+      line.label,
+      ours,
+      first ? rivals : '',
+      ratio,
+      line.missed ? `${target} **missed**` : target,
+    ];
     return `| ${cells.join(' | ')} |`;
   });
   return ['| Work | Through | notices | Beside | Ratio | Target |', '|---|---|--:|---|--:|---|', ...body].join('\n');
@@ -38,13 +45,18 @@ function longestScript(lines: Line[]): string[] {
   const verdict = `The target is ${SCRIPT_LIMIT_MS} ms${worst.scriptMs! > SCRIPT_LIMIT_MS ? ': **missed**' : ''}.`;
   const over = [...new Set(lines.filter(({ scriptMs = 0 }) => scriptMs > SCRIPT_LIMIT_MS).map(({ row }) => `\`${row}\``))];
   const others = over.length > 1 ? ` The rows over it are ${over.join(', ')}.` : '';
-  return ['### Longest script', `The longest that any of our scripts held Redis was ${rounded(worst.scriptMs!)} ms, in \`${worst.row}\`. ${verdict}${others}`];
+  return [
+    '### Longest script',
+    `The longest that any of our scripts held Redis was ${rounded(worst.scriptMs!)} ms, in \`${worst.row}\`. ${verdict}${others}`,
+  ];
 }
 
 function section(results: Record<string, Result>, lines: Line[]): string {
   const distinct = (pick: (result: Result) => string): string[] => [...new Set(Object.values(results).map(pick))].filter(Boolean);
   const { dependencies } = JSON.parse(readFileSync(at('package.json'), 'utf8')) as { dependencies: Record<string, string> };
-  const peers = new Set(rows.flatMap(({ entrants }) => entrants.flatMap(({ side, client }) => (side === 'peer' && client ? [client] : []))));
+  const peers = new Set(
+    rows.flatMap(({ entrants }) => entrants.flatMap(({ side, client }) => (side === 'peer' && client ? [client] : []))),
+  );
   const facts = [
     `- Command: ${distinct(({ command }) => `\`${command}\``).join(', ')}`,
     `- Hardware: ${distinct((result) => result.hardware).join('; ')}`,
@@ -65,13 +77,19 @@ export function save(name: string, samples: Samples, server: string, command: st
   stored[name] = { command, hardware: hardware(), server, samples };
   const kept = rows.filter((row) => row.name in stored);
   const results = Object.fromEntries(kept.map((row) => [row.name, stored[row.name]!]));
-  const short = (_key: string, value: unknown): unknown => (typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(5)) : value);
+  const short = (_key: string, value: unknown): unknown =>
+    typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(5)) : value;
   // A row to a line keeps the file small, and its changes easy to see.
-  const body = Object.entries(results).map(([key, result]) => `"${key}":${JSON.stringify(result, short)}`).join(',\n');
+  const body = Object.entries(results)
+    .map(([key, result]) => `"${key}":${JSON.stringify(result, short)}`)
+    .join(',\n');
   writeFileSync(RESULTS, `{"version":1,"rows":{\n${body}\n}}\n`);
 
   const lines = kept.flatMap((row) => linesOf(row, results[row.name]!.samples));
   writeFileSync(CHART, drawChart(lines));
   const page = readFileSync(PAGE, 'utf8');
-  writeFileSync(PAGE, page.replace(/(?<=<!-- results -->\n)[^]*(?=<!-- end of results -->)/, () => `\n${section(results, lines)}\n\n`));
+  writeFileSync(
+    PAGE,
+    page.replace(/(?<=<!-- results -->\n)[^]*(?=<!-- end of results -->)/, () => `\n${section(results, lines)}\n\n`),
+  );
 }

@@ -14,11 +14,15 @@ export function printProfile(path: string): void {
   const { nodes } = JSON.parse(readFileSync(path, 'utf8')) as Profiler.Profile;
   const hits = new Map<string, number>();
   let total = 0;
-  for (const { callFrame: { functionName, url, lineNumber }, hitCount = 0 } of nodes) {
+  for (const {
+    callFrame: { functionName, url, lineNumber },
+    hitCount = 0,
+  } of nodes) {
     const name = `${functionName || '(anonymous)'} ${url && `${url.replace(/.*\/(dist|node_modules)\//, '')}:${lineNumber + 1}`}`;
     hits.set(name, (hits.get(name) ?? 0) + hitCount);
     total += hitCount;
   }
   console.log(`  ${path}`);
-  for (const [name, count] of [...hits].sort((a, b) => b[1] - a[1]).slice(0, 20)) console.log(`${((100 * count) / total).toFixed(1).padStart(9)}%  ${name}`);
+  for (const [name, count] of [...hits].sort((a, b) => b[1] - a[1]).slice(0, 20))
+    console.log(`${((100 * count) / total).toFixed(1).padStart(9)}%  ${name}`);
 }

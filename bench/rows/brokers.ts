@@ -33,28 +33,65 @@ export const brokerRows: Row[] = [
   redis('send-100', { title: 'Send, 100 callers', ratio: 2 }, 'send', { callers: 100 }, onRedis),
   redis('send-many', { title: 'Send, 1,000 a call', ratio: 3 }, 'send', {}, onRedis, { least: 1000 }),
   redis('send-1', { title: 'Send, each awaited in turn', ratio: 0.9 }, 'send', { callers: 1 }, onRedis),
-  redis('latency', [
-    { title: 'Idle queue to handler, median', metric: 'median', unit: 'ms', ratio: 1.25 },
-    { title: 'Idle queue to handler, 99th percentile', metric: 'p99', unit: 'ms', ratio: 1.25 },
-  ], 'latency', {}, [...onRedis, ours('sent by another instance', { apart: true })], { count: 500, least: 20 }),
-  redis('footprint', { title: 'Memory per waiting message', metric: 'bytes', unit: 'B', ratio: 0.8 }, 'footprint', { callers: 100 }, onRedis, { count: 10_000 }),
-  redis('broadcast', { title: 'Broadcast, end to end', ratio: 2 }, 'broadcast', {}, [...bothWays, peer('ioredis'), peer('mqemitter-redis')]),
+  redis(
+    'latency',
+    [
+      { title: 'Idle queue to handler, median', metric: 'median', unit: 'ms', ratio: 1.25 },
+      { title: 'Idle queue to handler, 99th percentile', metric: 'p99', unit: 'ms', ratio: 1.25 },
+    ],
+    'latency',
+    {},
+    [...onRedis, ours('sent by another instance', { apart: true })],
+    { count: 500, least: 20 },
+  ),
+  redis(
+    'footprint',
+    { title: 'Memory per waiting message', metric: 'bytes', unit: 'B', ratio: 0.8 },
+    'footprint',
+    { callers: 100 },
+    onRedis,
+    { count: 10_000 },
+  ),
+  redis('broadcast', { title: 'Broadcast, end to end', ratio: 2 }, 'broadcast', {}, [
+    ...bothWays,
+    peer('ioredis'),
+    peer('mqemitter-redis'),
+  ]),
 
   rabbitDrain(100, 2),
   rabbitDrain(1, 8),
-  rabbitmq('send-100', { title: 'Send, 100 callers', ratio: 0.95 }, 'send', { callers: 100 }, [...bothWays, ...rabbitClients.map((client) => peer(client))]),
+  rabbitmq('send-100', { title: 'Send, 100 callers', ratio: 0.95 }, 'send', { callers: 100 }, [
+    ...bothWays,
+    ...rabbitClients.map((client) => peer(client)),
+  ]),
 
-  sqs('drain-100', [
-    { title: 'Drain, concurrency 100', ratio: 2 },
-    { title: 'Requests a message, send to delete', metric: 'requests', limit: 0.25 },
-    { title: 'Requests a message, worker alone', metric: 'workerRequests', limit: 0.25 },
-  ], 'drain', { ...unevenWork, concurrency: 100 }, onSqs, { count: 1500, least: 100 }),
-  sqs('drain-10', { title: 'Drain, concurrency 10', ratio: 2 }, 'drain', { ...unevenWork, concurrency: 10 }, onSqs, { count: 150, least: 10 }),
+  sqs(
+    'drain-100',
+    [
+      { title: 'Drain, concurrency 100', ratio: 2 },
+      { title: 'Requests a message, send to delete', metric: 'requests', limit: 0.25 },
+      { title: 'Requests a message, worker alone', metric: 'workerRequests', limit: 0.25 },
+    ],
+    'drain',
+    { ...unevenWork, concurrency: 100 },
+    onSqs,
+    { count: 1500, least: 100 },
+  ),
+  sqs('drain-10', { title: 'Drain, concurrency 10', ratio: 2 }, 'drain', { ...unevenWork, concurrency: 10 }, onSqs, {
+    count: 150,
+    least: 10,
+  }),
 
   memory('broadcast', { title: 'Broadcast, copying payloads', ratio: 1.3 }, 'broadcast', {}, inProcess),
-  memory('broadcast-shared', [
-    { title: 'Broadcast, copy: false', ratio: 4, against: ['smqp'] },
-    { title: 'Broadcast, copy: false, beside a bare emitter', against: ['mqemitter'] },
-  ], 'broadcast', { copy: false }, [...inProcess, peer('mqemitter')]),
+  memory(
+    'broadcast-shared',
+    [
+      { title: 'Broadcast, copy: false', ratio: 4, against: ['smqp'] },
+      { title: 'Broadcast, copy: false, beside a bare emitter', against: ['mqemitter'] },
+    ],
+    'broadcast',
+    { copy: false },
+    [...inProcess, peer('mqemitter')],
+  ),
   memory('drain', { title: 'Drain, backlog of 100,000', ratio: 25 }, 'drain', { concurrency: 1 }, inProcess, { count: 100_000 }),
 ];

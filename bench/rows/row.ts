@@ -47,9 +47,20 @@ export interface Row extends Plan {
 /** A rate this close to its rival's is level with it, within noise. */
 export const LEVEL = 0.95;
 
-export const ours = (label: string, work?: Work, plan?: Partial<Plan>): Entrant => ({ label, client: 'notices', side: 'ours', work, ...plan });
+export const ours = (label: string, work?: Work, plan?: Partial<Plan>): Entrant => ({
+  label,
+  client: 'notices',
+  side: 'ours',
+  work,
+  ...plan,
+});
 export const plain = (label: string, work?: Work, plan?: Partial<Plan>): Entrant => ({ ...ours(label, work, plan), side: 'plain' });
-export const peer = (client: ClientName, plan?: Partial<Plan>, label: string = client): Entrant => ({ label, client, side: 'peer', ...plan });
+export const peer = (client: ClientName, plan?: Partial<Plan>, label: string = client): Entrant => ({
+  label,
+  client,
+  side: 'peer',
+  ...plan,
+});
 
 export const instance = ours('instance');
 export const bothWays = [instance, ours('mixin', { mixin: true })];

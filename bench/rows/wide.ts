@@ -4,8 +4,12 @@ import type { PayloadKind } from '../payloads.js';
 import { instance, LEVEL, ours, peer, plain, redisPeers, rowsOf, type Entrant, type Figure, type Row } from './row.js';
 
 const [payload, load, call, feature, scale, cost] = [
-  rowsOf('payloads', 'redis'), rowsOf('load', 'redis'), rowsOf('calls', 'redis'),
-  rowsOf('features', 'redis'), rowsOf('scale', 'redis'), rowsOf('costs', 'redis'),
+  rowsOf('payloads', 'redis'),
+  rowsOf('load', 'redis'),
+  rowsOf('calls', 'redis'),
+  rowsOf('features', 'redis'),
+  rowsOf('scale', 'redis'),
+  rowsOf('costs', 'redis'),
 ];
 
 const all = [instance, ...redisPeers];
@@ -20,16 +24,34 @@ const byHand = (name: string, title: string, dequeue: number): Row =>
   call(name, level(title), 'drain', { dequeue }, [ours('promise'), ours('callback', { callbacks: true }), peer('bullmq')]);
 
 const backlog = (broker: 'redis' | 'memory', where: string): Row =>
-  scale(`backlog-${broker}`, { title: `Drain, backlog of a million, ${where}`, ratio: 1 / 1.3 }, 'drain', pool,
-    [instance, plain('backlog of 100,000', {}, { count: 100_000 })], { broker, count: 1_000_000 });
+  scale(
+    `backlog-${broker}`,
+    { title: `Drain, backlog of a million, ${where}`, ratio: 1 / 1.3 },
+    'drain',
+    pool,
+    [instance, plain('backlog of 100,000', {}, { count: 100_000 })],
+    { broker, count: 1_000_000 },
+  );
 
 const patterns = (broker: 'redis' | 'memory', where: string): Row =>
-  scale(`patterns-${broker}`, level(`Broadcast past 10,000 subscriptions, ${where}`), 'broadcast', { bystanders: 10_000 },
-    [instance, plain('10 subscriptions', { bystanders: 10 })], { broker });
+  scale(
+    `patterns-${broker}`,
+    level(`Broadcast past 10,000 subscriptions, ${where}`),
+    'broadcast',
+    { bystanders: 10_000 },
+    [instance, plain('10 subscriptions', { bystanders: 10 })],
+    { broker },
+  );
 
 const idle = (broker: Row['broker'], where: string, peers: Entrant[] = []): Row =>
-  cost(`idle-${broker}`, { title: `CPU of an idle worker, ${where}`, metric: 'cpu', unit: '%', limit: 1 }, 'idle', pool,
-    [instance, ...peers], { broker, count: 1500, warmUp: false });
+  cost(
+    `idle-${broker}`,
+    { title: `CPU of an idle worker, ${where}`, metric: 'cpu', unit: '%', limit: 1 },
+    'idle',
+    pool,
+    [instance, ...peers],
+    { broker, count: 1500, warmUp: false },
+  );
 
 const importing = (side: Entrant['side'], label: string, ...modules: string[]): Entrant => ({ side, label, work: { modules } });
 
@@ -45,21 +67,33 @@ export const wideRows: Row[] = [
 
   byHand('dequeue-1', 'dequeue and ack, singly', 1),
   byHand('dequeue-100', 'dequeue and ack, 100 at a time', 100),
-  call('send-callback', level('Send by callback, 100 callers'), 'send', { callers: 100 }, [ours('callback', { callbacks: true }), peer('bee-queue')]),
+  call('send-callback', level('Send by callback, 100 callers'), 'send', { callers: 100 }, [
+    ours('callback', { callbacks: true }),
+    peer('bee-queue'),
+  ]),
 
   feature('delayed', level('Delayed by 20 ms, end to end'), 'flow', { ...busy, delayMs: 20 }, all, { least: 1000 }),
   feature('failing', level('10% of first attempts fail'), 'drain', { ...pool, failing: 0.1 }, all),
-  feature('keys', { title: 'Order per key, 1,000 keys', ratio: 3 }, 'drain', { ...busy, keys: 1000 }, [instance, peer('groupmq')], { least: 1000 }),
+  feature('keys', { title: 'Order per key, 1,000 keys', ratio: 3 }, 'drain', { ...busy, keys: 1000 }, [instance, peer('groupmq')], {
+    least: 1000,
+  }),
   feature('batches', { title: 'workBatch, 100 a batch' }, 'drain', pool, [ours('instance', { batch: 100, concurrency: 1 }), plain('work')]),
-  feature('fan-out', { title: 'Publish to five bound queues' }, 'send', { callers: 100 },
-    [ours('instance', { fanOut: 'bound' }), plain('five sends', { fanOut: 'by hand' })]),
+  feature('fan-out', { title: 'Publish to five bound queues' }, 'send', { callers: 100 }, [
+    ours('instance', { fanOut: 'bound' }),
+    plain('five sends', { fanOut: 'by hand' }),
+  ]),
   feature('schemas', { title: 'A zod schema, end to end' }, 'flow', busy, [ours('instance', { schema: true }), plain('no schema')]),
   feature('tracing', level('Tracing, end to end'), 'flow', { ...busy, traced: true }, [instance, peer('bullmq')]),
   feature('redrive', level('Redrive'), 'redrive', { ...pool, attempts: 1 }, [instance, peer('bullmq', { most: 15_000 })], { most: 60_000 }),
   feature('shovel', { title: 'Shovel' }, 'shovel', pool, [instance, plain('drain', {}, { scenario: 'drain' })]),
-  feature('file', { title: 'notices queue --file, 200,000 lines' }, 'send', {},
-    [ours('command', {}, { scenario: 'file', count: 200_000 }), plain('queueMany')]),
-  feature('unused', level('Plain drain beside queues that use the features'), 'drain', pool, [ours('instance', { neighbours: true }), plain('alone')]),
+  feature('file', { title: 'notices queue --file, 200,000 lines' }, 'send', {}, [
+    ours('command', {}, { scenario: 'file', count: 200_000 }),
+    plain('queueMany'),
+  ]),
+  feature('unused', level('Plain drain beside queues that use the features'), 'drain', pool, [
+    ours('instance', { neighbours: true }),
+    plain('alone'),
+  ]),
 
   scale('queues', level('1,000 queues, a worker each'), 'drain', { queues: 1000, concurrency: 1 }, all, { count: 20_000 }),
   backlog('redis', 'Redis'),
@@ -67,12 +101,19 @@ export const wideRows: Row[] = [
   patterns('redis', 'Redis'),
   patterns('memory', 'memory'),
 
-  cost('import', { title: 'Time to import', metric: 'ms', unit: 'ms', ratio: 1 / LEVEL }, 'load', {}, [
-    importing('ours', 'core', 'notices'),
-    importing('ours', 'with Redis', 'notices', 'notices/redis'),
-    importing('peer', 'bullmq', 'bullmq', 'ioredis'),
-    importing('peer', 'bee-queue', 'bee-queue'),
-  ], { broker: 'memory', count: 1, warmUp: false }),
+  cost(
+    'import',
+    { title: 'Time to import', metric: 'ms', unit: 'ms', ratio: 1 / LEVEL },
+    'load',
+    {},
+    [
+      importing('ours', 'core', 'notices'),
+      importing('ours', 'with Redis', 'notices', 'notices/redis'),
+      importing('peer', 'bullmq', 'bullmq', 'ioredis'),
+      importing('peer', 'bee-queue', 'bee-queue'),
+    ],
+    { broker: 'memory', count: 1, warmUp: false },
+  ),
   idle('redis', 'Redis', [peer('bee-queue')]),
   idle('rabbitmq', 'RabbitMQ'),
   idle('sqs', 'SQS'),

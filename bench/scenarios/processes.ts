@@ -5,7 +5,10 @@ import { timed } from '../clock.js';
 import type { Scenario } from '../contract.js';
 import { expectCount, fill, newName, payloadsFor } from './steps.js';
 
-const ask = (worker: ChildProcess, order: string): Promise<number> => (worker.send(order), once(worker, 'message').then(([answer]) => answer));
+const ask = (worker: ChildProcess, order: string): Promise<number> => (
+  worker.send(order),
+  once(worker, 'message').then(([answer]) => answer)
+);
 
 /** Four worker processes share a backlog. */
 export const processes: Scenario = (client, setup, job) => {
@@ -22,7 +25,11 @@ export const processes: Scenario = (client, setup, job) => {
       // Asking more often would take Redis's time from the workers.
       while ((await queue.size()) > 0) await sleep(5);
     });
-    expectCount('handled messages', (await askAll('stop')).reduce((sum, handled) => sum + handled), count);
+    expectCount(
+      'handled messages',
+      (await askAll('stop')).reduce((sum, handled) => sum + handled),
+      count,
+    );
     return sample;
   };
 };

@@ -20,7 +20,7 @@ export async function fill(queue: Queue, { make }: Payloads, { callers, keys }: 
   let next = first;
   if (callers) {
     const caller = async (): Promise<void> => {
-      for (let id; (id = next++) < end; ) await queue.send(make(id), keys ? `k${id % keys}` : undefined);
+      for (let id; (id = next++) < end;) await queue.send(make(id), keys ? `k${id % keys}` : undefined);
     };
     await Promise.all(Array.from({ length: callers }, caller));
     return;

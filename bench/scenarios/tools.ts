@@ -36,7 +36,9 @@ export const file: Scenario = (client, setup) => async (count) => {
     const path = join(folder, 'input.jsonl');
     await writeFile(path, Array.from({ length: count }, (_, id) => `${JSON.stringify(make(id))}\n`).join(''));
     const program = fileURLToPath(new URL('cli/main.js', import.meta.resolve('notices')));
-    const sample = await timed(count, () => promisify(execFile)(process.execPath, [program, '--url', setup.url, 'queue', name, '--file', path]));
+    const sample = await timed(count, () =>
+      promisify(execFile)(process.execPath, [program, '--url', setup.url, 'queue', name, '--file', path]),
+    );
     expectCount('stored messages', await (await client.open!(name)).size(), count);
     return sample;
   } finally {
@@ -44,7 +46,9 @@ export const file: Scenario = (client, setup) => async (count) => {
   }
 };
 
-export const load: Scenario = (_client, { modules = [] }) => async () => {
-  const { seconds } = await timed(1, () => Promise.all(modules.map((name) => import(name))));
-  return { seconds, ms: seconds * 1000 };
-};
+export const load: Scenario =
+  (_client, { modules = [] }) =>
+  async () => {
+    const { seconds } = await timed(1, () => Promise.all(modules.map((name) => import(name))));
+    return { seconds, ms: seconds * 1000 };
+  };

@@ -1,5 +1,16 @@
 import type { Finding, QueueSettings, Stats } from '../pipe/index.js';
-import type { BatchHandler, Callback, DeadLetter, Handler, Message, Notice, OneShot, StoredMessage, Subscriber, Subscription } from './messages.js';
+import type {
+  BatchHandler,
+  Callback,
+  DeadLetter,
+  Handler,
+  Message,
+  Notice,
+  OneShot,
+  StoredMessage,
+  Subscriber,
+  Subscription,
+} from './messages.js';
 import type { ChannelName, ChannelPayload, Pattern, PatternPayload, QueueName, QueuePayload, TypeMap } from './names.js';
 import type * as Options from './options.js';
 import type { Events, Health, Middleware, Worker } from './running.js';
@@ -10,14 +21,27 @@ interface Publish<M> {
 }
 
 interface Subscribe<M, This> {
-  <P extends Pattern<M>>(pattern: P, handler: Subscriber<PatternPayload<M, P>, This>, options?: Options.SubscribeOptions): Promise<Subscription>;
-  <P extends Pattern<M>>(pattern: P, handler: Subscriber<PatternPayload<M, P>, This>, ...rest: Last<Options.SubscribeOptions, Subscription>): void;
+  <P extends Pattern<M>>(
+    pattern: P,
+    handler: Subscriber<PatternPayload<M, P>, This>,
+    options?: Options.SubscribeOptions,
+  ): Promise<Subscription>;
+  <P extends Pattern<M>>(
+    pattern: P,
+    handler: Subscriber<PatternPayload<M, P>, This>,
+    ...rest: Last<Options.SubscribeOptions, Subscription>
+  ): void;
 }
 
 interface Queue<M> {
   <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, options?: Options.QueueOptions): Promise<string>;
   <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, callback: Callback<string>): void;
-  <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, options: Options.QueueOptions | undefined, callback: Callback<string>): void;
+  <Q extends QueueName<M>>(
+    name: Q,
+    payload: QueuePayload<M, Q>,
+    options: Options.QueueOptions | undefined,
+    callback: Callback<string>,
+  ): void;
 }
 
 type ManyOptions = Omit<Options.QueueOptions, 'dedupeId' | 'dedupeMs'>;
@@ -45,7 +69,11 @@ interface Read<M, Kind extends 'waiting' | 'dead'> {
 
 type Found<P> = { waiting: StoredMessage<P>; dead: DeadLetter<P> };
 type Last<O, Result> = [callback: Callback<Result>] | [options: O | undefined, callback: Callback<Result>];
-type Work<M, This> = <Q extends QueueName<M>>(name: Q | readonly Q[], handler: Handler<QueuePayload<M, Q>, This>, options?: Options.WorkOptions) => Worker;
+type Work<M, This> = <Q extends QueueName<M>>(
+  name: Q | readonly Q[],
+  handler: Handler<QueuePayload<M, Q>, This>,
+  options?: Options.WorkOptions,
+) => Worker;
 
 /** `In` types what is sent and `Out` what is received. They differ only under schemas that transform. */
 export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In> extends AsyncDisposable {
@@ -56,7 +84,10 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   subscribe: Subscribe<Out, void>;
   unsubscribe: OneShot<[pattern: Pattern<Out>, handler: Subscriber<never, never>], void>;
   /** A gap never ends the loop: it goes to the `error` event, and the next notice has `missed`, the number that a full buffer dropped. */
-  listen<P extends Pattern<Out>>(pattern: P, options?: Options.ListenOptions): AsyncIterableIterator<Notice<PatternPayload<Out, P>> & { readonly missed?: number }>;
+  listen<P extends Pattern<Out>>(
+    pattern: P,
+    options?: Options.ListenOptions,
+  ): AsyncIterableIterator<Notice<PatternPayload<Out, P>> & { readonly missed?: number }>;
   bind: OneShot<[pattern: Pattern<In>, queue: QueueName<In>], void>;
   unbind: OneShot<[pattern: Pattern<In>, queue: QueueName<In>], void>;
 
@@ -65,7 +96,11 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   dequeue: Dequeue<Out>;
   /** With several queues, earlier ones are served first. */
   work: Work<Out, void>;
-  workBatch<Q extends QueueName<Out>>(name: Q | readonly Q[], handler: BatchHandler<QueuePayload<Out, Q>>, options?: Options.WorkBatchOptions): Worker;
+  workBatch<Q extends QueueName<Out>>(
+    name: Q | readonly Q[],
+    handler: BatchHandler<QueuePayload<Out, Q>>,
+    options?: Options.WorkBatchOptions,
+  ): Worker;
   ack: OneShot<[message: Message], void>;
   requeue: OneShot<[message: Message], void, { delayMs?: number | undefined }>;
   requeueExpired: OneShot<[name: QueueName<In>, olderThanMs: number], number>;

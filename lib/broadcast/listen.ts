@@ -14,7 +14,12 @@ const NOTICE_OVERHEAD_BYTES = 200;
 type Heard = Notice & { missed?: number };
 
 /** A subscription as an async iterator. It starts at the call, and a full buffer drops its oldest. */
-export function listen(context: Context, subscriptions: Subscriptions, pattern: string, options?: ListenOptions): AsyncIterableIterator<Heard> {
+export function listen(
+  context: Context,
+  subscriptions: Subscriptions,
+  pattern: string,
+  options?: ListenOptions,
+): AsyncIterableIterator<Heard> {
   context.assertTaking();
   checkPattern(pattern, 'The pattern');
   checkOptions(options, { signal: abortSignal }, 'listen');
@@ -64,7 +69,12 @@ export function listen(context: Context, subscriptions: Subscriptions, pattern: 
       if (missed === 0) return { done: false, value: next.notice };
       const value = { ...next.notice, missed };
       missed = 0;
-      context.events.report(new NoticesError('MISSED', `A listen loop on ${show(pattern)} fell behind and missed ${value.missed} broadcasts. Use bind() to keep them all.`));
+      context.events.report(
+        new NoticesError(
+          'MISSED',
+          `A listen loop on ${show(pattern)} fell behind and missed ${value.missed} broadcasts. Use bind() to keep them all.`,
+        ),
+      );
       return { done: false, value };
     },
     async return(): Promise<IteratorResult<Heard>> {

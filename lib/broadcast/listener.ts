@@ -113,6 +113,8 @@ export class Listener {
 
   readonly #report = (cause: unknown): void => {
     const own = cause instanceof NoticesError;
-    this.#context.events.report(own ? cause : new NoticesError('REFUSED', `A subscriber to ${show(this.pattern)} threw: ${reasonOf(cause)}`, { cause }));
+    this.#context.events.report(
+      own ? cause : new NoticesError('REFUSED', `A subscriber to ${show(this.pattern)} threw: ${reasonOf(cause)}`, { cause }),
+    );
   };
 }

@@ -11,7 +11,10 @@ import { Listener, type Hear } from './listener.js';
 const OPTIONS = { once: boolean, signal: abortSignal, priority: rule('a finite number', Number.isFinite) };
 
 const missedError = (): NoticesError =>
-  new NoticesError('MISSED', 'The link to the broker was down, so some broadcasts may have been missed. Use bind() for those that must not be.');
+  new NoticesError(
+    'MISSED',
+    'The link to the broker was down, so some broadcasts may have been missed. Use bind() for those that must not be.',
+  );
 
 /** Who listens to what in this instance, kept in step with the broker. */
 export class Subscriptions {
@@ -28,7 +31,13 @@ export class Subscriptions {
     this.#context = context;
   }
 
-  subscribe(pattern: string, handler: Hear, options: SubscribeOptions | undefined, target?: object, stopped?: () => void): Call<Subscription> {
+  subscribe(
+    pattern: string,
+    handler: Hear,
+    options: SubscribeOptions | undefined,
+    target?: object,
+    stopped?: () => void,
+  ): Call<Subscription> {
     const { events } = this.#context;
     this.#context.assertTaking();
     checkPattern(pattern, 'The pattern');
@@ -56,7 +65,9 @@ export class Subscriptions {
   async unsubscribe(pattern: string, handler: Hear, target?: object): Promise<void> {
     checkPattern(pattern, 'The pattern');
     callable(handler, 'handler');
-    const listeners = [...(this.#byPattern.get(pattern) ?? [])].filter((each) => each.handler === handler && (!target || each.target === target));
+    const listeners = [...(this.#byPattern.get(pattern) ?? [])].filter(
+      (each) => each.handler === handler && (!target || each.target === target),
+    );
     await Promise.all(listeners.map((listener) => this.#leave(listener)));
   }
 

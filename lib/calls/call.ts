@@ -103,7 +103,12 @@ export function attempt<T>(report: Report, action: () => T | Promise<T>): Call<T
 }
 
 /** Runs a method of `required` arguments, and answers by promise or through a callback that follows them. */
-export function oneShot(report: Report, required: number, args: unknown[], method: (...args: never[]) => unknown): Promise<unknown> | undefined {
+export function oneShot(
+  report: Report,
+  required: number,
+  args: unknown[],
+  method: (...args: never[]) => unknown,
+): Promise<unknown> | undefined {
   const callback = args.length > required && typeof args[args.length - 1] === 'function' ? args.pop() : undefined;
   const call = attempt(report, () => method(...(args as never[])));
   if (typeof callback !== 'function') return call;

@@ -71,7 +71,10 @@ export class Link {
   }
 
   /** Runs `action`, now if possible, and again while the broker is unavailable, until time is up. */
-  request<T>(action: (connection: Connection, traits: Traits) => Promise<T>, { calledAt, repeatable = true }: RequestOptions = {}): Promise<T> {
+  request<T>(
+    action: (connection: Connection, traits: Traits) => Promise<T>,
+    { calledAt, repeatable = true }: RequestOptions = {},
+  ): Promise<T> {
     return new Promise((resolve, reject) => {
       let last: NoticesError | undefined;
       const end = (): void => {
@@ -85,7 +88,9 @@ export class Link {
       // Time spent queued behind other calls during an outage counts, so a line of calls fails together.
       const down = this.status.state === 'connecting' || this.status.state === 'disconnected';
       const waitedMs = down && calledAt ? Date.now() - Math.max(calledAt, this.progressAt) : 0;
-      const cancel = this.traits?.inProcess ? (): void => {} : after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
+      const cancel = this.traits?.inProcess
+        ? (): void => {}
+        : after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
       this.#requests.add(fail);
 
       const run = async (): Promise<void> => {
@@ -112,7 +117,8 @@ export class Link {
 
   ready(): Promise<void> {
     return this.request(async () => {
-      if (this.status.state !== 'connected' && this.status.state !== 'blocked') throw new NoticesError('UNAVAILABLE', 'It has not answered yet.');
+      if (this.status.state !== 'connected' && this.status.state !== 'blocked')
+        throw new NoticesError('UNAVAILABLE', 'It has not answered yet.');
     });
   }
 

@@ -43,7 +43,8 @@ async function serve(notices: Notices, queues: string[], token: string, flags: D
     throw new Stop(EXIT.failed, `Cannot serve the dashboard (${reasonOf(error)}). Choose another --port or --host.`);
   });
   const { address, port } = server.address() as AddressInfo;
-  if (!/^(127\.|::1$)/.test(address)) note('Other machines can reach this address, and plain HTTP shows them the token. Put TLS in front of it.');
+  if (!/^(127\.|::1$)/.test(address))
+    note('Other machines can reach this address, and plain HTTP shows them the token. Put TLS in front of it.');
   // A token of the user's own outlives this run, so it stays out of logs.
   const shown = process.env.NOTICES_DASHBOARD_TOKEN ? '$NOTICES_DASHBOARD_TOKEN' : token;
   const url = `http://${isIP(address) === 6 ? `[${address}]` : address}:${port}/?token=${shown}`;

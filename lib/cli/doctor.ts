@@ -67,7 +67,9 @@ async function examine(notices: Notices, flags: DoctorFlags): Promise<Finding[]>
       : 'Check the user name, password and other parts of --url.';
     return [{ check: 'reachability', level: 'error', detail: reasonOf(error), remedy }];
   }
-  const findings: Finding[] = [{ check: 'reachability', level: 'ok', detail: `Connected to ${notices.health().broker} in ${since(start)}.` }];
+  const findings: Finding[] = [
+    { check: 'reachability', level: 'ok', detail: `Connected to ${notices.health().broker} in ${since(start)}.` },
+  ];
   const unread = (error: unknown): Finding[] => [
     { check: 'settings', level: 'unknown', detail: reasonOf(error), remedy: "Run this as a user who may read the broker's settings." },
   ];

@@ -18,10 +18,12 @@ const { version } = createRequire(import.meta.url)('notices/package.json') as { 
 
 /** Errors repeat arguments, and a URL in the wrong place may hold a password. */
 const withoutUrls = (text: string): string =>
-  process.argv.filter((word) => /:\/\/.*(@|%40|password)/is.test(word)).reduce((rest, word) => {
-    const secret = word.slice(word.indexOf('://') + 3);
-    return rest.replaceAll(secret, '…');
-  }, text);
+  process.argv
+    .filter((word) => /:\/\/.*(@|%40|password)/is.test(word))
+    .reduce((rest, word) => {
+      const secret = word.slice(word.indexOf('://') + 3);
+      return rest.replaceAll(secret, '…');
+    }, text);
 
 const program = new Command('notices')
   .description('See and mend queues and channels on Redis, RabbitMQ or SQS.')

@@ -50,7 +50,8 @@ export function showProgress(verb: string, count: () => number, suffix: () => st
 }
 
 export async function confirm(question: string): Promise<void> {
-  if (!process.stdin.isTTY) throw new Stop(EXIT.declined, `${question} There is no terminal to ask on, so nothing was deleted. Pass --yes.`);
+  if (!process.stdin.isTTY)
+    throw new Stop(EXIT.declined, `${question} There is no terminal to ask on, so nothing was deleted. Pass --yes.`);
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await new Promise<string>((resolve) => {
     prompt.once('close', () => resolve('')).question(`${escaped(question)} [y/N] `, resolve);

@@ -92,7 +92,9 @@ export class Payloads {
       if (type === 'text/plain') return toText(body);
       throw new Error(`no codec reads the content type ${show(contentType)}`);
     } catch (thrown) {
-      throw new NoticesError('UNDECODABLE', `The message cannot be decoded: ${reasonOf(thrown)}. Check its sender's format and codec.`, { cause: thrown });
+      throw new NoticesError('UNDECODABLE', `The message cannot be decoded: ${reasonOf(thrown)}. Check its sender's format and codec.`, {
+        cause: thrown,
+      });
     }
   }
 

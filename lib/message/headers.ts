@@ -34,7 +34,10 @@ export function copyHeaders(given: Headers): { headers: Headers; bytes: number }
   }
   if (bytes === 0) return undefined;
   if (exceeds(text, HEADER_BYTES - bytes)) {
-    throw new NoticesError('TOO_LARGE', `Headers take ${toBytes(text).length + bytes} bytes, and the limit is ${HEADER_BYTES}. Move data into the payload.`);
+    throw new NoticesError(
+      'TOO_LARGE',
+      `Headers take ${toBytes(text).length + bytes} bytes, and the limit is ${HEADER_BYTES}. Move data into the payload.`,
+    );
   }
   return { headers: copy, bytes: bytes + text.length };
 }

@@ -39,7 +39,8 @@ const tagOf = (value: object): string => Object.prototype.toString.call(value).s
 export const isBytes = (value: unknown): value is Uint8Array => ArrayBuffer.isView(value) && tagOf(value) === 'Uint8Array';
 
 // Their state is hidden from their fields, so they would arrive as empty objects.
-const OPAQUE = /^(Promise|Error|DOMException|Weak.*|.*(Iterator|Generator|Buffer|Stream|Array)|DataView|Blob|File|Symbol|Headers|URLSearchParams|FormData|Request|Response)$/;
+const OPAQUE =
+  /^(Promise|Error|DOMException|Weak.*|.*(Iterator|Generator|Buffer|Stream|Array)|DataView|Blob|File|Symbol|Headers|URLSearchParams|FormData|Request|Response)$/;
 
 /** The careful walk: a copy made of what the serializers carry, or an error that names the path. */
 export class Portable {
@@ -65,7 +66,10 @@ export class Portable {
   #spend(bytes: number): void {
     this.#bytes += bytes;
     if (this.#bytes <= this.#maxBytes) return;
-    throw new NoticesError('TOO_LARGE', `The payload is over maxMessageBytes (${this.#maxBytes} bytes). Store it elsewhere and send a reference.`);
+    throw new NoticesError(
+      'TOO_LARGE',
+      `The payload is over maxMessageBytes (${this.#maxBytes} bytes). Store it elsewhere and send a reference.`,
+    );
   }
 
   #copy(value: unknown): unknown {

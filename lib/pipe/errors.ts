@@ -81,7 +81,9 @@ export function leaseLost(queue: string): NoticesError {
 
 /** `mayBeStored` is for a broadcast that other bound queues took. */
 export function queueFull(queue: string, mayBeStored = false): NoticesError {
-  return new NoticesError('QUEUE_FULL', `Queue ${JSON.stringify(queue)} is full. Send later, add workers or raise its maxLength.`, { mayBeStored });
+  return new NoticesError('QUEUE_FULL', `Queue ${JSON.stringify(queue)} is full. Send later, add workers or raise its maxLength.`, {
+    mayBeStored,
+  });
 }
 
 export function unrouted(channel: string): NoticesError {

@@ -91,7 +91,8 @@ export class Batcher<T> {
     if (urgent) this.#urgent = this.added;
     this.#schedule();
     // Each further part is twice the size, so that a long burst still takes few requests.
-    if (this.#waiting.length === this.#headStart * (1 << this.#flights.length) && !this.#cargo.solitary?.(item, this.#traits!)) this.#dispatch();
+    if (this.#waiting.length === this.#headStart * (1 << this.#flights.length) && !this.#cargo.solitary?.(item, this.#traits!))
+      this.#dispatch();
   }
 
   flushed(): Promise<void> | undefined {
@@ -175,7 +176,7 @@ export class Batcher<T> {
   #cut(traits: Traits): Flight<T> | undefined {
     const entries: Entry<T>[] = [];
     let solitary = false;
-    for (let bytes = 0, entry; bytes < BATCH_BYTES && entries.length < traits.batchSize && (entry = this.#waiting.at(0)); ) {
+    for (let bytes = 0, entry; bytes < BATCH_BYTES && entries.length < traits.batchSize && (entry = this.#waiting.at(0));) {
       const { gate, item } = entry;
       if (gate && !gate.open) {
         if (gate !== this.#awaited) void (this.#awaited = gate).opened.then(this.#pump);

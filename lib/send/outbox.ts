@@ -34,7 +34,10 @@ export function explain(error: NoticesError, mayBeStored: boolean): NoticesError
   if (!known.has(error)) {
     const fate = mayBeStored ? 'It may have been stored.' : 'It was not stored.';
     const message = `${error.message.replace(/\.?$/, '.')} ${fate}`;
-    known.set(error, new NoticesError(error.code, message, { cause: error.cause ?? error, mayBeStored, ...(error.path && { path: error.path }) }));
+    known.set(
+      error,
+      new NoticesError(error.code, message, { cause: error.cause ?? error, mayBeStored, ...(error.path && { path: error.path }) }),
+    );
   }
   return known.get(error)!;
 }
@@ -54,7 +57,8 @@ export class Outbox extends Batcher<Outgoing> {
       ordered: true,
       pace: (traits) => traits.sends,
       result: (item) => item.id || undefined,
-      solitary: (item, traits) => (item.queue === undefined ? traits.sends?.soloBroadcasts === true : item.key !== undefined && !traits.orderedQueues),
+      solitary: (item, traits) =>
+        item.queue === undefined ? traits.sends?.soloBroadcasts === true : item.key !== undefined && !traits.orderedQueues,
       explain,
       screen,
     });

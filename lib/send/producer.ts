@@ -6,7 +6,17 @@ import type { Context } from '../context.js';
 import { copyHeaders, headers } from '../message/headers.js';
 import { channelName, label, queueName } from '../message/names.js';
 import { validate } from '../message/schemas.js';
-import { asNoticesError, boolean, checkOptions, duration, invalid, newId, NoticesError, positiveDuration, type Outgoing } from '../pipe/index.js';
+import {
+  asNoticesError,
+  boolean,
+  checkOptions,
+  duration,
+  invalid,
+  newId,
+  NoticesError,
+  positiveDuration,
+  type Outgoing,
+} from '../pipe/index.js';
 import { explain } from './outbox.js';
 
 const DEDUPE_MS = 5 * 60_000;
@@ -104,7 +114,8 @@ export class Producer {
     }
     const tally = new Tally(call, payloads.length);
     const now = Date.now();
-    for (let index = 0; index < payloads.length; index++) this.#route('queue', name, payloads[index], options, now, new Share(tally, index));
+    for (let index = 0; index < payloads.length; index++)
+      this.#route('queue', name, payloads[index], options, now, new Share(tally, index));
     return call;
   }
 

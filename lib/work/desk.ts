@@ -70,7 +70,8 @@ export class Desk {
     const { order, outbox } = this.#context;
     const { queue, returned } = this.#holder;
     const group = this.#group;
-    if (group && group.gate === order.gate(queue) && group.sends === outbox.added && group.returned === returned) return void group.requests.push(request);
+    if (group && group.gate === order.gate(queue) && group.sends === outbox.added && group.returned === returned)
+      return void group.requests.push(request);
     const requests = [request];
     const calledAt = Date.now();
     const look = async (): Promise<void> => {
@@ -90,7 +91,7 @@ export class Desk {
     const found: Lease[] = [];
     let over = false;
     try {
-      for (let wanted = total(requests), more = true; more && found.length < wanted; ) {
+      for (let wanted = total(requests), more = true; more && found.length < wanted;) {
         more = await link.request(
           async (_connection, traits) => {
             const deliveries = await this.#holder.consumer.take(Math.min(wanted - found.length, traits.batchSize), 0, NEVER);
@@ -122,7 +123,7 @@ export class Desk {
   async #wait(): Promise<void> {
     const { link } = this.#context;
     this.#waits.count++;
-    for (let failures = 0; this.#waiting.size > 0; ) {
+    for (let failures = 0; this.#waiting.size > 0;) {
       const { signal } = (this.#interrupt = new AbortController());
       const waiting = [...this.#waiting];
       const waitMs = waiting.reduce((latest, request) => Math.max(latest, request.until), 0) - Date.now();

@@ -88,7 +88,13 @@ export class Holder {
       try {
         if (!this.#options.undecoded || delivery.unreadable !== undefined) lease.payload = codec.decode(delivery);
         const checked = schema && validate(schema, lease.payload);
-        if (checked instanceof Promise) checks.push(checked.then(({ value }) => (lease.payload = value), (error: Error) => lease.bury(error)));
+        if (checked instanceof Promise)
+          checks.push(
+            checked.then(
+              ({ value }) => (lease.payload = value),
+              (error: Error) => lease.bury(error),
+            ),
+          );
         else if (checked) lease.payload = checked.value;
         leases.push(lease);
       } catch (thrown) {
@@ -145,7 +151,9 @@ export class Holder {
     if (flushed) await until(flushed, deadline);
     this.#closed = true;
     this.#stopRenewing?.();
-    this.#verdicts.abandon(new NoticesError('UNAVAILABLE', 'Closing timed out before the broker confirmed this, so the message may run again.'));
+    this.#verdicts.abandon(
+      new NoticesError('UNAVAILABLE', 'Closing timed out before the broker confirmed this, so the message may run again.'),
+    );
     this.#unwatch();
     if (this.#consumer) await until(this.#consumer.close(), deadline);
   }

@@ -38,7 +38,14 @@ export class Pool {
   #breathing = false;
   #scheduled = false;
 
-  constructor(context: Context, name: string | readonly string[], handler: Handle, options: WorkBatchOptions | undefined, batched: boolean, target?: object) {
+  constructor(
+    context: Context,
+    name: string | readonly string[],
+    handler: Handle,
+    options: WorkBatchOptions | undefined,
+    batched: boolean,
+    target?: object,
+  ) {
     const { link, order, middleware } = context;
     this.#settings = workerSettings(name, options, batched);
     callable(handler, 'handler');

@@ -23,7 +23,8 @@ export function obituary(attempt: number, error: Error): Obituary {
   };
 }
 
-const doubling = (attempt: number): number => Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (0.8 + Math.random() * 0.4), LONGEST_BACKOFF_MS);
+const doubling = (attempt: number): number =>
+  Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (0.8 + Math.random() * 0.4), LONGEST_BACKOFF_MS);
 
 /** When a message is tried again, and when it is given up. */
 export class RetryPolicy {
@@ -45,7 +46,10 @@ export class RetryPolicy {
   /** Why a message that keeps killing its worker must not run again. */
   poisoned(stored: Stored): NoticesError | undefined {
     if (stored.crashes <= this.#suspectAt || attemptOf(stored) <= this.#attempts) return undefined;
-    return new NoticesError('LEASE_LOST', `Its worker crashed or lost the lease ${stored.crashes} times while holding it, and its attempts are spent.`);
+    return new NoticesError(
+      'LEASE_LOST',
+      `Its worker crashed or lost the lease ${stored.crashes} times while holding it, and its attempts are spent.`,
+    );
   }
 
   /** The wait before the next attempt, or `undefined` when there is none. */

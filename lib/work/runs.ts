@@ -81,7 +81,10 @@ export class Runs {
   #expire(): void {
     const now = Date.now();
     for (const run of this.all.filter((each) => each.deadline <= now)) {
-      const error = new NoticesError('TIMED_OUT', `The message was not finished in time (timeoutMs is ${this.timeoutMs}). Raise that, or call extend().`);
+      const error = new NoticesError(
+        'TIMED_OUT',
+        `The message was not finished in time (timeoutMs is ${this.timeoutMs}). Raise that, or call extend().`,
+      );
       for (const lease of run.leases) lease.timeOut(error);
       this.#timedOut?.(run);
     }

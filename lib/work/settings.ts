@@ -9,7 +9,13 @@ const backoffMs: Check = (value, name) => {
 };
 
 export const LEASE_OPTIONS = { leaseMs: positiveDuration, timeoutMs: orInfinity(positiveDuration), autoAck: boolean };
-const WORK_OPTIONS = { concurrency: positiveInteger, attempts: orInfinity(positiveInteger), backoffMs, exclusive: boolean, ...LEASE_OPTIONS };
+const WORK_OPTIONS = {
+  concurrency: positiveInteger,
+  attempts: orInfinity(positiveInteger),
+  backoffMs,
+  exclusive: boolean,
+  ...LEASE_OPTIONS,
+};
 const BATCH_OPTIONS = { size: positiveInteger, waitMs: duration, ...WORK_OPTIONS };
 
 /** An option for `shovel` alone: a payload is decoded only when asked for. */

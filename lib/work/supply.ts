@@ -31,7 +31,8 @@ export class Supply {
     this.#settings = settings;
     this.#changed = changed;
     this.readAhead = new ReadAhead(concurrency);
-    const holderFor = (queue: string): Holder => new Holder(context, queue, { leaseMs, exclusive, streaming: true, undecoded }, policy, changed);
+    const holderFor = (queue: string): Holder =>
+      new Holder(context, queue, { leaseMs, exclusive, streaming: true, undecoded }, policy, changed);
     this.sources = queues.map((queue) => new Source(holderFor(queue), this.readAhead, exclusive, changed));
   }
 

@@ -1,5 +1,16 @@
 import { newId, queueFull, unrouted } from '../../lib/pipe/index.js';
-import type { Broadcast, Buried, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing, Page } from '../../lib/pipe/index.js';
+import type {
+  Broadcast,
+  Buried,
+  Connection,
+  ConsumeOptions,
+  Consumer,
+  Finding,
+  Host,
+  Outcome,
+  Outgoing,
+  Page,
+} from '../../lib/pipe/index.js';
 import type { QueueSettings, Selection, Stats, Stored } from '../../lib/pipe/index.js';
 import type { Broker, Space } from './broker.js';
 import { MemoryConsumer, storedOf } from './consumer.js';
@@ -72,7 +83,9 @@ export class MemoryConnection implements Connection {
   }
 
   deadLetters(name: string, page: Page): Promise<Buried[]> {
-    return this.#with(name, (queue) => pageOf(queue.dead.values(), page).map(({ entry, obituary }) => Object.assign(storedOf(queue, entry), obituary)));
+    return this.#with(name, (queue) =>
+      pageOf(queue.dead.values(), page).map(({ entry, obituary }) => Object.assign(storedOf(queue, entry), obituary)),
+    );
   }
 
   redrive(name: string, selection: Selection): Promise<number> {

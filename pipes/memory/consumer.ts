@@ -1,4 +1,12 @@
-import { leaseLost, type ConsumeOptions, type Consumer, type Delivery, type Outcome, type Stored, type Verdict } from '../../lib/pipe/index.js';
+import {
+  leaseLost,
+  type ConsumeOptions,
+  type Consumer,
+  type Delivery,
+  type Outcome,
+  type Stored,
+  type Verdict,
+} from '../../lib/pipe/index.js';
 import type { Broker, Space } from './broker.js';
 import type { Entry, MemoryQueue } from './queue.js';
 
@@ -61,7 +69,8 @@ export class MemoryConsumer implements Consumer<Held> {
       const { delivery } = verdict;
       const { entry } = delivery;
       if (delivery.deleted) return;
-      if (!(verdict.kind === 'renew' ? this.held.has(delivery) : this.held.delete(delivery))) outcomes.push({ index, error: leaseLost(this.#name) });
+      if (!(verdict.kind === 'renew' ? this.held.has(delivery) : this.held.delete(delivery)))
+        outcomes.push({ index, error: leaseLost(this.#name) });
       else if (verdict.kind === 'ack') queue.finish(entry);
       else if (verdict.kind === 'release') queue.putBack(entry);
       else if (verdict.kind === 'bury') queue.bury(entry, verdict.obituary);

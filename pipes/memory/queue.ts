@@ -14,7 +14,15 @@ export interface Entry {
   serial: number;
 }
 
-export const entryOf = (envelope: Envelope, id: string, dueAt: number): Entry => ({ envelope, id, failures: 0, crashes: 0, redriven: false, dueAt, serial: 0 });
+export const entryOf = (envelope: Envelope, id: string, dueAt: number): Entry => ({
+  envelope,
+  id,
+  failures: 0,
+  crashes: 0,
+  redriven: false,
+  dueAt,
+  serial: 0,
+});
 
 /** One queue's messages, in each of their states. */
 export class MemoryQueue {
@@ -120,7 +128,7 @@ export class MemoryQueue {
 
   promote(): void {
     const now = Date.now();
-    for (let entry; (entry = this.delayed.popDue(now)); ) this.waiting.push(entry);
+    for (let entry; (entry = this.delayed.popDue(now));) this.waiting.push(entry);
   }
 
   expiryOf({ envelope, redriven }: Entry): number | undefined {

@@ -1,6 +1,18 @@
 import { parse, stringify } from 'devalue';
 import { encoded } from '../../lib/pipe/encoded.js';
-import { boolean, checkOptions, invalid, isRecord, NoticesError, positiveInteger, reasonOf, record, rule, text, wholeNumber } from '../../lib/pipe/index.js';
+import {
+  boolean,
+  checkOptions,
+  invalid,
+  isRecord,
+  NoticesError,
+  positiveInteger,
+  reasonOf,
+  record,
+  rule,
+  text,
+  wholeNumber,
+} from '../../lib/pipe/index.js';
 import type { Check, Headers, Obituary, QueueSettings } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { entryOf, type Entry, type MemoryQueue } from './queue.js';
@@ -44,7 +56,21 @@ export interface MemoryState {
 function messageState({ envelope, id, failures, crashes, redriven, dueAt }: Entry): object {
   const { createdAt, contentType, body, expiresAt, headers, key, channel } = encoded(envelope);
   const binary = typeof body !== 'string';
-  return { id, createdAt, contentType, body: binary ? stringify(body) : body, binary, failures, crashes, redriven, dueAt, expiresAt, headers, key, channel };
+  return {
+    id,
+    createdAt,
+    contentType,
+    body: binary ? stringify(body) : body,
+    binary,
+    failures,
+    crashes,
+    redriven,
+    dueAt,
+    expiresAt,
+    headers,
+    key,
+    channel,
+  };
 }
 
 function inOrder(queue: MemoryQueue): Entry[] {
@@ -64,7 +90,9 @@ export function snapshot(broker: Broker): MemoryState {
         bindings: [...(space.bindings.get(name) ?? [])],
         messages: inOrder(queue).map(messageState),
         dead: [...queue.dead.values()].map(({ entry, obituary }) => ({ message: messageState(entry), obituary })),
-        seen: [...queue.seen].filter(([dedupeId]) => queue.duplicate(dedupeId)).map(([dedupeId, { id, until }]) => ({ dedupeId, id, until })),
+        seen: [...queue.seen]
+          .filter(([dedupeId]) => queue.duplicate(dedupeId))
+          .map(([dedupeId, { id, until }]) => ({ dedupeId, id, until })),
       })),
   );
   // Shares nothing with the live queues, and has no undefined fields.
@@ -75,7 +103,8 @@ const shape =
   (required: Record<string, Check>, optional: Record<string, Check> = {}): Check =>
   (value, name) => {
     record(value, name);
-    for (const field in required) if ((value as Record<string, unknown>)[field] === undefined) throw invalid(`${name}.${field}`, 'present', undefined);
+    for (const field in required)
+      if ((value as Record<string, unknown>)[field] === undefined) throw invalid(`${name}.${field}`, 'present', undefined);
     checkOptions(value, { ...required, ...optional }, name);
   };
 const list =
@@ -85,7 +114,10 @@ const list =
     for (const [index, item] of value.entries()) check(item, `${name}[${index}]`);
   };
 const string = rule('a string', (value) => typeof value === 'string');
-const headers = rule('headers', (value) => isRecord(value) && Object.values(value).every((entry) => /^(string|number|boolean)$/.test(typeof entry)));
+const headers = rule(
+  'headers',
+  (value) => isRecord(value) && Object.values(value).every((entry) => /^(string|number|boolean)$/.test(typeof entry)),
+);
 const counts = { createdAt: wholeNumber, failures: wholeNumber, crashes: wholeNumber, dueAt: wholeNumber };
 const message = shape(
   { id: text, contentType: text, body: string, binary: boolean, redriven: boolean, ...counts },
@@ -102,7 +134,18 @@ const queueState = shape({
   seen: list(shape({ dedupeId: text, id: text, until: wholeNumber })),
 });
 
-function entryFrom({ id, createdAt, contentType, body: written, binary, expiresAt, headers: given, key, channel, ...progress }: MessageState): Entry {
+function entryFrom({
+  id,
+  createdAt,
+  contentType,
+  body: written,
+  binary,
+  expiresAt,
+  headers: given,
+  key,
+  channel,
+  ...progress
+}: MessageState): Entry {
   const body: unknown = binary ? parse(written) : written;
   if (binary && !(body instanceof Uint8Array)) throw invalid('A binary body', 'bytes', body);
   const envelope = { id, createdAt, contentType, body: body as string | Uint8Array, expiresAt, headers: given, key, channel };
@@ -111,7 +154,10 @@ function entryFrom({ id, createdAt, contentType, body: written, binary, expiresA
 
 function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { entries: Entry[]; dead: [Entry, Obituary][] })[] {
   if (isRecord(state) && typeof state.version === 'number' && state.version > VERSION) {
-    throw new NoticesError('UNSUPPORTED', `The snapshot has version ${state.version}, and this release reads up to ${VERSION}. Upgrade notices.`);
+    throw new NoticesError(
+      'UNSUPPORTED',
+      `The snapshot has version ${state.version}, and this release reads up to ${VERSION}. Upgrade notices.`,
+    );
   }
   try {
     shape({ version: positiveInteger, queues: list(queueState) })(state, 'state');

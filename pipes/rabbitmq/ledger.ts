@@ -124,10 +124,7 @@ export class Ledger {
     this.#restsUntil = performance.now() + REST_MS;
     const what = `RabbitMQ's queue ${JSON.stringify(this.#notebook.queue.name)} is locked or not answering`;
     host.warn(
-      new NoticesError(
-        'UNAVAILABLE',
-        `${what}, so crashes are not counted against messages for now. If this lasts, delete that queue.`,
-      ),
+      new NoticesError('UNAVAILABLE', `${what}, so crashes are not counted against messages for now. If this lasts, delete that queue.`),
     );
     return false;
   }

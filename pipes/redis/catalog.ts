@@ -34,10 +34,12 @@ export class Catalog {
     const slot = this.slot(queue);
     if (slot.listed && !again) return undefined;
     slot.listed = true;
-    return this.#commands.use((client) => client.sadd(this.#list, queue)).then(
-      () => {},
-      () => void (slot.listed = false),
-    );
+    return this.#commands
+      .use((client) => client.sadd(this.#list, queue))
+      .then(
+        () => {},
+        () => void (slot.listed = false),
+      );
   }
 
   async queues(): Promise<string[]> {

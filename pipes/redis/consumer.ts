@@ -1,4 +1,13 @@
-import { Bell, leaseLost, newId, type ConsumeOptions, type Consumer, type NoticesError, type Outcome, type Verdict } from '../../lib/pipe/index.js';
+import {
+  Bell,
+  leaseLost,
+  newId,
+  type ConsumeOptions,
+  type Consumer,
+  type NoticesError,
+  type Outcome,
+  type Verdict,
+} from '../../lib/pipe/index.js';
 import type { Catalog } from './catalog.js';
 import type { Commands } from './commands.js';
 import type { Slot } from './names.js';
@@ -68,7 +77,13 @@ export class RedisConsumer implements Consumer<Taken> {
   async settle(verdicts: readonly Verdict<Taken>[], serial: number): Promise<Outcome[]> {
     const { commands } = this.#parts;
     const { steps, splits } = stepsFor(verdicts, this.#options.leaseMs);
-    const reply = await commands.run<string>(SETTLE, this.#slot, [this.#name, serial, commands.rememberMs, JSON.stringify(steps), this.#owner]);
+    const reply = await commands.run<string>(SETTLE, this.#slot, [
+      this.#name,
+      serial,
+      commands.rememberMs,
+      JSON.stringify(steps),
+      this.#owner,
+    ]);
     const lost = reply === '' ? undefined : new Set(reply.split(' '));
     const error = lost && leaseLost(this.#queue);
     const outcomes = error ? verdicts.flatMap(({ delivery }, index) => (lost.has(delivery.take) ? { index, error } : [])) : [];
@@ -100,7 +115,11 @@ export class RedisConsumer implements Consumer<Taken> {
     const [soonMs, ttlMs, more, isNew] = head.toString().split(' ').map(Number) as [number, number, number, number];
     if (streaming || isNew) void catalog.list(this.#queue, isNew === 1);
 
-    const lookMs = Math.min(Math.max(LOOK_MS, consumers.size * LOOK_MS_PER_CONSUMER), exclusive ? leaseMs / 3 : Infinity, soonMs < 0 ? Infinity : soonMs);
+    const lookMs = Math.min(
+      Math.max(LOOK_MS, consumers.size * LOOK_MS_PER_CONSUMER),
+      exclusive ? leaseMs / 3 : Infinity,
+      soonMs < 0 ? Infinity : soonMs,
+    );
     this.#emptyUntil = more || wakes !== this.#wakes || this.#doubtful.length > 0 ? 0 : performance.now() + lookMs;
     return entries.map((raw, position) => new Taken(textOrBytes(raw), ttlMs, take, position));
   }

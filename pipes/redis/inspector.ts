@@ -48,7 +48,7 @@ export class Inspector {
   }
 
   async requeueExpired(queue: string, olderThanMs: number): Promise<number> {
-    for (let total = 0, cursor = '0'; ; ) {
+    for (let total = 0, cursor = '0'; ;) {
       const [next, count] = await this.#run<[string, number]>(REQUEUE_EXPIRED, queue, [olderThanMs, cursor]);
       total += Number(count);
       if (next === '0') return total;

@@ -5,9 +5,33 @@ export type Client = Redis | Cluster;
 
 // The rest of ioredis's options govern retries, queueing and replies, which the pipe must decide itself.
 const DRIVER_OPTIONS = [
-  'host', 'port', 'path', 'family', 'db', 'username', 'password', 'tls', 'keyPrefix', 'connectionName', 'connectTimeout', 'keepAlive',
-  'noDelay', 'protocol', 'disableClientInfo', 'Connector', 'natMap', 'sentinels', 'name', 'sentinelUsername', 'sentinelPassword',
-  'sentinelTLS', 'enableTLSForSentinelMode', 'sentinelCommandTimeout', 'sentinelMaxConnections', 'updateSentinels', 'failoverDetector',
+  'host',
+  'port',
+  'path',
+  'family',
+  'db',
+  'username',
+  'password',
+  'tls',
+  'keyPrefix',
+  'connectionName',
+  'connectTimeout',
+  'keepAlive',
+  'noDelay',
+  'protocol',
+  'disableClientInfo',
+  'Connector',
+  'natMap',
+  'sentinels',
+  'name',
+  'sentinelUsername',
+  'sentinelPassword',
+  'sentinelTLS',
+  'enableTLSForSentinelMode',
+  'sentinelCommandTimeout',
+  'sentinelMaxConnections',
+  'updateSentinels',
+  'failoverDetector',
 ] as const;
 
 // These are common in options shared with other ioredis clients, and how the pipe reconnects meets the same need.

@@ -24,7 +24,8 @@ interface Reply {
   repeats?: Record<string, string>;
 }
 
-const stored = (error: NoticesError): NoticesError => new NoticesError(error.code, error.message, { cause: error.cause, mayBeStored: true });
+const stored = (error: NoticesError): NoticesError =>
+  new NoticesError(error.code, error.message, { cause: error.cause, mayBeStored: true });
 
 /**
  * Sends a batch as one script for each queue and one for all broadcasts. Batches overlap, but each names the one
@@ -66,12 +67,17 @@ export class Sender {
       if (plain && (await this.#publish(batch, serial, catalog.version))) return [];
       await catalog.refresh();
       const broadcasts = batch.filter((item) => item.queue === undefined);
-      this.#pinned = { serial, routes: new Map(broadcasts.map((item) => [item, { queues: catalog.routes.match(item.channel!), id: newId() }])) };
+      this.#pinned = {
+        serial,
+        routes: new Map(broadcasts.map((item) => [item, { queues: catalog.routes.match(item.channel!), id: newId() }])),
+      };
     }
     const { routes } = this.#pinned;
     const outcomes = await this.#store(batch, serial, routes);
     // Subscribers may go looking for what was stored, so broadcasts come last, and all at once.
-    let failure = outcomes.map((outcome) => ('error' in outcome ? outcome.error : undefined)).find((error) => error?.code === 'UNAVAILABLE');
+    let failure = outcomes
+      .map((outcome) => ('error' in outcome ? outcome.error : undefined))
+      .find((error) => error?.code === 'UNAVAILABLE');
     try {
       if (!failure) await this.#publish(batch, serial, '*');
     } catch (thrown) {
@@ -108,13 +114,18 @@ export class Sender {
     const parts = new Map<string, Part>();
     const add = (queue: string, index: number, entry: Argument, special: boolean): void => {
       let part = parts.get(queue);
-      if (!part) parts.set(queue, (part = { indexes: [], args: [this.#name, String(serial), this.#commands.rememberMs, '', this.#follow(queue, serial)], special }));
+      if (!part)
+        parts.set(
+          queue,
+          (part = { indexes: [], args: [this.#name, String(serial), this.#commands.rememberMs, '', this.#follow(queue, serial)], special }),
+        );
       part.indexes.push(index);
       part.args.push(entry);
       part.special ||= special;
     };
     batch.forEach((item, index) => {
-      if (item.queue !== undefined) return add(item.queue, index, writeEntry(item, item.id), item.delayMs > 0 || item.key !== undefined || !!item.dedupe);
+      if (item.queue !== undefined)
+        return add(item.queue, index, writeEntry(item, item.id), item.delayMs > 0 || item.key !== undefined || !!item.dedupe);
       const { queues, id } = routes!.get(item)!;
       const entry = queues.length > 0 ? writeEntry(item, id) : '';
       for (const queue of queues) add(queue, index, entry, false);
@@ -127,7 +138,11 @@ export class Sender {
   #follow(queue: string, serial: number): string {
     const open = this.#open.get(queue) ?? [];
     const before = open.findLast((other) => other < serial) ?? 0;
-    if (!open.includes(serial)) this.#open.set(queue, [...open, serial].toSorted((a, b) => a - b));
+    if (!open.includes(serial))
+      this.#open.set(
+        queue,
+        [...open, serial].toSorted((a, b) => a - b),
+      );
     return String(before);
   }
 
@@ -137,10 +152,18 @@ export class Sender {
     else this.#open.delete(queue);
   }
 
-  async #storePart(queue: string, { indexes, args, special }: Part, serial: number, batch: readonly Outgoing[], routes: Map<Outgoing, Route> | undefined): Promise<Outcome[]> {
+  async #storePart(
+    queue: string,
+    { indexes, args, special }: Part,
+    serial: number,
+    batch: readonly Outgoing[],
+    routes: Map<Outgoing, Route> | undefined,
+  ): Promise<Outcome[]> {
     const slot = this.#catalog.slot(queue);
     if (special) {
-      const terms = indexes.map((index) => batch[index]!).map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]);
+      const terms = indexes
+        .map((index) => batch[index]!)
+        .map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]);
       args[3] = JSON.stringify(terms);
     } else {
       // Our own idle consumers need not wait for Redis to call: their take follows this send on the wire.
@@ -148,7 +171,9 @@ export class Sender {
     }
     let text: string;
     try {
-      text = await (this.#replicas ? this.#commands.replicated<string>(this.#replicas, SEND, slot, args) : this.#commands.run<string>(SEND, slot, args));
+      text = await (this.#replicas
+        ? this.#commands.replicated<string>(this.#replicas, SEND, slot, args)
+        : this.#commands.run<string>(SEND, slot, args));
       if (text === 'early') throw new NoticesError('UNAVAILABLE', 'An earlier send to this queue has not been stored.');
     } catch (thrown) {
       const error = asNoticesError(thrown);

@@ -33,7 +33,9 @@ function readMeta(text: string): Meta {
   const meta: unknown = JSON.parse(text);
   if (
     isRecord(meta) &&
-    [meta.contentType, meta.key, meta.channel].every((field) => optional(field, 'string') && !/[\p{Cc}\p{Cs}]/u.test((field as string) ?? '')) &&
+    [meta.contentType, meta.key, meta.channel].every(
+      (field) => optional(field, 'string') && !/[\p{Cc}\p{Cs}]/u.test((field as string) ?? ''),
+    ) &&
     optional(meta.expiresAt, 'number') &&
     (meta.headers === undefined || (isRecord(meta.headers) && Object.values(meta.headers).every((value) => typeof value !== 'object')))
   ) {
@@ -58,7 +60,8 @@ export function textOrBytes(raw: Buffer): string | Buffer {
 }
 
 const find = (raw: string | Buffer, from: number): number => (typeof raw === 'string' ? raw.indexOf('|', from) : raw.indexOf(BAR, from));
-const textOf = (raw: string | Buffer, from: number, to: number): string => (typeof raw === 'string' ? raw.slice(from, to) : raw.toString('utf8', from, to));
+const textOf = (raw: string | Buffer, from: number, to: number): string =>
+  typeof raw === 'string' ? raw.slice(from, to) : raw.toString('utf8', from, to);
 const rest = (raw: string | Buffer, from: number): Body => (typeof raw === 'string' ? raw.slice(from) : raw.subarray(from));
 
 /** A stored message, with room for the receipt that a consumer adds. */
@@ -79,7 +82,8 @@ export class Entry implements Stored {
   constructor(raw: string | Buffer, queueTtlMs = 0) {
     let start = 0;
     let redriven = false;
-    const tally = (typeof raw === 'string' ? raw.charCodeAt(0) : raw[0]) === TILDE && /^~(\d{1,9}),(\d{1,9}),(r?)~/.exec(textOf(raw, 0, 24));
+    const tally =
+      (typeof raw === 'string' ? raw.charCodeAt(0) : raw[0]) === TILDE && /^~(\d{1,9}),(\d{1,9}),(r?)~/.exec(textOf(raw, 0, 24));
     if (tally) {
       start = tally[0].length;
       this.failures = Number(tally[1]);
@@ -107,7 +111,8 @@ export class Entry implements Stored {
     }
     const id = textOf(raw, start + 2, afterId);
     const createdAt = afterTime === afterId + 1 ? Date.now() : Number(textOf(raw, afterId + 1, afterTime));
-    if (!(createdAt >= 0 && createdAt <= LATEST_DATE) || id.length > 200) throw new Error('its id is too long, or its time is not milliseconds since 1970');
+    if (!(createdAt >= 0 && createdAt <= LATEST_DATE) || id.length > 200)
+      throw new Error('its id is too long, or its time is not milliseconds since 1970');
     const meta = readMeta(textOf(raw, afterTime + 1, afterMeta));
     this.id = id || newId();
     this.createdAt = createdAt;
@@ -131,9 +136,15 @@ export function writeLine({ contentType, headers, body }: Content): string {
 function readLine(channel: string, line: string | Buffer): Broadcast {
   try {
     const afterMeta = find(line, 2);
-    if (textOf(line, 0, 2) !== '1|' || afterMeta < 0) throw new Error('it does not start with 1|meta|, as version 1 of the wire format does');
+    if (textOf(line, 0, 2) !== '1|' || afterMeta < 0)
+      throw new Error('it does not start with 1|meta|, as version 1 of the wire format does');
     const { contentType = JSON_TYPE, headers, base64 } = readMeta(textOf(line, 2, afterMeta));
-    return { channel, contentType, headers, body: base64 ? Buffer.from(textOf(line, afterMeta + 1, line.length), 'base64') : rest(line, afterMeta + 1) };
+    return {
+      channel,
+      contentType,
+      headers,
+      body: base64 ? Buffer.from(textOf(line, afterMeta + 1, line.length), 'base64') : rest(line, afterMeta + 1),
+    };
   } catch (thrown) {
     return { channel, contentType: undefined, headers: undefined, body: line, unreadable: reasonOf(thrown) };
   }

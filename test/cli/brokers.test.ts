@@ -7,7 +7,9 @@ import { useCommand } from './run.js';
 function worksOnEveryBroker(cli: ReturnType<typeof useCommand>) {
   it('queues a file, shovels it and counts it', async () => {
     expect((await cli.run(['queue', 'a', '--file', '-'], { input: '{"n":0}\n{"n":1}\n' })).code).to.equal(0);
-    expect((await cli.run(['shovel', '--queue', 'a', '--rename', 'b', '--until-empty', '--json'])).json).to.deep.equal([{ moved: 2, dead: 0 }]);
+    expect((await cli.run(['shovel', '--queue', 'a', '--rename', 'b', '--until-empty', '--json'])).json).to.deep.equal([
+      { moved: 2, dead: 0 },
+    ]);
     expect((await cli.run(['stats', 'a', 'b', '--json'])).json[0].queues.map(({ waiting }) => waiting)).to.deep.equal([0, 2]);
   });
 
@@ -38,7 +40,11 @@ describe('the tools on RabbitMQ', () => {
   it('lists queues through the management API, and otherwise asks for names', async () => {
     await cli.notices.queue('q', 1);
     const [listed, unlisted, named] = await Promise.all(
-      [['stats', '--json'], ['stats', '--url', rabbit.url], ['stats', 'q', '--url', rabbit.url]].map((args) => cli.run(args)),
+      [
+        ['stats', '--json'],
+        ['stats', '--url', rabbit.url],
+        ['stats', 'q', '--url', rabbit.url],
+      ].map((args) => cli.run(args)),
     );
     expect(listed!.json[0].queues.map(({ name }) => name)).to.deep.equal(['q']);
     expect(unlisted!.code).to.equal(1);

@@ -49,7 +49,9 @@ describe('the notices command', () => {
     it('exits 3 when the broker is silent', async () => {
       const proxy = await startProxy(redis.port);
       proxy.mute();
-      const { code } = await cli.run(['stats', '--url', `redis://127.0.0.1:${proxy.port}`, '--timeout-ms', '200']).finally(() => proxy.close());
+      const { code } = await cli
+        .run(['stats', '--url', `redis://127.0.0.1:${proxy.port}`, '--timeout-ms', '200'])
+        .finally(() => proxy.close());
       expect(code).to.equal(3);
     });
 
@@ -69,7 +71,12 @@ describe('the notices command', () => {
       await cli.notices.dequeue('a');
       await cli.notices.queue('b', 1, { delayMs: 600_000 });
       const [all, named] = await Promise.all([cli.run(['stats']), cli.run(['stats', 'b', '--json'])]);
-      expect(all.stdout.trim().split('\n').map((line) => line.trim().split(/ +/))).to.deep.equal([
+      expect(
+        all.stdout
+          .trim()
+          .split('\n')
+          .map((line) => line.trim().split(/ +/)),
+      ).to.deep.equal([
         ['WAITING', 'PROCESSING', 'DELAYED', 'DEAD', 'QUEUE'],
         ['1,200', '1', '0', '3', 'a'],
         ['0', '0', '1', '0', 'b'],
@@ -143,8 +150,16 @@ describe('the notices command', () => {
       await other.queue('q', 0).finally(() => other.close());
 
       const [text, { json, stdout }] = await Promise.all([cli.run(['peek', 'q']), cli.run(['peek', 'q', '--json'])]);
-      expect(text.stdout).to.include('big: 1n').and.include('Set(1) { NaN }').and.include('9007199254740993').and.include('cannot be decoded');
-      expect(json[0].payload).to.deep.equal({ big: { $bigint: '1' }, map: { $map: [[1, { $set: [{ $number: 'NaN' }] }]] }, bytes: { $bytes: 'AQI=' } });
+      expect(text.stdout)
+        .to.include('big: 1n')
+        .and.include('Set(1) { NaN }')
+        .and.include('9007199254740993')
+        .and.include('cannot be decoded');
+      expect(json[0].payload).to.deep.equal({
+        big: { $bigint: '1' },
+        map: { $map: [[1, { $set: [{ $number: 'NaN' }] }]] },
+        bytes: { $bytes: 'AQI=' },
+      });
       expect(stdout).to.include('"payload":{"id": 9007199254740993}');
       expect(json[2]).to.include({ base64: '/wA=' }).and.not.have.property('payload');
     });
@@ -152,8 +167,13 @@ describe('the notices command', () => {
     it('lets no control character of a name, payload or error reach the terminal', async () => {
       const nasty = '\x1b[2J\x9b31m\u202e\r\x07';
       await bury(cli.notices, 'q\u202e', [nasty], `${nasty}\nforged line`);
-      const runs = await Promise.all([['dead', 'list', 'q\u202e'], ['dead', 'list', 'q\u202e', '--json'], ['stats'], [nasty]].map((args) => cli.run(args)));
-      for (const { stdout, stderr } of runs) expect(stdout + stderr).to.include('\\u202e').and.not.match(/(?!\n)[\p{Cc}\u202e]|^forged/mu);
+      const runs = await Promise.all(
+        [['dead', 'list', 'q\u202e'], ['dead', 'list', 'q\u202e', '--json'], ['stats'], [nasty]].map((args) => cli.run(args)),
+      );
+      for (const { stdout, stderr } of runs)
+        expect(stdout + stderr)
+          .to.include('\\u202e')
+          .and.not.match(/(?!\n)[\p{Cc}\u202e]|^forged/mu);
       expect(runs[1]!.json[0].payload).to.equal(nasty);
     });
   });
@@ -162,7 +182,11 @@ describe('the notices command', () => {
     it('lists, redrives and purges by id, and fails on an id that is not there', async () => {
       const ids = await bury(cli.notices, 'q', numbered(3));
       const listed = await cli.run(['dead', 'list', 'q', ids[1]!]);
-      expect(listed.stdout).to.include(`${ids[1]}  attempt 1`).and.include('{"n":1}').and.match(/stack +Error: card declined/).and.not.include(ids[0]);
+      expect(listed.stdout)
+        .to.include(`${ids[1]}  attempt 1`)
+        .and.include('{"n":1}')
+        .and.match(/stack +Error: card declined/)
+        .and.not.include(ids[0]);
 
       expect((await cli.run(['dead', 'redrive', 'q', ids[1]!, '--json'])).json).to.deep.equal([{ redriven: 1 }]);
       expect(await cli.run(['dead', 'purge', 'q', ids[0]!, 'absent', '--yes'])).to.include({ code: 1, stdout: 'Deleted 1 dead letter.\n' });
@@ -191,7 +215,17 @@ describe('the notices command', () => {
   describe('shovel', () => {
     it('moves a queue to another URL and name, until it is empty', async () => {
       const ids = await cli.notices.queueMany('old', [...numbered(300), new Date(0)]);
-      const { code, json } = await cli.run(['shovel', '--to', `${redis.url}/1`, '--queue', 'old', '--rename', 'new', '--until-empty', '--json']);
+      const { code, json } = await cli.run([
+        'shovel',
+        '--to',
+        `${redis.url}/1`,
+        '--queue',
+        'old',
+        '--rename',
+        'new',
+        '--until-empty',
+        '--json',
+      ]);
       expect({ code, json }).to.deep.equal({ code: 0, json: [{ moved: ids.length, dead: 0 }] });
       const to = createNotices({ url: `${redis.url}/1`, namespace: cli.namespace });
       const moved = await to.peek('new', { limit: 1000 }).finally(() => to.close());
@@ -206,7 +240,15 @@ describe('the notices command', () => {
     });
 
     it('forwards broadcasts to another namespace until interrupted', async () => {
-      const shovel = cli.start(['shovel', '--pattern', 'order.*', '--namespace', `${cli.namespace}-source`, '--to-namespace', cli.namespace]);
+      const shovel = cli.start([
+        'shovel',
+        '--pattern',
+        'order.*',
+        '--namespace',
+        `${cli.namespace}-source`,
+        '--to-namespace',
+        cli.namespace,
+      ]);
       const heard = cli.notices.listen('#');
       await cli.notices.subscribe('#', () => {});
       await shovel.prints(/Shovelling/);
@@ -240,7 +282,9 @@ describe('the notices command', () => {
     it('fails on a setting that can lose messages, with its remedy', async () => {
       cli.notices.on('error', () => {});
       await admin.config('SET', 'maxmemory-policy', 'allkeys-lru', 'maxmemory', '1gb');
-      const { code, stdout } = await cli.run(['doctor']).finally(() => admin.config('SET', 'maxmemory-policy', 'noeviction', 'maxmemory', '0'));
+      const { code, stdout } = await cli
+        .run(['doctor'])
+        .finally(() => admin.config('SET', 'maxmemory-policy', 'noeviction', 'maxmemory', '0'));
       expect(code).to.equal(1);
       expect(stdout).to.match(/allkeys-lru.*\n +Remedy: .*noeviction/);
     });
@@ -269,7 +313,8 @@ describe('the notices command', () => {
       await cli.notices.queue('q', 1);
       const [first, second] = [cli.start(['dashboard']), cli.start(['dashboard', '--read-only'])];
       const [[, origin, token], [, otherOrigin, otherToken]] = await Promise.all([first.prints(URL_PRINTED), second.prints(URL_PRINTED)]);
-      for (const path of ['/', '/metrics', '/api/queues', `/?token=${otherToken}`]) expect((await ask(origin + path)).status, path).to.equal(403);
+      for (const path of ['/', '/metrics', '/api/queues', `/?token=${otherToken}`])
+        expect((await ask(origin + path)).status, path).to.equal(403);
       expect((await ask(`${origin}/?token=${token}`)).text).to.include('<!doctype html>');
       expect((await ask(`${origin}/metrics`, { authorization: `Bearer ${token}` })).text).to.include('notices_queue_waiting{queue="q"} 1');
       expect((await change(`${otherOrigin}/api/delete?queue=q&all=true&token=${otherToken}`)).json.error).to.include('read-only');

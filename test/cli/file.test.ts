@@ -31,7 +31,14 @@ describe('reading JSON Lines', () => {
     const bytes = Buffer.from('\ufeff{"é":"😀"}\r\n\r\n \t\n"a\u2028b"\n\ufeffnull');
     for (let cut = 0; cut <= bytes.length; cut++) {
       const { found, error } = await read([bytes.subarray(0, cut), bytes.subarray(cut)]);
-      expect({ found, error }).to.deep.equal({ found: [[1, '{"é":"😀"}'], [4, '"a\u2028b"'], [5, 'null']], error: undefined });
+      expect({ found, error }).to.deep.equal({
+        found: [
+          [1, '{"é":"😀"}'],
+          [4, '"a\u2028b"'],
+          [5, 'null'],
+        ],
+        error: undefined,
+      });
     }
   });
 
@@ -58,10 +65,19 @@ describe('reading JSON Lines', () => {
       expect(faultIn(json, false), json).to.include('--big-numbers');
       expect(faultIn(json, true), json).to.equal(undefined);
     }
-    for (const json of ['9007199254740992', '"\\"9007199254740993"', '0.10000000000000001', '0e999', `"${'\\n1234567890123456'.repeat(400_000)}"`]) {
+    for (const json of [
+      '9007199254740992',
+      '"\\"9007199254740993"',
+      '0.10000000000000001',
+      '0e999',
+      `"${'\\n1234567890123456'.repeat(400_000)}"`,
+    ]) {
       expect(faultIn(json, false), json.slice(0, 30)).to.equal(undefined);
     }
-    fc.assert(fc.property(fc.double(), (number) => faultIn(JSON.stringify(number), false) === undefined), { seed: 1, numRuns: 2000 });
+    fc.assert(
+      fc.property(fc.double(), (number) => faultIn(JSON.stringify(number), false) === undefined),
+      { seed: 1, numRuns: 2000 },
+    );
   });
 
   it('offers no line to resume at when that would lose or repeat one', () => {
@@ -88,7 +104,11 @@ describe('notices queue --file', () => {
 
   it('queues a long file in order', async () => {
     writeFileSync(join(folder, 'long.jsonl'), jsonLines(numbered(20_000)));
-    expect(await cli.run(['queue', 'q', '--file', join(folder, 'long.jsonl')])).to.include({ code: 0, stdout: 'Queued 20,000 messages.\n', stderr: '' });
+    expect(await cli.run(['queue', 'q', '--file', join(folder, 'long.jsonl')])).to.include({
+      code: 0,
+      stdout: 'Queued 20,000 messages.\n',
+      stderr: '',
+    });
     expect(await stored()).to.deep.equal(numbered(20_000));
   });
 
@@ -103,7 +123,9 @@ describe('notices queue --file', () => {
     const { code, stdout, stderr } = await cli.run(['queue', 'q', '--file', '-'], { input: `${before}\n{"n":5000\n${rest}` });
     expect(code).to.equal(2);
     expect(stderr).to.match(/^notices: Line 5002 is not JSON/);
-    expect(stdout).to.equal('Queued 5,000 messages: lines 1-5000.\nNothing from line 5002 on was sent.\nTo go on, run it again with --from-line 5002.\n');
+    expect(stdout).to.equal(
+      'Queued 5,000 messages: lines 1-5000.\nNothing from line 5002 on was sent.\nTo go on, run it again with --from-line 5002.\n',
+    );
     await cli.run(['queue', 'q', '--file', '-', '--from-line', '5002'], { input: `${before}\n{"n":5000}\n${rest}` });
     expect(await stored()).to.deep.equal(numbered(5002));
   });

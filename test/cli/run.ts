@@ -40,7 +40,10 @@ export function useCommand(url: () => string) {
           code,
           ...output,
           get json() {
-            return output.stdout.split('\n').filter(Boolean).map((line) => JSON.parse(line));
+            return output.stdout
+              .split('\n')
+              .filter(Boolean)
+              .map((line) => JSON.parse(line));
           },
         }),
       ),

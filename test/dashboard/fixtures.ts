@@ -6,7 +6,7 @@ import type { Notices } from '../../lib/index.js';
 /** Makes a dead letter of each payload, in order, on a queue with nothing else waiting. Resolves with their ids. */
 export async function bury(notices: Notices, queue: string, payloads: unknown[], reason = 'card declined'): Promise<string[]> {
   const ids = await notices.queueMany(queue, payloads);
-  for (let left = ids.length; left > 0; ) {
+  for (let left = ids.length; left > 0;) {
     const messages = await notices.dequeue(queue, { count: left, waitMs: 10_000 });
     await Promise.all(messages.map((message) => message.reject(new Error(reason))));
     left -= messages.length;

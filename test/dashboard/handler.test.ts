@@ -7,7 +7,16 @@ import { startProxy } from '../servers/proxy.js';
 import { useRedis } from '../servers/redis.js';
 import { altered, ask, bury, change, numbered, reaches, useServers } from './fixtures.js';
 
-const READS = ['/', '/health', '/metrics', '/api/settings', '/api/queues', '/api/waiting?queue=q', '/api/dead?queue=q', '/api/tail?pattern=a'];
+const READS = [
+  '/',
+  '/health',
+  '/metrics',
+  '/api/settings',
+  '/api/queues',
+  '/api/waiting?queue=q',
+  '/api/dead?queue=q',
+  '/api/tail?pattern=a',
+];
 const DELETE_ALL = '/api/delete?queue=q&all=true';
 
 describe('the dashboard handler', () => {
@@ -21,7 +30,9 @@ describe('the dashboard handler', () => {
   it('is not loaded with the library, and neither is the command', async () => {
     const options = { entryPoints: ['lib/index.ts'], bundle: true, write: false, packages: 'external' as const };
     const { metafile } = await build({ ...options, platform: 'node', format: 'esm', metafile: true });
-    expect(Object.keys(metafile.inputs).join()).to.include('lib/notices.ts').and.not.match(/lib\/(dashboard|cli)\//);
+    expect(Object.keys(metafile.inputs).join())
+      .to.include('lib/notices.ts')
+      .and.not.match(/lib\/(dashboard|cli)\//);
   });
 
   describe('mounting', () => {
@@ -36,7 +47,12 @@ describe('the dashboard handler', () => {
 
     const mounts = {
       'node:http': () => mount({ basePath: '/ops/my queues/' }),
-      Express: () => serve(express().use(express.json()).use('/ops/:team', createDashboard(notices, { authorize: () => true }))),
+      Express: () =>
+        serve(
+          express()
+            .use(express.json())
+            .use('/ops/:team', createDashboard(notices, { authorize: () => true })),
+        ),
     };
     for (const [name, start] of Object.entries(mounts)) {
       it(`works under a path in ${name}`, async () => {
@@ -82,7 +98,8 @@ describe('the dashboard handler', () => {
 
     it('answers only to its own host names', async () => {
       const origin = await mount({ hosts: ['Ops.example.test'] });
-      for (const host of ['other.test', 'localhost.other.test', '127.0.0.1.other.test', 'other.test@localhost']) await expectShut(origin, { host });
+      for (const host of ['other.test', 'localhost.other.test', '127.0.0.1.other.test', 'other.test@localhost'])
+        await expectShut(origin, { host });
       for (const host of ['ops.example.test', 'localhost:1', '[::1]:80']) expect((await ask(origin, { host })).status, host).to.equal(200);
     });
 
@@ -117,7 +134,10 @@ describe('the dashboard handler', () => {
   describe('figures', () => {
     it('writes Prometheus text, with names escaped and unknown figures left out', async () => {
       await notices.queueMany('a"b\\c', [1, 2]);
-      const origin = await mount({}, altered(notices, { stats: async (name) => ({ ...(await notices.stats(name)), processing: undefined }) }));
+      const origin = await mount(
+        {},
+        altered(notices, { stats: async (name) => ({ ...(await notices.stats(name)), processing: undefined }) }),
+      );
       const { text, headers } = await ask(`${origin}/metrics`);
       expect(headers['content-type']).to.equal('text/plain; version=0.0.4; charset=utf-8');
       expect(text).to.include('# TYPE notices_queue_waiting gauge\n');
@@ -203,7 +223,9 @@ describe('the dashboard handler', () => {
         await reaches(notices, 'disconnected');
         for (const path of ['/health', '/api/queues', '/api/dead?queue=q']) expect((await ask(origin + path)).status, path).to.equal(503);
         expect((await change(origin + DELETE_ALL)).status).to.equal(503);
-        expect((await ask(`${origin}/metrics`)).text).to.include('\nnotices_up 0\n').and.not.include('{queue');
+        expect((await ask(`${origin}/metrics`)).text)
+          .to.include('\nnotices_up 0\n')
+          .and.not.include('{queue');
         proxy.restore();
         await reaches(notices, 'connected');
         expect((await ask(`${origin}/metrics`)).text).to.include('notices_queue_dead{queue="q"} 1');

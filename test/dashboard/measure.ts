@@ -33,7 +33,12 @@ const folder = mkdtempSync(join(tmpdir(), 'notices-measure-'));
 const file = join(folder, 'lines.jsonl');
 const printPeak = 'data:text/javascript,process.on("exit",()=>console.log("peak MB",process.resourceUsage().maxRSS>>10))';
 for (const count of [3 * MILLION, MILLION]) {
-  writeFileSync(file, numbered(count).map(({ n }) => `{"order":${n},"note":"${'x'.repeat(80)}"}\n`).join(''));
+  writeFileSync(
+    file,
+    numbered(count)
+      .map(({ n }) => `{"order":${n},"note":"${'x'.repeat(80)}"}\n`)
+      .join(''),
+  );
   const command = ['--import', printPeak, 'dist/lib/cli/main.js', 'queue', 'big', '--file', file, '--url', redis.url];
   const load = async () => console.log((await promisify(execFile)(process.execPath, command)).stdout.replaceAll('\n', ' '));
   await time(`queue --file, ${count} lines`, load, count === MILLION ? 3 : 1, () => notices.flushQueue('big'));

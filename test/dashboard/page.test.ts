@@ -101,7 +101,11 @@ describe('the dashboard in Chromium', function () {
     await button('Next').click();
     await page.getByText('{"n":25}').click();
     await sees('Error: card declined');
-    expect(await page.locator('details').innerText()).to.include(ids[25]).and.include('1 attempt').and.include('"n": 25').and.include('fixtures.ts');
+    expect(await page.locator('details').innerText())
+      .to.include(ids[25])
+      .and.include('1 attempt')
+      .and.include('"n": 25')
+      .and.include('fixtures.ts');
 
     await button('Delete all').click();
     await button('Cancel').click();
@@ -208,7 +212,9 @@ describe('the dashboard in Chromium', function () {
       response.setHeader('access-control-allow-origin', '*').on('finish', () => statuses.push(response.statusCode));
       dashboard(request, response);
     });
-    await page.goto(await serve((_, response) => response.setHeader('content-type', 'text/html').end(`<iframe src="${origin}/"></iframe>`)));
+    await page.goto(
+      await serve((_, response) => response.setHeader('content-type', 'text/html').end(`<iframe src="${origin}/"></iframe>`)),
+    );
     const outcomes = await page.evaluate(`Promise.allSettled([
       fetch('${origin}/api/dead?queue=q'),
       fetch('${origin}/api/delete?queue=q&all=true', { method: 'POST' }),

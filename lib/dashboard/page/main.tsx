@@ -40,20 +40,36 @@ function App(): VNode {
           notices
         </span>
         <nav class="tabs" aria-label="Views">
-          <a href="#" aria-current={place.has('tail') ? undefined : 'page'}>Queues</a>
-          <a href={linkTo({ tail: '' })} aria-current={place.has('tail') ? 'page' : undefined}>Live tail</a>
+          <a href="#" aria-current={place.has('tail') ? undefined : 'page'}>
+            Queues
+          </a>
+          <a href={linkTo({ tail: '' })} aria-current={place.has('tail') ? 'page' : undefined}>
+            Live tail
+          </a>
         </nav>
         <span class="grow" />
         {settings?.title && <span class="badge">{settings.title}</span>}
         {settings?.readOnly && <span class="badge">Read-only</span>}
-        <span class={`state ${state}`}>{settings?.broker} {state}</span>
+        <span class={`state ${state}`}>
+          {settings?.broker} {state}
+        </span>
       </header>
       <main>
-        {lost && <p class="banner" role="alert">{lost}</p>}
-        {!lost && settings?.problem && (
-          <p class="banner" role="alert"><strong>The broker is down.</strong> {visible(settings.problem)}</p>
+        {lost && (
+          <p class="banner" role="alert">
+            {lost}
+          </p>
         )}
-        {state === 'blocked' && <p class="banner warning" role="alert">The broker is refusing sends, usually for lack of memory or disk.</p>}
+        {!lost && settings?.problem && (
+          <p class="banner" role="alert">
+            <strong>The broker is down.</strong> {visible(settings.problem)}
+          </p>
+        )}
+        {state === 'blocked' && (
+          <p class="banner warning" role="alert">
+            The broker is refusing sends, usually for lack of memory or disk.
+          </p>
+        )}
         {settings && viewFor(place, settings)}
       </main>
     </>

@@ -58,15 +58,25 @@ export function Messages({ queue, kind, total, editable, version, reload }: Mess
               checked={ids.length > 0 && ids.length === onPage.length}
               onChange={(event) => setTicked(event.currentTarget.checked ? onPage : [])}
             />
-            <Action off={noneTicked} onClick={() => void apply({ verb: 'Redrive', ids })}>Redrive selected</Action>
-            <Action off={noneTicked} kind="danger" onClick={() => setAsking({ verb: 'Delete', ids })}>Delete selected</Action>
+            <Action off={noneTicked} onClick={() => void apply({ verb: 'Redrive', ids })}>
+              Redrive selected
+            </Action>
+            <Action off={noneTicked} kind="danger" onClick={() => setAsking({ verb: 'Delete', ids })}>
+              Delete selected
+            </Action>
           </>
         )}
-        <span class={outcome?.failed ? 'grow failure' : 'grow hint'} role="status">{visible(outcome?.text ?? '')}</span>
+        <span class={outcome?.failed ? 'grow failure' : 'grow hint'} role="status">
+          {visible(outcome?.text ?? '')}
+        </span>
         {editable && (
           <>
-            <Action off={none} onClick={() => setAsking({ verb: 'Redrive', ids: 'all' })}>Redrive all</Action>
-            <Action off={none} kind="danger" onClick={() => setAsking({ verb: 'Delete', ids: 'all' })}>Delete all</Action>
+            <Action off={none} onClick={() => setAsking({ verb: 'Redrive', ids: 'all' })}>
+              Redrive all
+            </Action>
+            <Action off={none} kind="danger" onClick={() => setAsking({ verb: 'Delete', ids: 'all' })}>
+              Delete all
+            </Action>
           </>
         )}
         <Action onClick={reload}>Refresh</Action>
@@ -83,7 +93,9 @@ export function Messages({ queue, kind, total, editable, version, reload }: Mess
                 type="checkbox"
                 aria-label={`Select ${message.id}`}
                 checked={ids.includes(message.id)}
-                onChange={({ currentTarget }) => setTicked(currentTarget.checked ? [...ids, message.id] : ids.filter((id) => id !== message.id))}
+                onChange={({ currentTarget }) =>
+                  setTicked(currentTarget.checked ? [...ids, message.id] : ids.filter((id) => id !== message.id))
+                }
               />
             )}
             <Row message={message} />
@@ -136,11 +148,15 @@ function Question({ change: { verb, ids }, queue, answer }: { change: Change; qu
   useEffect(() => dialog.current!.showModal(), []);
   return (
     <dialog ref={dialog} aria-labelledby="question" onClose={() => answer(dialog.current!.returnValue === 'yes')}>
-      <h2 id="question">{verb} {ids === 'all' ? 'every dead letter' : counted(ids.length, 'dead letter')} of {visible(queue)}?</h2>
+      <h2 id="question">
+        {verb} {ids === 'all' ? 'every dead letter' : counted(ids.length, 'dead letter')} of {visible(queue)}?
+      </h2>
       <p>{verb === 'Delete' ? 'This cannot be undone.' : 'They go back to the queue with fresh attempts.'}</p>
       <div class="toolbar">
         <Action onClick={() => dialog.current!.close()}>Cancel</Action>
-        <Action kind={verb === 'Delete' ? 'danger' : 'primary'} onClick={() => dialog.current!.close('yes')}>{verb}</Action>
+        <Action kind={verb === 'Delete' ? 'danger' : 'primary'} onClick={() => dialog.current!.close('yes')}>
+          {verb}
+        </Action>
       </div>
     </dialog>
   );

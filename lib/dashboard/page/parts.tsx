@@ -29,14 +29,27 @@ export function Heading({ children }: { children: string }): VNode {
     document.title = `${children} · notices`;
     heading.current?.focus();
   }, [children]);
-  return <h1 ref={heading} tabIndex={-1}>{children}</h1>;
+  return (
+    <h1 ref={heading} tabIndex={-1}>
+      {children}
+    </h1>
+  );
 }
 
 export function Trouble({ answer: { failure, late }, settings }: { answer: Answer<unknown>; settings: Settings }): VNode | null {
   // The banner at the top already tells of these.
   if (settings.problem || failure?.status === 0) return null;
-  if (late) return <p class="banner warning" role="status">The broker is slow to answer. These figures may be out of date.</p>;
-  return failure ? <p class="banner" role="alert">{visible(failure.message)}</p> : null;
+  if (late)
+    return (
+      <p class="banner warning" role="status">
+        The broker is slow to answer. These figures may be out of date.
+      </p>
+    );
+  return failure ? (
+    <p class="banner" role="alert">
+      {visible(failure.message)}
+    </p>
+  ) : null;
 }
 
 interface ActionProps {
@@ -48,7 +61,11 @@ interface ActionProps {
 
 /** A button that is `disabled` would drop the keyboard's focus. */
 export function Action({ off = false, kind, onClick, children }: ActionProps): VNode {
-  return <button type="button" class={kind} aria-disabled={off} onClick={() => off || onClick()}>{children}</button>;
+  return (
+    <button type="button" class={kind} aria-disabled={off} onClick={() => off || onClick()}>
+      {children}
+    </button>
+  );
 }
 
 interface PagerProps {
@@ -65,11 +82,22 @@ export function Pager({ offset, shown, size, total, more, go }: PagerProps): VNo
   const range = shown > 0 && `${format(offset + 1)}–${format(offset + shown)}`;
   return (
     <nav class="pager" aria-label="Pages">
-      <span>{range}{range && total !== null && total >= offset + shown && ` of ${format(total)}`}</span>
-      <Action off={offset === 0} onClick={() => go(0)}>First</Action>
-      <Action off={offset === 0} onClick={() => go(Math.max(0, offset - size))}>Previous</Action>
-      <Action off={!more} onClick={() => go(offset + size)}>Next</Action>
-      <Action off={last <= offset} onClick={() => go(last)}>Last</Action>
+      <span>
+        {range}
+        {range && total !== null && total >= offset + shown && ` of ${format(total)}`}
+      </span>
+      <Action off={offset === 0} onClick={() => go(0)}>
+        First
+      </Action>
+      <Action off={offset === 0} onClick={() => go(Math.max(0, offset - size))}>
+        Previous
+      </Action>
+      <Action off={!more} onClick={() => go(offset + size)}>
+        Next
+      </Action>
+      <Action off={last <= offset} onClick={() => go(last)}>
+        Last
+      </Action>
     </nav>
   );
 }
@@ -98,7 +126,12 @@ export function Payload({ payload: { form, text, cut, problem } }: { payload: Pa
 }
 
 export function Preview({ payload }: { payload: PayloadView }): VNode {
-  return <code class="clip">{payload.form === 'undecodable' && <em>undecodable </em>}{visible(payload.text.slice(0, 300))}</code>;
+  return (
+    <code class="clip">
+      {payload.form === 'undecodable' && <em>undecodable </em>}
+      {visible(payload.text.slice(0, 300))}
+    </code>
+  );
 }
 
 export function Facts({ facts }: { facts: [name: string, value: ComponentChildren][] }): VNode {

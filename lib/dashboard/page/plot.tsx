@@ -30,7 +30,12 @@ function optionsFor(width: number): uPlot.Options {
     },
     axes: [
       { ...axis, size: 28, space: 110, grid: { show: false }, values: (_, ticks) => ticks.map(clock) },
-      { ...axis, incrs: steps, grid: { stroke: colour('line'), width: 1 }, values: (_, ticks) => ticks.map((tick) => compact.format(tick)) },
+      {
+        ...axis,
+        incrs: steps,
+        grid: { stroke: colour('line'), width: 1 },
+        values: (_, ticks) => ticks.map((tick) => compact.format(tick)),
+      },
     ],
     series: [
       { label: 'Time', value: (_, at) => (at === null ? '' : clock(at)) },
@@ -76,7 +81,9 @@ export function Summary({ counts, samples, stale }: { counts: Counts; samples: r
         {FIGURES.map((figure) => (
           <div class={figure} key={figure}>
             <dt>{capitalized(figure)}</dt>
-            <dd><Count value={counts[figure]} /></dd>
+            <dd>
+              <Count value={counts[figure]} />
+            </dd>
           </div>
         ))}
       </dl>
@@ -102,7 +109,9 @@ export function Sparkline({ samples }: { samples: readonly Sample[] }): VNode {
   const drawn = FIGURES.filter((figure) => figure === 'waiting' || recent.some((sample) => sample[figure])).toReversed();
   return (
     <svg class="spark" width={SPARK.width} height={SPARK.height} aria-hidden="true">
-      {drawn.map((figure) => <path key={figure} class={figure} d={pathOf(recent.map((sample) => sample[figure]))} />)}
+      {drawn.map((figure) => (
+        <path key={figure} class={figure} d={pathOf(recent.map((sample) => sample[figure]))} />
+      ))}
     </svg>
   );
 }

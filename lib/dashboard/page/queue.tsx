@@ -6,7 +6,10 @@ import { Messages, type Kind } from './messages.js';
 import { Heading, linkTo, Trouble, visible } from './parts.js';
 import { Summary } from './plot.js';
 
-const TABS: [Kind, string][] = [['waiting', 'Waiting'], ['dead', 'Dead letters']];
+const TABS: [Kind, string][] = [
+  ['waiting', 'Waiting'],
+  ['dead', 'Dead letters'],
+];
 
 export function QueueView({ name, kind, settings }: { name: string; kind: Kind; settings: Settings }): VNode {
   const [version, setVersion] = useState(0);
@@ -16,12 +19,18 @@ export function QueueView({ name, kind, settings }: { name: string; kind: Kind; 
     <>
       <Heading>{visible(name)}</Heading>
       <Trouble answer={answer} settings={settings} />
-      {counts?.error && <p class="banner" role="alert">{visible(counts.error)}</p>}
+      {counts?.error && (
+        <p class="banner" role="alert">
+          {visible(counts.error)}
+        </p>
+      )}
       <Summary counts={counts ?? UNKNOWN} samples={historyOf(name)} stale={Boolean(answer.failure || answer.late || settings.problem)} />
       <section class="card" aria-label="Messages">
         <nav class="tabs" aria-label="Kind of message">
           {TABS.map(([show, label]) => (
-            <a key={show} href={linkTo({ queue: name, show })} aria-current={show === kind ? 'page' : undefined}>{label}</a>
+            <a key={show} href={linkTo({ queue: name, show })} aria-current={show === kind ? 'page' : undefined}>
+              {label}
+            </a>
           ))}
         </nav>
         <Messages

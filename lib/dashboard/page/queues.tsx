@@ -25,7 +25,9 @@ export function QueuesView({ settings }: { settings: Settings }): VNode {
 
   const header = (column: Column): VNode => (
     <th key={column} scope="col" class={column === 'name' ? '' : 'number'} aria-sort={order === column ? direction : 'none'}>
-      <button type="button" onClick={() => [setOrder(column), setOffset(0)]}>{column === 'name' ? 'Queue' : capitalized(column)}</button>
+      <button type="button" onClick={() => [setOrder(column), setOffset(0)]}>
+        {column === 'name' ? 'Queue' : capitalized(column)}
+      </button>
     </th>
   );
 
@@ -49,7 +51,13 @@ export function QueuesView({ settings }: { settings: Settings }): VNode {
           <div class="scroll">
             <table class="queues">
               <thead>
-                <tr>{header('name')}{FIGURES.map(header)}<th scope="col" class="trend">Trend</th></tr>
+                <tr>
+                  {header('name')}
+                  {FIGURES.map(header)}
+                  <th scope="col" class="trend">
+                    Trend
+                  </th>
+                </tr>
               </thead>
               <tbody>
                 {shown.map((queue) => (
@@ -58,8 +66,14 @@ export function QueuesView({ settings }: { settings: Settings }): VNode {
                       <a href={linkTo({ queue: queue.name })}>{visible(queue.name)}</a>
                       {queue.error && <p class="failure">{visible(queue.error)}</p>}
                     </th>
-                    {FIGURES.map((figure) => <td key={figure} class={`number ${figure}`}><Count value={queue[figure]} /></td>)}
-                    <td class="trend"><Sparkline samples={historyOf(queue.name)} /></td>
+                    {FIGURES.map((figure) => (
+                      <td key={figure} class={`number ${figure}`}>
+                        <Count value={queue[figure]} />
+                      </td>
+                    ))}
+                    <td class="trend">
+                      <Sparkline samples={historyOf(queue.name)} />
+                    </td>
                   </tr>
                 ))}
               </tbody>

@@ -22,7 +22,9 @@ export function TailView({ pattern }: { pattern: string }): VNode {
         <form class="toolbar" onSubmit={listen}>
           <input type="text" aria-label="Channel pattern" required value={draft} onInput={(event) => setDraft(event.currentTarget.value)} />
           <button class="primary">Listen</button>
-          <span class="hint">Dots separate words. <code>*</code> is one word and <code>#</code> is any number, as in <code>order.*</code></span>
+          <span class="hint">
+            Dots separate words. <code>*</code> is one word and <code>#</code> is any number, as in <code>order.*</code>
+          </span>
         </form>
         {pattern && <Stream key={`${run} ${pattern}`} pattern={pattern} />}
       </section>
@@ -55,7 +57,10 @@ function Stream({ pattern }: { pattern: string }): VNode {
         const taken = isPaused.current ? [] : event.notices;
         const count = event.notices.length + event.skipped;
         setFeed((feed) => ({
-          rows: [...taken.map((notice, index) => ({ ...notice, serial: feed.heard + index })).toReversed(), ...feed.rows].slice(0, ROWS_KEPT),
+          rows: [...taken.map((notice, index) => ({ ...notice, serial: feed.heard + index })).toReversed(), ...feed.rows].slice(
+            0,
+            ROWS_KEPT,
+          ),
           heard: feed.heard + count,
           skipped: feed.skipped + count - taken.length,
         }));
@@ -68,7 +73,9 @@ function Stream({ pattern }: { pattern: string }): VNode {
     <>
       <div class="toolbar ruled">
         <strong role="status">{visible(state)}</strong>
-        <span class="grow hint">{format(heard)} heard{skipped > 0 && `, ${format(skipped)} not shown`}. {gap}</span>
+        <span class="grow hint">
+          {format(heard)} heard{skipped > 0 && `, ${format(skipped)} not shown`}. {gap}
+        </span>
         <Action onClick={() => setPaused(!paused)}>{paused ? 'Resume' : 'Pause'}</Action>
       </div>
       <ul class="rows">
@@ -81,7 +88,9 @@ function Stream({ pattern }: { pattern: string }): VNode {
                 <Preview payload={notice.payload} />
               </summary>
               <div class="detail">
-                <Facts facts={[['Channel', notice.channel], ...headerFacts(notice.headers), ['Payload', <Payload payload={notice.payload} />]]} />
+                <Facts
+                  facts={[['Channel', notice.channel], ...headerFacts(notice.headers), ['Payload', <Payload payload={notice.payload} />]]}
+                />
               </div>
             </details>
           </li>
