@@ -70,7 +70,9 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     ready: call(0, () => context.link.ready()),
     health: () => core.health(),
     // As a signal's listener it is given the signal's name.
-    close: call(0, (options: unknown) => core.close(/^SIG/.test(String(options)) ? undefined : (options as never))),
+    close: call(0, (options: unknown) =>
+      core.close(typeof options === 'string' && options.startsWith('SIG') ? undefined : (options as never)),
+    ),
     [Symbol.asyncDispose]: () => core.close(undefined),
   } satisfies Record<keyof Notices, Method>;
 
