@@ -17,10 +17,9 @@ export class Cursor {
     this.#unsettled.delete(offsetOf(message));
   }
 
-  /** Goes back to `message`, or with none to the oldest that is unsettled. */
-  rewind(message?: Message): void {
-    const offset = message ? offsetOf(message) : this.#unsettled.values().next().value;
-    if (offset !== undefined) this.next = Math.min(offset, this.next ?? offset);
-    if (!message) this.#unsettled.clear();
+  /** Goes back to the oldest that is unsettled. */
+  rewind(): void {
+    this.next = this.#unsettled.values().next().value ?? this.next;
+    this.#unsettled.clear();
   }
 }

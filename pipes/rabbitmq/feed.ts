@@ -36,6 +36,10 @@ export class Feed implements Source {
     this.#broker = broker;
     this.#intake = intake;
     this.#exclusive = exclusive;
+    intake.keep = (taken): void => {
+      for (const each of taken.toReversed()) this.#inbox.unshift(each);
+      this.#changed.ring();
+    };
     intake.onChange = (): void => {
       if (!this.#flow || !this.#tray?.open) this.#changed.ring();
     };

@@ -37,6 +37,8 @@ export class Intake {
   onChange: () => void = ignore;
 
   readonly #broker: Broker;
+  /** Puts messages at the front of the worker's inbox. */
+  keep: (taken: Taken[]) => void = ignore;
   #opening: Promise<Tray> | undefined;
   #turn: Promise<unknown> = Promise.resolve();
   #releases: Taken[] = [];
@@ -118,11 +120,8 @@ export class Intake {
     const taken = [...this.#releases, ...more].filter(isHeld).toSorted((a, b) => tagOf(a) - tagOf(b));
     this.#releases = [];
     if (taken.length === 0) return;
-    if (this.#cursor) {
-      this.#cursor.rewind(taken[0]!.message);
-      await this.ack(taken);
-      return;
-    }
+    // A stream takes nothing back, and its other readers have these messages anyway.
+    if (this.#cursor) return this.keep(taken);
     try {
       await this.ledger.consult(taken.map((each) => (each.mark ??= markOf(each.message))));
       for (const each of taken) each.crashes = writtenCrashes(each.message) + this.ledger.crashesOf(each.mark!);
