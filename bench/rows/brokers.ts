@@ -17,7 +17,7 @@ function rabbitDrain(concurrency: number, ratio: number): Row {
     { title: `${title}, peer prefetches ${concurrency}`, ratio, against: [shallow.label] },
   ];
   // Filling the queue takes longer than draining it.
-  return rabbitmq(`drain-${concurrency}`, figures, 'drain', { concurrency }, [...bothWays, ...deep, shallow], { most: 50_000 });
+  return rabbitmq(`drain-${concurrency}`, figures, 'drain', { concurrency }, [...bothWays, ...deep, shallow], { most: 100_000 });
 }
 
 const sqs = rowsOf('sqs', 'sqs');
