@@ -125,7 +125,8 @@ export class Intake {
     try {
       await this.ledger.consult(taken.map((each) => (each.mark ??= markOf(each.message))));
       for (const each of taken) each.crashes = writtenCrashes(each.message) + this.ledger.crashesOf(each.mark!);
-      if (!canReturnTo(this.shape)) await this.replace(taken);
+      // Other workers would take a return that was not noted for a crash. A copy carries its own counts.
+      if (!canReturnTo(this.shape) || this.ledger.resting) await this.replace(taken);
       const left = taken.filter(isHeld);
       await this.ledger.excuse(left.map(({ mark }) => mark!));
       await taken[0]!.tray.giveBack(left.map(tagOf));

@@ -47,6 +47,11 @@ export class Ledger {
     this.#notebook = new Notebook(broker, 'returns', queue, REMEMBERED);
   }
 
+  /** It has stopped trying for now, so nothing can be noted. */
+  get resting(): boolean {
+    return performance.now() < this.#restsUntil;
+  }
+
   async study(): Promise<void> {
     this.#notes = (await this.#notebook.read().catch(ifForbidden)) ?? this.#notes;
     for (const [key, note] of this.#unwritten) if (note) this.#notes.set(key, note);
@@ -110,7 +115,7 @@ export class Ledger {
 
   /** Returns whether the work succeeded in time. */
   async #briefly(work: () => Promise<unknown>): Promise<boolean> {
-    if (performance.now() < this.#restsUntil) return false;
+    if (this.resting) return false;
     const { host, closing } = this.#broker;
     const ended = new Bell();
     let succeeded: boolean | undefined;

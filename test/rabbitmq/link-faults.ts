@@ -171,6 +171,19 @@ export function linkFaults(server: RabbitMQServer): void {
     expect(notices.errors.items.map(({ message }) => message.includes('locked'))).to.deep.equal([true]);
   });
 
+  it('a worker that cannot reach the ledger spends no attempt by handing back', async (rig) => {
+    const [notices, other, bare] = [rig.notices(), rig.notices(), await rig.bare()];
+    await notices.queue(rig.name, 'sound');
+    await notices.peek(rig.name);
+    await bare.assertQueue(`notices:returns-lock:${rig.name}`, { exclusive: true });
+    const started = new Log();
+    const worker = notices.work(rig.name, (message) => (started.handler(message), new Promise(() => {})));
+    await started.first();
+    await worker.stop({ timeoutMs: 0 });
+    await bare.deleteQueue(`notices:returns-lock:${rig.name}`);
+    expect((await other.dequeue(rig.name, { waitMs: 10_000 }))!.attempt).to.equal(1);
+  });
+
   it('each message is handled once though its worker starts and stops 200 times', async (rig) => {
     const [notices, sender, handled] = [rig.notices(), rig.notices(), new Log<number>()];
     for (const round of range(200)) {
