@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import { hasWildcard, type Host, type NoticesError } from '../../lib/pipe/index.js';
+import { after, hasWildcard, retryDelayMs, type Host, type NoticesError } from '../../lib/pipe/index.js';
 import type { Commands } from './commands.js';
 import type { Dialer } from './dialer.js';
 import { Line } from './line.js';
@@ -171,13 +171,20 @@ export class Subscriber {
     void this.#subscribeWake(client, [...this.#sleepers.keys()]);
   }
 
-  async #subscribeWake(client: Redis, channels: string[]): Promise<void> {
+  async #subscribeWake(client: Redis, channels: string[], tries = 0): Promise<void> {
     try {
       if (channels.length > 0) await client.subscribe(...channels);
     } catch (thrown) {
       // Consumers still look every second or so.
       const error = this.#dialer.failed(thrown);
-      if (error.code !== 'UNAVAILABLE') this.#host.warn(error);
+      // A busy server refuses without dropping the connection, and no caller is there to try again.
+      const again = (): void => {
+        const wanted = channels.filter((channel) => this.#sleepers.has(channel));
+        if (this.#line?.client === client) void this.#subscribeWake(client, wanted, tries + 1);
+      };
+      if (error.code === 'UNAVAILABLE') after(retryDelayMs(tries), again, false);
+      else this.#host.warn(error);
+      return;
     }
     for (const channel of channels) this.wake(channel);
   }

@@ -107,6 +107,29 @@ describe('When Redis is away', () => {
     expect(await traffic.finish()).to.include({ failed: 0, duplicates: 0 });
   });
 
+  it('running a long script just as a worker first falls idle, that worker still gets wake-up calls', async (rig) => {
+    const server = await rig.redis('--lua-time-limit', '10');
+    // The script arrives straight behind the worker's first take, and so before its subscription.
+    const slow = "local start = redis.call('TIME')[1] while redis.call('TIME')[1] - start < 2 do end";
+    const client = new Redis(server.url);
+    rig.defer(() => client.disconnect());
+    const busy = rig.open({ pipe: new RedisPipe(client) });
+    await busy.subscribe('news', () => {});
+    const evalsha = client.evalshaBuffer.bind(client) as (...args: unknown[]) => Promise<unknown>;
+    await busy.dequeue('jobs');
+    Object.assign(client, {
+      evalshaBuffer: async (...args: unknown[]) => {
+        Object.assign(client, { evalshaBuffer: evalsha });
+        const reply = await evalsha(...args);
+        void server.call('EVAL', slow, 0);
+        await sleep(100);
+        return reply;
+      },
+    });
+    busy.work('jobs', () => {});
+    await eventually(async () => expect(await server.call('PUBSUB', 'CHANNELS', '*wake')).to.have.length(1));
+  });
+
   it('loading its data after a restart, callers wait and then go on', async (rig) => {
     const server = await rig.redis('--key-load-delay', '3000', '--loading-process-events-interval-bytes', '1024');
     const notices = rig.open(server);
