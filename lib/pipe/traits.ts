@@ -30,7 +30,7 @@ export interface Traits {
   readonly orderedChannels: boolean;
   /** `stats` gives all four figures, exact at once. */
   readonly exactStats: boolean;
-  /** `flushQueue` also deletes messages that are waiting out a delay. */
+  /** `flushQueue` also deletes messages that are waiting out a delay, and those that consumers hold. */
   readonly flushesDelayed: boolean;
   /** `key` and `dedupeId`: on every queue, on none, or on those whose name has this suffix. */
   readonly keys: boolean | { readonly suffix: string };

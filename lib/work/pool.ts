@@ -4,8 +4,7 @@ import type { WorkerHealth } from '../api/running.js';
 import { Deadline } from '../calls/deadline.js';
 import { unsupported } from '../calls/link.js';
 import type { Context } from '../context.js';
-import { Bell, callable, isThenable, NoticesError, Pacer } from '../pipe/index.js';
-import { releaseAll } from './holder.js';
+import { Bell, callable, isThenable, NEVER, NoticesError, Pacer } from '../pipe/index.js';
 import type { Lease } from './lease.js';
 import { RetryPolicy, toError } from './retry.js';
 import { Runs, type Run } from './runs.js';
@@ -86,9 +85,13 @@ export class Pool {
     this.#schedule();
   }
 
-  /** Lets go of what was read ahead from a queue that has been emptied. */
+  /** Lets go of what was read ahead from a queue that has been emptied, and of what is still on its way from there. */
   discard(queue: string): void {
-    for (const { holder, buffer } of this.#supply.sources) if (holder.queue === queue) releaseAll(buffer.take());
+    const source = this.#supply.sources.find(({ holder }) => holder.queue === queue);
+    // Where a flush leaves held messages alone, they are still to be handled.
+    if (!source || !this.#context.link.traits?.flushesDelayed) return;
+    this.#holds++;
+    void source.handBack(Infinity, NEVER).then(this.#unhold);
   }
 
   stop(options: StopOptions | undefined): Promise<void> {
