@@ -39,6 +39,7 @@ export class Link {
 
   readonly #config: Config;
   readonly #heartbeat: number;
+  readonly #sendTimeoutMs: number;
   readonly #checkMs: number;
   readonly #onChange: () => void;
   readonly #closing = new AbortController();
@@ -52,6 +53,7 @@ export class Link {
   constructor(config: Config, heartbeat: number, sendTimeoutMs: number, onChange: () => void = ignore) {
     this.#config = config;
     this.#heartbeat = heartbeat;
+    this.#sendTimeoutMs = sendTimeoutMs;
     this.#checkMs = Math.min(Math.max(sendTimeoutMs / 8, 500), 10_000);
     this.#onChange = onChange;
     this.#ended = this.#keepUp();
@@ -98,6 +100,29 @@ export class Link {
       if (next) next();
       else this.#busy--;
     }
+  }
+
+  /** Whether `request` succeeds in time. It gets a connection of its own, as one that hangs takes its connection with it. */
+  async answers(request: (channel: Channel) => Promise<unknown>, ms: number): Promise<boolean> {
+    const { model } = this;
+    const { signal } = this.#closing;
+    const spare = new Link(this.#config, this.#heartbeat, this.#sendTimeoutMs);
+    let answered = false;
+    try {
+      await spare.tried(signal);
+      const ended = new Bell();
+      const end = (succeeded: boolean) => (): void => {
+        answered = succeeded;
+        ended.ring();
+      };
+      request(await spare.channel()).then(end(true), end(false));
+      await ended.wait(ms, signal);
+    } finally {
+      await spare.close(answered ? signal : AbortSignal.abort());
+    }
+    // Silence says nothing about the request if this link, and with it any lock, was lost meanwhile.
+    if (!model || model !== this.model || signal.aborted) throw this.unavailable;
+    return answered;
   }
 
   async close(deadline: AbortSignal): Promise<void> {

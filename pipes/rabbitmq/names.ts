@@ -3,6 +3,8 @@ import { createHash } from 'node:crypto';
 // No namespace holds a colon once it is spelled out, so no two names below can meet.
 const RESERVED = /^notices(\.[^:]+)?:/;
 
+const digest = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 24);
+
 /** What each thing is called in the broker. With lib's limits on names, none passes 255 bytes. */
 export class Names {
   readonly #root: string;
@@ -12,7 +14,7 @@ export class Names {
     this.#bare = namespace === undefined;
     if (namespace === undefined) this.#root = 'notices:';
     else if (/^[\w.-]+$/.test(namespace)) this.#root = `notices.${namespace}:`;
-    else this.#root = `notices.~${createHash('sha256').update(namespace).digest('hex').slice(0, 24)}:`;
+    else this.#root = `notices.~${digest(namespace)}:`;
   }
 
   queue(name: string): string {
@@ -24,6 +26,11 @@ export class Names {
     const prefix = this.helper('queue', '');
     const name = brokerName.startsWith(prefix) ? brokerName.slice(prefix.length) : brokerName;
     return this.queue(name) === brokerName ? name : undefined;
+  }
+
+  /** A helper for something whose name in the broker may already be as long as a name can be. */
+  hashed(kind: string, brokerName: string): string {
+    return this.helper(kind, digest(brokerName));
   }
 
   helper(kind: string, name?: string | number): string {

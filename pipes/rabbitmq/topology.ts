@@ -3,6 +3,7 @@ import { ACCESS_REFUSED, brokerReason, ifMissing, PRECONDITION_FAILED, replyCode
 import { Founder, QUORUM, type Queue } from './founder.js';
 import type { Link } from './link.js';
 import type { Locks } from './locks.js';
+import { measure } from './measure.js';
 import type { Names } from './names.js';
 import type { Config } from './options.js';
 import { STORED } from './wire.js';
@@ -11,8 +12,6 @@ export { QUORUM, type Queue } from './founder.js';
 
 // Queues named after ids are endless, so what is remembered starts again at this size.
 const REMEMBERED = 10_000;
-// When a quorum queue is slower than this to give its length, the broker may answer 0 for it.
-const COUNT_TIMEOUT_MS = 240;
 
 export interface Shape {
   /** `ours` is a quorum queue with our delivery limit. An `unknown` one may drop what is returned to it. */
@@ -96,17 +95,7 @@ export class Topology {
 
   /** How many messages are ready, or `undefined` if there is no such queue. */
   async count(queue: Queue): Promise<number | undefined> {
-    for (let tries = 1; ; tries++) {
-      let tookMs = 0;
-      const check = async (channel: Channel): Promise<number> => {
-        const start = performance.now();
-        const { messageCount } = await channel.checkQueue(queue.name);
-        tookMs = performance.now() - start;
-        return messageCount;
-      };
-      const count = await this.#link.use(check).catch(ifMissing);
-      if (count !== 0 || tookMs < COUNT_TIMEOUT_MS || tries === 3) return count;
-    }
+    return (await measure(this.#link, queue.name))?.count;
   }
 
   declareChannels(afresh = false): Promise<void> {

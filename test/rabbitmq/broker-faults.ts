@@ -47,6 +47,41 @@ export function brokerFaults(server: RabbitMQServer): void {
     expect(missedIn(heard)).to.equal(1);
   });
 
+  it('a kill in the midst of creating a queue leaves it usable, though its creator is gone', async (rig) => {
+    const link = await rig.link();
+    const [creator, heir, handled] = [rig.notices({}, { url: link.url }), rig.notices(), new Log()];
+    await creator.queueMany(rig.name, ['bad', 'good']);
+    const bad = await creator.dequeue(rig.name);
+    // The queue of dead letters then exists, and the broker has not written down that it runs.
+    const created = link.muteAt('notices:scratch:');
+    bad!.reject('no').catch(() => {});
+    await created;
+    await server.kill();
+    await Promise.all([creator.close({ timeoutMs: 0 }), server.start()]);
+
+    heir.work(rig.name, (message) => (message.payload() === 'bad' ? message.reject('no') : handled.handler(message)));
+    await new Promise((resolve) => heir.on('dead', resolve));
+    expect([await handled.reach(1), payloadsOf(await heir.deadLetters(rig.name))]).to.deep.equal([['good'], ['bad']]);
+  });
+
+  it('a sound queue whose creator died in the midst keeps what another program has bound to it', async (rig) => {
+    const [link, bare] = [await rig.link(), await rig.bare()];
+    const creator = rig.notices({}, { url: link.url });
+    await creator.queue(`${rig.name}-first`, 0);
+    const created = link.muteAt('notices:scratch:');
+    creator.queue(rig.name, 'never stored').catch(() => {});
+    await created;
+    await creator.close({ timeoutMs: 0 });
+    link.cut();
+    await bare.bindQueue(rig.name, 'amq.direct', rig.name);
+
+    const heir = rig.notices();
+    await heir.queue(rig.name, 'ours');
+    bare.publish('amq.direct', rig.name, Buffer.from('"theirs"'));
+    await bare.waitForConfirms();
+    expect(payloadsOf(await heir.dequeue(rig.name, { count: 5 }))).to.deep.equal(['ours', 'theirs']);
+  });
+
   it('an alarm stops sends and retries but not acknowledgements or close, and each goes on once after it', async (rig) => {
     const [notices, impatient, handled] = [rig.notices(), rig.notices({ sendTimeoutMs: 1000 }), new Log<number>()];
     const other = `${rig.name}-other`;

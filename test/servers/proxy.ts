@@ -11,6 +11,8 @@ export interface Proxy {
   refuse(): void;
   /** Passes nothing either way, not even a close, on open and new connections. */
   mute(): void;
+  /** Goes mute, and resolves, just before a request that holds `text` would pass. */
+  muteAt(text: string): Promise<void>;
   /** Requests arrive, and replies are lost, on open and new connections. */
   dropReplies(): void;
   /** New connections work again. One that lost bytes stays as it is, since its stream has a hole: `cut` ends it. */
@@ -23,6 +25,7 @@ type Mode = 'open' | 'refuse' | 'mute' | 'dropReplies';
 /** A TCP proxy between two loopback ports. `delayMs` is added to each round trip, on the way to the server. */
 export async function startProxy(targetPort: number, { delayMs = 0 }: { delayMs?: number } = {}): Promise<Proxy> {
   let mode: Mode = 'open';
+  let trap: { text: string; sprung: () => void } | undefined;
   const links = new Set<{ client: Socket; upstream: Socket }>();
 
   function forward(from: Socket, to: Socket, drops: () => boolean, lateMs: number): void {
@@ -52,6 +55,12 @@ export async function startProxy(targetPort: number, { delayMs = 0 }: { delayMs?
     const link = { client, upstream };
     links.add(link);
     for (const socket of [client, upstream]) socket.on('close', () => client.destroyed && upstream.destroyed && links.delete(link));
+    client.on('data', (chunk) => {
+      if (!trap || !chunk.includes(trap.text)) return;
+      mode = 'mute';
+      trap.sprung();
+      trap = undefined;
+    });
     forward(client, upstream, () => mode === 'mute', delayMs);
     forward(upstream, client, () => mode === 'mute' || mode === 'dropReplies', 0);
   });
@@ -78,6 +87,7 @@ export async function startProxy(targetPort: number, { delayMs = 0 }: { delayMs?
       cut();
     },
     mute: () => void (mode = 'mute'),
+    muteAt: (text) => new Promise((sprung) => (trap = { text, sprung })),
     dropReplies: () => void (mode = 'dropReplies'),
     restore: () => void (mode = 'open'),
     async close() {
