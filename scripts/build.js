@@ -8,6 +8,10 @@ const targets = [exports, bin, browser, Object.keys(browser)].flatMap(function p
   return typeof value === 'string' ? value : Object.values(value).flatMap(paths);
 });
 
+// These stay files of their own. The `browser` field swaps drivers.js, and require.js takes all of index.js as
+// one object, which inside a shared chunk would stop bundlers from dropping the exports that a page does not use.
+const keptApart = ({ path, importer }) => (path === './drivers.js' || importer.endsWith('require.ts') ? { external: true } : undefined);
+
 rmSync('dist', { recursive: true, force: true });
 
 // A few files load in half the time that many do.
@@ -19,9 +23,9 @@ await build({
   splitting: true,
   outdir: 'dist',
   outbase: '.',
-  // The `browser` field swaps drivers.js, so it stays a file of its own, beside the chunks that import it.
+  // Beside drivers.js, which they import.
   chunkNames: 'lib/[name]-[hash]',
-  plugins: [{ name: 'drivers', setup: (bundler) => bundler.onResolve({ filter: /^\.\/drivers\.js$/ }, () => ({ external: true })) }],
+  plugins: [{ name: 'apart', setup: (bundler) => bundler.onResolve({ filter: /^\.\// }, keptApart) }],
 });
 
 // The dashboard's page, so that preact and uPlot are needed only here.

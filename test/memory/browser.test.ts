@@ -40,13 +40,15 @@ const PROGRAM = `(async () => {
   return log;
 })()`;
 
+const OPTIONS = { bundle: true, minify: true, platform: 'browser', target: 'es2022', write: false, metafile: true } as const;
+const bundle = (contents: string) => build({ stdin: { contents, resolveDir: ROOT }, ...OPTIONS });
+
 describe('in a browser', () => {
   let code: string;
   let inputs: string[];
 
   before(async () => {
-    const options = { bundle: true, minify: true, platform: 'browser', target: 'es2022', write: false, metafile: true } as const;
-    const { outputFiles, metafile } = await build({ stdin: { contents: PAGE, resolveDir: ROOT }, ...options });
+    const { outputFiles, metafile } = await bundle(PAGE);
     code = outputFiles[0]!.text;
     inputs = Object.keys(metafile.inputs);
   });
@@ -59,6 +61,15 @@ describe('in a browser', () => {
 
   it('does not grow past 33 kB gzipped, with every export', () => {
     expect(gzipSync(code, { level: 9 }).length).to.be.below(33_000);
+  });
+
+  it('leaves out the exports that a page does not use', async () => {
+    const { outputFiles } = await bundle(`import { createNotices } from 'notices'; createNotices('memory://');`);
+    const found = (text: string): boolean[] => ['The shovel from', 'messageHandler'].map((words) => text.includes(words));
+    expect([found(code), found(outputFiles[0]!.text)]).to.deep.equal([
+      [true, true],
+      [false, false],
+    ]);
   });
 
   it('publishes, queues, retries and restores in Chromium', async function () {
