@@ -84,10 +84,10 @@ export class Batcher<T> {
   }
 
   add(item: T, bytes: number, receiver: Receiver, gate?: Gate, urgent = true): void {
-    const entry: Entry<T> = { item, position: this.added++, bytes, tick: this.#watchdog.tick, gate, receiver, doubt: false };
+    const position = this.added++;
     if (!gate && this.#link.traits?.immediate && this.#waiting.length === 0) return this.#sendNow(item, receiver);
     this.bytes += bytes;
-    this.#waiting.push(entry);
+    this.#waiting.push({ item, position, bytes, tick: this.#watchdog.tick, gate, receiver, doubt: false });
     if (urgent) this.#urgent = this.added;
     this.#schedule();
     // Each further part is twice the size, so that a long burst still takes few requests.
