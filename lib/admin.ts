@@ -3,9 +3,9 @@ import type { PageOptions, SelectOptions } from './api/options.js';
 import { unsupported } from './calls/link.js';
 import { CHANNELS } from './calls/order.js';
 import type { Context } from './context.js';
-import { pattern as checkPattern, queueName } from './message/names.js';
+import { pattern as checkPattern, queueName } from './pipe/names.js';
 import { DeadLetterView, MessageView } from './message/stored.js';
-import { checkOptions, duration, orInfinity, positiveDuration, positiveInteger, record, rule, wholeNumber } from './pipe/index.js';
+import { checkOptions, duration, NoticesError, orInfinity, positiveDuration, positiveInteger, record, rule, wholeNumber } from './pipe/index.js';
 import type { Connection, Finding, Page, QueueSettings, Stats, Traits } from './pipe/index.js';
 import { attemptOf } from './work/retry.js';
 
@@ -40,10 +40,21 @@ export class Admin {
     return (await this.stats(name)).waiting;
   }
 
-  empty(method: 'flush' | 'deleteQueue', name: string): Promise<void> {
+  flush(name: string): Promise<void> {
     return this.#about(name, undefined, async (ask) => {
-      await ask((connection) => connection[method](name), false);
-      this.#emptied(name);
+      await ask((connection) => connection.flush(name), false);
+      this.#discard(name);
+    });
+  }
+
+  deleteQueue(name: string): Promise<void> {
+    return this.#about(name, undefined, async (ask) => {
+      // What is taken from here on may belong to a new queue of the same name.
+      const held = [...this.#context.holders].flatMap((holder) => (holder.queue === name ? holder.leases : []));
+      await ask((connection) => connection.deleteQueue(name), false);
+      const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(name)} was deleted, and this message with it.`);
+      for (const lease of held) lease.drop(reason);
+      this.#discard(name);
     });
   }
 
@@ -122,6 +133,11 @@ export class Admin {
 
   diagnose(): Promise<Finding[]> {
     return this.#run([], 'read', (ask) => ask((connection) => connection.diagnose()));
+  }
+
+  #discard(name: string): void {
+    // Where the broker leaves held messages alone, they are still to be handled.
+    if (this.#context.link.traits?.flushesDelayed) this.#emptied(name);
   }
 
   #read<T>(name: string, options: PageOptions | undefined, method: string, read: (page: Page) => Action<T[]>): Promise<T[]> {

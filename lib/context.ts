@@ -9,6 +9,7 @@ import type { Schema } from './message/schemas.js';
 import { Middlewares } from './middleware.js';
 import { NEVER, type Host, type Pipe } from './pipe/index.js';
 import { Outbox } from './send/outbox.js';
+import type { Holder } from './work/holder.js';
 
 const MIB = 1024 * 1024;
 
@@ -22,6 +23,8 @@ export class Context {
   readonly handlers = new Activity();
   /** Sends that are still inside middleware. */
   readonly sending = new Activity();
+  /** Of workers and of `dequeue`. */
+  readonly holders = new Set<Holder>();
   readonly schemas: Record<'channels' | 'queues', Map<string, Schema> | undefined>;
   readonly codec: Payloads;
   readonly link: Link;
@@ -32,7 +35,7 @@ export class Context {
   /** What `close` last returned. */
   lastClose: Call<void> | undefined;
 
-  constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, listener: Pick<Host, 'hear' | 'missed'>) {
+  constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, listener: Pick<Host, 'hear' | 'missed' | 'replaced'>) {
     const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = 256 * MIB } = options;
     this.link = new Link(pipe, { namespace, sendTimeoutMs, pending: () => this.#pending(), ...listener }, this.events);
     this.outbox = new Outbox(this.link, { maxMessageBytes, maxPendingBytes });

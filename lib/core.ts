@@ -28,6 +28,7 @@ export class Core {
     this.context = new Context(options.pipe ?? pipeFor(options.url), options, {
       hear: (broadcasts) => this.subscriptions.hear(broadcasts),
       missed: () => this.subscriptions.missed(),
+      replaced: () => this.#pools.forEach((pool) => pool.discard()),
     });
     this.producer = new Producer(this.context);
     this.subscriptions = new Subscriptions(this.context);

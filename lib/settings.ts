@@ -1,5 +1,5 @@
 import type { NoticesOptions } from './api/options.js';
-import { namespaceName } from './message/names.js';
+import { namespaceName } from './pipe/names.js';
 import { schemas } from './message/schemas.js';
 import { checkOptions, isRecord, NoticesError, positiveDuration, positiveInteger, rule, text } from './pipe/index.js';
 

@@ -1,7 +1,7 @@
 import type { Notice } from '../api/messages.js';
 import type { ListenOptions } from '../api/options.js';
 import type { Context } from '../context.js';
-import { pattern as checkPattern } from '../message/names.js';
+import { pattern as checkPattern } from '../pipe/names.js';
 import { Bell, checkOptions, Deque, NoticesError, onAbort, show } from '../pipe/index.js';
 import { abortSignal } from '../settings.js';
 import type { Hear } from './listener.js';

@@ -7,7 +7,11 @@ import { isThenable, NoticesError, onAbort, reasonOf, show, type Broadcast } fro
 
 export type Hear = (this: unknown, error: NoticesError | null, payload: unknown, notice: Notice, bytes?: number) => unknown;
 
+/** An option for `shovel` alone: a schema checks the payload, but does not replace it. */
+export const AS_SENT = Symbol('as sent');
+
 export interface ListenerSettings extends SubscribeOptions {
+  [AS_SENT]?: boolean;
   pattern: string;
   handler: Hear;
   target: object | undefined;
@@ -66,7 +70,7 @@ export class Listener {
       if (schema) {
         const checked = validate(schema, payload);
         if (checked instanceof Promise || this.#line) return this.#queue(checked, broadcast);
-        payload = checked.value;
+        payload = this.#output(checked, broadcast);
       }
     } catch (thrown) {
       return this.fail(thrown as NoticesError, broadcast);
@@ -78,10 +82,14 @@ export class Listener {
     this.#call(error, undefined, broadcast ?? { channel: this.pattern, headers: undefined, contentType: undefined, body: '' });
   }
 
+  #output(checked: { value: unknown }, broadcast: Broadcast): unknown {
+    return this.#settings[AS_SENT] ? this.#context.codec.decode(broadcast) : checked.value;
+  }
+
   #queue(checked: { value: unknown } | Promise<{ value: unknown }>, broadcast: Broadcast): void {
     const line = Promise.allSettled([checked, this.#line]).then(([result]) => {
       if (this.#line === line) this.#line = undefined;
-      if (result.status === 'fulfilled') this.#call(null, result.value.value, broadcast);
+      if (result.status === 'fulfilled') this.#call(null, this.#output(result.value, broadcast), broadcast);
       else this.fail(result.reason as NoticesError, broadcast);
     });
     this.#line = line;

@@ -3,7 +3,7 @@ import type { SubscribeOptions } from '../api/options.js';
 import { attempt, type Call } from '../calls/call.js';
 import { CHANNELS } from '../calls/order.js';
 import type { Context } from '../context.js';
-import { pattern as checkPattern } from '../message/names.js';
+import { pattern as checkPattern } from '../pipe/names.js';
 import { callable, checkOptions, NoticesError, PatternIndex, rule, boolean, type Broadcast } from '../pipe/index.js';
 import { abortSignal } from '../settings.js';
 import { Listener, type Hear } from './listener.js';

@@ -6,6 +6,9 @@ const NAME_BYTES = 255;
 
 export const NO_HEADERS: Headers = Object.freeze({});
 
+/** Shovels record a message's way in this header. */
+export const TRAIL = 'notices-shovels';
+
 const isText = (value: unknown): boolean => typeof value === 'string' && !/\p{Cs}/u.test(value);
 
 export const headers: Check = (value, name) => {
@@ -20,13 +23,13 @@ export const headers: Check = (value, name) => {
   }
 };
 
-/** Captures checked headers at the call. */
-export function copyHeaders(given: Headers): { headers: Headers; bytes: number } | undefined {
+/** Captures checked headers at the call. A reply that repeats a moved message's headers has not come that way itself. */
+export function copyHeaders(given: Headers, shovelled: boolean): { headers: Headers; bytes: number } | undefined {
   const copy: Record<string, Headers[string]> = {};
   let bytes = 0;
   let text = '';
   for (const [key, value] of Object.entries(given)) {
-    if (value === undefined) continue;
+    if (value === undefined || (key === TRAIL && !shovelled)) continue;
     copy[key] = value;
     text += key + value;
     // What AMQP spends on a header's type and lengths.

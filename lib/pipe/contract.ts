@@ -29,6 +29,8 @@ export interface Host {
   hear(broadcasts: readonly Broadcast[]): void;
   /** Call once subscriptions are live again after a gap. */
   missed(): void;
+  /** Call when the broker's contents were replaced, so that workers start nothing that they had read ahead. */
+  replaced(): void;
   /** A problem that belongs to no call, for the `error` event. */
   warn(error: NoticesError): void;
   /** Resolves when the instance's present sends and handlers are done; `undefined` if it has none. */
@@ -49,6 +51,7 @@ export interface Connection {
   /**
    * Stores messages and publishes broadcasts, keeping their order within each queue and channel.
    * Resolves once the broker has them, with every copy that a binding asks for.
+   * A `mandatory` broadcast that no queue is bound to goes to nobody. A full queue keeps one from nobody else.
    * `serial` rises with each batch; a repeat, which holds only the items still open, keeps it.
    */
   send(batch: readonly Outgoing[], serial: number): Promise<readonly Outcome[]>;

@@ -25,7 +25,7 @@ export interface Envelope extends Content {
   /** The earlier of the message's own expiry and its queue's. Gone after a redrive. */
   expiresAt: number | undefined;
   key: string | undefined;
-  /** The channel of a broadcast, and of each copy that a binding stores. */
+  /** The channel of a broadcast, and of each copy that a binding stores, which keeps it when a shovel moves it. */
   channel: string | undefined;
 }
 

@@ -4,7 +4,7 @@ import { Call, type Receiver } from '../calls/call.js';
 import { Gate } from '../calls/gate.js';
 import type { Context } from '../context.js';
 import { copyHeaders, headers } from '../message/headers.js';
-import { channelName, label, queueName } from '../message/names.js';
+import { channelName, label, queueName } from '../pipe/names.js';
 import { validate } from '../message/schemas.js';
 import {
   asNoticesError,
@@ -25,8 +25,11 @@ const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key:
 const QUEUE_OPTIONS = { ...MANY_OPTIONS, dedupeId: label, dedupeMs: positiveDuration };
 const PUBLISH_OPTIONS = { headers, mandatory: boolean };
 
+/** An option for `shovel` alone: what it is passing on. */
+export const SHOVELLED = Symbol('shovelled');
+
 type Kind = Sending['kind'];
-type Options = QueueOptions & PublishOptions;
+type Options = QueueOptions & PublishOptions & { [SHOVELLED]?: { channel: string | undefined } };
 
 /** Collects the results of one `queueMany`. */
 class Tally {
@@ -141,7 +144,8 @@ export class Producer {
     const { codec, order, outbox, schemas } = this.#context;
     const queue = kind === 'queue' ? name : undefined;
     try {
-      const copied = options?.headers && copyHeaders(options.headers);
+      const source = options?.[SHOVELLED];
+      const copied = options?.headers && copyHeaders(options.headers, source !== undefined);
       const item: Outgoing = {
         id: queue === undefined ? '' : newId(),
         createdAt: now,
@@ -151,7 +155,7 @@ export class Producer {
         value: undefined,
         headers: copied?.headers,
         key: options?.key,
-        channel: queue === undefined ? name : undefined,
+        channel: queue === undefined ? name : source?.channel,
         queue,
         delayMs: Math.ceil(options?.delayMs ?? 0),
         dedupe: options?.dedupeId === undefined ? undefined : { id: options.dedupeId, ms: Math.ceil(options.dedupeMs ?? DEDUPE_MS) },

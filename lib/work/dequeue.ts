@@ -1,7 +1,7 @@
 import type { Message } from '../api/messages.js';
 import type { DequeueOptions } from '../api/options.js';
 import type { Context } from '../context.js';
-import { queueName } from '../message/names.js';
+import { queueName } from '../pipe/names.js';
 import { checkOptions, duration, orInfinity, positiveInteger } from '../pipe/index.js';
 import { abortSignal } from '../settings.js';
 import { Desk } from './desk.js';

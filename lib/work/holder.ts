@@ -58,6 +58,7 @@ export class Holder {
       landed: changed,
     });
     this.#unwatch = context.order.watch(queue, this);
+    context.holders.add(this);
   }
 
   get leases(): readonly Lease[] {
@@ -155,6 +156,7 @@ export class Holder {
       new NoticesError('UNAVAILABLE', 'Closing timed out before the broker confirmed this, so the message may run again.'),
     );
     this.#unwatch();
+    this.context.holders.delete(this);
     if (this.#consumer) await until(this.#consumer.close(), deadline);
   }
 

@@ -79,6 +79,14 @@ export class Lease implements Receiver {
     this.state = 'lost';
   }
 
+  /** Its queue was deleted. Any later verdict could bring it back as a copy, and with none a broker that pushes would wait. */
+  drop(reason: NoticesError): void {
+    if (this.state !== 'held') return;
+    this.ack();
+    this.state = 'lost';
+    this.abort(reason);
+  }
+
   timeOut(error: NoticesError): void {
     if (this.state === 'held') {
       this.failAttempt(error);
@@ -126,7 +134,7 @@ export class Lease implements Receiver {
   }
 
   #settle(verdict: Verdict, asker: Receiver | undefined): void {
-    if (this.state === 'lost') return asker?.fail(leaseLost(this.holder.queue));
+    if (this.state === 'lost') return asker?.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.holder.queue));
     if (this.state === 'settled') return this.#failure ? asker?.fail(this.#failure) : asker?.succeed(undefined);
     if (asker) (this.#askers ??= []).push(asker);
     if (this.state === 'settling') return;

@@ -19,6 +19,11 @@ export class LeasedMessage extends MessageView implements Message {
     (message as LeasedMessage).#lease.release();
   }
 
+  /** For `shovel`: the payload from before any schema. */
+  static asSent(message: Message): unknown {
+    return MessageView.prototype.payload.call(message);
+  }
+
   get signal(): AbortSignal {
     return this.#lease.signal;
   }

@@ -85,13 +85,13 @@ export class Pool {
     this.#schedule();
   }
 
-  /** Lets go of what was read ahead from a queue that has been emptied, and of what is still on its way from there. */
-  discard(queue: string): void {
-    const source = this.#supply.sources.find(({ holder }) => holder.queue === queue);
-    // Where a flush leaves held messages alone, they are still to be handled.
-    if (!source || !this.#context.link.traits?.flushesDelayed) return;
-    this.#holds++;
-    void source.handBack(Infinity, NEVER).then(this.#unhold);
+  /** Lets go of what was read ahead from a queue that has been emptied, or from all, and of what is still on its way. */
+  discard(queue?: string): void {
+    for (const source of this.#supply.sources) {
+      if (queue !== undefined && source.holder.queue !== queue) continue;
+      this.#holds++;
+      void source.handBack(Infinity, NEVER).then(this.#unhold);
+    }
   }
 
   stop(options: StopOptions | undefined): Promise<void> {

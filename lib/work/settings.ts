@@ -1,5 +1,5 @@
 import type { WorkBatchOptions } from '../api/options.js';
-import { queueName } from '../message/names.js';
+import { queueName } from '../pipe/names.js';
 import { boolean, checkOptions, duration, invalid, orInfinity, positiveDuration, positiveInteger, type Check } from '../pipe/index.js';
 import { LEASE_MS } from './holder.js';
 import { TIMEOUT_MS } from './runs.js';

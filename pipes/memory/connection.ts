@@ -155,8 +155,9 @@ export class MemoryConnection implements Connection {
   #route(item: Outgoing, index: number, broadcasts: Broadcast[]): Outcome | undefined {
     const { bindings, routes } = this.#space;
     const queues = bindings.size > 0 ? routes.match(item.channel!) : undefined;
+    if (!queues?.length && item.mandatory) return { index, error: unrouted(item.channel!) };
     broadcasts.push(item as Broadcast);
-    if (!queues?.length) return item.mandatory ? { index, error: unrouted(item.channel!) } : undefined;
+    if (!queues?.length) return undefined;
     const id = newId();
     const refusals = queues.flatMap((name) => (this.#store(item, index, name, id) ? name : []));
     return refusals[0] === undefined ? undefined : { index, error: queueFull(refusals[0], refusals.length < queues.length) };

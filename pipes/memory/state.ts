@@ -13,7 +13,8 @@ import {
   text,
   wholeNumber,
 } from '../../lib/pipe/index.js';
-import type { Check, Headers, Obituary, QueueSettings } from '../../lib/pipe/index.js';
+import type { Check, Envelope, Headers, Obituary, QueueSettings } from '../../lib/pipe/index.js';
+import { pattern, queueName } from '../../lib/pipe/names.js';
 import type { Broker } from './broker.js';
 import { entryOf, type Entry, type MemoryQueue } from './queue.js';
 
@@ -53,8 +54,19 @@ export interface MemoryState {
   queues: QueueState[];
 }
 
-function messageState({ envelope, id, failures, crashes, redriven, dueAt }: Entry): object {
-  const { createdAt, contentType, body, expiresAt, headers, key, channel } = encoded(envelope);
+/** A payload that was passed by reference is checked only now. */
+function withBody(queue: string, { envelope, id }: Entry): Envelope {
+  try {
+    return encoded(envelope);
+  } catch (cause) {
+    const message = `Message ${id} on ${JSON.stringify(queue)} cannot go into a snapshot: ${reasonOf(cause)}`;
+    throw new NoticesError('INVALID_PAYLOAD', message, { cause, path: (cause as NoticesError).path });
+  }
+}
+
+function messageState(queue: string, entry: Entry): object {
+  const { id, failures, crashes, redriven, dueAt } = entry;
+  const { createdAt, contentType, body, expiresAt, headers, key, channel } = withBody(queue, entry);
   const binary = typeof body !== 'string';
   return {
     id,
@@ -88,8 +100,8 @@ export function snapshot(broker: Broker): MemoryState {
         name,
         settings: queue.settings,
         bindings: [...(space.bindings.get(name) ?? [])],
-        messages: inOrder(queue).map(messageState),
-        dead: [...queue.dead.values()].map(({ entry, obituary }) => ({ message: messageState(entry), obituary })),
+        messages: inOrder(queue).map((entry) => messageState(name, entry)),
+        dead: [...queue.dead.values()].map(({ entry, obituary }) => ({ message: messageState(name, entry), obituary })),
         seen: [...queue.seen]
           .filter(([dedupeId]) => queue.duplicate(dedupeId))
           .map(([dedupeId, { id, until }]) => ({ dedupeId, id, until })),
@@ -126,9 +138,9 @@ const message = shape(
 const obituary = shape({ attempt: wholeNumber, diedAt: wholeNumber, error: shape({ message: string }, { stack: string, code: string }) });
 const queueState = shape({
   namespace: string,
-  name: text,
+  name: queueName,
   settings: shape({}, { maxLength: positiveInteger, ttlMs: positiveInteger }),
-  bindings: list(text),
+  bindings: list(pattern),
   messages: list(message),
   dead: list(shape({ message, obituary })),
   seen: list(shape({ dedupeId: text, id: text, until: wholeNumber })),
@@ -161,6 +173,8 @@ function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { en
   }
   try {
     shape({ version: positiveInteger, queues: list(queueState) })(state, 'state');
+    const names = new Set(state.queues.map(({ namespace, name }) => `${namespace}\n${name}`));
+    if (names.size < state.queues.length) throw new Error('it lists a queue twice');
     return structuredClone(state.queues).map((queue) => ({
       ...queue,
       entries: queue.messages.map(entryFrom),
@@ -179,10 +193,11 @@ export function restore(broker: Broker, state: MemoryState): void {
   for (const { namespace, name, settings, bindings, entries, dead, seen } of queues) {
     const space = broker.space(namespace);
     const queue = Object.assign(space.queue(name), { settings, listed: true });
-    for (const pattern of bindings) space.bind(pattern, name);
+    for (const binding of bindings) space.bind(binding, name);
     // Dead letters first: burying frees a key, and none is taken yet.
     for (const [entry, notice] of dead) queue.bury(entry, notice);
     for (const entry of entries) queue.add(entry);
     for (const { dedupeId, id, until } of seen) queue.remember(dedupeId, id, until);
   }
+  for (const host of broker.hosts) host.replaced();
 }

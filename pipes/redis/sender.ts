@@ -78,8 +78,9 @@ export class Sender {
     let failure = outcomes
       .map((outcome) => ('error' in outcome ? outcome.error : undefined))
       .find((error) => error?.code === 'UNAVAILABLE');
+    const routed = batch.filter((item) => !item.mandatory || routes.get(item)!.queues.length > 0);
     try {
-      if (!failure) await this.#publish(batch, serial, '*');
+      if (!failure) await this.#publish(routed, serial, '*');
     } catch (thrown) {
       failure = asNoticesError(thrown);
     }

@@ -1,8 +1,9 @@
 import { expect } from 'chai';
+import { z } from 'zod';
 import { shovel } from '../../lib/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { FicklePipe } from '../support/fickle-pipe.js';
-import { errorsOf, eventually, Log, range, thrownBy, useInstances } from '../support/instances.js';
+import { errorsOf, eventually, failure, Gate, Log, range, thrownBy, useInstances } from '../support/instances.js';
 
 describe('shovel', () => {
   const open = useInstances();
@@ -122,6 +123,9 @@ describe('shovel', () => {
     const bad = [
       { from, to: from, queue: 'jobs' },
       { from, to: from, queue: 'jobs', rename: (name) => name },
+      { from, to: from, pattern: '#' },
+      { from, to, queue: 'jobs', rename: () => undefined },
+      { from, to, pattern: '#', rename: 'x.*' },
       { from, to },
       { from, to, queue: 'jobs', pattern: '#' },
       { from, to: 'memory://', queue: 'jobs' },
@@ -148,5 +152,100 @@ describe('shovel', () => {
     void from.publish('news', 1);
     await from.close();
     expect(await heard.first()).to.equal(1);
+  });
+
+  it('passes on what was sent, not the output of a schema, which only a transform gets', async () => {
+    const order = z.object({ eur: z.number().transform((n) => n * 100), due: z.string().transform((text) => new Date(text)) });
+    const schemas = { queues: { jobs: order, shaped: order }, channels: { news: order } };
+    const [from, to, bare, heard] = [open({ schemas }), open({ schemas }), open(), new Log()];
+    const [sent, output] = [
+      { eur: 5, due: '2030-01-01', extra: true },
+      { eur: 500, due: new Date('2030-01-01') },
+    ];
+    await to.subscribe('news', heard.subscriber);
+    shovel({ from, to, queue: 'jobs' });
+    shovel({ from: to, to: bare, queue: 'jobs' });
+    shovel({ from, to: bare, queue: 'shaped', transform: (payload) => payload });
+    await shovel({ from, to, pattern: 'news' }).ready;
+    await Promise.all([from.queue('jobs', sent), from.queue('shaped', sent), from.publish('news', sent)]);
+    const taken = await Promise.all(['jobs', 'shaped'].map((queue) => bare.dequeue(queue, { waitMs: 10_000 })));
+    expect([...taken.map((message) => message!.payload()), await heard.first()]).to.deep.equal([sent, output, output]);
+  });
+
+  it("keeps a queue's order when later transforms end first", async () => {
+    const [from, to, gate] = [open(), open(), new Gate()];
+    await from.queueMany('jobs', range(6));
+    const moving = shovel({ from, to, queue: 'jobs', transform: (n) => (n === 5 && gate.open(), n % 2 ? n : gate.opened.then(() => n)) });
+    await eventually(() => expect(moving.moved).to.equal(6));
+    expect((await to.peek('jobs')).map((message) => message.payload())).to.deep.equal(range(6));
+  });
+
+  it('buries at once, and reports, what the destination can never take', async () => {
+    const [from, to] = [open(), open({ maxMessageBytes: 100 })];
+    const errors = errorsOf(from);
+    await from.queueMany('jobs', ['x'.repeat(200), 'small'], { key: 'a' });
+    shovel({ from, to, queue: 'jobs' });
+    expect((await to.dequeue('jobs', { waitMs: 10_000 }))!.payload()).to.equal('small');
+    const [letter] = await from.deadLetters('jobs');
+    expect([letter!.attempt, letter!.error.code, (await errors.first()).code]).to.deep.equal([1, 'TOO_LARGE', 'TOO_LARGE']);
+  });
+
+  it('refuses an end that is closed, and takes nothing', async () => {
+    const [from, to] = [open(), open()];
+    await Promise.all([from.queue('jobs', 1), to.close()]);
+    for (const what of [{ queue: 'jobs' }, { pattern: '#' }]) expect(thrownBy(() => shovel({ from, to, ...what })).code).to.equal('CLOSED');
+    expect([from.health().workers, await from.length('jobs')]).to.deep.equal([[], 1]);
+  });
+
+  it('forwards once a source that was away at the start is back', async () => {
+    const pipe = new FicklePipe();
+    const [from, to, heard] = [open({ pipe, sendTimeoutMs: 50 }), open(), new Log()];
+    errorsOf(from);
+    await to.subscribe('news', heard.subscriber);
+    pipe.goDown();
+    await failure(shovel({ from, to, pattern: 'news' }).ready, 'UNAVAILABLE');
+    pipe.comeBack();
+    await eventually(() => from.publish('news', 1).then(() => expect(heard.items).to.include(1)));
+  });
+
+  for (const ending of ['stop', 'from', 'to'] as const) {
+    it(`finishes the forwards under way when ended by "${ending}"`, async () => {
+      const pipe = new MemoryPipe();
+      const [from, to, heard, gate] = [open(), open({ pipe }), new Log(), new Gate()];
+      const errors = errorsOf(from);
+      await open({ pipe }).subscribe('news', heard.subscriber);
+      const moving = shovel({ from, to, pattern: 'news', transform: (n) => gate.opened.then(() => n) });
+      await moving.ready;
+      for (const n of range(20)) from.publish('news', n);
+      const ended = ending === 'stop' ? moving.stop() : { from, to }[ending].close();
+      setImmediate(gate.open);
+      await ended;
+      expect([moving.moved, heard.items, errors.items]).to.deep.equal([20, range(20), []]);
+    });
+  }
+
+  it('ends a ring that is too long for its trail', async () => {
+    const [notices, heard] = [open(), new Log()];
+    const errors = errorsOf(notices);
+    await notices.subscribe('#', heard.subscriber);
+    const ring = range(40).map((n) => shovel({ from: notices, to: notices, pattern: `c${n}`, rename: `c${(n + 1) % 40}` }));
+    await Promise.all(ring.map(({ ready }) => ready));
+    await notices.publish('c0', 1);
+    expect((await errors.first()).message).to.include('may form a loop');
+    expect(heard.items).to.have.length(33);
+  });
+
+  it("takes a reply that repeats a moved message's headers for a new message", async () => {
+    const [from, to, handled] = [open(), open(), new Log()];
+    shovel({ from, to, queue: 'jobs' });
+    to.work('jobs', (message) => {
+      handled.add([message.payload(), message.headers.tenant]);
+      return message.payload() === 'first' && from.queue('jobs', 'reply', { headers: message.headers });
+    });
+    await from.queue('jobs', 'first', { headers: { tenant: 'acme' } });
+    expect(await handled.reach(2)).to.deep.equal([
+      ['first', 'acme'],
+      ['reply', 'acme'],
+    ]);
   });
 });

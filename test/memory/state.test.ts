@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { MemoryPipe } from '../../pipes/memory/index.js';
-import { errorsOf, failure, Log, thrownBy, useInstances } from '../support/instances.js';
+import { errorsOf, failure, Gate, Log, range, thrownBy, useInstances } from '../support/instances.js';
 
 describe('MemoryPipe snapshots', () => {
   const open = useInstances();
@@ -101,5 +101,38 @@ describe('MemoryPipe snapshots', () => {
     for (const state of damaged) expect(thrownBy(() => pipe.recover(state as never)).message).to.include('damaged');
     expect(thrownBy(() => pipe.recover({ ...before, version: 2 })).message).to.include('version 2');
     expect(pipe.getState()).to.deep.equal(before);
+  });
+
+  it('start nothing that a worker had read ahead before', async () => {
+    const pipe = new MemoryPipe();
+    const [notices, started, gate] = [open({ pipe }), new Log(), new Gate()];
+    errorsOf(notices);
+    await notices.queue('jobs', 'saved');
+    const saved = pipe.getState();
+    await notices.flushQueue('jobs');
+    await notices.queueMany('jobs', range(500));
+    notices.work('jobs', (message) => (started.handler(message), message.payload() === 200 && gate.opened));
+    await started.reach(201);
+    pipe.recover(saved);
+    gate.open();
+    await pipe.idle();
+    expect(started.items.slice(201)).to.deep.equal(['saved']);
+  });
+
+  it('are refused with a queue listed twice, or a name or pattern that no call would accept', async () => {
+    const pipe = new MemoryPipe();
+    await open({ pipe }).bind('order.*', 'jobs');
+    const state = pipe.getState();
+    const queue = state.queues[0]!;
+    for (const queues of [[queue, queue], [{ ...queue, name: 'a\nb' }], [{ ...queue, bindings: ['order*'] }]])
+      expect(thrownBy(() => pipe.recover({ ...state, queues })).message).to.include('damaged');
+    expect(pipe.getState()).to.deep.equal(state);
+  });
+
+  it('name the message whose payload, passed by reference, cannot be written down', async () => {
+    const pipe = new MemoryPipe({ copy: false });
+    const id = await open({ pipe }).queue('jobs', { done() {} });
+    const { code, message, path } = thrownBy(() => pipe.getState());
+    expect([code, message.includes(`${id} on "jobs"`), path]).to.deep.equal(['INVALID_PAYLOAD', true, 'payload.done']);
   });
 });

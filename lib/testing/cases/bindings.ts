@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { shovel } from '../../index.js';
 import { test, testIf, type Case } from '../trial.js';
 import { assertSameItems, failure, Log } from '../waiting.js';
 
@@ -68,12 +69,21 @@ export const bindings: Case[] = [
     await t.assertHolds(notices, 'other', [1]);
   }),
 
+  test("keeps a copy's channel when a shovel moves it", async (t) => {
+    const notices = t.open();
+    await notices.bind('order.*', 'old');
+    await notices.publish('order.paid', 1);
+    shovel({ from: notices, to: notices, queue: 'old', rename: 'new' });
+    const moved = await t.takeOne(notices, 'new');
+    assert.deepEqual([moved.channel, moved.payload()], ['order.paid', 1]);
+  }),
+
   testIf(
     (traits) => traits.mandatory,
-    'refuses a mandatory broadcast that no bound queue would take, subscribers or not',
+    'refuses a mandatory broadcast that no bound queue would take, and gives it to no subscriber',
     async (t) => {
-      const notices = t.open();
-      await notices.subscribe('#', () => {});
+      const [notices, heard] = [t.open(), new Log()];
+      await notices.subscribe('#', heard.subscriber);
       await notices.bind('order.*', 'jobs');
       await Promise.all([
         notices.publish('order.paid', 'taken', { mandatory: true }),
@@ -81,6 +91,7 @@ export const bindings: Case[] = [
         notices.publish('user.new', 'optional'),
       ]);
       await t.assertHolds(notices, 'jobs', ['taken']);
+      assertSameItems(await heard.reach(2), ['taken', 'optional']);
     },
   ),
 

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import type { Message } from '../../index.js';
 import { payloadsOf, test, testIf, type Case } from '../trial.js';
 import { eventually, failure, Log, range } from '../waiting.js';
 
@@ -54,6 +55,24 @@ export const management: Case[] = [
     await notices.queue('jobs', 'new');
     await t.assertHolds(notices, 'jobs', ['new']);
     assert.deepEqual(await notices.deadLetters('jobs'), []);
+  }),
+
+  test('brings back nothing that it held when it deleted the queue', async (t) => {
+    const [notices, started, gate] = [t.open(), new Log<Message>(), t.gate()];
+    t.errorsOf(notices);
+    await notices.queueMany('jobs', range(3));
+    const [requeued, rejected] = await t.take(notices, 'jobs', 2);
+    const handler = (message: Message): unknown => (started.add(message), message.payload() !== 'new' && gate.opened.then(() => assert.fail()));
+    notices.work('jobs', handler, { backoffMs: 0 });
+    const running = await started.first();
+    await notices.deleteQueue('jobs');
+    assert.match((await failure(requeued!.requeue(), 'LEASE_LOST')).message, /was deleted/);
+    await failure(rejected!.reject('unwanted'), 'LEASE_LOST');
+    assert.ok(running.signal.aborted);
+    gate.open();
+    await notices.queue('jobs', 'new');
+    assert.deepEqual(payloadsOf((await started.reach(2)).slice(1)), ['new']);
+    await t.assertCounts(notices, 'jobs', {});
   }),
 
   test('stores a message sent after another instance deleted the queue', async (t) => {

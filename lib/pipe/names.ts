@@ -1,4 +1,7 @@
-import { exceeds, hasWildcard, invalid, NoticesError, rule, show, type Check } from '../pipe/index.js';
+import { exceeds } from './bytes.js';
+import { invalid, rule, show, type Check } from './check.js';
+import { NoticesError } from './errors.js';
+import { hasWildcard } from './patterns.js';
 
 // RabbitMQ allows 255 bytes, which must also hold the namespace and the suffix of a helper queue.
 const NAME_BYTES = 200;

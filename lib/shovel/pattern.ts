@@ -1,0 +1,75 @@
+import type { Notice } from '../api/messages.js';
+import type { PublishOptions, StopOptions, SubscribeOptions } from '../api/options.js';
+import { AS_SENT } from '../broadcast/listener.js';
+import { Activity } from '../calls/activity.js';
+import { Deadline } from '../calls/deadline.js';
+import { contextOf } from '../notices.js';
+import { NoticesError, until } from '../pipe/index.js';
+import { SHOVELLED } from '../send/producer.js';
+import type { Route } from './options.js';
+import { marked, newMark, TRAIL_LENGTH, trailOf } from './trail.js';
+import { inTurns } from './turns.js';
+
+const marks = new WeakMap<object, string>();
+
+/** A mark for a channel of one instance. */
+function stopAt(end: object, channel: string): string {
+  if (!marks.has(end)) marks.set(end, newMark());
+  return `${marks.get(end)}/${encodeURIComponent(channel)}`;
+}
+
+/** Forwards a pattern's broadcasts, each at most once. */
+export function forwardPattern(
+  { from, to, rename, transform }: Route,
+  pattern: string,
+  count: () => void,
+): { started: Promise<unknown>; stop: (options?: StopOptions) => Promise<void> } {
+  const { report } = contextOf(from)!.events;
+  const mark = newMark();
+  const inTurn = inTurns();
+  const forwards = new Activity();
+  const deadline = new Deadline();
+  let stopped: Promise<void> | undefined;
+
+  const forward = async (payload: unknown, notice: Notice): Promise<void> => {
+    const channel = rename(notice.channel);
+    // Each stop is noted too, so that a shovel the other way does not echo a broadcast to where it has been.
+    const trail = trailOf(notice.headers);
+    if (trail.includes(mark) || trail.includes(stopAt(to, channel)) || (from === to && channel === notice.channel)) return;
+    if (trail.length >= TRAIL_LENGTH) {
+      const what = `A broadcast on ${JSON.stringify(notice.channel)} has passed ${TRAIL_LENGTH / 2} shovels, and goes no further.`;
+      throw new NoticesError('REFUSED', `${what} They may form a loop.`);
+    }
+    const options = { headers: marked(notice.headers, stopAt(from, notice.channel), mark), [SHOVELLED]: notice };
+    await to.publish(channel, transform ? await inTurn(transform(payload, notice)) : payload, options as PublishOptions);
+    count();
+  };
+
+  const hear = (error: NoticesError | null, payload: unknown, notice: Notice): unknown => {
+    if (error) return report(error);
+    const forwarded = forward(payload, notice);
+    forwards.track(forwarded);
+    return forwarded;
+  };
+
+  const subscribe = (): Promise<unknown> => from.subscribe(pattern, hear, { [AS_SENT]: !transform } as SubscribeOptions);
+  const started = subscribe().catch((error: NoticesError) => {
+    // One that nobody awaits goes live when the broker is back.
+    if (error.code === 'UNAVAILABLE' && !stopped) void subscribe();
+    throw error;
+  });
+
+  const drain = async (): Promise<void> => {
+    for (const undo of undos) undo();
+    await until(from.unsubscribe(pattern, hear), deadline.soft);
+    await forwards.idle(deadline.soft);
+    deadline.clear();
+  };
+  const stop = (options?: StopOptions): Promise<void> => {
+    deadline.set(options, 'stop');
+    return (stopped ??= drain());
+  };
+  // As a handler of `to`, it may still send while that closes.
+  const undos = [from, to].map((end) => end.on('closing', () => contextOf(to)!.handlers.track(stop())));
+  return { started, stop };
+}

@@ -1,0 +1,88 @@
+import type { Message } from '../api/messages.js';
+import type { QueueOptions, StopOptions } from '../api/options.js';
+import { Verbatim } from '../message/codec.js';
+import { contextOf } from '../notices.js';
+import { asNoticesError, invalid, NoticesError, retryDelayMs, sleep } from '../pipe/index.js';
+import { queueName } from '../pipe/names.js';
+import { SHOVELLED } from '../send/producer.js';
+import { LeasedMessage } from '../work/message.js';
+import { UNDECODED } from '../work/settings.js';
+import type { Route } from './options.js';
+import { marked, newMark, trailOf } from './trail.js';
+import { inTurns } from './turns.js';
+
+// These say that the destination is away, full or wrongly set up, which is no fault of the message.
+const PASSING = ['UNAVAILABLE', 'BACKPRESSURE', 'QUEUE_FULL', 'REFUSED', 'CLOSED'];
+// A refusal needs a person, who is told this often.
+const REPORT_MS = 10_000;
+
+/** Moves a queue's messages, and acknowledges each once the destination has stored it. */
+export function moveQueue(
+  { from, to, rename, transform, concurrency = 500 }: Route,
+  queue: string,
+  count: () => void,
+): { started: Promise<unknown>; stop: (options?: StopOptions) => Promise<void> } {
+  const target = rename(queue);
+  queueName(target, 'The result of rename');
+  if (from === to && target === queue) throw invalid('rename', 'another queue when from and to are one instance', target);
+
+  const [source, destination] = [contextOf(from)!, contextOf(to)!];
+  const { report } = source.events;
+  const verbatim = !transform && source.codec.standard && destination.codec.standard && !destination.schemas.queues?.has(target);
+  const mark = newMark();
+  const inTurn = inTurns();
+  const stopped = new AbortController();
+  let reportedAt = 0;
+
+  const tell = (error: NoticesError): void => {
+    if (Date.now() - reportedAt < REPORT_MS) return;
+    reportedAt = Date.now();
+    report(error);
+  };
+
+  const asSent = (message: Message): unknown =>
+    verbatim && !destination.middleware.has('send') ? new Verbatim(message.contentType, message.bytes()) : LeasedMessage.asSent(message);
+
+  const move = async (message: Message): Promise<void> => {
+    if (trailOf(message.headers).includes(mark)) {
+      const what = `The shovel from ${JSON.stringify(queue)} got its own message back, and stopped.`;
+      report(new NoticesError('REFUSED', `${what} Its destination leads to its source.`));
+      void stop();
+      return LeasedMessage.release(message);
+    }
+    let payload: unknown;
+    try {
+      payload = transform ? message.payload() : asSent(message);
+    } catch (thrown) {
+      return message.reject(asNoticesError(thrown, 'UNDECODABLE'));
+    }
+    if (transform) payload = await inTurn(transform(payload, message));
+    for (let tries = 0; ; tries++) {
+      const expiresAt = message.expiresAt()?.getTime();
+      const ttlMs = expiresAt && Math.max(1, expiresAt - Date.now());
+      const options = { headers: marked(message.headers, mark), key: message.key, ttlMs, [SHOVELLED]: message };
+      try {
+        await to.queue(target, payload, options as QueueOptions);
+        count();
+        return;
+      } catch (thrown) {
+        const error = asNoticesError(thrown);
+        const passing = PASSING.includes(error.code);
+        if (passing && stopped.signal.aborted) return LeasedMessage.release(message);
+        if (!passing || error.code === 'REFUSED') tell(error);
+        if (!passing) return message.reject(error);
+        await sleep(retryDelayMs(tries), stopped.signal);
+      }
+    }
+  };
+
+  const undecoded = !transform && !source.schemas.queues?.has(queue);
+  const worker = from.work(queue, move, { concurrency, timeoutMs: Infinity, ...(undecoded && { [UNDECODED]: true }) });
+  const undos = [from, to].map((end) => end.on('closing', () => void stop()));
+  function stop(options?: StopOptions): Promise<void> {
+    stopped.abort();
+    for (const undo of undos) undo();
+    return worker.stop(options);
+  }
+  return { started: from.ready(), stop };
+}
