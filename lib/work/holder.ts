@@ -41,6 +41,7 @@ export class Holder {
   /** Verdicts that wait for their handler's sends. */
   readonly #deferred = new Set<Promise<void>>();
   #consumer: Consumer | undefined;
+  #closing: Promise<unknown> | undefined;
   #stopRenewing: (() => void) | undefined;
   #closed = false;
 
@@ -145,6 +146,13 @@ export class Holder {
     return this.#deferred.size === 0 ? this.#verdicts.flushed() : Promise.all(this.#deferred).then(() => this.#verdicts.flushed());
   }
 
+  /** Closes the consumer if it has nothing under way, which lets a standby take over. The next take opens another. */
+  standDown(): void {
+    if (!this.#consumer || this.leases.length > 0 || this.#verdicts.done < this.#verdicts.added) return;
+    this.#closing = Promise.allSettled([this.#closing, this.#consumer.close()]);
+    this.#consumer = undefined;
+  }
+
   /** Hands back what has no verdict yet, and closes the consumer. */
   async close(deadline: AbortSignal): Promise<void> {
     releaseAll(this.leases.toSorted((a, b) => a.takenAt - b.takenAt));
@@ -157,7 +165,7 @@ export class Holder {
     );
     this.#unwatch();
     this.context.holders.delete(this);
-    if (this.#consumer) await until(this.#consumer.close(), deadline);
+    await until(Promise.all([this.#closing, this.#consumer?.close()]), deadline);
   }
 
   #send(lease: Lease, verdict: Verdict, awaited: boolean): void {

@@ -136,6 +136,7 @@ export class Pool {
     const { concurrency } = this.#settings;
     this.#fill(Date.now());
     if (this.#supply.sources.every((source) => source.holder.leases.length === 0)) this.#runs.rest();
+    if (this.#state === 'paused' && this.#settings.exclusive) for (const source of this.#supply.sources) source.standDown();
     if (this.#state !== 'running' || this.#holds > 0 || !traits) return;
     const lingering = (this.#runs.all.length - this.#active) * this.#settings.size;
     this.#supply.refill(concurrency - this.#active, lingering, traits);

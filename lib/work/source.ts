@@ -84,6 +84,10 @@ export class Source {
     return (this.#handingBack = handingBack);
   }
 
+  standDown(): void {
+    if (!this.busy && this.takes.count === 0) this.holder.standDown();
+  }
+
   async #resize(capacity: number): Promise<void> {
     this.#capacity = capacity;
     await this.holder.consumer.resize?.(capacity);

@@ -83,11 +83,6 @@ export class MemoryConsumer implements Consumer<Held> {
     return this.#broker.answer(outcomes, verdicts.length);
   }
 
-  async resize(capacity: number): Promise<void> {
-    // A worker that is paused and holds nothing makes way for a standby.
-    if (capacity === 0 && this.held.size === 0) this.#abdicate();
-  }
-
   async close(): Promise<void> {
     this.reclaim(Infinity);
     this.#queue.consumers.delete(this);

@@ -177,6 +177,29 @@ export const workers: Case[] = [
     },
   ),
 
+  testIf(
+    (traits) => traits.exclusive,
+    'lets a standby take over from a paused exclusive worker, which stands by in turn when it resumes',
+    async (t) => {
+      const [first, second, handled] = [t.open(), t.open(), new Log()];
+      const [gate, options] = [t.gate(), { exclusive: true, leaseMs: 60_000 }];
+      const paused = first.work('jobs', () => (handled.add('first'), gate.opened), options);
+      await first.queue('jobs', 0);
+      await handled.reach(1);
+      const standby = second.work('jobs', () => handled.add('second'), options);
+      paused.pause();
+      await second.queue('jobs', 1);
+      gate.open();
+      await handled.reach(2);
+      paused.resume();
+      await first.queue('jobs', 2);
+      await handled.reach(3);
+      await standby.stop();
+      await first.queue('jobs', 3);
+      assert.deepEqual(await handled.reach(4), ['first', 'second', 'second', 'first']);
+    },
+  ),
+
   test("shows each worker's progress in health", async (t) => {
     const notices = t.open();
     const gate = t.gate();
