@@ -72,13 +72,19 @@ function plain(value: unknown): Headers[string] {
 export function contentOf({ properties, content }: Message): Content {
   const table: Table = properties.headers ?? NONE;
   let headers: Record<string, Headers[string]> | undefined;
+  const known = table[STAMP] === undefined || textOr(table[STAMP], '').startsWith(VERSION);
+  let unreadable = known ? undefined : `its ${STAMP} header names a format that this version does not know`;
   for (const name in table) {
     if (name === STAMP) continue;
     const own = name.startsWith(ESCAPED) ? name.slice(ESCAPED.length) : isReserved(name) ? undefined : name;
-    if (own !== undefined && own !== '__proto__') (headers ??= {})[own] = plain(table[name]);
+    if (own === undefined || own === '__proto__') continue;
+    try {
+      (headers ??= {})[own] = plain(table[name]);
+    } catch {
+      // A throw would close the channel, at each delivery of this message.
+      unreadable ??= `its header ${JSON.stringify(name)} is nested too deeply`;
+    }
   }
-  const known = table[STAMP] === undefined || textOr(table[STAMP], '').startsWith(VERSION);
-  const unreadable = known ? undefined : `its ${STAMP} header names a format that this version does not know`;
   return { contentType: textOr(properties.contentType, undefined), body: content, headers, unreadable };
 }
 
@@ -158,6 +164,8 @@ export function copyOf({ properties }: Message, stored: Stored, change: Change):
   } else {
     headers[FAILURES] = change.failures || undefined;
     headers[CRASHES] = change.crashes || undefined;
+    // Only another program puts one on a live message, and it could be too large for even a slimmed copy.
+    headers[DEATH] = undefined;
   }
   // The broker would check `userId` against our login, and `expiration` would cut a delay short or drop a dead letter.
   return { ...properties, userId: undefined, expiration: undefined, persistent: true, messageId: stored.id, headers };
@@ -168,8 +176,9 @@ export function slimmed({ contentType, messageId, headers }: Properties): Proper
   let room = 16 * 1024;
   const fits = ([name, value]: [string, unknown]): boolean => {
     if (name === DEATH || name.startsWith(WAIT)) return true;
+    if (typeof value === 'object' || Buffer.byteLength(name) > 255) return false;
     const size = Buffer.byteLength(name) + Buffer.byteLength(JSON.stringify(value) ?? '') + 16;
-    if (size > room || typeof value === 'object' || Buffer.byteLength(name) > 255) return false;
+    if (size > room) return false;
     room -= size;
     return true;
   };

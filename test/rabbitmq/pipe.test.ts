@@ -1,6 +1,7 @@
 import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { access } from './access.js';
 import { delays } from './delays.js';
+import { fuzz } from './fuzz.js';
 import { interop } from './interop.js';
 import { operating } from './operating.js';
 import { returns } from './returns.js';
@@ -9,6 +10,7 @@ import { returns } from './returns.js';
 describe('On RabbitMQ', () => {
   const server = useRabbitMQ({ management: true, tls: true, config: ['max_message_size = 1048576'] });
   describe('other programs', () => interop(server));
+  describe('any body, properties and headers that another program puts', () => fuzz(server));
   describe('handing back and looking', () => returns(server));
   describe('delays', () => delays(server));
   describe('access', () => access(server));
