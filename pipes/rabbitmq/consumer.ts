@@ -3,7 +3,7 @@ import type { ConsumeOptions, Consumer, Delivery, NoticesError, Outcome, Verdict
 import { relay, type Relay } from '../../lib/pipe/relay.js';
 import type { Broker } from './broker.js';
 import { Feed } from './feed.js';
-import { Intake, type Source, type Taken } from './intake.js';
+import { Intake, traysOf, type Source, type Taken } from './intake.js';
 import { markOf } from './ledger.js';
 import type { Link } from './link.js';
 import { Picker } from './picker.js';
@@ -102,7 +102,7 @@ export class RabbitMQConsumer implements Consumer<Taken> {
       return publisher.copy(this.#intake.queue, delivery.message, delivery, change, verdict.kind === 'retry' ? verdict.delayMs : 0);
     });
     // The broker may have dropped the link while a handler blocked the event loop, and given these to another.
-    const trays = [...new Set(fresh.map(({ delivery }) => delivery.tray))];
+    const trays = traysOf(fresh.map(({ delivery }) => delivery));
     const sent = Promise.all(trays.map((tray) => tray.sync())).then(
       async () => new Map((await publisher.send(parcels)).map(({ index, error }) => [index, error])),
       () => new Map(fresh.map((_, index) => [index, leaseLost(this.#name)])),
@@ -143,10 +143,10 @@ export class RabbitMQConsumer implements Consumer<Taken> {
       if (kind !== 'renew') (kind === 'release' ? releases : acks).push(delivery);
       return true;
     });
-    const [acked, released] = await Promise.all([this.#intake.ack(acks), this.#intake.release(releases)]);
+    const [unacked, unreleased] = await Promise.all([this.#intake.ack(acks), this.#intake.release(releases)]);
     const failures: Failure[] = [];
-    verdicts.forEach(({ kind }, index) => {
-      const done = held[index] && (kind === 'renew' || (kind === 'release' ? released : acked));
+    verdicts.forEach(({ kind, delivery }, index) => {
+      const done = held[index] && (kind === 'renew' || !(kind === 'release' ? unreleased : unacked).includes(delivery.tray));
       if (!done) failures.push({ index, error: failures[0]?.error ?? leaseLost(this.#name) });
     });
     return failures;

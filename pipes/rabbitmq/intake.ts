@@ -9,10 +9,15 @@ import { canReturnTo, type Queue, type Shape } from './topology.js';
 import { Tray } from './tray.js';
 import { storedOf, writtenCrashes } from './wire.js';
 
+// For each acknowledgement the broker walks its channel's unsettled deliveries, from the oldest.
+const CROWDED = 2000;
+
 export interface Taken extends Delivery {
   /** A delivery tag means something only on the channel that gave it. */
   tray: Tray;
   message: Message;
+  /** Its place in the order of arrival, across trays. */
+  serial: number;
   /** On one that was redelivered, once lib has it. */
   mark?: Mark;
 }
@@ -40,6 +45,9 @@ export class Intake {
   /** Puts messages at the front of the worker's inbox. */
   keep: (taken: Taken[]) => void = ignore;
   #opening: Promise<Tray> | undefined;
+  /** Trays that were crowded, and take nothing more for now. */
+  #aside: Tray[] = [];
+  #received = 0;
   #turn: Promise<unknown> = Promise.resolve();
   #releases: Taken[] = [];
   #cursor: Cursor | undefined;
@@ -68,10 +76,19 @@ export class Intake {
     return this.tray?.open ? this.tray : (this.#opening ??= this.#open().finally(() => (this.#opening = undefined)));
   }
 
+  /** Sets a crowded tray aside, so that `open` gives another. One that has thinned out is used again, which bounds their number. */
+  spread(): void {
+    const { tray } = this;
+    if (!tray?.open || tray.size < CROWDED) return;
+    this.tray = this.#aside.find(({ open, size }) => open && size < CROWDED / 2);
+    this.#aside = [...this.#aside.filter((other) => other.open && other !== this.tray), tray];
+  }
+
   receive(tray: Tray, message: Message): Taken {
     const taken = storedOf(message, this.#broker.topology.exchanges) as Taken;
     taken.tray = tray;
     taken.message = message;
+    taken.serial = this.#received++;
     this.#cursor?.received(message);
     return taken;
   }
@@ -89,35 +106,34 @@ export class Intake {
     return result;
   }
 
-  /** Resolves with whether the broker surely has them. All must be held. */
-  async ack(taken: readonly Taken[]): Promise<boolean> {
-    if (taken.length === 0) return true;
-    const { tray } = taken[0]!;
+  /** Resolves with the trays whose acknowledgements the broker may not have. All must be held. */
+  async ack(taken: readonly Taken[]): Promise<Tray[]> {
+    const failed: Tray[] = [];
+    if (taken.length === 0) return failed;
     while (this.frozen) await this.frozen;
-    try {
-      tray.ack(taken.map(tagOf));
-      if (this.#cursor) for (const { message } of taken) this.#cursor.settled(message);
+    const ackOn = async (tray: Tray): Promise<void> => {
+      const own = taken.filter((each) => each.tray === tray);
+      tray.ack(own.map(tagOf));
+      if (this.#cursor) for (const { message } of own) this.#cursor.settled(message);
       const synced = tray.sync();
       this.onChange();
       await synced;
-      return true;
-    } catch {
-      return false;
-    }
+    };
+    await Promise.all(traysOf(taken).map((tray) => ackOn(tray).catch(() => failed.push(tray))));
+    return failed;
   }
 
   /** As `ack`. Those released while the first waits its turn go back with it, so that their order survives. */
-  async release(taken: readonly Taken[]): Promise<boolean> {
-    if (taken.length === 0) return true;
-    const { tray } = taken[0]!;
+  async release(taken: readonly Taken[]): Promise<Tray[]> {
+    if (taken.length === 0) return [];
     this.#releases = this.#releases.concat(taken);
     await this.inTurn(() => this.handBack([]));
-    return tray.open;
+    return traysOf(taken).filter((tray) => !tray.open);
   }
 
   /** Call in turn. Never rejects: if the channel fails, the broker has them back anyway. */
   async handBack(more: readonly Taken[]): Promise<void> {
-    const taken = [...this.#releases, ...more].filter(isHeld).toSorted((a, b) => tagOf(a) - tagOf(b));
+    const taken = [...this.#releases, ...more].filter(isHeld).toSorted((a, b) => a.serial - b.serial);
     this.#releases = [];
     if (taken.length === 0) return;
     // A stream takes nothing back, and its other readers have these messages anyway.
@@ -129,9 +145,13 @@ export class Intake {
       if (!canReturnTo(this.shape) || this.ledger.resting) await this.replace(taken);
       const left = taken.filter(isHeld);
       await this.ledger.excuse(left.map(({ mark }) => mark!));
-      await taken[0]!.tray.giveBack(left.map(tagOf));
+      for (let start = 0, end = 0; start < left.length; start = end) {
+        const { tray } = left[start]!;
+        while (left[end]?.tray === tray) end++;
+        await tray.giveBack(left.slice(start, end).map(tagOf));
+      }
     } catch {
-      await taken[0]!.tray.close();
+      await Promise.all(traysOf(taken).map((tray) => tray.close()));
     }
     this.onChange();
   }
@@ -148,7 +168,7 @@ export class Intake {
   async close(): Promise<void> {
     this.#closed = true;
     await this.#opening?.catch(ignore);
-    await this.inTurn(async () => this.tray?.close());
+    await this.inTurn(() => Promise.all([this.tray, ...this.#aside].map(async (tray) => tray?.close())));
   }
 
   async #open(): Promise<Tray> {
@@ -171,5 +191,6 @@ export class Intake {
   }
 }
 
+export const traysOf = (taken: readonly Taken[]): Tray[] => [...new Set(taken.map(({ tray }) => tray))];
 const tagOf = ({ message }: Taken): number => message.fields.deliveryTag;
 const isHeld = ({ tray, message }: Taken): boolean => tray.holds(message);

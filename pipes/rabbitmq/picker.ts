@@ -18,6 +18,7 @@ export class Picker implements Source {
 
   async take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]> {
     const intake = this.#intake;
+    intake.spread();
     const tray = await intake.open();
     const { kind, fragile } = intake.shape;
     if (kind === 'stream') throw noStreams(intake.name);

@@ -82,6 +82,23 @@ export function brokerFaults(server: RabbitMQServer): void {
     expect(payloadsOf(await heir.dequeue(rig.name, { count: 5 }))).to.deep.equal(['ours', 'theirs']);
   });
 
+  it('no channel holds so many dequeued messages that settling them in random order slows the broker', async (rig) => {
+    const [notices, other] = [rig.notices(), rig.notices()];
+    await notices.queueMany(rig.name, range(6000));
+    const held = await notices.dequeue(rig.name, { count: 6000 });
+    const loads = (await server.ctl('list_channels', '--no-table-headers', 'messages_unacknowledged')).split('\n').map(Number);
+    expect(loads.reduce((sum, load) => sum + load)).to.equal(6000);
+    expect(Math.max(...loads)).to.be.below(4000);
+
+    // Each batch of verdicts then spans every channel, and so does the hand-back.
+    const scattered = range(6000).map((n) => (n * 2347) % 6000);
+    await Promise.all(scattered.filter((n) => n % 500 > 0).map((n) => (n % 500 === 1 ? held[n]!.reject('no') : held[n]!.ack())));
+    await notices.close();
+    await counts(other, rig.name, 12, 12);
+    const left = await other.dequeue(rig.name, { count: 12 });
+    expect([payloadsOf(left), attemptsOf(left), notices.errors.items]).to.deep.equal([range(12).map((n) => n * 500), [1], []]);
+  });
+
   it('an alarm stops sends and retries but not acknowledgements or close, and each goes on once after it', async (rig) => {
     const [notices, impatient, handled] = [rig.notices(), rig.notices({ sendTimeoutMs: 1000 }), new Log<number>()];
     const other = `${rig.name}-other`;
