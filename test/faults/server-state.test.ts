@@ -147,6 +147,13 @@ describe('On Redis', () => {
     expect(codesOf(notices)).to.deep.equal([]);
   });
 
+  it('delayed messages that are sent seconds apart all arrive', async (rig) => {
+    const [notices, handled] = [rig.open(await rig.redis()), new Log()];
+    notices.work('jobs', handled.handler);
+    await Promise.all(range(3).map((n) => sleep(n * 1000).then(() => notices.queue('jobs', n, { delayMs: 1500 }))));
+    expect(await handled.reach(3)).to.deep.equal(range(3));
+  });
+
   it('an instance that waits on 100 empty queues still sends, on two connections', async (rig) => {
     const proxy = await rig.proxy(await rig.redis());
     const notices = rig.open(proxy);

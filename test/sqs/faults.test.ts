@@ -75,6 +75,22 @@ describe('SQS pipe: faults', () => {
     expect(handled.items).to.have.deep.members(range(200).map((n) => [n, 1]));
   }).timeout(90_000);
 
+  it('delivers every delayed message when they are sent seconds apart', async () => {
+    const [notices, handled] = [rig.open(), new Log()];
+    notices.work('jobs', handled.handler);
+    await Promise.all(range(2).map((n) => sleep(n * 1100).then(() => notices.queue('jobs', n, { delayMs: 1000 }))));
+    expect(await handled.reach(2)).to.have.members(range(2));
+  });
+
+  it('sends one entry for each acknowledgement, in any order, however many messages are in flight', async () => {
+    const notices = rig.open();
+    await notices.queueMany('jobs', range(1000));
+    const held = await notices.dequeue('jobs', { count: 1000, leaseMs: 600_000 });
+    rig.requests.length = 0;
+    for (const index of [731, 2, 999, 408]) await held[index]!.ack();
+    expect(rig.requests.map(({ action, input }) => [action, input.Entries.length])).to.eql(range(4).map(() => ['DeleteMessageBatch', 1]));
+  });
+
   it('repeats or rejects just the entries that fail inside a successful batch', async () => {
     const undo = rig.server.intercept(({ action, input, rewrite }) => {
       if (action !== 'SendMessageBatch') return;
