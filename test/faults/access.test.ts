@@ -1,11 +1,16 @@
 import { execFile } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { connect, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import { createServer } from 'node:tls';
 import { inspect, promisify } from 'node:util';
 import { expect } from 'chai';
 import type { Notices } from '../../lib/index.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
+import { callRedis } from '../servers/cluster.js';
 import { needs, which } from '../servers/installed.js';
 import { freePort } from '../servers/ports.js';
 import { startSentinel } from '../servers/sentinel.js';
@@ -98,6 +103,40 @@ describe('TLS to Redis', () => {
     await failure(rig.open({ url: `${url}?cluster` }).queue('jobs', 1), 'REFUSED');
   });
 
+  it('verifies a Cluster that announces addresses by tls.servername', async (rig) => {
+    const clustered = ['--cluster-enabled', 'yes', '--tls-cluster', 'yes', '--cluster-announce-ip', '127.0.0.1'];
+    const { server, port } = await secure(rig, ...clustered, '--cluster-port', String(await freePort()));
+    await server.call('CLUSTER', 'ADDSLOTSRANGE', 0, 16_383);
+    const url = `rediss://127.0.0.1:${port}?cluster`;
+    await carriesBoth(rig.open({ pipe: new RedisPipe({ url, tls: { ca: ca(), servername: 'localhost' } }) }));
+    await failure(rig.open({ pipe: new RedisPipe({ url, tls: { ca: ca() } }) }).queue('jobs', 1), 'REFUSED');
+  });
+
+  it('covers the sentinels of a rediss:// URL, which have a login of their own', async (rig) => {
+    const [{ server, port }, group] = [await secure(rig), await rig.keep(startSentinel())];
+    await server.call(...documentedAcl());
+    await callRedis(group.port, 'ACL', 'SETUSER', 'watcher', 'on', '>hunter2', 'allchannels', '+@all');
+    await callRedis(group.port, 'ACL', 'SETUSER', 'default', 'off');
+    const front = createServer({ cert: ca(), key: readFileSync(file('key')) }, (client) =>
+      pipeline(client, connect(group.port, '127.0.0.1'), client, () => {}),
+    );
+    await once(front.listen(0, '127.0.0.1'), 'listening');
+    rig.defer(() => front.close());
+
+    const options = {
+      url: `rediss://${LOGIN}@localhost:${(front.address() as AddressInfo).port}?sentinel=main`,
+      natMap: { [`127.0.0.1:${group.servers[0]!.port}`]: { host: 'localhost', port } },
+      tls: { ca: ca() },
+      sentinelUsername: 'watcher',
+      sentinelPassword: 'hunter2',
+    };
+    await carriesBoth(rig.open({ pipe: new RedisPipe(options) }));
+    for (const mistake of [{ tls: undefined }, { sentinelPassword: 'hunter3' }, { sentinelPassword: undefined }]) {
+      const error = await failure(rig.open({ pipe: new RedisPipe({ ...options, ...mistake }) }).queue('jobs', 1), 'REFUSED');
+      expect(inspect(error, { depth: 10 })).not.to.include('hunter');
+    }
+  });
+
   it('is used for the primary that a sentinel names', async (rig) => {
     const [{ port }, group] = [await secure(rig), await rig.keep(startSentinel())];
     const natMap = { [`127.0.0.1:${group.servers[0]!.port}`]: { host: 'localhost', port } };
@@ -148,6 +187,13 @@ describe('A Redis user with the documented ACL', () => {
     for (const call of [() => stranger.queue('jobs', 1), () => stranger.subscribe('#', () => {})]) {
       expect((await failure(call(), 'REFUSED')).message).to.include('ACL');
     }
+  });
+
+  it('may have a key prefix in front, and wait for a replica', async (rig) => {
+    const { server, url } = await restricted(rig, (word) => word.replace('notices:', 'app:notices:'));
+    await server.call('CONFIG', 'SET', 'repl-diskless-sync-delay', 0);
+    await rig.redis('--replicaof', '127.0.0.1', String(server.port));
+    await carriesBoth(rig.open({ pipe: new RedisPipe({ url, keyPrefix: 'app:', replicas: 1 }) }));
   });
 
   it('is refused while its password is wrong, never sees it in an error, and gets in once it is right', async (rig) => {
