@@ -121,6 +121,27 @@ describe('Redis Cluster keeps working', () => {
     });
   }
 
+  for (const borrowed of [false, true]) {
+    it(`${borrowed ? "on the user's client" : 'by URL'} through lost replies, with no failure or duplicate`, async (rig) => {
+      const cluster = await rig.keep(startCluster());
+      const proxies = await Promise.all(cluster.nodes.map((node) => rig.proxy(node)));
+      const seeds = proxies.map(({ port }) => ({ host: '127.0.0.1', port }));
+      const natMap = Object.fromEntries(cluster.nodes.map(({ port }, index) => [`127.0.0.1:${port}`, seeds[index]!]));
+      const client = borrowed ? new Cluster(seeds, { natMap }).on('error', () => {}) : undefined;
+      rig.defer(() => client?.disconnect());
+      const pipe = new RedisPipe(client ?? { cluster: seeds, natMap });
+      const traffic = await Traffic.start(rig, rig.open({ pipe }), rig.open({ pipe }), { leaseMs: 60_000 });
+      for (const proxy of [...proxies, ...proxies]) {
+        proxy.dropReplies();
+        await sleep(30);
+        proxy.restore();
+        proxy.cut();
+        await traffic.flows();
+      }
+      expect(await traffic.finish()).to.include({ duplicates: 0, failed: 0 });
+    });
+  }
+
   it('after every node was down, which health shows, though the node in the URL never returns', async (rig) => {
     const cluster = await rig.keep(startCluster({ args: ['--cluster-require-full-coverage', 'no'] }));
     const [alive, seed] = [await cluster.ownerOf('notices:{a}:'), await cluster.ownerOf('notices:{b}:')];

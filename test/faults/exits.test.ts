@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { useCluster } from '../servers/cluster.js';
+import { startCluster, useCluster } from '../servers/cluster.js';
 import { useSentinel } from '../servers/sentinel.js';
 import { counts, eventually, range, scenarios, type Rig } from './rig.js';
 
@@ -65,6 +65,18 @@ describe('close() settles every call, leaves nothing behind, and the process exi
       });
     }
   }
+
+  it('as a Cluster, with every node just lost', async (rig) => {
+    const own = await rig.keep(startCluster());
+    const program = rig.program(own, BUSY);
+    await program.prints('working');
+    await Promise.all(own.nodes.map((node) => node.kill()));
+    await program.prints('disconnected');
+    program.child.kill('SIGUSR2');
+    await program.prints('left:');
+    expect(program.lines.at(-1)).to.equal('left: []');
+    expect(await program.ended).to.include({ code: 0, stderr: '' });
+  });
 
   for (const [state, mode] of [
     ['just lost', 'refuse'],
