@@ -114,7 +114,10 @@ export class Batcher<T> {
 
   #sendNow(item: T, receiver: Receiver): void {
     const cargo = this.#cargo;
-    const fail = (thrown: unknown): void => receiver.fail(cargo.explain(asNoticesError(thrown), false));
+    const fail = (thrown: unknown): void => {
+      const error = asNoticesError(thrown);
+      receiver.fail(cargo.explain(error, error.mayBeStored === true));
+    };
     const refusal = cargo.screen?.(item, this.#link.traits!);
     if (refusal) return fail(refusal);
     cargo.transmit([item], ++this.#serial).then(([outcome]) => {

@@ -1,8 +1,9 @@
-import { asNoticesError, queueFull, type NoticesError, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
+import { asNoticesError, newId, queueFull, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
+import { admit } from './admission.js';
 import type { Broker } from './broker.js';
 import { ignore } from './link.js';
 import type { Failure, Parcel } from './publisher.js';
-import type { Known, Settings } from './settings.js';
+import type { Settings } from './settings.js';
 import { propertiesOf, STORED } from './wire.js';
 
 /** Turns batches into publishes, in the order of the calls, with their confirms overlapping. */
@@ -24,15 +25,17 @@ export class Sender {
 
   async #dispatch(batch: readonly Outgoing[]): Promise<{ landed: Promise<Failure[]> }> {
     const known = await this.#settings.current();
-    const { refusals, limited } = known.hasLimits ? await this.#admit(batch, known) : { refusals: undefined, limited: false };
+    const refusals = known.hasLimits ? await admit(batch, known, this.#broker.topology, this.#settings) : undefined;
     const failures: Failure[] = [];
     const parcels: Parcel[] = [];
     const indexes: number[] = [];
     batch.forEach((item, index) => {
+      const refusal = refusals?.get(index);
       try {
-        if (refusals?.has(index)) throw refusals.get(index);
-        parcels.push(this.#wrap(item));
-        indexes.push(index);
+        if (!refusal) parcels.push(this.#wrap(item));
+        else if (item.queue === undefined) parcels.push(...this.#wrapEach(item, refusal.others));
+        while (indexes.length < parcels.length) indexes.push(index);
+        if (refusal) failures.push({ index, error: queueFull(refusal.full, refusal.others.length > 0) });
       } catch (thrown) {
         // The user's `declare` and `publish` functions run here.
         failures.push({ index, error: asNoticesError(thrown, 'INVALID_ARGUMENT') });
@@ -40,9 +43,11 @@ export class Sender {
     });
     const mandatory = parcels.some(isMandatory);
     const sent = mandatory ? this.#sendInRuns(parcels) : (await this.#broker.publisher.dispatch(parcels)).landed;
-    const landed = sent.then((more) => failures.concat(more.map(({ index, error }) => ({ index: indexes[index]!, error }))));
+    const landed = sent.then((more) =>
+      failures.concat(more.flatMap(({ index, error }) => (refusals?.has(indexes[index]!) ? [] : { index: indexes[index]!, error }))),
+    );
     // The next batch must count these messages, or come after their second publish.
-    if (mandatory || limited) await landed;
+    if (mandatory || refusals) await landed;
     return { landed };
   }
 
@@ -58,9 +63,32 @@ export class Sender {
     return { queue, tiers: undefined, exchange, routingKey: channel!, body, properties, copy: false };
   }
 
+  /** The exchange cannot leave out a full queue, so the others get their copies by name. */
+  #wrapEach(item: Outgoing, queues: readonly string[]): Parcel[] {
+    const { config, topology } = this.#broker;
+    const id = newId();
+    const parcel = this.#wrap({ ...item, id });
+    const copies = queues.map((queue) => ({
+      ...parcel,
+      exchange: '',
+      routingKey: topology.queue(queue).name,
+      properties: propertiesOf({ ...item, id, queue }, config.publish(item.channel!)),
+    }));
+    return [...copies, this.#echo(parcel)];
+  }
+
+  /** The same broadcast, for subscribers alone. */
+  #echo({ properties, ...parcel }: Parcel): Parcel {
+    return {
+      ...parcel,
+      exchange: this.#broker.topology.exchanges[0],
+      properties: { ...properties, mandatory: false, headers: { ...properties.headers, [STORED]: true } },
+    };
+  }
+
   /** Subscribers' queues would satisfy `mandatory`. So it goes to the bound queues alone, and then to subscribers alone. */
   async #sendInRuns(parcels: readonly Parcel[]): Promise<Failure[]> {
-    const { publisher, topology } = this.#broker;
+    const { publisher } = this.#broker;
     const failures: Failure[] = [];
     for (let start = 0, end = 0; start < parcels.length; start = end) {
       while (end < parcels.length && isMandatory(parcels[end]!) === isMandatory(parcels[start]!)) end++;
@@ -69,34 +97,12 @@ export class Sender {
       for (const { index, error } of failed) failures.push({ index: start + index, error });
       if (!isMandatory(run[0]!)) continue;
       const refused = new Set(failed.map(({ index }) => index));
-      const echoes = run
-        .filter((_, index) => !refused.has(index))
-        .map(({ properties, ...parcel }) => ({
-          ...parcel,
-          exchange: topology.exchanges[0],
-          properties: { ...properties, mandatory: false, headers: { ...properties.headers, [STORED]: true } },
-        }));
+      const echoes = run.filter((_, index) => !refused.has(index)).map((parcel) => this.#echo(parcel));
       // The copies are stored, and subscribers hear at most once, so a failure here is no reason to send it again.
       const [lost] = await publisher.send(echoes);
       if (lost) this.#broker.host.warn(lost.error);
     }
     return failures;
-  }
-
-  async #admit(batch: readonly Outgoing[], known: Known): Promise<{ refusals: Map<number, NoticesError>; limited: boolean }> {
-    const { topology } = this.#broker;
-    const refusals = new Map<number, NoticesError>();
-    const room = new Map<string, number>();
-    for (const [index, { queue, channel, delayMs }] of batch.entries()) {
-      const limited = queue === undefined ? known.limited.match(channel!) : known.entries.get(queue)?.maxLength ? [queue] : [];
-      for (const name of limited) {
-        if (!room.has(name)) room.set(name, known.entries.get(name)!.maxLength! - ((await topology.count(topology.queue(name))) ?? 0));
-      }
-      const full = limited.find((name) => room.get(name)! <= 0);
-      if (full !== undefined) refusals.set(index, queueFull(full));
-      else if (!(delayMs > 0)) for (const name of limited) room.set(name, room.get(name)! - 1);
-    }
-    return { refusals, limited: room.size > 0 };
   }
 }
 

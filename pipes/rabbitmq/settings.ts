@@ -11,20 +11,26 @@ const TRUSTED_MS = 400;
 // Names hold no control characters.
 const bindingKey = (queue: string, pattern: string): string => `${queue}\n${pattern}`;
 
+function routesOf(entries: ReadonlyMap<string, QueueSettings>, wanted: (queue: string) => unknown): PatternIndex<string> {
+  const routes = new PatternIndex<string>();
+  for (const key of entries.keys()) {
+    const [queue, pattern] = key.split('\n');
+    if (pattern !== undefined && wanted(queue!)) routes.add(pattern, queue!);
+  }
+  return routes;
+}
+
 export class Known {
   /** A queue's settings under its name, and an empty entry for each binding. */
   readonly entries: ReadonlyMap<string, QueueSettings>;
   readonly hasLimits: boolean;
   /** The queues with a `maxLength`, by the patterns bound to them. */
-  readonly limited = new PatternIndex<string>();
+  readonly limited: PatternIndex<string>;
 
   constructor(entries: ReadonlyMap<string, QueueSettings> = new Map()) {
     this.entries = entries;
     this.hasLimits = [...entries.values()].some((settings) => settings.maxLength);
-    for (const key of entries.keys()) {
-      const [queue, pattern] = key.split('\n');
-      if (pattern !== undefined && entries.get(queue!)?.maxLength) this.limited.add(pattern, queue!);
-    }
+    this.limited = routesOf(entries, (queue) => entries.get(queue)?.maxLength);
   }
 }
 
@@ -75,6 +81,11 @@ export class Settings {
     if (!noted || noted.has(key) === bound) return;
     await this.#notebook.write([[key, bound ? {} : null]]);
     if (noted.get(queue)?.maxLength) await this.#announce();
+  }
+
+  /** Every bound queue, read afresh: only the bindings of limited queues are announced. */
+  async routes(): Promise<PatternIndex<string>> {
+    return routesOf(await this.#notebook.read(), () => true);
   }
 
   async remove(queue: string): Promise<void> {

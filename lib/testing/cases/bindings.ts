@@ -97,14 +97,23 @@ export const bindings: Case[] = [
 
   testIf(
     (traits) => traits.maxLength,
-    'rejects a publish whose copy a full queue refuses',
+    'rejects a publish whose copy a full queue refuses, and still gives it to other queues and subscribers',
     async (t) => {
-      const notices = t.open();
-      await notices.configureQueue('jobs', { maxLength: 1 });
-      await notices.bind('news', 'jobs');
-      await notices.publish('news', 'stored');
-      await failure(notices.publish('news', 'refused'), 'QUEUE_FULL');
-      await t.assertHolds(notices, 'jobs', ['stored']);
+      const [notices, heard] = [t.open(), new Log()];
+      await Promise.all([notices.configureQueue('jobs', { maxLength: 1 }), notices.configureQueue('roomy', { maxLength: 2 })]);
+      await Promise.all([notices.bind('news', 'jobs'), notices.bind('news', 'roomy'), notices.subscribe('news', heard.subscriber)]);
+      await notices.publish('news', 1);
+      await Promise.all([t.open().bind('#', 'late'), notices.bind('sport', 'unrelated')]);
+      const errors = await Promise.all([
+        failure(notices.publish('news', 2, { headers: { tenant: 'acme' } }), 'QUEUE_FULL'),
+        failure(notices.publish('news', 3, { mandatory: true }), 'QUEUE_FULL'),
+      ]);
+      assert.ok(errors.every((error) => error.mayBeStored));
+      assert.deepEqual(await heard.reach(3), [1, 2, 3]);
+      const copy = await t.takeOne(notices, 'late', { autoAck: true });
+      assert.deepEqual([copy.payload(), copy.channel, { ...copy.headers }], [2, 'news', { tenant: 'acme' }]);
+      const holds = { jobs: [1], roomy: [1, 2], late: [3], unrelated: [] };
+      await Promise.all(Object.entries(holds).map(([queue, payloads]) => t.assertHolds(notices, queue, payloads)));
     },
   ),
 ];

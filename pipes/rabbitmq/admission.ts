@@ -1,0 +1,36 @@
+import type { Outgoing, PatternIndex } from '../../lib/pipe/index.js';
+import type { Known, Settings } from './settings.js';
+import type { Topology } from './topology.js';
+
+export interface Refusal {
+  /** The first full queue. */
+  full: string;
+  /** For a broadcast, the bound queues that have room for their copies. */
+  others: readonly string[];
+}
+
+/** Holds a batch to each queue's `maxLength`. Resolves with the refusals by index, or nothing if it meets no limited queue. */
+export async function admit(
+  batch: readonly Outgoing[],
+  known: Known,
+  topology: Topology,
+  settings: Settings,
+): Promise<Map<number, Refusal> | undefined> {
+  const refusals = new Map<number, Refusal>();
+  const room = new Map<string, number>();
+  const isFull = (name: string): boolean => (room.get(name) ?? Infinity) <= 0;
+  let routes: PatternIndex<string> | undefined;
+  for (const [index, { queue, channel, delayMs }] of batch.entries()) {
+    const limited = queue === undefined ? known.limited.match(channel!) : known.entries.get(queue)?.maxLength ? [queue] : [];
+    for (const name of limited) {
+      if (!room.has(name)) room.set(name, known.entries.get(name)!.maxLength! - ((await topology.count(topology.queue(name))) ?? 0));
+    }
+    const full = limited.find(isFull);
+    if (full !== undefined) {
+      const bound = queue === undefined ? (routes ??= await settings.routes()).match(channel!) : [];
+      refusals.set(index, { full, others: bound.filter((name) => !isFull(name)) });
+    }
+    if (!(delayMs > 0)) for (const name of limited) room.set(name, room.get(name)! - 1);
+  }
+  return room.size > 0 ? refusals : undefined;
+}
