@@ -69,7 +69,10 @@ export class SqsConnection implements Connection {
     const { queue, dead, notes } = await this.#directory.station(name);
     // First, or the next broadcast would create the queue again.
     await this.#bindings.unbind(undefined, name);
-    await Promise.all([queue.delete(), dead.delete(), this.#directory.lock(name).queue.delete()]);
+    const lock = this.#directory.lock(name).queue;
+    // A standby would make the lock anew, and work beside the worker that holds this one.
+    const held = (await lock.counts()).hidden > 0;
+    await Promise.all([queue.delete(), dead.delete(), held || lock.delete()]);
     notes.forget();
   }
 

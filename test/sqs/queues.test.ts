@@ -27,6 +27,19 @@ describe('SQS pipe: queues', () => {
     expect((await notices.dequeue('jobs'))!.payload()).to.equal(1);
   });
 
+  it('deletes the lock with its queue, unless an exclusive worker holds it', async () => {
+    const [notices, handled] = [rig.open(), new Log()];
+    const locks = async () => (await rig.queueNames()).filter((name) => name.endsWith('x-jobs.fifo'));
+    const worker = notices.work('jobs', handled.handler, { exclusive: true });
+    await notices.queue('jobs', 1);
+    await handled.first();
+    await rig.open().deleteQueue('jobs');
+    expect(await locks()).to.have.length(1);
+    await worker.stop();
+    await rig.open().deleteQueue('jobs');
+    expect(await locks()).to.eql([]);
+  });
+
   it('waits out the minute for which SQS refuses the name of a deleted queue', async () => {
     let refusals = 3;
     rig.server.intercept(({ action, fail }) => action === 'CreateQueue' && refusals-- > 0 && fail('QueueDeletedRecently'));
