@@ -40,7 +40,7 @@ export function trackErrands(client: Client): void {
 export function tearDown(client: Client): void {
   const nodes = nodesOf(client);
   const others = [...(errands.get(client) ?? [])];
-  // A client that has ended would start a timer for a socket that is gone.
-  for (const each of [client, ...others]) if (each.status !== 'end') each.disconnect();
+  // A client that has ended would start a timer for a socket that is gone. An ended Cluster still has its slot timer to stop.
+  for (const each of [client, ...others]) if (each.status !== 'end' || isCluster(each)) each.disconnect();
   for (const node of [...nodes, ...others]) node.stream?.destroy();
 }
