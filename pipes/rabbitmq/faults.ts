@@ -4,6 +4,7 @@ export const ACCESS_REFUSED = 403;
 export const NOT_FOUND = 404;
 export const RESOURCE_LOCKED = 405;
 export const PRECONDITION_FAILED = 406;
+export const INTERNAL_ERROR = 541;
 
 /** The AMQP reply code behind an error from amqplib or from `fault`. */
 export function replyCode(thrown: unknown): unknown {

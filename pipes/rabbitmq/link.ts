@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { connect, type Channel, type ChannelModel, type ConfirmChannel, type SocketOptions } from 'amqplib';
 import { Bell, NoticesError, retryDelayMs, sleep, unreachable, until } from '../../lib/pipe/index.js';
-import { brokerReason, connectFault, fault, replyCode } from './faults.js';
+import { brokerReason, connectFault, fault, INTERNAL_ERROR, replyCode } from './faults.js';
 import type { Config, Node } from './options.js';
 
 // Enough to overlap requests, and far below the broker's limit on channels.
@@ -102,27 +102,37 @@ export class Link {
     }
   }
 
-  /** Whether `request` succeeds in time. It gets a connection of its own, as one that hangs takes its connection with it. */
+  /**
+   * Whether the broker grants or refuses `request` in time, rather than hanging or crashing on it.
+   * It gets a connection of its own, as one that hangs takes its connection with it.
+   */
   async answers(request: (channel: Channel) => Promise<unknown>, ms: number): Promise<boolean> {
     const { model } = this;
     const { signal } = this.#closing;
     const spare = new Link(this.#config, this.#heartbeat, this.#sendTimeoutMs);
-    let answered = false;
+    let outcome = 'none' as 'none' | 'answered' | 'lost';
     try {
       await spare.tried(signal);
+      const channel = await spare.channel();
       const ended = new Bell();
-      const end = (succeeded: boolean) => (): void => {
-        answered = succeeded;
-        ended.ring();
+      // Some refusals end the connection, and the request then fails without their code.
+      let closeCode: unknown;
+      spare.model?.on('error', (error) => (closeCode ??= replyCode(error)));
+      const failed = (thrown: unknown): typeof outcome => {
+        const code = replyCode(thrown) ?? closeCode;
+        return typeof code !== 'number' ? 'lost' : code === INTERNAL_ERROR ? 'none' : 'answered';
       };
-      request(await spare.channel()).then(end(true), end(false));
+      void request(channel)
+        .then(() => (outcome = 'answered'), (thrown: unknown) => (outcome = failed(thrown)))
+        .then(() => ended.ring());
       await ended.wait(ms, signal);
+      if (outcome === 'lost') throw spare.unavailable;
+      // Silence says nothing about the request if this link, and with it any lock, was lost meanwhile.
+      if (!model || model !== this.model || signal.aborted) throw this.unavailable;
+      return outcome === 'answered';
     } finally {
-      await spare.close(answered ? signal : AbortSignal.abort());
+      await spare.close(outcome === 'answered' ? signal : AbortSignal.abort());
     }
-    // Silence says nothing about the request if this link, and with it any lock, was lost meanwhile.
-    if (!model || model !== this.model || signal.aborted) throw this.unavailable;
-    return answered;
   }
 
   async close(deadline: AbortSignal): Promise<void> {

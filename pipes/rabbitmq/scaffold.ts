@@ -1,6 +1,6 @@
 import type { Channel } from 'amqplib';
 import { newId, NoticesError } from '../../lib/pipe/index.js';
-import { ifForbidden, PRECONDITION_FAILED, replyCode } from './faults.js';
+import { ACCESS_REFUSED, ifForbidden, PRECONDITION_FAILED, replyCode } from './faults.js';
 import { ignore, type Link } from './link.js';
 import { measure } from './measure.js';
 import type { Names } from './names.js';
@@ -29,10 +29,18 @@ export class Scaffold {
   /** Runs `declare`, and finishes what an earlier creator left. Call it under the queue's lock. */
   async around(queue: string, declare: () => Promise<void>): Promise<void> {
     const mark = this.#names.hashed('creating', queue);
-    if (!(await measure(this.#link, queue))) await this.#raise(mark);
+    const found = await measure(this.#link, queue);
+    // A user who may not bind goes without the mark, and still needs the flush.
+    if (!found) await this.#raise(mark).catch(ifForbidden);
     else if (await this.#stands(mark)) await this.#deleteIfLeaderless(queue);
     else return declare();
-    await declare();
+    await declare().catch(async (thrown: unknown) => {
+      if (replyCode(thrown) !== ACCESS_REFUSED && replyCode(thrown) !== PRECONDITION_FAILED) throw thrown;
+      // Left standing, the mark would pass to a queue that is in use, or that another program makes later.
+      if (found) await this.#flushDirectory();
+      await this.remove(queue);
+      throw thrown;
+    });
     await this.#flushDirectory();
     await this.remove(queue);
   }

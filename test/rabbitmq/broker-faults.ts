@@ -1,5 +1,7 @@
+import type { Channel } from 'amqplib';
 import { expect } from 'chai';
 import type { Message } from '../../lib/index.js';
+import { Names } from '../../pipes/rabbitmq/names.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
 import { succeeds } from '../support/programs.js';
 import {
@@ -11,6 +13,8 @@ import {
   Log,
   missedIn,
   payloadsOf,
+  put,
+  QUORUM,
   range,
   reaches,
   scenarios,
@@ -97,6 +101,54 @@ export function brokerFaults(server: RabbitMQServer): void {
     await counts(other, rig.name, 12, 12);
     const left = await other.dequeue(rig.name, { count: 12 });
     expect([payloadsOf(left), attemptsOf(left), notices.errors.items]).to.deep.equal([range(12).map((n) => n * 500), [1], []]);
+  });
+
+  /** The URL of a new user, who may write anywhere. */
+  async function enrol(name: string, configure: string, read: string): Promise<string> {
+    await server.ctl('add_user', name, 'secret');
+    await server.ctl('set_permissions', name, configure, '.*', read);
+    return `amqp://${name}:secret@127.0.0.1:${server.port}`;
+  }
+
+  /** What a creator leaves when it dies before it has declared the queue. */
+  async function leaveMark(bare: Channel, queue: string): Promise<void> {
+    const mark = new Names(undefined).hashed('creating', queue);
+    await bare.assertExchange(mark, 'fanout', { internal: true });
+    await bare.bindExchange(mark, mark, '');
+  }
+
+  it('a stream that refuses a take is not deleted for a mark on its name', async (rig) => {
+    const [notices, bare] = [rig.notices({}, { consume: { arguments: { 'x-stream-offset': 'first' } } }), await rig.bare()];
+    const handled = new Log();
+    await Promise.all([notices.queue(`${rig.name}-first`, 0), leaveMark(bare, rig.name)]);
+    await bare.assertQueue(rig.name, { arguments: { 'x-queue-type': 'stream' } });
+    await put(bare, rig.name, ['theirs']);
+    await notices.queue(rig.name, 'ours');
+    notices.work(rig.name, handled.handler);
+    expect((await handled.reach(1))[0]).to.equal('theirs');
+  });
+
+  it('a marked queue is not deleted by a user who may not take from it', async (rig) => {
+    const [url, bare] = [await enrol(rig.name, '.*', '^notices:'), await rig.bare()];
+    await leaveMark(bare, rig.name);
+    await bare.assertQueue(rig.name, { arguments: QUORUM });
+    await bare.bindQueue(rig.name, 'amq.direct', rig.name);
+    await rig.notices({}, { url }).queue(rig.name, 'ours');
+    bare.publish('amq.direct', rig.name, Buffer.from('"theirs"'));
+    await bare.waitForConfirms();
+    expect(payloadsOf(await rig.notices().dequeue(rig.name, { count: 5 }))).to.deep.equal(['ours', 'theirs']);
+  });
+
+  it('a refused declaration leaves no mark', async (rig) => {
+    await failure(rig.notices({}, { url: await enrol(rig.name, '^notices:', '^notices:') }).queue(rig.name, 1), 'REFUSED');
+    expect(await server.ctl('list_exchanges', 'name')).not.to.include(new Names(undefined).hashed('creating', rig.name));
+  });
+
+  it('a kill keeps what a user who may read nothing has sent to a new queue', async (rig) => {
+    await rig.notices({}, { url: await enrol(rig.name, '.*', '^$') }).queue(rig.name, 1);
+    await server.kill();
+    await server.start();
+    expect((await rig.notices().dequeue(rig.name))?.payload()).to.equal(1);
   });
 
   it('an alarm stops sends and retries but not acknowledgements or close, and each goes on once after it', async (rig) => {
