@@ -91,6 +91,7 @@ export interface Connection {
   close(deadline: AbortSignal): Promise<void>;
 }
 
+/** One object for each worker and queue, which is given again if the worker closes its consumer and opens another. */
 export interface ConsumeOptions {
   leaseMs: number;
   /** Deliver only while no other exclusive consumer of the queue is active. */

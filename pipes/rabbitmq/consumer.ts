@@ -37,7 +37,7 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     this.#broker = broker;
     this.#settings = settings;
     this.#name = name;
-    this.#intake = new Intake(broker, link, name);
+    this.#intake = new Intake(broker, link, name, options);
     this.#source = options.streaming ? new Feed(broker, this.#intake, options.exclusive) : new Picker(this.#intake);
   }
 

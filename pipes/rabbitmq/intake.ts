@@ -1,5 +1,5 @@
 import type { Message, Options } from 'amqplib';
-import { NoticesError, type Delivery } from '../../lib/pipe/index.js';
+import { NoticesError, type ConsumeOptions, type Delivery } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { Cursor } from './cursor.js';
 import { fault } from './faults.js';
@@ -11,6 +11,9 @@ import { storedOf, writtenCrashes } from './wire.js';
 
 // For each acknowledgement the broker walks its channel's unsettled deliveries, from the oldest.
 const CROWDED = 2000;
+
+// A worker keeps its place in a stream when it stands down and later opens another consumer.
+const cursors = new WeakMap<ConsumeOptions, Cursor>();
 
 export interface Taken extends Delivery {
   /** A delivery tag means something only on the channel that gave it. */
@@ -42,6 +45,7 @@ export class Intake {
   onChange: () => void = ignore;
 
   readonly #broker: Broker;
+  readonly #terms: ConsumeOptions;
   /** Puts messages at the front of the worker's inbox. */
   keep: (taken: Taken[]) => void = ignore;
   #opening: Promise<Tray> | undefined;
@@ -53,8 +57,9 @@ export class Intake {
   #cursor: Cursor | undefined;
   #closed = false;
 
-  constructor(broker: Broker, link: Link, name: string) {
+  constructor(broker: Broker, link: Link, name: string, terms: ConsumeOptions) {
     this.#broker = broker;
+    this.#terms = terms;
     this.link = link;
     this.name = name;
     this.ledger = new Ledger(broker, name);
@@ -176,7 +181,9 @@ export class Intake {
     const { queue } = this;
     await this.link.tried(closing);
     this.shape = await topology.declare(queue);
-    this.#cursor = this.shape.kind === 'stream' ? (this.#cursor ?? new Cursor()) : undefined;
+    this.#cursor = this.shape.kind === 'stream' ? (cursors.get(this.#terms) ?? new Cursor()) : undefined;
+    if (this.#cursor) cursors.set(this.#terms, this.#cursor);
+    else cursors.delete(this.#terms);
     this.#cursor?.rewind();
     if (this.#closed) throw new NoticesError('CLOSED', 'The consumer was closed.');
     this.tray = await Tray.open(this.link, queue, (tray) => {

@@ -49,6 +49,21 @@ export function interop(server: RabbitMQServer): void {
     expect((await bare.checkQueue(rig.name)).messageCount).to.equal(10);
   });
 
+  it('have their stream worked from the same place by an exclusive worker that was paused', async (rig) => {
+    const notices = rig.notices({}, { consume: { arguments: { 'x-stream-offset': 'first' } } });
+    const [bare, handled] = [await rig.bare(), new Log()];
+    await bare.assertQueue(rig.name, { arguments: { 'x-queue-type': 'stream' } });
+    await put(bare, rig.name, [1, 2]);
+    const worker = notices.work(rig.name, handled.handler, { exclusive: true });
+    await handled.reach(2);
+    worker.pause();
+    // This is refused for as long as the worker holds its lock.
+    await eventually(async () => (await rig.bare()).deleteQueue(`notices:worker-lock:${rig.name}`));
+    await put(bare, rig.name, [3]);
+    worker.resume();
+    expect(await handled.reach(3)).to.deep.equal([1, 2, 3]);
+  });
+
   it('have their stream worked, and are told that it cannot be dequeued', async (rig) => {
     const [notices, bare, handled] = [
       rig.notices({}, { consume: { arguments: { 'x-stream-offset': 'first' } } }),
