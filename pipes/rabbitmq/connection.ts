@@ -111,6 +111,7 @@ export class RabbitMQConnection implements Connection {
     await Promise.all([remove(topology.helper('dead', name)), remove(topology.helper('returns', name)), this.#settings.remove(name)]).catch(
       ifForbidden,
     );
+    await topology.flush();
   }
 
   async configureQueue(name: string, settings: QueueSettings): Promise<void> {
@@ -131,13 +132,13 @@ export class RabbitMQConnection implements Connection {
     topology.forget(queue);
     await Promise.all([topology.declare(queue), topology.declareChannels(true)]);
     await link.use((channel) => channel.bindQueue(queue.name, topology.exchanges[1], pattern));
-    await this.#settings.noteBinding(name, pattern, true);
+    await Promise.all([topology.flush(), this.#settings.noteBinding(name, pattern, true)]);
   }
 
   async unbind(pattern: string, name: string): Promise<void> {
     const { link, topology } = this.#broker;
     await link.use((channel) => channel.unbindQueue(topology.queue(name).name, topology.exchanges[1], pattern)).catch(ifMissing);
-    await this.#settings.noteBinding(name, pattern, false);
+    await Promise.all([topology.flush(), this.#settings.noteBinding(name, pattern, false)]);
   }
 
   diagnose(): Promise<Finding[]> {

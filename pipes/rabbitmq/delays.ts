@@ -54,10 +54,13 @@ export class Delays {
     await Promise.all([...tiers].map((tier) => this.#declareTier(tier)));
     // Every time: the binding goes when the queue is deleted, and nothing would return these messages.
     const bind = (): Promise<unknown> => this.#link.use((channel) => channel.bindQueue(queue.name, this.exchange(-1), queue.name));
-    if (await bind().catch(ifMissing)) return;
-    this.#topology.forgetAll();
-    await Promise.all([this.#declareFoot(), this.#topology.declare(queue)]);
-    await bind();
+    if (!(await bind().catch(ifMissing))) {
+      this.#topology.forgetAll();
+      await Promise.all([this.#declareFoot(), this.#topology.declare(queue)]);
+      await bind();
+    }
+    const bound = [queue.name, ...[...tiers].map((tier) => this.exchange(tier))];
+    await Promise.all(bound.map((name) => this.#topology.flushOnce(name)));
   }
 
   /** Call after a reconnection. */

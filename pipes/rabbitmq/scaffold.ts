@@ -1,7 +1,7 @@
-import type { Channel } from 'amqplib';
 import { newId, NoticesError } from '../../lib/pipe/index.js';
 import { ACCESS_REFUSED, ifForbidden, PRECONDITION_FAILED, replyCode } from './faults.js';
-import { ignore, type Link } from './link.js';
+import { flusher, type Flush } from './flush.js';
+import type { Link } from './link.js';
 import { measure } from './measure.js';
 import type { Names } from './names.js';
 
@@ -16,14 +16,17 @@ const PROBE_MS = 2000;
 export class Scaffold {
   readonly #link: Link;
   readonly #names: Names;
-  readonly #scratch: string;
-  #lastFlush: Promise<void> = Promise.resolve();
-  #nextFlush: Promise<void> | undefined;
+  /** Creating another queue writes the record out. */
+  readonly #flushDirectory: Flush;
 
   constructor(link: Link, names: Names) {
     this.#link = link;
     this.#names = names;
-    this.#scratch = names.helper('scratch', newId());
+    const scratch = names.helper('scratch', newId());
+    this.#flushDirectory = flusher(link, async (channel) => {
+      await channel.assertQueue(scratch, { expires: 60_000, arguments: { 'x-queue-type': 'quorum' } });
+      await channel.deleteQueue(scratch);
+    });
   }
 
   /** Runs `declare`, and finishes what an earlier creator left. Call it under the queue's lock. */
@@ -75,20 +78,5 @@ export class Scaffold {
     const found = await measure(link, queue);
     if (found?.doubtful) throw new NoticesError('UNAVAILABLE', `RabbitMQ's queue ${JSON.stringify(queue)} is slow to answer.`);
     if (found?.idle) await link.use((channel) => channel.deleteQueue(queue));
-  }
-
-  /** Creating another queue writes the record out. */
-  #flushDirectory(): Promise<void> {
-    const flush = async (channel: Channel): Promise<void> => {
-      await channel.assertQueue(this.#scratch, { expires: 60_000, arguments: { 'x-queue-type': 'quorum' } });
-      await channel.deleteQueue(this.#scratch);
-    };
-    // Queues created while one flush runs share the next.
-    return (this.#nextFlush ??= this.#lastFlush.then(() => {
-      this.#nextFlush = undefined;
-      const flushed = this.#link.use(flush).catch(ifForbidden);
-      this.#lastFlush = flushed.catch(ignore);
-      return flushed;
-    }));
   }
 }

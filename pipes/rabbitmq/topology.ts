@@ -1,5 +1,7 @@
 import type { Channel, Options } from 'amqplib';
+import { newId } from '../../lib/pipe/index.js';
 import { ACCESS_REFUSED, brokerReason, ifMissing, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './faults.js';
+import { definitionsFlusher, type Flush } from './flush.js';
 import { Founder, QUORUM, type Queue } from './founder.js';
 import type { Link } from './link.js';
 import type { Locks } from './locks.js';
@@ -39,6 +41,8 @@ function shapeOfRefusal(reason: string): Shape {
 export class Topology {
   /** Every broadcast passes through `channels`, and from there to `bound`, which feeds the bound queues. */
   readonly exchanges: readonly [channels: string, bound: string];
+  /** Makes the bindings and deletions so far outlast a kill of the broker. */
+  readonly flush: Flush;
   readonly #link: Link;
   readonly #names: Names;
   readonly #config: Config;
@@ -50,7 +54,8 @@ export class Topology {
     this.#link = link;
     this.#names = names;
     this.#config = config;
-    this.#founder = new Founder(link, names, locks);
+    this.flush = definitionsFlusher(link, names.helper('flush', newId()));
+    this.#founder = new Founder(link, names, locks, this.flush);
     this.exchanges = [names.helper('channels'), names.helper('bound')];
   }
 
@@ -130,8 +135,14 @@ export class Topology {
     return done;
   }
 
+  /** For a binding that is made again and again, and is new only the first time. */
+  flushOnce(queue: string): Promise<void> {
+    return this.once(`flush ${queue}`, this.flush);
+  }
+
   forget(queue: Queue): void {
     this.#declared.delete(queue.name);
+    this.#declared.delete(`flush ${queue.name}`);
   }
 
   forgetAll(): void {

@@ -1,6 +1,6 @@
 import type { Channel } from 'amqplib';
 import { expect } from 'chai';
-import type { Message } from '../../lib/index.js';
+import type { Message, Notices } from '../../lib/index.js';
 import { Names } from '../../pipes/rabbitmq/names.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
 import { succeeds } from '../support/programs.js';
@@ -18,6 +18,7 @@ import {
   range,
   reaches,
   scenarios,
+  sleep,
   unhealthy,
 } from './rig.js';
 
@@ -49,6 +50,25 @@ export function brokerFaults(server: RabbitMQServer): void {
     await failure(rig.notices({ namespace: rig.name }).queueMany('one', [1, 2]), 'QUEUE_FULL');
     await reaches(notices, 'news', heard);
     expect(missedIn(heard)).to.equal(1);
+  });
+
+  it('confirms nothing that rests on a new binding or classic queue until a later change has pushed that to disk', async (rig) => {
+    const classic = { declare: { arguments: { 'x-queue-type': 'classic' } } };
+    const steps: [(notices: Notices) => Promise<unknown>, object?][] = [
+      [(notices) => notices.queue('jobs', 1, { delayMs: 10 })],
+      [(notices) => notices.bind('news', 'jobs')],
+      [(notices) => notices.unbind('news', 'jobs')],
+      [(notices) => notices.deleteQueue('jobs')],
+      [(notices) => notices.queue('classic', 1), classic],
+    ];
+    for (const [step, options] of steps) {
+      const link = await rig.link();
+      const notices = rig.notices({ namespace: rig.name }, { url: link.url, ...options });
+      const flushing = link.muteAt(`${rig.name}:flush:`).then(() => sleep(200, 'held back'));
+      expect(await Promise.race([flushing, step(notices).catch((error) => error)])).to.equal('held back');
+      await notices.close({ timeoutMs: 0 });
+      link.cut();
+    }
   });
 
   it('a kill in the midst of creating a queue leaves it usable, though its creator is gone', async (rig) => {
