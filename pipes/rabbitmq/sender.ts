@@ -1,4 +1,4 @@
-import { asNoticesError, newId, queueFull, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
+import { asNoticesError, newId, queueFull, type NoticesError, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
 import { admit } from './admission.js';
 import type { Broker } from './broker.js';
 import { ignore } from './link.js';
@@ -26,7 +26,7 @@ export class Sender {
   async #dispatch(batch: readonly Outgoing[]): Promise<{ landed: Promise<Failure[]> }> {
     const known = await this.#settings.current();
     const refusals = known.hasLimits ? await admit(batch, known, this.#broker.topology, this.#settings) : undefined;
-    const failures: Failure[] = [];
+    const errors = new Map<number, NoticesError>();
     const parcels: Parcel[] = [];
     const indexes: number[] = [];
     batch.forEach((item, index) => {
@@ -35,17 +35,21 @@ export class Sender {
         if (!refusal) parcels.push(this.#wrap(item));
         else if (item.queue === undefined) parcels.push(...this.#wrapEach(item, refusal.others));
         while (indexes.length < parcels.length) indexes.push(index);
-        if (refusal) failures.push({ index, error: queueFull(refusal.full, refusal.others.length > 0) });
+        if (refusal) errors.set(index, queueFull(refusal.full, refusal.others.length > 0));
       } catch (thrown) {
         // The user's `declare` and `publish` functions run here.
-        failures.push({ index, error: asNoticesError(thrown, 'INVALID_ARGUMENT') });
+        errors.set(index, asNoticesError(thrown, 'INVALID_ARGUMENT'));
       }
     });
     const mandatory = parcels.some(isMandatory);
     const sent = mandatory ? this.#sendInRuns(parcels) : (await this.#broker.publisher.dispatch(parcels)).landed;
-    const landed = sent.then((more) =>
-      failures.concat(more.flatMap(({ index, error }) => (refusals?.has(indexes[index]!) ? [] : { index: indexes[index]!, error }))),
-    );
+    const landed = sent.then((failures) => {
+      // A lost link outranks a full queue, since the other queues may then lack their copies.
+      for (const { index, error } of failures) {
+        if (error.code === 'UNAVAILABLE' || !errors.has(indexes[index]!)) errors.set(indexes[index]!, error);
+      }
+      return [...errors].map(([index, error]) => ({ index, error }));
+    });
     // The next batch must count these messages, or come after their second publish.
     if (mandatory || refusals) await landed;
     return { landed };

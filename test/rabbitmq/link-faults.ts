@@ -6,6 +6,20 @@ import { counts, eventually, failure, healthy, Log, missedIn, payloadsOf, range,
 export function linkFaults(server: RabbitMQServer): void {
   const it = scenarios(server, 6);
 
+  it('a link lost while one bound queue is full costs the others no copy', async (rig) => {
+    const link = await rig.link();
+    const notices = rig.notices({ namespace: rig.name }, { url: link.url });
+    await Promise.all([notices.configureQueue('full', { maxLength: 1 }), notices.bind('news', 'other')]);
+    await Promise.all([notices.bind('news', 'full'), notices.queue('full', 0)]);
+    const muted = link.muteAt('the late edition');
+    const refused = failure(notices.publish('news', 'the late edition'), 'QUEUE_FULL');
+    await muted;
+    link.restore();
+    link.cut();
+    await refused;
+    await counts(notices, 'other', 1);
+  });
+
   for (const times of [10, 2, 0.5]) {
     it(`down for ${times} times the send timeout and the lease, then flapping: health says so, and work resumes`, async (rig) => {
       const [link, direct, handled] = [await rig.link(), rig.notices(), new Log()];
