@@ -22,10 +22,14 @@ export class Scaffold {
   constructor(link: Link, names: Names) {
     this.#link = link;
     this.#names = names;
-    const scratch = names.helper('scratch', newId());
+    let scratch: string | undefined;
     this.#flushDirectory = flusher(link, async (channel) => {
+      if (scratch) await channel.deleteQueue(scratch);
+      // A new name each time: the broker writes only when it must look one up on disk.
+      scratch = names.helper('scratch', newId());
       await channel.assertQueue(scratch, { expires: 60_000, arguments: { 'x-queue-type': 'quorum' } });
       await channel.deleteQueue(scratch);
+      scratch = undefined;
     });
   }
 

@@ -1,7 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { expect } from 'chai';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
-import { eventually, failure, Log, QUORUM, range, scenarios } from './rig.js';
+import { eventually, failure, Log, QUORUM, range, scenarios, sleep } from './rig.js';
 
 export function operating(server: RabbitMQServer): void {
   const it = scenarios(server);
@@ -14,6 +15,18 @@ export function operating(server: RabbitMQServer): void {
     await Promise.all(names.map((name) => notices.queue(name, 1, { delayMs: 10 })));
     await (await notices.dequeue(rig.name, { waitMs: 10_000 }))!.reject('no');
     expect((await notices.queues()).filter((name) => name.includes(rig.name))).to.have.members(names);
+  });
+
+  it('has RabbitMQ 3 write down each new queue before it is used, when creations overlap', async (rig) => {
+    const { version } = (await rig.bare()).connection.serverProperties;
+    const [notices, unwritten] = [rig.notices(), [] as string[]];
+    const create = async (name: string, afterMs: number) => {
+      await sleep(afterMs);
+      await notices.dequeue(name);
+      if (version.startsWith('3.') && !readFileSync(server.directoryFile).includes(name)) unwritten.push(name);
+    };
+    for (const round of range(60)) await Promise.all([create(`${rig.name}-${round}a`, 0), create(`${rig.name}-${round}b`, round / 2)]);
+    expect(unwritten).to.deep.equal([]);
   });
 
   it('says why it cannot list queues', async (rig) => {

@@ -22,6 +22,8 @@ export interface RabbitMQServer {
   /** With the user guest, as is `managementUrl`. */
   readonly url: string;
   readonly port: number;
+  /** The file in which it lists the quorum queues that it will restart. */
+  readonly directoryFile: string;
   readonly managementUrl: string | undefined;
   readonly tls: { port: number; ca: string } | undefined;
   /** Runs rabbitmqctl against this server, which takes about a second. */
@@ -80,6 +82,7 @@ async function launch({ management = false, tls = false, config = [] }: RabbitMQ
     await freePort(),
     await freePort(),
   ];
+  const node = `notices${port}@localhost`;
   const files = tls ? await certify(folder) : undefined;
   const write = (name: string, lines: string[]): string => {
     writeFileSync(join(folder, name), lines.map((line) => `${line}\n`).join(''));
@@ -96,7 +99,7 @@ async function launch({ management = false, tls = false, config = [] }: RabbitMQ
     ERL_FLAGS: '-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +Bd +sbwt none +sbwtdcpu none +sbwtdio none',
     // Makes the script exec the server, so that the child's id is the server's.
     RUNNING_UNDER_SYSTEMD: 'true',
-    RABBITMQ_NODENAME: `notices${port}@localhost`,
+    RABBITMQ_NODENAME: node,
     RABBITMQ_DIST_PORT: String(distPort),
     RABBITMQ_MNESIA_BASE: join(folder, 'data'),
     RABBITMQ_LOG_BASE: join(folder, 'log'),
@@ -152,6 +155,7 @@ async function launch({ management = false, tls = false, config = [] }: RabbitMQ
   return {
     url: `amqp://guest:guest@127.0.0.1:${port}`,
     port,
+    directoryFile: join(folder, 'data', node, 'quorum', node, 'names.dets'),
     managementUrl: management ? `http://guest:guest@127.0.0.1:${httpPort}` : undefined,
     tls: files && { port: tlsPort, ca: readFileSync(files.cert, 'utf8') },
     ctl: async (...args) => (await run(join(dirname(script), 'rabbitmqctl'), ['--quiet', ...args], { env, cwd: folder })).stdout,
