@@ -2,7 +2,7 @@ import type { Message } from 'amqplib';
 import { NoticesError, type Buried, type Page, type Selection, type Stored } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { ifMissing } from './faults.js';
-import { Ledger, markOf, type Mark } from './ledger.js';
+import { Ledger, markOf, type Mark, type Read } from './ledger.js';
 import { noStreams } from './picker.js';
 import type { Settings } from './settings.js';
 import { canReturnTo, type Queue } from './topology.js';
@@ -14,8 +14,6 @@ const CHUNK = 1000;
 const PAGE_BYTES = 32 * 1024 * 1024;
 // How far to look, at a time, for the end of the messages that have been returned before.
 const PROBE = 32;
-
-type Kind = 'waiting' | 'dead';
 
 interface Seen {
   message: Message;
@@ -96,7 +94,7 @@ export class Browser {
     return locks.around(link, names.helper('read-lock', name), read);
   }
 
-  async #page(tray: Tray, ledger: Ledger, kind: Kind, { offset, limit }: Page, bulk: boolean): Promise<Seen[]> {
+  async #page(tray: Tray, ledger: Ledger, kind: Read, { offset, limit }: Page, bulk: boolean): Promise<Seen[]> {
     const found: Seen[] = [];
     let [position, bytes] = [0, 0];
     const visit = (message: Message): void => {
@@ -115,7 +113,7 @@ export class Browser {
   async #scan(
     tray: Tray,
     ledger: Ledger,
-    kind: Kind,
+    kind: Read,
     bulk: boolean,
     visit: (message: Message) => void,
     missing: () => number,

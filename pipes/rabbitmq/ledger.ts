@@ -14,6 +14,14 @@ const REST_MS = 30_000;
 /** When the broker's count of a message's returns reads `returns`, `crashes` of them were crashes. */
 type Note = [returns: number, crashes: number];
 
+/** The keys under which readers note how far they went. */
+const READS = ['waiting', 'dead'] as const;
+export type Read = (typeof READS)[number];
+
+/** Identical messages share a note, as after a repeated send. A lower count would turn the other's hand-backs into crashes. */
+const furthest = (key: string, earlier: Note | null | undefined, later: Note): Note =>
+  earlier && earlier[0] > later[0] && !READS.includes(key as Read) ? earlier : later;
+
 /** What is needed of a message to note its return, without keeping its body. */
 export interface Mark {
   key: string;
@@ -44,7 +52,7 @@ export class Ledger {
 
   constructor(broker: Broker, queue: string) {
     this.#broker = broker;
-    this.#notebook = new Notebook(broker, 'returns', queue, REMEMBERED);
+    this.#notebook = new Notebook(broker, 'returns', queue, REMEMBERED, furthest);
   }
 
   /** It has stopped trying for now, so nothing can be noted. */
@@ -54,7 +62,7 @@ export class Ledger {
 
   async study(): Promise<void> {
     this.#notes = (await this.#notebook.read().catch(ifForbidden)) ?? this.#notes;
-    for (const [key, note] of this.#unwritten) if (note) this.#notes.set(key, note);
+    for (const [key, note] of this.#unwritten) if (note) this.#notes.set(key, furthest(key, this.#notes.get(key), note));
   }
 
   /** Rejects if nothing can be noted now, as during an alarm. */
@@ -85,10 +93,7 @@ export class Ledger {
 
   /** Call before returning these, and after `study` or `consult`. */
   excuse(marks: readonly Mark[], more: Entry<Note>[] = []): Promise<void> {
-    // Of identical messages with no id, the most travelled must have the last word.
-    const entries = marks
-      .toSorted((a, b) => a.returns - b.returns)
-      .map((mark): Entry<Note> => [mark.key, [mark.returns + 1, this.crashesOf(mark)]]);
+    const entries = marks.map((mark): Entry<Note> => [mark.key, [mark.returns + 1, this.crashesOf(mark)]]);
     return this.#write([...entries, ...more]);
   }
 
@@ -102,8 +107,8 @@ export class Ledger {
     if (this.#notes.size > REMEMBERED) this.#notes = new Map();
     if (this.#unwritten.size > REMEMBERED) this.#unwritten.clear();
     for (const [key, note] of entries) {
-      if (note) this.#notes.set(key, note);
-      this.#unwritten.set(key, note);
+      if (note) this.#notes.set(key, furthest(key, this.#notes.get(key), note));
+      this.#unwritten.set(key, note && furthest(key, this.#unwritten.get(key), note));
     }
     // Messages must go back even if this fails.
     await this.#briefly(async () => {

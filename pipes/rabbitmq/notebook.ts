@@ -10,6 +10,9 @@ const PAGES = 16;
 /** `null` removes a key. */
 export type Entry<T> = [key: string, value: T | null];
 
+/** Which of two values for one key stands. */
+type Choose<T> = (key: string, earlier: T | undefined, later: T) => T;
+
 interface Page<T> {
   v: 1;
   /** A merge of earlier pages. It may land behind pages written meanwhile, which are newer. */
@@ -32,13 +35,15 @@ export class Notebook<T> {
   readonly #broker: Broker;
   readonly #lock: string;
   readonly #capacity: number;
+  readonly #choose: Choose<T>;
 
   /** Beyond `capacity` keys, those written longest ago are forgotten. */
-  constructor(broker: Broker, kind: string, name: string | undefined, capacity = Infinity) {
+  constructor(broker: Broker, kind: string, name: string | undefined, capacity = Infinity, choose: Choose<T> = (_key, _earlier, later) => later) {
     this.#broker = broker;
     this.queue = broker.topology.helper(kind, name);
     this.#lock = broker.names.helper(`${kind}-lock`, name);
     this.#capacity = capacity;
+    this.#choose = choose;
   }
 
   async write(entries: Entry<T>[], merged = false): Promise<void> {
@@ -84,8 +89,9 @@ export class Notebook<T> {
       });
       const map = new Map<string, T>();
       for (const [key, value] of pages.toSorted((a, b) => Number(b.merged) - Number(a.merged)).flatMap((page) => page.entries)) {
+        const earlier = map.get(key);
         map.delete(key);
-        if (value !== null) map.set(key, value);
+        if (value !== null) map.set(key, this.#choose(key, earlier, value));
       }
       if (pages.length > PAGES) {
         // If this fails, the next reader merges them.

@@ -5,6 +5,17 @@ import { attemptsOf, counts, failure, Log, payloadsOf, put, QUORUM, range, scena
 export function returns(server: RabbitMQServer): void {
   const it = scenarios(server);
 
+  it('spends no attempt of either of two identical messages that are handed back unevenly', async (rig) => {
+    const [notices, holder] = [rig.notices(), rig.notices()];
+    await notices.configureQueue(rig.name, {});
+    await put(await rig.bare(), rig.name, ['twin', 'twin']);
+    await holder.dequeue(rig.name);
+    for (const _ of range(4)) expect(await notices.peek(rig.name)).to.have.length(1);
+    await holder.close();
+    const taken = await rig.notices().dequeue(rig.name, { count: 2 });
+    expect(taken.map(({ attempt }) => attempt)).to.deep.equal([1, 1]);
+  });
+
   for (const [type, options] of Object.entries({
     'our own queue': undefined,
     'a classic queue': {},
