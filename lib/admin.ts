@@ -5,7 +5,8 @@ import { CHANNELS } from './calls/order.js';
 import type { Context } from './context.js';
 import { pattern as checkPattern, queueName } from './pipe/names.js';
 import { DeadLetterView, MessageView } from './message/stored.js';
-import { checkOptions, duration, NoticesError, orInfinity, positiveDuration, positiveInteger, record, rule, wholeNumber } from './pipe/index.js';
+import { checkOptions, duration, NoticesError, orInfinity, positiveDuration, positiveInteger } from './pipe/index.js';
+import { record, rule, wholeNumber } from './pipe/index.js';
 import type { Connection, Finding, Page, QueueSettings, Stats, Traits } from './pipe/index.js';
 import { attemptOf } from './work/retry.js';
 

@@ -134,7 +134,8 @@ export class Lease implements Receiver {
   }
 
   #settle(verdict: Verdict, asker: Receiver | undefined): void {
-    if (this.state === 'lost') return asker?.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.holder.queue));
+    if (this.state === 'lost')
+      return asker?.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.holder.queue));
     if (this.state === 'settled') return this.#failure ? asker?.fail(this.#failure) : asker?.succeed(undefined);
     if (asker) (this.#askers ??= []).push(asker);
     if (this.state === 'settling') return;

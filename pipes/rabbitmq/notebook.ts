@@ -12,6 +12,7 @@ export type Entry<T> = [key: string, value: T | null];
 
 /** Which of two values for one key stands. */
 type Choose<T> = (key: string, earlier: T | undefined, later: T) => T;
+const latest = <T>(_key: string, _earlier: T | undefined, later: T): T => later;
 
 interface Page<T> {
   v: 1;
@@ -38,7 +39,7 @@ export class Notebook<T> {
   readonly #choose: Choose<T>;
 
   /** Beyond `capacity` keys, those written longest ago are forgotten. */
-  constructor(broker: Broker, kind: string, name: string | undefined, capacity = Infinity, choose: Choose<T> = (_key, _earlier, later) => later) {
+  constructor(broker: Broker, kind: string, name: string | undefined, capacity = Infinity, choose: Choose<T> = latest) {
     this.#broker = broker;
     this.queue = broker.topology.helper(kind, name);
     this.#lock = broker.names.helper(`${kind}-lock`, name);
