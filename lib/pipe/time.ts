@@ -77,12 +77,12 @@ export class Bell {
 /** Resolves after `ms`, or early when `signal` aborts. */
 export const sleep = (ms: number, signal?: AbortSignal): Promise<void> => new Bell().wait(ms, signal);
 
-/** Waits for `work` to end either way, but no longer than until `signal` aborts. */
-export function until(work: Promise<unknown>, signal: AbortSignal): Promise<void> {
+/** Waits for `work` to end either way, but no longer than until `signal` aborts or `ms` have passed. */
+export function until(work: Promise<unknown>, signal: AbortSignal, ms = Infinity): Promise<void> {
   const bell = new Bell();
   const ring = (): void => bell.ring();
   work.then(ring, ring);
-  return bell.wait(Infinity, signal);
+  return bell.wait(ms, signal);
 }
 
 /** The wait before trying a broker again: quick at first, then about a second, spread across clients. */

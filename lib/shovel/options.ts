@@ -1,5 +1,6 @@
 import type { Notices } from '../api/instance.js';
 import type { Message, Notice } from '../api/messages.js';
+import type { StopOptions } from '../api/options.js';
 import { contextOf } from '../notices.js';
 import { callable, checkOptions, NoticesError, positiveInteger, record, rule, type Check } from '../pipe/index.js';
 import { channelName, pattern, queueName } from '../pipe/names.js';
@@ -27,6 +28,12 @@ export interface Route extends Pick<ShovelOptions, 'transform' | 'concurrency'> 
   from: Notices;
   to: Notices;
   rename: (name: string) => string;
+}
+
+/** What moving a queue and forwarding a pattern both return. */
+export interface Running {
+  started: Promise<unknown>;
+  stop: (options?: StopOptions) => Promise<void>;
 }
 
 export function readOptions(options: ShovelOptions): Route {

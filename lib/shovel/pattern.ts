@@ -6,7 +6,7 @@ import { Deadline } from '../calls/deadline.js';
 import { contextOf } from '../notices.js';
 import { NoticesError, until } from '../pipe/index.js';
 import { SHOVELLED } from '../send/producer.js';
-import type { Route } from './options.js';
+import type { Route, Running } from './options.js';
 import { marked, newMark, TRAIL_LENGTH, trailOf } from './trail.js';
 import { inTurns } from './turns.js';
 
@@ -19,11 +19,7 @@ function stopAt(end: object, channel: string): string {
 }
 
 /** Forwards a pattern's broadcasts, each at most once. */
-export function forwardPattern(
-  { from, to, rename, transform }: Route,
-  pattern: string,
-  count: () => void,
-): { started: Promise<unknown>; stop: (options?: StopOptions) => Promise<void> } {
+export function forwardPattern({ from, to, rename, transform }: Route, pattern: string, count: () => void): Running {
   const { report } = contextOf(from)!.events;
   const mark = newMark();
   const inTurn = inTurns();

@@ -7,7 +7,7 @@ import { queueName } from '../pipe/names.js';
 import { SHOVELLED } from '../send/producer.js';
 import { LeasedMessage } from '../work/message.js';
 import { UNDECODED } from '../work/settings.js';
-import type { Route } from './options.js';
+import type { Route, Running } from './options.js';
 import { marked, newMark, trailOf } from './trail.js';
 import { inTurns } from './turns.js';
 
@@ -17,11 +17,7 @@ const PASSING = ['UNAVAILABLE', 'BACKPRESSURE', 'QUEUE_FULL', 'REFUSED', 'CLOSED
 const REPORT_MS = 10_000;
 
 /** Moves a queue's messages, and acknowledges each once the destination has stored it. */
-export function moveQueue(
-  { from, to, rename, transform, concurrency = 500 }: Route,
-  queue: string,
-  count: () => void,
-): { started: Promise<unknown>; stop: (options?: StopOptions) => Promise<void> } {
+export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Route, queue: string, count: () => void): Running {
   const target = rename(queue);
   queueName(target, 'The result of rename');
   if (from === to && target === queue) throw invalid('rename', 'another queue when from and to are one instance', target);

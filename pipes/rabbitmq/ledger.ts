@@ -1,5 +1,5 @@
 import type { Message } from 'amqplib';
-import { Bell, NoticesError } from '../../lib/pipe/index.js';
+import { NoticesError, until } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { ifForbidden } from './faults.js';
 import { Notebook, type Entry } from './notebook.js';
@@ -122,14 +122,12 @@ export class Ledger {
   async #briefly(work: () => Promise<unknown>): Promise<boolean> {
     if (this.resting) return false;
     const { host, closing } = this.#broker;
-    const ended = new Bell();
     let succeeded: boolean | undefined;
-    const end = (outcome: boolean) => (): void => {
-      succeeded = outcome;
-      ended.ring();
-    };
-    work().then(end(true), end(false));
-    await ended.wait(PATIENCE_MS, closing);
+    const ended = work().then(
+      () => (succeeded = true),
+      () => (succeeded = false),
+    );
+    await until(ended, closing, PATIENCE_MS);
     if (succeeded !== undefined || closing.aborted) return succeeded ?? false;
     this.#restsUntil = performance.now() + REST_MS;
     const what = `RabbitMQ's queue ${JSON.stringify(this.#notebook.queue.name)} is locked or not answering`;

@@ -114,7 +114,6 @@ export class Link {
     try {
       await spare.tried(signal);
       const channel = await spare.channel();
-      const ended = new Bell();
       // Some refusals end the connection, and the request then fails without their code.
       let closeCode: unknown;
       spare.model?.on('error', (error) => (closeCode ??= replyCode(error)));
@@ -122,10 +121,11 @@ export class Link {
         const code = replyCode(thrown) ?? closeCode;
         return typeof code !== 'number' ? 'lost' : code === INTERNAL_ERROR ? 'none' : 'answered';
       };
-      void request(channel)
-        .then(() => (outcome = 'answered'), (thrown: unknown) => (outcome = failed(thrown)))
-        .then(() => ended.ring());
-      await ended.wait(ms, signal);
+      const asked = request(channel).then(
+        () => (outcome = 'answered'),
+        (thrown: unknown) => (outcome = failed(thrown)),
+      );
+      await until(asked, signal, ms);
       if (outcome === 'lost') throw spare.unavailable;
       // Silence says nothing about the request if this link, and with it any lock, was lost meanwhile.
       if (!model || model !== this.model || signal.aborted) throw this.unavailable;
