@@ -7,7 +7,7 @@ import { pattern as checkPattern, queueName } from './pipe/names.js';
 import { DeadLetterView, MessageView } from './message/stored.js';
 import { checkOptions, duration, NoticesError, orInfinity, positiveDuration, positiveInteger } from './pipe/index.js';
 import { record, rule, wholeNumber } from './pipe/index.js';
-import type { Connection, Finding, Page, QueueSettings, Stats, Traits } from './pipe/index.js';
+import type { Binding, Connection, Finding, Page, QueueSettings, Stats, Traits } from './pipe/index.js';
 import { attemptOf } from './work/retry.js';
 
 const PAGE_OPTIONS = { limit: orInfinity(positiveInteger), offset: wholeNumber };
@@ -52,6 +52,8 @@ export class Admin {
     return this.#about(name, undefined, async (ask) => {
       // What is taken from here on may belong to a new queue of the same name.
       const held = [...this.#context.holders].flatMap((holder) => (holder.queue === name ? holder.leases : []));
+      const restoring = this.#context.declarations.forgetQueue(name);
+      if (restoring) await restoring;
       await ask((connection) => connection.deleteQueue(name), false);
       const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(name)} was deleted, and this message with it.`);
       for (const lease of held) lease.drop(reason);
@@ -64,13 +66,17 @@ export class Admin {
     checkOptions(settings, { maxLength: positiveInteger, ttlMs: positiveDuration }, 'configureQueue');
     const { maxLength } = settings;
     const ttlMs = settings.ttlMs && Math.ceil(settings.ttlMs);
-    return this.#about(name, undefined, (ask) =>
-      ask(async (connection, traits) => {
+    const declaration = { queue: name, settings: { maxLength, ttlMs } };
+    return this.#about(name, undefined, async (ask) => {
+      const restoring = this.#context.declarations.forget(declaration);
+      if (restoring) await restoring;
+      await ask(async (connection, traits) => {
         if (maxLength) need(traits, 'maxLength');
         if (ttlMs) need(traits, 'queueTtl', 'ttlMs on a whole queue');
-        await connection.configureQueue?.(name, { maxLength, ttlMs });
-      }),
-    );
+        await connection.configureQueue?.(name, declaration.settings);
+      });
+      if (maxLength || ttlMs) this.#context.declarations.add(declaration);
+    });
   }
 
   requeueExpired(name: string, olderThanMs: number): Promise<number> {
@@ -117,7 +123,27 @@ export class Admin {
   binding(method: 'bind' | 'unbind', pattern: string, name: string): Promise<void> {
     checkPattern(pattern, 'The pattern');
     queueName(name, 'The queue name');
-    return this.#run([CHANNELS, name], undefined, (ask) => ask((connection) => connection[method](pattern, name)));
+    const { declarations } = this.#context;
+    const binding = { pattern, queue: name };
+    return this.#run([CHANNELS, name], undefined, async (ask) => {
+      const restoring = method === 'unbind' && declarations.forget(binding);
+      if (restoring) await restoring;
+      await ask((connection) => connection[method](pattern, name));
+      if (method === 'bind') declarations.add(binding);
+    });
+  }
+
+  bindings(): Promise<Binding[]> {
+    const earlier = this.#context.order.gate()?.opened;
+    return this.#run([], 'read', async (ask) => {
+      await earlier;
+      const bindings = await ask((connection, traits) => {
+        if (!connection.bindings) throw unsupported(traits, 'listing bindings');
+        return connection.bindings();
+      });
+      const sortKey = ({ queue, pattern }: Binding): string => `${queue}\n${pattern}`;
+      return bindings.toSorted((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
+    });
   }
 
   queues(): Promise<string[]> {

@@ -3,6 +3,8 @@ import { Activity } from './calls/activity.js';
 import type { Call } from './calls/call.js';
 import { closedError, Link } from './calls/link.js';
 import { Order } from './calls/order.js';
+import { BrokerClock } from './clock.js';
+import { Declarations } from './declarations.js';
 import { Events } from './events.js';
 import { Payloads } from './message/codec.js';
 import type { Schema } from './message/schemas.js';
@@ -27,6 +29,8 @@ export class Context {
   readonly holders = new Set<Holder>();
   readonly schemas: Record<'channels' | 'queues', Map<string, Schema> | undefined>;
   readonly codec: Payloads;
+  readonly clock = new BrokerClock((ms) => this.outbox?.shiftTimes(ms));
+  readonly declarations: Declarations;
   readonly link: Link;
   readonly outbox: Outbox;
   readonly order: Order;
@@ -37,7 +41,16 @@ export class Context {
 
   constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, listener: Pick<Host, 'hear' | 'missed' | 'replaced'>) {
     const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = 256 * MIB } = options;
-    this.link = new Link(pipe, { namespace, sendTimeoutMs, pending: () => this.#pending(), ...listener }, this.events);
+    const host = {
+      namespace,
+      sendTimeoutMs,
+      pending: () => this.#pending(),
+      restore: () => this.declarations.restore(),
+      time: (brokerMs: number, askedAt: number) => this.clock.set(brokerMs, askedAt),
+      ...listener,
+    };
+    this.link = new Link(pipe, host, this.events);
+    this.declarations = new Declarations(this.link, this.events.report);
     this.outbox = new Outbox(this.link, { maxMessageBytes, maxPendingBytes });
     this.order = new Order(this.link, this.outbox);
     this.codec = new Payloads(options.codec, maxMessageBytes, this.link.traits?.byReference);

@@ -104,6 +104,7 @@ export class Core {
     this.context.phase = 'closed';
     await flush();
     outbox.abandon(new NoticesError('CLOSED', 'Closing timed out before the broker took the message'));
+    this.context.declarations.stop();
     await link.close(hard);
     this.#deadline.clear();
   }

@@ -45,6 +45,7 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     listen: core.listen.bind(core),
     bind: call(2, (pattern, name) => admin.binding('bind', pattern, name)),
     unbind: call(2, (pattern, name) => admin.binding('unbind', pattern, name)),
+    bindings: call(0, () => admin.bindings()),
     queue: call(2, (name, payload, options) => producer.send('queue', name, payload, options)),
     queueMany: call(2, (name, payloads, options) => producer.queueMany(name, payloads, options)),
     dequeue: call(1, (name, options) => dequeuer.dequeue(name, options)),

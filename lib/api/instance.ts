@@ -1,4 +1,4 @@
-import type { Finding, QueueSettings, Stats } from '../pipe/index.js';
+import type { Binding, Finding, QueueSettings, Stats } from '../pipe/index.js';
 import type {
   BatchHandler,
   Callback,
@@ -90,6 +90,8 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   ): AsyncIterableIterator<Notice<PatternPayload<Out, P>> & { readonly missed?: number }>;
   bind: OneShot<[pattern: Pattern<In>, queue: QueueName<In>], void>;
   unbind: OneShot<[pattern: Pattern<In>, queue: QueueName<In>], void>;
+  /** The bindings of this namespace, sorted by queue and then pattern. */
+  bindings: OneShot<[], Binding[]>;
 
   queue: Queue<In>;
   queueMany: QueueMany<In>;

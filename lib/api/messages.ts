@@ -1,4 +1,4 @@
-import type { Headers, NoticesError, Obituary } from '../pipe/index.js';
+import type { Headers, NoticesError, StoredError } from '../pipe/index.js';
 
 export interface Notice<P = unknown> {
   readonly channel: string;
@@ -24,6 +24,9 @@ export interface StoredMessage<P = unknown> {
   /** From 1. */
   readonly attempt: number;
   readonly contentType: string | undefined;
+  /** A frozen copy of the broker's own message: amqplib's on RabbitMQ, and the SDK's on SQS. Otherwise `undefined`. */
+  // oxlint-disable-next-line typescript/no-explicit-any
+  readonly raw: Readonly<Record<string, any>> | undefined;
   /** Throws `UNDECODABLE` for a stored message that cannot be decoded; `bytes()` still has it. */
   payload(): P;
   bytes(): Uint8Array;
@@ -32,7 +35,7 @@ export interface StoredMessage<P = unknown> {
 }
 
 export interface DeadLetter<P = unknown> extends StoredMessage<P> {
-  readonly error: Obituary['error'];
+  readonly error: StoredError;
   diedAt(): Date;
 }
 

@@ -39,8 +39,25 @@ export interface QueueOptions {
   key?: string | undefined;
   /** A repeat within `dedupeMs` stores nothing and resolves with the first id. */
   dedupeId?: string | undefined;
-  /** Default 5 minutes. */
+  /** Default: until 5 minutes after the message is due. */
   dedupeMs?: number | undefined;
+  /** RabbitMQ only: the message's AMQP properties. */
+  amqp?: AmqpSendOptions | undefined;
+}
+
+export interface AmqpSendOptions {
+  priority?: number | undefined;
+  correlationId?: string | undefined;
+  replyTo?: string | undefined;
+  type?: string | undefined;
+  appId?: string | undefined;
+}
+
+export interface AmqpWorkOptions {
+  /** As the `declare` option of `RabbitMQPipe`, for this worker's queues. */
+  declare?: object | undefined;
+  /** As the `consume` option of `RabbitMQPipe`, for this worker. */
+  consume?: object | undefined;
 }
 
 export interface ListenOptions {
@@ -65,6 +82,8 @@ export interface DequeueOptions extends LeaseOptions {
   waitMs?: number | undefined;
   /** With it, the result is always an array. */
   count?: number | undefined;
+  /** A message that times out or is left by a dead process this often becomes a dead letter. Default 10. */
+  attempts?: number | undefined;
   /** Acknowledge before returning: at most once. */
   autoAck?: boolean | undefined;
   signal?: AbortSignal | undefined;
@@ -81,6 +100,8 @@ export interface WorkOptions extends LeaseOptions {
   backoffMs?: number | ((attempt: number, error: Error) => number) | undefined;
   /** Only one exclusive worker of a queue is active; the others stand by. */
   exclusive?: boolean | undefined;
+  /** RabbitMQ only. */
+  amqp?: AmqpWorkOptions | undefined;
 }
 
 export interface WorkBatchOptions extends WorkOptions {

@@ -46,7 +46,7 @@ export interface MessageView {
   contentType: string | undefined;
   headers: HeadersView;
   payload: PayloadView;
-  error?: { message: string; stack?: string | undefined; code?: string | undefined };
+  error?: { message: string; stack?: string | undefined; code?: string | number | undefined };
 }
 
 export interface MessagePage {

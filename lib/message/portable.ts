@@ -1,7 +1,7 @@
 import { NoticesError } from '../pipe/index.js';
 
 // Deeper than real data, and far from the end of any parser's stack.
-const MAX_DEPTH = 256;
+export const MAX_DEPTH = 256;
 
 export function pathOf(steps: readonly PropertyKey[]): string {
   const parts = steps.map((step) => {
@@ -37,6 +37,12 @@ export function plainBudget(value: unknown, budget: number, depth = 0): number {
 const tagOf = (value: object): string => Object.prototype.toString.call(value).slice(8, -1);
 
 export const isBytes = (value: unknown): value is Uint8Array => ArrayBuffer.isView(value) && tagOf(value) === 'Uint8Array';
+
+/** A `Buffer` where there is one. It has memory of its own, so its `buffer` shows no other data. */
+export function copyBytes(bytes: Uint8Array): Uint8Array {
+  const copy = new Uint8Array(bytes);
+  return globalThis.Buffer?.from(copy.buffer) ?? copy;
+}
 
 // Their state is hidden from their fields, so they would arrive as empty objects.
 const OPAQUE =

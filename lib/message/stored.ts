@@ -1,7 +1,18 @@
 import type { DeadLetter, StoredMessage } from '../api/messages.js';
-import { toBytes, type Buried, type Envelope, type Headers, type Obituary } from '../pipe/index.js';
+import { toBytes, type Buried, type Envelope, type Headers, type StoredError } from '../pipe/index.js';
 import { Payloads } from './codec.js';
 import { NO_HEADERS } from './headers.js';
+import { copyBytes, isBytes, MAX_DEPTH } from './portable.js';
+
+/** A handler must not be able to change what the pipe will settle or send again. */
+function frozenCopy(value: unknown, depth = 0): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  if (isBytes(value)) return copyBytes(value);
+  if (depth === MAX_DEPTH) return undefined;
+  const copy = (item: unknown): unknown => frozenCopy(item, depth + 1);
+  if (Array.isArray(value)) return Object.freeze(value.map(copy));
+  return Object.freeze(Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item)])));
+}
 
 /** What users see of an envelope. */
 export class MessageView implements StoredMessage {
@@ -13,6 +24,7 @@ export class MessageView implements StoredMessage {
   readonly attempt: number;
   readonly #envelope: Envelope;
   readonly #codec: Payloads;
+  #raw: StoredMessage['raw'];
 
   constructor(queue: string, envelope: Envelope, attempt: number, codec: Payloads) {
     this.id = envelope.id;
@@ -27,6 +39,10 @@ export class MessageView implements StoredMessage {
 
   get contentType(): string | undefined {
     return this.#envelope.contentType;
+  }
+
+  get raw(): StoredMessage['raw'] {
+    return (this.#raw ??= frozenCopy(this.#envelope.raw) as StoredMessage['raw']);
   }
 
   payload(): unknown {
@@ -48,12 +64,12 @@ export class MessageView implements StoredMessage {
 }
 
 export class DeadLetterView extends MessageView implements DeadLetter {
-  readonly error: Obituary['error'];
+  readonly error: StoredError;
   readonly #diedAt: number;
 
   constructor(queue: string, buried: Buried, codec: Payloads) {
     super(queue, buried, buried.attempt, codec);
-    this.error = { ...buried.error };
+    this.error = structuredClone(buried.error);
     this.#diedAt = buried.diedAt;
   }
 

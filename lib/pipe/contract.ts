@@ -1,4 +1,4 @@
-import type { Broadcast, Buried, Delivery, Obituary, Outgoing, Stored } from './envelope.js';
+import type { Broadcast, Buried, Delivery, Obituary, Outgoing, Stored, StoredError } from './envelope.js';
 import type { NoticesError } from './errors.js';
 import type { Traits } from './traits.js';
 
@@ -31,6 +31,16 @@ export interface Host {
   missed(): void;
   /** Call when the broker's contents were replaced, so that workers start nothing that they had read ahead. */
   replaced(): void;
+  /**
+   * Has lib `verify` what this instance bound and configured, and make again what was lost. Lib also does this by
+   * itself, on connecting and every second. Await it before routing a broadcast if the broker may have lost its bindings.
+   */
+  restore(): Promise<void>;
+  /**
+   * The broker's clock, in milliseconds since 1970, as read by a request made at `askedAt` on `performance.now()`.
+   * Report it before the first send is written, and now and then. Lib stamps and expires messages by it.
+   */
+  time(brokerMs: number, askedAt: number): void;
   /** A problem that belongs to no call, for the `error` event. */
   warn(error: NoticesError): void;
   /** Resolves when the instance's present sends and handlers are done; `undefined` if it has none. */
@@ -84,6 +94,14 @@ export interface Connection {
   requeueExpired?(queue: string, olderThanMs: number): Promise<number>;
   bind(pattern: string, queue: string): Promise<void>;
   unbind(pattern: string, queue: string): Promise<void>;
+  /** The bindings of this namespace, in any order. */
+  bindings?(): Promise<Binding[]>;
+  /**
+   * For a broker that can lose bindings or settings: what has become of each of these, which this connection made.
+   * Lib makes a `lost` one again through `bind` or `configureQueue`, and forgets a `removed` one. It is called
+   * every second, so make it cheap when nothing has changed.
+   */
+  verify?(declarations: readonly Declaration[]): Promise<readonly DeclarationState[]>;
   /** The broker's version, and its settings and permissions as they bear on losing messages. */
   diagnose(): Promise<Finding[]>;
 
@@ -98,6 +116,8 @@ export interface ConsumeOptions {
   exclusive: boolean;
   /** True for a worker. False for `dequeue`, which must take no more from the broker than it asks for. */
   streaming: boolean;
+  /** The user's `amqp` option, on a pipe with that trait. The pipe checks it. */
+  amqp?: object | undefined;
 }
 
 export interface Consumer<D extends Delivery = Delivery> {
@@ -124,8 +144,11 @@ export type Verdict<D extends Delivery = Delivery> =
   | { kind: 'ack'; delivery: D }
   /** Back to the front of the queue if the broker can, with no attempt spent. Lib releases the last message first. */
   | { kind: 'release'; delivery: D }
-  /** Back to the queue after `delayMs`, with one more failure. Its key stays taken meanwhile. */
-  | { kind: 'retry'; delivery: D; delayMs: number }
+  /**
+   * Back to the queue after `delayMs`, with one more failure. Its key stays taken meanwhile.
+   * A message that can expire has a short `error`, to come back as its `lastError`.
+   */
+  | { kind: 'retry'; delivery: D; delayMs: number; error?: StoredError | undefined }
   | { kind: 'bury'; delivery: D; obituary: Obituary }
   /** Keep it for `leaseMs` from now. One that overlaps the delivery's final verdict must not undo it. */
   | { kind: 'renew'; delivery: D; leaseMs: number };
@@ -155,6 +178,17 @@ export interface QueueSettings {
   /** Messages older than this become dead letters instead of being handled. */
   ttlMs?: number | undefined;
 }
+
+export interface Binding {
+  pattern: string;
+  queue: string;
+}
+
+/** What an instance has asked the broker to keep. */
+export type Declaration = Binding | { queue: string; settings: QueueSettings };
+
+/** `removed` was deliberate: an `unbind`, a `deleteQueue` or other settings, from any instance. */
+export type DeclarationState = 'kept' | 'lost' | 'removed';
 
 export interface Finding {
   /** What was checked, such as `version` or `eviction`. */

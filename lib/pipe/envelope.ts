@@ -9,6 +9,8 @@ export const BYTES_TYPE = 'application/octet-stream';
 export interface Content {
   /** `undefined` when another program gave none. */
   contentType: string | undefined;
+  /** What another program did to the body, such as `gzip`. Lib undoes it, so keep both as they came. */
+  contentEncoding?: string | undefined;
   body: Body;
   headers: Headers | undefined;
   /** The payload itself, on a pipe with the `byReference` trait. */
@@ -27,6 +29,8 @@ export interface Envelope extends Content {
   key: string | undefined;
   /** The channel of a broadcast, and of each copy that a binding stores, which keeps it when a shovel moves it. */
   channel: string | undefined;
+  /** The broker's own form of the message, as plain data. Read only when a user asks, so it may be a getter. */
+  readonly raw?: object | undefined;
 }
 
 /** A message for `queue` or, when that is `undefined`, a broadcast on `channel`. */
@@ -38,6 +42,8 @@ export interface Outgoing extends Envelope {
   delayMs: number;
   dedupe: { id: string; ms: number } | undefined;
   mandatory: boolean;
+  /** The user's `amqp` option, on a pipe with that trait. The pipe checks it. */
+  amqp?: object | undefined;
 }
 
 export interface Broadcast extends Content {
@@ -49,17 +55,27 @@ export interface Stored extends Envelope {
   failures: number;
   /** How often it came back unsettled: a lapsed lease, a lost connection. A `release` adds none. */
   crashes: number;
+  /** The `error` of its latest `retry` verdict. */
+  lastError?: StoredError | undefined;
 }
 
 /** One hand-out of a message. The object is its own receipt: a pipe adds what it needs to settle it. */
 export type Delivery = Stored;
 
+/** An error as plain data. Lib cuts its text so that all of it stays under 12,000 characters. */
+export interface StoredError {
+  name?: string | undefined;
+  message: string;
+  stack?: string | undefined;
+  code?: string | number | undefined;
+  cause?: StoredError | undefined;
+}
+
 export interface Obituary {
   attempt: number;
   /** Milliseconds since 1970. */
   diedAt: number;
-  /** `message` and `stack` are cut to 2,000 and 8,000 characters. */
-  error: { message: string; stack?: string | undefined; code?: string | undefined };
+  error: StoredError;
 }
 
 export interface Buried extends Envelope, Obituary {}

@@ -54,7 +54,7 @@ export class Bell {
   }
 
   /** Resolves at the next `ring`, after `ms`, or when `signal` aborts, whichever is first. */
-  wait(ms = Infinity, signal?: AbortSignal): Promise<void> {
+  wait(ms = Infinity, signal?: AbortSignal, keepsAlive = true): Promise<void> {
     if (signal?.aborted) return Promise.resolve();
     return new Promise((resolve) => {
       const wake = (): void => {
@@ -63,7 +63,7 @@ export class Bell {
         this.#waiters.delete(wake);
         resolve();
       };
-      const cancel = after(ms, wake);
+      const cancel = after(ms, wake, keepsAlive);
       const unwatch = onAbort(signal, wake);
       this.#waiters.add(wake);
     });

@@ -41,4 +41,6 @@ export interface Traits {
   readonly peek: boolean;
   readonly queues: boolean;
   readonly requeueExpired: boolean;
+  /** Sends and workers take the `amqp` option. */
+  readonly amqp?: boolean;
 }

@@ -105,6 +105,11 @@ export class Batcher<T> {
     })();
   }
 
+  unanswered(): T[] {
+    const entries = [...this.#flights.flatMap((flight) => flight.entries), ...this.#waiting.slice()];
+    return entries.filter((entry) => entry.receiver).map((entry) => entry.item);
+  }
+
   /** Fails all that is left, and stops the timers. */
   abandon(error: NoticesError): void {
     this.#failWhere(() => true, error);

@@ -19,6 +19,7 @@ function tooLarge(limit: number, whose: string): NoticesError {
 function screen(item: Outgoing, traits: Traits): NoticesError | undefined {
   if (exceeds(item.body, traits.maxMessageBytes)) return tooLarge(traits.maxMessageBytes, `the limit of ${traits.name}`);
   if (item.mandatory && !traits.mandatory) return unsupported(traits, 'mandatory');
+  if (item.amqp && !traits.amqp) return unsupported(traits, 'the amqp option');
   if ((item.key === undefined && !item.dedupe) || traits.keys === true) return undefined;
   if (!traits.keys) return unsupported(traits, 'key or dedupeId');
   const { suffix } = traits.keys;
@@ -79,6 +80,14 @@ export class Outbox extends Batcher<Outgoing> {
     if (this.bytes > 0 && this.bytes + bytes > maxPendingBytes) throw this.#backpressure;
     if (item.queue === undefined) this.lastBroadcast = this.added;
     this.add(item, bytes, receiver, gate);
+  }
+
+  /** Moves the times of all that is unsent, which were read from a clock that turned out to be wrong. */
+  shiftTimes(ms: number): void {
+    for (const item of this.unanswered()) {
+      item.createdAt += ms;
+      if (item.expiresAt !== undefined) item.expiresAt += ms;
+    }
   }
 
   /**

@@ -15,13 +15,14 @@ import {
   newId,
   NoticesError,
   positiveDuration,
+  record,
   type Outgoing,
 } from '../pipe/index.js';
 import { explain } from './outbox.js';
 
 const DEDUPE_MS = 5 * 60_000;
 
-const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label };
+const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, amqp: record };
 const QUEUE_OPTIONS = { ...MANY_OPTIONS, dedupeId: label, dedupeMs: positiveDuration };
 const PUBLISH_OPTIONS = { headers, mandatory: boolean };
 
@@ -87,7 +88,7 @@ export class Producer {
       const { kind, name, payload, ...options } = sending;
       return new Promise((succeed, fail) => {
         this.#check(kind, name, options);
-        this.#submit(kind, name, payload, options, Date.now(), { succeed, fail });
+        this.#submit(kind, name, payload, options, context.clock.now(), { succeed, fail });
       });
     });
   }
@@ -97,7 +98,7 @@ export class Producer {
     try {
       this.#context.assertOpen();
       this.#check(kind, name, options);
-      this.#route(kind, name, payload, options, Date.now(), call);
+      this.#route(kind, name, payload, options, this.#context.clock.now(), call);
     } catch (thrown) {
       call.fail(explain(asNoticesError(thrown), false));
     }
@@ -116,7 +117,7 @@ export class Producer {
       return call;
     }
     const tally = new Tally(call, payloads.length);
-    const now = Date.now();
+    const now = this.#context.clock.now();
     for (let index = 0; index < payloads.length; index++)
       this.#route('queue', name, payloads[index], options, now, new Share(tally, index));
     return call;
@@ -146,6 +147,7 @@ export class Producer {
     try {
       const source = options?.[SHOVELLED];
       const copied = options?.headers && copyHeaders(options.headers, source !== undefined);
+      const delayMs = Math.ceil(options?.delayMs ?? 0);
       const item: Outgoing = {
         id: queue === undefined ? '' : newId(),
         createdAt: now,
@@ -157,9 +159,11 @@ export class Producer {
         key: options?.key,
         channel: queue === undefined ? name : source?.channel,
         queue,
-        delayMs: Math.ceil(options?.delayMs ?? 0),
-        dedupe: options?.dedupeId === undefined ? undefined : { id: options.dedupeId, ms: Math.ceil(options.dedupeMs ?? DEDUPE_MS) },
+        delayMs,
+        dedupe:
+          options?.dedupeId === undefined ? undefined : { id: options.dedupeId, ms: Math.ceil(options.dedupeMs ?? delayMs + DEDUPE_MS) },
         mandatory: options?.mandatory === true,
+        amqp: options?.amqp && { ...options.amqp },
       };
       codec.encode(payload, item);
 

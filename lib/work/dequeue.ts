@@ -4,7 +4,7 @@ import type { Context } from '../context.js';
 import { queueName } from '../pipe/names.js';
 import { checkOptions, duration, orInfinity, positiveInteger } from '../pipe/index.js';
 import { abortSignal } from '../settings.js';
-import { Desk } from './desk.js';
+import { Desk, type DeskTerms } from './desk.js';
 import { LEASE_MS } from './holder.js';
 import type { Lease } from './lease.js';
 import { TIMEOUT_MS } from './runs.js';
@@ -25,9 +25,9 @@ export class Dequeuer {
     this.#context.assertOpen();
     queueName(name, 'The queue name');
     checkOptions(options, OPTIONS, 'dequeue');
-    const { count, waitMs = 0, autoAck, signal, leaseMs = LEASE_MS, timeoutMs = TIMEOUT_MS } = options ?? {};
+    const { count, waitMs = 0, autoAck, signal, leaseMs = LEASE_MS, timeoutMs = TIMEOUT_MS, attempts } = options ?? {};
     const none = signal?.aborted || this.#context.phase !== 'open';
-    const leases = none ? [] : await this.#desk(name, Math.ceil(leaseMs), timeoutMs).request(count ?? 1, waitMs, signal);
+    const leases = none ? [] : await this.#desk(name, { leaseMs, timeoutMs, attempts }).request(count ?? 1, waitMs, signal);
     if (autoAck) await Promise.all(leases.map((lease) => this.#ack(lease)));
     return count === undefined ? leases[0]?.message : leases.map((lease) => lease.message);
   }
@@ -36,9 +36,9 @@ export class Dequeuer {
     await Promise.all([...this.#desks.values()].map((desk) => desk.close(soft, hard)));
   }
 
-  #desk(name: string, leaseMs: number, timeoutMs: number): Desk {
-    const key = `${leaseMs} ${timeoutMs} ${name}`;
-    if (!this.#desks.has(key)) this.#desks.set(key, new Desk(this.#context, name, leaseMs, timeoutMs, () => this.#desks.delete(key)));
+  #desk(name: string, terms: DeskTerms): Desk {
+    const key = `${terms.leaseMs} ${terms.timeoutMs} ${terms.attempts} ${name}`;
+    if (!this.#desks.has(key)) this.#desks.set(key, new Desk(this.#context, name, terms, () => this.#desks.delete(key)));
     return this.#desks.get(key)!;
   }
 

@@ -10,6 +10,12 @@ import { Runs } from './runs.js';
 // Opening a consumer can cost round trips, so one that is polled stays open in between.
 const IDLE_MS = 10_000;
 
+export interface DeskTerms {
+  leaseMs: number;
+  timeoutMs: number;
+  attempts: number | undefined;
+}
+
 interface Request {
   readonly count: number;
   /** When it stops waiting, by `Date.now()`; 0 if it does not wait at all. */
@@ -35,9 +41,10 @@ export class Desk {
   #used = false;
   #stopIdling: (() => void) | undefined;
 
-  constructor(context: Context, queue: string, leaseMs: number, timeoutMs: number, retire: () => void) {
+  constructor(context: Context, queue: string, { leaseMs, timeoutMs, attempts }: DeskTerms, retire: () => void) {
     this.#context = context;
-    this.#holder = new Holder(context, queue, { leaseMs, exclusive: false, streaming: false }, new RetryPolicy({ backoffMs: 0 }), () => {});
+    const policy = new RetryPolicy({ attempts, backoffMs: 0 });
+    this.#holder = new Holder(context, queue, { leaseMs: Math.ceil(leaseMs), exclusive: false, streaming: false }, policy, () => {});
     this.#runs = new Runs(timeoutMs);
     this.#retire = retire;
     this.#retireWhenIdle();

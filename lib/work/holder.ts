@@ -86,7 +86,7 @@ export class Holder {
       this.bytes += delivery.body.length + LEASE_OVERHEAD_BYTES;
       const poisoned = this.policy.poisoned(delivery);
       if (poisoned) lease.bury(poisoned, undefined, attemptOf(delivery) - 1);
-      if (poisoned || lease.expire(now)) continue;
+      if (poisoned || lease.expire()) continue;
       try {
         if (!this.#options.undecoded || delivery.unreadable !== undefined) lease.payload = codec.decode(delivery);
         const checked = schema && validate(schema, lease.payload);

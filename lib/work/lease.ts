@@ -1,8 +1,9 @@
 import type { Receiver } from '../calls/call.js';
+import { shortError, storedError } from '../message/errors.js';
 import { leaseLost, NoticesError, type Delivery, type Verdict } from '../pipe/index.js';
 import type { Holder } from './holder.js';
 import { LeasedMessage } from './message.js';
-import { attemptOf, obituary } from './retry.js';
+import { attemptOf } from './retry.js';
 import type { Run } from './runs.js';
 
 /** One delivery while this process holds it. It gets one verdict, and whoever asks hears how that went. */
@@ -53,13 +54,16 @@ export class Lease implements Receiver {
     this.#settle({ kind: 'ack', delivery: this.delivery }, asker);
   }
 
-  retry(delayMs: number, asker?: Receiver): void {
-    this.#settle({ kind: 'retry', delivery: this.delivery, delayMs }, asker);
+  retry(delayMs: number, asker?: Receiver, cause?: Error): void {
+    const { delivery } = this;
+    const error = cause && delivery.expiresAt !== undefined ? shortError(cause) : delivery.lastError;
+    this.#settle({ kind: 'retry', delivery, delayMs, error }, asker);
   }
 
   bury(error: Error, asker?: Receiver, attempt = attemptOf(this.delivery)): void {
     if (this.state === 'held') this.#announce = () => this.holder.context.events.emit('dead', { message: this.message, error });
-    this.#settle({ kind: 'bury', delivery: this.delivery, obituary: obituary(attempt, error) }, asker);
+    const obituary = { attempt, diedAt: this.holder.context.clock.now(), error: storedError(error) };
+    this.#settle({ kind: 'bury', delivery: this.delivery, obituary }, asker);
   }
 
   /** Ends a failed attempt by the retry policy. */
@@ -69,7 +73,7 @@ export class Lease implements Receiver {
     const delayMs = this.holder.policy.delayMs(attemptOf(this.delivery), error, events.report);
     if (delayMs === undefined) return this.bury(error);
     this.#announce = () => events.emit('retry', { message: this.message, error, delayMs });
-    this.retry(delayMs);
+    this.retry(delayMs, undefined, error);
   }
 
   /** Hands it back with no attempt spent. */
@@ -96,10 +100,13 @@ export class Lease implements Receiver {
   }
 
   /** Buries it if its time to live is over. */
-  expire(now: number): boolean {
-    const { expiresAt } = this.delivery;
-    if (expiresAt === undefined || expiresAt > now) return false;
-    this.bury(new NoticesError('TIMED_OUT', `The message expired (ttlMs) ${now - expiresAt} ms before it could be handled.`));
+  expire(): boolean {
+    const { expiresAt, lastError } = this.delivery;
+    if (expiresAt === undefined) return false;
+    const lateMs = this.holder.context.clock.now() - expiresAt;
+    if (lateMs < 0) return false;
+    const why = lastError ? ` Its last attempt failed: ${lastError.message}` : '';
+    this.bury(new NoticesError('TIMED_OUT', `The message expired (ttlMs) ${lateMs} ms before it could be handled.${why}`, { cause: lastError }));
     return true;
   }
 

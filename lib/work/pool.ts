@@ -2,13 +2,12 @@ import type { Message } from '../api/messages.js';
 import type { StopOptions, WorkBatchOptions } from '../api/options.js';
 import type { WorkerHealth } from '../api/running.js';
 import { Deadline } from '../calls/deadline.js';
-import { unsupported } from '../calls/link.js';
 import type { Context } from '../context.js';
 import { Bell, callable, isThenable, NEVER, NoticesError, Pacer } from '../pipe/index.js';
 import type { Lease } from './lease.js';
 import { RetryPolicy, toError } from './retry.js';
 import { Runs, type Run } from './runs.js';
-import { workerSettings, type WorkerSettings } from './settings.js';
+import { assertSupported, workerSettings, type WorkerSettings } from './settings.js';
 import { Supply } from './supply.js';
 
 export type Handle = (this: unknown, input: never) => unknown;
@@ -48,7 +47,7 @@ export class Pool {
     const { link, order, middleware } = context;
     this.#settings = workerSettings(name, options, batched);
     callable(handler, 'handler');
-    if (options?.exclusive && link.traits && !link.traits.exclusive) throw unsupported(link.traits, 'exclusive');
+    if (link.traits) assertSupported(this.#settings, link.traits);
     this.#context = context;
     this.#policy = new RetryPolicy(options ?? {});
     this.#supply = new Supply(context, this.#settings, this.#policy, this.#schedule);

@@ -1,5 +1,5 @@
 import type { WorkOptions } from '../api/options.js';
-import { duration, NoticesError, reasonOf, type Obituary, type Stored } from '../pipe/index.js';
+import { duration, NoticesError, reasonOf, type Stored } from '../pipe/index.js';
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
@@ -7,21 +7,6 @@ const LONGEST_BACKOFF_MS = 5 * 60_000;
 export const attemptOf = (stored: Stored): number => stored.failures + stored.crashes + 1;
 
 export const toError = (thrown: unknown): Error => (thrown instanceof Error ? thrown : new Error(reasonOf(thrown), { cause: thrown }));
-
-export function obituary(attempt: number, error: Error): Obituary {
-  // A cut must not leave half of a surrogate pair, which no broker can carry.
-  const cut = (text: string, length: number): string => text.slice(0, length).replace(/\p{Cs}/gu, '\uFFFD');
-  const { stack, code } = error as { stack?: unknown; code?: unknown };
-  return {
-    attempt,
-    diedAt: Date.now(),
-    error: {
-      message: cut(reasonOf(error), 2000),
-      ...(typeof stack === 'string' && { stack: cut(stack, 8000) }),
-      ...(typeof code === 'string' && { code: cut(code, 100) }),
-    },
-  };
-}
 
 const doubling = (attempt: number): number =>
   Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (0.8 + Math.random() * 0.4), LONGEST_BACKOFF_MS);

@@ -1,6 +1,8 @@
 import type { WorkBatchOptions } from '../api/options.js';
+import { unsupported } from '../calls/link.js';
 import { queueName } from '../pipe/names.js';
-import { boolean, checkOptions, duration, invalid, orInfinity, positiveDuration, positiveInteger, type Check } from '../pipe/index.js';
+import { boolean, checkOptions, duration, invalid, orInfinity, positiveDuration, positiveInteger, record } from '../pipe/index.js';
+import type { Check, Traits } from '../pipe/index.js';
 import { LEASE_MS } from './holder.js';
 import { TIMEOUT_MS } from './runs.js';
 
@@ -8,11 +10,16 @@ const backoffMs: Check = (value, name) => {
   if (typeof value !== 'function') duration(value, name);
 };
 
-export const LEASE_OPTIONS = { leaseMs: positiveDuration, timeoutMs: orInfinity(positiveDuration), autoAck: boolean };
+export const LEASE_OPTIONS = {
+  leaseMs: positiveDuration,
+  timeoutMs: orInfinity(positiveDuration),
+  attempts: orInfinity(positiveInteger),
+  autoAck: boolean,
+};
 const WORK_OPTIONS = {
   concurrency: positiveInteger,
-  attempts: orInfinity(positiveInteger),
   backoffMs,
+  amqp: record,
   exclusive: boolean,
   ...LEASE_OPTIONS,
 };
@@ -30,6 +37,7 @@ export interface WorkerSettings {
   concurrency: number;
   autoAck: boolean;
   exclusive: boolean;
+  amqp: object | undefined;
   undecoded: boolean;
   leaseMs: number;
   timeoutMs: number;
@@ -41,7 +49,12 @@ export function workerSettings(name: string | readonly string[], options: WorkBa
   if (queues.length === 0 || new Set(queues).size < queues.length) throw invalid('The list of queues', 'one or more different names', name);
   checkOptions(options, batched ? BATCH_OPTIONS : WORK_OPTIONS, batched ? 'workBatch' : 'work');
   const { size = batched ? 100 : 1, waitMs = 0, concurrency = 1, autoAck = true, exclusive = false } = options ?? {};
-  const { leaseMs = LEASE_MS, timeoutMs = TIMEOUT_MS } = options ?? {};
+  const { leaseMs = LEASE_MS, timeoutMs = TIMEOUT_MS, amqp } = options ?? {};
   const undecoded = UNDECODED in (options ?? {});
-  return { queues, batched, size, waitMs, concurrency, autoAck, exclusive, undecoded, leaseMs: Math.ceil(leaseMs), timeoutMs };
+  return { queues, batched, size, waitMs, concurrency, autoAck, exclusive, amqp, undecoded, leaseMs: Math.ceil(leaseMs), timeoutMs };
+}
+
+export function assertSupported({ exclusive, amqp }: WorkerSettings, traits: Traits): void {
+  if (exclusive && !traits.exclusive) throw unsupported(traits, 'exclusive');
+  if (amqp && !traits.amqp) throw unsupported(traits, 'the amqp option');
 }

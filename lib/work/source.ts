@@ -1,9 +1,9 @@
 import { Activity } from '../calls/activity.js';
-import { unsupported } from '../calls/link.js';
 import { asNoticesError, Deque, until, type NoticesError, type Traits } from '../pipe/index.js';
 import { releaseAll, type Holder } from './holder.js';
 import type { Lease } from './lease.js';
 import type { ReadAhead } from './read-ahead.js';
+import { assertSupported, type WorkerSettings } from './settings.js';
 
 // A broker that answers, yet fails this many takes running, has a fault that its status does not show.
 const QUIET_FAILURES = 3;
@@ -21,17 +21,17 @@ export class Source {
 
   readonly takes = new Activity();
   readonly #readAhead: ReadAhead;
-  readonly #exclusive: boolean;
+  readonly #settings: WorkerSettings;
   readonly #changed: () => void;
   #interrupt = new AbortController();
   #handingBack: Promise<void> | undefined;
   #capacity = 0;
   #failures = 0;
 
-  constructor(holder: Holder, readAhead: ReadAhead, exclusive: boolean, changed: () => void) {
+  constructor(holder: Holder, readAhead: ReadAhead, settings: WorkerSettings, changed: () => void) {
     this.holder = holder;
     this.#readAhead = readAhead;
-    this.#exclusive = exclusive;
+    this.#settings = settings;
     this.#changed = changed;
   }
 
@@ -46,7 +46,7 @@ export class Source {
     this.requested += max;
     this.takes.count++;
     try {
-      if (this.#exclusive && !traits.exclusive) throw unsupported(traits, 'exclusive');
+      assertSupported(this.#settings, traits);
       if (capacity !== this.#capacity) void this.#resize(capacity);
       const startedAt = Date.now();
       const deliveries = await holder.consumer.take(max, waitMs, signal);

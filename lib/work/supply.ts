@@ -27,13 +27,13 @@ export class Supply {
   #stopFilling: (() => void) | undefined;
 
   constructor(context: Context, settings: WorkerSettings, policy: RetryPolicy, changed: () => void) {
-    const { queues, leaseMs, exclusive, concurrency, undecoded } = settings;
+    const { queues, leaseMs, exclusive, amqp, concurrency, undecoded } = settings;
     this.#settings = settings;
     this.#changed = changed;
     this.readAhead = new ReadAhead(concurrency);
     const holderFor = (queue: string): Holder =>
-      new Holder(context, queue, { leaseMs, exclusive, streaming: true, undecoded }, policy, changed);
-    this.sources = queues.map((queue) => new Source(holderFor(queue), this.readAhead, exclusive, changed));
+      new Holder(context, queue, { leaseMs, exclusive, amqp, streaming: true, undecoded }, policy, changed);
+    this.sources = queues.map((queue) => new Source(holderFor(queue), this.readAhead, settings, changed));
   }
 
   /** The next message or batch to start, if there is one. */
@@ -49,7 +49,7 @@ export class Supply {
           const suspect = policy.isSuspect(buffer.at(0)!.delivery);
           if (suspect && leases.length > 0) break;
           const lease = buffer.shift()!;
-          if (lease.state !== 'held' || lease.expire(now)) continue;
+          if (lease.state !== 'held' || lease.expire()) continue;
           if (size === 1 || suspect) return [lease];
           leases.push(lease);
         }
