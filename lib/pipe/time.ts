@@ -19,11 +19,25 @@ export function onAbort(signal: AbortSignal | undefined, callback: () => void): 
   };
 }
 
+// A real timer can fire this much ahead of `performance.now()`.
+const TIMER_SLACK_MS = 5;
+/** How far timers have run ahead of `performance.now()`. Only fake timers that leave `performance` alone do. */
+let timersAheadMs = 0;
+
+/** The clock for durations. Setting the machine's time does not move it, and it keeps up with fake timers. */
+export const monotonicMs = (): number => performance.now() + timersAheadMs;
+
 /** `setTimeout` for any length. Returns its undo. */
 export function after(ms: number, callback: () => void, keepsAlive = true): () => void {
   let timer: ReturnType<typeof setTimeout> | undefined;
+  const dueAt = monotonicMs() + ms;
+  const fire = (): void => {
+    const earlyMs = dueAt - monotonicMs();
+    if (earlyMs > TIMER_SLACK_MS) timersAheadMs += earlyMs;
+    callback();
+  };
   const arm = (left: number): void => {
-    timer = left > LONGEST_TIMER_MS ? setTimeout(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS) : setTimeout(callback, left);
+    timer = left > LONGEST_TIMER_MS ? setTimeout(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS) : setTimeout(fire, left);
     // A browser's timer is a number.
     if (!keepsAlive) timer.unref?.();
   };
