@@ -1,12 +1,26 @@
 import type { Notices } from '../api/instance.js';
 import type { Message } from '../api/messages.js';
-import type { NoticesOptions, QueueOptions, StopOptions, WorkOptions } from '../api/options.js';
+import type { NoticesOptions, StopOptions, WorkOptions } from '../api/options.js';
 import type { Worker } from '../api/running.js';
 import { attempt } from '../calls/call.js';
 import { closedError } from '../calls/link.js';
+import { isBytes } from '../message/portable.js';
 import { contextOf, createNotices } from '../notices.js';
-import { NoticesError } from '../pipe/index.js';
+import { isThenable, NoticesError, reasonOf, show, toBytes } from '../pipe/index.js';
+import { toQueueOptions, toWorkOptions, type ConsumeOptions, type SendMessageOptions } from './amqp-options.js';
 import { toError } from './retry.js';
+
+function notSerialized(cause: unknown): never {
+  throw new NoticesError('INVALID_PAYLOAD', `serializeMessage threw: ${reasonOf(cause)}`, { cause, mayBeStored: false });
+}
+
+/** As bytes, since a string payload would be quoted as JSON. */
+function bodyOf(serialized: unknown): Uint8Array {
+  if (typeof serialized === 'string') return toBytes(serialized);
+  if (isBytes(serialized)) return serialized;
+  const message = `serializeMessage must return a Buffer, a Uint8Array or a string; it returned ${show(serialized)}`;
+  throw new NoticesError('INVALID_PAYLOAD', message, { mayBeStored: false });
+}
 
 /** A base class over `work` and `queue`. A subclass sets `queue` and implements `messageHandler`. */
 export abstract class QueueWorker<Payload = unknown> {
@@ -14,8 +28,10 @@ export abstract class QueueWorker<Payload = unknown> {
   readonly notices: Notices;
   readonly #owned: boolean;
   readonly #options: WorkOptions | undefined;
-  readonly #stopHearingErrors: (() => void) | undefined;
+  #stopHearingErrors: (() => void) | undefined;
   #worker: Worker | undefined;
+  /** The worker's options, as JSON. */
+  #listeningWith: string | undefined;
   #disconnected: Promise<void> | undefined;
 
   /** An instance that is passed in stays open at `disconnect`; one made here is closed. */
@@ -23,7 +39,9 @@ export abstract class QueueWorker<Payload = unknown> {
     this.#owned = !contextOf(source);
     this.notices = this.#owned ? createNotices(source as NoticesOptions) : (source as Notices);
     this.#options = options;
-    if (this.handleError) this.#stopHearingErrors = this.notices.on('error', (error) => this.handleError!(error));
+    this.#hearErrors();
+    // A subclass's fields are set only after this constructor returns.
+    void Promise.resolve().then(() => this.#hearErrors());
   }
 
   /** Returning acknowledges; throwing retries. */
@@ -32,19 +50,49 @@ export abstract class QueueWorker<Payload = unknown> {
   handleError?(error: Error): unknown;
   /** Runs after the last handler, while messages can still be sent. */
   beforeDisconnect?(): unknown;
+  /** Turns what `sendMessage` is given into the message's body, which then travels as bytes. */
+  serializeMessage?(payload: Payload): Uint8Array | string | PromiseLike<Uint8Array | string>;
 
-  /** Starts the worker, and resolves once connected. */
-  listen(): Promise<void> {
+  /** Resolves once connected. `listen` and `sendMessage` do not need it. */
+  initialize(): Promise<void> {
     return this.#call(() => {
       if (this.#disconnected) throw closedError();
-      if (typeof this.messageHandler !== 'function') throw this.#missing('implement messageHandler(message)');
-      this.#worker ??= this.notices.work(this.#queueName(), (message) => this.#handle(message), this.#options);
       return this.notices.ready();
     });
   }
 
-  sendMessage(payload: Payload, options?: QueueOptions): Promise<string> {
-    return this.#call(() => this.notices.queue(this.#queueName(), payload, options));
+  /** Starts the worker, and resolves once connected. `assertOpts` is as the `declare` option of `RabbitMQPipe`. */
+  listen(assertOpts?: object, consumeOpts?: ConsumeOptions): Promise<void> {
+    return this.#call(() => {
+      if (this.#disconnected) throw closedError();
+      if (typeof this.messageHandler !== 'function') throw this.#missing('implement messageHandler(message)');
+      const options = toWorkOptions(this.#options, assertOpts, consumeOpts);
+      this.#worker ??= this.notices.work(this.#queueName(), (message) => this.#handle(message), options);
+      this.#listeningWith ??= JSON.stringify(options);
+      if ((assertOpts ?? consumeOpts) && JSON.stringify(options) !== this.#listeningWith) {
+        throw new NoticesError('INVALID_ARGUMENT', 'This worker is already listening, with other options. Make a second worker.');
+      }
+      return this.notices.ready();
+    });
+  }
+
+  sendMessage(payload: Payload, sendOpts?: SendMessageOptions): Promise<string> {
+    return this.#call(() => {
+      const [queue, options] = [this.#queueName(), toQueueOptions(sendOpts)];
+      if (!this.serializeMessage) return this.notices.queue(queue, payload, options);
+      const send = (serialized: unknown): Promise<string> => this.notices.queue(queue, bodyOf(serialized), options);
+      let serialized;
+      try {
+        serialized = this.serializeMessage(payload);
+      } catch (thrown) {
+        notSerialized(thrown);
+      }
+      if (!isThenable(serialized)) return send(serialized);
+      // Counted as a handler, so that closing waits for it.
+      const sent = Promise.resolve(serialized).then(send, notSerialized);
+      contextOf(this.notices)!.handlers.track(sent);
+      return sent;
+    });
   }
 
   disconnect(options?: StopOptions): Promise<void> {
@@ -69,7 +117,14 @@ export abstract class QueueWorker<Payload = unknown> {
     }
   }
 
+  /** Only with a `handleError`: any listener turns off the warning that an unheard error gives. */
+  #hearErrors(): void {
+    if (!this.handleError || this.#disconnected) return;
+    this.#stopHearingErrors ??= this.notices.on('error', (error) => this.handleError!(error));
+  }
+
   #call<T>(action: () => Promise<T>): Promise<T> {
+    this.#hearErrors();
     return attempt(contextOf(this.notices)!.events.report, action);
   }
 

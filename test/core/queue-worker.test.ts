@@ -99,4 +99,85 @@ describe('QueueWorker', () => {
     expect(await refusal(() => new (Nameless as any)(notices).sendMessage(1))).to.match(/Nameless.*queue/);
     expect(await refusal(() => new (Idle as any)(notices).listen())).to.match(/Idle.*messageHandler/);
   });
+
+  it('calls hooks that are written as class fields', async () => {
+    class Fields extends QueueWorker {
+      override queue = 'mail';
+      readonly log = new Log<string>();
+      override serializeMessage = (payload) => `<${payload}>`;
+      override messageHandler = (message) => Promise.reject(new Error(Buffer.from(message.bytes()).toString()));
+      override handleError = (error) => this.log.add(error.code ?? error.message);
+      override beforeDisconnect = () => this.log.add('leaving');
+    }
+    const notices = open();
+    const worker = new Fields(notices, { backoffMs: 60_000 });
+    void notices.queue('', 1);
+    await worker.log.reach(1);
+    await worker.listen();
+    await worker.sendMessage('ada');
+    await worker.log.reach(2);
+    await worker.disconnect();
+    expect(worker.log.items).to.deep.equal(['INVALID_ARGUMENT', '<ada>', 'leaving']);
+  });
+
+  it('stores exactly the body that serializeMessage returns, and refuses anything else', async () => {
+    const notices = open();
+    const send = (serializeMessage) => Object.assign(new Mailer(notices), { serializeMessage }).sendMessage({ to: 'é' });
+    await send((payload) => Buffer.from(JSON.stringify(payload)));
+    await send((payload) => JSON.stringify(payload));
+    await send(async (payload) => JSON.stringify(payload));
+    const refusal = await failure(
+      send(() => undefined),
+      'INVALID_PAYLOAD',
+    );
+    expect(refusal.message).to.include('serializeMessage');
+    const thrown = await failure(
+      send((payload) => payload.no.such),
+      'INVALID_PAYLOAD',
+    );
+    expect(thrown.cause).to.be.instanceOf(TypeError);
+    const bodies = (await notices.peek('mail')).map((message) => Buffer.from(message.bytes()).toString());
+    expect(bodies).to.deep.equal(Array(3).fill('{"to":"é"}'));
+  });
+
+  it('waits in disconnect for an async serializeMessage', async () => {
+    const [pipe, gate] = [new MemoryPipe(), new Gate()];
+    const mailer = Object.assign(new Mailer({ pipe }), { serializeMessage: () => gate.opened.then(() => 'late') });
+    const sent = mailer.sendMessage(1);
+    setImmediate(gate.open);
+    await Promise.all([mailer.disconnect(), sent]);
+    expect(await open({ pipe }).length('mail')).to.equal(1);
+  });
+
+  it('connects in initialize, and takes nothing until it listens', async () => {
+    const mailer = new Mailer('memory://');
+    await mailer.initialize();
+    expect(mailer.notices.health()).to.deep.include({ state: 'connected', workers: [] });
+    await mailer.disconnect();
+    await failure(mailer.initialize(), 'CLOSED');
+  });
+
+  it("takes amqplib's persistent, expiration, noAck and exclusive on every pipe", async () => {
+    const notices = open();
+    const [first, second] = [new Mailer(notices), new Mailer(notices)];
+    await first.sendMessage(0, { persistent: true, expiration: '60000' });
+    const [message] = await notices.peek('mail');
+    expect(message!.expiresAt()!.getTime() - message!.createdAt().getTime()).to.equal(60_000);
+    await first.listen({}, { noAck: false, exclusive: true });
+    await first.log.reach(1);
+    await second.listen(undefined, { exclusive: true });
+    await notices.queueMany('mail', [1, 2, 3]);
+    expect([await first.log.reach(4), second.log.items]).to.deep.equal([[0, 1, 2, 3], []]);
+  });
+
+  it('refuses options that it could not honour', async () => {
+    const mailer: any = new Mailer(open());
+    await failure(mailer.listen({ maxPriority: 5 }), 'UNSUPPORTED');
+    await failure(mailer.listen('durable'), 'INVALID_ARGUMENT');
+    expect((await failure(mailer.listen({}, { consumerTag: 'a' }), 'INVALID_ARGUMENT')).message).to.include('consumerTag');
+    expect((await failure(mailer.sendMessage(1, { expiration: 'soon' }), 'INVALID_ARGUMENT')).message).to.include('expiration');
+    await failure(mailer.sendMessage(1, { expiration: 5, ttlMs: 6 }), 'INVALID_ARGUMENT');
+    await mailer.listen();
+    expect((await failure(mailer.listen({}, { exclusive: true }), 'INVALID_ARGUMENT')).message).to.include('already listening');
+  });
 });

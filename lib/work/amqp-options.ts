@@ -1,0 +1,54 @@
+import type { AmqpSendOptions, QueueOptions, WorkOptions } from '../api/options.js';
+import { boolean, checkOptions, invalid, positiveDuration, record, rule } from '../pipe/index.js';
+
+// QueueWorker takes options under amqplib's names. This file turns them into ours.
+
+export interface SendMessageOptions extends QueueOptions, AmqpSendOptions {
+  /** amqplib's name for `ttlMs`. */
+  expiration?: number | string | undefined;
+  /** Changes nothing: messages are persistent unless the pipe says otherwise. */
+  persistent?: boolean | undefined;
+}
+
+export interface ConsumeOptions {
+  /** RabbitMQ only, as is `arguments`. */
+  priority?: number | undefined;
+  arguments?: object | undefined;
+  /** As the worker option. */
+  exclusive?: boolean | undefined;
+  /** True sets `autoAck`, so that the handler need not acknowledge. */
+  noAck?: boolean | undefined;
+}
+
+const CONSUME_OPTIONS = { priority: rule('an integer', Number.isSafeInteger), arguments: record, exclusive: boolean, noAck: boolean };
+
+/** `undefined` when nothing is set, since only RabbitMQ takes the `amqp` option. */
+function merged<T extends object>(base: T | undefined, over: T | undefined): T | undefined {
+  const entries = [base, over].flatMap((options) => Object.entries(options ?? {})).filter(([, value]) => value !== undefined);
+  return entries.length > 0 ? (Object.fromEntries(entries) as T) : undefined;
+}
+
+export function toQueueOptions(options: SendMessageOptions | undefined): QueueOptions | undefined {
+  if (options === undefined) return undefined;
+  record(options, 'The options of sendMessage');
+  const { priority, correlationId, replyTo, type, appId, expiration, persistent, ...own } = options;
+  if (persistent !== undefined) boolean(persistent, 'persistent');
+  if (own.amqp !== undefined) record(own.amqp, 'amqp');
+  if (expiration !== undefined) {
+    if (own.ttlMs !== undefined) throw invalid('expiration', 'left out when ttlMs is given', expiration);
+    own.ttlMs = (typeof expiration === 'string' && /^\d+$/.test(expiration) ? Number(expiration) : expiration) as number;
+    positiveDuration(own.ttlMs, 'expiration');
+  }
+  return { ...own, amqp: merged(own.amqp, { priority, correlationId, replyTo, type, appId }) };
+}
+
+/** What `listen` is given goes over the constructor's options. */
+export function toWorkOptions(base: WorkOptions | undefined, declare: object | undefined, given: ConsumeOptions | undefined): WorkOptions {
+  if (base !== undefined) record(base, 'The worker options');
+  if (base?.amqp !== undefined) record(base.amqp, 'amqp');
+  if (declare !== undefined) record(declare, 'assertOpts');
+  checkOptions(given, CONSUME_OPTIONS, "listen's consumeOpts");
+  const { exclusive = base?.exclusive, noAck, ...consume } = given ?? {};
+  const amqp = merged(base?.amqp, { declare: merged(base?.amqp?.declare, declare), consume: merged(base?.amqp?.consume, consume) });
+  return { ...base, exclusive, amqp, ...(noAck && { autoAck: true }) };
+}
