@@ -2,7 +2,7 @@ import type { Message } from '../api/messages.js';
 import type { QueueOptions, StopOptions } from '../api/options.js';
 import { Verbatim } from '../message/codec.js';
 import { contextOf } from '../notices.js';
-import { asNoticesError, invalid, NoticesError, retryDelayMs, sleep } from '../pipe/index.js';
+import { asNoticesError, invalid, monotonicMs, NoticesError, reasonOf, retryDelayMs, sleep } from '../pipe/index.js';
 import { queueName } from '../pipe/names.js';
 import { SHOVELLED } from '../send/producer.js';
 import { LeasedMessage } from '../work/message.js';
@@ -28,12 +28,18 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
   const mark = newMark();
   const inTurn = inTurns();
   const stopped = new AbortController();
-  let reportedAt = 0;
+  let reportedAt = -Infinity;
 
   const tell = (error: NoticesError): void => {
-    if (Date.now() - reportedAt < REPORT_MS) return;
-    reportedAt = Date.now();
+    if (monotonicMs() - reportedAt < REPORT_MS) return;
+    reportedAt = monotonicMs();
     report(error);
+  };
+
+  /** What the user's own code throws spends an attempt, as in any handler: it may pass, or may be a bug that never will. */
+  const failAttempt = (culprit: string, cause: unknown): never => {
+    tell(new NoticesError('REFUSED', `In the shovel from ${JSON.stringify(queue)}, ${culprit} threw: ${reasonOf(cause)}`, { cause }));
+    throw cause;
   };
 
   const asSent = (message: Message): unknown =>
@@ -52,10 +58,14 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
     } catch (thrown) {
       return message.reject(asNoticesError(thrown, 'UNDECODABLE'));
     }
-    if (transform) payload = await inTurn(transform(payload, message));
+    try {
+      if (transform) payload = await inTurn(transform(payload, message));
+    } catch (thrown) {
+      failAttempt('transform', thrown);
+    }
     for (let tries = 0; ; tries++) {
       const expiresAt = message.expiresAt()?.getTime();
-      const ttlMs = expiresAt && Math.max(1, expiresAt - Date.now());
+      const ttlMs = expiresAt && Math.max(1, expiresAt - source.clock.now());
       const options = { headers: marked(message.headers, mark), key: message.key, ttlMs, [SHOVELLED]: message };
       try {
         await to.queue(target, payload, options as QueueOptions);
@@ -63,6 +73,8 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
         return;
       } catch (thrown) {
         const error = asNoticesError(thrown);
+        // A send that got past the middleware always says whether it may have been stored.
+        if (error.code === 'REFUSED' && error.mayBeStored === undefined) failAttempt('send middleware', error.cause ?? error);
         const passing = PASSING.includes(error.code);
         if (passing && stopped.signal.aborted) return LeasedMessage.release(message);
         if (!passing || error.code === 'REFUSED') tell(error);

@@ -1,6 +1,8 @@
+import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { z } from 'zod';
 import { shovel } from '../../lib/index.js';
+import { contextOf } from '../../lib/notices.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { FicklePipe } from '../support/fickle-pipe.js';
 import { errorsOf, eventually, failure, Gate, Log, range, thrownBy, useInstances } from '../support/instances.js';
@@ -247,5 +249,52 @@ describe('shovel', () => {
       ['first', 'acme'],
       ['reply', 'acme'],
     ]);
+  });
+
+  const faulty = (payload: any) => (payload === 'bad' ? payload.no.such : payload);
+  const places: Record<string, (to: any) => object> = {
+    transform: () => ({ transform: faulty }),
+    'async transform': () => ({ transform: async (payload) => faulty(payload) }),
+    'send middleware': (to) => (to.use({ send: (next) => (sending) => (faulty(sending.payload), next(sending)) }), {}),
+  };
+  for (const [place, arrange] of Object.entries(places)) {
+    it(`reports what its ${place} throws, and gives that message up after ten attempts`, async () => {
+      const clock = FakeTimers.install({ now: Date.now(), toFake: ['setTimeout', 'clearTimeout', 'Date', 'performance'] });
+      const [from, to, dead] = [open(), open(), new Log<any>()];
+      try {
+        const errors = errorsOf(from);
+        from.on('dead', dead.add);
+        await from.queueMany('jobs', ['bad', 'good'], { key: 'a' });
+        const moving = shovel({ from, to, queue: 'jobs', ...arrange(to) });
+        for (let minute = 0; minute < 20 && moving.moved === 0; minute++) await clock.tickAsync(60_000);
+        expect([dead.items.length, moving.moved]).to.deep.equal([1, 1]);
+        const [letter] = await from.deadLetters('jobs');
+        expect([letter!.attempt, letter!.error.name]).to.deep.equal([10, 'TypeError']);
+        expect(errors.items[0]?.message).to.match(/shovel from "jobs".*such/);
+      } finally {
+        await Promise.all([from.close({ timeoutMs: 0 }), to.close({ timeoutMs: 0 }), clock.tickAsync(5000)]).finally(clock.uninstall);
+      }
+    });
+
+    it(`reports once what its ${place} throws at a broadcast, and forwards the next`, async () => {
+      const [from, to, heard] = [open(), open(), new Log()];
+      const errors = errorsOf(from);
+      await to.subscribe('news', heard.subscriber);
+      await shovel({ from, to, pattern: 'news', ...arrange(to) }).ready;
+      for (const payload of ['bad', 'good']) await from.publish('news', payload);
+      expect(await heard.reach(1)).to.deep.equal(['good']);
+      await errors.first();
+      expect(errors.items.map(({ cause }) => (cause as Error).name)).to.deep.equal(['TypeError']);
+    });
+  }
+
+  it("takes a message's remaining time from the clock of the source's broker", async () => {
+    const [from, to] = [open(), open()];
+    contextOf(from)!.clock.set(Date.now() - 600_000, performance.now());
+    await from.queue('jobs', 1, { ttlMs: 3_600_000 });
+    const moving = shovel({ from, to, queue: 'jobs' });
+    await eventually(() => expect(moving.moved).to.equal(1));
+    const [message] = await to.peek('jobs');
+    expect(message!.expiresAt()!.getTime() - message!.createdAt().getTime()).to.be.within(3_540_000, 3_600_000);
   });
 });
