@@ -10,6 +10,7 @@ export interface Batch {
 export interface LineOptions {
   fromLine: number;
   bigNumbers?: boolean;
+  keepArray?: boolean;
 }
 
 export class BadLine extends Stop {
@@ -25,6 +26,7 @@ const NEWLINE = 0x0a;
 // The library's largest message. Without a limit, a file with no line ends would be read into memory whole.
 const LONGEST_LINE = 8 * 1024 * 1024;
 const BATCH_LINES = 1000;
+const SPLIT_ARRAY = "pass it through jq -c '.[]'";
 
 // It also drops a BOM, from any line, so files joined with `cat` are fine.
 const decoder = new TextDecoder('utf-8', { fatal: true });
@@ -40,7 +42,7 @@ function payloadOf(bytes: Uint8Array, line: number, { bigNumbers }: LineOptions)
   if (!fault) return json;
   if (json.includes('\0')) throw new BadLine(line, 'holds NUL bytes, as UTF-16 does. Save the file as UTF-8, or convert it with iconv.');
   if (!fault.startsWith('is not JSON')) throw new BadLine(line, fault);
-  const array = line === 1 && json.startsWith('[') ? " If the file is one array, pass it through jq -c '.[]'." : '';
+  const array = json.startsWith('[') ? ` If the file is one array, ${SPLIT_ARRAY}.` : '';
   throw new BadLine(line, `${fault} Each line must be one whole JSON value, ending in LF or CRLF.${array}`);
 }
 
@@ -50,16 +52,23 @@ export async function* batchesOf(chunks: AsyncIterable<Buffer>, options: LineOpt
   let line = 1;
   let begun: Buffer[] = [];
   let begunBytes = 0;
+  /** Lines that are not empty, skipped ones included. */
+  let filled = 0;
 
   const extend = (piece: Buffer): void => {
-    if (line < options.fromLine) return;
+    if (line < options.fromLine) {
+      if (filled === 0 && piece.toString().trim()) filled++;
+      return;
+    }
     begun.push(piece);
     begunBytes += piece.length;
-    if (begunBytes > LONGEST_LINE) throw new BadLine(line, 'is longer than 8 MiB, the most that a message can hold.');
+    if (begunBytes <= LONGEST_LINE) return;
+    throw new BadLine(line, `is longer than 8 MiB, the most that a message can hold. If the file is one array, ${SPLIT_ARRAY}.`);
   };
   const finish = (): void => {
     const payload = begunBytes > 0 && payloadOf(begun.length === 1 ? begun[0]! : Buffer.concat(begun), line, options);
     if (payload) {
+      filled++;
       batch.payloads.push(payload);
       batch.lines.push(line);
     }
@@ -67,6 +76,8 @@ export async function* batchesOf(chunks: AsyncIterable<Buffer>, options: LineOpt
     begun = [];
     begunBytes = 0;
   };
+  // Until another line comes, an array may be a whole JSON file, whose items were meant as the messages.
+  const loneArray = (): boolean => filled === 1 && !options.keepArray && batch.payloads[0]?.startsWith('[') === true;
   function* flush(): Generator<Batch> {
     const full = batch;
     batch = { payloads: [], lines: [] };
@@ -82,12 +93,16 @@ export async function* batchesOf(chunks: AsyncIterable<Buffer>, options: LineOpt
         if (batch.lines.length === BATCH_LINES) yield* flush();
       }
       extend(chunk.subarray(start));
-      yield* flush();
+      if (!loneArray()) yield* flush();
     }
     finish();
   } catch (error) {
-    yield* flush();
+    if (error instanceof BadLine) yield* flush();
     throw error;
+  }
+  if (loneArray()) {
+    const choices = `To queue each item, ${SPLIT_ARRAY}. To queue the array as one message, add --keep-array.`;
+    throw new BadLine(batch.lines[0]!, `is an array, and the file has no other line. ${choices}`);
   }
   yield* flush();
 }

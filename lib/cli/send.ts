@@ -14,6 +14,7 @@ interface PublishFlags extends Globals {
 interface QueueFlags extends PublishFlags {
   file?: string;
   fromLine?: number;
+  keepArray?: boolean;
   delayMs?: number;
   ttlMs?: number;
   key?: string;
@@ -46,6 +47,7 @@ async function queue(name: string, json: string | undefined, flags: QueueFlags):
   if (file !== undefined && json === undefined) return queueFile(name, file, options, { ...flags, fromLine: fromLine ?? 1 });
   if (file !== undefined || json === undefined) throw new Stop(EXIT.badInput, 'Give either a JSON payload or --file.');
   if (fromLine !== undefined) throw new Stop(EXIT.badInput, '--from-line needs --file.');
+  if (flags.keepArray) throw new Stop(EXIT.badInput, '--keep-array needs --file.');
   const payload = checked(json, flags);
   const id = await connected(flags, (notices) => notices.queue(name, payload, options), verbatim);
   report(flags.json, { id }, id);
@@ -69,6 +71,7 @@ export function addSendCommands(program: Command): void {
     .argument('[json]')
     .option('-f, --file <path>', 'a JSON Lines file, or - for standard input')
     .option('--from-line <number>', 'skip the lines before this one', wholeNumber(1, Number.MAX_SAFE_INTEGER))
+    .option('--keep-array', 'queue a file whose only line is an array as one message')
     .option('--delay-ms <ms>', 'hold it back this long', wholeNumber(0, Number.MAX_SAFE_INTEGER))
     .option('--ttl-ms <ms>', 'make it a dead letter if not started in this time', wholeNumber(1, Number.MAX_SAFE_INTEGER))
     .option('--key <key>', 'run in order with other messages of this key')

@@ -15,10 +15,10 @@ import { useCommand } from './run.js';
 const jsonLines = (payloads: unknown[]) => payloads.map((payload) => `${JSON.stringify(payload)}\n`).join('');
 
 describe('reading JSON Lines', () => {
-  async function read(chunks: Iterable<Buffer>) {
+  async function read(chunks: Iterable<Buffer>, options = {}) {
     const found: [number, string][] = [];
     try {
-      for await (const { lines, payloads } of batchesOf(Readable.from(chunks), { fromLine: 1 })) {
+      for await (const { lines, payloads } of batchesOf(Readable.from(chunks), { fromLine: 1, ...options })) {
         lines.forEach((line, index) => found.push([line, payloads[index]!]));
       }
       return { found, error: undefined };
@@ -51,6 +51,24 @@ describe('reading JSON Lines', () => {
 
   it('says what to do with a file that is one array', async () => {
     expect((await read([Buffer.from('[\n  1,\n  2\n]\n')])).error).to.match(/^Line 1 is not JSON.*jq -c/);
+  });
+
+  it('does not guess whether a lone array is one message or many', async () => {
+    for (const text of ['[1,2]', '\ufeff [1,2]\r\n\r\n', '\n[]\n']) {
+      const { found, error } = await read([Buffer.from(text)]);
+      expect(found).to.deep.equal([]);
+      expect(error).to.match(/^Line \d is an array.*jq -c.*--keep-array/);
+    }
+    expect((await read([Buffer.from('\n[1]\n')], { fromLine: 2 })).error).to.include('--keep-array');
+    expect((await read([Buffer.from(`[${'1,'.repeat(5_000_000)}1]`)])).error).to.match(/longer than 8 MiB.*jq -c/);
+    expect(await read([Buffer.from('[1,2]\n')], { keepArray: true })).to.deep.equal({ found: [[1, '[1,2]']], error: undefined });
+  });
+
+  it('takes arrays as messages when the file has other lines', async () => {
+    const chunks = ['[1]\n', '\n', '[2]\n'].map((text) => Buffer.from(text));
+    expect((await read(chunks)).found.join(' ')).to.equal('1,[1] 3,[2]');
+    expect(await read(chunks, { fromLine: 3 })).to.deep.equal({ found: [[3, '[2]']], error: undefined });
+    expect((await read([chunks[0]!, Buffer.from('oops\n')])).found).to.deep.equal([[1, '[1]']]);
   });
 
   it('gives up on a line that never ends', async () => {
