@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import { factsOf, readStored, textOf } from '../dashboard/payloads.js';
+import { causesOf, errorLine } from '../dashboard/views.js';
 import type { DeadLetter, Notices, StoredMessage } from '../index.js';
 import { EXIT, Stop } from './exit.js';
 import { jsonLine } from './json.js';
@@ -32,7 +33,7 @@ async function* pages(notices: Notices, reader: Reader, queue: string, offset: n
 }
 
 function linesOf(message: StoredMessage | DeadLetter): string[] {
-  const { id, attempt, createdAt, expiresAt, diedAt, key, channel, headers, error } = factsOf(message);
+  const { id, attempt, createdAt, expiresAt, diedAt, key, channel, contentType, headers, error } = factsOf(message);
   const reading = readStored(message);
   const fields = {
     created: createdAt,
@@ -41,13 +42,15 @@ function linesOf(message: StoredMessage | DeadLetter): string[] {
     key,
     channel,
     headers: Object.keys(headers).length > 0 && JSON.stringify(headers),
+    type: contentType !== 'application/json' && contentType,
     problem: reading.form === 'undecodable' && reading.problem,
     payload: textOf(reading),
-    error: error?.message,
+    error: error && errorLine(error),
   };
   return [
     `${id}  attempt ${attempt}`,
     ...Object.entries(fields).flatMap(([name, value]) => (value ? [`  ${name.padEnd(8)} ${value}`] : [])),
+    ...causesOf(error).map((cause) => `  cause    ${errorLine(cause)}`),
     ...(error?.stack?.split('\n').map((line, index) => `  ${(index === 0 ? 'stack' : '').padEnd(8)} ${line}`) ?? []),
     '',
   ];

@@ -1,12 +1,13 @@
 import { inspect } from 'node:util';
 import type { DeadLetter, StoredMessage } from '../index.js';
+import { reasonOf } from '../pipe/index.js';
 import type { MessageView, PayloadView } from './views.js';
 
 /** A payload, ready to be shown. JSON is kept as it was written, since parsing rounds another program's long numbers. */
 export type Reading =
   { form: 'json'; json: string } | { form: 'value'; value: unknown } | { form: 'undecodable'; problem: string; bytes: Uint8Array };
 
-export const reasonOf = (thrown: unknown): string => (thrown instanceof Error ? thrown.message : String(thrown));
+export { reasonOf };
 
 const decoder = new TextDecoder();
 
@@ -50,7 +51,8 @@ export function textOf(reading: Reading, breakLength = Infinity): string {
   if (reading.form === 'json') return reading.json;
   if (reading.form === 'undecodable') return decoder.decode(reading.bytes);
   const compact = breakLength === Infinity ? true : 3;
-  return inspect(reading.value, { depth: 20, maxArrayLength: 1000, maxStringLength: null, breakLength, compact });
+  // A Buffer's own way of printing stops at 50 bytes.
+  return inspect(reading.value, { depth: 20, maxArrayLength: 1000, maxStringLength: null, breakLength, compact, customInspect: false });
 }
 
 export function viewOfPayload(reading: Reading, longest: number): PayloadView {

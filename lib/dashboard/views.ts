@@ -35,6 +35,20 @@ export interface PayloadView {
 
 type HeadersView = Readonly<Record<string, string | number | boolean>>;
 
+export interface ErrorView {
+  name?: string | undefined;
+  message: string;
+  stack?: string | undefined;
+  code?: string | number | undefined;
+  cause?: ErrorView | undefined;
+}
+
+export const errorLine = ({ name, message, code }: ErrorView): string =>
+  `${name ? `${name}: ` : ''}${message}${code === undefined ? '' : ` (code ${code})`}`;
+
+/** The nearest first. */
+export const causesOf = (error: ErrorView | undefined): ErrorView[] => (error?.cause ? [error.cause, ...causesOf(error.cause)] : []);
+
 export interface MessageView {
   id: string;
   attempt: number;
@@ -46,7 +60,7 @@ export interface MessageView {
   contentType: string | undefined;
   headers: HeadersView;
   payload: PayloadView;
-  error?: { message: string; stack?: string | undefined; code?: string | number | undefined };
+  error?: ErrorView;
 }
 
 export interface MessagePage {

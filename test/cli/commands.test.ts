@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
 import { createNotices } from '../../lib/index.js';
-import { ask, bury, change, numbered } from '../dashboard/fixtures.js';
+import { ask, bury, buryWithCauses, change, numbered } from '../dashboard/fixtures.js';
 import { freePort } from '../servers/ports.js';
 import { startProxy } from '../servers/proxy.js';
 import { useRedis } from '../servers/redis.js';
@@ -192,6 +192,20 @@ describe('the notices command', () => {
       expect(await cli.run(['dead', 'purge', 'q', ids[0]!, 'absent', '--yes'])).to.include({ code: 1, stdout: 'Deleted 1 dead letter.\n' });
       expect((await cli.notices.peek('q')).map(({ id }) => id)).to.deep.equal([ids[1]]);
       expect((await cli.notices.deadLetters('q')).map(({ id }) => id)).to.deep.equal([ids[2]]);
+    });
+
+    it("shows an error's name, code and causes", async () => {
+      await buryWithCauses(cli.notices, 'q');
+      const [text, json] = await Promise.all([cli.run(['dead', 'list', 'q']), cli.run(['dead', 'list', 'q', '--json'])]);
+      expect(text.stdout).to.include(
+        '  error    RangeError: card declined (code 0)\n  cause    TypeError: no reply\n  cause    Error: reset (code ECONNRESET)\n',
+      );
+      expect(json.json[0].error).to.nested.include({ name: 'RangeError', code: 0, 'cause.cause.code': 'ECONNRESET' });
+    });
+
+    it('shows bytes past the first 50', async () => {
+      await bury(cli.notices, 'q', [Buffer.from([...Array(99).fill(0), 251])]);
+      expect((await cli.run(['dead', 'list', 'q'])).stdout).to.match(/type +application\/octet-stream\n +payload .* 251 ?\]/);
     });
 
     it('redrives or purges all', async () => {

@@ -14,6 +14,14 @@ export async function bury(notices: Notices, queue: string, payloads: unknown[],
   return ids;
 }
 
+/** Makes one dead letter, whose error has a name, the code 0 and two causes. */
+export async function buryWithCauses(notices: Notices, queue: string): Promise<void> {
+  const cause = new TypeError('no reply', { cause: Object.assign(new Error('reset'), { code: 'ECONNRESET' }) });
+  await notices.queue(queue, 'charge');
+  const message = await notices.dequeue(queue, { waitMs: 10_000 });
+  await message!.reject(Object.assign(new RangeError('card declined', { cause }), { code: 0 }));
+}
+
 /** The instance, with some methods replaced. */
 export const altered = (notices: Notices, methods: object): Notices =>
   new Proxy(notices, { get: (_, name) => methods[name] ?? notices[name].bind(notices) });

@@ -7,7 +7,7 @@ import { createNotices, NoticesError, type Notices } from '../../lib/index.js';
 import { needs, which } from '../servers/installed.js';
 import { startProxy } from '../servers/proxy.js';
 import { useRedis } from '../servers/redis.js';
-import { altered, bury, numbered, useServers } from './fixtures.js';
+import { altered, bury, buryWithCauses, numbered, useServers } from './fixtures.js';
 
 describe('the dashboard in Chromium', function () {
   this.timeout(60_000);
@@ -92,6 +92,16 @@ describe('the dashboard in Chromium', function () {
     const stats = () => Promise.reject(new NoticesError('UNAVAILABLE', 'The broker made no progress.'));
     await open('', { queues: ['q'] }, altered(notices, { stats }));
     await page.getByRole('alert').getByText('made no progress').waitFor();
+  });
+
+  it("shows a dead letter's error with its name, code and causes", async () => {
+    await buryWithCauses(notices, 'q');
+    await open('#queue=q&show=dead');
+    await page.getByText('"charge"').click();
+    await sees('Stack');
+    expect(await page.locator('.facts').innerText()).to.match(
+      /RangeError: card declined \(code 0\)\s+Caused by\s+TypeError: no reply\s+Caused by\s+Error: reset \(code ECONNRESET\)/,
+    );
   });
 
   it('pages through dead letters, and deletes only what was confirmed', async () => {

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { PAGE_SIZE, type MessagePage, type MessageView } from '../views.js';
+import { causesOf, errorLine, PAGE_SIZE, type MessagePage, type MessageView } from '../views.js';
 import { Action, counted, Facts, headerFacts, Pager, Payload, Preview, Time, visible } from './parts.js';
 import { post, urlOf, useAnswer, type Failure } from './server.js';
 
@@ -133,7 +133,8 @@ function Row({ message }: { message: MessageView }): VNode {
               ['Content type', message.contentType],
               ...headerFacts(message.headers),
               ['Payload', <Payload payload={payload} />],
-              ['Error', error && (error.code ? `${error.message} (${error.code})` : error.message)],
+              ['Error', error && errorLine(error)],
+              ...causesOf(error).map((cause): [string, string] => ['Caused by', errorLine(cause)]),
               ['Stack', error?.stack && <pre tabIndex={0}>{visible(error.stack)}</pre>],
             ]}
           />
