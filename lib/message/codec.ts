@@ -1,16 +1,22 @@
 import { parse, stringify } from 'devalue';
 import type { Codec } from '../api/options.js';
 import { BYTES_TYPE, JSON_TYPE, NoticesError, reasonOf, show, toBytes, type Body, type Content } from '../pipe/index.js';
-import { isBytes, plainBudget, Portable } from './portable.js';
+import { decompressed, isJson, mediaType, readForeign, toText } from './foreign.js';
+import { copyBytes, isBuffer, isBytes, plainBudget, Portable, tagOf } from './portable.js';
 
 const RICH_TYPE = 'application/vnd.notices.devalue.v1+json';
 const REFERENCE_TYPE = 'application/vnd.notices.reference';
 
-const decoder = new TextDecoder('utf-8', { fatal: true });
-const toText = (body: Body): string => (typeof body === 'string' ? body : decoder.decode(body));
+// Bytes come back as a Buffer, unless the content type ends with this.
+const PLAIN_BYTES = '; type=Uint8Array';
+// devalue writes bytes as their ArrayBuffer.
+const AS_BUFFERS = { Uint8Array: (buffer: ArrayBuffer): Uint8Array => copyBytes(new Uint8Array(asArrayBuffer(buffer))) };
 
-const mediaType = (contentType: string | undefined): string => contentType?.split(';')[0]!.trim().toLowerCase() || JSON_TYPE;
-const isJson = (type: string): boolean => type === JSON_TYPE || type === 'text/json' || type.endsWith('+json');
+/** Given a number, `Uint8Array` would allocate that many bytes. */
+function asArrayBuffer(value: unknown): ArrayBuffer {
+  if (tagOf(Object(value)) !== 'ArrayBuffer') throw new Error('its bytes are damaged');
+  return value as ArrayBuffer;
+}
 
 /** A payload that is sent as the bytes it came in, since decoding and encoding could change it. */
 export class Verbatim {
@@ -20,7 +26,7 @@ export class Verbatim {
   /** Throws if it claims to be JSON and is not. */
   constructor(contentType: string | undefined, body: Body) {
     this.contentType = contentType ?? JSON_TYPE;
-    this.body = isJson(mediaType(contentType)) ? toText(body) : toBytes(body);
+    this.body = isJson(mediaType(this.contentType)) ? toText(body) : toBytes(body);
     if (typeof this.body === 'string') JSON.parse(this.body);
   }
 }
@@ -61,11 +67,11 @@ export class Payloads {
         into.contentType = JSON_TYPE;
         into.body = JSON.stringify(payload);
       } else if (isBytes(payload)) {
-        into.contentType = BYTES_TYPE;
+        into.contentType = isBuffer(payload) ? BYTES_TYPE : BYTES_TYPE + PLAIN_BYTES;
         into.body = new Uint8Array(payload);
       } else {
-        const { rich, value } = new Portable(payload, this.#maxBytes);
-        into.contentType = rich ? RICH_TYPE : JSON_TYPE;
+        const { rich, bytes, value } = new Portable(payload, this.#maxBytes);
+        into.contentType = rich ? RICH_TYPE + (bytes === 'Uint8Array' ? PLAIN_BYTES : '') : JSON_TYPE;
         // devalue leaves half of a surrogate pair as it is, which UTF-8 cannot carry.
         into.body = rich ? stringify(value).replace(/\p{Cs}/gu, (half) => JSON.stringify(half).slice(1, -1)) : JSON.stringify(value);
       }
@@ -78,19 +84,17 @@ export class Payloads {
   decode(content: Content): unknown {
     try {
       if (content.unreadable !== undefined) throw new Error(content.unreadable);
-      const { contentType, body } = content;
-      if (contentType === JSON_TYPE && !this.#custom) return JSON.parse(toText(body));
+      const { contentType, contentEncoding } = content;
+      if (contentType === JSON_TYPE && contentEncoding === undefined && !this.#custom) return JSON.parse(toText(content.body));
+      const body = decompressed(content, this.#maxBytes);
       if (contentType === REFERENCE_TYPE && 'value' in content) return content.value;
       if (this.#custom && (contentType ?? this.#custom.contentType) === this.#custom.contentType) {
         // A copy, since the memory pipe gives the same bytes to every attempt and subscriber.
         return this.#custom.decode(new Uint8Array(toBytes(body)));
       }
-      const type = mediaType(contentType);
-      if (type === RICH_TYPE) return parse(toText(body));
-      if (type === BYTES_TYPE) return new Uint8Array(toBytes(body));
-      if (isJson(type)) return JSON.parse(toText(body));
-      if (type === 'text/plain') return toText(body);
-      throw new Error(`no codec reads the content type ${show(contentType)}`);
+      if (contentType === BYTES_TYPE + PLAIN_BYTES) return new Uint8Array(toBytes(body));
+      if (contentType === RICH_TYPE + PLAIN_BYTES) return parse(toText(body));
+      return contentType === RICH_TYPE || mediaType(contentType) === RICH_TYPE ? parse(toText(body), AS_BUFFERS) : readForeign(content, body);
     } catch (thrown) {
       throw new NoticesError('UNDECODABLE', `The message cannot be decoded: ${reasonOf(thrown)}. Check its sender's format and codec.`, {
         cause: thrown,

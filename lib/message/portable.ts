@@ -34,9 +34,11 @@ export function plainBudget(value: unknown, budget: number, depth = 0): number {
   return left;
 }
 
-const tagOf = (value: object): string => Object.prototype.toString.call(value).slice(8, -1);
+export const tagOf = (value: object): string => Object.prototype.toString.call(value).slice(8, -1);
 
 export const isBytes = (value: unknown): value is Uint8Array => ArrayBuffer.isView(value) && tagOf(value) === 'Uint8Array';
+
+export const isBuffer = (value: unknown): boolean => globalThis.Buffer?.isBuffer(value) === true;
 
 /** A `Buffer` where there is one. It has memory of its own, so its `buffer` shows no other data. */
 export function copyBytes(bytes: Uint8Array): Uint8Array {
@@ -48,10 +50,23 @@ export function copyBytes(bytes: Uint8Array): Uint8Array {
 const OPAQUE =
   /^(Promise|Error|DOMException|Weak.*|.*(Iterator|Generator|Buffer|Stream|Array)|DataView|Blob|File|Symbol|Headers|URLSearchParams|FormData|Request|Response)$/;
 
+/** For an instance with no public fields: whether its class has private fields, or methods that must work on some. */
+function hidesState(value: object): boolean {
+  const above = (object: object): object | null => Object.getPrototypeOf(object) as object | null;
+  // The last prototype is `Object`'s, of whichever realm.
+  for (let prototype = above(value); prototype && above(prototype); prototype = above(prototype)) {
+    if (Reflect.ownKeys(prototype).some((name) => !/^(constructor$|notify[A-Z])/.test(String(name)))) return true;
+    if (String(prototype.constructor).includes('#')) return true;
+  }
+  return false;
+}
+
 /** The careful walk: a copy made of what the serializers carry, or an error that names the path. */
 export class Portable {
   /** Whether the copy needs more than JSON. */
   rich = false;
+  /** What its bytes come back as. One `Buffer` decides for all, since a `Buffer` is also a `Uint8Array`. */
+  bytes: 'Buffer' | 'Uint8Array' | undefined;
   readonly value: unknown;
   readonly #path: PropertyKey[] = [];
   readonly #parents: object[] = [];
@@ -124,7 +139,9 @@ export class Portable {
     if (tag === 'String' || tag === 'Number' || tag === 'Boolean' || tag === 'BigInt') return this.#copy(value.valueOf());
     if (OPAQUE.test(tag)) this.#refuse(`is of type ${tag}, which cannot travel; send plain data taken from it`);
     const fields: Record<string, unknown> = {};
-    for (const key of Object.keys(value)) {
+    const keys = Object.keys(value);
+    if (keys.length === 0 && hidesState(value)) this.#refuse('has no public fields, so it would arrive as {}; give its class a toJSON()');
+    for (const key of keys) {
       if (key === 'toJSON' && typeof (value as Record<string, unknown>)[key] === 'function') continue;
       this.#spend(key.length);
       const field = this.#copyAt(key, (value as Record<string, unknown>)[key]);
@@ -147,6 +164,7 @@ export class Portable {
     }
     if (!isBytes(value)) return undefined;
     this.#spend(value.length);
+    if (this.bytes !== 'Buffer') this.bytes = isBuffer(value) ? 'Buffer' : 'Uint8Array';
     // Only the view: a Buffer shares its memory with unrelated data.
     return new Uint8Array(value);
   }

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { checkOptions, invalid, NoticesError, reasonOf, record, show, type Check } from '../pipe/index.js';
+import { checkOptions, invalid, isThenable, NoticesError, reasonOf, record, show, type Check } from '../pipe/index.js';
 import { pathOf } from './portable.js';
 
 export type Schema = StandardSchemaV1;
@@ -32,5 +32,5 @@ export function validate(schema: Schema, payload: unknown): { value: unknown } |
   } catch (thrown) {
     refuse(thrown);
   }
-  return result instanceof Promise ? result.then(unwrap, refuse) : unwrap(result);
+  return isThenable(result) ? Promise.resolve(result).then(unwrap, refuse) : unwrap(result);
 }

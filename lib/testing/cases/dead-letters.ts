@@ -86,7 +86,8 @@ export const deadLetters: Case[] = [
   testIf(encodes, 'buries what cannot be decoded, bytes intact, and handles its neighbours', async (t) => {
     const garbage = Uint8Array.of(0x7b, 0x00, 0xff, 0xfe, 0x0a, 0x80);
     const garbler = t.open({ codec: { contentType: 'application/json', encode: () => garbage, decode: () => null } });
-    const stranger = t.open({ codec: { contentType: 'application/x-unknown', encode: () => '"looks like JSON"', decode: () => null } });
+    const laterFormat = 'application/vnd.notices.devalue.v99+json';
+    const stranger = t.open({ codec: { contentType: laterFormat, encode: () => '"looks like JSON"', decode: () => null } });
     const notices = t.open();
     await notices.queue('jobs', 'before');
     const [garbled, strange] = [await garbler.queue('jobs', 0), await stranger.queue('jobs', 0)];
@@ -98,7 +99,7 @@ export const deadLetters: Case[] = [
       letters.map((letter) => [letter.id, letter.error.code, letter.contentType, [...letter.bytes()]]),
       [
         [garbled, 'UNDECODABLE', 'application/json', [...garbage]],
-        [strange, 'UNDECODABLE', 'application/x-unknown', [...new TextEncoder().encode('"looks like JSON"')]],
+        [strange, 'UNDECODABLE', laterFormat, [...new TextEncoder().encode('"looks like JSON"')]],
       ],
     );
     assert.throws(() => letters[0]!.payload(), { code: 'UNDECODABLE' });

@@ -39,6 +39,9 @@ export const payloads: Case[] = [
   test('carries bytes', (t) =>
     assertTravels(t, [Uint8Array.from(range(256)), new Uint8Array(), Uint8Array.of(0x31), Uint8Array.of(9, 10, 13, 9).subarray(1, 3)])),
 
+  test('brings a Buffer back as a Buffer, also inside other data', (t) =>
+    assertTravels(t, [Buffer.from('hé'), { files: [Buffer.from('hé')], at: new Date(0) }])),
+
   test('brings back dates, big integers, maps, sets, nested bytes, NaN and Infinity equal', (t) =>
     assertTravels(t, [
       new Date(1e12),
