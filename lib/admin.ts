@@ -5,7 +5,7 @@ import { CHANNELS } from './calls/order.js';
 import type { Context } from './context.js';
 import { pattern as checkPattern, queueName } from './pipe/names.js';
 import { DeadLetterView, MessageView } from './message/stored.js';
-import { checkOptions, duration, NoticesError, orInfinity, positiveDuration, positiveInteger } from './pipe/index.js';
+import { checkOptions, duration, monotonicMs, NoticesError, orInfinity, positiveDuration, positiveInteger } from './pipe/index.js';
 import { record, rule, wholeNumber } from './pipe/index.js';
 import type { Binding, Connection, Finding, Page, QueueSettings, Stats, Traits } from './pipe/index.js';
 import { attemptOf } from './work/retry.js';
@@ -190,7 +190,7 @@ export class Admin {
   #run<T>(scopes: string[], kind: string | undefined, steps: (ask: Ask) => Promise<T>): Promise<T> {
     const { link, order } = this.#context;
     this.#context.assertOpen();
-    const calledAt = Date.now();
+    const calledAt = monotonicMs();
     return order.run(scopes, kind, () => steps((action, repeatable = true) => link.request(action, { calledAt, repeatable })));
   }
 }

@@ -25,6 +25,8 @@ export class Context {
   readonly handlers = new Activity();
   /** Sends that are still inside middleware. */
   readonly sending = new Activity();
+  /** Those of them that the middleware has passed on. */
+  readonly passedOn = new Activity();
   /** Of workers and of `dequeue`. */
   readonly holders = new Set<Holder>();
   readonly schemas: Record<'channels' | 'queues', Map<string, Schema> | undefined>;
@@ -55,6 +57,11 @@ export class Context {
     this.order = new Order(this.link, this.outbox);
     this.codec = new Payloads(options.codec, maxMessageBytes, this.link.traits?.byReference);
     this.schemas = { channels: toMap(options.schemas?.channels), queues: toMap(options.schemas?.queues) };
+  }
+
+  /** How many sends a middleware is keeping from the outbox just now. */
+  get heldByMiddleware(): number {
+    return Math.max(0, this.sending.count - this.passedOn.count);
   }
 
   assertOpen(): void {

@@ -92,6 +92,7 @@ export class Core {
   async #shutDown(stopping: Promise<void>[]): Promise<void> {
     const { link, outbox, order, handlers, sending } = this.context;
     const { soft, hard } = this.#deadline;
+    const givenUpBefore = outbox.givenUp;
     const flush = async (): Promise<void> => {
       await sending.idle(hard);
       await until(Promise.all([outbox.flushed(), order.gate()?.opened]), hard);
@@ -104,8 +105,14 @@ export class Core {
     this.context.phase = 'closed';
     await flush();
     outbox.abandon(new NoticesError('CLOSED', 'Closing timed out before the broker took the message'));
+    const unconfirmed = outbox.givenUp - givenUpBefore + this.context.heldByMiddleware;
     this.context.declarations.stop();
     await link.close(hard);
     this.#deadline.clear();
+    this.context.events.warnings.close();
+    if (unconfirmed === 0) return;
+    const sends = unconfirmed === 1 ? '1 send' : `${unconfirmed} sends`;
+    const advice = 'Check that the broker is up, and await sends before closing or raise timeoutMs.';
+    throw new NoticesError('CLOSED', `The instance closed with ${sends} that the broker had not confirmed. ${advice}`, { unconfirmed });
   }
 }

@@ -1,10 +1,12 @@
 import type { Events as Details } from './api/running.js';
-import { asNoticesError, callable, invalid, type NoticesError } from './pipe/index.js';
+import { asNoticesError, callable, invalid, isThenable, reasonOf } from './pipe/index.js';
+import { Warnings } from './warnings.js';
 
 type Listener = (detail: never) => unknown;
 
-// An outage fails every call alike, and one warning a second says as much as thousands.
-const REPEAT_MS = 1000;
+/** A message's text must not be able to drive the terminal that shows it. */
+const quote = (text: string): string =>
+  JSON.stringify(text.slice(0, 1000)).replace(/[\p{Cc}\p{Cf}]/gu, (mark) => `\\u${mark.codePointAt(0)!.toString(16).padStart(4, '0')}`);
 
 export class Events {
   readonly #listeners: Record<keyof Details, Set<Listener>> = {
@@ -14,7 +16,7 @@ export class Events {
     dead: new Set(),
     closing: new Set(),
   };
-  #warned = { message: '', at: 0 };
+  readonly warnings = new Warnings();
 
   on(event: keyof Details, listener: Listener): () => void {
     this.#of(event, listener).add(listener);
@@ -27,11 +29,11 @@ export class Events {
 
   emit<E extends keyof Details>(event: E, detail: Details[E]): void {
     if (this.#listeners[event].size === 0) return;
-    const failed = (thrown: unknown): void => (event === 'error' ? this.#warn(asNoticesError(thrown)) : this.report(thrown));
+    const failed = (thrown: unknown): void => (event === 'error' ? this.warnings.warn(asNoticesError(thrown)) : this.report(thrown));
     for (const listener of Array.from(this.#listeners[event])) {
       try {
         const result = listener(detail as never);
-        if (result instanceof Promise) result.catch(failed);
+        if (isThenable(result)) result.then(undefined, failed);
       } catch (thrown) {
         failed(thrown);
       }
@@ -42,14 +44,15 @@ export class Events {
   readonly report = (thrown: unknown): void => {
     const error = asNoticesError(thrown);
     if (this.#listeners.error.size > 0) this.emit('error', error);
-    else this.#warn(error);
+    else this.warnings.warn(error);
   };
 
-  #warn(error: NoticesError): void {
-    if (error.message === this.#warned.message && Date.now() - this.#warned.at < REPEAT_MS) return;
-    this.#warned = { message: error.message, at: Date.now() };
-    if (globalThis.process?.emitWarning) globalThis.process.emitWarning(error);
-    else console.warn(error);
+  /** A dead letter is work left undone, so with no listener it is a warning. */
+  dead(detail: Details['dead']): void {
+    if (this.#listeners.dead.size > 0) return this.emit('dead', detail);
+    const { message, error } = detail;
+    const text = `A message on ${quote(message.queue)} became a dead letter: ${quote(reasonOf(error))}. See deadLetters(), or listen for the dead event.`;
+    this.warnings.warn(Object.assign(new Error(text), { name: 'NoticesWarning' }), `dead ${message.queue}`);
   }
 
   #of(event: keyof Details, listener: Listener): Set<Listener> {

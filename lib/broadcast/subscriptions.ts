@@ -4,7 +4,7 @@ import { attempt, type Call } from '../calls/call.js';
 import { CHANNELS } from '../calls/order.js';
 import type { Context } from '../context.js';
 import { pattern as checkPattern } from '../pipe/names.js';
-import { callable, checkOptions, NoticesError, PatternIndex, rule, boolean, type Broadcast } from '../pipe/index.js';
+import { boolean, callable, checkOptions, monotonicMs, NoticesError, PatternIndex, rule, type Broadcast } from '../pipe/index.js';
 import { abortSignal } from '../settings.js';
 import { Listener, type Hear } from './listener.js';
 
@@ -99,7 +99,7 @@ export class Subscriptions {
   #start(listener: Listener): Promise<void> {
     const { link, order } = this.#context;
     const { pattern } = listener;
-    const calledAt = Date.now();
+    const calledAt = monotonicMs();
     const goLive = (): void => {
       if (!listener.live && !listener.stopped) this.#index.add(pattern, listener);
       listener.live = true;

@@ -25,6 +25,9 @@ export class Call<T> extends Promise<T> implements Receiver<T> {
   readonly #reject: (reason: unknown) => void;
   readonly #report: Report;
   #observed = false;
+  /** The latest promise that was chained to it with no `catch`. */
+  #chained: Call<unknown> | undefined;
+  #answered: ((ignored: NoticesError | undefined) => void) | undefined;
 
   static {
     // `await` never calls `then` on a real promise, but like `then` it does read `constructor`.
@@ -49,8 +52,19 @@ export class Call<T> extends Promise<T> implements Receiver<T> {
     return this.#observed;
   }
 
+  /** Whether a failure would reach none of the user's code. */
+  get ignored(): boolean {
+    return this.#chained ? this.#chained.ignored : !this.#observed;
+  }
+
+  /** Takes one callback, which is given the error if the call failed and was ignored. */
+  whenAnswered(callback: (ignored: NoticesError | undefined) => void): void {
+    this.#answered = callback;
+  }
+
   succeed(value: T): void {
     this.#resolve(value);
+    this.#answered?.(undefined);
   }
 
   fail(error: NoticesError): void {
@@ -58,10 +72,13 @@ export class Call<T> extends Promise<T> implements Receiver<T> {
     void super.then(undefined, ignore);
     this.#observed = observed;
     this.#reject(error);
-    if (observed) return;
+    if (!this.ignored) return this.#answered?.(undefined);
     // The caller has until the next turn of the event loop to look.
     nextTurn ??= breathe().then(() => (nextTurn = undefined));
-    void nextTurn.then(() => this.#observed || this.#report(error));
+    void nextTurn.then(() => {
+      this.#answered?.(this.ignored ? error : undefined);
+      if (!this.#observed) this.#report(error);
+    });
   }
 
   // oxlint-disable-next-line unicorn/no-thenable
@@ -80,6 +97,7 @@ export class Call<T> extends Promise<T> implements Receiver<T> {
   /** A chain with no `catch` is as safe to ignore. What the user's own code throws stays theirs. */
   #chain<R>(next: Promise<R>): Call<R> {
     const call = new Call<R>(this.#report);
+    this.#chained = call as Call<unknown>;
     next.then(call.#resolve, (thrown: unknown) => (thrown instanceof NoticesError ? call.fail(thrown) : call.#reject(thrown)));
     return call;
   }

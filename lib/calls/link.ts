@@ -1,5 +1,5 @@
 import type { Events } from '../events.js';
-import { after, asNoticesError, Bell, NoticesError, retryDelayMs, until } from '../pipe/index.js';
+import { after, asNoticesError, Bell, monotonicMs, NoticesError, retryDelayMs, until } from '../pipe/index.js';
 import type { Connection, Host, Pipe, Status, Traits } from '../pipe/index.js';
 
 export const closedError = (): NoticesError => new NoticesError('CLOSED', 'This instance was closed. Create another with createNotices().');
@@ -8,7 +8,7 @@ export const unsupported = (traits: Traits, what: string): NoticesError =>
   new NoticesError('UNSUPPORTED', `The ${traits.name} pipe does not support ${what}; see the guarantees table in the docs.`);
 
 export interface RequestOptions {
-  /** When the user called, by `Date.now()`. */
+  /** When the user called, by `monotonicMs()`. */
   calledAt?: number;
   /** False if doing it twice would do more than doing it once. */
   repeatable?: boolean;
@@ -87,7 +87,7 @@ export class Link {
       };
       // Time spent queued behind other calls during an outage counts, so a line of calls fails together.
       const down = this.status.state === 'connecting' || this.status.state === 'disconnected';
-      const waitedMs = down && calledAt ? Date.now() - Math.max(calledAt, this.progressAt) : 0;
+      const waitedMs = down && calledAt !== undefined ? monotonicMs() - Math.max(calledAt, this.progressAt) : 0;
       const cancel = this.traits?.inProcess
         ? (): void => {}
         : after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
@@ -99,7 +99,7 @@ export class Link {
           if (this.#ended) return fail(this.#ended);
           try {
             const result = await action(this.connection!, this.traits!);
-            this.progressAt = Date.now();
+            this.progressAt = monotonicMs();
             end();
             return resolve(result);
           } catch (thrown) {

@@ -17,6 +17,7 @@ export interface ErrorDetails {
   cause?: unknown;
   mayBeStored?: boolean | undefined;
   path?: string | undefined;
+  unconfirmed?: number;
   ids?: (string | undefined)[];
   failures?: { index: number; error: NoticesError }[];
 }
@@ -28,6 +29,8 @@ export class NoticesError extends Error {
   declare readonly mayBeStored?: boolean;
   /** On `INVALID_PAYLOAD`: where the fault is, such as `payload.items[2]`. */
   declare readonly path?: string;
+  /** On a failed `close`: how many sends the broker had not confirmed. */
+  declare readonly unconfirmed?: number;
   /** On a failed `queueMany`: each payload's id, or `undefined` where it failed. */
   declare readonly ids?: (string | undefined)[];
   /** On a failed `queueMany`: which payloads failed, and why. */
@@ -40,12 +43,16 @@ export class NoticesError extends Error {
   }
 }
 
+/** Also true of an error from another realm: under Jest, those of Node's own modules are no `instanceof Error`. */
+export const isError = (thrown: unknown): thrown is Error =>
+  thrown instanceof Error || Object.prototype.toString.call(thrown) === '[object Error]';
+
 /** The text of anything thrown. Never throws itself. */
 export function reasonOf(thrown: unknown): string {
   try {
     const { message } = Object(thrown) as { message?: unknown };
     if (typeof message === 'string' && message) return message;
-    return (typeof thrown === 'object' && !(thrown instanceof Error) && JSON.stringify(thrown)) || String(thrown);
+    return (typeof thrown === 'object' && !isError(thrown) && JSON.stringify(thrown)) || String(thrown);
   } catch {
     return 'an error that cannot be printed';
   }

@@ -1,5 +1,7 @@
 // All that a pipe may import from lib.
-export { v4 as newId } from 'uuid';
+import { v4 } from 'uuid';
+
+export const newId: () => string = v4;
 export * from './bytes.js';
 export * from './check.js';
 export type * from './contract.js';

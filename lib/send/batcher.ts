@@ -1,7 +1,7 @@
 import type { Receiver } from '../calls/call.js';
 import type { Gate } from '../calls/gate.js';
 import type { Link } from '../calls/link.js';
-import { after, asNoticesError, Bell, Deque, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
+import { after, asNoticesError, Bell, Deque, monotonicMs, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
 import { Watchdog } from './watchdog.js';
 
 // A batch this large already hides the round trip, and a larger one would hold the broker up.
@@ -53,6 +53,8 @@ export class Batcher<T> {
   bytes = 0;
   /** How many items were ever added. */
   added = 0;
+  /** How many items were given up because the broker was away or refused the connection, or by `abandon`. */
+  givenUp = 0;
   /** Rings when a batch ends. */
   readonly landed = new Bell();
 
@@ -245,6 +247,7 @@ export class Batcher<T> {
         const { error } = outcome;
         entry.doubt ||= error.mayBeStored === true;
         const refusal = error.code === 'UNAVAILABLE' ? this.#link.refusal : error;
+        if (refusal && refusal === this.#link.refusal && entry.receiver) this.givenUp++;
         if (refusal) this.#fail(entry, refusal);
         else if (entry.receiver) again.add(entry);
         this.#lastError = error;
@@ -255,7 +258,7 @@ export class Batcher<T> {
     for (const entry of entries) if (again.size === 0 || !again.has(entry)) this.#claim(entry)?.succeed(this.#cargo.result(entry.item));
     if (again.size < entries.length) {
       this.#watchdog.progress();
-      if (outcomes.length < entries.length) this.#link.progressAt = Date.now();
+      if (outcomes.length < entries.length) this.#link.progressAt = monotonicMs();
     }
     return again.size === 0 ? [] : entries.filter((entry) => again.has(entry));
   }
@@ -278,9 +281,13 @@ export class Batcher<T> {
   }
 
   #failWhere(due: (entry: Entry<T>) => boolean, error: NoticesError): void {
-    for (const flight of this.#flights) for (const entry of flight.entries) if (due(entry)) this.#fail(entry, error, flight.airborne);
+    const giveUp = (entry: Entry<T>, doubt: boolean): void => {
+      if (entry.receiver) this.givenUp++;
+      this.#fail(entry, error, doubt);
+    };
+    for (const flight of this.#flights) for (const entry of flight.entries) if (due(entry)) giveUp(entry, flight.airborne);
     this.#flights = this.#flights.filter((flight) => flight.entries.some((entry) => entry.receiver));
-    while (this.#waiting.length > 0 && due(this.#waiting.at(0)!)) this.#fail(this.#waiting.shift()!, error);
+    while (this.#waiting.length > 0 && due(this.#waiting.at(0)!)) giveUp(this.#waiting.shift()!, false);
     this.#land();
   }
 

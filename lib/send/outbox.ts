@@ -3,6 +3,7 @@ import type { Gate } from '../calls/gate.js';
 import { unsupported, type Link } from '../calls/link.js';
 import { exceeds, NoticesError, type Outgoing, type Traits } from '../pipe/index.js';
 import { Batcher } from './batcher.js';
+import { checkWaitingAcks } from './open-sends.js';
 
 // Even an empty message costs memory, so it counts towards maxPendingBytes.
 const MESSAGE_OVERHEAD_BYTES = 200;
@@ -50,7 +51,6 @@ export class Outbox extends Batcher<Outgoing> {
   readonly #link: Link;
   readonly #limits: Limits;
   readonly #backpressure: NoticesError;
-  #lastWait: { mark: number; stored: Promise<void> } | undefined;
 
   constructor(link: Link, limits: Limits) {
     super(link, {
@@ -69,7 +69,7 @@ export class Outbox extends Batcher<Outgoing> {
       'BACKPRESSURE',
       `Unsent data has reached maxPendingBytes (${limits.maxPendingBytes}). Await earlier sends, or check that the broker is up.`,
     );
-    void this.#wakeOnBlock();
+    void this.#watchStatus();
   }
 
   /** Throws if it cannot take the message. */
@@ -90,23 +90,10 @@ export class Outbox extends Batcher<Outgoing> {
     }
   }
 
-  /**
-   * Resolves when the sends so far have their answers, or the broker blocks sends: an acknowledgement
-   * must not overtake its handler's sends, but acknowledgements are what ends an alarm.
-   */
-  stored(): Promise<void> {
-    const mark = this.added;
-    const wait = async (): Promise<void> => {
-      while (this.done < mark && this.#link.status.state !== 'blocked') await this.landed.wait();
-    };
-    if (this.#lastWait?.mark !== mark) this.#lastWait = { mark, stored: wait() };
-    return this.#lastWait.stored;
-  }
-
-  async #wakeOnBlock(): Promise<void> {
+  async #watchStatus(): Promise<void> {
     while (this.#link.status.state !== 'closed') {
       await this.#link.changed.wait();
-      this.landed.ring();
+      checkWaitingAcks();
     }
   }
 }

@@ -18,6 +18,7 @@ import {
   record,
   type Outgoing,
 } from '../pipe/index.js';
+import { noteSend } from './open-sends.js';
 import { explain } from './outbox.js';
 
 const DEDUPE_MS = 5 * 60_000;
@@ -31,6 +32,11 @@ export const SHOVELLED = Symbol('shovelled');
 
 type Kind = Sending['kind'];
 type Options = QueueOptions & PublishOptions & { [SHOVELLED]?: { channel: string | undefined } };
+
+function checkExpiry({ ttlMs = Infinity, delayMs = 0 }: QueueOptions): void {
+  if (ttlMs > delayMs) return;
+  throw invalid('ttlMs', `more than delayMs (${delayMs}), since both count from the call and the message could never run`, ttlMs);
+}
 
 /** Collects the results of one `queueMany`. */
 class Tally {
@@ -86,15 +92,17 @@ export class Producer {
     this.#context = context;
     this.#wrapped = context.middleware.around('send', (sending) => {
       const { kind, name, payload, ...options } = sending;
-      return new Promise((succeed, fail) => {
+      const sent = new Promise((succeed, fail) => {
         this.#check(kind, name, options);
         this.#submit(kind, name, payload, options, context.clock.now(), { succeed, fail });
       });
+      context.passedOn.track(sent);
+      return sent;
     });
   }
 
   send(kind: Kind, name: string, payload: unknown, options: Options | undefined): Call<string | undefined> {
-    const call = new Call<string | undefined>(this.#context.events.report);
+    const call = this.#newCall<string | undefined>();
     try {
       this.#context.assertOpen();
       this.#check(kind, name, options);
@@ -106,12 +114,13 @@ export class Producer {
   }
 
   queueMany(name: string, payloads: readonly unknown[], options: QueueOptions | undefined): Call<string[]> {
-    const call = new Call<string[]>(this.#context.events.report);
+    const call = this.#newCall<string[]>();
     try {
       this.#context.assertOpen();
       queueName(name, 'The queue name');
       if (!Array.isArray(payloads)) throw invalid('payloads', 'an array', payloads);
       checkOptions(options, MANY_OPTIONS, 'queueMany');
+      if (options) checkExpiry(options);
     } catch (thrown) {
       call.fail(explain(asNoticesError(thrown), false));
       return call;
@@ -123,12 +132,19 @@ export class Producer {
     return call;
   }
 
+  #newCall<T>(): Call<T> {
+    const call = new Call<T>(this.#context.events.report);
+    noteSend(call as Call<unknown>, this.#context.link);
+    return call;
+  }
+
   #check(kind: Kind, name: string, options: Options | undefined): void {
     if (kind === 'queue') queueName(name, 'The queue name');
     else channelName(name, 'The channel');
     if (options === undefined) return;
     checkOptions(options, kind === 'queue' ? QUEUE_OPTIONS : PUBLISH_OPTIONS, kind);
     if (options.dedupeMs !== undefined && options.dedupeId === undefined) throw invalid('dedupeId', 'given with dedupeMs', undefined);
+    checkExpiry(options);
   }
 
   #route(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, receiver: Receiver): void {

@@ -5,6 +5,7 @@ import { channels } from './cases/channels.js';
 import { closing } from './cases/closing.js';
 import { deadLetters } from './cases/dead-letters.js';
 import { dequeue } from './cases/dequeue.js';
+import { handlerSends } from './cases/handler-sends.js';
 import { keys } from './cases/keys.js';
 import { leases } from './cases/leases.js';
 import { management } from './cases/management.js';
@@ -38,6 +39,7 @@ const GROUPS: Record<string, readonly Case[]> = {
   'program order': programOrder,
   dequeue,
   workers,
+  "a handler's sends": handlerSends,
   batches,
   'delays and expiry': timing,
   'retries and timeouts': retries,

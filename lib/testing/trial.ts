@@ -39,7 +39,7 @@ export class Trial {
       await body(this);
     } finally {
       for (const gate of this.#gates) gate.open();
-      await Promise.all(this.#instances.map((notices) => notices.close({ timeoutMs: 3000 })));
+      await Promise.allSettled(this.#instances.map((notices) => notices.close({ timeoutMs: 3000 })));
       // Node emits a warning on a later tick.
       await breathe();
       process.off('warning', noteLeak);
@@ -63,7 +63,7 @@ export class Trial {
     this.#mayErr.add(notices);
     const kill = async (): Promise<void> => {
       await life.kill();
-      await notices.close({ timeoutMs: 0 });
+      await notices.close({ timeoutMs: 0 }).catch(() => {});
     };
     return { notices, kill };
   }

@@ -1,7 +1,7 @@
 import { Activity } from '../calls/activity.js';
 import type { Gate } from '../calls/gate.js';
 import type { Context } from '../context.js';
-import { after, breathe, NEVER, onAbort, type NoticesError } from '../pipe/index.js';
+import { after, breathe, monotonicMs, NEVER, onAbort, type NoticesError } from '../pipe/index.js';
 import { Holder, releaseAll } from './holder.js';
 import type { Lease } from './lease.js';
 import { RetryPolicy } from './retry.js';
@@ -18,7 +18,7 @@ export interface DeskTerms {
 
 interface Request {
   readonly count: number;
-  /** When it stops waiting, by `Date.now()`; 0 if it does not wait at all. */
+  /** When it stops waiting, by `monotonicMs()`; 0 if it does not wait at all. */
   readonly until: number;
   readonly resolve: (leases: Lease[]) => void;
   readonly reject: (error: unknown) => void;
@@ -53,7 +53,7 @@ export class Desk {
   request(count: number, waitMs: number, signal: AbortSignal | undefined): Promise<Lease[]> {
     this.#used = true;
     return new Promise((resolve, reject) => {
-      const request: Request = { count, until: waitMs && Date.now() + waitMs, resolve, reject, answered: false };
+      const request: Request = { count, until: waitMs && monotonicMs() + waitMs, resolve, reject, answered: false };
       if (signal) this.#giveUp(request, (end) => onAbort(signal, end));
       this.#join(request);
     });
@@ -80,7 +80,7 @@ export class Desk {
     if (group && group.gate === order.gate(queue) && group.sends === outbox.added && group.returned === returned)
       return void group.requests.push(request);
     const requests = [request];
-    const calledAt = Date.now();
+    const calledAt = monotonicMs();
     const look = async (): Promise<void> => {
       // A turn for the calls made beside this one to join it.
       if (!this.#context.link.traits?.immediate) await this.#context.link.loaded;
@@ -117,11 +117,11 @@ export class Desk {
     this.#deal(requests, found);
     for (const request of requests) {
       if (request.answered) continue;
-      if (request.until <= Date.now() || this.#context.phase !== 'open') {
+      if (request.until <= monotonicMs() || this.#context.phase !== 'open') {
         this.#answer(request, []);
       } else {
         this.#waiting.add(request);
-        this.#giveUp(request, (end) => after(request.until - Date.now(), end));
+        this.#giveUp(request, (end) => after(request.until - monotonicMs(), end));
       }
     }
     if (this.#waiting.size > 0 && this.#waits.count === 0) void this.#wait();
@@ -133,7 +133,7 @@ export class Desk {
     for (let failures = 0; this.#waiting.size > 0;) {
       const { signal } = (this.#interrupt = new AbortController());
       const waiting = [...this.#waiting];
-      const waitMs = waiting.reduce((latest, request) => Math.max(latest, request.until), 0) - Date.now();
+      const waitMs = waiting.reduce((latest, request) => Math.max(latest, request.until), 0) - monotonicMs();
       try {
         const deliveries = await this.#holder.consumer.take(Math.min(total(waiting), link.traits!.batchSize), Math.max(waitMs, 1), signal);
         this.#deal(this.#waiting, await this.#holder.admit(deliveries));
@@ -154,7 +154,7 @@ export class Desk {
       if (dealt >= leases.length) return;
       if (request.answered) continue;
       const share = leases.slice(dealt, (dealt += request.count));
-      for (const lease of share) this.#runs.start([lease], now);
+      for (const lease of share) this.#runs.start([lease], now).goesOn();
       this.#answer(request, share);
     }
     releaseAll(leases.slice(dealt));

@@ -2,8 +2,9 @@ import type { Receiver } from '../calls/call.js';
 import { closedError } from '../calls/link.js';
 import type { Context } from '../context.js';
 import { validate } from '../message/schemas.js';
-import { after, NoticesError, until, type ConsumeOptions, type Consumer, type Delivery, type Verdict } from '../pipe/index.js';
+import { after, monotonicMs, NoticesError, until, type ConsumeOptions, type Consumer, type Delivery, type Verdict } from '../pipe/index.js';
 import { Batcher } from '../send/batcher.js';
+import type { IgnoredFailure } from '../send/open-sends.js';
 import { Lease } from './lease.js';
 import { attemptOf, type RetryPolicy } from './retry.js';
 import { Roster } from './roster.js';
@@ -11,6 +12,13 @@ import { Roster } from './roster.js';
 export const LEASE_MS = 30_000;
 // What a held message costs beside its body.
 const LEASE_OVERHEAD_BYTES = 500;
+// For a message that has lost two leases. It does not grow further, or one that kills its worker would take hours to die.
+const LONGER_LEASE_FACTOR = 4;
+// A longer stall was a suspended machine or a debugger, not a handler.
+const LONGEST_STALL_MS = 15 * 60_000;
+const MOST_REPEATED = 10_000;
+// Synchronised clocks are far closer than this.
+const SKEW_MS = 5000;
 
 type Terms = ConsumeOptions & { undecoded?: boolean };
 
@@ -32,6 +40,7 @@ export class Holder {
   readonly context: Context;
   readonly queue: string;
   readonly policy: RetryPolicy;
+  readonly leaseMs: number;
 
   readonly #options: Terms;
   readonly #held = new Roster<Lease>();
@@ -40,6 +49,11 @@ export class Holder {
   readonly #changed: () => void;
   /** Verdicts that wait for their handler's sends. */
   readonly #deferred = new Set<Promise<void>>();
+  /** The ids of messages that were repeated for a failed send that may not have been theirs. */
+  readonly #repeated = new Set<string>();
+  /** How long the process last stood still, if that was past the lease. */
+  #stallMs = 0;
+  #skewReported = false;
   #consumer: Consumer | undefined;
   #closing: Promise<unknown> | undefined;
   #stopRenewing: (() => void) | undefined;
@@ -49,6 +63,7 @@ export class Holder {
     this.context = context;
     this.queue = queue;
     this.policy = policy;
+    this.leaseMs = options.leaseMs;
     this.#options = options;
     this.#changed = changed;
     this.#verdicts = new Batcher(context.link, {
@@ -76,7 +91,7 @@ export class Holder {
   admit(deliveries: readonly Delivery[]): Lease[] | Promise<Lease[]> {
     const { codec, schemas } = this.context;
     const schema = schemas.queues?.get(this.queue);
-    const now = Date.now();
+    const now = monotonicMs();
     const leases: Lease[] = [];
     const checks: Promise<unknown>[] = [];
     if (this.#closed) return leases;
@@ -98,35 +113,38 @@ export class Holder {
             ),
           );
         else if (checked) lease.payload = checked.value;
+        const lengthening = delivery.crashes > 0 && this.#lengthen(lease, now);
+        if (lengthening) checks.push(lengthening);
         leases.push(lease);
       } catch (thrown) {
         lease.bury(thrown as Error);
       }
     }
-    if (deliveries.length > 0) this.#keepRenewing();
+    if (deliveries.length === 0) return leases;
+    this.#checkSkew(deliveries[0]!);
+    this.#keepRenewing();
     return checks.length === 0 ? leases : Promise.all(checks).then(() => leases.filter((lease) => lease.state === 'held'));
   }
 
   judge(lease: Lease, verdict: Verdict, awaited: boolean): void {
-    const { outbox } = this.context;
+    const sends = lease.run?.sends;
     this.settling++;
-    if (verdict.kind === 'retry' || verdict.kind === 'release') this.returned++;
+    if (verdict.kind !== 'ack' || !sends || sends.clear) return this.#send(lease, verdict, awaited);
     // Sends first: a crash in between then repeats the message, instead of losing what its handler sent.
-    if (verdict.kind !== 'ack' || outbox.done === outbox.added || (lease.run?.sendsBefore ?? outbox.added) === outbox.added) {
-      return this.#send(lease, verdict, awaited);
-    }
-    const stored = outbox.stored();
-    void stored.then(() => {
-      this.#deferred.delete(stored);
-      this.#send(lease, verdict, awaited);
-    });
-    this.#deferred.add(stored);
+    const deferred = new Promise<void>((resolve) =>
+      sends.whenAnswered((failure) => {
+        this.#deferred.delete(deferred);
+        this.#send(lease, failure && lease.state === 'settling' ? this.#insteadOfAck(lease, failure) : verdict, awaited);
+        resolve();
+      }),
+    );
+    this.#deferred.add(deferred);
   }
 
   extend(lease: Lease, ms: number, asker: Receiver): void {
-    const now = Date.now();
+    const now = monotonicMs();
     lease.extendedTo = Math.max(lease.extendedTo, now + ms);
-    if (lease.run) lease.run.deadline = Math.max(lease.run.deadline, now + ms);
+    lease.run?.extend(ms);
     this.#renew(lease, now, asker);
   }
 
@@ -142,8 +160,11 @@ export class Holder {
     else this.#changed();
   }
 
+  /** Resolves when the verdicts so far have their answers. */
   flushed(): Promise<void> | undefined {
-    return this.#deferred.size === 0 ? this.#verdicts.flushed() : Promise.all(this.#deferred).then(() => this.#verdicts.flushed());
+    // A send that middleware still holds may come to wait for our caller, so an acknowledgement behind it is not waited for.
+    if (this.#deferred.size === 0 || this.context.heldByMiddleware > 0) return this.#verdicts.flushed();
+    return Promise.all(this.#deferred).then(() => this.#verdicts.flushed());
   }
 
   /** Closes the consumer if it has nothing under way, which lets a standby take over. The next take opens another. */
@@ -155,7 +176,9 @@ export class Holder {
 
   /** Hands back what has no verdict yet, and closes the consumer. */
   async close(deadline: AbortSignal): Promise<void> {
+    for (const lease of this.leases.slice()) lease.freeKey();
     releaseAll(this.leases.toSorted((a, b) => a.takenAt - b.takenAt));
+    if (this.#deferred.size > 0) await until(Promise.all(this.#deferred), deadline);
     const flushed = this.flushed();
     if (flushed) await until(flushed, deadline);
     this.#closed = true;
@@ -170,9 +193,41 @@ export class Holder {
 
   #send(lease: Lease, verdict: Verdict, awaited: boolean): void {
     lease.judged = true;
+    lease.run?.verdictSent();
+    if (verdict.kind === 'retry' || verdict.kind === 'release') this.returned++;
     if (this.#closed) return lease.fail(closedError());
     // The next message of a key waits for this one's verdict.
     this.#verdicts.add(verdict, weightOf(verdict), lease, undefined, awaited || verdict.kind !== 'ack' || lease.delivery.key !== undefined);
+  }
+
+  #insteadOfAck(lease: Lease, { error, certain }: IgnoredFailure): Verdict {
+    const { id } = lease.delivery;
+    // One free repeat only, or a message whose own send always fails would run for ever.
+    const blamed = this.#repeated.delete(id) || certain;
+    if (this.#repeated.size === MOST_REPEATED) this.#repeated.clear();
+    if (!blamed) this.#repeated.add(id);
+    return lease.refuseAck(error, blamed);
+  }
+
+  /**
+   * A handler that blocks the event loop loses its lease each time that it runs, so a message that has lost one
+   * gets a longer one. Returns what to wait for before starting it.
+   */
+  #lengthen(lease: Lease, now: number): Promise<unknown> | undefined {
+    const factor = lease.delivery.crashes > 1 ? LONGER_LEASE_FACTOR : 1;
+    lease.leaseMs = Math.ceil(Math.max(this.leaseMs * factor, this.#stallMs * 2));
+    if (lease.leaseMs === this.leaseMs) return undefined;
+    return new Promise((done) => this.#renew(lease, now, { succeed: done, fail: done }));
+  }
+
+  /** Where the broker has no clock, senders stamp messages by their own. */
+  #checkSkew({ createdAt }: Delivery): void {
+    const { clock, link, events } = this.context;
+    const aheadMs = createdAt - clock.now();
+    if (aheadMs < SKEW_MS || clock.known || link.traits!.inProcess || this.#skewReported) return;
+    this.#skewReported = true;
+    const what = `A message on ${JSON.stringify(this.queue)} was sent ${aheadMs} ms in the future.`;
+    events.report(new NoticesError('REFUSED', `${what} Clock skew between its sender and this machine makes ttlMs wrong; synchronise them.`));
   }
 
   #renew(lease: Lease, now: number, asker: Receiver): void {
@@ -185,16 +240,19 @@ export class Holder {
         asker.fail(error);
       },
     };
-    const leaseMs = Math.max(this.#options.leaseMs, lease.extendedTo - now);
+    const leaseMs = Math.max(lease.leaseMs, Math.ceil(lease.extendedTo - now));
     this.#verdicts.add({ kind: 'renew', delivery: lease.delivery, leaseMs }, 0, receiver);
   }
 
   /** Renews at a third of the lease, so that one late renewal loses nothing. */
   #keepRenewing(): void {
-    this.#stopRenewing ??= after(
-      this.#options.leaseMs / 3,
+    if (this.#stopRenewing) return;
+    const startedAt = monotonicMs();
+    this.#stopRenewing = after(
+      this.leaseMs / 3,
       () => {
-        const now = Date.now();
+        const now = monotonicMs();
+        if (now - startedAt > this.leaseMs) this.#stallMs = Math.min(now - startedAt, LONGEST_STALL_MS);
         for (const lease of this.leases) if (!lease.judged) this.#renew(lease, now, UNHEARD);
         // One round at a time, or an outage would pile them up.
         void Promise.resolve(this.#verdicts.flushed()).then(() => {

@@ -1,6 +1,6 @@
 import type { Receiver } from '../calls/call.js';
 import { shortError, storedError } from '../message/errors.js';
-import { leaseLost, NoticesError, type Delivery, type Verdict } from '../pipe/index.js';
+import { after, leaseLost, NoticesError, reasonOf, type Delivery, type Verdict } from '../pipe/index.js';
 import type { Holder } from './holder.js';
 import { LeasedMessage } from './message.js';
 import { attemptOf } from './retry.js';
@@ -12,6 +12,7 @@ export class Lease implements Receiver {
   payload: unknown;
   /** Set once user code has the message. */
   run: Run | undefined;
+  leaseMs: number;
   /** Until when `extend` promised to keep it. */
   extendedTo = 0;
   /** `lost` covers all that ends the lease without its holder's word: a timeout, closing, another holder. */
@@ -28,11 +29,13 @@ export class Lease implements Receiver {
   #controller: AbortController | undefined;
   #abortReason: NoticesError | undefined;
   #failure: NoticesError | undefined;
+  #overdue: { error: NoticesError; cancel: (() => void) | undefined } | undefined;
 
   constructor(holder: Holder, delivery: Delivery, takenAt: number) {
     this.holder = holder;
     this.delivery = delivery;
     this.takenAt = takenAt;
+    this.leaseMs = holder.leaseMs;
   }
 
   get message(): LeasedMessage {
@@ -54,26 +57,25 @@ export class Lease implements Receiver {
     this.#settle({ kind: 'ack', delivery: this.delivery }, asker);
   }
 
-  retry(delayMs: number, asker?: Receiver, cause?: Error): void {
-    const { delivery } = this;
-    const error = cause && delivery.expiresAt !== undefined ? shortError(cause) : delivery.lastError;
-    this.#settle({ kind: 'retry', delivery, delayMs, error }, asker);
+  retry(delayMs: number, asker?: Receiver): void {
+    this.#settle({ kind: 'retry', delivery: this.delivery, delayMs, error: this.delivery.lastError }, asker);
   }
 
   bury(error: Error, asker?: Receiver, attempt = attemptOf(this.delivery)): void {
-    if (this.state === 'held') this.#announce = () => this.holder.context.events.emit('dead', { message: this.message, error });
-    const obituary = { attempt, diedAt: this.holder.context.clock.now(), error: storedError(error) };
-    this.#settle({ kind: 'bury', delivery: this.delivery, obituary }, asker);
+    if (this.state === 'held') this.#settle(this.#burial(error, attempt), asker);
+    else this.#answerLate(asker);
   }
 
   /** Ends a failed attempt by the retry policy. */
   failAttempt(error: Error): void {
-    if (this.state !== 'held') return;
-    const { events } = this.holder.context;
-    const delayMs = this.holder.policy.delayMs(attemptOf(this.delivery), error, events.report);
-    if (delayMs === undefined) return this.bury(error);
-    this.#announce = () => events.emit('retry', { message: this.message, error, delayMs });
-    this.retry(delayMs, undefined, error);
+    if (this.state === 'held') this.#settle(this.#afterFailure(error), undefined);
+  }
+
+  /** A send that its acknowledgement waited for has failed. Returns the verdict to send in its place. */
+  refuseAck(error: NoticesError, blamed: boolean): Verdict {
+    this.#failure = error;
+    for (const asker of this.#askers?.splice(0) ?? []) asker.fail(error);
+    return blamed ? this.#afterFailure(error) : { kind: 'release', delivery: this.delivery };
   }
 
   /** Hands it back with no attempt spent. */
@@ -85,28 +87,52 @@ export class Lease implements Receiver {
 
   /** Its queue was deleted. Any later verdict could bring it back as a copy, and with none a broker that pushes would wait. */
   drop(reason: NoticesError): void {
+    if (this.#overdue) this.state = 'held';
+    this.#overdue = undefined;
     if (this.state !== 'held') return;
     this.ack();
     this.state = 'lost';
     this.abort(reason);
   }
 
-  timeOut(error: NoticesError): void {
+  /** While user code is still `inUse` of a keyed message, its key stays taken, for one more lease at most. */
+  timeOut(error: NoticesError, inUse: boolean): void {
     if (this.state === 'held') {
-      this.failAttempt(error);
       this.state = 'lost';
+      const cancel = inUse && this.delivery.key !== undefined ? after(this.leaseMs, () => this.freeKey(), false) : undefined;
+      this.#overdue = { error, cancel };
+      if (!cancel) this.freeKey();
     }
     this.abort(error);
   }
 
+  /** Whether it timed out, and its verdict waits for the handler to end. */
+  get holdsKey(): boolean {
+    return this.#overdue !== undefined;
+  }
+
+  freeKey(): void {
+    if (!this.#overdue) return;
+    const { error, cancel } = this.#overdue;
+    this.#overdue = undefined;
+    cancel?.();
+    this.state = 'held';
+    this.failAttempt(error);
+    this.state = 'lost';
+  }
+
   /** Buries it if its time to live is over. */
   expire(): boolean {
-    const { expiresAt, lastError } = this.delivery;
+    const { expiresAt, createdAt, lastError } = this.delivery;
     if (expiresAt === undefined) return false;
-    const lateMs = this.holder.context.clock.now() - expiresAt;
-    if (lateMs < 0) return false;
-    const why = lastError ? ` Its last attempt failed: ${lastError.message}` : '';
-    this.bury(new NoticesError('TIMED_OUT', `The message expired (ttlMs) ${lateMs} ms before it could be handled.${why}`, { cause: lastError }));
+    const { clock, link } = this.holder.context;
+    const now = clock.now();
+    if (now < expiresAt) return false;
+    let text = `The message expired (ttlMs) ${now - expiresAt} ms before it could be handled.`;
+    if (lastError) text += ` Its last attempt failed: ${lastError.message}`;
+    else if (!clock.known && !link.traits!.inProcess)
+      text += ` If it did not wait ${now - createdAt} ms, the cause is clock skew: its sender's clock is behind this machine's.`;
+    this.bury(new NoticesError('TIMED_OUT', text, { cause: lastError }));
     return true;
   }
 
@@ -116,6 +142,7 @@ export class Lease implements Receiver {
     this.state = 'lost';
     this.holder.forget(this);
     if (!this.run) return;
+    this.run.verdictSent();
     this.run.settled();
     this.holder.context.events.report(error);
     this.abort(error);
@@ -136,18 +163,46 @@ export class Lease implements Receiver {
     this.holder.forget(this);
     if (error.code === 'LEASE_LOST') this.abort(error);
     else if (error.code === 'UNAVAILABLE' && matters) this.holder.giveUp(this.delivery);
-    if (this.#askers) for (const asker of this.#askers) asker.fail(error);
+    if (this.#askers?.length) for (const asker of this.#askers) asker.fail(error);
     else if (matters) this.holder.context.events.report(error);
   }
 
+  #burial(error: Error, attempt: number): Verdict {
+    const { events, clock } = this.holder.context;
+    this.#announce = () => events.dead({ message: this.message, error });
+    return { kind: 'bury', delivery: this.delivery, obituary: { attempt, diedAt: clock.now(), error: storedError(error) } };
+  }
+
+  #afterFailure(error: Error): Verdict {
+    const { delivery, holder } = this;
+    const { events, clock } = holder.context;
+    const attempt = attemptOf(delivery);
+    const delayMs = holder.policy.delayMs(attempt, error, events.report);
+    if (delayMs === undefined) return this.#burial(error, attempt);
+    const { expiresAt = Infinity } = delivery;
+    if (clock.now() + delayMs >= expiresAt) {
+      const text = `The message expires (ttlMs) before its next attempt. Its last attempt failed: ${reasonOf(error)}`;
+      return this.#burial(new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
+    }
+    this.#announce = () => events.emit('retry', { message: this.message, error, delayMs });
+    return { kind: 'retry', delivery, delayMs, error: expiresAt === Infinity ? undefined : shortError(error) };
+  }
+
   #settle(verdict: Verdict, asker: Receiver | undefined): void {
-    if (this.state === 'lost')
-      return asker?.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.holder.queue));
-    if (this.state === 'settled') return this.#failure ? asker?.fail(this.#failure) : asker?.succeed(undefined);
-    if (asker) (this.#askers ??= []).push(asker);
-    if (this.state === 'settling') return;
+    if (this.state !== 'held') return this.#answerLate(asker);
+    if (asker) this.#askers = [asker];
     this.state = 'settling';
     this.holder.judge(this, verdict, asker !== undefined);
     this.run?.settled();
+  }
+
+  /** For a caller who comes after the verdict was given, or the lease was lost. */
+  #answerLate(asker: Receiver | undefined): void {
+    this.freeKey();
+    if (!asker) return;
+    if (this.state === 'lost') asker.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.holder.queue));
+    else if (this.#failure) asker.fail(this.#failure);
+    else if (this.state === 'settled') asker.succeed(undefined);
+    else (this.#askers ??= []).push(asker);
   }
 }

@@ -3,7 +3,7 @@ import type { StopOptions, WorkBatchOptions } from '../api/options.js';
 import type { WorkerHealth } from '../api/running.js';
 import { Deadline } from '../calls/deadline.js';
 import type { Context } from '../context.js';
-import { Bell, callable, isThenable, NEVER, NoticesError, Pacer } from '../pipe/index.js';
+import { Bell, callable, isThenable, monotonicMs, NEVER, NoticesError, Pacer } from '../pipe/index.js';
 import type { Lease } from './lease.js';
 import { RetryPolicy, toError } from './retry.js';
 import { Runs, type Run } from './runs.js';
@@ -103,7 +103,8 @@ export class Pool {
     this.#state = 'stopping';
     this.#ended.ring();
     const handedBack = this.#supply.handBack(0, hard);
-    while (this.#active > 0 && !soft.aborted) await this.#ended.wait(Infinity, soft);
+    const busy = (): boolean => this.#active > 0 || this.#runs.all.some((run) => run.leases.some((lease) => lease.holdsKey));
+    while (busy() && !soft.aborted) await this.#ended.wait(Infinity, soft);
     const reason = new NoticesError('CLOSED', 'The worker stopped before this message was finished, so it was handed back.');
     for (const run of this.#runs.all.toSorted((a, b) => b.startedAt - a.startedAt)) {
       for (const lease of run.leases.toReversed()) {
@@ -134,6 +135,7 @@ export class Pool {
     const { traits } = this.#context.link;
     const { concurrency } = this.#settings;
     this.#fill(Date.now());
+    if (this.#state === 'stopping') this.#ended.ring();
     if (this.#supply.sources.every((source) => source.holder.leases.length === 0)) this.#runs.rest();
     if (this.#state === 'paused' && this.#settings.exclusive) for (const source of this.#supply.sources) source.standDown();
     if (this.#state !== 'running' || this.#holds > 0 || !traits) return;
@@ -147,7 +149,7 @@ export class Pool {
       if (this.#active === 0 && now - this.#progressAt > 1) this.#pacer.reset();
       const pause = this.#pacer.step(now);
       if (pause) return this.#breathe(pause);
-      const leases = this.#supply.next(now, this.#policy);
+      const leases = this.#supply.next(this.#policy);
       if (!leases) return;
       if (this.#policy.isSuspect(leases[0]!.delivery)) return void this.#isolate(leases);
       this.#supply.wary = false;
@@ -171,8 +173,12 @@ export class Pool {
     this.#active++;
     this.#context.handlers.count++;
     try {
-      const result = this.#invoke(this.#settings.batched ? leases.map((lease) => lease.message) : leases[0]!.message);
-      if (!isThenable(result)) return this.#returned(run);
+      const result = run.sends.run(this.#invoke, this.#settings.batched ? leases.map((lease) => lease.message) : leases[0]!.message);
+      if (!isThenable(result)) {
+        if (!this.#settings.autoAck) run.goesOn();
+        return this.#returned(run);
+      }
+      run.goesOn();
       result.then(
         () => this.#fill(this.#returned(run)),
         (thrown: unknown) => this.#fill(this.#threw(run, thrown)),
@@ -184,7 +190,8 @@ export class Pool {
   }
 
   #returned(run: Run): number {
-    if (this.#settings.autoAck) for (const lease of run.leases) lease.ack();
+    if (!run.inHandler) for (const lease of run.leases) lease.freeKey();
+    else if (this.#settings.autoAck) for (const lease of run.leases) lease.ack();
     return this.#leave(run, 'handled');
   }
 
@@ -192,7 +199,10 @@ export class Pool {
     const error = toError(thrown);
     // With its verdicts already given, nothing else would show this error.
     if (run.inHandler && run.leases.every((lease) => lease.state !== 'held' && lease.state !== 'lost')) this.#context.events.report(error);
-    for (const lease of run.leases) lease.failAttempt(error);
+    for (const lease of run.leases) {
+      lease.freeKey();
+      lease.failAttempt(error);
+    }
     return this.#leave(run, 'failed');
   }
 
@@ -206,7 +216,7 @@ export class Pool {
     if (outcome === 'handled') this.#handled += run.leases.length;
     else if (outcome) this.#failed += run.leases.length;
     this.#progressAt = now;
-    this.#supply.readAhead.handled(run.leases.length, now - run.startedAt);
+    this.#supply.readAhead.handled(run.leases.length, Math.max(0, now - run.startedAt));
     if (this.#ended.waiting > 0) this.#ended.ring();
     this.#schedule();
     return now;
@@ -216,8 +226,8 @@ export class Pool {
   async #isolate(leases: Lease[]): Promise<void> {
     const alone = async (): Promise<void> => {
       // A stuck handler must not stop the whole worker.
-      const until = Date.now() + this.#settings.leaseMs;
-      while (this.#active > 0 && this.#state !== 'stopping' && Date.now() < until) await this.#ended.wait(until - Date.now());
+      const until = monotonicMs() + this.#settings.leaseMs;
+      while (this.#active > 0 && this.#state !== 'stopping' && monotonicMs() < until) await this.#ended.wait(until - monotonicMs());
       for (const { holder } of this.#supply.sources) await holder.flushed();
     };
     this.#holds++;

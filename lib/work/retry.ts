@@ -1,12 +1,12 @@
 import type { WorkOptions } from '../api/options.js';
-import { duration, NoticesError, reasonOf, type Stored } from '../pipe/index.js';
+import { duration, isError, isThenable, NoticesError, reasonOf, type Stored } from '../pipe/index.js';
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
 
 export const attemptOf = (stored: Stored): number => stored.failures + stored.crashes + 1;
 
-export const toError = (thrown: unknown): Error => (thrown instanceof Error ? thrown : new Error(reasonOf(thrown), { cause: thrown }));
+export const toError = (thrown: unknown): Error => (isError(thrown) ? thrown : new Error(reasonOf(thrown), { cause: thrown }));
 
 const doubling = (attempt: number): number =>
   Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (0.8 + Math.random() * 0.4), LONGEST_BACKOFF_MS);
@@ -42,6 +42,10 @@ export class RetryPolicy {
     if (attempt >= this.#attempts) return undefined;
     try {
       const ms = typeof this.#backoff === 'number' ? this.#backoff : this.#backoff(attempt, error);
+      if (isThenable(ms)) {
+        ms.then(undefined, report);
+        throw new NoticesError('INVALID_ARGUMENT', 'backoffMs must return a number at once, not a promise, so the default was used.');
+      }
       duration(ms, 'The result of backoffMs');
       return Math.ceil(ms);
     } catch (thrown) {

@@ -1,35 +1,60 @@
 import { after, NoticesError } from '../pipe/index.js';
+import { HandlerSends } from '../send/open-sends.js';
 import type { Lease } from './lease.js';
 import { Roster } from './roster.js';
 
 export const TIMEOUT_MS = 15 * 60_000;
-// Deadlines this close share one look through the list.
-const GRAIN_MS = 5;
+
+/** One timer for the runs that started in the same millisecond. Timers, unlike the time of day, never jump. */
+interface Timeout {
+  readonly startedAt: number;
+  readonly runs: Run[];
+  /** How many of them have not ended. */
+  open: number;
+  readonly cancel: () => void;
+}
 
 /** User code's turn with one message or batch. It lasts until the handler has ended and every message has a verdict. */
 export class Run {
   place = -1;
-  deadline: number;
   inHandler = false;
+  timeout: Timeout | undefined;
+  /** The timers of `extend` calls that have time left. */
+  extensions: Set<() => void> | undefined;
   readonly leases: readonly Lease[];
   readonly startedAt: number;
-  /** How many sends the instance had made when it began. */
-  readonly sendsBefore: number;
+  readonly sends: HandlerSends;
   readonly #runs: Runs;
   #unsettled: number;
+  #unsent: number;
 
   constructor(runs: Runs, leases: readonly Lease[], now: number) {
     this.#runs = runs;
     this.leases = leases;
     this.startedAt = now;
-    this.deadline = now + runs.timeoutMs;
-    this.sendsBefore = leases[0]!.holder.context.outbox.added;
-    this.#unsettled = leases.length;
+    this.sends = new HandlerSends(leases[0]!.holder.context.link);
+    this.#unsettled = this.#unsent = leases.length;
     for (const lease of leases) lease.run = this;
+  }
+
+  /** Call it unless the run is over by the time that its handler first returns. */
+  goesOn(): void {
+    if (this.place < 0) return;
+    this.sends.goesOn();
+    this.#runs.time(this);
+  }
+
+  extend(ms: number): void {
+    this.#runs.extend(this, ms);
   }
 
   settled(): void {
     if (--this.#unsettled === 0 && !this.inHandler) this.#runs.end(this);
+  }
+
+  /** One message's verdict no longer waits for the handler's sends. */
+  verdictSent(): void {
+    if (--this.#unsent === 0) this.sends.end();
   }
 
   leaveHandler(): void {
@@ -38,16 +63,16 @@ export class Run {
   }
 }
 
-/** The runs of one worker or one queue's `dequeue`, timed out by a single timer. */
+/** The runs of one worker or one queue's `dequeue`, and their timeouts. */
 export class Runs {
-  readonly timeoutMs: number;
+  readonly #timeoutMs: number;
   readonly #roster = new Roster<Run>();
   readonly #timedOut: ((run: Run) => void) | undefined;
-  #cancel: (() => void) | undefined;
+  #latest: Timeout | undefined;
 
-  /** Without `timedOut` no handler is waiting on the timer, so it does not keep the process alive. */
+  /** Without `timedOut` no handler is waiting on the timers, so they do not keep the process alive. */
   constructor(timeoutMs: number, timedOut?: (run: Run) => void) {
-    this.timeoutMs = timeoutMs;
+    this.#timeoutMs = timeoutMs;
     this.#timedOut = timedOut;
   }
 
@@ -58,39 +83,65 @@ export class Runs {
   start(leases: readonly Lease[], now: number): Run {
     const run = new Run(this, leases, now);
     this.#roster.add(run);
-    // Deadlines only move later, so a timer that is set is early enough.
-    if (!this.#cancel) this.#arm(this.timeoutMs);
     return run;
+  }
+
+  time(run: Run): void {
+    if (this.#latest?.startedAt !== run.startedAt) {
+      this.rest();
+      const timeout: Timeout = { startedAt: run.startedAt, runs: [], open: 0, cancel: this.#after(this.#timeoutMs, () => this.#fire(timeout)) };
+      this.#latest = timeout;
+    }
+    // Those that have ended need no timeout, and must not be kept in memory beside one that is stuck.
+    if (this.#latest.open === 0) this.#latest.runs.length = 0;
+    this.#latest.runs.push(run);
+    this.#latest.open++;
+    run.timeout = this.#latest;
+  }
+
+  extend(run: Run, ms: number): void {
+    const cancel = this.#after(ms, () => {
+      run.extensions!.delete(cancel);
+      this.#expire(run);
+    });
+    (run.extensions ??= new Set()).add(cancel);
   }
 
   end(run: Run): void {
     this.#roster.delete(run);
+    if (run.extensions) for (const cancel of run.extensions) cancel();
+    const { timeout } = run;
+    run.timeout = undefined;
+    if (timeout && --timeout.open === 0 && timeout !== this.#latest) timeout.cancel();
   }
 
-  /** Stops the timer if there is nothing to time. Left to the owner, as doing it for each run would cost a timer each. */
+  /** Stops the latest timer if it has nothing to time. Left to the owner, as doing it for each run would cost a timer each. */
   rest(): void {
-    if (this.all.length > 0) return;
-    this.#cancel?.();
-    this.#cancel = undefined;
+    if (this.#latest?.open === 0) this.#latest.cancel();
+    this.#latest = undefined;
   }
 
-  #arm(ms: number): void {
-    this.#cancel = after(ms, () => this.#expire(), this.#timedOut !== undefined);
+  #after(ms: number, callback: () => void): () => void {
+    return after(ms, callback, this.#timedOut !== undefined);
   }
 
-  #expire(): void {
-    const now = Date.now();
-    for (const run of this.all.filter((each) => each.deadline <= now)) {
-      const error = new NoticesError(
-        'TIMED_OUT',
-        `The message was not finished in time (timeoutMs is ${this.timeoutMs}). Raise that, or call extend().`,
-      );
-      for (const lease of run.leases) lease.timeOut(error);
-      this.#timedOut?.(run);
+  #fire(timeout: Timeout): void {
+    if (timeout === this.#latest) this.#latest = undefined;
+    for (const run of timeout.runs) {
+      run.timeout = undefined;
+      this.#expire(run);
     }
-    this.#cancel?.();
-    this.#cancel = undefined;
-    const next = this.all.reduce((earliest, run) => Math.min(earliest, run.deadline), now + this.timeoutMs);
-    if (this.all.length > 0) this.#arm(Math.max(next - now, GRAIN_MS));
+  }
+
+  #expire(run: Run): void {
+    if (run.place < 0 || run.timeout || run.extensions?.size) return;
+    const error = new NoticesError(
+      'TIMED_OUT',
+      `The message was not finished in time (timeoutMs is ${this.#timeoutMs}). Raise that, or call extend().`,
+    );
+    // What `dequeue` gave out is in use until its caller settles it.
+    const inUse = run.inHandler || !this.#timedOut;
+    for (const lease of run.leases) lease.timeOut(error, inUse);
+    this.#timedOut?.(run);
   }
 }

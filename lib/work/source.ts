@@ -1,5 +1,5 @@
 import { Activity } from '../calls/activity.js';
-import { asNoticesError, Deque, until, type NoticesError, type Traits } from '../pipe/index.js';
+import { asNoticesError, Deque, monotonicMs, until, type NoticesError, type Traits } from '../pipe/index.js';
 import { releaseAll, type Holder } from './holder.js';
 import type { Lease } from './lease.js';
 import type { ReadAhead } from './read-ahead.js';
@@ -48,11 +48,11 @@ export class Source {
     try {
       assertSupported(this.#settings, traits);
       if (capacity !== this.#capacity) void this.#resize(capacity);
-      const startedAt = Date.now();
+      const startedAt = monotonicMs();
       const deliveries = await holder.consumer.take(max, waitMs, signal);
       const bytesBefore = holder.bytes;
       const admitted = holder.admit(deliveries);
-      if (deliveries.length > 0) this.#readAhead.took(deliveries.length, holder.bytes - bytesBefore, Date.now() - startedAt, traits);
+      if (deliveries.length > 0) this.#readAhead.took(deliveries.length, holder.bytes - bytesBefore, monotonicMs() - startedAt, traits);
       for (const lease of Array.isArray(admitted) ? admitted : await admitted) this.buffer.push(lease);
       this.dry = deliveries.length === 0;
       this.error = undefined;

@@ -1,5 +1,5 @@
 import type { Context } from '../context.js';
-import { after, NEVER, type Traits } from '../pipe/index.js';
+import { after, monotonicMs, NEVER, type Traits } from '../pipe/index.js';
 import { Holder } from './holder.js';
 import type { Lease } from './lease.js';
 import { ReadAhead } from './read-ahead.js';
@@ -37,11 +37,11 @@ export class Supply {
   }
 
   /** The next message or batch to start, if there is one. */
-  next(now: number, policy: RetryPolicy): Lease[] | undefined {
+  next(policy: RetryPolicy): Lease[] | undefined {
     const { size, waitMs } = this.#settings;
     for (const { buffer, dry } of this.sources) {
       const leases: Lease[] = [];
-      const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - now : 0;
+      const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - monotonicMs() : 0;
       if (fillMs > 0 && !this.wary) {
         this.#wakeIn(fillMs);
       } else {
@@ -118,7 +118,7 @@ export class Supply {
     const { concurrency, size, waitMs } = this.#settings;
     const inspect = (): void => {
       this.#stopWatching = undefined;
-      const since = Date.now() - this.readAhead.patienceMs - waitMs;
+      const since = monotonicMs() - this.readAhead.patienceMs - waitMs;
       for (const source of this.sources) {
         if (source.buffer.length === 0 || source.busy) continue;
         if (source.buffer.at(0)!.takenAt > since) {

@@ -157,7 +157,7 @@ describe('an outage', () => {
     const { pipe, notices } = await outage();
     pipe.goDown();
     const unsent = notices.queue('jobs', 1).catch((error) => error);
-    await notices.close({ timeoutMs: 50 });
+    await failure(notices.close({ timeoutMs: 50 }), 'CLOSED');
     expect(await unsent).to.include({ code: 'CLOSED', mayBeStored: false });
   });
 

@@ -7,7 +7,7 @@ export { aborted, eventually, failure, Gate, Log, range } from '../../lib/testin
 /** Call it in a `describe`. Gives a maker of instances, each on a new memory pipe unless told otherwise, and closed after the test. */
 export function useInstances(): (options?: NoticesOptions) => Notices {
   const opened: Notices[] = [];
-  afterEach(() => Promise.all(opened.splice(0).map((notices) => notices.close({ timeoutMs: 200 }))));
+  afterEach(() => Promise.allSettled(opened.splice(0).map((notices) => notices.close({ timeoutMs: 200 }))));
   return (options = {}) => {
     const notices: Notices = createNotices(options.url ? options : { pipe: new MemoryPipe(), ...options });
     opened.push(notices);

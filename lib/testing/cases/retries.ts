@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import type { Message } from '../../index.js';
+import type { Message, Worker } from '../../index.js';
 import { sleep, type NoticesError } from '../../pipe/index.js';
-import { test, type Case } from '../trial.js';
-import { aborted, assertSameItems, Log } from '../waiting.js';
+import { test, testIf, type Case } from '../trial.js';
+import { aborted, assertSameItems, failure, Log } from '../waiting.js';
 
 export const retries: Case[] = [
   test('retries a throw until its attempts are spent, then keeps the last error', async (t) => {
@@ -99,4 +99,85 @@ export const retries: Case[] = [
     const again = await t.takeOne(t.open(), 'jobs');
     assert.deepEqual([again.id, again.attempt, forgotten.signal.aborted], [forgotten.id, 2, true]);
   }),
+
+  test("keeps an error's name, numeric code and causes on its dead letter", async (t) => {
+    const notices = t.open();
+    const root = Object.assign(new RangeError('no such row'), { code: 'E_ROW' });
+    const thrown = Object.assign(new TypeError('cannot bill', { cause: new Error('lookup failed', { cause: root }) }), { code: 11000 });
+    await notices.queue('jobs', 1);
+    notices.work('jobs', () => Promise.reject(thrown), { attempts: 1 });
+    const { stack, ...error } = (await t.dead(notices, 'jobs', 1))[0]!.error;
+    const cause = { name: 'Error', message: 'lookup failed', cause: { name: 'RangeError', message: 'no such row', code: 'E_ROW' } };
+    assert.deepEqual(error, { name: 'TypeError', message: 'cannot bill', code: 11000, cause });
+    assert.match(stack!, /cannot bill/);
+  }),
+
+  test('refuses a message that would expire before it is due', async (t) => {
+    const notices = t.open();
+    await failure(notices.queue('jobs', 1, { delayMs: 2000, ttlMs: 1000 }), 'INVALID_ARGUMENT');
+    await failure(notices.queueMany('jobs', [1], { delayMs: 2000, ttlMs: 2000 }), 'INVALID_ARGUMENT');
+  }),
+
+  test("keeps the handler's error when a message would expire during its backoff", async (t) => {
+    const notices = t.open();
+    await notices.queue('jobs', 1, { ttlMs: 60_000 });
+    notices.work('jobs', () => assert.fail('card declined'), { backoffMs: 120_000 });
+    const { error } = (await t.dead(notices, 'jobs', 1))[0]!;
+    assert.deepEqual([error.code, error.cause?.message], ['TIMED_OUT', 'card declined']);
+  }),
+
+  test("keeps the handler's error when a message expires while it waits for its retry", async (t) => {
+    const [first, second] = [t.open(), t.open()];
+    const retried = new Log<Message>();
+    first.on('retry', ({ message }) => retried.add(message));
+    const worker: Worker = first.work('jobs', () => (worker.pause(), assert.fail('card declined')), { backoffMs: 0 });
+    await first.queue('jobs', 'warm-up');
+    await retried.first();
+    await t.assertHolds(second, 'jobs', ['warm-up']);
+    worker.resume();
+    await first.queue('jobs', 'late', { ttlMs: 3000 });
+    await sleep((await retried.reach(2))[1]!.expiresAt()!.getTime() - Date.now() + 50);
+    second.work('jobs', () => {});
+    const { error } = (await t.dead(second, 'jobs', 1))[0]!;
+    assert.deepEqual([error.code, error.cause?.message], ['TIMED_OUT', 'card declined']);
+  }),
+
+  test('lets the caller of dequeue set the attempts', async (t) => {
+    const notices = t.open();
+    await notices.queue('jobs', 1);
+    await aborted((await t.takeOne(notices, 'jobs', { attempts: 1, timeoutMs: 20 })).signal);
+    assert.equal((await t.dead(notices, 'jobs', 1))[0]!.error.code, 'TIMED_OUT');
+  }),
+
+  testIf(
+    (traits) => traits.keys,
+    'holds the key of a handler that timed out until it ends',
+    async (t) => {
+      const notices = t.open();
+      const events = new Log();
+      await notices.queueMany(t.keyedQueue, ['slow', 'next'], { key: 'a' });
+      const handler = async (message: Message): Promise<void> => {
+        events.add(message.payload());
+        if (message.payload() !== 'slow') return;
+        await aborted(message.signal);
+        await sleep(500);
+        events.add('slow ended');
+      };
+      notices.work(t.keyedQueue, handler, { timeoutMs: 20, attempts: 1, concurrency: 2 });
+      assert.deepEqual(await events.reach(3), ['slow', 'slow ended', 'next']);
+    },
+  ),
+
+  testIf(
+    (traits) => traits.keys,
+    'frees the key of a handler that never ends, one lease after its timeout',
+    async (t) => {
+      const notices = t.open();
+      const [started, gate] = [new Log(), t.gate()];
+      await notices.queueMany(t.keyedQueue, ['stuck', 'next'], { key: 'a' });
+      const handler = (message: Message): unknown => (started.handler(message), message.payload() === 'stuck' && gate.opened);
+      notices.work(t.keyedQueue, handler, { timeoutMs: 20, attempts: 1, leaseMs: 2000 });
+      assert.deepEqual(await started.reach(2), ['stuck', 'next']);
+    },
+  ),
 ];
