@@ -7,7 +7,7 @@ import { noStreams } from './picker.js';
 import type { Settings } from './settings.js';
 import { canReturnTo, type Queue } from './topology.js';
 import { withTray, type Tray } from './tray.js';
-import { fingerprint, limitAge, obituaryOf, storedOf, type Change } from './wire.js';
+import { fingerprint, limitAge, obituaryOf, storedOf, unchanged, type Change } from './wire.js';
 
 const CHUNK = 1000;
 // The most message bytes that one call keeps in memory.
@@ -52,7 +52,7 @@ export class Browser {
     const seen = await this.#open(name, this.#broker.topology.helper('dead', name), (tray, ledger) =>
       this.#page(tray, ledger, 'dead', page, true),
     );
-    return seen?.map(({ message, stored }) => ({ ...stored, ...obituaryOf(message, stored) })) ?? [];
+    return seen?.map(({ message, stored }) => Object.assign(stored, obituaryOf(message, stored))) ?? [];
   }
 
   /** Redrives or deletes dead letters. */
@@ -153,7 +153,7 @@ export class Browser {
     await tray.fetch(length, false, (message) => all.push(this.#see(message)));
     await ledger.study();
     for (const { stored, message } of all) stored.crashes += ledger.crashesOf(markOf(message));
-    await this.#move(tray, queue, all, ({ failures, crashes }) => ({ failures, crashes }));
+    await this.#move(tray, queue, all, unchanged);
     return all.slice(offset, offset + limit);
   }
 

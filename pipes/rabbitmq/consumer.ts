@@ -9,12 +9,16 @@ import type { Link } from './link.js';
 import { Picker } from './picker.js';
 import type { Failure } from './publisher.js';
 import type { Settings } from './settings.js';
+import type { Queue } from './topology.js';
 import { limitAge } from './wire.js';
 
 // A message whose copy the broker refuses is handed back after this pause, so as not to make a busy loop.
 const REFUSED_PAUSE_MS = 1000;
 
 type Verdicts = readonly Verdict<Taken>[];
+
+const hasDeadLetterExchange = ({ options }: Queue): boolean =>
+  (options.deadLetterExchange ?? options.arguments?.['x-dead-letter-exchange']) !== undefined;
 
 /** Gives deliveries their attempt count, and carries out their verdicts. */
 export class RabbitMQConsumer implements Consumer<Taken> {
@@ -98,8 +102,9 @@ export class RabbitMQConsumer implements Consumer<Taken> {
       const { delivery } = verdict;
       if (verdict.kind === 'bury')
         return publisher.copy(topology.helper('dead', this.#name), delivery.message, delivery, { obituary: verdict.obituary });
-      const change = { failures: delivery.failures + 1, crashes: delivery.crashes };
-      return publisher.copy(this.#intake.queue, delivery.message, delivery, change, verdict.kind === 'retry' ? verdict.delayMs : 0);
+      const { delayMs, error } = verdict as Extract<Verdict, { kind: 'retry' }>;
+      const change = { failures: delivery.failures + 1, crashes: delivery.crashes, lastError: error };
+      return publisher.copy(this.#intake.queue, delivery.message, delivery, change, delayMs);
     });
     // The broker may have dropped the link while a handler blocked the event loop, and given these to another.
     const trays = traysOf(fresh.map(({ delivery }) => delivery));
@@ -137,13 +142,17 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   async #finish(verdicts: Verdicts): Promise<Failure[]> {
     const acks: Taken[] = [];
     const releases: Taken[] = [];
+    const rejects: Taken[] = [];
     const held = verdicts.map(({ kind, delivery }) => {
       if (!delivery.tray.holds(delivery.message)) return false;
       // A delivery is ours for as long as its channel lives, so a renewal has nothing to send.
-      if (kind !== 'renew') (kind === 'release' ? releases : acks).push(delivery);
+      if (kind === 'bury' && hasDeadLetterExchange(this.#intake.queue)) rejects.push(delivery);
+      else if (kind !== 'renew') (kind === 'release' ? releases : acks).push(delivery);
       return true;
     });
-    const [unacked, unreleased] = await Promise.all([this.#intake.ack(acks), this.#intake.release(releases)]);
+    const intake = this.#intake;
+    const [unacked, unrejected, unreleased] = await Promise.all([intake.ack(acks), intake.ack(rejects, true), intake.release(releases)]);
+    unacked.push(...unrejected);
     const failures: Failure[] = [];
     verdicts.forEach(({ kind, delivery }, index) => {
       const done = held[index] && (kind === 'renew' || !(kind === 'release' ? unreleased : unacked).includes(delivery.tray));

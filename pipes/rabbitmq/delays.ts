@@ -90,7 +90,7 @@ export class Delays {
       if (tier > 0) await channel.assertExchange(below, 'headers');
       await channel.bindExchange(below, name, '', { 'x-match': 'all', [WAIT + tier]: false });
     };
-    return this.#once(`rung ${name}`, () => this.#link.use(declare));
+    return this.#once(`rung\n${name}`, () => this.#link.use(declare));
   }
 
   #declareTier(tier: number): Promise<void> {

@@ -46,7 +46,9 @@ export function ifForbidden(thrown: unknown): undefined {
 }
 
 export function connectFault(address: string, vhost: string, thrown: unknown): NoticesError {
-  const reason = brokerReason(thrown instanceof AggregateError ? thrown.errors[0] : thrown);
+  // By shape, since under Jest Node's own errors come from another realm.
+  const { errors } = Object(thrown) as { errors?: unknown };
+  const reason = brokerReason(Array.isArray(errors) ? errors[0] : thrown);
   if (/ACCESS.REFUSED|SASL mechanism/.test(reason)) return loginRefused('RabbitMQ', address, reason);
   const refused = (what: string): NoticesError =>
     new NoticesError('REFUSED', `RabbitMQ at ${address} ${what}`, { cause: new Error(reason) });

@@ -1,6 +1,7 @@
 import type { Options } from 'amqplib';
 import { ACCESS_REFUSED, replyCode } from './faults.js';
 import type { Flush } from './flush.js';
+import { assertArgumentsFit } from './frames.js';
 import { ignore, type Link } from './link.js';
 import type { Locks } from './locks.js';
 import { measure } from './measure.js';
@@ -36,6 +37,7 @@ export class Founder {
   /** `familiar` says that this instance has used the queue lately. */
   async assert({ name, options }: Queue, familiar: boolean): Promise<void> {
     const link = this.#link;
+    assertArgumentsFit(options, link.frameMax, 'declare');
     const declare = (): Promise<void> => link.use((channel) => channel.assertQueue(name, options)).then(ignore);
     if (options.arguments?.['x-queue-type'] !== 'quorum') return declare().then(this.#flush);
     const found = await measure(link, name);

@@ -32,6 +32,7 @@ export class RabbitMQPipe implements Pipe {
       peek: true,
       queues: this.#config.management !== undefined,
       requeueExpired: false,
+      amqp: true,
     };
   }
 

@@ -3,11 +3,13 @@ import { NoticesError, type ConsumeOptions, type Delivery } from '../../lib/pipe
 import type { Broker } from './broker.js';
 import { Cursor } from './cursor.js';
 import { fault } from './faults.js';
+import { assertArgumentsFit } from './frames.js';
 import { Ledger, markOf, type Mark } from './ledger.js';
 import { ignore, type Link } from './link.js';
-import { canReturnTo, type Queue, type Shape } from './topology.js';
+import { workOptions, type WorkOptions } from './options.js';
+import { canReturnTo, needsClassic, type Queue, type Shape } from './topology.js';
 import { Tray } from './tray.js';
-import { storedOf, writtenCrashes } from './wire.js';
+import { storedOf, unchanged, writtenCrashes } from './wire.js';
 
 // For each acknowledgement the broker walks its channel's unsettled deliveries, from the oldest.
 const CROWDED = 2000;
@@ -56,6 +58,10 @@ export class Intake {
   #releases: Taken[] = [];
   #cursor: Cursor | undefined;
   #closed = false;
+  /** The worker's `amqp` option, or what is wrong with it, which each take then reports. */
+  readonly #own: WorkOptions | undefined;
+  readonly #badOption: unknown;
+  readonly #stopPreferring: (() => void) | undefined;
 
   constructor(broker: Broker, link: Link, name: string, terms: ConsumeOptions) {
     this.#broker = broker;
@@ -63,6 +69,12 @@ export class Intake {
     this.link = link;
     this.name = name;
     this.ledger = new Ledger(broker, name);
+    try {
+      this.#own = terms.amqp && workOptions(terms.amqp, name);
+    } catch (thrown) {
+      this.#badOption = thrown;
+    }
+    this.#stopPreferring = this.#own?.declare && broker.topology.prefer(name, this.#own.declare);
   }
 
   get queue(): Queue {
@@ -70,7 +82,7 @@ export class Intake {
   }
 
   get options(): Options.Consume {
-    const options = this.#broker.config.consume(this.name);
+    const options = { ...this.#broker.config.consume(this.name), ...this.#own?.consume };
     const next = this.#cursor?.next;
     return next === undefined
       ? options
@@ -92,7 +104,6 @@ export class Intake {
   receive(tray: Tray, message: Message): Taken {
     const taken = storedOf(message, this.#broker.topology.exchanges) as Taken;
     taken.tray = tray;
-    taken.message = message;
     taken.serial = this.#received++;
     this.#cursor?.received(message);
     return taken;
@@ -111,14 +122,18 @@ export class Intake {
     return result;
   }
 
-  /** Resolves with the trays whose acknowledgements the broker may not have. All must be held. */
-  async ack(taken: readonly Taken[]): Promise<Tray[]> {
+  /**
+   * Resolves with the trays whose acknowledgements the broker may not have. All must be held.
+   * With `reject` they leave the queue all the same, but through its dead-letter exchange.
+   */
+  async ack(taken: readonly Taken[], reject = false): Promise<Tray[]> {
     const failed: Tray[] = [];
     if (taken.length === 0) return failed;
     while (this.frozen) await this.frozen;
     const ackOn = async (tray: Tray): Promise<void> => {
       const own = taken.filter((each) => each.tray === tray);
-      tray.ack(own.map(tagOf));
+      if (reject) tray.reject(own.map(tagOf));
+      else tray.ack(own.map(tagOf));
       if (this.#cursor) for (const { message } of own) this.#cursor.settled(message);
       const synced = tray.sync();
       this.onChange();
@@ -164,7 +179,7 @@ export class Intake {
   /** Sends copies to the back of the queue, and acknowledges those that were stored. The rest stay held. */
   async replace(taken: readonly Taken[]): Promise<void> {
     const { publisher } = this.#broker;
-    const parcels = taken.map((each) => publisher.copy(this.queue, each.message, each, { failures: each.failures, crashes: each.crashes }));
+    const parcels = taken.map((each) => publisher.copy(this.queue, each.message, each, unchanged(each)));
     const failures = await publisher.unlessBlocked(publisher.send(parcels)).catch(() => undefined);
     const failed = new Set(failures?.map(({ index }) => index));
     if (failures) await this.ack(taken.filter((each, index) => !failed.has(index) && isHeld(each)));
@@ -172,6 +187,7 @@ export class Intake {
 
   async close(): Promise<void> {
     this.#closed = true;
+    this.#stopPreferring?.();
     await this.#opening?.catch(ignore);
     await this.inTurn(() => Promise.all([this.tray, ...this.#aside].map(async (tray) => tray?.close())));
   }
@@ -180,7 +196,10 @@ export class Intake {
     const { topology, host, closing } = this.#broker;
     const { queue } = this;
     await this.link.tried(closing);
+    if (this.#badOption) throw this.#badOption;
+    assertArgumentsFit(this.options, this.link.frameMax, 'consume');
     this.shape = await topology.declare(queue);
+    this.#warnOfMismatch();
     this.#cursor = this.shape.kind === 'stream' ? (cursors.get(this.#terms) ?? new Cursor()) : undefined;
     if (this.#cursor) cursors.set(this.#terms, this.#cursor);
     else cursors.delete(this.#terms);
@@ -195,6 +214,16 @@ export class Intake {
     });
     this.tray.guarded = this.shape.kind !== 'classic' && this.link.version.startsWith('3.');
     return this.tray;
+  }
+
+  /** A worker that asks for priorities, say, must not go without them in silence. Our own defaults are no such request. */
+  #warnOfMismatch(): void {
+    const [declare, { mismatch, kind }] = [this.#own?.declare, this.shape];
+    if (!declare || !mismatch) return;
+    const aboutDefaults = /arg 'x-(queue-type|delivery-limit|overflow)'/.test(mismatch);
+    if (aboutDefaults && (kind === 'classic' || !needsClassic(declare))) return;
+    const what = `Queue ${JSON.stringify(this.name)} exists with other options than amqp.declare, and is used as it is (${mismatch})`;
+    this.#broker.host.warn(new NoticesError('REFUSED', `${what}. To change them, delete the queue.`));
   }
 }
 

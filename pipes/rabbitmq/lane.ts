@@ -1,7 +1,8 @@
 import type { ConfirmChannel, Message } from 'amqplib';
 import { NoticesError, reasonOf } from '../../lib/pipe/index.js';
 import { ACCESS_REFUSED, brokerReason, fault, replyCode } from './faults.js';
-import { slimmed, type Properties } from './wire.js';
+import { COPY_BYTES, sizeOf, slimmed, withShortErrors } from './frames.js';
+import { hasOnlyStamp, type Properties } from './wire.js';
 
 export interface Publishing {
   exchange: string;
@@ -23,10 +24,12 @@ export class Lane {
   readonly #channel: ConfirmChannel;
   /** For each returned message, how many had been published by then. A later one with its id is another try. */
   readonly #returned = new Map<string, number>();
+  readonly #frameMax: number;
   #published = 0;
   #answered = 0;
 
-  constructor(channel: ConfirmChannel, onClose: (lane: Lane) => void) {
+  constructor(channel: ConfirmChannel, frameMax: number, onClose: (lane: Lane) => void) {
+    this.#frameMax = frameMax;
     this.#channel = channel;
     channel.on('error', (error) => (this.error = error));
     channel.on('return', ({ fields, properties }: Message) =>
@@ -39,23 +42,33 @@ export class Lane {
     });
   }
 
-  publish(item: Publishing, done: (mishap: Mishap | undefined) => void): void {
+  /** A copy that cannot be sent whole is tried twice more, each time with less. */
+  publish(item: Publishing, done: (mishap: Mishap | undefined) => void, tries = 0): void {
     if (!this.open) return done(new NoticesError('UNAVAILABLE', 'The channel to RabbitMQ was closed.'));
     const position = this.#published + 1;
     try {
+      if (!hasOnlyStamp(item.properties.headers)) this.#assertFits(item);
       this.#channel.publish(item.exchange, item.routingKey, item.body, item.properties, (error) =>
         done(this.#answer(item, position, error)),
       );
       this.#published++;
     } catch (thrown) {
       if ((thrown as Error).name === 'IllegalOperationError') return done(fault(thrown));
-      if (item.copy) return this.publish({ ...item, properties: slimmed(item.properties), copy: false }, done);
+      if (item.copy && tries < 2) {
+        const properties = tries === 0 ? withShortErrors(item.properties) : slimmed(item.properties, this.#frameMax);
+        return this.publish({ ...item, properties }, done, tries + 1);
+      }
       done(
         new NoticesError('TOO_LARGE', `AMQP cannot carry the message's headers or properties (${reasonOf(thrown)}). Shorten them.`, {
           cause: thrown,
         }),
       );
     }
+  }
+
+  #assertFits({ properties, copy }: Publishing): void {
+    const [size, most] = [sizeOf(properties), this.#frameMax - (copy ? 0 : COPY_BYTES)];
+    if (size > most) throw new RangeError(`they take about ${size} bytes, and a frameMax of ${this.#frameMax} leaves room for ${most}`);
   }
 
   #answer(item: Publishing, position: number, error: unknown): Mishap | undefined {

@@ -68,6 +68,11 @@ export class Link {
     return String(this.model?.connection.serverProperties.version);
   }
 
+  /** The largest frame, in bytes, as agreed with the broker. */
+  get frameMax(): number {
+    return (this.model?.connection as { frameMax?: number } | undefined)?.frameMax || Infinity;
+  }
+
   /** Waits for the first try to end. */
   async tried(signal: AbortSignal): Promise<void> {
     if (!this.model && !this.error) await this.changed.wait(Infinity, signal);

@@ -32,6 +32,11 @@ export interface RabbitMQOptions {
   publish?: PerQueue<PublishOptions> | undefined;
 }
 
+export interface WorkOptions {
+  declare: DeclareOptions | undefined;
+  consume: ConsumeOptions;
+}
+
 export interface Node {
   /** Host and port: safe to show. */
   address: string;
@@ -83,22 +88,17 @@ const DECLARE = {
   queueMode: short,
 };
 const CONSUME = { arguments: table, priority: rule('an integer', Number.isSafeInteger) };
-const PUBLISH = {
-  appId: short,
-  correlationId: short,
-  persistent: boolean,
-  priority: upTo(255),
-  replyTo: short,
-  type: short,
-  userId: short,
-};
+const SEND = { appId: short, correlationId: short, priority: upTo(255), replyTo: short, type: short };
+const PUBLISH = { ...SEND, persistent: boolean, userId: short };
 const TUNING = { heartbeat: upTo(65_535), frameMax: upTo(2 ** 31), channelMax: upTo(65_535) };
 
+function withoutUndefined<T extends object>(options: T | undefined, checks: Record<string, Check>, owner: string): T {
+  checkOptions(options, checks, owner);
+  return Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined)) as T;
+}
+
 function resolver<T extends object>(given: PerQueue<T> | undefined, checks: Record<string, Check>, owner: string): (name: string) => T {
-  const checked = (options: T | undefined): T => {
-    checkOptions(options, checks, `RabbitMQPipe's ${owner}`);
-    return Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined)) as T;
-  };
+  const checked = (options: T | undefined): T => withoutUndefined(options, checks, owner);
   if (typeof given !== 'function') {
     const fixed = checked(given);
     return () => fixed;
@@ -109,6 +109,18 @@ function resolver<T extends object>(given: PerQueue<T> | undefined, checks: Reco
     } catch (thrown) {
       throw asNoticesError(thrown, 'INVALID_ARGUMENT');
     }
+  };
+}
+
+/** Checks the `amqp` option of one send. */
+export const sendOptions = (amqp: object): PublishOptions => withoutUndefined(amqp, SEND, 'amqp');
+
+/** Checks the `amqp` option of one worker, and gives what it says for this queue. */
+export function workOptions(amqp: Pick<RabbitMQOptions, 'declare' | 'consume'>, queue: string): WorkOptions {
+  checkOptions(amqp, { declare: perQueue, consume: perQueue }, 'amqp');
+  return {
+    declare: amqp.declare && resolver(amqp.declare, DECLARE, 'amqp.declare')(queue),
+    consume: resolver(amqp.consume, CONSUME, 'amqp.consume')(queue),
   };
 }
 
@@ -187,8 +199,8 @@ export function readOptions(options: RabbitMQOptions = {}): Config {
     nodes,
     management: management === undefined ? undefined : readManagement(management, nodes[0]!),
     socket: options.socket ?? {},
-    declare: resolver(options.declare, DECLARE, 'declare'),
-    consume: resolver(options.consume, CONSUME, 'consume'),
-    publish: resolver(options.publish, PUBLISH, 'publish'),
+    declare: resolver(options.declare, DECLARE, "RabbitMQPipe's declare"),
+    consume: resolver(options.consume, CONSUME, "RabbitMQPipe's consume"),
+    publish: resolver(options.publish, PUBLISH, "RabbitMQPipe's publish"),
   };
 }

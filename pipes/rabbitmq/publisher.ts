@@ -4,6 +4,7 @@ import { tiersOf, type Delays } from './delays.js';
 import { fault, NOT_FOUND, replyCode } from './faults.js';
 import { Lane, type Mishap, type Publishing } from './lane.js';
 import type { Link } from './link.js';
+import { isDirectReply } from './names.js';
 import type { Queue, Topology } from './topology.js';
 import { copyOf, WAIT, type Change, type Properties } from './wire.js';
 
@@ -34,8 +35,8 @@ export class Publisher {
   }
 
   parcel(queue: Queue, body: Buffer, properties: Properties, delayMs = 0, copy = false): Parcel {
-    // The broker confirms a message that reached no queue, unless told to return it.
-    properties.mandatory = true;
+    // The broker confirms a message that reached no queue, unless told to return it. It returns a direct reply even if delivered.
+    properties.mandatory = !isDirectReply(queue.name);
     if (delayMs <= 0) return { queue, tiers: undefined, exchange: '', routingKey: queue.name, body, properties, copy };
     const tiers = tiersOf(delayMs);
     properties.headers = { ...properties.headers };
@@ -131,7 +132,7 @@ export class Publisher {
       if (replyCode(error) === NOT_FOUND) this.#topology.forgetAll();
     };
     const opening = this.#lanes.map(async (lane, index) => {
-      if (!lane?.open) this.#lanes[index] = new Lane(await this.#link.confirmChannel(), onClose);
+      if (!lane?.open) this.#lanes[index] = new Lane(await this.#link.confirmChannel(), this.#link.frameMax, onClose);
     });
     await Promise.all(opening).catch((thrown: unknown) => {
       this.#opened = undefined;

@@ -2,6 +2,7 @@ import { asNoticesError, newId, queueFull, type NoticesError, type Outcome, type
 import { admit } from './admission.js';
 import type { Broker } from './broker.js';
 import { ignore } from './link.js';
+import { sendOptions } from './options.js';
 import type { Failure, Parcel } from './publisher.js';
 import type { Settings } from './settings.js';
 import { propertiesOf, STORED } from './wire.js';
@@ -60,7 +61,8 @@ export class Sender {
     const { queue, channel } = item;
     const body =
       typeof item.body === 'string' ? Buffer.from(item.body) : Buffer.from(item.body.buffer, item.body.byteOffset, item.body.length);
-    const properties = propertiesOf(item, config.publish(queue ?? channel!));
+    const options = config.publish(queue ?? channel!);
+    const properties = propertiesOf(item, item.amqp ? { ...options, ...sendOptions(item.amqp) } : options);
     if (queue !== undefined) return publisher.parcel(topology.queue(queue), body, properties, item.delayMs);
     properties.mandatory = item.mandatory;
     const exchange = topology.exchanges[item.mandatory ? 1 : 0];

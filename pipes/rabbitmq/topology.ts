@@ -6,8 +6,8 @@ import { Founder, QUORUM, type Queue } from './founder.js';
 import type { Link } from './link.js';
 import type { Locks } from './locks.js';
 import { measure } from './measure.js';
-import type { Names } from './names.js';
-import type { Config } from './options.js';
+import { isDirectReply, type Names } from './names.js';
+import type { Config, DeclareOptions } from './options.js';
 import { STORED } from './wire.js';
 
 export { QUORUM, type Queue } from './founder.js';
@@ -20,9 +20,15 @@ export interface Shape {
   readonly kind: 'ours' | 'classic' | 'stream' | 'unknown';
   /** It may be deleted when its last consumer goes. */
   readonly fragile: boolean;
+  /** The broker's reason, if the queue exists with other options than ours. */
+  readonly mismatch?: string;
 }
 
 export const canReturnTo = ({ kind }: Shape): boolean => kind !== 'unknown';
+
+/** Whether only a classic queue can have these options. */
+export const needsClassic = ({ durable, autoDelete, maxPriority, queueMode, arguments: given }: DeclareOptions): boolean =>
+  durable === false || autoDelete === true || (maxPriority ?? queueMode ?? given?.['x-max-priority'] ?? given?.['x-queue-mode']) !== undefined;
 
 function shapeOfOptions({ arguments: given, autoDelete = false }: Options.AssertQueue): Shape {
   const { 'x-queue-type': type, 'x-delivery-limit': limit, 'x-single-active-consumer': single } = given as Record<string, unknown>;
@@ -47,6 +53,9 @@ export class Topology {
   readonly #names: Names;
   readonly #config: Config;
   readonly #queues = new Map<string, Queue>();
+  /** By queue, the `declare` options of a running worker. */
+  readonly #preferred = new Map<string, DeclareOptions>();
+  /** Under a queue's name in the broker, or else under a key with a line break, which no name has. */
   readonly #declared = new Map<string, { done: Promise<unknown>; at: number }>();
   readonly #founder: Founder;
 
@@ -63,15 +72,30 @@ export class Topology {
   queue(name: string): Queue {
     let queue = this.#queues.get(name);
     if (queue) return queue;
-    const given = this.#config.declare(name);
-    const type: unknown = given.arguments?.['x-queue-type'] ?? 'quorum';
+    const given = { ...this.#config.declare(name), ...this.#preferred.get(name) };
+    const type: unknown = given.arguments?.['x-queue-type'] ?? (needsClassic(given) ? 'classic' : 'quorum');
     // At a length limit, the broker's default is to drop the oldest message.
     const limited = (given.maxLength ?? given.arguments?.['x-max-length'] ?? given.arguments?.['x-max-length-bytes']) !== undefined;
-    const defaults = { ...(type === 'quorum' && QUORUM), ...(limited && type !== 'stream' && { 'x-overflow': 'reject-publish' }) };
+    const defaults = {
+      ...(type === 'quorum' ? QUORUM : { 'x-queue-type': type }),
+      ...(limited && type !== 'stream' && { 'x-overflow': 'reject-publish' }),
+    };
     queue = { name: this.#names.queue(name), options: { ...given, arguments: { ...defaults, ...given.arguments } } };
     if (this.#queues.size === REMEMBERED) this.#queues.clear();
     this.#queues.set(name, queue);
     return queue;
+  }
+
+  /** Has the whole instance declare this queue with a worker's options, since a send or a retry may get there first. Returns its undo. */
+  prefer(name: string, options: DeclareOptions): () => void {
+    this.#preferred.set(name, options);
+    this.#queues.delete(name);
+    this.#declared.delete(this.#names.queue(name));
+    return () => {
+      if (this.#preferred.get(name) !== options) return;
+      this.#preferred.delete(name);
+      this.#queues.delete(name);
+    };
   }
 
   helper(kind: string, name?: string): Queue {
@@ -80,7 +104,8 @@ export class Topology {
 
   /** Creates the queue, or takes it as it is. */
   declare(queue: Queue): Promise<Shape> {
-    return this.once(queue.name, async () => {
+    return this.once(queue.name, async (): Promise<Shape> => {
+      if (isDirectReply(queue.name)) return { kind: 'classic', fragile: true };
       try {
         await this.assert(queue);
         return shapeOfOptions(queue.options);
@@ -88,7 +113,8 @@ export class Topology {
         if (![ACCESS_REFUSED, PRECONDITION_FAILED, RESOURCE_LOCKED].includes(replyCode(refusal) as number)) throw refusal;
         // Another connection's exclusive queue can be sent to, though not looked at.
         if (replyCode(refusal) !== RESOURCE_LOCKED && (await this.count(queue)) === undefined) throw refusal;
-        return shapeOfRefusal(brokerReason((refusal as Error).cause));
+        const reason = brokerReason((refusal as Error).cause);
+        return { ...shapeOfRefusal(reason), ...(replyCode(refusal) === PRECONDITION_FAILED && { mismatch: reason }) };
       }
     });
   }
@@ -105,7 +131,7 @@ export class Topology {
 
   declareChannels(afresh = false): Promise<void> {
     const [channels, bound] = this.exchanges;
-    if (afresh) this.#declared.delete(`exchange ${channels}`);
+    if (afresh) this.#declared.delete(`exchange\n${channels}`);
     const [gate, done] = [this.#names.helper('gate'), this.#names.helper('done')];
     const declare = async (channel: Channel): Promise<void> => {
       await channel.assertExchange(channels, 'topic');
@@ -116,7 +142,7 @@ export class Topology {
       await channel.bindExchange(done, gate, '', { 'x-match': 'all', [STORED]: true });
       await channel.bindExchange(gate, channels, '#');
     };
-    return this.once(`exchange ${channels}`, () =>
+    return this.once(`exchange\n${channels}`, () =>
       this.#link.use(declare).catch(async (refusal: unknown) => {
         // A user who may not configure can still use exchanges that another has made.
         if (replyCode(refusal) !== ACCESS_REFUSED || !(await this.#link.use((channel) => channel.checkExchange(channels)).catch(ifMissing)))
@@ -137,12 +163,12 @@ export class Topology {
 
   /** For a binding that is made again and again, and is new only the first time. */
   flushOnce(queue: string): Promise<void> {
-    return this.once(`flush ${queue}`, this.flush);
+    return this.once(`flush\n${queue}`, this.flush);
   }
 
   forget(queue: Queue): void {
     this.#declared.delete(queue.name);
-    this.#declared.delete(`flush ${queue.name}`);
+    this.#declared.delete(`flush\n${queue.name}`);
   }
 
   forgetAll(): void {

@@ -151,9 +151,15 @@ export class Tray {
     const singles = tags.filter((tag) => tag > oldest);
     if (last > 0) this.#channel.ack(receipt(last), true);
     for (const tag of singles) this.#channel.ack(receipt(tag));
-    const now = performance.now();
-    if (now - this.#burst.since > BURST_MS) this.#burst = { since: now, acks: 0 };
-    if ((this.#burst.acks += singles.length + 1) > RETURNS_IN_FLIGHT) this.#busyUntil = now + BURST_CLEARS_MS;
+    this.#countBurst(singles.length + 1);
+  }
+
+  reject(tags: readonly number[]): void {
+    for (const tag of tags) {
+      this.#drop(tag);
+      this.#channel.reject(receipt(tag), false);
+    }
+    this.#countBurst(tags.length);
   }
 
   /** Returns deliveries, by default all of them, to the front of the queue in their order, and waits until they are there. */
@@ -185,6 +191,12 @@ export class Tray {
   async #clearBurst(): Promise<void> {
     while (performance.now() < this.#busyUntil && (await this.#channel.checkQueue(this.#queue)).consumerCount > 0)
       await this.changed.wait(2);
+  }
+
+  #countBurst(acks: number): void {
+    const now = performance.now();
+    if (now - this.#burst.since > BURST_MS) this.#burst = { since: now, acks: 0 };
+    if ((this.#burst.acks += acks) > RETURNS_IN_FLIGHT) this.#busyUntil = now + BURST_CLEARS_MS;
   }
 
   #returnRun(tags: readonly number[], start: number): number {

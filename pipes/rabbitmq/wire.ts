@@ -1,13 +1,14 @@
 import { createHash } from 'node:crypto';
 import type { Message, MessageProperties, Options } from 'amqplib';
-import { newId, type Content, type Headers, type Obituary, type Outgoing, type Stored } from '../../lib/pipe/index.js';
+import { isRecord, newId } from '../../lib/pipe/index.js';
+import type { Content, Headers, Obituary, Outgoing, Stored, StoredError } from '../../lib/pipe/index.js';
 import type { PublishOptions } from './options.js';
 
-type Table = Record<string, unknown>;
+export type Table = Record<string, unknown>;
 export type Properties = Options.Publish & { headers: Table };
 
 // The format's version and the time of creation share a header, since every header slows the broker.
-const STAMP = 'x-notices';
+export const STAMP = 'x-notices';
 const VERSION = '1 ';
 const EXPIRES = 'x-notices-expires';
 const CHANNEL = 'x-notices-channel';
@@ -15,7 +16,10 @@ const FAILURES = 'x-notices-failures';
 const CRASHES = 'x-notices-crashes';
 const COPIES = 'x-notices-copies';
 const REDRIVEN = 'x-notices-redriven';
-const DEATH = 'x-notices-death';
+export const DEATH = 'x-notices-death';
+export const LAST_ERROR = 'x-notices-error';
+const EXCHANGE = 'x-notices-exchange';
+const ROUTING_KEY = 'x-notices-routing-key';
 const ESCAPED = 'x-notices-header-';
 
 /** Headers that steer routing. A headers exchange ignores names that start with `x-`. */
@@ -26,6 +30,9 @@ export const STORED = 'notices-stored';
 const ROUTING = /^(?:B?CC$|x-(?:death$|stream-offset$|(?:first|last)-death-|(?:delivery|acquired)-count$)|notices-(?:wait-|stored$))/;
 const isReserved = (name: string): boolean => name.startsWith(STAMP) || ROUTING.test(name);
 
+// Deeper than lib writes. Another program's table could be deep enough to overflow the stack.
+const MOST_CAUSES = 20;
+
 const NONE: Table = {};
 const numberOr = <T>(value: unknown, fallback: T): number | T =>
   typeof value === 'number' && Number.isFinite(value) && value >= 0 ? value : fallback;
@@ -33,6 +40,8 @@ const textOr = <T>(value: unknown, fallback: T): string | T => (typeof value ===
 
 // amqplib makes each headers object a prototype, which is slow the first time. So messages of one millisecond share theirs.
 let plainest: { createdAt: number; headers: Table } | undefined;
+
+export const hasOnlyStamp = (headers: Table): boolean => headers === plainest?.headers;
 
 function headersOf(item: Outgoing): Table {
   const { createdAt } = item;
@@ -53,6 +62,7 @@ export function propertiesOf(item: Outgoing, options: PublishOptions): Propertie
   return {
     persistent: true,
     contentType: item.contentType,
+    contentEncoding: item.contentEncoding,
     messageId: item.id || newId(),
     timestamp,
     mandatory: false,
@@ -85,7 +95,8 @@ export function contentOf({ properties, content }: Message): Content {
       unreadable ??= `its header ${JSON.stringify(name)} is nested too deeply`;
     }
   }
-  return { contentType: textOr(properties.contentType, undefined), body: content, headers, unreadable };
+  const contentType = textOr(properties.contentType, undefined);
+  return { contentType, contentEncoding: textOr(properties.contentEncoding, undefined), body: content, headers, unreadable };
 }
 
 function createdAtOf(properties: MessageProperties, table: Table): number {
@@ -98,25 +109,70 @@ function createdAtOf(properties: MessageProperties, table: Table): number {
 
 export const writtenCrashes = ({ properties }: Message): number => numberOr(properties.headers?.[CRASHES], 0);
 
-/** `channels` are the exchanges whose routing keys are channel names. `crashes` holds only those written in the message. */
-export function storedOf(message: Message, channels: readonly string[]): Stored {
-  const { properties, fields } = message;
+/** The exchange and routing key that the message was first published with, whatever copies and delays it has been through. */
+function routeOf({ fields, properties }: Message): { exchange: string; routingKey: string } {
   const table: Table = properties.headers ?? NONE;
-  const { contentType, body, headers, unreadable } = contentOf(message);
+  const delayed = table[`${WAIT}0`] !== undefined;
+  return { exchange: textOr(table[EXCHANGE], delayed ? '' : fields.exchange), routingKey: textOr(table[ROUTING_KEY], fields.routingKey) };
+}
+
+function errorOf(table: unknown, depth = 0): StoredError | undefined {
+  if (!isRecord(table) || typeof table.message !== 'string' || depth > MOST_CAUSES) return undefined;
+  const { name, message, stack, code } = table;
+  const cause = errorOf(table.cause, depth + 1);
   return {
-    id: textOr(properties.messageId, '') || newId(),
-    contentType,
-    body,
-    headers,
-    unreadable,
-    createdAt: createdAtOf(properties, table),
-    expiresAt: numberOr(table[EXPIRES], undefined),
-    key: undefined,
-    channel: fields.exchange !== '' && channels.includes(fields.exchange) ? fields.routingKey : textOr(table[CHANNEL], undefined),
-    failures: numberOr(table[FAILURES], 0),
-    crashes: writtenCrashes(message),
+    ...(typeof name === 'string' && { name }),
+    message,
+    ...(typeof stack === 'string' && { stack }),
+    ...((typeof code === 'string' || typeof code === 'number') && { code }),
+    ...(cause && { cause }),
   };
 }
+
+/** A class, so that `raw` costs nothing until it is read. */
+class Received implements Stored {
+  id: string;
+  contentType: string | undefined;
+  contentEncoding: string | undefined;
+  body: Stored['body'];
+  headers: Headers | undefined;
+  unreadable: string | undefined;
+  createdAt: number;
+  expiresAt: number | undefined;
+  key = undefined;
+  channel: string | undefined;
+  failures: number;
+  crashes: number;
+  lastError: StoredError | undefined;
+  readonly message: Message;
+
+  constructor(message: Message, channels: readonly string[]) {
+    const { properties, fields } = message;
+    const table: Table = properties.headers ?? NONE;
+    const content = contentOf(message);
+    this.id = textOr(properties.messageId, '') || newId();
+    this.contentType = content.contentType;
+    this.contentEncoding = content.contentEncoding;
+    this.body = content.body;
+    this.headers = content.headers;
+    this.unreadable = content.unreadable;
+    this.createdAt = createdAtOf(properties, table);
+    this.expiresAt = numberOr(table[EXPIRES], undefined);
+    this.channel = fields.exchange !== '' && channels.includes(fields.exchange) ? fields.routingKey : textOr(table[CHANNEL], undefined);
+    this.failures = numberOr(table[FAILURES], 0);
+    this.crashes = writtenCrashes(message);
+    this.lastError = errorOf(table[LAST_ERROR]);
+    this.message = message;
+  }
+
+  get raw(): Message {
+    const { fields, properties, content } = this.message;
+    return { fields: { ...fields, ...routeOf(this.message) }, properties, content };
+  }
+}
+
+/** `channels` are the exchanges whose routing keys are channel names. `crashes` holds only those written in the message. */
+export const storedOf = (message: Message, channels: readonly string[]): Stored => new Received(message, channels);
 
 /** Applies a queue's `ttlMs`, from which a redrive frees a message. */
 export function limitAge(stored: Stored, { properties }: Message, ttlMs: number): void {
@@ -139,21 +195,24 @@ export function obituaryOf({ properties }: Message, stored: Stored): Obituary {
   return {
     attempt: numberOr(death.attempt, 1),
     diedAt: numberOr(death.at, stored.createdAt),
-    error: {
-      message: textOr(death.message, 'Another program put this message among the dead letters.'),
-      stack: textOr(death.stack, undefined),
-      code: textOr(death.code, undefined),
-    },
+    error: errorOf(death) ?? { message: 'Another program put this message among the dead letters.' },
   };
 }
 
-export type Change = { failures: number; crashes: number } | { obituary: Obituary } | { redriven: true };
+export type Change = Pick<Stored, 'failures' | 'crashes' | 'lastError'> | { obituary: Obituary } | { redriven: true };
+
+export const unchanged = ({ failures, crashes, lastError }: Stored): Change => ({ failures, crashes, lastError });
 
 /** The properties for a copy of `message`, keeping what another program put there. */
-export function copyOf({ properties }: Message, stored: Stored, change: Change): Properties {
+export function copyOf(message: Message, stored: Stored, change: Change): Properties {
+  const { properties } = message;
+  const { exchange, routingKey } = routeOf(message);
   const headers: Table = Object.fromEntries(Object.entries(properties.headers ?? NONE).filter(([name]) => !ROUTING.test(name)));
   headers[STAMP] ??= VERSION + stored.createdAt;
   headers[CHANNEL] = stored.channel;
+  headers[EXCHANGE] = exchange;
+  headers[ROUTING_KEY] = routingKey;
+  headers[LAST_ERROR] = 'failures' in change ? change.lastError : undefined;
   headers[COPIES] = numberOr(headers[COPIES], 0) + 1;
   if ('obituary' in change) {
     const { attempt, diedAt, error } = change.obituary;
@@ -169,26 +228,4 @@ export function copyOf({ properties }: Message, stored: Stored, change: Change):
   }
   // The broker would check `userId` against our login, and `expiration` would cut a delay short or drop a dead letter.
   return { ...properties, userId: undefined, expiration: undefined, persistent: true, messageId: stored.id, headers };
-}
-
-/** For a copy that cannot be encoded whole: our own headers, and as many of the rest as surely fit. */
-export function slimmed({ contentType, messageId, headers }: Properties): Properties {
-  let room = 16 * 1024;
-  const fits = ([name, value]: [string, unknown]): boolean => {
-    if (name === DEATH || name.startsWith(WAIT)) return true;
-    if (typeof value === 'object' || Buffer.byteLength(name) > 255) return false;
-    const size = Buffer.byteLength(name) + Buffer.byteLength(JSON.stringify(value) ?? '') + 16;
-    if (size > room) return false;
-    room -= size;
-    return true;
-  };
-  const short = (value: string | undefined): string | undefined => (value && Buffer.byteLength(value) > 255 ? undefined : value);
-  const oursFirst = Object.entries(headers).toSorted(([a], [b]) => Number(b.startsWith(STAMP)) - Number(a.startsWith(STAMP)));
-  return {
-    persistent: true,
-    mandatory: true,
-    contentType: short(contentType),
-    messageId: short(messageId),
-    headers: Object.fromEntries(oursFirst.filter(fits)),
-  };
 }

@@ -162,7 +162,7 @@ export function interop(server: RabbitMQServer): void {
   });
 
   it('are not held up by a queue that cannot be declared, or a message over the limit of the broker', async (rig) => {
-    const notices = rig.notices({}, { declare: (queue) => (queue === 'impossible' ? { maxPriority: 5 } : undefined) });
+    const notices = rig.notices({}, { declare: (queue) => (queue === 'impossible' ? { maxPriority: 5, arguments: QUORUM } : undefined) });
     const [refused, large] = await Promise.all([
       failure(notices.queue('impossible', 1), 'REFUSED'),
       failure(notices.queue(rig.name, 'x'.repeat(1_100_000)), 'TOO_LARGE'),

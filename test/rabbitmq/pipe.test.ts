@@ -1,5 +1,6 @@
 import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { access } from './access.js';
+import { amqp } from './amqp.js';
 import { delays } from './delays.js';
 import { fuzz } from './fuzz.js';
 import { interop } from './interop.js';
@@ -12,6 +13,7 @@ describe('On RabbitMQ', () => {
   describe('other programs', () => interop(server));
   describe('any body, properties and headers that another program puts', () => fuzz(server));
   describe('handing back and looking', () => returns(server));
+  describe('what AMQP adds and limits', () => amqp(server));
   describe('delays', () => delays(server));
   describe('access', () => access(server));
   describe('operating', () => operating(server));
