@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
-import { counts, eventually, failure, get, Log, payloadsOf, put, QUORUM, scenarios } from './rig.js';
+import { counts, eventually, failure, get, Log, payloadsOf, put, QUORUM, scenarios, sleep } from './rig.js';
 
 export function amqp(server: RabbitMQServer): void {
   const it = scenarios(server);
@@ -147,8 +147,10 @@ export function amqp(server: RabbitMQServer): void {
     const [rejected] = await notices.deadLetters(rig.name);
     expect(rejected!.error).to.include({ name: 'RangeError', code: 11_000 });
     expect(rejected!.error.cause).to.include({ name: 'TypeError', message: 'inner' });
-    notices.work(rig.name, () => Promise.reject(error), { backoffMs: 5120 });
-    await notices.queue(rig.name, 2, { ttlMs: 5000 });
+    const worker = notices.work(rig.name, () => (worker.pause(), Promise.reject(error)), { backoffMs: 0 });
+    await notices.queue(rig.name, 2, { ttlMs: 3000 });
+    await sleep(3000);
+    worker.resume();
     await eventually(async () => expect((await notices.deadLetters(rig.name))[1]?.error.message).to.match(/expired.*outer/));
     await notices.close();
     await rig.notices().redrive(rig.name);
