@@ -4,7 +4,7 @@ import type { NoticesOptions } from './api/options.js';
 import { oneShot } from './calls/call.js';
 import type { Context } from './context.js';
 import { Core } from './core.js';
-import { notify, type Methods } from './notify.js';
+import { notify, type Methods, type Mixin } from './notify.js';
 import { invalid } from './pipe/index.js';
 import { readOptions } from './settings.js';
 import { LeasedMessage } from './work/message.js';
@@ -77,7 +77,7 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     [Symbol.asyncDispose]: () => core.close(undefined),
   } satisfies Record<keyof Notices, Method>;
 
-  const mixin: Methods = {
+  const methods: Methods = {
     notifyPublish: instance.publish,
     notifySubscribe(this: object, ...args) {
       return oneShot(events.report, 2, args, (pattern, handler, options) => subscriptions.subscribe(pattern, handler, options, this));
@@ -98,6 +98,7 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     notifyLength: instance.length,
     notifyFlushQueue: instance.flushQueue,
   };
+  const mixin: Mixin = { methods, isClosed: () => context.phase === 'closed' };
 
   contexts.set(instance, context);
   return instance;

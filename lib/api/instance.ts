@@ -11,6 +11,7 @@ import type {
   Subscriber,
   Subscription,
 } from './messages.js';
+import type { AnySchema, SchemaWith } from './mongoose.js';
 import type { ChannelName, ChannelPayload, Pattern, PatternPayload, QueueName, QueuePayload, TypeMap } from './names.js';
 import type * as Options from './options.js';
 import type { Events, Health, Middleware, Worker } from './running.js';
@@ -20,15 +21,15 @@ interface Publish<M> {
   <C extends ChannelName<M>>(channel: C, payload: ChannelPayload<M, C>, ...rest: Last<Options.PublishOptions, void>): void;
 }
 
-interface Subscribe<M, This> {
+interface Subscribe<M> {
   <P extends Pattern<M>>(
     pattern: P,
-    handler: Subscriber<PatternPayload<M, P>, This>,
+    handler: Subscriber<PatternPayload<M, P>, void>,
     options?: Options.SubscribeOptions,
   ): Promise<Subscription>;
   <P extends Pattern<M>>(
     pattern: P,
-    handler: Subscriber<PatternPayload<M, P>, This>,
+    handler: Subscriber<PatternPayload<M, P>, void>,
     ...rest: Last<Options.SubscribeOptions, Subscription>
   ): void;
 }
@@ -69,9 +70,9 @@ interface Read<M, Kind extends 'waiting' | 'dead'> {
 
 type Found<P> = { waiting: StoredMessage<P>; dead: DeadLetter<P> };
 type Last<O, Result> = [callback: Callback<Result>] | [options: O | undefined, callback: Callback<Result>];
-type Work<M, This> = <Q extends QueueName<M>>(
+type Work<M> = <Q extends QueueName<M>>(
   name: Q | readonly Q[],
-  handler: Handler<QueuePayload<M, Q>, This>,
+  handler: Handler<QueuePayload<M, Q>, void>,
   options?: Options.WorkOptions,
 ) => Worker;
 
@@ -81,7 +82,7 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   notify<T extends object>(target: T): Notified<T, In, Out>;
 
   publish: Publish<In>;
-  subscribe: Subscribe<Out, void>;
+  subscribe: Subscribe<Out>;
   unsubscribe: OneShot<[pattern: Pattern<Out>, handler: Subscriber<never, never>], void>;
   /** A gap never ends the loop: it goes to the `error` event, and the next notice has `missed`, the number that a full buffer dropped. */
   listen<P extends Pattern<Out>>(
@@ -97,7 +98,7 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   queueMany: QueueMany<In>;
   dequeue: Dequeue<Out>;
   /** With several queues, earlier ones are served first. */
-  work: Work<Out, void>;
+  work: Work<Out>;
   workBatch<Q extends QueueName<Out>>(
     name: Q | readonly Q[],
     handler: BatchHandler<QueuePayload<Out, Q>>,
@@ -130,13 +131,37 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   close: OneShot<[], void, Options.StopOptions>;
 }
 
+// `Self` is what the method is called on, which may be a subclass or a document that `notify` never saw.
+interface NotifySubscribe<M, This> {
+  <P extends Pattern<M>, Self = This>(
+    this: Self,
+    pattern: P,
+    handler: Subscriber<PatternPayload<M, P>, Self>,
+    options?: Options.SubscribeOptions,
+  ): Promise<Subscription>;
+  <P extends Pattern<M>, Self = This>(
+    this: Self,
+    pattern: P,
+    handler: Subscriber<PatternPayload<M, P>, Self>,
+    ...rest: Last<Options.SubscribeOptions, Subscription>
+  ): void;
+}
+
+type NotifyWork<M, This> = <Q extends QueueName<M>, Self = This>(
+  this: Self,
+  name: Q | readonly Q[],
+  handler: Handler<QueuePayload<M, Q>, Self>,
+  options?: Options.WorkOptions,
+) => Worker;
+
+/** The methods that `notify` adds. */
 export interface Notifier<This, In extends TypeMap = TypeMap, Out extends TypeMap = In> {
   notifyPublish: Publish<In>;
-  notifySubscribe: Subscribe<Out, This>;
+  notifySubscribe: NotifySubscribe<Out, This>;
   notifyUnsubscribe: Notices<In, Out>['unsubscribe'];
   notifyQueue: Queue<In>;
   notifyDequeue: Dequeue<Out>;
-  notifyWork: Work<Out, This>;
+  notifyWork: NotifyWork<Out, This>;
   notifyAck: Notices<In, Out>['ack'];
   notifyRequeue: Notices<In, Out>['requeue'];
   notifyRequeueExpired: Notices<In, Out>['requeueExpired'];
@@ -144,8 +169,13 @@ export interface Notifier<This, In extends TypeMap = TypeMap, Out extends TypeMa
   notifyFlushQueue: Notices<In, Out>['flushQueue'];
 }
 
-/** A class has the methods as statics and on its instances. */
-export type Notified<T, In extends TypeMap = TypeMap, Out extends TypeMap = In> = (T extends new (...args: infer Args) => infer Instance
-  ? (new (...args: Args) => Instance & Notifier<Instance, In, Out>) & Omit<T, 'prototype'>
-  : T) &
-  Notifier<T, In, Out>;
+// TypeScript merges a constructor with exactly these parameters into the others of an intersection, which keep their own.
+// oxlint-disable-next-line typescript/no-explicit-any
+type Adds<Methods> = new (...args: any[]) => Methods;
+
+/** A class has the methods as statics and on its instances, and a Mongoose schema gives them to its models and documents. */
+export type Notified<T, In extends TypeMap = TypeMap, Out extends TypeMap = In> = T extends abstract new (...args: never) => infer Instance
+  ? T & Adds<Notifier<Instance, In, Out>> & Notifier<T, In, Out>
+  : T extends AnySchema
+    ? SchemaWith<T, Notifier<unknown, In, Out>>
+    : T & Notifier<T, In, Out>;

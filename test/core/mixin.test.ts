@@ -85,8 +85,7 @@ describe('notify', () => {
     const mongoose = new Mongoose();
     const schema = new mongoose.Schema({ total: Number, placed: Date }, { autoCreate: false, autoIndex: false });
     expect(notices.notify(schema)).to.equal(schema);
-    notices.notify(schema);
-    const Order: any = mongoose.model('Order', schema);
+    const Order = mongoose.model('Order', notices.notify(schema));
     const order = new Order({ total: 5, placed: new Date(0) });
     expect([methodsOn(Order), methodsOn(order)]).to.deep.equal([METHODS, METHODS]);
 
@@ -106,6 +105,37 @@ describe('notify', () => {
     const { notifyQueue } = order;
     expect(notices.notify(order).notifyQueue).to.equal(notifyQueue);
     expect(thrownBy(() => open().notify(order)).code).to.equal('INVALID_ARGUMENT');
+  });
+
+  it('moves an object, a class and its existing instances to another instance once the first is closed', async () => {
+    const [first, second] = [open(), open()];
+    const [plain, Order] = [first.notify({}), first.notify(class {})];
+    const order = new Order();
+    await first.close();
+    for (const target of [plain, Order]) second.notify(target);
+    for (const target of [plain, Order, order]) await target.notifyQueue('jobs', 1);
+    expect(await second.length('jobs')).to.equal(3);
+    expect(thrownBy(() => open().notify(Order)).message).to.include('Close that instance first');
+  });
+
+  it('moves a Mongoose schema together with the models already made from it', async () => {
+    const [first, second] = [open(), open()];
+    const mongoose = new Mongoose();
+    const schema = first.notify(new mongoose.Schema({}, { autoCreate: false, autoIndex: false }));
+    const Order = mongoose.model('Order', schema);
+    expect(thrownBy(() => second.notify(schema)).code).to.equal('INVALID_ARGUMENT');
+    await first.close();
+    second.notify(schema);
+    await Promise.all([Order.notifyQueue('jobs', 1), new Order().notifyQueue('jobs', 2)]);
+    expect(await second.length('jobs')).to.equal(2);
+  });
+
+  it('stays with a closing instance, whose handlers may still send', async () => {
+    const first = open();
+    const order = first.notify({});
+    const closed = first.close();
+    expect(thrownBy(() => open().notify(order)).code).to.equal('INVALID_ARGUMENT');
+    await closed;
   });
 
   const obstacles = {
