@@ -8,7 +8,7 @@ const rabbitmq: Load = async (url) => new (await import('../pipes/rabbitmq/index
 
 const sqs: Load = async (url) => {
   const { SqsPipe } = await import('../pipes/sqs/index.js').catch((cause: NodeJS.ErrnoException) => {
-    if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause;
+    if (!cause.code?.endsWith('MODULE_NOT_FOUND')) throw cause;
     throw new NoticesError(
       'UNSUPPORTED',
       'sqs:// needs the AWS SDK: npm install @aws-sdk/client-sqs, and @aws-sdk/client-sns for broadcasts.',

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
+import manifest from 'notices/package.json' with { type: 'json' };
 import { reasonOf } from '../dashboard/payloads.js';
 import { NoticesError } from '../index.js';
 import { addDashboardCommand } from './dashboard.js';
@@ -13,8 +13,6 @@ import { addShovelCommand } from './shovel.js';
 import { addStatsCommand } from './stats.js';
 import { addTailCommand } from './tail.js';
 import { note } from './terminal.js';
-
-const { version } = createRequire(import.meta.url)('notices/package.json') as { version: string };
 
 /** Errors repeat arguments, and a URL in the wrong place may hold a password. */
 const withoutUrls = (text: string): string =>
@@ -31,7 +29,7 @@ const program = new Command('notices')
   .option('-n, --namespace <name>', "the application's namespace")
   .option('--json', 'print JSON, one value a line')
   .option('--timeout-ms <ms>', 'how long to wait on a silent broker', wholeNumber(1), 10_000)
-  .version(version)
+  .version(manifest.version)
   .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 bad input, 3 broker unreachable, 4 not confirmed, 130 interrupted.')
   .configureHelp({ showGlobalOptions: true })
   .configureOutput({ outputError: () => {} })
@@ -61,4 +59,4 @@ function fail(error: unknown): void {
 }
 
 process.stdout.on('error', fail);
-await program.parseAsync().catch(fail);
+program.parseAsync().catch(fail);

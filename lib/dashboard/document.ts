@@ -1,14 +1,10 @@
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { script, styles } from '#dashboard-page';
 
-const asset = (name: string): string => readFileSync(createRequire(import.meta.url).resolve(`#dashboard/${name}`), 'utf8');
 const hash = (source: string): string => `'sha256-${createHash('sha256').update(source).digest('base64')}'`;
 
 /** One document holds the script and styles, so that a token in its URL is all that a browser needs: cookies would reach other ports. */
 export function loadDocument(): { html: string; policy: string } {
-  const script = asset('main.js');
-  const styles = asset('main.css');
   return {
     html: `<!doctype html>
 <html lang="en">

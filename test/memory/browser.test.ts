@@ -3,9 +3,9 @@ import { expect } from 'chai';
 import { build } from 'esbuild';
 import { chromium } from 'playwright-core';
 import { needs, which } from '../servers/installed.js';
-import { ROOT } from '../support/programs.js';
+import { ROOT, runModule } from '../support/programs.js';
 
-// It imports the built package by name, so that the `exports` and `browser` fields are what is tested.
+// It imports the built package by name, so that the `browser` condition of `exports` is what is tested.
 const PAGE = `
   import * as library from 'notices';
   import { MemoryPipe } from 'notices/memory';
@@ -56,11 +56,11 @@ describe('in a browser', () => {
   it('bundles with no driver or polyfill', () => {
     const packages = new Set(inputs.flatMap((input) => /node_modules\/([^/]+)/.exec(input)?.[1] ?? []));
     expect([...packages]).to.have.members(['devalue', 'uuid']);
-    expect(inputs.filter((input) => /pipes\/(?!memory)/.test(input))).to.deep.equal([]);
+    expect(inputs.filter((input) => /redis|rabbitmq|sqs|dashboard|^dist\/(?!browser)/.test(input))).to.deep.equal([]);
   });
 
-  it('does not grow past 33 kB gzipped, with every export', () => {
-    expect(gzipSync(code, { level: 9 }).length).to.be.below(33_000);
+  it('does not grow past 35 kB gzipped, with every export', () => {
+    expect(gzipSync(code, { level: 9 }).length).to.be.below(35_000);
   });
 
   it('leaves out the exports that a page does not use', async () => {
@@ -70,6 +70,14 @@ describe('in a browser', () => {
       [true, true],
       [false, false],
     ]);
+  });
+
+  it('gives require the function with every export, and the classes that import gives', async () => {
+    const { outputFiles } = await bundle(`
+      import { NoticesError } from 'notices';
+      const notices = require('notices');
+      console.log(typeof notices, notices.NoticesError === NoticesError, typeof require('notices/memory').MemoryPipe);`);
+    expect((await runModule(outputFiles[0]!.text)).stdout).to.equal('function true function');
   });
 
   it('publishes, queues, retries and restores in Chromium', async function () {

@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import { useRedis } from '../servers/redis.js';
 import { killPrograms, ROOT, runModule } from '../support/programs.js';
 
-const OPTIONAL = ['ioredis', 'amqplib', '@aws-sdk', '@opentelemetry', 'commander', 'lib/cli', 'lib/dashboard', 'lib/testing'];
+const OPTIONAL = ['ioredis', 'amqplib', '@aws-sdk', '@opentelemetry', 'commander', 'lib/cli', 'entries/testing', 'chunks/dashboard'];
 
 /** Which of the optional parts the engine has compiled once an instance has done some work on `url`. */
 async function loadedBy(url: string): Promise<string[]> {
@@ -20,8 +20,8 @@ async function loadedBy(url: string): Promise<string[]> {
     session.post('Debugger.enable');
   `);
   expect(code, stderr).to.equal(0);
-  expect(stdout).to.include('/lib/index.js');
-  return OPTIONAL.filter((part) => stdout.includes(`/${part}/`));
+  expect(stdout).to.include('/entries/index.js');
+  return OPTIONAL.filter((part) => stdout.includes(`/${part}`));
 }
 
 describe('loading', () => {

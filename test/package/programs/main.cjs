@@ -1,0 +1,1 @@
+require('./job.cjs').main(require('notices')());
