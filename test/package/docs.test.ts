@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
@@ -36,6 +36,11 @@ describe('the examples in the docs', () => {
       expect(mark, where).to.match(/^(fragment|needs .+)$/);
       if (language === 'js' || language === 'ts') transformSync(code, { loader: language, sourcefile: where, format: 'esm' });
     }
+  });
+
+  it('give no command that could download a package named notices', () => {
+    const risky = /\b(npx|dlx|bunx|npm (exec|install|i|add)|(yarn|pnpm) add) (?!--no-install )(-\S+ )*notices\b/;
+    expect(pages.filter((page) => risky.test(readFileSync(join(ROOT, page), 'utf8')))).to.deep.equal([]);
   });
 
   it('type-check', async () => {

@@ -7,6 +7,7 @@ import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
 import { useInstances } from '../support/instances.js';
 import { killPrograms, startNode, succeeds, TSC } from '../support/programs.js';
+import { examplesIn } from './examples.js';
 import { ENTRY_POINTS, manifest, run, useProjects } from './project.js';
 
 describe('the package, installed outside the checkout', function () {
@@ -50,8 +51,9 @@ describe('the package, installed outside the checkout', function () {
     }
   }
 
-  it('installs from a git URL, with its types and its command', async () => {
-    const app = await projects.install('from-git', projects.gitUrl);
+  it("installs by the README's command, with its types and its command", async () => {
+    const app = await projects.install('from-git');
+    await run(app, 'sh', '-ec', examplesIn('README.md')[0]!.code);
     await assertCallbacksRun(app, 'memory://');
     expect(existsSync(join(app, 'node_modules/notices', manifest.types))).to.equal(true);
     expect(await run(app, 'npx', '--no-install', 'notices', '--version')).to.equal(manifest.version);
@@ -97,6 +99,7 @@ describe('the package, installed outside the checkout', function () {
   }
 
   describe('types', () => {
+    const COMMON = '--noEmit --strict --esModuleInterop --target es2022 --types node';
     // TypeScript 7 has no node10.
     const checks = [
       [5, 'commonjs', 'node10', ['ts']],
@@ -107,7 +110,7 @@ describe('the package, installed outside the checkout', function () {
     ] as const;
 
     before(() => {
-      const imports = ENTRY_POINTS.map((name, index) => `export * as entry${index} from '${name}';`);
+      const imports = ENTRY_POINTS.map((name, index) => `import * as entry${index} from '${name}';`);
       const at = (file: string): string => join(projects.appWithPeers, file);
       writeFileSync(at('typed.ts'), readFileSync(at('typed.cts')));
       for (const extension of ['ts', 'cts', 'mts']) writeFileSync(at(`entries.${extension}`), imports.join('\n'));
@@ -116,7 +119,7 @@ describe('the package, installed outside the checkout', function () {
     for (const [version, module, resolution, extensions] of checks) {
       it(`check under TypeScript ${version} with ${resolution}, declarations included`, () => {
         const files = extensions.flatMap((extension) => [`entries.${extension}`, `typed.${extension}`]);
-        const options = `--noEmit --strict --esModuleInterop --target es2022 --types node --module ${module} --moduleResolution ${resolution}`;
+        const options = `${COMMON} --module ${module} --moduleResolution ${resolution}`;
         return node(projects.appWithPeers, [version === 5 ? tool('typescript5/bin/tsc') : TSC, ...options.split(' '), ...files]);
       });
     }
@@ -131,7 +134,9 @@ describe('the package, installed outside the checkout', function () {
     async function assertAcknowledged(): Promise<void> {
       const notices = open({ url: server.url });
       expect(await notices.dequeue('invoices')).to.equal(undefined);
-      expect(await notices.stats('invoices')).to.deep.equal({ waiting: 0, processing: 0, delayed: 0, dead: 0 });
+      expect(await notices.stats('invoices')).to.include({ waiting: 0, dead: 0 });
+      // RabbitMQ does not count these, but it puts back what a closed connection held.
+      expect((await notices.stats('invoices')).processing ?? 0).to.equal(0);
     }
 
     async function assertRuns(file: string): Promise<void> {

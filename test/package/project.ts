@@ -1,7 +1,6 @@
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { entries } from '../../scripts/entries.js';
 import { needs, which } from '../servers/installed.js';
 import { ROOT, start, succeeds } from '../support/programs.js';
@@ -14,8 +13,8 @@ const QUIET = ['--prefer-offline', '--no-audit', '--no-fund'];
 
 /** Folders outside the checkout. None is inside another, so none finds another's packages. */
 export interface Projects {
+  /** Holds the others, and a clone named notices. */
   folder: string;
-  gitUrl: string;
   tarball: string;
   /** Has the tarball installed, and no optional peer. */
   app: string;
@@ -42,13 +41,12 @@ export function useProjects(): Projects {
 
   // Packing builds, so it works on a copy of the sources, and other tests keep their dist/.
   async function pack(): Promise<void> {
-    const source = join(projects.folder, 'source');
+    const source = join(projects.folder, 'notices');
     cpSync(ROOT, source, { recursive: true, filter: (path) => !/(^|\/)(node_modules|dist|\.git)$/.test(path.slice(ROOT.length)) });
     const settings = ['user.name=test', 'user.email=test@example.com', 'commit.gpgsign=false'].flatMap((setting) => ['-c', setting]);
     await run(source, 'git', 'init', '--quiet');
     await run(source, 'git', 'add', '.');
     await run(source, 'git', ...settings, 'commit', '--quiet', '--no-verify', '-m', 'Copy');
-    projects.gitUrl = `git+${pathToFileURL(source).href}`;
 
     symlinkSync(join(ROOT, 'node_modules'), join(source, 'node_modules'));
     await run(source, 'npm', 'pack', '--pack-destination', projects.folder);
