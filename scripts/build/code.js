@@ -56,11 +56,6 @@ export async function buildForBrowsers() {
     output: { dir: 'dist/browser', format: 'esm' },
   });
   write('dist/browser/package.json', '{ "type": "module", "sideEffects": false }');
-  write(
-    'dist/browser/index.cjs',
-    "const notices = require('./index.js');",
-    'module.exports = Object.assign(notices.createNotices, notices);',
-  );
   return Object.fromEntries(output.filter((chunk) => chunk.isEntry).map((chunk) => [chunk.name, chunk.exports]));
 }
 

@@ -10,7 +10,7 @@ const url = process.env.NOTICES_URL;
 const role = process.argv[2];
 
 if (role === 'dashboard') {
-  const server = createServer(createDashboard(createNotices()));
+  const server = createServer(createDashboard(createNotices(), { authorize: () => true }));
   server.listen(0, '127.0.0.1', () => console.log(`http://127.0.0.1:${server.address().port}/`));
 } else if (role === 'send') {
   job.main(createNotices({ pipe: url.startsWith('redis') ? new RedisPipe(url) : new RabbitMQPipe(url) }));
