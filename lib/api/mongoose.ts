@@ -12,7 +12,8 @@ type Mongoose9<T, N> = T extends Schema<infer Raw, infer Model, infer Methods, i
 /** @ts-ignore */
 type Mongoose8<T, N> = T extends Schema<infer Raw, infer Model, infer Methods, infer Helpers, infer Virtuals, infer Statics, infer Options, infer Doc, infer Hydrated> ? Schema<Raw, Model & N, Methods & N, Helpers, Virtuals, Statics & N, Options, Doc, Hydrated & N> : T;
 
-type UnlessAny<T, Otherwise> = unknown extends T ? Otherwise : T;
+// The brackets stop an unresolved name from making the whole condition `any`.
+type UnlessAny<T, Otherwise> = [unknown] extends [T] ? Otherwise : T;
 
 /** The schema `T`, whose models and documents also have the methods `N`. */
 export type SchemaWith<T, N> = UnlessAny<Mongoose9<T, N>, UnlessAny<Mongoose8<T, N>, T>>;
