@@ -28,6 +28,12 @@ function merged<T extends object>(base: T | undefined, over: T | undefined): T |
   return entries.length > 0 ? (Object.fromEntries(entries) as T) : undefined;
 }
 
+/** `declare` and `consume` may each be a function of the queue's name. */
+function layered(base: object | undefined, over: object | undefined): object | undefined {
+  if (!merged(over, undefined)) return base;
+  return typeof base === 'function' ? (queue: string): object | undefined => merged(base(queue), over) : merged(base, over);
+}
+
 export function toQueueOptions(options: SendMessageOptions | undefined): QueueOptions | undefined {
   if (options === undefined) return undefined;
   record(options, 'The options of sendMessage');
@@ -49,6 +55,6 @@ export function toWorkOptions(base: WorkOptions | undefined, declare: object | u
   if (declare !== undefined) record(declare, 'assertOpts');
   checkOptions(given, CONSUME_OPTIONS, "listen's consumeOpts");
   const { exclusive = base?.exclusive, noAck, ...consume } = given ?? {};
-  const amqp = merged(base?.amqp, { declare: merged(base?.amqp?.declare, declare), consume: merged(base?.amqp?.consume, consume) });
+  const amqp = merged(base?.amqp, { declare: layered(base?.amqp?.declare, declare), consume: layered(base?.amqp?.consume, consume) });
   return { ...base, exclusive, amqp, ...(noAck && { autoAck: true }) };
 }

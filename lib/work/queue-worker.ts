@@ -1,12 +1,13 @@
 import type { Notices } from '../api/instance.js';
 import type { Message } from '../api/messages.js';
 import type { NoticesOptions, StopOptions, WorkOptions } from '../api/options.js';
-import type { Worker } from '../api/running.js';
-import { attempt } from '../calls/call.js';
+import type { Worker, WorkerHealth } from '../api/running.js';
+import { attempt, type Call } from '../calls/call.js';
 import { closedError } from '../calls/link.js';
-import { isBytes } from '../message/portable.js';
+import { copyBytes, isBytes } from '../message/portable.js';
 import { contextOf, createNotices } from '../notices.js';
-import { isThenable, NoticesError, reasonOf, show, toBytes } from '../pipe/index.js';
+import { breathe, isThenable, NoticesError, reasonOf, show, toBytes } from '../pipe/index.js';
+import { noteSend } from '../send/open-sends.js';
 import { toQueueOptions, toWorkOptions, type ConsumeOptions, type SendMessageOptions } from './amqp-options.js';
 import { toError } from './retry.js';
 
@@ -14,10 +15,10 @@ function notSerialized(cause: unknown): never {
   throw new NoticesError('INVALID_PAYLOAD', `serializeMessage threw: ${reasonOf(cause)}`, { cause, mayBeStored: false });
 }
 
-/** As bytes, since a string payload would be quoted as JSON. */
+/** As a Buffer, since a string payload would be quoted as JSON. */
 function bodyOf(serialized: unknown): Uint8Array {
-  if (typeof serialized === 'string') return toBytes(serialized);
-  if (isBytes(serialized)) return serialized;
+  if (typeof serialized === 'string') return copyBytes(toBytes(serialized));
+  if (isBytes(serialized)) return copyBytes(serialized);
   const message = `serializeMessage must return a Buffer, a Uint8Array or a string; it returned ${show(serialized)}`;
   throw new NoticesError('INVALID_PAYLOAD', message, { mayBeStored: false });
 }
@@ -30,7 +31,7 @@ export abstract class QueueWorker<Payload = unknown> {
   readonly #options: WorkOptions | undefined;
   #stopHearingErrors: (() => void) | undefined;
   #worker: Worker | undefined;
-  /** The worker's options, as JSON. */
+  /** The arguments of the first `listen`, as JSON. */
   #listeningWith: string | undefined;
   #disconnected: Promise<void> | undefined;
 
@@ -67,9 +68,12 @@ export abstract class QueueWorker<Payload = unknown> {
       if (this.#disconnected) throw closedError();
       if (typeof this.messageHandler !== 'function') throw this.#missing('implement messageHandler(message)');
       const options = toWorkOptions(this.#options, assertOpts, consumeOpts);
-      this.#worker ??= this.notices.work(this.#queueName(), (message) => this.#handle(message), options);
-      this.#listeningWith ??= JSON.stringify(options);
-      if ((assertOpts ?? consumeOpts) && JSON.stringify(options) !== this.#listeningWith) {
+      const given = JSON.stringify([assertOpts ?? {}, consumeOpts ?? {}]);
+      if (!this.#worker) {
+        this.#worker = this.notices.work(this.#queueName(), (message) => this.#handle(message), options);
+        this.#listeningWith = given;
+        if (options.amqp) return this.#checkedByPipe(this.#worker);
+      } else if ((assertOpts ?? consumeOpts) && given !== this.#listeningWith) {
         throw new NoticesError('INVALID_ARGUMENT', 'This worker is already listening, with other options. Make a second worker.');
       }
       return this.notices.ready();
@@ -77,22 +81,11 @@ export abstract class QueueWorker<Payload = unknown> {
   }
 
   sendMessage(payload: Payload, sendOpts?: SendMessageOptions): Promise<string> {
-    return this.#call(() => {
-      const [queue, options] = [this.#queueName(), toQueueOptions(sendOpts)];
-      if (!this.serializeMessage) return this.notices.queue(queue, payload, options);
-      const send = (serialized: unknown): Promise<string> => this.notices.queue(queue, bodyOf(serialized), options);
-      let serialized;
-      try {
-        serialized = this.serializeMessage(payload);
-      } catch (thrown) {
-        notSerialized(thrown);
-      }
-      if (!isThenable(serialized)) return send(serialized);
-      // Counted as a handler, so that closing waits for it.
-      const sent = Promise.resolve(serialized).then(send, notSerialized);
-      contextOf(this.notices)!.handlers.track(sent);
-      return sent;
-    });
+    let direct: Promise<string> | undefined;
+    const call = this.#call(() => (direct = this.#send(payload, sendOpts)));
+    // A send that has not reached `queue` must also hold back, or fail, the acknowledgement of the handler that made it.
+    if (call !== direct) noteSend(call as Call<unknown>, contextOf(this.notices)!.link);
+    return call;
   }
 
   disconnect(options?: StopOptions): Promise<void> {
@@ -106,6 +99,36 @@ export abstract class QueueWorker<Payload = unknown> {
       }
     });
     return this.#disconnected;
+  }
+
+  /** The pipe checks AMQP options at the worker's first take. A worker whose options are bad could never start. */
+  async #checkedByPipe(worker: Worker): Promise<void> {
+    const ofQueue = (): WorkerHealth[] => this.notices.health().workers.filter(({ queues }) => queues.includes(this.queue));
+    const place = ofQueue().length - 1;
+    await this.notices.ready();
+    await breathe();
+    const error = ofQueue()[place]?.error;
+    if (error?.code !== 'INVALID_ARGUMENT' && error?.code !== 'UNSUPPORTED') return;
+    this.#worker = undefined;
+    await worker.stop();
+    throw error;
+  }
+
+  #send(payload: Payload, sendOpts: SendMessageOptions | undefined): Promise<string> {
+    const [queue, options] = [this.#queueName(), toQueueOptions(sendOpts)];
+    if (!this.serializeMessage) return this.notices.queue(queue, payload, options);
+    const send = (serialized: unknown): Promise<string> => this.notices.queue(queue, bodyOf(serialized), options);
+    let serialized;
+    try {
+      serialized = this.serializeMessage(payload);
+    } catch (thrown) {
+      notSerialized(thrown);
+    }
+    if (!isThenable(serialized)) return send(serialized);
+    // Counted as a handler, so that closing waits for it.
+    const sent = Promise.resolve(serialized).then(send, notSerialized);
+    contextOf(this.notices)!.handlers.track(sent);
+    return sent;
   }
 
   async #handle(message: Message<Payload>): Promise<void> {

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { QueueWorker } from '../../lib/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
-import { eventually, failure, Gate, Log, useInstances } from '../support/instances.js';
+import { errorsOf, eventually, failure, Gate, Log, useInstances } from '../support/instances.js';
 
 class Mailer extends QueueWorker {
   override queue = 'mail';
@@ -147,6 +147,19 @@ describe('QueueWorker', () => {
     setImmediate(gate.open);
     await Promise.all([mailer.disconnect(), sent]);
     expect(await open({ pipe }).length('mail')).to.equal(1);
+  });
+
+  it('fails the attempt of a handler that ignored a sendMessage which failed', async () => {
+    for (const serializeMessage of [() => JSON.parse('{'), async () => JSON.parse('{')]) {
+      const notices = open();
+      errorsOf(notices);
+      const dead = new Log<any>();
+      notices.on('dead', dead.add);
+      const next = Object.assign(new Mailer(notices), { serializeMessage });
+      await notices.queue('input', 1);
+      notices.work('input', () => void next.sendMessage(2), { attempts: 1 });
+      expect((await dead.first()).error.message).to.include('serializeMessage threw');
+    }
   });
 
   it('connects in initialize, and takes nothing until it listens', async () => {
