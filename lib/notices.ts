@@ -5,7 +5,7 @@ import { oneShot } from './calls/call.js';
 import type { Context } from './context.js';
 import { Core } from './core.js';
 import { notify, type Methods, type Mixin } from './notify.js';
-import { invalid } from './pipe/index.js';
+import { invalid, NoticesError } from './pipe/index.js';
 import { readOptions } from './settings.js';
 import { LeasedMessage } from './work/message.js';
 
@@ -54,7 +54,11 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     ack: call(1, (message) => leased(message).ack()),
     requeue: call(1, (message, options) => leased(message).requeue(options)),
     requeueExpired: call(2, (name, olderThanMs) => admin.requeueExpired(name, olderThanMs)),
-    length: call(1, (name) => admin.length(name)),
+    length: call(1, (name, processing: unknown) => {
+      // In notices 0.x this asked for the processing list, so the waiting count would be a wrong answer.
+      if (processing === true) throw new NoticesError('INVALID_ARGUMENT', 'length counts waiting messages; use stats(name) for processing');
+      return admin.length(name);
+    }),
     stats: call(1, (name) => admin.stats(name)),
     peek: call(1, (name, options) => admin.peek(name, options)),
     deadLetters: call(1, (name, options) => admin.deadLetters(name, options)),
