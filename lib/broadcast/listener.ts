@@ -7,7 +7,7 @@ import { isThenable, NoticesError, onAbort, reasonOf, show, type Broadcast } fro
 
 export type Hear = (this: unknown, error: NoticesError | null, payload: unknown, notice: Notice, bytes?: number) => unknown;
 
-/** An option for `shovel` alone: a schema checks the payload, but does not replace it. */
+/** An option for `shovel` alone: a schema checks the payload but does not replace it, and the notice has the broadcast under this key. */
 export const AS_SENT = Symbol('as sent');
 
 export interface ListenerSettings extends SubscribeOptions {
@@ -96,11 +96,13 @@ export class Listener {
     this.#context.handlers.track(line);
   }
 
-  #call(error: NoticesError | null, payload: unknown, { channel, headers, body }: Broadcast): void {
+  #call(error: NoticesError | null, payload: unknown, broadcast: Broadcast): void {
     if (this.stopped) return;
+    const { channel, headers, body } = broadcast;
     const { once, stopped: sized } = this.#settings;
     if (once && !error) this.#end();
     const notice = { channel, headers: headers ? { ...headers } : NO_HEADERS, payload };
+    if (this.#settings[AS_SENT]) Object.assign(notice, { [AS_SENT]: broadcast });
     const { handlers, lastClose } = this.#context;
     handlers.count++;
     try {

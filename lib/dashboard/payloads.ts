@@ -1,4 +1,6 @@
 import { inspect } from 'node:util';
+import { unzipSync } from 'node:zlib';
+import { parse as parseContentType } from 'content-type';
 import type { DeadLetter, StoredMessage } from '../index.js';
 import { reasonOf } from '../pipe/index.js';
 import type { MessageView, PayloadView } from './views.js';
@@ -11,6 +13,13 @@ export { reasonOf };
 
 const decoder = new TextDecoder();
 
+/** Call it only once the payload has been decoded, which shows that the body is not too large to decompress. */
+function writtenText(message: StoredMessage): string {
+  const compressed = /^\s*((x-)?gzip|deflate)\s*$/i.test(message.raw?.properties?.contentEncoding ?? '');
+  const { charset } = parseContentType(message.contentType ?? '').parameters;
+  return new TextDecoder(charset).decode(compressed ? unzipSync(message.bytes()) : message.bytes());
+}
+
 export function readStored(message: StoredMessage): Reading {
   let value: unknown;
   try {
@@ -21,7 +30,7 @@ export function readStored(message: StoredMessage): Reading {
   const reading = readValue(value);
   if (reading.form !== 'json') return reading;
   try {
-    const written = decoder.decode(message.bytes());
+    const written = writtenText(message);
     // In valid JSON these three occur only between tokens.
     if (JSON.stringify(JSON.parse(written)) === reading.json) return { form: 'json', json: written.replace(/[\t\r\n]+/g, ' ').trim() };
   } catch {

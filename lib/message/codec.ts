@@ -1,7 +1,7 @@
 import { parse, stringify } from 'devalue';
 import type { Codec } from '../api/options.js';
 import { BYTES_TYPE, JSON_TYPE, NoticesError, reasonOf, show, toBytes, type Body, type Content } from '../pipe/index.js';
-import { decompressed, isJson, mediaType, readForeign, toText } from './foreign.js';
+import { decompressed, mediaType, readForeign, toText } from './foreign.js';
 import { copyBytes, isBuffer, isBytes, plainBudget, Portable, tagOf } from './portable.js';
 
 const RICH_TYPE = 'application/vnd.notices.devalue.v1+json';
@@ -22,12 +22,13 @@ function asArrayBuffer(value: unknown): ArrayBuffer {
 export class Verbatim {
   readonly contentType: string;
   readonly body: Body;
+  /** Only RabbitMQ carries one. */
+  readonly contentEncoding: string | undefined;
 
-  /** Throws if it claims to be JSON and is not. */
-  constructor(contentType: string | undefined, body: Body) {
-    this.contentType = contentType ?? JSON_TYPE;
-    this.body = isJson(mediaType(this.contentType)) ? toText(body) : toBytes(body);
-    if (typeof this.body === 'string') JSON.parse(this.body);
+  constructor(contentType: string, body: Body, contentEncoding?: string) {
+    this.contentType = contentType;
+    this.body = body;
+    this.contentEncoding = contentEncoding;
   }
 }
 
@@ -53,6 +54,7 @@ export class Payloads {
       if (payload instanceof Verbatim) {
         into.contentType = payload.contentType;
         into.body = payload.body;
+        if (payload.contentEncoding) into.contentEncoding = payload.contentEncoding;
       } else if (this.#byReference) {
         into.contentType = REFERENCE_TYPE;
         into.value = payload;

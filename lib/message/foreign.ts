@@ -22,7 +22,7 @@ const CHARSET = /^(utf-?\d+(le|be)?|iso-?8859-\d+|latin-?\d|(us-)?ascii|windows-
 const encodingOf = ({ contentEncoding }: Content): string => contentEncoding?.trim().toLowerCase() ?? '';
 
 /** Whether the body is compressed in a way that we cannot undo, such as Brotli. */
-function hasUnknownEncoding(content: Content): boolean {
+export function hasUnknownEncoding(content: Content): boolean {
   const encoding = encodingOf(content);
   return !/^(|identity|binary|[78]bit|(x-)?gzip|deflate)$/.test(encoding) && !CHARSET.test(encoding);
 }

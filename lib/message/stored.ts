@@ -37,6 +37,11 @@ export class MessageView implements StoredMessage {
     this.#codec = codec;
   }
 
+  /** For `shovel`: the message as the broker gave it. */
+  static envelope(message: StoredMessage): Envelope {
+    return (message as MessageView).#envelope;
+  }
+
   get contentType(): string | undefined {
     return this.#envelope.contentType;
   }

@@ -4,8 +4,9 @@ import { AS_SENT } from '../broadcast/listener.js';
 import { Activity } from '../calls/activity.js';
 import { Deadline } from '../calls/deadline.js';
 import { contextOf } from '../notices.js';
-import { NoticesError, until } from '../pipe/index.js';
+import { NoticesError, until, type Broadcast } from '../pipe/index.js';
 import { SHOVELLED } from '../send/producer.js';
+import { verbatim } from './body.js';
 import type { Route, Running } from './options.js';
 import { marked, newMark, TRAIL_LENGTH, trailOf } from './trail.js';
 import { inTurns } from './turns.js';
@@ -20,12 +21,19 @@ function stopAt(end: object, channel: string): string {
 
 /** Forwards a pattern's broadcasts, each at most once. */
 export function forwardPattern({ from, to, rename, transform }: Route, pattern: string, count: () => void): Running {
-  const { report } = contextOf(from)!.events;
+  const [source, destination] = [contextOf(from)!, contextOf(to)!];
+  const { report } = source.events;
   const mark = newMark();
   const inTurn = inTurns();
   const forwards = new Activity();
   const deadline = new Deadline();
   let stopped: Promise<void> | undefined;
+
+  /** `hear` middleware may have changed the payload, and a schema needs to see it. */
+  const asSent = (notice: Notice, channel: string): unknown => {
+    if (source.middleware.has('hear') || destination.schemas.channels?.has(channel)) return undefined;
+    return verbatim((notice as Notice & { [AS_SENT]: Broadcast })[AS_SENT], source, destination);
+  };
 
   const forward = async (payload: unknown, notice: Notice): Promise<void> => {
     const channel = rename(notice.channel);
@@ -37,7 +45,8 @@ export function forwardPattern({ from, to, rename, transform }: Route, pattern: 
       throw new NoticesError('REFUSED', `${what} They may form a loop.`);
     }
     const options = { headers: marked(notice.headers, stopAt(from, notice.channel), mark), [SHOVELLED]: notice };
-    await to.publish(channel, transform ? await inTurn(transform(payload, notice)) : payload, options as PublishOptions);
+    const sent = transform ? await inTurn(transform(payload, notice)) : (asSent(notice, channel) ?? payload);
+    await to.publish(channel, sent, options as PublishOptions);
     count();
   };
 
@@ -66,6 +75,6 @@ export function forwardPattern({ from, to, rename, transform }: Route, pattern: 
     return (stopped ??= drain());
   };
   // As a handler of `to`, it may still send while that closes.
-  const undos = [from, to].map((end) => end.on('closing', () => contextOf(to)!.handlers.track(stop())));
+  const undos = [from, to].map((end) => end.on('closing', () => destination.handlers.track(stop())));
   return { started, stop };
 }

@@ -1,12 +1,13 @@
 import type { Message } from '../api/messages.js';
-import type { QueueOptions, StopOptions } from '../api/options.js';
-import { Verbatim } from '../message/codec.js';
+import type { AmqpSendOptions, QueueOptions, StopOptions } from '../api/options.js';
+import { MessageView } from '../message/stored.js';
 import { contextOf } from '../notices.js';
 import { asNoticesError, invalid, monotonicMs, NoticesError, reasonOf, retryDelayMs, sleep } from '../pipe/index.js';
 import { queueName } from '../pipe/names.js';
 import { SHOVELLED } from '../send/producer.js';
 import { LeasedMessage } from '../work/message.js';
 import { UNDECODED } from '../work/settings.js';
+import { verbatim } from './body.js';
 import type { Route, Running } from './options.js';
 import { marked, newMark, trailOf } from './trail.js';
 import { inTurns } from './turns.js';
@@ -16,6 +17,15 @@ const PASSING = ['UNAVAILABLE', 'BACKPRESSURE', 'QUEUE_FULL', 'REFUSED', 'CLOSED
 // A refusal needs a person, who is told this often.
 const REPORT_MS = 10_000;
 
+/** The AMQP properties that a send can set. */
+function propertiesOf(message: Message): AmqpSendOptions | undefined {
+  // Not `message.raw`, which copies the body.
+  const { properties } = MessageView.envelope(message).raw as { properties: AmqpSendOptions };
+  const { priority, correlationId, replyTo, type, appId } = properties;
+  if ((priority ?? correlationId ?? replyTo ?? type ?? appId) === undefined) return undefined;
+  return { priority, correlationId, replyTo, type, appId };
+}
+
 /** Moves a queue's messages, and acknowledges each once the destination has stored it. */
 export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Route, queue: string, count: () => void): Running {
   const target = rename(queue);
@@ -24,7 +34,7 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
 
   const [source, destination] = [contextOf(from)!, contextOf(to)!];
   const { report } = source.events;
-  const verbatim = !transform && source.codec.standard && destination.codec.standard && !destination.schemas.queues?.has(target);
+  const checked = destination.schemas.queues?.has(target);
   const mark = newMark();
   const inTurn = inTurns();
   const stopped = new AbortController();
@@ -43,7 +53,7 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
   };
 
   const asSent = (message: Message): unknown =>
-    verbatim && !destination.middleware.has('send') ? new Verbatim(message.contentType, message.bytes()) : LeasedMessage.asSent(message);
+    (!checked && verbatim(MessageView.envelope(message), source, destination)) || LeasedMessage.asSent(message);
 
   const move = async (message: Message): Promise<void> => {
     if (trailOf(message.headers).includes(mark)) {
@@ -52,6 +62,8 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
       void stop();
       return LeasedMessage.release(message);
     }
+    if (!destination.link.traits) await destination.link.loaded;
+    const amqp = source.link.traits?.amqp && destination.link.traits?.amqp ? propertiesOf(message) : undefined;
     let payload: unknown;
     try {
       payload = transform ? message.payload() : asSent(message);
@@ -66,7 +78,7 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
     for (let tries = 0; ; tries++) {
       const expiresAt = message.expiresAt()?.getTime();
       const ttlMs = expiresAt && Math.max(1, expiresAt - source.clock.now());
-      const options = { headers: marked(message.headers, mark), key: message.key, ttlMs, [SHOVELLED]: message };
+      const options = { headers: marked(message.headers, mark), key: message.key, ttlMs, amqp, [SHOVELLED]: message };
       try {
         await to.queue(target, payload, options as QueueOptions);
         count();

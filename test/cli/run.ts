@@ -13,14 +13,16 @@ export interface RunOptions {
   env?: Record<string, string>;
   /** Runs it on a pseudo-terminal, where both outputs arrive as `stdout`. */
   terminal?: boolean;
+  /** False leaves out the test's namespace. */
+  namespace?: boolean;
 }
 
 /** Call it in a `describe`. Each test gets a namespace, an instance in it, and the command pointed at both. */
 export function useCommand(url: () => string) {
   const children = new Set<ChildProcess>();
 
-  function start(args: string[], { input, env, terminal }: RunOptions = {}) {
-    const command = [process.execPath, MAIN, '--namespace', tools.namespace, ...args];
+  function start(args: string[], { input, env, terminal, namespace = true }: RunOptions = {}) {
+    const command = [process.execPath, MAIN, ...(namespace ? ['--namespace', tools.namespace] : []), ...args];
     const [program, ...rest] = terminal ? ['script', '-qec', `exec ${command.map(quoted).join(' ')}`, '/dev/null'] : command;
     const child = spawn(program!, rest, { env: { ...process.env, NOTICES_URL: url(), NOTICES_TO_URL: undefined, ...env } });
     children.add(child);
