@@ -1,7 +1,7 @@
 import { context, metrics, propagation, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import type { Attributes, Context, Link, MeterProvider, Span, TextMapGetter, TextMapPropagator, TracerProvider } from '@opentelemetry/api';
 import type { Message, Middleware, Notice, Sending } from '../index.js';
-import { callable, checkOptions, NoticesError, reasonOf, record, text, type Headers } from '../pipe/index.js';
+import { callable, checkOptions, isError, NoticesError, reasonOf, record, text, type Headers } from '../pipe/index.js';
 import { createInstruments } from './instruments.js';
 
 export interface TelemetryOptions {
@@ -161,8 +161,8 @@ async function observe<T>(
 
 function markFailed(span: Span, thrown: unknown): Attributes {
   const message = reasonOf(thrown);
-  const outcome = { 'error.type': thrown instanceof NoticesError ? thrown.code : thrown instanceof Error ? thrown.name : '_OTHER' };
+  const outcome = { 'error.type': thrown instanceof NoticesError ? thrown.code : isError(thrown) ? thrown.name : '_OTHER' };
   span.setAttributes(outcome).setStatus({ code: SpanStatusCode.ERROR, message });
-  span.recordException(thrown instanceof Error ? thrown : message);
+  span.recordException(isError(thrown) ? thrown : message);
   return outcome;
 }
