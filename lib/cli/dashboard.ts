@@ -7,7 +7,7 @@ import { createDashboard } from '../dashboard/index.js';
 import { reasonOf } from '../dashboard/payloads.js';
 import type { Notices } from '../index.js';
 import { EXIT, interruption, Stop } from './exit.js';
-import { close, followOutages, open, repeated, wholeNumber, type Globals } from './session.js';
+import { closeAfter, followOutages, open, repeated, wholeNumber, type Globals } from './session.js';
 import { note, report } from './terminal.js';
 
 interface DashboardFlags extends Globals {
@@ -63,7 +63,7 @@ async function dashboard(queues: string[], flags: DashboardFlags): Promise<void>
   // It starts while the broker is down: saying so is part of its job.
   const notices = open(flags);
   followOutages(notices);
-  await serve(notices, queues, token, flags).finally(() => close(notices, flags));
+  await closeAfter(serve(notices, queues, token, flags), notices, flags);
 }
 
 export function addDashboardCommand(program: Command): void {

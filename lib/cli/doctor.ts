@@ -4,7 +4,7 @@ import { hasCode } from '../dashboard/counts.js';
 import { reasonOf } from '../dashboard/payloads.js';
 import type { Finding, Notices } from '../index.js';
 import { EXIT, exitCodeOf, interruption } from './exit.js';
-import { close, open, reached, type Globals } from './session.js';
+import { closeAfter, open, reached, type Globals } from './session.js';
 import { report } from './terminal.js';
 
 interface DoctorFlags extends Globals {
@@ -86,7 +86,7 @@ async function examine(notices: Notices, flags: DoctorFlags): Promise<Finding[]>
 
 async function doctor(flags: DoctorFlags): Promise<void> {
   const notices = open(flags);
-  const findings = await examine(notices, flags).finally(() => close(notices, flags));
+  const findings = await closeAfter(examine(notices, flags), notices, flags);
   const ok = !findings.some(({ level }) => level === 'error' || (flags.strict && level !== 'ok'));
   const width = Math.max(...findings.map((finding) => finding.check.length));
   const lines = findings.flatMap(({ level, check: name, detail, remedy }) => [

@@ -42,6 +42,7 @@ function payloadOf(bytes: Uint8Array, line: number, { bigNumbers }: LineOptions)
   if (!fault) return json;
   if (json.includes('\0')) throw new BadLine(line, 'holds NUL bytes, as UTF-16 does. Save the file as UTF-8, or convert it with iconv.');
   if (!fault.startsWith('is not JSON')) throw new BadLine(line, fault);
+  if (json.includes('\r')) throw new BadLine(line, `${fault} If its lines end in CR alone, pass the file through tr '\\r' '\\n'.`);
   const array = json.startsWith('[') ? ` If the file is one array, ${SPLIT_ARRAY}.` : '';
   throw new BadLine(line, `${fault} Each line must be one whole JSON value, ending in LF or CRLF.${array}`);
 }

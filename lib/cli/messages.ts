@@ -98,7 +98,12 @@ function purge(queue: string, flags: ChangeFlags): Promise<void> {
       await confirm(`Delete the messages of ${queue} (waiting: ${waiting}, processing: ${processing}, delayed: ${delayed})?`);
     }
     await notices.flushQueue(queue);
-    report(flags.json, { purged: queue }, `Purged ${queue}. Its dead letters stay.`);
+    // Some brokers cannot delete what is delayed or held.
+    const { processing = null, delayed = null } = await notices.stats(queue);
+    if (processing === 0 && delayed === 0) return report(flags.json, { purged: queue }, `Purged ${queue}. Its dead letters stay.`);
+    const left = `processing: ${processing ?? 'unknown'}, delayed: ${delayed ?? 'unknown'}`;
+    const text = `Purged the waiting messages of ${queue}. Its dead letters stay, and so do others (${left}).`;
+    report(flags.json, { purged: queue, left: { processing, delayed } }, text);
   });
 }
 

@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { createNotices, type Notices, type NoticesError, type NoticesOptions } from '../index.js';
 import { EXIT, Stop } from './exit.js';
-import { note } from './terminal.js';
+import { counted, note } from './terminal.js';
 
 export interface Globals {
   url?: string | undefined;
@@ -51,15 +51,22 @@ export function followOutages(notices: Notices): void {
   });
 }
 
-export const close = (notices: Notices, { timeoutMs }: Globals): Promise<void> =>
-  notices.close({ timeoutMs: notices.health().state === 'connected' ? timeoutMs : 0 });
+/** Closes the instance once `work` has ended. A failure of the work says more than the failure to close that it causes. */
+export async function closeAfter<T>(work: Promise<T>, notices: Notices, { timeoutMs }: Globals): Promise<T> {
+  await Promise.allSettled([work]);
+  try {
+    await notices.close({ timeoutMs: notices.health().state === 'connected' ? timeoutMs : 0 });
+  } catch (error) {
+    await work;
+    const { unconfirmed } = error as NoticesError;
+    if (!unconfirmed) throw error;
+    throw new Stop(EXIT.unreachable, `The broker did not confirm ${counted(unconfirmed, 'send')} before the command ended.`);
+  }
+  return work;
+}
 
 export async function connected<T>(globals: Globals, act: (notices: Notices) => Promise<T>, codec?: NoticesOptions['codec']): Promise<T> {
   const notices = open(globals, codec);
-  try {
-    await reached(notices);
-    return await act(notices);
-  } finally {
-    await close(notices, globals);
-  }
+  const work = reached(notices).then(() => act(notices));
+  return closeAfter(work, notices, globals);
 }

@@ -24,6 +24,12 @@ function worksOnEveryBroker(cli: ReturnType<typeof useCommand>) {
     await dashboard.interrupt();
   });
 
+  it('does not claim to have purged delayed messages', async () => {
+    await Promise.all([cli.notices.queue('q', 1), cli.notices.queue('q', 2, { delayMs: 60_000 })]);
+    expect((await cli.run(['purge', 'q', '--yes'])).stdout).to.match(/^Purged the waiting messages of q\..*delayed: (1|unknown)/);
+    expect((await cli.run(['purge', 'q', '--yes', '--json'])).json[0].left.delayed).to.be.oneOf([1, null]);
+  });
+
   it("makes doctor's round trips", async () => {
     const { json } = await cli.run(['doctor', '--json', '--broadcast']);
     const passed = json[0].findings.filter(({ level }) => level === 'ok').map(({ check }) => check);

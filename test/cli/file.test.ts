@@ -49,6 +49,10 @@ describe('reading JSON Lines', () => {
     for (const text of ['\ufeff{}\n', '{}\n']) expect((await read([Buffer.from(text, 'utf16le')])).error).to.match(/^Line 1 .*as UTF-8/);
   });
 
+  it('says what to do with lines that end in CR alone', async () => {
+    expect((await read([Buffer.from('{}\r{}\r')])).error).to.match(/^Line 1 is not JSON.*end in CR alone/);
+  });
+
   it('says what to do with a file that is one array', async () => {
     expect((await read([Buffer.from('[\n  1,\n  2\n]\n')])).error).to.match(/^Line 1 is not JSON.*jq -c/);
   });
