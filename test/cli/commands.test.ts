@@ -148,6 +148,8 @@ describe('the notices command', () => {
       const codec = { contentType: 'application/x-other', encode: () => new Uint8Array([255, 0]), decode: () => 0 };
       const other = createNotices({ url: redis.url, namespace: cli.namespace, codec });
       await other.queue('q', 0).finally(() => other.close());
+      const damaged = createNotices({ url: redis.url, namespace: cli.namespace, codec: { ...codec, contentType: 'application/json' } });
+      await damaged.queue('q', 0).finally(() => damaged.close());
 
       const [text, { json, stdout }] = await Promise.all([cli.run(['peek', 'q']), cli.run(['peek', 'q', '--json'])]);
       expect(text.stdout)
@@ -161,7 +163,8 @@ describe('the notices command', () => {
         bytes: { $bytes: 'AQI=' },
       });
       expect(stdout).to.include('"payload":{"id": 9007199254740993}');
-      expect(json[2]).to.include({ base64: '/wA=' }).and.not.have.property('payload');
+      expect(json[2]).to.deep.include({ contentType: 'application/x-other', payload: { $bytes: '/wA=' } });
+      expect(json[3]).to.include({ base64: '/wA=' }).and.not.have.property('payload');
     });
 
     it('lets no control character of a name, payload or error reach the terminal', async () => {
