@@ -1,8 +1,8 @@
-import { context, metrics, propagation, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, propagation, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import type { Attributes, Context, Link, MeterProvider, Span, TextMapGetter, TextMapPropagator, TracerProvider } from '@opentelemetry/api';
 import type { Message, Middleware, Notice, Sending } from '../index.js';
 import { callable, checkOptions, isError, NoticesError, reasonOf, record, text, type Headers } from '../pipe/index.js';
-import { createInstruments } from './instruments.js';
+import { instrumentsOf } from './instruments.js';
 
 export interface TelemetryOptions {
   /** The value of `messaging.system`, such as `rabbitmq` or `aws_sqs`. Default `notices`. */
@@ -35,9 +35,9 @@ interface Operation {
 /** Middleware that reports spans and metrics by OpenTelemetry's messaging conventions, with trace context carried in headers. */
 export function telemetry(options?: TelemetryOptions): Middleware {
   checkOptions(options, OPTIONS, 'telemetry');
-  const { system = SCOPE, template, tracerProvider = trace, meterProvider = metrics, propagator = propagation } = options ?? {};
+  const { system = SCOPE, template, tracerProvider = trace, meterProvider, propagator = propagation } = options ?? {};
   const tracer = tracerProvider.getTracer(SCOPE);
-  const instruments = createInstruments(meterProvider.getMeter(SCOPE));
+  const instruments = instrumentsOf(meterProvider, SCOPE);
   const extract = (base: Context, headers: Headers = {}): Context => propagator.extract(base, headers, headerGetter);
 
   function start(
@@ -72,8 +72,8 @@ export function telemetry(options?: TelemetryOptions): Middleware {
   }
 
   function consume(operation: Operation, count: number, signals: AbortSignal[], run: () => Promise<unknown>): Promise<unknown> {
-    instruments.consumed.add(count, operation.labels);
-    return observe(operation, signals, run, (seconds, labels) => instruments.processDuration.record(seconds, labels));
+    instruments().consumed.add(count, operation.labels);
+    return observe(operation, signals, run, (seconds, labels) => instruments().processDuration.record(seconds, labels));
   }
 
   return {
@@ -89,8 +89,8 @@ export function telemetry(options?: TelemetryOptions): Middleware {
         return id;
       };
       return observe(operation, [], run, (seconds, labels) => {
-        instruments.sent.add(1, labels);
-        instruments.sendDuration.record(seconds, labels);
+        instruments().sent.add(1, labels);
+        instruments().sendDuration.record(seconds, labels);
       });
     },
 

@@ -1,4 +1,4 @@
-import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, metrics, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
 import { CompositePropagator, W3CBaggagePropagator, W3CTraceContextPropagator } from '@opentelemetry/core';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
@@ -31,7 +31,7 @@ describe('notices/otel', () => {
       new CompositePropagator({ propagators: [new W3CTraceContextPropagator(), new W3CBaggagePropagator()] }),
     );
   });
-  afterEach(() => [trace, context, propagation].forEach((api) => api.disable()));
+  afterEach(() => [trace, context, propagation, metrics].forEach((api) => api.disable()));
 
   function open(options = {}, url?: string) {
     const notices = openPlain(url ? { url } : { pipe });
@@ -166,6 +166,14 @@ describe('notices/otel', () => {
     ]);
     const series = await points('messaging.client.sent.messages');
     expect(series.map(([labels, count]) => [labels['messaging.destination.template'], count])).to.deep.equal([['user.{id}', 2]]);
+  });
+
+  it('reports metrics to an SDK that starts after it', async () => {
+    const notices = open({ meterProvider: undefined });
+    await notices.queue('jobs', 'before');
+    metrics.setGlobalMeterProvider(meterProvider);
+    await notices.queue('jobs', 'after');
+    expect((await points('messaging.client.sent.messages')).map(([, count]) => count)).to.deep.equal([1]);
   });
 
   it('adds no header without an SDK, and refuses an unknown option', async () => {
