@@ -1,4 +1,4 @@
-import { Bell, breathe, Deque, Pacer, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
+import { Bell, breathe, Deque, monotonicMs, Pacer, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
 import { MemoryQueue } from './queue.js';
 
 /** One namespace. */
@@ -75,8 +75,19 @@ export class Broker {
 
   /** Answers a call that has already taken effect, now and then by way of the event loop. */
   answer<T>(result: T, weight = 1): Promise<T> {
-    const pause = this.#pacer.step(Date.now(), weight);
+    const pause = this.#pacer.step(monotonicMs(), weight);
     return pause ? pause.then(() => result) : Promise.resolve(result);
+  }
+
+  /** Instances stay attached, and their verdicts on what they hold do nothing. */
+  reset(): void {
+    for (const space of this.spaces.values()) {
+      for (const [name, queue] of space.queues) {
+        queue.flush();
+        space.deleteQueue(name);
+      }
+    }
+    for (const host of this.hosts) host.replaced();
   }
 
   async idle(): Promise<void> {

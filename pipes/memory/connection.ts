@@ -1,5 +1,6 @@
 import { newId, queueFull, unrouted } from '../../lib/pipe/index.js';
 import type {
+  Binding,
   Broadcast,
   Buried,
   Connection,
@@ -13,6 +14,7 @@ import type {
 } from '../../lib/pipe/index.js';
 import type { QueueSettings, Selection, Stats, Stored } from '../../lib/pipe/index.js';
 import type { Broker, Space } from './broker.js';
+import { clockMs } from './clock.js';
 import { MemoryConsumer, storedOf } from './consumer.js';
 import { entryOf, type MemoryQueue } from './queue.js';
 
@@ -78,13 +80,16 @@ export class MemoryConnection implements Connection {
   peek(name: string, page: Page): Promise<Stored[]> {
     return this.#with(name, (queue) => {
       queue.promote();
-      return queue.waiting.slice(page.offset, page.offset + page.limit).map((entry) => storedOf(queue, entry));
+      const lapsed = queue.lapsed();
+      const [from, to] = [page.offset, page.offset + page.limit];
+      const waiting = queue.waiting.slice(Math.max(from - lapsed.length, 0), Math.max(to - lapsed.length, 0));
+      return [...lapsed.slice(from, to), ...waiting].map((entry) => storedOf(queue, entry));
     });
   }
 
   deadLetters(name: string, page: Page): Promise<Buried[]> {
     return this.#with(name, (queue) =>
-      pageOf(queue.dead.values(), page).map(({ entry, obituary }) => Object.assign(storedOf(queue, entry), obituary)),
+      pageOf(queue.dead.values(), page).map(({ entry, obituary }) => Object.assign(storedOf(queue, entry), structuredClone(obituary))),
     );
   }
 
@@ -101,7 +106,7 @@ export class MemoryConnection implements Connection {
   }
 
   requeueExpired(name: string, olderThanMs: number): Promise<number> {
-    return this.#with(name, (queue) => [...queue.consumers].reduce((sum, consumer) => sum + consumer.reclaim(Date.now() - olderThanMs), 0));
+    return this.#with(name, (queue) => [...queue.consumers].reduce((sum, consumer) => sum + consumer.reclaim(clockMs() - olderThanMs), 0));
   }
 
   configureQueue(name: string, settings: QueueSettings): Promise<void> {
@@ -122,6 +127,10 @@ export class MemoryConnection implements Connection {
 
   unbind(pattern: string, queue: string): Promise<void> {
     return this.#broker.answer(this.#space.unbind(pattern, queue));
+  }
+
+  bindings(): Promise<Binding[]> {
+    return this.#broker.answer([...this.#space.bindings].flatMap(([queue, all]) => Array.from(all, (pattern) => ({ pattern, queue }))));
   }
 
   async diagnose(): Promise<Finding[]> {
@@ -147,8 +156,8 @@ export class MemoryConnection implements Connection {
     const duplicateOf = item.dedupe && queue.duplicate(item.dedupe.id);
     if (duplicateOf) return { index, duplicateOf };
     if (queue.full) return { index, error: queueFull(name) };
-    if (item.dedupe) queue.remember(item.dedupe.id, id, item.createdAt + item.dedupe.ms);
-    queue.add(entryOf(item, id, item.delayMs && item.createdAt + item.delayMs));
+    if (item.dedupe) queue.remember(item.dedupe.id, id, clockMs() + item.dedupe.ms);
+    queue.add(entryOf(item, id, item.delayMs && clockMs() + item.delayMs));
     return undefined;
   }
 

@@ -1,5 +1,6 @@
 import {
   leaseLost,
+  monotonicMs,
   type ConsumeOptions,
   type Consumer,
   type Delivery,
@@ -8,6 +9,7 @@ import {
   type Verdict,
 } from '../../lib/pipe/index.js';
 import type { Broker, Space } from './broker.js';
+import { clockMs } from './clock.js';
 import type { Entry, MemoryQueue } from './queue.js';
 
 interface Held extends Delivery {
@@ -19,9 +21,25 @@ interface Held extends Delivery {
 
 export function storedOf(queue: MemoryQueue, entry: Entry, takenAt = 0): Held & Stored {
   const { createdAt, contentType, body, value, headers, key, channel } = entry.envelope;
-  const { id, failures, crashes } = entry;
+  const { id, failures, crashes, lastError } = entry;
   const expiresAt = queue.expiryOf(entry);
-  return { id, createdAt, expiresAt, contentType, body, value, headers, key, channel, failures, crashes, entry, takenAt, deleted: false };
+  return {
+    id,
+    createdAt,
+    expiresAt,
+    contentType,
+    body,
+    value,
+    headers,
+    key,
+    channel,
+    failures,
+    crashes,
+    lastError,
+    entry,
+    takenAt,
+    deleted: false,
+  };
 }
 
 export class MemoryConsumer implements Consumer<Held> {
@@ -51,12 +69,12 @@ export class MemoryConsumer implements Consumer<Held> {
     const queue = this.#queue;
     let taken = this.#takeNow(max);
     if (taken.length === 0 && waitMs > 0) {
-      let nextAt = this.#standsBy() ? Infinity : (queue.delayed.items[0]?.dueAt ?? Infinity);
-      for (const other of queue.consumers) if (other !== this) nextAt = Math.min(nextAt, other.#lapsesAt() + 1);
+      let soonMs = this.#standsBy() ? Infinity : (queue.delayed.items[0]?.dueAt ?? Infinity) - clockMs();
+      for (const other of queue.consumers) if (other !== this) soonMs = Math.min(soonMs, Math.ceil(other.#lapsesAt() - monotonicMs()) + 1);
       this.#waits++;
-      await queue.arrived.wait(Math.min(waitMs, nextAt - Date.now()), signal);
+      await queue.arrived.wait(Math.min(waitMs, soonMs), signal);
       this.#waits--;
-      if (queue.owner === this) this.#lease(Date.now(), this.#options.leaseMs);
+      if (queue.owner === this) this.#lease(monotonicMs(), this.#options.leaseMs);
       if (!signal.aborted) taken = this.#takeNow(max);
     }
     return this.#broker.answer(taken, taken.length + 1);
@@ -74,8 +92,8 @@ export class MemoryConsumer implements Consumer<Held> {
       else if (verdict.kind === 'ack') queue.finish(entry);
       else if (verdict.kind === 'release') queue.putBack(entry);
       else if (verdict.kind === 'bury') queue.bury(entry, verdict.obituary);
-      else if (verdict.kind === 'renew') this.#lease(Date.now(), verdict.leaseMs);
-      else queue.offer(Object.assign(entry, { failures: entry.failures + 1, dueAt: Date.now() + verdict.delayMs }));
+      else if (verdict.kind === 'renew') this.#lease(monotonicMs(), verdict.leaseMs);
+      else queue.retry(entry, verdict.delayMs, verdict.error);
     });
     // Others that wait have a timer on this lease, which would keep the process alive.
     if (this.held.size === 0 && queue.consumers.size > 1) queue.wake();
@@ -91,7 +109,12 @@ export class MemoryConsumer implements Consumer<Held> {
     this.#closed();
   }
 
-  /** Puts back what was taken before `moment`, as after a crash, and counts it. */
+  /** What it holds on a lapsed lease, as it would come back. */
+  lapsed(): Entry[] {
+    return this.#lapsesAt() < monotonicMs() ? Array.from(this.held, ({ entry }) => ({ ...entry, crashes: entry.crashes + 1 })) : [];
+  }
+
+  /** Puts back what was taken before `moment` on `clockMs`, as after a crash, and counts it. */
   reclaim(moment: number): number {
     const lapsed = [...this.held].filter((delivery) => delivery.takenAt <= moment).toReversed();
     for (const delivery of lapsed) {
@@ -110,16 +133,18 @@ export class MemoryConsumer implements Consumer<Held> {
 
   #takeNow(max: number): Held[] {
     const queue = this.#queue;
-    const now = Date.now();
+    const now = monotonicMs();
     for (const consumer of queue.consumers) {
-      if (consumer.#lapsesAt() >= now) continue;
+      // A consumer that is taking is alive, and may be about to settle what it held while it was blocked.
+      if (consumer === this || consumer.#lapsesAt() >= now) continue;
       consumer.reclaim(Infinity);
       consumer.#abdicate();
     }
     if (this.#standsBy() || !queue.consumers.has(this)) return [];
     if (this.#options.exclusive) queue.owner = this;
     queue.promote();
-    const taken = queue.waiting.take(max).map((entry) => storedOf(queue, entry, now));
+    const takenAt = clockMs();
+    const taken = queue.waiting.take(max).map((entry) => storedOf(queue, entry, takenAt));
     for (const delivery of taken) this.held.add(delivery);
     if (taken.length > 0 || this.#options.exclusive) this.#lease(now, this.#options.leaseMs);
     return taken;

@@ -53,6 +53,11 @@ export class MemoryPipe implements Pipe {
     return this.#broker.idle();
   }
 
+  /** Deletes every queue, dead letter, binding and setting, in all namespaces. Workers and subscribers go on. */
+  reset(): void {
+    this.#broker.reset();
+  }
+
   /** A JSON-safe snapshot of queues, delays, dead letters and bindings. */
   getState(): MemoryState {
     return snapshot(this.#broker);

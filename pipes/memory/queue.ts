@@ -1,4 +1,6 @@
-import { Bell, Deque, newId, type Envelope, type Obituary, type QueueSettings, type Selection, type Stats } from '../../lib/pipe/index.js';
+import { Bell, Deque, newId } from '../../lib/pipe/index.js';
+import type { Envelope, Obituary, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
+import { clockMs } from './clock.js';
 import type { MemoryConsumer } from './consumer.js';
 import { Heap } from './heap.js';
 
@@ -10,6 +12,8 @@ export interface Entry {
   crashes: number;
   /** A redriven message no longer expires. */
   redriven: boolean;
+  lastError: StoredError | undefined;
+  /** By `clockMs`, or 0. */
   dueAt: number;
   serial: number;
 }
@@ -20,6 +24,7 @@ export const entryOf = (envelope: Envelope, id: string, dueAt: number): Entry =>
   failures: 0,
   crashes: 0,
   redriven: false,
+  lastError: undefined,
   dueAt,
   serial: 0,
 });
@@ -57,7 +62,7 @@ export class MemoryQueue {
   /** The id stored earlier under this de-duplication id, if its window is open. */
   duplicate(dedupeId: string): string | undefined {
     const seen = this.seen.get(dedupeId);
-    return seen && seen.until > Date.now() ? seen.id : undefined;
+    return seen && seen.until > clockMs() ? seen.id : undefined;
   }
 
   remember(dedupeId: string, id: string, until: number): void {
@@ -86,7 +91,7 @@ export class MemoryQueue {
 
   /** Makes a message available, now or when it is due. */
   offer(entry: Entry): void {
-    if (entry.dueAt > 0 && entry.dueAt > Date.now()) {
+    if (entry.dueAt > 0 && entry.dueAt > clockMs()) {
       entry.serial = this.#serials++;
       this.delayed.push(entry);
     } else {
@@ -94,6 +99,10 @@ export class MemoryQueue {
       this.waiting.push(entry);
     }
     this.wake();
+  }
+
+  retry(entry: Entry, delayMs: number, lastError: StoredError | undefined): void {
+    this.offer(Object.assign(entry, { failures: entry.failures + 1, dueAt: clockMs() + delayMs, lastError }));
   }
 
   putBack(entry: Entry): void {
@@ -127,7 +136,7 @@ export class MemoryQueue {
   }
 
   promote(): void {
-    const now = Date.now();
+    const now = clockMs();
     for (let entry; (entry = this.delayed.popDue(now));) this.waiting.push(entry);
   }
 
@@ -137,16 +146,24 @@ export class MemoryQueue {
     return ttlMs === undefined ? envelope.expiresAt : Math.min(envelope.expiresAt ?? Infinity, envelope.createdAt + ttlMs);
   }
 
-  stats(): Stats & { processing: number } {
+  /** Held messages whose lease has lapsed. Reading counts them as waiting, but only a take moves them. */
+  lapsed(): Entry[] {
+    return [...this.consumers].flatMap((consumer) => consumer.lapsed());
+  }
+
+  stats(): Stats {
     this.promote();
-    let processing = 0;
-    for (const consumer of this.consumers) processing += consumer.held.size;
-    return { waiting: this.waiting.length + this.#lined, processing, delayed: this.delayed.items.length, dead: this.dead.size };
+    const lapsed = this.lapsed().length;
+    let held = 0;
+    for (const consumer of this.consumers) held += consumer.held.size;
+    const processing = held - lapsed;
+    return { waiting: this.waiting.length + this.#lined + lapsed, processing, delayed: this.delayed.items.length, dead: this.dead.size };
   }
 
   /** Whether a message is running or could start now. */
   busy(): boolean {
-    return this.stats().processing + this.waiting.length > 0;
+    this.promote();
+    return this.waiting.length > 0 || [...this.consumers].some((consumer) => consumer.held.size > 0);
   }
 
   wake(): void {
@@ -162,6 +179,7 @@ export class MemoryQueue {
     this.waiting = new Deque();
     this.delayed = new Heap();
     this.lines.clear();
+    this.seen.clear();
     this.#lined = 0;
     for (const consumer of this.consumers) consumer.disown('deleted');
     this.wake();
@@ -172,7 +190,6 @@ export class MemoryQueue {
     for (const consumer of this.consumers) consumer.disown('lost');
     this.flush();
     this.dead.clear();
-    this.seen.clear();
     this.settings = {};
     this.listed = false;
   }

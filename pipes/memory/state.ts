@@ -13,12 +13,14 @@ import {
   text,
   wholeNumber,
 } from '../../lib/pipe/index.js';
-import type { Check, Envelope, Headers, Obituary, QueueSettings } from '../../lib/pipe/index.js';
+import type { Check, Envelope, Headers, Obituary, QueueSettings, StoredError } from '../../lib/pipe/index.js';
 import { pattern, queueName } from '../../lib/pipe/names.js';
 import type { Broker } from './broker.js';
+import { clockOffsetMs } from './clock.js';
 import { entryOf, type Entry, type MemoryQueue } from './queue.js';
 
-const VERSION = 1;
+// Version 2 adds a message's lastError, and an error's name, cause and numeric code.
+const VERSION = 2;
 
 interface MessageState {
   id: string;
@@ -35,6 +37,7 @@ interface MessageState {
   headers?: Headers;
   key?: string;
   channel?: string;
+  lastError?: StoredError;
 }
 
 interface QueueState {
@@ -64,8 +67,11 @@ function withBody(queue: string, { envelope, id }: Entry): Envelope {
   }
 }
 
-function messageState(queue: string, entry: Entry): object {
-  const { id, failures, crashes, redriven, dueAt } = entry;
+/** Moves a time from one clock to another. 0 stands for none. */
+const shifted = (time: number, offsetMs: number): number => time && Math.max(time + offsetMs, 0);
+
+function messageState(queue: string, entry: Entry, offsetMs: number): Record<string, unknown> {
+  const { id, failures, crashes, redriven, dueAt, lastError } = entry;
   const { createdAt, contentType, body, expiresAt, headers, key, channel } = withBody(queue, entry);
   const binary = typeof body !== 'string';
   return {
@@ -77,7 +83,8 @@ function messageState(queue: string, entry: Entry): object {
     failures,
     crashes,
     redriven,
-    dueAt,
+    dueAt: shifted(dueAt, offsetMs),
+    lastError,
     expiresAt,
     headers,
     key,
@@ -91,7 +98,10 @@ function inOrder(queue: MemoryQueue): Entry[] {
   return [...held.map(({ entry }) => entry), ...queue.waiting.slice(), ...queue.delayed.sorted(), ...lined];
 }
 
+const fitsVersion1 = ({ name, cause, code }: StoredError): boolean => name === undefined && !cause && typeof code !== 'number';
+
 export function snapshot(broker: Broker): MemoryState {
+  const offsetMs = clockOffsetMs();
   const queues = [...broker.spaces].flatMap(([namespace, space]) =>
     [...space.queues]
       .filter(([, queue]) => queue.listed)
@@ -100,15 +110,20 @@ export function snapshot(broker: Broker): MemoryState {
         name,
         settings: queue.settings,
         bindings: [...(space.bindings.get(name) ?? [])],
-        messages: inOrder(queue).map((entry) => messageState(name, entry)),
-        dead: [...queue.dead.values()].map(({ entry, obituary }) => ({ message: messageState(name, entry), obituary })),
+        messages: inOrder(queue).map((entry) => messageState(name, entry, offsetMs)),
+        dead: [...queue.dead.values()].map(({ entry, obituary }) => ({ message: messageState(name, entry, offsetMs), obituary })),
         seen: [...queue.seen]
           .filter(([dedupeId]) => queue.duplicate(dedupeId))
-          .map(([dedupeId, { id, until }]) => ({ dedupeId, id, until })),
+          .map(([dedupeId, { id, until }]) => ({ dedupeId, id, until: shifted(until, offsetMs) })),
       })),
   );
+  // The older version where it is enough, so that an older release can read it.
+  const plain = queues.every(
+    ({ messages, dead }) =>
+      messages.every(({ lastError }) => !lastError) && dead.every((each) => !each.message.lastError && fitsVersion1(each.obituary.error)),
+  );
   // Shares nothing with the live queues, and has no undefined fields.
-  return JSON.parse(JSON.stringify({ version: VERSION, queues })) as MemoryState;
+  return JSON.parse(JSON.stringify({ version: plain ? 1 : VERSION, queues })) as MemoryState;
 }
 
 const shape =
@@ -130,12 +145,14 @@ const headers = rule(
   'headers',
   (value) => isRecord(value) && Object.values(value).every((entry) => /^(string|number|boolean)$/.test(typeof entry)),
 );
+const code = rule('a string or a number', (value) => typeof value === 'string' || typeof value === 'number');
+const error: Check = shape({ message: string }, { name: string, stack: string, code, cause: (value, name) => error(value, name) });
 const counts = { createdAt: wholeNumber, failures: wholeNumber, crashes: wholeNumber, dueAt: wholeNumber };
 const message = shape(
   { id: text, contentType: text, body: string, binary: boolean, redriven: boolean, ...counts },
-  { expiresAt: wholeNumber, headers, key: text, channel: text },
+  { expiresAt: wholeNumber, headers, key: text, channel: text, lastError: error },
 );
-const obituary = shape({ attempt: wholeNumber, diedAt: wholeNumber, error: shape({ message: string }, { stack: string, code: string }) });
+const obituary = shape({ attempt: wholeNumber, diedAt: wholeNumber, error });
 const queueState = shape({
   namespace: string,
   name: queueName,
@@ -187,6 +204,8 @@ function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { en
 
 export function restore(broker: Broker, state: MemoryState): void {
   const queues = read(state);
+  const offsetMs = -clockOffsetMs();
+  const onOurClock = (entry: Entry): Entry => Object.assign(entry, { dueAt: shifted(entry.dueAt, offsetMs) });
   for (const space of broker.spaces.values()) {
     for (const name of space.queues.keys()) space.deleteQueue(name);
   }
@@ -195,9 +214,9 @@ export function restore(broker: Broker, state: MemoryState): void {
     const queue = Object.assign(space.queue(name), { settings, listed: true });
     for (const binding of bindings) space.bind(binding, name);
     // Dead letters first: burying frees a key, and none is taken yet.
-    for (const [entry, notice] of dead) queue.bury(entry, notice);
-    for (const entry of entries) queue.add(entry);
-    for (const { dedupeId, id, until } of seen) queue.remember(dedupeId, id, until);
+    for (const [entry, notice] of dead) queue.bury(onOurClock(entry), notice);
+    for (const entry of entries) queue.add(onOurClock(entry));
+    for (const { dedupeId, id, until } of seen) queue.remember(dedupeId, id, shifted(until, offsetMs));
   }
   for (const host of broker.hosts) host.replaced();
 }

@@ -9,7 +9,7 @@ describe('MemoryPipe snapshots', () => {
   function copyOf(pipe: MemoryPipe): MemoryPipe {
     const state = pipe.getState();
     const parsed = JSON.parse(JSON.stringify(state));
-    expect(parsed).to.deep.equal(state).and.include({ version: 1 });
+    expect(parsed).to.deep.equal(state);
     const copy = new MemoryPipe();
     copy.recover(parsed);
     return copy;
@@ -30,6 +30,27 @@ describe('MemoryPipe snapshots', () => {
       ids.map((id, n) => [id, payloads[n], { tenant: 'acme' }]),
     );
     expect((await restored.dequeue('retried'))!.attempt).to.equal(2);
+  });
+
+  it("restore a dead letter's whole error, and a retried message's last one, as version 2", async () => {
+    const pipe = new MemoryPipe();
+    const notices = open({ pipe });
+    const cause = Object.assign(new RangeError('too far'), { code: 42 });
+    const retried = new Log();
+    await notices.queue('retried', 1, { ttlMs: 60_000 });
+    expect(pipe.getState().version).to.equal(1);
+    notices.on('retry', retried.add);
+    notices.work('retried', () => Promise.reject(cause), { backoffMs: 30_000 });
+    await retried.first();
+    expect(copyOf(pipe).getState()).to.deep.nested.include({
+      version: 2,
+      'queues[0].messages[0].lastError': { name: 'RangeError', message: 'too far', code: 42 },
+    });
+
+    await notices.queue('jobs', 1);
+    await (await notices.dequeue('jobs'))!.reject(new TypeError('failed', { cause }));
+    const [letter] = await open({ pipe: copyOf(pipe) }).deadLetters('jobs');
+    expect(letter!.error).to.deep.include({ name: 'TypeError', cause: { name: 'RangeError', message: 'too far', code: 42 } });
   });
 
   it('restore delays, dead letters, bindings, settings and the de-duplication window', async () => {
@@ -99,7 +120,7 @@ describe('MemoryPipe snapshots', () => {
       damage((state) => state.queues.push(null)),
     ];
     for (const state of damaged) expect(thrownBy(() => pipe.recover(state as never)).message).to.include('damaged');
-    expect(thrownBy(() => pipe.recover({ ...before, version: 2 })).message).to.include('version 2');
+    expect(thrownBy(() => pipe.recover({ ...before, version: 3 })).message).to.include('version 3');
     expect(pipe.getState()).to.deep.equal(before);
   });
 

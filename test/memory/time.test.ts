@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { MemoryPipe } from '../../pipes/memory/index.js';
-import { Gate, Log, range, useInstances } from '../support/instances.js';
+import { errorsOf, Gate, Log, range, useInstances } from '../support/instances.js';
 
 describe('MemoryPipe.idle', () => {
   const open = useInstances();
@@ -33,6 +33,72 @@ describe('MemoryPipe.idle', () => {
     gate.open();
     await becameIdle;
     expect(await notices.stats('jobs')).to.deep.equal({ waiting: 0, processing: 0, delayed: 1, dead: 1 });
+  });
+});
+
+describe('MemoryPipe.reset', () => {
+  const open = useInstances();
+
+  it('empties every namespace, and live instances go on working', async () => {
+    const pipe = new MemoryPipe();
+    const [notices, other] = [open({ pipe }), open({ pipe, namespace: 'other' })];
+    const [handled, heard, gate, errors] = [new Log(), new Log(), new Gate(), errorsOf(notices)];
+    await Promise.all([notices.subscribe('news', heard.subscriber), notices.bind('news', 'jobs')]);
+    await other.queue('jobs', 1, { delayMs: 1e6 });
+    await Promise.all([notices.queue('jobs', 'running', { dedupeId: 'a' }), notices.queue('jobs', 'waiting')]);
+    notices.work('jobs', (message) => (handled.add(message.payload()), gate.opened));
+    await handled.first();
+    pipe.reset();
+    expect(pipe.getState().queues).to.deep.equal([]);
+    gate.open();
+    await Promise.all([notices.publish('news', 'heard'), notices.queue('jobs', 'new', { dedupeId: 'a' })]);
+    await pipe.idle();
+    expect([handled.items, heard.items, errors.items]).to.deep.equal([['running', 'new'], ['heard'], []]);
+  });
+});
+
+describe("MemoryPipe when the machine's clock is set", () => {
+  let clock: ReturnType<typeof FakeTimers.install>;
+  beforeEach(() => void (clock = FakeTimers.install({ now: Date.now(), toFake: ['Date'] })));
+  const open = useInstances();
+  afterEach(() => clock.uninstall());
+
+  it('ends no lease, delay or de-duplication window early', async () => {
+    const pipe = new MemoryPipe();
+    const [notices, other] = [open({ pipe }), open({ pipe })];
+    const id = await notices.queue('jobs', 1, { dedupeId: 'a' });
+    await Promise.all([notices.dequeue('jobs'), notices.queue('jobs', 2, { delayMs: 60_000 })]);
+    clock.setSystemTime(Date.now() + 3_600_000);
+    expect(await other.dequeue('jobs', { count: 2 })).to.deep.equal([]);
+    expect(await other.queue('jobs', 1, { dedupeId: 'a' })).to.equal(id);
+    expect(pipe.getState().queues[0]!.messages[1]!.dueAt).to.be.closeTo(Date.now() + 60_000, 10_000);
+  });
+
+  it('prolongs no lease', async () => {
+    const pipe = new MemoryPipe();
+    const [notices, other] = [open({ pipe }), open({ pipe })];
+    errorsOf(notices);
+    await notices.queue('jobs', 1);
+    await notices.dequeue('jobs', { leaseMs: 100 });
+    clock.setSystemTime(Date.now() - 3_600_000);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150);
+    expect((await other.dequeue('jobs'))?.attempt).to.equal(2);
+  });
+});
+
+describe('MemoryPipe under fake timers that leave performance.now() alone', () => {
+  let clock: ReturnType<typeof FakeTimers.install>;
+  beforeEach(() => void (clock = FakeTimers.install({ now: 1e12, toFake: ['setTimeout', 'clearTimeout', 'Date'] })));
+  const open = useInstances();
+  afterEach(() => clock.uninstall());
+
+  it('holds a delay to the millisecond, with no worker waiting', async () => {
+    const notices = open();
+    await notices.queue('jobs', 1, { delayMs: 60_000 });
+    await clock.tickAsync(59_999);
+    expect(await notices.length('jobs')).to.equal(0);
+    await clock.tickAsync(1);
+    expect(await notices.length('jobs')).to.equal(1);
   });
 });
 
