@@ -9,6 +9,7 @@ import type { Script } from './scripts/script.js';
 import { isCluster, roleOf } from './topology.js';
 
 const DEMOTED = 'it is a replica, not the primary';
+const CLOCK_EVERY_MS = 30_000;
 
 export type Argument = string | number | Buffer;
 
@@ -21,12 +22,16 @@ export class Commands {
   /** Set from finding that our server is a replica until the address leads to a primary again. */
   demoted = false;
   readonly #dialer: Dialer;
+  readonly #host: Host;
+  readonly #clockTimer: NodeJS.Timeout;
   /** Until it writes, an instance that has only ever met a replica may stay there to subscribe. */
   #needsPrimary: boolean;
 
   /** `moved` is called when a Cluster's slots may have changed hands. */
   constructor(dialer: Dialer, host: Host, changed: () => void, moved: () => void) {
     this.#dialer = dialer;
+    this.#host = host;
+    this.#clockTimer = setInterval(() => this.use((client) => this.#readClock(client)).catch(() => {}), CLOCK_EVERY_MS).unref();
     this.#needsPrimary = dialer.hasSentinels;
     this.rememberMs = String(Math.ceil(host.sendTimeoutMs * 2 + 60_000));
     const owner = {
@@ -71,10 +76,23 @@ export class Commands {
     if (client && isCluster(client)) client.refreshSlotsCache((error) => error && this.line.client === client && this.line.redial(error));
   }
 
+  close(): void {
+    clearInterval(this.#clockTimer);
+    this.line.close();
+  }
+
   async #greet(client: Client): Promise<void> {
     // With no password given, Redis accepts the connection and refuses the first command.
     await client.ping().catch((error: Error) => (/NOPERM/.test(error.message) ? undefined : Promise.reject(error)));
     if (!isCluster(client) && !this.#dialer.borrowed && !(await this.#roleFits(client))) throw new Error(DEMOTED);
+    // A user who may not run TIME can still send.
+    await this.#readClock(client).catch((error: Error) => (error.name === 'ReplyError' ? undefined : Promise.reject(error)));
+  }
+
+  async #readClock(client: Client): Promise<void> {
+    const askedAt = performance.now();
+    const [seconds, microseconds] = await client.time();
+    this.#host.time(Number(seconds) * 1000 + Number(microseconds) / 1000, askedAt);
   }
 
   /** An instance that sends nothing would otherwise never learn of a demotion. */

@@ -2,11 +2,13 @@ import { NoticesError, type Connection, type Host } from '../../lib/pipe/index.j
 import { Catalog } from './catalog.js';
 import { Commands } from './commands.js';
 import { RedisConsumer } from './consumer.js';
+import { Declared } from './declared.js';
 import { diagnose } from './diagnosis.js';
 import { Dialer } from './dialer.js';
 import { Inspector } from './inspector.js';
 import { Names } from './names.js';
 import type { RedisPipeOptions } from './options.js';
+import { Router } from './router.js';
 import { Sender } from './sender.js';
 import { Subscriber } from './subscriber.js';
 
@@ -27,7 +29,13 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
     if (danger && !warned) host.warn(new NoticesError('REFUSED', `Redis can lose messages: ${danger.detail} ${danger.remedy}`));
     warned = danger !== undefined;
   };
+  let wasDown = false;
   const changed = (): void => {
+    if (wasDown && commands.line.client) {
+      router.reconnected();
+      declared.recheck();
+    }
+    wasDown = !commands.line.client;
     report();
     subscriber.follow();
     // Their next take then either fails, which shows in health(), or finds what came meanwhile.
@@ -37,13 +45,10 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
   const commands = new Commands(dialer, host, changed, () => subscriber.follow());
   const subscriber: Subscriber = new Subscriber(dialer, commands, names, host, report);
   const catalog = new Catalog(commands, names);
-  const sender = new Sender(commands, catalog, names, options.replicas, (slot) => subscriber.wake(slot.wake));
+  const declared = new Declared({ commands, subscriber, catalog, names }, options.replicas, () => void host.restore());
+  const router = new Router(commands, declared, names, host);
+  const sender = new Sender({ commands, catalog, router, names }, options.replicas, (slot) => subscriber.wake(slot.wake));
   const inspector = new Inspector(commands, catalog);
-  // A binding that a failover loses would drop every later copy, each confirmed.
-  const rebind = (command: 'SADD' | 'SREM', pattern: string, queue: string): Promise<void> => {
-    const write = (): Promise<void> => catalog.rebind(command, pattern, queue);
-    return options.replicas ? commands.replication.confirm(options.replicas, names.shared.keys[0], write) : write();
-  };
 
   return {
     send: (batch, serial) => sender.send(batch, serial),
@@ -57,16 +62,23 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
     purgeDeadLetters: (queue, selection) => inspector.clearDead('purge', queue, selection),
     requeueExpired: (queue, olderThanMs) => inspector.requeueExpired(queue, olderThanMs),
     flush: (queue) => inspector.flush(queue),
-    deleteQueue: (queue) => inspector.deleteQueue(queue),
-    configureQueue: (queue, settings) => inspector.configure(queue, settings),
+    deleteQueue: async (queue) => {
+      // Bindings first, or they would fill it again.
+      await declared.removeQueue(queue);
+      await inspector.deleteQueue(queue);
+    },
+    configureQueue: (queue, settings) => declared.configure(queue, settings),
     queues: () => catalog.queues(),
-    bind: (pattern, queue) => rebind('SADD', pattern, queue),
-    unbind: (pattern, queue) => rebind('SREM', pattern, queue),
+    bind: (pattern, queue) => declared.bind(pattern, queue),
+    unbind: (pattern, queue) => declared.unbind(pattern, queue),
+    bindings: () => router.bindings(),
+    verify: (declarations) => declared.verify(declarations),
     diagnose: () => commands.use((client) => diagnose(client, true)),
     // Lib has its answers by now, so there is nothing to wait for.
     close: async () => {
       subscriber.close();
-      commands.line.close();
+      commands.close();
+      router.close();
     },
   };
 }

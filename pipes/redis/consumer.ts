@@ -1,4 +1,5 @@
 import {
+  after,
   Bell,
   leaseLost,
   newId,
@@ -22,6 +23,8 @@ const LOOK_MS = 1000;
 const LOOK_MS_PER_CONSUMER = 10;
 const MOST_DOUBTFUL = 100;
 
+type TakeReply = [head: Buffer, entries: Buffer[], spared?: Buffer[]];
+
 export interface Parts {
   commands: Commands;
   subscriber: Subscriber;
@@ -39,6 +42,9 @@ export class RedisConsumer implements Consumer<Taken> {
   readonly #woken = new Bell();
   /** Takes that may have happened unseen. The next call gives their messages back. */
   readonly #doubtful: string[] = [];
+  /** Our takes that had lapsed when we next took. Each is abandoned unless lib soon shows that it still holds it. */
+  readonly #spared = new Map<string, () => void>();
+  readonly #abandoned = new Set<string>();
   #takes = 0;
   #wakes = 0;
   /** Until then the queue is known to be empty, unless a wake-up call comes. By `performance.now()`. */
@@ -76,6 +82,7 @@ export class RedisConsumer implements Consumer<Taken> {
 
   async settle(verdicts: readonly Verdict<Taken>[], serial: number): Promise<Outcome[]> {
     const { commands } = this.#parts;
+    if (this.#spared.size > 0) for (const { delivery } of verdicts) this.#stopWatching(delivery.take);
     const { steps, splits } = stepsFor(verdicts, this.#options.leaseMs);
     const reply = await commands.run<string>(SETTLE, this.#slot, [
       this.#name,
@@ -93,9 +100,27 @@ export class RedisConsumer implements Consumer<Taken> {
 
   async close(): Promise<void> {
     this.#unwatch?.();
+    for (const take of this.#spared.keys()) this.#stopWatching(take);
     this.#parts.consumers.delete(this);
     // If this does not arrive, leases lapse instead.
     await this.#parts.commands.run(RESIGN, this.#slot, [this.#name, ...this.#doubtful]).catch(() => {});
+  }
+
+  /** Lib renews what it holds every third of a lease. Two timers in turn outlast that, however long the event loop is blocked. */
+  #watchSpared(take: string): void {
+    if (this.#spared.has(take)) return;
+    const wait = (then: () => void): void => void this.#spared.set(take, after(this.#options.leaseMs / 3, then, false));
+    const abandon = (): void => {
+      this.#abandoned.add(take);
+      this.wake();
+    };
+    wait(() => wait(abandon));
+  }
+
+  #stopWatching(take: string): void {
+    this.#spared.get(take)?.();
+    this.#spared.delete(take);
+    this.#abandoned.delete(take);
   }
 
   async #takeNow(max: number): Promise<Taken[]> {
@@ -105,13 +130,16 @@ export class RedisConsumer implements Consumer<Taken> {
     const take = `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
     const wakes = this.#wakes;
     const doubtful = this.#doubtful.splice(0);
-    const args = [take, max, leaseMs, this.#owner, ...doubtful];
-    const [head, entries = []] = await commands.run<[Buffer, Buffer[]?]>(TAKE, this.#slot, args, true).catch((error: NoticesError) => {
+    const abandoned = [...this.#abandoned];
+    for (const each of abandoned) this.#stopWatching(each);
+    const args = [take, max, leaseMs, this.#owner, abandoned.join(' '), ...doubtful];
+    const [head, entries, spared = []] = await commands.run<TakeReply>(TAKE, this.#slot, args, true).catch((error: NoticesError) => {
       this.#doubtful.push(...doubtful, ...(error.mayBeStored ? [take] : []));
       // Older ones are left to their leases.
       this.#doubtful.splice(0, this.#doubtful.length - MOST_DOUBTFUL);
       throw error;
     });
+    for (const each of spared) this.#watchSpared(each.toString());
     const [soonMs, ttlMs, more, isNew] = head.toString().split(' ').map(Number) as [number, number, number, number];
     if (streaming || isNew) void catalog.list(this.#queue, isNew === 1);
 

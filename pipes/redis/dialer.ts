@@ -24,6 +24,7 @@ const ERRAND_MS = 2000;
 
 // Redis answered, but cannot serve this just now.
 const PASSING = /^(LOADING|BUSY |READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED)|-READONLY /;
+const FULL = /max number of clients/;
 
 const REMEDIES: [RegExp, string][] = [
   [/\bOOM\b/, 'It is at maxmemory: let workers drain the queues, or give it more memory.'],
@@ -91,9 +92,16 @@ export class Dialer {
     return commands && nodeFor(commands, key)?.duplicate({ ...ONE_ATTEMPT, readOnly: false });
   }
 
-  /** Why there is no connection. */
-  down(thrown: unknown): NoticesError {
+  /** Why there is no connection. `opening` says that it failed before it was up. */
+  down(thrown: unknown, opening = false): NoticesError {
     const reason = this.#reason(thrown);
+    const full = FULL.test(reason);
+    // Redis closes at once, so a write of the handshake often fails before its reason is read.
+    if (full || (opening && reason.includes('EPIPE'))) {
+      const what = full ? 'is at maxclients' : 'closed the connection as soon as it opened, as it does at maxclients';
+      const remedy = `Close idle clients or raise maxclients${full ? '' : ', or else check any proxy in between'}.`;
+      return new NoticesError('UNAVAILABLE', `Redis at ${this.#address} ${what} (${reason}). ${remedy}`, { cause: new Error(reason) });
+    }
     if (/^(WRONGPASS|NOAUTH)|invalid (username-)?password|ERR AUTH/.test(reason)) return loginRefused('Redis', this.#address, reason);
     if (/DB index|SELECT is not allowed|NOPERM|certificate|cluster support disabled/i.test(reason)) {
       return new NoticesError(
@@ -108,6 +116,7 @@ export class Dialer {
   /** Why a command that was sent failed. The driver's error is not kept: it holds the command's arguments. */
   failed(thrown: unknown): NoticesError {
     const reason = this.#reason(thrown);
+    if (FULL.test(reason)) return this.down(thrown);
     const cause = new Error(reason);
     const answered = (thrown as Error | undefined)?.name === 'ReplyError';
     if (!answered || PASSING.test(reason)) {

@@ -1,7 +1,7 @@
-import type { Buried, Obituary, Page, QueueSettings, Selection, Stats, Stored } from '../../lib/pipe/index.js';
+import type { Buried, Obituary, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
 import type { Catalog } from './catalog.js';
 import type { Argument, Commands } from './commands.js';
-import { CLEAR_DEAD, CONFIGURE, DEAD_LETTERS, DELETE, FLUSH, PEEK, REQUEUE_EXPIRED, STATS } from './scripts/managing.js';
+import { CLEAR_DEAD, DEAD_LETTERS, DELETE, FLUSH, PEEK, REQUEUE_EXPIRED, STATS } from './scripts/managing.js';
 import type { Script } from './scripts/script.js';
 import { Entry, textOrBytes } from './wire.js';
 
@@ -63,15 +63,9 @@ export class Inspector {
   }
 
   async deleteQueue(queue: string): Promise<void> {
-    // Bindings first, or they would fill it again.
-    await this.#catalog.remove(queue);
+    await this.#catalog.unlist(queue);
     await this.flush(queue);
     await this.#run(DELETE, queue, []);
-  }
-
-  async configure(queue: string, { maxLength = 0, ttlMs = 0 }: QueueSettings): Promise<void> {
-    await this.#run(CONFIGURE, queue, [`${maxLength} ${ttlMs}`]);
-    await this.#catalog.list(queue, true);
   }
 
   #run<T>(script: Script, queue: string, args: Argument[], raw = false): Promise<T> {

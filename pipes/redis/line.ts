@@ -63,8 +63,8 @@ export class Line<C extends Client> {
 
   #set(client: C | undefined, reason?: unknown): void {
     if (this.#closed) return;
+    this.error = client ? undefined : this.#dialer.down(reason ?? 'the connection closed', !this.client);
     this.client = client;
-    this.error = client ? undefined : this.#dialer.down(reason ?? 'the connection closed');
     this.#owner.changed();
     this.changed.ring();
   }
@@ -121,10 +121,15 @@ export class Line<C extends Client> {
 
   #borrow(client: C): void {
     let lastError: unknown;
+    let greeting = false;
     const listeners = {
       ready: (): void => {
-        this.#set(client);
-        this.#owner.greet(client).catch(() => {});
+        greeting = true;
+        const greeted = (): void => {
+          greeting = false;
+          if ((client.status ?? 'ready') === 'ready') this.#set(client);
+        };
+        this.#owner.greet(client).then(greeted, greeted);
       },
       error: (error: unknown): void => void (lastError = error),
       close: (): void => this.#set(undefined, lastError),
@@ -135,10 +140,10 @@ export class Line<C extends Client> {
     this.#undo.push(() => allow(-1));
     // Dropping the socket would make the client repeat the user's own commands, so we only say that it is down.
     const silent = (error: Error): void => {
-      if (this.client) this.#set(undefined, error);
+      if (this.client || (greeting && !this.error)) this.#set(undefined, error);
     };
     const heard = (): void => {
-      if (!this.client && client.status === 'ready') this.#set(client);
+      if (!this.client && !greeting && client.status === 'ready') this.#set(client);
     };
     this.#watch(client, { ...this.#owner.events, ...listeners }, silent, heard);
     if (client.status === 'wait') client.connect().catch(listeners.error);

@@ -20,6 +20,8 @@ export interface Slot {
 export class Names {
   /** The bindings and the list of queues. */
   readonly shared: Slot;
+  /** The channel that tells instances of removed bindings and changed settings. */
+  readonly changes: string;
   readonly #root: string;
   readonly #keyPrefix: string;
   readonly #channels: string;
@@ -30,6 +32,7 @@ export class Names {
     // Pub/sub ignores the db number, so the name carries it.
     this.#channels = `${keyPrefix}${this.#root}@${db}:`;
     this.shared = this.#slot('@', 'bindings');
+    this.changes = `${keyPrefix}${this.shared.keys[0]}changes:${db}`;
   }
 
   queue(name: string): Slot {

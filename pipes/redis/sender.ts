@@ -2,6 +2,7 @@ import { asNoticesError, newId, NoticesError, queueFull, unrouted, type Outcome,
 import type { Catalog } from './catalog.js';
 import type { Argument, Commands } from './commands.js';
 import type { Names, Slot } from './names.js';
+import type { Router } from './router.js';
 import { PUBLISH, SEND } from './scripts/sending.js';
 import { writeEntry, writeLine } from './wire.js';
 
@@ -35,6 +36,7 @@ export class Sender {
   readonly #name = newId().slice(-12);
   readonly #commands: Commands;
   readonly #catalog: Catalog;
+  readonly #router: Router;
   readonly #names: Names;
   readonly #replicas: number | undefined;
   readonly #wake: (slot: Slot) => void;
@@ -44,7 +46,12 @@ export class Sender {
   /** A repeat must go where the first try went, or Redis would take a new copy for one that it has. */
   #pinned: { serial: number; routes: Map<Outgoing, Route> } | undefined;
 
-  constructor(commands: Commands, catalog: Catalog, names: Names, replicas: number | undefined, wake: (slot: Slot) => void) {
+  constructor(
+    { commands, catalog, router, names }: { commands: Commands; catalog: Catalog; router: Router; names: Names },
+    replicas: number | undefined,
+    wake: (slot: Slot) => void,
+  ) {
+    this.#router = router;
     this.#wake = wake;
     this.#commands = commands;
     this.#catalog = catalog;
@@ -60,16 +67,16 @@ export class Sender {
   }
 
   async #broadcast(batch: readonly Outgoing[], serial: number): Promise<Outcome[]> {
-    const catalog = this.#catalog;
+    const router = this.#router;
     if (this.#pinned?.serial !== serial) {
       // Most broadcasts have no copies, and one script both confirms that and publishes.
-      const plain = batch.every((item) => item.queue === undefined && !item.mandatory && catalog.routes.match(item.channel!).length === 0);
-      if (plain && (await this.#publish(batch, serial, catalog.version))) return [];
-      await catalog.refresh();
+      const plain = batch.every((item) => item.queue === undefined && !item.mandatory && router.routes.match(item.channel!).length === 0);
+      if (plain && router.trusted && (await this.#publish(batch, serial, router.version))) return [];
+      await router.refresh(this.#name);
       const broadcasts = batch.filter((item) => item.queue === undefined);
       this.#pinned = {
         serial,
-        routes: new Map(broadcasts.map((item) => [item, { queues: catalog.routes.match(item.channel!), id: newId() }])),
+        routes: new Map(broadcasts.map((item) => [item, { queues: router.routes.match(item.channel!), id: newId() }])),
       };
     }
     const { routes } = this.#pinned;
@@ -100,7 +107,7 @@ export class Sender {
 
   /** Returns false, having done nothing, if the bindings are not at `version`. */
   async #publish(batch: readonly Outgoing[], serial: number, version: string): Promise<boolean> {
-    const args = [this.#name, String(serial), this.#commands.rememberMs, version];
+    const args = [this.#name, String(serial), this.#commands.rememberMs, version, this.#names.changes];
     let channel: string | undefined;
     for (const item of batch) {
       if (item.queue !== undefined) continue;

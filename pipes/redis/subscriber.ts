@@ -19,7 +19,7 @@ interface Topic {
 
 const isForbidden = (thrown: unknown): boolean => (thrown as Error).message.startsWith('NOPERM');
 
-/** The subscribing connection, opened on first need: broadcasts, and wake-up calls for idle consumers. */
+/** The subscribing connection, opened on first need: broadcasts, wake-up calls for idle consumers, and word of changes. */
 export class Subscriber {
   readonly #dialer: Dialer;
   readonly #commands: Commands;
@@ -28,7 +28,7 @@ export class Subscriber {
   readonly #changed: () => void;
   readonly #topics = new Map<string, Topic>();
   readonly #topicOf = new Map<string, Topic>();
-  readonly #sleepers = new Map<string, Set<() => void>>();
+  readonly #sleepers = new Map<string, Set<(message: string) => void>>();
   /** Globs for all of this namespace, then for all of ours, for users who may use no narrower one. */
   readonly #wideGlobs: string[];
   /** Set once Redis has refused a narrow glob. */
@@ -88,6 +88,14 @@ export class Subscriber {
       this.#sleepers.delete(channel);
       this.#line?.client?.unsubscribe(channel).catch(() => {});
     };
+  }
+
+  /** As `watch`, for good. `hear` gets each message, and '' when one may have been missed. Resolves once live, or down. */
+  async listen(channel: string, hear: (message: string) => void): Promise<void> {
+    this.#sleepers.set(channel, new Set([hear]));
+    const line = this.#open();
+    if (!line.client && !line.error) await line.changed.wait();
+    if (line.client) await this.#subscribeWake(line.client, [channel]);
   }
 
   /** Leaves a server on which broadcasts are no longer made. */
@@ -189,13 +197,13 @@ export class Subscriber {
     for (const channel of channels) this.wake(channel);
   }
 
-  wake(channel: string): void {
-    for (const wake of this.#sleepers.get(channel) ?? []) wake();
+  wake(channel: string, message = ''): void {
+    for (const wake of this.#sleepers.get(channel) ?? []) wake(message);
   }
 
   #receive(redisChannel: string, frame: Buffer, by: string): void {
     const channel = this.#names.channelOf(redisChannel);
-    if (channel === undefined) return this.wake(redisChannel);
+    if (channel === undefined) return this.wake(redisChannel, frame.toString());
     // Overlapping topics each bring the frame, one straight after another. The same topic twice is a new frame.
     const last = this.#last;
     if (last?.channel === channel && !last.by.includes(by) && last.frame.equals(frame)) return void last.by.push(by);

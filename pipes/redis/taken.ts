@@ -1,5 +1,5 @@
 import type { Verdict } from '../../lib/pipe/index.js';
-import { Entry } from './wire.js';
+import { Entry, writeError } from './wire.js';
 
 /** An entry with its receipt: the take that holds it, and its place there. */
 export class Taken extends Entry {
@@ -13,7 +13,7 @@ export class Taken extends Entry {
   }
 }
 
-type Step = [kind: string, take: string, position: number, argument: number | string, key?: string, id?: string];
+type Step = [kind: string, take: string, position: number, argument: number | string, key?: string, id?: string, error?: string];
 
 /**
  * Verdicts as the script wants them: acknowledgements in runs, and one renewal for each take.
@@ -37,6 +37,8 @@ export function stepsFor(verdicts: readonly Verdict<Taken>[], leaseMs: number): 
       renewals.set(take, Math.max(renewals.get(take) ?? 0, split ? leaseMs : verdict.leaseMs));
     } else if (verdict.kind === 'bury') {
       steps.push(['bury', take, position, JSON.stringify(verdict.obituary), key ?? '', id]);
+    } else if (verdict.kind === 'retry' && verdict.error) {
+      steps.push(['retry', take, position, verdict.delayMs, '', '', writeError(verdict.error)]);
     } else {
       steps.push([verdict.kind, take, position, verdict.kind === 'retry' ? verdict.delayMs : 0]);
     }

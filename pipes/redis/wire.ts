@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { isRecord, JSON_TYPE, newId, reasonOf } from '../../lib/pipe/index.js';
-import type { Body, Broadcast, Content, Headers, Outgoing, Stored } from '../../lib/pipe/index.js';
+import type { Body, Broadcast, Content, Headers, Outgoing, Stored, StoredError } from '../../lib/pipe/index.js';
 
 // The formats are in docs/wire-format.md.
 const BAR = 0x7c;
@@ -16,6 +16,7 @@ interface Meta {
   key?: string | undefined;
   channel?: string | undefined;
   base64?: boolean | undefined;
+  lastError?: unknown;
 }
 
 const NO_META: Meta = {};
@@ -25,6 +26,14 @@ function writeMeta(meta: Meta): string {
   const text = JSON.stringify(meta);
   return text === '{}' ? '' : text.replaceAll('|', '\\u007c');
 }
+
+/** JSON for an entry's meta. With no brace inside a string, Lua can find its end without parsing it. */
+export function writeError(error: StoredError): string {
+  const escape = (mark: string): string => `\\u00${mark.charCodeAt(0).toString(16)}`;
+  return JSON.stringify(error).replace(/"(?:[^"\\]|\\.)*"/gs, (text) => text.replace(/[{|}]/g, escape));
+}
+
+const isError = (value: unknown): value is StoredError => isRecord(value) && typeof value.message === 'string';
 
 const optional = (value: unknown, type: string): boolean => value === undefined || typeof value === type;
 
@@ -75,6 +84,7 @@ export class Entry implements Stored {
   key: string | undefined;
   channel: string | undefined;
   unreadable: string | undefined;
+  lastError: StoredError | undefined;
   failures = 0;
   crashes = 0;
 
@@ -91,8 +101,7 @@ export class Entry implements Stored {
       redriven = tally[3] === 'r';
     }
     try {
-      this.#read(raw, start);
-      if (queueTtlMs > 0) this.expiresAt = Math.min(this.expiresAt ?? Infinity, this.createdAt + queueTtlMs);
+      this.#read(raw, start, queueTtlMs);
       if (redriven) this.expiresAt = undefined;
     } catch (thrown) {
       this.id = newId();
@@ -102,7 +111,7 @@ export class Entry implements Stored {
     }
   }
 
-  #read(raw: string | Buffer, start: number): void {
+  #read(raw: string | Buffer, start: number, queueTtlMs: number): void {
     const afterId = find(raw, start + 2);
     const afterTime = find(raw, afterId + 1);
     const afterMeta = find(raw, afterTime + 1);
@@ -110,7 +119,8 @@ export class Entry implements Stored {
       throw new Error('it does not start with 1|id|createdAt|meta|, as version 1 of the wire format does');
     }
     const id = textOf(raw, start + 2, afterId);
-    const createdAt = afterTime === afterId + 1 ? Date.now() : Number(textOf(raw, afterId + 1, afterTime));
+    const dated = afterTime > afterId + 1;
+    const createdAt = !dated ? Date.now() : Number(textOf(raw, afterId + 1, afterTime));
     if (!(createdAt >= 0 && createdAt <= LATEST_DATE) || id.length > 200)
       throw new Error('its id is too long, or its time is not milliseconds since 1970');
     const meta = readMeta(textOf(raw, afterTime + 1, afterMeta));
@@ -118,7 +128,8 @@ export class Entry implements Stored {
     this.createdAt = createdAt;
     this.contentType = meta.contentType ?? JSON_TYPE;
     this.headers = meta.headers;
-    this.expiresAt = meta.expiresAt;
+    this.expiresAt = queueTtlMs > 0 && dated ? Math.min(meta.expiresAt ?? Infinity, createdAt + queueTtlMs) : meta.expiresAt;
+    if (isError(meta.lastError)) this.lastError = meta.lastError;
     this.key = meta.key;
     this.channel = meta.channel;
     this.body = rest(raw, afterMeta + 1);
@@ -128,7 +139,8 @@ export class Entry implements Stored {
 /** One line of a frame. Our own text bodies are JSON, which has no raw newline. */
 export function writeLine({ contentType, headers, body }: Content): string {
   if (typeof body !== 'string') {
-    return `1|${writeMeta({ contentType, headers, base64: true })}|${Buffer.from(body.buffer, body.byteOffset, body.length).toString('base64')}`;
+    const text = Buffer.from(body.buffer, body.byteOffset, body.length).toString('base64');
+    return `1|${writeMeta({ contentType, headers, base64: true })}|${text}`;
   }
   return `1|${contentType === JSON_TYPE && !headers ? '' : writeMeta({ contentType, headers })}|${body}`;
 }

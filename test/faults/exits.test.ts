@@ -15,7 +15,7 @@ const BUSY = `
   process.once('SIGUSR2', async () => {
     clearInterval(idle);
     const settled = Promise.allSettled([early, notices.queue('jobs', 2), notices.publish('news.today', 1), notices.stats('jobs')]);
-    await notices.close({ timeoutMs: 200 });
+    await notices.close({ timeoutMs: 200 }).catch((error) => error.unconfirmed > 0 || Promise.reject(error));
     await settled;
     // A socket takes a few turns of the event loop to go.
     for (let turn = 0; turn < 3; turn++) await new Promise((resolve) => setTimeout(resolve, 20));

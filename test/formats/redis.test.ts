@@ -28,7 +28,8 @@ describe('version 1 data in Redis', () => {
   for (const [when, ageMs] of Object.entries({ 'a minute': 60_000, 'thirty years': 30 * YEAR_MS })) {
     it(`opens whole ${when} later`, async () => {
       await load(ageMs);
-      for (const [index, namespace] of NAMESPACES.entries()) await expectWhole(open({ url: server.url, namespace }), ids[index], capturedAt);
+      for (const [index, namespace] of NAMESPACES.entries())
+        await expectWhole(open({ url: server.url, namespace }), ids[index], capturedAt);
     });
   }
 });

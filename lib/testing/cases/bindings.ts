@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { shovel } from '../../index.js';
+import { shovel, type NoticesError } from '../../index.js';
 import { test, testIf, type Case } from '../trial.js';
 import { assertSameItems, failure, Log } from '../waiting.js';
 
@@ -116,4 +116,18 @@ export const bindings: Case[] = [
       await Promise.all(Object.entries(holds).map(([queue, payloads]) => t.assertHolds(notices, queue, payloads)));
     },
   ),
+
+  test('lists the bindings of its namespace, whichever instance made them', async (t) => {
+    const [notices, other] = [t.open(), t.open()];
+    await Promise.all([other.bind('order.*', 'jobs'), other.bind('#', 'audit'), other.bind('user.#', 'jobs'), other.bind('a', 'gone')]);
+    await t.open({ namespace: `${t.namespace}x` }).bind('elsewhere', 'jobs');
+    await Promise.all([other.unbind('user.#', 'jobs'), other.deleteQueue('gone')]);
+    const expected = [
+      { pattern: '#', queue: 'audit' },
+      { pattern: 'order.*', queue: 'jobs' },
+    ];
+    const listed = await notices.bindings().catch((error: NoticesError) => (error.code === 'UNSUPPORTED' ? error : Promise.reject(error)));
+    // Listing is optional for a pipe, but one that can list its queues can list these.
+    if (Array.isArray(listed) || t.traits.queues) assert.deepEqual(listed, expected);
+  }),
 ];

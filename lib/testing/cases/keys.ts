@@ -129,4 +129,17 @@ export const keys: Case[] = [
       await t.assertHolds(notices, 'jobs', [2]);
     },
   ),
+
+  testIf(
+    (traits) => traits.keys === true,
+    'forgets what a flushed queue has seen',
+    async (t) => {
+      const notices = t.open();
+      await notices.queue('jobs', 1, { dedupeId: 'a' });
+      await notices.flushQueue('jobs');
+      await notices.queue('jobs', 2, { dedupeId: 'a' });
+      await notices.queue('jobs', 3, { dedupeId: 'a' });
+      await t.assertHolds(notices, 'jobs', [2]);
+    },
+  ),
 ];

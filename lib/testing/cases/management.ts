@@ -200,4 +200,15 @@ export const management: Case[] = [
       assert.deepEqual((await started.reach(202)).slice(201), ['fresh']);
     },
   ),
+
+  test('changes nothing by reading, even once a lease has run out', async (t) => {
+    const [holder, reader] = [t.open(), t.open()];
+    await Promise.all([holder.queue('jobs', 1), reader.length('jobs')]);
+    const message = await t.takeOne(holder, 'jobs', t.traits.requeueExpired ? { leaseMs: 100 } : {});
+    // These calls leave before the holder can renew.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, t.traits.requeueExpired ? 150 : 0);
+    await Promise.all([reader.stats('jobs'), reader.length('jobs'), t.traits.peek && reader.peek('jobs')]);
+    await message.ack();
+    await t.assertCounts(reader, 'jobs', {});
+  }),
 ];

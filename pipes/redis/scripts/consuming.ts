@@ -1,9 +1,10 @@
-import { KEYS, OWNER, STORING, TAKES, TALLY, TIDY } from './pieces.js';
+import { KEYS, LAST_ERROR, OWNER, STORING, TAKES, TALLY, TIDY } from './pieces.js';
 import { DRAINING, ONCE, script } from './script.js';
 
 /**
- * ARGV: the take's name, the most to take, leaseMs, the consumer's name if it is exclusive, then takes whose reply it never got.
- * Replies "lookAgainMs ttlMs more new" and the entries.
+ * ARGV: the take's name, the most to take, leaseMs, the consumer's name if it is exclusive, the takes that it has
+ * abandoned with spaces between, then takes whose reply it never got.
+ * Replies "lookAgainMs ttlMs more new", the entries, and its own takes that had lapsed and were renewed.
  */
 export const TAKE = script(
   DRAINING,
@@ -14,19 +15,29 @@ export const TAKE = script(
   OWNER,
   `
 local take, max, leaseMs = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-local soon = -1
+local soon, spared = -1, {}
+-- Before any write: a script that fails is not rolled back, and this user may not be allowed TIME.
+now()
+-- A consumer that is taking is alive, and may be about to settle what it held while it was blocked.
+local function spare(lapsed)
+  if string.sub(lapsed, 1, 12) ~= string.sub(take, 1, 12) then return false end
+  call('ZADD', stem .. 'leases', now() + leaseMs, lapsed)
+  spared[#spared + 1] = lapsed
+  return true
+end
 if call('EXISTS', stem .. 'leases', stem .. 'delayed') > 0 then
   -- A client that repeats commands by itself has not seen this take yet, so all of it is still open.
   if call('HEXISTS', stem .. 'takes', take) == 1 then
     local ttl = string.match(call('GET', stem .. 'settings') or ' 0', ' %d+')
     return {'0' .. ttl .. ' 1 1', call('LRANGE', stem .. 'processing:' .. take, 0, -1)}
   end
-  for index = #ARGV, 5, -1 do reclaim(ARGV[index], false) end
-  soon = tidy()
+  for index = #ARGV, 6, -1 do reclaim(ARGV[index], false) end
+  for abandoned in string.gmatch(ARGV[5], '%S+') do reclaim(abandoned, true) end
+  soon = tidy(spare)
 end
 if ARGV[4] ~= '' then
   local other = own(ARGV[4], leaseMs)
-  if other > 0 then return {other .. ' 0 0 0'} end
+  if other > 0 then return {other .. ' 0 0 0', {}, spared} end
 end
 
 -- Sizes are unknown until popped, so steps stay small enough not to overshoot by much.
@@ -42,7 +53,7 @@ while more and #entries < max and bytes < 1048576 do
   end
   step = math.min(125, math.ceil(524288 * #entries / (bytes + 1)))
 end
-if #entries == 0 then return {soon .. ' 0 0 0'} end
+if #entries == 0 then return {soon .. ' 0 0 0', {}, spared} end
 
 call('RPUSH', stem .. 'processing:' .. take, unpack(entries))
 call('ZADD', stem .. 'leases', now() + leaseMs, take)
@@ -52,11 +63,11 @@ local settings = call('GET', stem .. 'settings')
 if not settings then call('SET', stem .. 'settings', '0 0') end
 local head = (soon < 0 and leaseMs or math.min(soon, leaseMs)) .. string.match(settings or ' 0', ' %d+')
   .. (more and call('EXISTS', main) == 1 and ' 1' or ' 0') .. (settings and ' 0' or ' 1')
-return {head, entries}`,
+return {head, entries, spared}`,
 );
 
 /**
- * ARGV 4 is JSON with one [kind, take, position, argument, key, id] for each verdict, or run of acknowledgements.
+ * ARGV 4 is JSON with one [kind, take, position, argument, key, id, error] for each verdict, or run of acknowledgements.
  * ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
  */
 export const SETTLE = script(
@@ -68,9 +79,11 @@ if earlier then return earlier end`,
   STORING,
   KEYS,
   TALLY,
+  LAST_ERROR,
   TAKES,
   OWNER,
   `
+now()
 local takes, lost, keys, ids, buried = {}, {}, {}, {}, 0
 local function load(name)
   local record = call('HGET', stem .. 'takes', name)
@@ -83,7 +96,6 @@ local function mark(take, position, length)
   take.record = string.sub(take.record, 1, 13 + position) .. string.rep('1', length) .. string.sub(take.record, 14 + position + length)
 end
 local function bury(entry, obituary, key, id)
-  now()
   buried = buried + 1
   -- Another program's entry may name a key that it never joined, and must not join it on a redrive.
   local chained = key ~= '' and (call('HGET', stem .. 'tails', key) == id or call('HEXISTS', stem .. 'next', id) == 1)
@@ -97,7 +109,7 @@ local function bury(entry, obituary, key, id)
 end
 
 for _, verdict in ipairs(cjson.decode(ARGV[4])) do
-  local kind, name, position, argument, key, id = unpack(verdict)
+  local kind, name, position, argument, key, id, lastError = unpack(verdict)
   local take = takes[name] or load(name)
   if kind == 'renew' then
     if take.leased then call('ZADD', stem .. 'leases', 'GT', now() + argument, name) end
@@ -121,7 +133,7 @@ for _, verdict in ipairs(cjson.decode(ARGV[4])) do
       local entry = call('LINDEX', stem .. 'processing:' .. name, position)
       if not entry then
       elseif kind == 'release' then front[#front + 1] = entry
-      elseif kind == 'retry' then offer(tally(entry, 1, 0), argument > 0 and now() + argument + 1 or 0)
+      elseif kind == 'retry' then offer(tally(withError(entry, lastError or ''), 1, 0), argument > 0 and now() + argument + 1 or 0)
       else bury(entry, argument, key, id) end
       mark(take, position, 1)
     end

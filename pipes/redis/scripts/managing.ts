@@ -1,44 +1,59 @@
-import { KEYS, STORING, TAKES, TALLY, TIDY } from './pieces.js';
+import { KEYS, LAST_ERROR, STORING, TAKES, TALLY } from './pieces.js';
 import { DRAINING, script } from './script.js';
 
 // Each of these does a bounded share of its work, so that none holds Redis up.
 
+/** Takes whose lease has lapsed, oldest first. Reading counts their messages as waiting, but only a take moves them. */
+const LAPSED = `local lapsed = call('ZRANGEBYSCORE', stem .. 'leases', '-inf', now(), 'LIMIT', 0, 1000)`;
+
 export const STATS = script(
   DRAINING,
   STORING,
-  TALLY,
-  TAKES,
-  TIDY,
+  LAPSED,
   `
-tidy()
-local due = call('ZCOUNT', stem .. 'delayed', '-inf', now())
+local due, returning = call('ZCOUNT', stem .. 'delayed', '-inf', now()), 0
+for _, take in ipairs(lapsed) do
+  returning = returning + #string.gsub(string.sub(call('HGET', stem .. 'takes', take) or '', 14), '1+', '')
+end
 return {
-  call('LLEN', main) + call('HLEN', stem .. 'next') + due,
-  tonumber(call('GET', stem .. 'processing')) or 0,
+  call('LLEN', main) + call('HLEN', stem .. 'next') + due + returning,
+  (tonumber(call('GET', stem .. 'processing')) or 0) - returning,
   call('ZCARD', stem .. 'delayed') - due,
   call('ZCARD', stem .. 'dead'),
 }`,
 );
 
-/** ARGV: offset, limit. Replies with the settings, then entries. */
+/** ARGV: offset, limit. Replies with the settings, then entries in the order that takes would give them. */
 export const PEEK = script(
   DRAINING,
   STORING,
   TALLY,
-  TAKES,
-  TIDY,
+  LAPSED,
   `
-tidy()
-local reply, bytes, first = {call('GET', stem .. 'settings') or '0 0'}, 0, tonumber(ARGV[1])
-local last = first + math.min(tonumber(ARGV[2]), 256) - 1
-for from = first, last, 16 do
-  local entries = call('LRANGE', main, from, math.min(from + 15, last))
-  for _, entry in ipairs(entries) do
-    reply[#reply + 1] = entry
-    bytes = bytes + #entry
-  end
-  if #entries < 16 or bytes > 1048576 then break end
+local reply, bytes, skip, limit = {call('GET', stem .. 'settings') or '0 0'}, 0, tonumber(ARGV[1]), math.min(tonumber(ARGV[2]), 256)
+local function room() return bytes > 1048576 and 0 or limit + 1 - #reply end
+local function add(entry)
+  reply[#reply + 1] = entry
+  bytes = bytes + #entry
 end
+for _, take in ipairs(lapsed) do
+  for place in string.gmatch(string.sub(call('HGET', stem .. 'takes', take) or '', 14), '()0') do
+    if room() == 0 then return reply end
+    local entry = skip == 0 and call('LINDEX', stem .. 'processing:' .. take, place - 1)
+    if entry then add(tally(entry, 0, 1)) end
+    skip = math.max(skip - 1, 0)
+  end
+end
+local function read(command, key, length, from)
+  while skip < length and room() > 0 do
+    local entries = call(command, key, skip, math.min(skip + math.min(room(), 16), length) - 1)
+    for _, entry in ipairs(entries) do add(string.sub(entry, from)) end
+    skip = skip + #entries
+  end
+  skip = math.max(skip - length, 0)
+end
+read('LRANGE', main, call('LLEN', main), 1)
+read('ZRANGE', stem .. 'delayed', call('ZCOUNT', stem .. 'delayed', '-inf', now()), 21)
 return reply`,
 );
 
@@ -59,6 +74,7 @@ export const CLEAR_DEAD = script(
   STORING,
   KEYS,
   TALLY,
+  LAST_ERROR,
   `
 local limit, cleared, bytes = tonumber(ARGV[2]), {}, 0
 local ids = #ARGV > 2 and {unpack(ARGV, 3)} or call('ZRANGE', stem .. 'dead', 0, math.min(limit, 500) - 1)
@@ -67,7 +83,7 @@ for _, id in ipairs(ids) do
   local letter = ARGV[1] == 'redrive' and call('HGET', stem .. 'letters', id)
   if letter then
     local afterKey = string.find(letter, '\\n', 1, true)
-    local key, entry = string.sub(letter, 3, afterKey - 1), untally(string.sub(letter, afterKey + 1))
+    local key, entry = string.sub(letter, 3, afterKey - 1), withError(untally(string.sub(letter, afterKey + 1)), '')
     if key == '' then offer('~0,0,r~' .. entry, 0) else join(key, string.match(entry, '^1|([^|]*)'), '~0,0,r~' .. entry, 0) end
     bytes = bytes + #letter
   end
@@ -76,7 +92,8 @@ end
 store()
 inChunks('HDEL', stem .. 'letters', cleared)
 inChunks('HDEL', stem .. 'obituaries', cleared)
-if #ARGV > 2 then inChunks('ZREM', stem .. 'dead', cleared) elseif #cleared > 0 then call('ZREMRANGEBYRANK', stem .. 'dead', 0, #cleared - 1) end
+if #ARGV > 2 then inChunks('ZREM', stem .. 'dead', cleared)
+elseif #cleared > 0 then call('ZREMRANGEBYRANK', stem .. 'dead', 0, #cleared - 1) end
 return #cleared`,
 );
 
@@ -104,7 +121,9 @@ return {page[1], total}`,
 /** ARGV: an offset into the leases. The leases stay, so that their holders' verdicts are harmless. Replies with the next offset, or 0. */
 export const FLUSH = script(`
 local offset = tonumber(ARGV[1])
-if offset == 0 then call('UNLINK', main, stem .. 'delayed', stem .. 'tails', stem .. 'next', stem .. 'takes', stem .. 'processing') end
+if offset == 0 then
+  call('UNLINK', main, stem .. 'delayed', stem .. 'tails', stem .. 'next', stem .. 'takes', stem .. 'processing', stem .. 'dedupe')
+end
 local takes = call('ZRANGE', stem .. 'leases', offset, offset + 499)
 for _, take in ipairs(takes) do
   if call('HEXISTS', stem .. 'takes', take) == 0 then call('UNLINK', stem .. 'processing:' .. take) end
@@ -113,8 +132,5 @@ return #takes == 500 and offset + 500 or 0`);
 
 /** Follows FLUSH. Takes made since then keep their leases. */
 export const DELETE = script(`
-call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'obituaries', stem .. 'settings', stem .. 'owner', stem .. 'dedupe')
+call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'obituaries', stem .. 'settings', stem .. 'owner')
 if call('EXISTS', stem .. 'takes') == 0 then call('UNLINK', stem .. 'leases') end`);
-
-/** ARGV: "maxLength ttlMs", with 0 for none. */
-export const CONFIGURE = script(`call('SET', stem .. 'settings', ARGV[1])`);

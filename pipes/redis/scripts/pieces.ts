@@ -19,7 +19,7 @@ local function offer(entry, dueAt)
   if dueAt == 0 or dueAt <= now() then back[#back + 1] = entry return end
   -- The tag keeps equal entries apart, and those due together in order.
   later[#later + 1] = dueAt
-  later[#later + 1] = string.format('%016.0f%04d', microseconds, #later / 2) .. entry
+  later[#later + 1] = string.format('%016.0f%04d', microseconds, math.floor(#later / 2)) .. entry
   soonest = math.min(soonest or dueAt, dueAt)
 end
 local function store()
@@ -71,6 +71,16 @@ local function tally(entry, failed, crashed)
   return '~' .. math.min(failures + failed, 999999999) .. ',' .. math.min(crashes + crashed, 999999999) .. ',' .. redriven .. '~' .. bare
 end`;
 
+/** Sets `lastError`, the first field of an entry's meta, or with '' clears it. `json` has no brace inside a string. */
+export const LAST_ERROR = `
+local function withError(entry, json)
+  local _, last, head, meta = string.find(entry, '^([^|]*1|[^|]*|[^|]*|)([^|]*)|')
+  if not last or (json == '' and string.sub(meta, 1, 13) ~= '{"lastError":') then return entry end
+  local fields = string.gsub(string.match(meta, '^%s*{%s*(.-)}%s*$') or '', '^"lastError":%b{},?', '')
+  if json ~= '' then fields = '"lastError":' .. json .. (fields == '' and '' or ',') .. fields end
+  return head .. (fields == '' and '' or '{' .. fields .. '}') .. string.sub(entry, last)
+end`;
+
 /**
  * A take has a list of its own, a lease, and a record in `takes`: 13 digits of time, then a 0 for each
  * message that is open and a 1 for each that is settled. A lease with no record belongs to a flushed queue.
@@ -98,17 +108,17 @@ local function reclaim(take, crashed)
   return returned
 end`;
 
-/** Brings back a bounded share of lapsed leases and due messages. Returns the time until there is more, or -1. */
+/** Brings back a bounded share of due messages, and of lapsed takes that `spare` does not keep. Returns the time until more, or -1. */
 export const TIDY = `
 local function earliest(key)
   return tonumber(call('ZRANGE', stem .. key, 0, 0, 'WITHSCORES')[2]) or math.huge
 end
-local function tidy()
+local function tidy(spare)
   local lapse, due = earliest('leases'), earliest('delayed')
   if lapse <= now() then
     -- Latest first, since each goes to the front.
     for _, take in ipairs(call('ZREVRANGEBYSCORE', stem .. 'leases', now(), '-inf', 'LIMIT', 0, 200)) do
-      reclaim(take, true)
+      if not spare(take) then reclaim(take, true) end
       if #front >= 1000 then break end
     end
     lapse = earliest('leases')

@@ -27,7 +27,7 @@ local maxLength = tonumber(string.match(found[2] or '0', '^%d+'))
 local room = maxLength == 0 and math.huge or maxLength - waiting - call('HLEN', stem .. 'next') - call('ZCARD', stem .. 'delayed')
 local terms = ARGV[4] == '' and {} or cjson.decode(ARGV[4])
 local reply, none = {}, {0, '', ''}
--- Records of de-duplication name their era, so that deleting the queue ends them all at once.
+-- Records of de-duplication name their era, so that flushing the queue ends them all at once.
 local era, window = nil, 0
 local function note(kind, id, value)
   reply[kind] = reply[kind] or {}
@@ -64,25 +64,19 @@ end
 return remember(next(reply) and cjson.encode(reply) or '')`,
 );
 
-/** ARGV 4 is the version of the bindings that the sender went by, or * for any; then channels and frames. */
+/** ARGV 4 is the version of the bindings that the sender went by, or * for any, and 5 the channel for changes; then channels and frames. */
 export const PUBLISH = script(
   DRAINING,
   ONCE,
   `
-if earlierReply(call('GET', marker)) then return '' end
+local last = call('GET', marker)
+if earlierReply(last) then return '' end
 if ARGV[4] ~= '*' and ARGV[4] ~= (call('GET', stem .. 'version') or '') then return 'stale' end
-for index = 5, #ARGV, 2 do call('PUBLISH', ARGV[index], ARGV[index + 1]) end
+-- Redis may have been emptied if it has no trace of this sender or of a binding, yet an instance listens for changes.
+if not last and ARGV[4] == '' then
+  local asked, listeners = pcall(call, 'PUBSUB', 'NUMSUB', ARGV[5])
+  if asked and (listeners[2] or 0) > 0 then return 'stale' end
+end
+for index = 6, #ARGV, 2 do call('PUBLISH', ARGV[index], ARGV[index + 1]) end
 return remember('')`,
 );
-
-/** The version of the bindings and, unless it is ARGV 1, each binding as "pattern\nqueue". */
-export const BINDINGS = script(`
-local version = call('GET', stem .. 'version') or ''
-if version == ARGV[1] then return {version} end
-return {version, call('SMEMBERS', main)}`);
-
-/** ARGV: SADD or SREM, a new version, the binding. */
-export const REBIND = script(`
-local changed = call(ARGV[1], main, ARGV[3]) > 0
--- It writes even when nothing changed, so that a WAIT after a repeat covers the first call.
-call('SET', stem .. 'version', not changed and call('GET', stem .. 'version') or ARGV[2])`);

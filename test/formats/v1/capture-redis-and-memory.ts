@@ -34,7 +34,8 @@ async function fill(notices: Notices) {
   await notices.queue('dead', 'redriven');
   await (await take('dead')).reject('unwanted');
   const dead = await notices.queue('dead', new Uint8Array([255, 0]), { key: 'k', headers: HEADERS });
-  await (await take('dead')).reject(Object.assign(new Error('card declined'), { code: 'E_CARD', stack: 'Error: card declined\n    at pay' }));
+  const declined = Object.assign(new Error('card declined'), { code: 'E_CARD', stack: 'Error: card declined\n    at pay' });
+  await (await take('dead')).reject(declined);
   await notices.redrive('dead', { limit: 1 });
 
   await notices.bind('order.*', 'bound@{1}');
