@@ -1,19 +1,9 @@
-import { newId, NoticesError, PatternIndex, sleep } from '../../lib/pipe/index.js';
+import { type Binding, monotonicMs, newId, NoticesError, PatternIndex } from '../../lib/pipe/index.js';
+import { FRESH_MS } from './changes.js';
 import type { Directory } from './directory.js';
 import { beforeSending, orMissing } from './errors.js';
 import { fromLabel, toLabel } from './names.js';
 import type { Queue } from './queue.js';
-
-interface Binding {
-  pattern: string;
-  queue: string;
-  marker: Queue;
-}
-
-// A publisher trusts its list for this long, and so `bind` and `unbind` wait this long before they resolve.
-const FRESH_MS = 250;
-// How long AWS may take to list a new queue, with a margin.
-const LISTING_LAG_MS = 120_000;
 
 /**
  * Each binding is an empty marker queue, with the pattern and the target in its tags, and the publisher stores the copies.
@@ -25,8 +15,6 @@ export class Bindings {
   readonly #prefix: string;
   /** By the marker's name. A marker never changes, so its tags are read once. */
   #known = new Map<string, Binding>();
-  /** Our own changes that AWS may not list yet. `undefined` is a removal. */
-  readonly #recent = new Map<string, { binding: Binding | undefined; at: number }>();
   #listing: { at: number; index: Promise<PatternIndex<string>> } | undefined;
 
   constructor(directory: Directory) {
@@ -36,9 +24,9 @@ export class Bindings {
 
   /** The bound queues, filed under their patterns. */
   index(): Promise<PatternIndex<string>> {
-    if (this.#listing && performance.now() - this.#listing.at < FRESH_MS) return this.#listing.index;
-    const at = performance.now();
-    const index = this.#list().then((bindings) => {
+    if (this.#listing && monotonicMs() - this.#listing.at < FRESH_MS) return this.#listing.index;
+    const at = monotonicMs();
+    const index = this.all().then((bindings) => {
       const built = new PatternIndex<string>();
       for (const { pattern, queue } of bindings) built.add(pattern, queue);
       return built;
@@ -47,61 +35,65 @@ export class Bindings {
     return index;
   }
 
+  async all(): Promise<Binding[]> {
+    if (this.#directory.options.bindings === false) return [];
+    // Two processes that bind at the same moment each make a marker.
+    const bindings = [...(await this.#markers()).values()];
+    return [...new Map(bindings.map(({ pattern, queue }) => [`${pattern}\n${queue}`, { pattern, queue }])).values()];
+  }
+
   async bind(pattern: string, queue: string): Promise<void> {
+    const { options, changes } = this.#directory;
+    if (options.bindings === false)
+      throw new NoticesError('REFUSED', 'Bindings are switched off. Leave out the bindings option of SqsPipe.');
     await (await this.#directory.station(queue)).queue.url(true);
-    if (!(await this.#list()).some((each) => each.pattern === pattern && each.queue === queue)) {
-      if (this.#directory.options.create === false) {
+    if (!(await this.all()).some((each) => each.pattern === pattern && each.queue === queue)) {
+      if (options.create === false) {
         throw new NoticesError(
           'REFUSED',
           'A binding on SQS is kept as a marker queue, and creation is switched off. Bind once from a process that may create.',
         );
       }
       // Random, because SQS refuses the name of a deleted queue for a minute.
-      const name = this.#prefix + newId();
-      const marker = this.#directory.helper(name, { tags: toLabel(`${pattern}\n${queue}`) });
-      await marker.create();
-      this.#recent.set(name, { binding: { pattern, queue, marker }, at: performance.now() });
+      const marker = this.#prefix + newId();
+      await this.#directory.helper(marker, { tags: toLabel(`${pattern}\n${queue}`) }).create();
+      changes.add({ queue, bound: { pattern, marker } });
     }
-    await this.#spread();
+    await changes.publish();
   }
 
   /** Without a pattern, removes all of the queue's bindings. */
   async unbind(pattern: string | undefined, queue: string): Promise<void> {
-    const bound = (await this.#list()).filter((each) => each.queue === queue && (pattern === undefined || each.pattern === pattern));
-    for (const { marker } of bound) {
-      await marker.delete();
-      this.#recent.set(marker.name, { binding: undefined, at: performance.now() });
+    const { changes } = this.#directory;
+    for (const [marker, binding] of await this.#markers()) {
+      if (binding.queue !== queue || (pattern !== undefined && binding.pattern !== pattern)) continue;
+      await this.#directory.helper(marker).delete();
+      changes.add({ queue, unbound: marker });
     }
-    if (bound.length > 0) await this.#spread();
+    await changes.publish();
   }
 
-  /** Outwaits every publisher's list. A timer may fire a moment early. */
-  #spread(): Promise<void> {
-    return sleep(FRESH_MS + 10);
-  }
-
-  async #list(): Promise<Binding[]> {
+  /** AWS's list, corrected by the changes that it may not show yet. */
+  async #markers(): Promise<Map<string, Binding>> {
+    const { changes } = this.#directory;
+    const [listed] = await Promise.all([this.#directory.list(this.#prefix), changes.refresh(0)]);
+    const { recent } = changes;
     const found = new Map<string, Binding>();
-    for (const marker of await this.#directory.list(this.#prefix)) {
-      const recent = this.#recent.get(marker.name);
-      // Once listed, it is AWS that says whether it is still there.
-      if (recent?.binding) this.#recent.delete(marker.name);
-      const binding = recent ? recent.binding : (this.#known.get(marker.name) ?? (await read(marker)));
+    for (const { queue, bound } of recent) if (bound) found.set(bound.marker, { pattern: bound.pattern, queue });
+    for (const marker of listed) {
+      const binding = found.get(marker.name) ?? this.#known.get(marker.name) ?? (await read(marker));
       if (!binding) continue;
       found.set(marker.name, binding);
       // Kept at once, so that a reading cut short by throttling need not start again.
       this.#known.set(marker.name, binding);
     }
     this.#known = new Map(found);
-    for (const [name, { binding, at }] of this.#recent) {
-      if (performance.now() - at > LISTING_LAG_MS) this.#recent.delete(name);
-      else if (binding) found.set(name, binding);
-    }
-    return [...found.values()];
+    for (const { unbound } of recent) if (unbound) found.delete(unbound);
+    return found;
   }
 }
 
 async function read(marker: Queue): Promise<Binding | undefined> {
   const [pattern, queue] = fromLabel(await orMissing(marker.tags(), {}))?.split('\n') ?? [];
-  return pattern && queue ? { pattern, queue, marker } : undefined;
+  return pattern && queue ? { pattern, queue } : undefined;
 }

@@ -1,4 +1,5 @@
 import type { Buried, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing, Page } from '../../lib/pipe/index.js';
+import type { Binding, Declaration, DeclarationState } from '../../lib/pipe/index.js';
 import { type QueueSettings, type Selection, type Stats, type Stored, until } from '../../lib/pipe/index.js';
 import { Bindings } from './bindings.js';
 import { SqsConsumer } from './consumer.js';
@@ -46,7 +47,7 @@ export class SqsConnection implements Connection {
   }
 
   async flush(queue: string): Promise<void> {
-    return inspect.flush(await this.#directory.station(queue));
+    return inspect.flush(await this.#directory.station(queue), (error) => this.#directory.host.warn(error));
   }
 
   async peek(queue: string, page: Page): Promise<Stored[]> {
@@ -67,13 +68,19 @@ export class SqsConnection implements Connection {
 
   async deleteQueue(name: string): Promise<void> {
     const { queue, dead, notes } = await this.#directory.station(name);
-    // First, or the next broadcast would create the queue again.
+    const { changes } = this.#directory;
+    // Announced first, so that nobody takes the queue's settings for lost and restores them.
+    changes.add({ queue: name });
+    // Before the queue goes, or the next broadcast would create it again.
     await this.#bindings.unbind(undefined, name);
     const lock = this.#directory.lock(name).queue;
     // A standby would make the lock anew, and work beside the worker that holds this one.
     const held = (await lock.counts()).hidden > 0;
     await Promise.all([queue.delete(), dead.delete(), held || lock.delete()]);
     notes.forget();
+    // Announced again, since others may have read its tags meanwhile.
+    changes.add({ queue: name });
+    await changes.publish();
   }
 
   async configureQueue(queue: string, { ttlMs }: QueueSettings): Promise<void> {
@@ -90,6 +97,19 @@ export class SqsConnection implements Connection {
 
   unbind(pattern: string, queue: string): Promise<void> {
     return this.#bindings.unbind(pattern, queue);
+  }
+
+  bindings(): Promise<Binding[]> {
+    return this.#bindings.all();
+  }
+
+  /** A binding outlives its queue, and a marker that was deleted by hand cannot be told from an `unbind`. So only settings get lost. */
+  verify(declarations: readonly Declaration[]): Promise<DeclarationState[]> {
+    return Promise.all(
+      declarations.map(async (each) =>
+        'pattern' in each ? 'kept' : (await this.#directory.station(each.queue)).notes.verifyTtl(each.settings.ttlMs),
+      ),
+    );
   }
 
   diagnose(): Promise<Finding[]> {

@@ -18,6 +18,11 @@ function denied(thrown: unknown, consequence: string): Finding {
 export async function diagnose(directory: Directory): Promise<Finding[]> {
   const { config } = directory.link.client;
   const findings: Finding[] = [{ check: 'version', level: 'ok', detail: `SQS API ${config.apiVersion} in ${await config.region()}` }];
+  const { queueAttributes, broadcastKmsKeyId } = directory.options;
+  if (queueAttributes?.['KmsMasterKeyId'] && !broadcastKmsKeyId) {
+    const detail = 'Queues are encrypted with your KMS key, but the topic and the private queues of subscribers are not.';
+    findings.push({ check: 'encryption', level: 'warning', detail, remedy: 'If you publish or subscribe, set broadcastKmsKeyId.' });
+  }
   let names: string[];
   try {
     names = await directory.userQueues();

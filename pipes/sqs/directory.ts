@@ -1,5 +1,6 @@
 import { ListQueuesCommand } from '@aws-sdk/client-sqs';
 import { type Host, invalid, NoticesError } from '../../lib/pipe/index.js';
+import { Changes } from './changes.js';
 import { orMissing } from './errors.js';
 import { Link } from './link.js';
 import { fromLabel, isQueueUrl, lastSegment, Names, toLabel } from './names.js';
@@ -14,6 +15,7 @@ const AWS_HOST = /^(?:[\w.-]+\.)?(?:sqs(?:-fips)?\.([\w-]+)|([\w-]+)\.queue|queu
 export class Directory {
   readonly link: Link;
   readonly names: Names;
+  readonly changes: Changes;
   readonly options: SqsPipeOptions;
   readonly host: Host;
   readonly #stations = new Map<string, Station>();
@@ -23,6 +25,7 @@ export class Directory {
     this.options = options;
     this.host = host;
     this.names = new Names(host.namespace);
+    this.changes = new Changes(this);
     this.link = new Link(options, host, `${this.names.prefix('l')}probe`);
   }
 
@@ -38,7 +41,7 @@ export class Directory {
       }
       const queue = await this.#named(name);
       const dead = chosen ? await this.#named(chosen) : this.helper(this.names.dead(name), { attributes: this.options.queueAttributes });
-      if (!this.#stations.has(name)) this.#stations.set(name, new Station(name, queue, dead, (error) => this.host.warn(error)));
+      if (!this.#stations.has(name)) this.#stations.set(name, new Station(name, queue, dead, this));
     }
     return this.#stations.get(name)!;
   }
@@ -61,7 +64,7 @@ export class Directory {
     const queues: Queue[] = [];
     let NextToken: string | undefined;
     do {
-      const command = new ListQueuesCommand({ QueueNamePrefix, MaxResults: 1000, NextToken });
+      const command = this.link.clock.watch(new ListQueuesCommand({ QueueNamePrefix, MaxResults: 1000, NextToken }));
       const page = await this.link.request('sqs:ListQueues', (options) => this.link.client.send(command, options));
       for (const url of page.QueueUrls ?? []) queues.push(new Queue(this.link, lastSegment(url), { url }));
       ({ NextToken } = page);

@@ -3,6 +3,7 @@ import { type ErrorCode, NoticesError, reasonOf } from '../../lib/pipe/index.js'
 interface SdkError {
   name?: string;
   code?: string;
+  errors?: unknown;
   $metadata?: { httpStatusCode?: number; attempts?: number };
 }
 
@@ -19,12 +20,15 @@ const LOGIN =
 const DENIED = /^(AccessDenied|AuthorizationError)/;
 const PASSING =
   /Throttl|OverLimit|RequestLimitExceeded|QueueDeletedRecently|ConcurrentAccess|InternalError|InternalFailure|ServiceUnavailable|RequestTimeout/;
+// After a frozen process or a wrong clock. The SDK corrects its time from the reply, so the next request passes.
+const MISTIMED = /Signature (expired|not yet current)|^(RequestExpired|RequestTimeTooSkewed|RequestInTheFuture)/;
 const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$/;
 
 /** AWS's name for the failure behind one of our errors. */
 export const awsCode = (error: unknown): string => (error instanceof NoticesError && error.cause instanceof Error ? error.cause.name : '');
 export const isMissing = (error: unknown): boolean => /QueueDoesNotExist|NonExistentQueue|^NotFound/.test(awsCode(error));
 export const isDenied = (error: unknown): boolean => DENIED.test(awsCode(error));
+export const isThrottled = (error: unknown): boolean => /Throttl|RequestLimitExceeded/.test(awsCode(error));
 export const isLoginFailure = (error: unknown): boolean => LOGIN.test(awsCode(error));
 export const isUnanswered = (error: unknown): boolean => awsCode(error) === 'NoAnswer';
 
@@ -51,11 +55,12 @@ export function noAnswer(action: string, address: string, reason: string, mayBeS
 
 /** The SDK's error is not kept as the cause, and only its first line is quoted: the rest can repeat a session token. */
 export function translate(thrown: unknown, action: string, address: string): NoticesError {
-  const { name = 'Error', code = '', $metadata } = Object(thrown) as SdkError;
-  const reason = thrown instanceof AggregateError ? code : reasonOf(thrown).split('\n', 1)[0]!.slice(0, 500);
+  const { name = 'Error', code = '', errors, $metadata } = Object(thrown) as SdkError;
+  const reason = Array.isArray(errors) ? code : reasonOf(thrown).split('\n', 1)[0]!.slice(0, 500);
   const status = $metadata?.httpStatusCode;
   // The user's own client may have tried more than once.
   const repeated = ($metadata?.attempts ?? 1) > 1;
+  if (MISTIMED.test(`${name} ${reason}`)) return refusal(action, 'RequestExpired', reason, true, repeated);
   if (LOGIN.test(name)) {
     const remedy = 'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role; memory:// needs no server.';
     return awsError('REFUSED', name, `No valid AWS credentials for ${address} (${name}: ${reason}). ${remedy}`, repeated);

@@ -2,14 +2,12 @@ import type { Message } from '@aws-sdk/client-sqs';
 import { asNoticesError, newId, NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
 import { BATCH_SIZE } from './batches.js';
 import type { Directory } from './directory.js';
-import { isMissing, isUnanswered, orMissing } from './errors.js';
+import { isMissing, isUnanswered } from './errors.js';
 import { LONGEST_POLL_S, type Queue } from './queue.js';
+import { ABANDONED_MS, ALIVE, sweep } from './sweep.js';
 import type { Topic } from './topic.js';
 
-const ALIVE = 'notices:v1:aliveAt';
 const HEARTBEAT_MS = 300_000;
-// Twelve heartbeats: more than any drift of clocks or ordinary outage.
-const ABANDONED_MS = 3_600_000;
 // How long a broadcast is held up when the reply that carried it is lost.
 const HIDE_S = 5;
 // A new queue may seem to be missing for a second.
@@ -20,6 +18,8 @@ export interface InboxEvents {
   receive(messages: Message[]): void;
   /** The queue or its subscription has gone, and broadcasts with it. */
   lost(): void;
+  /** The queue went unread for so long that SQS may have deleted broadcasts from it. */
+  missed(): void;
 }
 
 /** One instance's private queue on the topic. */
@@ -27,8 +27,8 @@ export class Inbox {
   readonly #directory: Directory;
   readonly #topic: Topic;
   readonly #events: InboxEvents;
-  readonly #name: string;
   readonly #closing = new AbortController();
+  #name = '';
   #queue: Queue | undefined;
   #subscription: string | undefined;
   #subscriptionInDoubt = false;
@@ -39,7 +39,6 @@ export class Inbox {
     this.#directory = directory;
     this.#topic = topic;
     this.#events = events;
-    this.#name = `${directory.names.prefix('l')}${Date.now().toString(36)}-${newId().replaceAll('-', '')}`;
   }
 
   get isOpen(): boolean {
@@ -76,17 +75,25 @@ export class Inbox {
       throw new NoticesError('REFUSED', `Subscribing on SQS creates a private queue, and creation is switched off. ${remedy}`);
     }
     const topicArn = await this.#topic.arn();
-    const queueArn = topicArn.replace(':sns:', ':sqs:').replace(/[^:]+$/, this.#name);
+    const { link, names } = this.#directory;
+    await link.started;
+    this.#name ||= `${names.prefix('l')}${link.clock.now().toString(36)}-${newId().replaceAll('-', '')}`;
+    const region = await link.client.config.region();
+    const arnIn = (account: string): string => `arn:${topicArn.split(':')[1]}:sqs:${region}:${account}:${this.#name}`;
     const allowTopic = {
       Effect: 'Allow',
       Principal: { Service: 'sns.amazonaws.com' },
       Action: 'sqs:SendMessage',
-      Resource: queueArn,
+      // The topic may be another account's, and ours is not known until the queue exists.
+      Resource: arnIn('*'),
       Condition: { ArnEquals: { 'aws:SourceArn': topicArn } },
     };
     const Policy = JSON.stringify({ Version: '2012-10-17', Statement: [allowTopic] });
-    const queue = (this.#queue ??= this.#directory.helper(this.#name, { attributes: { Policy } }));
-    await queue.create();
+    const { broadcastKmsKeyId: KmsMasterKeyId } = this.#directory.options;
+    const attributes = { Policy, MessageRetentionPeriod: String(ABANDONED_MS / 1000), ...(KmsMasterKeyId && { KmsMasterKeyId }) };
+    const queue = (this.#queue ??= this.#directory.helper(this.#name, { attributes }));
+    // A queue's URL ends in its account and its name.
+    const queueArn = arnIn((await queue.create()).split('/').at(-2)!);
     this.#subscription = await this.#topic.subscribe(topicArn, queueArn).catch((error: unknown) => {
       this.#subscriptionInDoubt ||= isUnanswered(error);
       throw error;
@@ -99,10 +106,15 @@ export class Inbox {
 
   async #listen(queue: Queue): Promise<void> {
     const { signal } = this.#closing;
+    const { clock } = queue.link;
     let helpers = 0;
+    let readAt = clock.now();
     const receive = async (waitSeconds: number): Promise<number> => {
       const messages = await queue.receive({ max: BATCH_SIZE, hideSeconds: HIDE_S, waitSeconds, signal });
-      if (signal.aborted || messages.length === 0) return 0;
+      if (signal.aborted) return 0;
+      if (clock.now() - readAt > ABANDONED_MS) this.#events.missed();
+      readAt = clock.now();
+      if (messages.length === 0) return 0;
       this.#events.receive(messages);
       // One that is not deleted comes again, and is known by its id.
       void queue.remove(messages);
@@ -133,29 +145,13 @@ export class Inbox {
     const { signal } = this.#closing;
     for (let beat = 0; !signal.aborted; beat++) {
       try {
-        if (beat > 0) await queue.tag({ [ALIVE]: String(Date.now()) });
+        if (beat > 0) await queue.tag({ [ALIVE]: String(queue.link.clock.now()) });
         if (beat > 0 && !(await this.#topic.hasSubscription(subscription)) && !signal.aborted) return this.#events.lost();
-        if (beat % (ABANDONED_MS / HEARTBEAT_MS) === 0) await this.#sweep();
+        if (beat % (ABANDONED_MS / HEARTBEAT_MS) === 0) await sweep(this.#directory, this.#topic, this.#name);
       } catch (thrown) {
         if (!signal.aborted) this.#report(thrown);
       }
       await sleep(HEARTBEAT_MS, signal);
-    }
-  }
-
-  /** Removes the inboxes of processes that died. A name tells when its queue was made, and a tag when it was last in use. */
-  async #sweep(): Promise<void> {
-    const prefix = this.#directory.names.prefix('l');
-    const isOld = (time: number): boolean => Date.now() - time > ABANDONED_MS;
-    let subscriptions: Map<string, string> | undefined;
-    for (const queue of await this.#directory.list(prefix)) {
-      const born = /^(\w+)-[0-9a-f]{32}$/.exec(queue.name.slice(prefix.length))?.[1];
-      if (!born || queue.name === this.#name || !isOld(parseInt(born, 36))) continue;
-      const tags = await orMissing(queue.tags(), undefined);
-      if (!tags || !isOld(Number(tags[ALIVE] ?? 0))) continue;
-      const subscription = (subscriptions ??= await this.#topic.subscriptions()).get(queue.name);
-      if (subscription) await this.#topic.unsubscribe(subscription);
-      await queue.delete();
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Buried, Envelope, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
-import { NoticesError } from '../../lib/pipe/index.js';
+import { NoticesError, reasonOf } from '../../lib/pipe/index.js';
 import { BATCH_SIZE, throwFirst } from './batches.js';
 import { revived } from './entries.js';
 import { isDenied, orMissing } from './errors.js';
@@ -74,7 +74,8 @@ function toLetter(lease: Lease): Letter {
   const parcel = unpack(lease.message, false);
   const diedAt = Number(lease.message.Attributes?.SentTimestamp);
   const { obituary = { attempt: 1, diedAt, error: { message: 'No error was recorded with this dead letter.' } } } = parcel.meta;
-  return { lease, parcel, buried: { ...unwrap(parcel), attempt: obituary.attempt, diedAt: obituary.diedAt, error: obituary.error } };
+  const death = { attempt: obituary.attempt, diedAt: obituary.diedAt, error: obituary.error };
+  return { lease, parcel, buried: { ...unwrap(parcel), ...death, raw: lease.message } };
 }
 
 /** Holds dead letters until there are `enough`, lends them to `use` oldest first, and shows again those that it did not remove. */
@@ -162,9 +163,9 @@ export function peek(station: Station, { offset, limit }: Page): Promise<Stored[
 }
 
 /** Receives and deletes. `PurgeQueue` is quicker, but for a minute it may also delete what is sent after it. */
-export function flush({ queue, poller }: Station): Promise<void> {
+function drain({ queue, poller }: Station): Promise<void> {
   return inTurn(queue, async () => {
-    const startedAt = Date.now();
+    const startedAt = queue.link.clock.now();
     let expected = Math.max((await queue.counts()).waiting, queue.unseen);
     await scan(queue, poller, async (leases) => {
       throwFirst(await queue.remove(leases.map(({ message }) => message)));
@@ -173,4 +174,18 @@ export function flush({ queue, poller }: Station): Promise<void> {
       return expected >= 0 || leases.some(({ message }) => Number(message.Attributes?.SentTimestamp) <= startedAt);
     });
   });
+}
+
+export async function flush(station: Station, warn: (error: NoticesError) => void): Promise<void> {
+  // Another account's queue cannot be tagged, but can be emptied.
+  const warnIfDenied = (cause: unknown): void => {
+    if (!isDenied(cause)) throw cause;
+    warn(new NoticesError('REFUSED', `A dedupeId sent before the flush still counts for up to 5 minutes. ${reasonOf(cause)}`, { cause }));
+  };
+  try {
+    await drain(station);
+  } finally {
+    // Last, or a message sent meanwhile could be deleted and its dedupeId remembered.
+    if (station.queue.fifo) await orMissing(station.notes.markFlush(), undefined).catch(warnIfDenied);
+  }
 }

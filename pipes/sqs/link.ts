@@ -1,6 +1,7 @@
 import type { Agent } from 'node:http';
 import { GetQueueUrlCommand, SQSClient, type SQSClientConfig } from '@aws-sdk/client-sqs';
-import { after, asNoticesError, type Host, NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
+import { after, asNoticesError, Bell, type Host, NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
+import { Clock } from './clock.js';
 import { beforeSending, isLoginFailure, isUnanswered, noAnswer, translate } from './errors.js';
 import type { SqsPipeOptions } from './options.js';
 
@@ -34,6 +35,9 @@ export function clientConfig({ region, endpoint, credentials, clientOptions }: S
 /** Makes requests that always end, and stands in for the connection that HTTP lacks: it knows whether AWS answers. */
 export class Link {
   readonly client: SQSClient;
+  readonly clock: Clock;
+  /** Resolves when the first request has ended. By then SQS has told the time, or it is down and no request will pass. */
+  readonly started: Promise<void>;
   /** A third of the caller's patience, which leaves time to try again. */
   readonly timeoutMs: number;
   readonly #host: Host;
@@ -43,17 +47,20 @@ export class Link {
   readonly #closing = new AbortController();
   readonly #open = new Set<(reason: string) => void>();
   readonly #polls = new Set<(reason: string) => void>();
+  readonly #probed = new Bell();
   #down: NoticesError | undefined;
   #probing = false;
 
   constructor(options: SqsPipeOptions, host: Host, probeName: string) {
     this.client = options.client ?? new SQSClient(clientConfig(options));
+    this.clock = new Clock(host);
     this.timeoutMs = host.sendTimeoutMs / 3;
     this.#host = host;
     this.#ownsClient = !options.client;
     this.#address = options.endpoint ? new URL(options.endpoint).host : `AWS${options.region ? ` in ${options.region}` : ''}`;
     this.#probeName = probeName;
     host.status({ state: 'connecting' });
+    this.started = this.#probed.wait(Infinity, this.#closing.signal);
     void this.#probe();
   }
 
@@ -119,12 +126,14 @@ export class Link {
     if (this.#probing) return;
     this.#probing = true;
     const { signal } = this.#closing;
-    const ask: Request<unknown> = (options) => this.client.send(new GetQueueUrlCommand({ QueueName: this.#probeName }), options);
+    const ask: Request<unknown> = (options) =>
+      this.client.send(this.clock.watch(new GetQueueUrlCommand({ QueueName: this.#probeName })), options);
     for (let tries = 0; !signal.aborted; tries++) {
       const error = await this.#attempt('sqs:GetQueueUrl', ask, {}).then(() => undefined, asNoticesError);
       if (signal.aborted) return;
       this.#down = isUnanswered(error) || isLoginFailure(error) ? error : undefined;
       this.#host.status(this.#down ? { state: 'disconnected', error: this.#down } : { state: 'connected' });
+      this.#probed.ring();
       if (!this.#down) break;
       // On a mute link these would otherwise hold their workers for the rest of their 20 seconds.
       for (const end of this.#polls) end('the link was lost');

@@ -51,6 +51,7 @@ export class Listener {
   #newInbox(): Inbox {
     const inbox: Inbox = new Inbox(this.#directory, this.#topic, {
       receive: (messages) => this.#hear(messages),
+      missed: () => this.#directory.host.missed(),
       lost: () => void (this.#inbox === inbox && this.#replace()),
     });
     return inbox;

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 
-/** What an SQS queue is for: a user's queue, its dead letters, its exclusive lock, a listener, or a binding. */
-export type Kind = 'q' | 'd' | 'x' | 'l' | 'b';
+/** What an SQS queue is for: a user's queue, its dead letters, its exclusive lock, a listener, a binding, or a record of a change. */
+export type Kind = 'q' | 'd' | 'x' | 'l' | 'b' | 'c';
 
 export const FIFO = '.fifo';
 const RESERVED = 'notices_';

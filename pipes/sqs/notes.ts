@@ -1,42 +1,77 @@
 import type { Message } from '@aws-sdk/client-sqs';
-import { isDenied } from './errors.js';
+import { type DeclarationState, monotonicMs, newId, retryDelayMs, sleep, type StoredError } from '../../lib/pipe/index.js';
+import { type Changes, FRESH_MS } from './changes.js';
+import { beforeSending, isDenied, isThrottled } from './errors.js';
 import type { Queue } from './queue.js';
 
 const TTL = 'notices:v1:ttlMs';
+const FLUSH = 'notices:v1:flush';
 const ABANDONED = 'notices:v1:abandoned';
 const RETURNED = 'notices:v1:returned';
 const LONGEST_TAG = 256;
-// AWS allows an account few tag requests a second.
-const FRESH_MS = 30_000;
-// A tag holds some twenty tallies, and this process's memory the rest.
+// AWS allows an account 30 tag requests a second. So tags are read this often, or when the log of changes says to.
+const REREAD_MS = 30_000;
+// For the same reason, notes gather for this long between two writes.
+const WRITE_GAP_MS = 200;
+// A message that waited less than this went straight to an idle worker, and is not held up to ask for a new ttlMs.
+const STRAIGHT_MS = 100;
+// A tag holds some twenty tallies, and this process's memory the rest. AWS advises 50 tags at most, the user's included.
+const TALLY_TAGS = 8;
 const REMEMBERED = 10_000;
 
 /** How often a message was shown again in place, by each verdict. */
 interface Tally {
   release: number;
   retry: number;
+  /** In memory only: an error may quote private data, and tags are neither encrypted nor private. */
+  lastError?: StoredError | undefined;
 }
 
 const receivesOf = (message: Message): number => Number(message.Attributes?.ApproximateReceiveCount ?? 1);
 const markOf = (message: Message): string => message.MessageId!.slice(0, 8);
+const tallyTagOf = (message: Message): string => `${RETURNED}:${parseInt(markOf(message).slice(0, 1), 16) % TALLY_TAGS}`;
 const keyOf = (entry: string): string => entry.split(':', 1)[0]!;
+const hasWaited = (message: Message): boolean =>
+  receivesOf(message) > 1 ||
+  Number(message.Attributes?.ApproximateFirstReceiveTimestamp) - Number(message.Attributes?.SentTimestamp) >= STRAIGHT_MS;
+
+/** Tries a throttled request again, for up to a second and a half. */
+async function despiteThrottling<T>(request: () => Promise<T>): Promise<T> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return await request();
+    } catch (error) {
+      if (!isThrottled(error) || tries === 4) throw error;
+      await sleep(retryDelayMs(tries + 2));
+    }
+  }
+}
 
 /**
- * What all processes must know about a queue, kept in its tags: its time to live, and which receives were no crash.
+ * What all processes must know about a queue, kept in its tags: its time to live, its latest flush, and which receives were no crash.
  * SQS counts every receive alike, so one that no note explains is taken for a crash.
  */
 export class Notes {
+  readonly #name: string;
   readonly #queue: Queue;
+  readonly #changes: Changes;
   readonly #tallies = new Map<string, Tally>();
   #tags: Record<string, string> = {};
-  #staleAt = -Infinity;
-  #denied = false;
+  /** When the tags were last asked for, and the queue's generation and the log's latest entry at that time. */
+  #asked = { at: -Infinity, generation: 0, change: 0 };
+  /** Why that reading failed, if it did. */
+  #failure: unknown;
+  /** The log's latest entry when this process set the time to live. */
+  #configuredAfter = 0;
   #reading: Promise<void> | undefined;
   #unwritten: [tag: string, entry: string][] = [];
   #writing: Promise<void> = Promise.resolve();
+  #writtenAt = -Infinity;
 
-  constructor(queue: Queue) {
+  constructor(name: string, queue: Queue, changes: Changes) {
+    this.#name = name;
     this.#queue = queue;
+    this.#changes = changes;
   }
 
   get ttlMs(): number | undefined {
@@ -44,21 +79,46 @@ export class Notes {
   }
 
   async setTtl(ttlMs: number | undefined): Promise<void> {
-    const tag = { [TTL]: String(ttlMs ?? 0) };
-    await this.#queue.tag(tag, true);
-    await this.#reading;
-    Object.assign(this.#tags, tag);
+    await Promise.all([this.#queue.url(true), this.#changes.refresh(), this.#reading]);
+    this.#configuredAfter = this.#changes.latest;
+    await this.#read();
+    // Programs configure their queues on every start, which should not fill the log.
+    if (this.#failure || this.ttlMs !== ttlMs) await this.#set(TTL, String(ttlMs ?? 0), true);
+    await this.#changes.publish();
+  }
+
+  /** Goes by the tags that were last read, so it makes no request unless the queue has been made anew or the tag is gone. */
+  async verifyTtl(ttlMs: number | undefined): Promise<DeclarationState> {
+    if (this.#asked.generation !== this.#queue.generation) await this.#read();
+    if (this.#failure || this.ttlMs === ttlMs) return 'kept';
+    return !(TTL in this.#tags) && (await this.#changes.isUntouched(this.#name, this.#configuredAfter)) ? 'lost' : 'removed';
+  }
+
+  async markFlush(): Promise<void> {
+    await this.#set(FLUSH, newId(), false);
+    await this.#changes.publish();
+  }
+
+  /** Names the latest flush, if there was one and this process may read tags. */
+  async flushId(): Promise<string | undefined> {
+    await this.#queue.url(true).catch(beforeSending);
+    await this.#followChanges().catch(beforeSending);
+    await this.#update();
+    if (this.#failure && !this.#denied) beforeSending(this.#failure);
+    return this.#tags[FLUSH];
   }
 
   /** Brings the notes up to date as far as these messages need. Never rejects. */
   async prepare(messages: readonly Message[]): Promise<void> {
-    const stale = performance.now() > this.#staleAt;
-    const unexplained = !this.#denied && messages.some((message) => this.history(message).crashes > 0);
-    if (unexplained || (stale && messages.length > 0)) await this.#read();
+    if (messages.length === 0) return;
+    if (!this.#denied && messages.some((message) => this.history(message).crashes > 0)) return this.#read();
+    // Without the log, the tags are still read every REREAD_MS.
+    if (messages.some(hasWaited)) await this.#followChanges().catch(() => {});
+    await this.#update();
   }
 
   /** What became of the earlier receives of this copy of a message. */
-  history(message: Message): { failures: number; crashes: number } {
+  history(message: Message): { failures: number; crashes: number; lastError?: StoredError | undefined } {
     const earlier = receivesOf(message) - 1;
     if (earlier === 0) return { failures: 0, crashes: 0 };
     const first = Number(message.Attributes?.ApproximateFirstReceiveTimestamp);
@@ -66,36 +126,64 @@ export class Notes {
       const [from = 0, to = 0] = span.split('-').map((time) => parseInt(time, 36));
       return from <= first && first <= to;
     });
-    const { release, retry } = this.#tally(message);
-    return { failures: Math.min(retry, earlier), crashes: Math.max(0, earlier - retry - release - swallowed.length) };
+    const { release, retry, lastError } = this.#tally(message);
+    return { failures: Math.min(retry, earlier), crashes: Math.max(0, earlier - retry - release - swallowed.length), lastError };
   }
 
   /** For a long poll that is left open: it may swallow a message from now until `endsAt`. Never rejects. */
   excusePoll(endsAt: number): Promise<void> {
-    return this.#write(ABANDONED, `${Date.now().toString(36)}-${(endsAt + 1000).toString(36)}`);
+    return this.#write(ABANDONED, `${this.#queue.link.clock.now().toString(36)}-${(endsAt + 1000).toString(36)}`);
   }
 
   /** For a message that is about to be shown again in place. Call it once for each receive. Never rejects. */
-  excuse(message: Message, kind: keyof Tally): Promise<void> {
+  excuse(message: Message, kind: 'release' | 'retry', error?: StoredError): Promise<void> {
     const tally = this.#tally(message);
     tally[kind]++;
+    tally.lastError = error ?? tally.lastError;
     this.#tallies.delete(message.MessageId!);
     if (this.#tallies.set(message.MessageId!, tally).size > REMEMBERED) this.#tallies.delete(this.#tallies.keys().next().value!);
-    return this.#write(RETURNED, `${markOf(message)}:${tally.release}:${tally.retry}`);
+    return this.#write(tallyTagOf(message), `${markOf(message)}:${tally.release}:${tally.retry}`);
   }
 
   forget(): void {
     this.#tags = {};
-    this.#staleAt = -Infinity;
+    this.#asked.at = -Infinity;
+  }
+
+  get #denied(): boolean {
+    return isDenied(this.#failure);
+  }
+
+  get #stale(): boolean {
+    const { at, generation, change } = this.#asked;
+    if (monotonicMs() - at > (this.#failure && !this.#denied ? 1000 : REREAD_MS)) return true;
+    return generation !== this.#queue.generation || this.#changes.hasNews(this.#name, change);
+  }
+
+  /** Reads the log, unless the tags have just been read or are about to be. */
+  async #followChanges(): Promise<void> {
+    if (!this.#denied && monotonicMs() - this.#asked.at >= FRESH_MS && !this.#stale) await this.#changes.refresh();
+  }
+
+  async #update(): Promise<void> {
+    // A reading that is under way may have begun before the latest change.
+    if (this.#reading) await this.#reading;
+    if (this.#stale) await this.#read();
+  }
+
+  async #set(tag: string, value: string, create: boolean): Promise<void> {
+    await despiteThrottling(() => this.#queue.tag({ [tag]: value }, create));
+    await this.#reading;
+    this.#tags[tag] = value;
+    this.#changes.add({ queue: this.#name });
   }
 
   #tally(message: Message): Tally {
-    const [, release, retry] =
-      this.#list(RETURNED)
-        .find((entry) => keyOf(entry) === markOf(message))
-        ?.split(':') ?? [];
+    // Tallies that were stored under the unnumbered tag still count.
+    const entries = [...this.#list(tallyTagOf(message)), ...this.#list(RETURNED)];
+    const [, release, retry] = entries.find((entry) => keyOf(entry) === markOf(message))?.split(':') ?? [];
     const own = this.#tallies.get(message.MessageId!);
-    return { release: Math.max(Number(release) || 0, own?.release ?? 0), retry: Math.max(Number(retry) || 0, own?.retry ?? 0) };
+    return { ...own, release: Math.max(Number(release) || 0, own?.release ?? 0), retry: Math.max(Number(retry) || 0, own?.retry ?? 0) };
   }
 
   #list(tag: string): string[] {
@@ -104,14 +192,14 @@ export class Notes {
 
   #read(): Promise<void> {
     const read = async (): Promise<void> => {
+      const asked = { at: monotonicMs(), generation: this.#queue.generation, change: this.#changes.latest };
       try {
-        this.#tags = await this.#queue.tags();
-        this.#denied = false;
-        this.#staleAt = performance.now() + FRESH_MS;
+        this.#tags = await despiteThrottling(() => this.#queue.tags());
+        this.#failure = undefined;
       } catch (error) {
-        this.#denied = isDenied(error);
-        this.#staleAt = performance.now() + (this.#denied ? FRESH_MS : 1000);
+        this.#failure = error;
       }
+      this.#asked = asked;
       this.#reading = undefined;
     };
     return (this.#reading ??= read());
@@ -121,6 +209,8 @@ export class Notes {
   #write(tag: string, entry: string): Promise<void> {
     if (this.#unwritten.push([tag, entry]) > 1) return this.#writing;
     return (this.#writing = this.#writing.then(async () => {
+      const earlyMs = this.#writtenAt + WRITE_GAP_MS - monotonicMs();
+      if (earlyMs > 0 && !this.#denied) await sleep(earlyMs);
       if (!this.#denied) await this.#read();
       const changed: Record<string, string> = {};
       for (const [name, added] of this.#unwritten.splice(0)) {
@@ -129,7 +219,8 @@ export class Notes {
         changed[name] = this.#tags[name] = all.join(' ');
       }
       // A verdict must not fail for want of its note.
-      if (!this.#denied) await this.#queue.tag(changed).catch(() => {});
+      if (!this.#denied) await despiteThrottling(() => this.#queue.tag(changed)).catch(() => {});
+      this.#writtenAt = monotonicMs();
     }));
   }
 }

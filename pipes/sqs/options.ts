@@ -7,7 +7,7 @@ export interface SnsClientLike {
 }
 
 export interface SqsPipeOptions {
-  /** `sqs://REGION`, with the optional parameters `endpoint`, `create` and `topicArn`. The options below override it. */
+  /** `sqs://REGION`, with the optional parameters `endpoint`, `create`, `bindings` and `topicArn`. The options below override it. */
   url?: string | undefined;
   region?: string | undefined;
   /** For both SQS and SNS. */
@@ -22,6 +22,10 @@ export interface SqsPipeOptions {
   snsClient?: SnsClientLike | undefined;
   /** Default true. With `false` no queue or topic is ever created. */
   create?: boolean | undefined;
+  /** Default true. With `false`, `publish` stores no copies on bound queues, and so makes no requests to look for them. */
+  bindings?: boolean | undefined;
+  /** A customer managed KMS key for the topic and the subscribers' private queues. Its policy must admit SNS. */
+  broadcastKmsKeyId?: string | undefined;
   /** An existing topic for broadcasts. */
   topicArn?: string | undefined;
   /** The name or URL of the standard queue that keeps a queue's dead letters. Give each queue its own. */
@@ -49,6 +53,11 @@ const CHECKS = {
   client: sdkClient,
   snsClient: sdkClient,
   create: boolean,
+  bindings: boolean,
+  broadcastKmsKeyId: rule(
+    "the id, ARN or alias of a customer managed KMS key, since SNS cannot send to a queue under one of AWS's own",
+    (value) => typeof value === 'string' && value !== '' && !value.includes('alias/aws/'),
+  ),
   topicArn: rule(
     'the ARN of a standard SNS topic',
     (value) => typeof value === 'string' && /^arn:[\w-]+:sns:[\w-]+:\d{12}:[\w-]+$/.test(value),
@@ -71,8 +80,8 @@ function fromUrl(url: string): SqsPipeOptions {
   const options: Record<string, unknown> = { region: parsed.hostname };
   for (const [name, value] of parsed.searchParams) {
     if (name === 'endpoint' || name === 'topicArn') options[name] = value;
-    else if (name === 'create') options[name] = value === 'true' || (value === 'false' ? false : value);
-    else throw refuse(`An SQS URL has no parameter ${show(name)}; it takes endpoint, create, topicArn`);
+    else if (name === 'create' || name === 'bindings') options[name] = value === 'true' || (value === 'false' ? false : value);
+    else throw refuse(`An SQS URL has no parameter ${show(name)}; it takes endpoint, create, bindings, topicArn`);
   }
   checkOptions(options, CHECKS, 'SqsPipe');
   return options;

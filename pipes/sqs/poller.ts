@@ -11,7 +11,7 @@ export interface Lease {
 }
 
 interface Poll {
-  /** When SQS gives up on it, in milliseconds since 1970. */
+  /** When SQS gives up on it, by its own clock. */
   endsAt: number;
   hideSeconds: number;
   /** Set while someone waits for it. */
@@ -81,7 +81,7 @@ export class Poller {
   }
 
   #start(max: number, hideSeconds: number, waitSeconds: number): Poll {
-    const poll: Poll = { endsAt: Date.now() + waitSeconds * 1000, hideSeconds, bell: undefined };
+    const poll: Poll = { endsAt: this.#queue.link.clock.now() + waitSeconds * 1000, hideSeconds, bell: undefined };
     this.#polls.add(poll);
     void Promise.allSettled([this.#receive(max, hideSeconds, waitSeconds, false)]).then(([outcome]) => {
       this.#polls.delete(poll);

@@ -22,6 +22,8 @@ import { type Packed, sizeOf, SQS_BYTES } from './wire.js';
 export const LONGEST_RETENTION_S = 14 * 86_400;
 export const LONGEST_DELAY_S = 900;
 export const LONGEST_POLL_S = 20;
+// SQS refuses to create a standard queue with any of these.
+const FIFO_ONLY = new Set(['FifoQueue', 'ContentBasedDeduplication', 'DeduplicationScope', 'FifoThroughputLimit']);
 
 /** SQS counts in whole seconds. Rounding up keeps a delay or lease from ending early. */
 export const toSeconds = (ms: number): number => Math.ceil(ms / 1000);
@@ -55,6 +57,8 @@ export class Queue {
   readonly link: Link;
   /** Messages sent from here that no receive has answered for yet. */
   unseen = 0;
+  /** Rises each time that it is found or created, after which it may be a new queue with other tags. */
+  generation = 0;
   readonly #blueprint: Blueprint | undefined;
   readonly #fixedUrl: string | undefined;
   #url: string | undefined;
@@ -74,15 +78,14 @@ export class Queue {
     const known = this.#fixedUrl ?? this.#url;
     if (known) return known;
     const found = await orMissing((this.#finding ??= this.#find().finally(() => (this.#finding = undefined))), undefined);
-    if (found) return (this.#url = found);
-    if (!create || !this.#blueprint) throw this.#missing();
-    return this.create();
+    if (!found && !create) throw this.#missing();
+    return found ? this.#located(found) : this.create();
   }
 
   /** Skips the look-up, for a name that is known to be new. */
   async create(): Promise<string> {
     if (!this.#blueprint) throw this.#missing();
-    return (this.#url = await (this.#creating ??= this.#create(this.#blueprint).finally(() => (this.#creating = undefined))));
+    return this.#located(await (this.#creating ??= this.#create(this.#blueprint).finally(() => (this.#creating = undefined))));
   }
 
   /** On a FIFO queue the messages of one group are stored in order: none is sent before the one ahead of it is stored. */
@@ -112,10 +115,11 @@ export class Queue {
       WaitTimeSeconds: waitSeconds,
       MessageAttributeNames: ['All'],
     };
+    const { client, clock } = this.link;
     const { Messages = [] } = await this.#call(
       'ReceiveMessage',
       (QueueUrl, options) =>
-        this.link.client.send(new ReceiveMessageCommand({ QueueUrl, ...input, MessageSystemAttributeNames: ['All'] }), options),
+        client.send(clock.watch(new ReceiveMessageCommand({ QueueUrl, ...input, MessageSystemAttributeNames: ['All'] })), options),
       { create, waitMs: waitSeconds * 1000, signal },
     );
     return Messages;
@@ -184,10 +188,13 @@ export class Queue {
   }
 
   async #send(entries: readonly Entry[], create: boolean): Promise<Result[]> {
+    const { client, clock } = this.link;
     const results = await runBatches('sqs:SendMessage', split(entries, sizeOf, SQS_BYTES), (Entries) =>
-      this.#call('SendMessage', (QueueUrl, options) => this.link.client.send(new SendMessageBatchCommand({ QueueUrl, Entries }), options), {
-        create,
-      }),
+      this.#call(
+        'SendMessage',
+        (QueueUrl, options) => client.send(clock.watch(new SendMessageBatchCommand({ QueueUrl, Entries })), options),
+        { create },
+      ),
     );
     this.unseen += results.filter(({ error }, index) => !error && !entries[index]!.DelaySeconds).length;
     return results;
@@ -205,13 +212,19 @@ export class Queue {
     }
   }
 
+  #located(url: string): string {
+    if (!this.#url) this.generation++;
+    return (this.#url = url);
+  }
+
   async #find(): Promise<string> {
     const command = new GetQueueUrlCommand({ QueueName: this.name });
     return (await this.link.request('sqs:GetQueueUrl', (options) => this.link.client.send(command, options))).QueueUrl!;
   }
 
   async #create({ attributes, tags }: Blueprint): Promise<string> {
-    const Attributes = { MessageRetentionPeriod: String(LONGEST_RETENTION_S), ...attributes, ...(this.fifo && { FifoQueue: 'true' }) };
+    const given = Object.fromEntries(Object.entries(attributes ?? {}).filter(([name]) => this.fifo || !FIFO_ONLY.has(name)));
+    const Attributes = { MessageRetentionPeriod: String(LONGEST_RETENTION_S), ...given, ...(this.fifo && { FifoQueue: 'true' }) };
     const command = new CreateQueueCommand({ QueueName: this.name, Attributes, tags });
     try {
       return (await this.link.request('sqs:CreateQueue', (options) => this.link.client.send(command, options))).QueueUrl!;

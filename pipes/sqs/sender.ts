@@ -1,8 +1,9 @@
-import { asNoticesError, newId, NoticesError, type Outcome, type Outgoing, unrouted } from '../../lib/pipe/index.js';
+import { asNoticesError, monotonicMs, newId, NoticesError, type Outcome, type Outgoing, unrouted } from '../../lib/pipe/index.js';
 import { byGroup, type Result } from './batches.js';
 import type { Bindings } from './bindings.js';
 import type { Directory } from './directory.js';
 import { checkSize, toEntry } from './entries.js';
+import { ABANDONED_MS, sweep } from './sweep.js';
 import type { Topic } from './topic.js';
 import { pack, SNS_BYTES, wrap } from './wire.js';
 
@@ -32,6 +33,7 @@ export class Sender {
   readonly #topic: Topic;
   readonly #bindings: Bindings;
   readonly #progress = new WeakMap<Outgoing, Progress>();
+  #sweepAt = -Infinity;
 
   constructor(directory: Directory, topic: Topic, bindings: Bindings) {
     this.#directory = directory;
@@ -40,6 +42,8 @@ export class Sender {
   }
 
   async send(batch: readonly Outgoing[]): Promise<Outcome[]> {
+    // Lib corrects the times of these messages when it learns SQS's.
+    await this.#directory.link.started;
     const results = await byGroup(
       batch,
       ({ queue }) => queue,
@@ -52,17 +56,27 @@ export class Sender {
   }
 
   async #store(name: string, messages: readonly Outgoing[]): Promise<Result[]> {
-    const { queue } = await this.#directory.station(name);
+    const { queue, notes } = await this.#directory.station(name);
+    const flushId = queue.fifo && messages.some(({ dedupe }) => dedupe) ? await notes.flushId() : undefined;
     return sendValid(
       messages,
-      (message) => toEntry(message, queue.fifo),
+      (message) => toEntry(message, queue.fifo, queue.link.clock.now(), flushId),
       (entries) => queue.send(entries),
     );
+  }
+
+  /** A dead subscriber's queue adds to the cost of every broadcast, and no other subscriber may come to remove it. */
+  #sweepHourly(): void {
+    if (monotonicMs() < this.#sweepAt || this.#directory.options.create === false) return;
+    this.#sweepAt = monotonicMs() + ABANDONED_MS;
+    // A publisher need not have the permissions for this.
+    sweep(this.#directory, this.#topic).catch(() => {});
   }
 
   /** The copies go first: a subscriber that hears a broadcast may look for its copy. */
   async #publish(broadcasts: Outgoing[]): Promise<Result[]> {
     const [index] = await Promise.all([this.#bindings.index(), this.#topic.arn()]);
+    this.#sweepHourly();
     const route = (broadcast: Outgoing) => {
       const progress: Progress = this.#progress.get(broadcast) ?? { id: newId(), copies: new Map() };
       this.#progress.set(broadcast, progress);

@@ -1,6 +1,7 @@
 import { asNoticesError, type Delivery, leaseLost, NoticesError, type Outcome, type Verdict } from '../../lib/pipe/index.js';
 import { relay } from '../../lib/pipe/relay.js';
 import { byGroup, type Result } from './batches.js';
+import type { Directory } from './directory.js';
 import { delayed } from './entries.js';
 import { awsCode, isMissing } from './errors.js';
 import { Notes } from './notes.js';
@@ -37,12 +38,12 @@ export class Station {
   readonly #name: string;
   readonly #warn: (thrown: unknown) => void;
 
-  constructor(name: string, queue: Queue, dead: Queue, warn: (error: NoticesError) => void) {
+  constructor(name: string, queue: Queue, dead: Queue, { host, changes }: Pick<Directory, 'host' | 'changes'>) {
     this.#name = name;
-    this.#warn = (thrown) => warn(asNoticesError(thrown));
+    this.#warn = (thrown) => host.warn(asNoticesError(thrown));
     this.queue = queue;
     this.dead = dead;
-    this.notes = new Notes(queue);
+    this.notes = new Notes(name, queue, changes);
     this.poller = new Poller(queue, (leases) => this.giveBack(leases).catch(this.#warn));
   }
 
@@ -129,23 +130,27 @@ export class Station {
       if (ttlMs) envelope.expiresAt = Math.min(envelope.expiresAt ?? Infinity, envelope.createdAt + ttlMs);
       const since = this.notes.history(lease.message);
       const counts = { failures: failures + since.failures, crashes: crashes + since.crashes };
-      return { ...envelope, ...counts, lease, parcel, verdict: undefined, noted: undefined, renewing: undefined };
+      const lastError = since.lastError ?? parcel.meta.lastError;
+      const progress = { verdict: undefined, noted: undefined, renewing: undefined };
+      return { ...envelope, ...counts, lastError, raw: lease.message, lease, parcel, ...progress };
     });
   }
 
   #earlyMs({ parcel }: SqsDelivery): number {
-    return this.queue.fifo ? 0 : Math.max(0, (parcel.meta.dueAt ?? 0) - Date.now());
+    return this.queue.fifo ? 0 : Math.max(0, (parcel.meta.dueAt ?? 0) - this.queue.link.clock.now());
   }
 
   #copyFor(verdict: SqsVerdict): Entry | undefined {
     if (verdict.kind === 'ack' || verdict.kind === 'renew') return undefined;
     const { parcel, failures, crashes } = verdict.delivery;
-    if (verdict.kind === 'bury') return packWhole(parcel, { failures, crashes, dueAt: undefined, obituary: verdict.obituary });
+    if (verdict.kind === 'bury')
+      return packWhole(parcel, { failures, crashes, dueAt: undefined, lastError: undefined, obituary: verdict.obituary });
     if (this.queue.fifo) return undefined;
+    const now = this.queue.link.clock.now();
     const copy =
       verdict.kind === 'retry'
-        ? delayed(parcel, { failures: failures + 1, crashes }, verdict.delayMs)
-        : delayed(parcel, { failures, crashes }, this.#earlyMs(verdict.delivery));
+        ? delayed(parcel, { failures: failures + 1, crashes, lastError: verdict.error }, verdict.delayMs, now)
+        : delayed(parcel, { failures, crashes }, this.#earlyMs(verdict.delivery), now);
     // Another program's message may leave no room for an envelope.
     return sizeOf(copy) <= SQS_BYTES ? copy : undefined;
   }
@@ -166,8 +171,10 @@ export class Station {
             'On an SQS FIFO queue a retry must be due within 12 hours of the receive. Shorten the delay.',
           );
         // The note goes first, since the next holder may have the message at once.
-        for (const { kind, delivery } of group) {
-          if (kind === 'release' || kind === 'retry') delivery.noted ??= this.notes.excuse(delivery.lease.message, kind);
+        for (const verdict of group) {
+          const { delivery } = verdict;
+          if (verdict.kind === 'release') delivery.noted ??= this.notes.excuse(delivery.lease.message, 'release');
+          if (verdict.kind === 'retry') delivery.noted ??= this.notes.excuse(delivery.lease.message, 'retry', verdict.error);
         }
         await Promise.all(group.flatMap(({ delivery }) => delivery.noted ?? []));
         const now = performance.now();

@@ -25,9 +25,10 @@ export class Topic {
     if (options.topicArn) return options.topicArn;
     if (options.create === false)
       throw new NoticesError('REFUSED', 'Creation is switched off, so broadcasts need the topicArn option of SqsPipe.');
+    const Attributes = options.broadcastKmsKeyId ? { KmsMasterKeyId: options.broadcastKmsKeyId } : undefined;
     // This also finds a topic that exists.
     this.#arn ??= this.#call('CreateTopic', (sdk, client, sent) =>
-      client.send(new sdk.CreateTopicCommand({ Name: names.topic }), sent),
+      client.send(new sdk.CreateTopicCommand({ Name: names.topic, Attributes }), sent),
     ).then(
       ({ TopicArn }) => TopicArn!,
       (error: unknown) => {

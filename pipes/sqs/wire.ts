@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { Message, MessageAttributeValue } from '@aws-sdk/client-sqs';
-import { BYTES_TYPE, type Body, type Envelope, type Headers, isRecord, JSON_TYPE, type Obituary, toBytes } from '../../lib/pipe/index.js';
+import { BYTES_TYPE, type Body, type Envelope, type Headers, isRecord, JSON_TYPE, toBytes } from '../../lib/pipe/index.js';
+import type { Obituary, StoredError } from '../../lib/pipe/index.js';
 
 export const SQS_BYTES = 1024 * 1024;
 export const SNS_BYTES = 256 * 1024;
@@ -28,6 +29,7 @@ export interface Meta {
   failures?: number | undefined;
   crashes?: number | undefined;
   redriven?: boolean | undefined;
+  lastError?: StoredError | undefined;
   obituary?: Obituary | undefined;
   /** The envelope that the message came with, if that could not be read. */
   damaged?: string | undefined;
@@ -53,7 +55,7 @@ const FORBIDDEN = /[^\t\n\r\u0020-\ud7ff\ue000-\ufffd]/;
 const escapeJson = (json: string): string =>
   json.replace(/[\ud800-\udfff\ufffe\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16)}`);
 
-function parse(json: string | undefined): unknown {
+export function parse(json: string | undefined): unknown {
   try {
     return JSON.parse(json ?? '');
   } catch {
@@ -64,7 +66,7 @@ function parse(json: string | undefined): unknown {
 function writeBody(body: Body, contentType: string | undefined): [string, Meta['encoding']] {
   if (body.length === 0) return ['-', 'empty'];
   const bytes = (): Buffer => Buffer.from(toBytes(body));
-  const text = typeof body === 'string' ? body : contentType !== BYTES_TYPE && isUtf8(body) ? bytes().toString() : undefined;
+  const text = typeof body === 'string' ? body : !contentType?.startsWith(BYTES_TYPE) && isUtf8(body) ? bytes().toString() : undefined;
   if (text !== undefined && !FORBIDDEN.test(text)) return [text, undefined];
   if (text !== undefined && contentType === JSON_TYPE && parse(text) !== undefined) return [escapeJson(text), undefined];
   return [bytes().toString('base64'), 'base64'];
@@ -115,21 +117,41 @@ export function sizeOf({ MessageBody, MessageAttributes }: Packed): number {
   return size;
 }
 
-/** Cuts the obituary to the room that is left, and at worst leaves the envelope out: a dead letter's own bytes come first. */
+function shorten({ name, message, code, cause }: StoredError, length: number, causes: number): StoredError {
+  const cut = message.slice(0, length).replace(/\p{Cs}$/u, '');
+  return { name, message: cut, code, cause: causes > 0 && isError(cause) ? shorten(cause!, length, causes - 1) : undefined };
+}
+
+// Each keeps less of an error than the one before.
+const CUTS: ((error: StoredError) => StoredError)[] = [
+  (error) => shorten(error, Infinity, 5),
+  (error) => shorten(error, 100, 5),
+  (error) => shorten(error, 100, 0),
+  ({ message }) => shorten({ message }, 100, 0),
+];
+
+/** Cuts the envelope's errors to the room that is left. The result is too large only if there is no room for an envelope. */
+export function packToFit(parcel: Parcel, changes: Partial<Meta>): Packed {
+  const { obituary, lastError } = { ...parcel.meta, ...changes };
+  let packed = pack(parcel, changes);
+  for (const cut of obituary || lastError ? CUTS : []) {
+    if (sizeOf(packed) <= SQS_BYTES) break;
+    const errors = { obituary: obituary && { ...obituary, error: cut(obituary.error) }, lastError: lastError && cut(lastError) };
+    packed = pack(parcel, { ...changes, ...errors });
+  }
+  return packed;
+}
+
+/** At worst leaves the envelope out: a dead letter's own bytes come first. */
 export function packWhole(parcel: Parcel, changes: Partial<Meta>): Packed {
-  const packed = pack(parcel, changes);
-  if (sizeOf(packed) <= SQS_BYTES) return packed;
-  const { obituary } = changes;
-  const brief = pack(parcel, {
-    ...changes,
-    obituary: obituary && { ...obituary, error: { message: obituary.error.message.slice(0, 100) } },
-  });
-  return sizeOf(brief) <= SQS_BYTES ? brief : { MessageBody: parcel.body, MessageAttributes: parcel.attributes };
+  const packed = packToFit(parcel, changes);
+  return sizeOf(packed) <= SQS_BYTES ? packed : { MessageBody: parcel.body, MessageAttributes: parcel.attributes };
 }
 
 const isText = (value: unknown): boolean => typeof value === 'string';
 const isTime = (value: unknown): boolean => typeof value === 'number' && Math.abs(value) <= 8.64e15;
 const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
+const isError = (value: unknown): boolean => isRecord(value) && isText(value['message']);
 const FIELDS: Record<Exclude<keyof Meta, 'v'>, (value: unknown) => boolean> = {
   id: isText,
   createdAt: isTime,
@@ -144,12 +166,8 @@ const FIELDS: Record<Exclude<keyof Meta, 'v'>, (value: unknown) => boolean> = {
   failures: isCount,
   crashes: isCount,
   redriven: (value) => typeof value === 'boolean',
-  obituary: (value) =>
-    isRecord(value) &&
-    isCount(value['attempt']) &&
-    isTime(value['diedAt']) &&
-    isRecord(value['error']) &&
-    isText(value['error']['message']),
+  lastError: isError,
+  obituary: (value) => isRecord(value) && isCount(value['attempt']) && isTime(value['diedAt']) && isError(value['error']),
 };
 
 function faultIn(meta: unknown): string | undefined {

@@ -86,7 +86,6 @@ for (const [when, ageMs] of Object.entries({ 'a minute': 60_000, 'ten years': 36
 
     it("applies a message's ttlMs and a queue's", async () => {
       const notices = rig.open();
-      notices.on('dead', () => {});
       for (const queue of ['expiring', 'limited']) {
         const message = await notices.dequeue(queue);
         expect(message === undefined).to.equal(ageMs > DAY_MS);

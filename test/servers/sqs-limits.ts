@@ -4,6 +4,7 @@ const MIB = 1024 * 1024;
 const FORBIDDEN = /[^\t\n\r\u0020-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
 const FIFO_ID = /^[!-~]{1,128}$/;
 const TAG = /^[\p{L}\p{N}\s_.:/=+@-]*$/u;
+const FIFO_ONLY = ['FifoQueue', 'ContentBasedDeduplication', 'DeduplicationScope', 'FifoThroughputLimit'];
 const RANGES: Record<string, [number, number]> = {
   DelaySeconds: [0, 900],
   VisibilityTimeout: [0, 43_200],
@@ -93,6 +94,7 @@ function* check(action, input) {
   if (input.Entries) yield* batch(input.Entries);
   if (input.QueueName !== undefined && !/^(?=.{1,80}$)[\w-]+(\.fifo)?$/.test(input.QueueName)) yield `queue name ${input.QueueName}`;
   if (action === 'CreateQueue' && fifo !== (input.Attributes?.FifoQueue === 'true')) yield 'FifoQueue does not agree with the name';
+  if (action === 'CreateQueue' && !fifo && FIFO_ONLY.some((name) => input.Attributes?.[name])) yield 'a FIFO attribute on a standard queue';
   if (action === 'SendMessage') yield* messages([input], 'MessageBody', MIB, fifo);
   if (action === 'SendMessageBatch') yield* messages(input.Entries, 'MessageBody', MIB, fifo);
   if (action === 'CreateTopic' && !/^[\w-]{1,256}$/.test(input.Name)) yield `topic name ${input.Name}`;

@@ -73,6 +73,10 @@ export async function startSqs({ delayMs = 0 } = {}) {
   });
   app.addHook('preSerialization', async (request, _reply, output) => rewrites.get(request)?.(output) ?? output);
 
+  // Node's own Date header would not follow a test that moves the clock.
+  let clockAheadMs = 0;
+  app.addHook('onSend', async (_request, reply) => void reply.header('date', new Date(Date.now() + clockAheadMs).toUTCString()));
+
   const endpoint = await app.listen({ host: '127.0.0.1', port: 0 });
   const port = Number(new URL(endpoint).port);
   // Points any client that was given no endpoint at loopback too.
@@ -92,6 +96,8 @@ export async function startSqs({ delayMs = 0 } = {}) {
       interceptors.add(interceptor);
       return () => void interceptors.delete(interceptor);
     },
+    /** Sets how far the time that responses tell is ahead of this machine's. */
+    skewClock: (ms: number) => void (clockAheadMs = ms),
     async kill() {
       const closed = new Promise((resolve) => app.server.close(resolve));
       app.server.closeAllConnections();

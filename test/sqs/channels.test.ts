@@ -18,7 +18,7 @@ describe('SQS pipe: channels and bindings', () => {
         Effect: 'Allow',
         Principal: { Service: 'sns.amazonaws.com' },
         Action: 'sqs:SendMessage',
-        Resource: Endpoint,
+        Resource: `arn:aws:sqs:us-east-1:*:${name}`,
         Condition: { ArnEquals: { 'aws:SourceArn': TopicArn } },
       },
     ]);
@@ -56,7 +56,7 @@ describe('SQS pipe: channels and bindings', () => {
       );
       expect(await subscriptions()).to.have.length(2);
       await newcomer.publish('news', 'still here');
-      expect(await heard.reach(1)).to.eql(['still here']);
+      await eventually(() => expect(heard.items).to.include('still here'));
       await Promise.all([veteran.close(), newcomer.close()]);
     } finally {
       clock.uninstall();

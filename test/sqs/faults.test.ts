@@ -203,7 +203,8 @@ describe('SQS pipe: faults', () => {
       await Promise.all([live[1], live[3]]);
       console.log('running');
       await process.stdin.toArray();
-      await Promise.all(all.map((notices) => notices.close({ timeoutMs: 500 })));
+      // Where a send was left unstored, close rejects.
+      await Promise.allSettled(all.map((notices) => notices.close({ timeoutMs: 500 })));
       console.log('closed');
       setTimeout(() => process.exit(9), 3000).unref();`);
     await lines.first();

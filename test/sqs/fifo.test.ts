@@ -50,6 +50,24 @@ describe('SQS pipe: FIFO queues', () => {
     }
   });
 
+  it('spends no attempt on any of 60 messages that are handed back at once', async () => {
+    const first = rig.open();
+    await first.queueMany('jobs.fifo', range(60));
+    await first.dequeue('jobs.fifo', { count: 60 });
+    await first.close();
+    const messages = await rig.open().dequeue('jobs.fifo', { count: 60 });
+    expect(messages.map(({ attempt }) => attempt)).to.eql(range(60).map(() => 1));
+  });
+
+  it('flushes a queue that it may not tag, and warns that dedupeIds remain', async () => {
+    const notices = rig.open();
+    await notices.queue('jobs.fifo', 1);
+    rig.server.intercept(({ action, fail }) => action === 'TagQueue' && fail('AccessDenied', 403));
+    await notices.flushQueue('jobs.fifo');
+    expect(await notices.length('jobs.fifo')).to.equal(0);
+    expect((await rig.errors.first()).message).to.include('dedupeId');
+  });
+
   it("does not take another process's retries for crashes, which would make the message run alone", async () => {
     const first = rig.open();
     await first.queue('jobs.fifo', 'failing', { key: 'a' });

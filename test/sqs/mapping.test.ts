@@ -99,7 +99,7 @@ describe('SQS pipe: wire format', () => {
   const headers = fc.array(fc.tuple(headerName, headerValue), { maxLength: 25, size: 'max' }).map((entries) => Object.fromEntries(entries));
 
   function roundTrip(content, fifo = false) {
-    const entry = toEntry({ id: 'id', createdAt: 1, delayMs: 0, ...content }, fifo);
+    const entry = toEntry({ id: 'id', createdAt: 1, delayMs: 0, ...content }, fifo, 1);
     expect(breaches('SendMessage', { QueueUrl: fifo ? 'a.fifo' : 'a', ...entry })).to.eql([]);
     return unwrap(unpack({ MessageId: 'other', Body: entry.MessageBody, MessageAttributes: entry.MessageAttributes }, fifo));
   }

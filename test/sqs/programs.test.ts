@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { eventually, Log } from '../../lib/testing/waiting.js';
 import { examplesIn } from '../package/examples.js';
@@ -92,7 +93,10 @@ describe('SQS pipe: the IAM policies in the docs', () => {
 
   it('allow sending, then working', async () => {
     const sending = under('Sending');
-    await open().queue('jobs', 1);
+    const sender = open();
+    await Promise.all([sender.queue('jobs', 1), sender.queue('jobs.fifo', 1, { dedupeId: 'a' })]);
+    await sleep(300);
+    await sender.queue('jobs.fifo', 1, { dedupeId: 'a' });
     sending();
     const [working, notices, dead] = [under('Working'), open(), new Log()];
     notices.on('dead', dead.add);

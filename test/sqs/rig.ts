@@ -29,6 +29,8 @@ export function useSqs() {
       const url = 'client' in pipeOptions ? undefined : rig.server.url;
       const notices = createNotices({ pipe: new SqsPipe({ url, ...pipeOptions }), ...options });
       notices.on('error', rig.errors.add);
+      // With no listener, each dead letter would print a warning.
+      notices.on('dead', () => {});
       rig.later(() => notices.close({ timeoutMs: 1000 }));
       return notices;
     },
