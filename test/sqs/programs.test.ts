@@ -10,8 +10,10 @@ const dataUrl = (code) => `data:text/javascript,${encodeURIComponent(code)}`;
 
 /** Node's arguments for a process in which a package is not installed. */
 function without(name) {
-  const hook = `export const resolve = (id, context, next) => next(id === '${name}' ? 'not-installed' : id, context);`;
-  return ['--import', dataUrl(`import { register } from 'node:module'; register(${JSON.stringify(dataUrl(hook))});`)];
+  const hook = `import Module from 'node:module';
+    const { require } = Module.prototype;
+    Module.prototype.require = function (id) { return require.call(this, id === '${name}' ? 'not-installed' : id); };`;
+  return ['--import', dataUrl(hook)];
 }
 
 describe('SQS pipe: programs', () => {
