@@ -35,7 +35,7 @@ export const file: Scenario = (client, setup) => async (count) => {
   try {
     const path = join(folder, 'input.jsonl');
     await writeFile(path, Array.from({ length: count }, (_, id) => `${JSON.stringify(make(id))}\n`).join(''));
-    const program = fileURLToPath(new URL('cli/main.js', import.meta.resolve('notices')));
+    const program = fileURLToPath(new URL('dist/lib/cli/main.js', import.meta.resolve('notices/package.json')));
     const sample = await timed(count, () =>
       promisify(execFile)(process.execPath, [program, '--url', setup.url, 'queue', name, '--file', path]),
     );

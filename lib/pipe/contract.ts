@@ -98,8 +98,8 @@ export interface Connection {
   bindings?(): Promise<Binding[]>;
   /**
    * For a broker that can lose bindings or settings: what has become of each of these, which this connection made.
-   * Lib makes a `lost` one again through `bind` or `configureQueue`, and forgets a `removed` one. It is called
-   * every second, so make it cheap when nothing has changed.
+   * Lib makes a `lost` one again through `bind` or `configureQueue`, and forgets a `removed` one. A pipe that can
+   * check and restore in one step may do so, and answer `kept`. It is called every second, so make it cheap.
    */
   verify?(declarations: readonly Declaration[]): Promise<readonly DeclarationState[]>;
   /** The broker's version, and its settings and permissions as they bear on losing messages. */

@@ -8,9 +8,8 @@ export const TIMEOUT_MS = 15 * 60_000;
 /** One timer for the runs that started in the same millisecond. Timers, unlike the time of day, never jump. */
 interface Timeout {
   readonly startedAt: number;
-  readonly runs: Run[];
-  /** How many of them have not ended. */
-  open: number;
+  /** Those of them that have not ended. */
+  readonly runs: Set<Run>;
   readonly cancel: () => void;
 }
 
@@ -89,13 +88,10 @@ export class Runs {
   time(run: Run): void {
     if (this.#latest?.startedAt !== run.startedAt) {
       this.rest();
-      const timeout: Timeout = { startedAt: run.startedAt, runs: [], open: 0, cancel: this.#after(this.#timeoutMs, () => this.#fire(timeout)) };
+      const timeout: Timeout = { startedAt: run.startedAt, runs: new Set(), cancel: this.#after(this.#timeoutMs, () => this.#fire(timeout)) };
       this.#latest = timeout;
     }
-    // Those that have ended need no timeout, and must not be kept in memory beside one that is stuck.
-    if (this.#latest.open === 0) this.#latest.runs.length = 0;
-    this.#latest.runs.push(run);
-    this.#latest.open++;
+    this.#latest.runs.add(run);
     run.timeout = this.#latest;
   }
 
@@ -112,12 +108,12 @@ export class Runs {
     if (run.extensions) for (const cancel of run.extensions) cancel();
     const { timeout } = run;
     run.timeout = undefined;
-    if (timeout && --timeout.open === 0 && timeout !== this.#latest) timeout.cancel();
+    if (timeout?.runs.delete(run) && timeout.runs.size === 0 && timeout !== this.#latest) timeout.cancel();
   }
 
   /** Stops the latest timer if it has nothing to time. Left to the owner, as doing it for each run would cost a timer each. */
   rest(): void {
-    if (this.#latest?.open === 0) this.#latest.cancel();
+    if (this.#latest?.runs.size === 0) this.#latest.cancel();
     this.#latest = undefined;
   }
 

@@ -98,8 +98,8 @@ export class Source {
     if (signal.aborted) return;
     const connected = link.status.state === 'connected' || link.status.state === 'blocked';
     // An outage is the link's to report, and any other fault is reported once.
-    const speakAt = error.code === 'UNAVAILABLE' ? QUIET_FAILURES : 0;
-    if (connected && (speakAt ? this.#failures === speakAt : error.code !== this.error?.code)) events.report(error);
+    const unavailable = error.code === 'UNAVAILABLE';
+    if (unavailable ? connected && this.#failures === QUIET_FAILURES : error.code !== this.error?.code && !link.refusal) events.report(error);
     this.error = error;
     // Later queues are served meanwhile.
     this.dry = true;
