@@ -1,5 +1,5 @@
 import type { AmqpSendOptions, QueueOptions, WorkOptions } from '../api/options.js';
-import { boolean, checkOptions, invalid, positiveDuration, record, rule } from '../pipe/index.js';
+import { boolean, checkOptions, invalid, positiveDuration, record, rule, wholeNumber } from '../pipe/index.js';
 
 // QueueWorker takes options under amqplib's names. This file turns them into ours.
 
@@ -20,6 +20,22 @@ export interface ConsumeOptions {
   noAck?: boolean | undefined;
 }
 
+const string = rule('a string', (value) => typeof value === 'string');
+
+// The pipe checks these too, but only once the worker has started, which is too late for `listen` to reject.
+const ASSERT_OPTIONS = {
+  arguments: record,
+  autoDelete: boolean,
+  deadLetterExchange: string,
+  deadLetterRoutingKey: string,
+  durable: boolean,
+  expires: wholeNumber,
+  maxLength: wholeNumber,
+  maxPriority: wholeNumber,
+  messageTtl: wholeNumber,
+  overflow: string,
+  queueMode: string,
+};
 const CONSUME_OPTIONS = { priority: rule('an integer', Number.isSafeInteger), arguments: record, exclusive: boolean, noAck: boolean };
 
 /** `undefined` when nothing is set, since only RabbitMQ takes the `amqp` option. */
@@ -52,7 +68,7 @@ export function toQueueOptions(options: SendMessageOptions | undefined): QueueOp
 export function toWorkOptions(base: WorkOptions | undefined, declare: object | undefined, given: ConsumeOptions | undefined): WorkOptions {
   if (base !== undefined) record(base, 'The worker options');
   if (base?.amqp !== undefined) record(base.amqp, 'amqp');
-  if (declare !== undefined) record(declare, 'assertOpts');
+  checkOptions(declare, ASSERT_OPTIONS, "listen's assertOpts");
   checkOptions(given, CONSUME_OPTIONS, "listen's consumeOpts");
   const { exclusive = base?.exclusive, noAck, ...consume } = given ?? {};
   const amqp = merged(base?.amqp, { declare: layered(base?.amqp?.declare, declare), consume: layered(base?.amqp?.consume, consume) });

@@ -1,12 +1,12 @@
 import type { Notices } from '../api/instance.js';
 import type { Message } from '../api/messages.js';
 import type { NoticesOptions, StopOptions, WorkOptions } from '../api/options.js';
-import type { Worker, WorkerHealth } from '../api/running.js';
+import type { Worker } from '../api/running.js';
 import { attempt, type Call } from '../calls/call.js';
 import { closedError } from '../calls/link.js';
 import { copyBytes, isBytes } from '../message/portable.js';
 import { contextOf, createNotices } from '../notices.js';
-import { breathe, isThenable, NoticesError, reasonOf, show, toBytes } from '../pipe/index.js';
+import { isThenable, NoticesError, reasonOf, show, toBytes } from '../pipe/index.js';
 import { noteSend } from '../send/open-sends.js';
 import { toQueueOptions, toWorkOptions, type ConsumeOptions, type SendMessageOptions } from './amqp-options.js';
 import { toError } from './retry.js';
@@ -72,7 +72,6 @@ export abstract class QueueWorker<Payload = unknown> {
       if (!this.#worker) {
         this.#worker = this.notices.work(this.#queueName(), (message) => this.#handle(message), options);
         this.#listeningWith = given;
-        if (options.amqp) return this.#checkedByPipe(this.#worker);
       } else if ((assertOpts ?? consumeOpts) && given !== this.#listeningWith) {
         throw new NoticesError('INVALID_ARGUMENT', 'This worker is already listening, with other options. Make a second worker.');
       }
@@ -99,19 +98,6 @@ export abstract class QueueWorker<Payload = unknown> {
       }
     });
     return this.#disconnected;
-  }
-
-  /** The pipe checks AMQP options at the worker's first take. A worker whose options are bad could never start. */
-  async #checkedByPipe(worker: Worker): Promise<void> {
-    const ofQueue = (): WorkerHealth[] => this.notices.health().workers.filter(({ queues }) => queues.includes(this.queue));
-    const place = ofQueue().length - 1;
-    await this.notices.ready();
-    await breathe();
-    const error = ofQueue()[place]?.error;
-    if (error?.code !== 'INVALID_ARGUMENT' && error?.code !== 'UNSUPPORTED') return;
-    this.#worker = undefined;
-    await worker.stop();
-    throw error;
   }
 
   #send(payload: Payload, sendOpts: SendMessageOptions | undefined): Promise<string> {

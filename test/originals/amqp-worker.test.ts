@@ -77,8 +77,9 @@ describe('a subclass written for @scriptollc/amqp-worker', () => {
     expect(await Promise.race([worker.log.first(), other.opened])).to.include({ body: 1 });
   });
 
-  it('hears from sendMessage of an option that RabbitMQ cannot take', async () => {
+  it('hears from listen and sendMessage of an option that RabbitMQ cannot take', async () => {
     const worker = new Ported();
+    expect((await failure(worker.listen({ maxPriorty: 5 }), 'INVALID_ARGUMENT')).message).to.include('maxPriorty');
     expect((await failure(worker.sendMessage(1, { priority: 256 }), 'INVALID_ARGUMENT')).message).to.include('priority');
     await worker.listen({ maxPriority: 5 });
     await worker.sendMessage(1);
