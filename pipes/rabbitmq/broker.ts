@@ -3,6 +3,7 @@ import type { Link } from './link.js';
 import type { Locks } from './locks.js';
 import type { Names } from './names.js';
 import type { Config } from './options.js';
+import type { Presence } from './presence.js';
 import type { Publisher } from './publisher.js';
 import type { Topology } from './topology.js';
 
@@ -16,5 +17,6 @@ export interface Broker {
   readonly topology: Topology;
   readonly publisher: Publisher;
   readonly locks: Locks;
+  readonly presence: Presence;
   readonly closing: AbortSignal;
 }

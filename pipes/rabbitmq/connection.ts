@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Buried, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing } from '../../lib/pipe/index.js';
-import type { Page, QueueSettings, Selection, Stats, Stored } from '../../lib/pipe/index.js';
+import type { Binding, Declaration, DeclarationState, Page, QueueSettings, Selection, Stats, Stored } from '../../lib/pipe/index.js';
+import { Bindings } from './bindings.js';
 import type { Broker } from './broker.js';
 import { Browser } from './browser.js';
 import { RabbitMQConsumer } from './consumer.js';
@@ -11,7 +12,9 @@ import { Link } from './link.js';
 import { Locks } from './locks.js';
 import { Names } from './names.js';
 import type { Config } from './options.js';
+import { Presence } from './presence.js';
 import { Publisher } from './publisher.js';
+import { Registry } from './registry.js';
 import { Sender } from './sender.js';
 import { Settings } from './settings.js';
 import { Subscriber } from './subscriber.js';
@@ -30,6 +33,7 @@ export class RabbitMQConnection implements Connection {
   readonly #closing = new AbortController();
   readonly #delays: Delays;
   readonly #settings: Settings;
+  readonly #bindings: Bindings;
   readonly #sender: Sender;
   readonly #subscriber: Subscriber;
   readonly #browser: Browser;
@@ -46,8 +50,11 @@ export class RabbitMQConnection implements Connection {
     const topology = new Topology(link, names, config, locks);
     this.#delays = new Delays(link, names, topology);
     const publisher = new Publisher(this.#sending, topology, this.#delays);
-    this.#broker = { config, host, names, link, topology, publisher, locks, closing: this.#closing.signal };
-    this.#settings = new Settings(this.#broker);
+    const parts = { config, host, names, link, locks, closing: this.#closing.signal };
+    this.#broker = { ...parts, topology, publisher, presence: new Presence(parts) };
+    const registry = new Registry(this.#broker);
+    this.#settings = new Settings(this.#broker, registry);
+    this.#bindings = new Bindings(this.#broker, registry, this.#settings);
     this.#sender = new Sender(this.#broker, this.#settings);
     this.#subscriber = new Subscriber(this.#broker);
     this.#browser = new Browser(this.#broker, this.#settings);
@@ -107,10 +114,13 @@ export class RabbitMQConnection implements Connection {
       await link.use((channel) => channel.deleteQueue(queue.name)).catch(ifMissing);
       topology.forget(queue);
     };
-    await remove(topology.queue(name));
-    await Promise.all([remove(topology.helper('dead', name)), remove(topology.helper('returns', name)), this.#settings.remove(name)]).catch(
-      ifForbidden,
-    );
+    // The registry first, or another instance could take this for a loss. If that fails, as in an alarm, space is still freed.
+    try {
+      await this.#bindings.removeQueue(name).catch(ifForbidden);
+    } finally {
+      await remove(topology.queue(name));
+      await Promise.all([remove(topology.helper('dead', name)), remove(topology.helper('returns', name))]).catch(ifForbidden);
+    }
     await topology.flush();
   }
 
@@ -125,20 +135,20 @@ export class RabbitMQConnection implements Connection {
     return listed.flatMap(({ name, exclusive }) => (exclusive ? [] : (this.#broker.names.owned(name) ?? [])));
   }
 
-  async bind(pattern: string, name: string): Promise<void> {
-    const { link, topology } = this.#broker;
-    const queue = topology.queue(name);
-    // Whatever was declared earlier may have been deleted since.
-    topology.forget(queue);
-    await Promise.all([topology.declare(queue), topology.declareChannels(true)]);
-    await link.use((channel) => channel.bindQueue(queue.name, topology.exchanges[1], pattern));
-    await Promise.all([topology.flush(), this.#settings.noteBinding(name, pattern, true)]);
+  bind(pattern: string, queue: string): Promise<void> {
+    return this.#bindings.bind(pattern, queue);
   }
 
-  async unbind(pattern: string, name: string): Promise<void> {
-    const { link, topology } = this.#broker;
-    await link.use((channel) => channel.unbindQueue(topology.queue(name).name, topology.exchanges[1], pattern)).catch(ifMissing);
-    await Promise.all([topology.flush(), this.#settings.noteBinding(name, pattern, false)]);
+  unbind(pattern: string, queue: string): Promise<void> {
+    return this.#bindings.unbind(pattern, queue);
+  }
+
+  bindings(): Promise<Binding[]> {
+    return this.#bindings.list();
+  }
+
+  verify(declarations: readonly Declaration[]): Promise<DeclarationState[]> {
+    return this.#bindings.verify(declarations);
   }
 
   diagnose(): Promise<Finding[]> {
@@ -147,7 +157,7 @@ export class RabbitMQConnection implements Connection {
 
   async close(deadline: AbortSignal): Promise<void> {
     this.#closing.abort();
-    await Promise.all([this.#sending, ...this.#taking.values()].map((link) => link.close(deadline)));
+    await Promise.all([this.#sending, this.#broker.presence, ...this.#taking.values()].map((each) => each.close(deadline)));
   }
 
   #report(): void {

@@ -2,6 +2,7 @@ import { after, leaseLost } from '../../lib/pipe/index.js';
 import type { ConsumeOptions, Consumer, Delivery, NoticesError, Outcome, Verdict } from '../../lib/pipe/index.js';
 import { relay, type Relay } from '../../lib/pipe/relay.js';
 import type { Broker } from './broker.js';
+import { Extensions } from './extensions.js';
 import { Feed } from './feed.js';
 import { Intake, traysOf, type Source, type Taken } from './intake.js';
 import { markOf } from './ledger.js';
@@ -10,7 +11,7 @@ import { Picker } from './picker.js';
 import type { Failure } from './publisher.js';
 import type { Settings } from './settings.js';
 import type { Queue } from './topology.js';
-import { limitAge } from './wire.js';
+import { deferralOf, limitAge } from './wire.js';
 
 // A message whose copy the broker refuses is handed back after this pause, so as not to make a busy loop.
 const REFUSED_PAUSE_MS = 1000;
@@ -27,6 +28,7 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   readonly #name: string;
   readonly #intake: Intake;
   readonly #source: Source;
+  readonly #extensions: Extensions;
   /** Copies that an alarm has held up, so that a repeated verdict sends no second one. */
   readonly #copying = new WeakMap<Delivery, Promise<NoticesError | undefined>>();
   /** Deliveries whose copy was refused, under the undo of the timer that hands them back. */
@@ -42,6 +44,7 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     this.#settings = settings;
     this.#name = name;
     this.#intake = new Intake(broker, link, name, options);
+    this.#extensions = new Extensions(broker, this.#intake, options.leaseMs);
     this.#source = options.streaming ? new Feed(broker, this.#intake, options.exclusive) : new Picker(this.#intake);
   }
 
@@ -51,7 +54,9 @@ export class RabbitMQConsumer implements Consumer<Taken> {
         // Before anything is taken, so that a failure leaves nothing held.
         await this.#settings.current();
         const taken = await this.#source.take(max, waitMs, signal);
-        const counted = taken.some(({ message }) => message.fields.redelivered) ? await this.#countCrashes(taken) : taken;
+        if (taken.length > 0) this.#intake.noteBusy();
+        const anyBack = taken.some(({ message }) => message.fields.redelivered || deferralOf(message));
+        const counted = anyBack ? await this.#countCrashes(taken) : taken;
         const known = await Promise.resolve(this.#settings.current()).catch(() => undefined);
         const ttlMs = known?.entries.get(this.#name)?.ttlMs;
         if (ttlMs) for (const delivery of counted) limitAge(delivery, delivery.message, ttlMs);
@@ -87,7 +92,8 @@ export class RabbitMQConsumer implements Consumer<Taken> {
       delivery.crashes += mark.crashes = ledger.crashesOf(mark);
       delivery.mark = mark;
     }
-    const uncounted = again.filter(({ mark }) => mark.returns === 0);
+    await this.#extensions.respect(taken);
+    const uncounted = again.filter(({ mark, delivery }) => mark.returns === 0 && delivery.tray.holds(delivery.message));
     const crashed = uncounted.filter(({ mark }) => mark.crashes !== 0).map(({ delivery }) => delivery);
     await ledger.spend(uncounted.filter(({ mark }) => mark.crashes === 0).map(({ mark }) => mark));
     // A classic queue keeps no count, so the crash is written into a copy, which takes the message's place.
@@ -97,7 +103,8 @@ export class RabbitMQConsumer implements Consumer<Taken> {
 
   async #copy(verdicts: Verdicts): Promise<Failure[]> {
     const { publisher, topology } = this.#broker;
-    const fresh = verdicts.filter(({ delivery }) => delivery.tray.holds(delivery.message) && !this.#copying.has(delivery));
+    const isOurs = (delivery: Taken): boolean => delivery.tray.holds(delivery.message) || this.#extensions.covers(delivery);
+    const fresh = verdicts.filter(({ delivery }) => isOurs(delivery) && !this.#copying.has(delivery));
     const parcels = fresh.map((verdict) => {
       const { delivery } = verdict;
       if (verdict.kind === 'bury')
@@ -108,10 +115,13 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     });
     // The broker may have dropped the link while a handler blocked the event loop, and given these to another.
     const trays = traysOf(fresh.map(({ delivery }) => delivery));
-    const sent = Promise.all(trays.map((tray) => tray.sync())).then(
-      async () => new Map((await publisher.send(parcels)).map(({ index, error }) => [index, error])),
-      () => new Map(fresh.map((_, index) => [index, leaseLost(this.#name)])),
-    );
+    const sent = Promise.allSettled(trays.map((tray) => tray.sync())).then(async () => {
+      const ours = [...fresh.keys()].filter((index) => isOurs(fresh[index]!.delivery));
+      const errors = new Map(fresh.flatMap(({ delivery }, index) => (isOurs(delivery) ? [] : [[index, leaseLost(this.#name)] as const])));
+      if (ours.length === 0) return errors;
+      for (const { index, error } of await publisher.send(ours.map((at) => parcels[at]!))) errors.set(ours[index]!, error);
+      return errors;
+    });
     fresh.forEach(
       ({ delivery }, index) =>
         void this.#copying.set(
@@ -139,7 +149,24 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     this.#refused.set(cancel, deliveries);
   }
 
-  async #finish(verdicts: Verdicts): Promise<Failure[]> {
+  #finish(verdicts: Verdicts): Promise<Failure[]> {
+    return verdicts.some((verdict) => this.#extensions.concerns(verdict)) ? this.#finishMixed(verdicts) : this.#finishPlain(verdicts);
+  }
+
+  /** For a batch in which some leases are extended. */
+  async #finishMixed(verdicts: Verdicts): Promise<Failure[]> {
+    const settle = async (some: Verdicts): Promise<(NoticesError | undefined)[]> => {
+      const errors = new Map((await this.#finishPlain(some)).map(({ index, error }) => [index, error]));
+      return some.map((_, index) => errors.get(index));
+    };
+    const extended = verdicts.filter((verdict) => this.#extensions.concerns(verdict));
+    const plain = verdicts.filter((verdict) => !this.#extensions.concerns(verdict));
+    const results = (await Promise.all([this.#extensions.finish(extended, settle), settle(plain)])).flat();
+    const errors = new Map([...extended, ...plain].map((verdict, index) => [verdict, results[index]]));
+    return verdicts.flatMap((verdict, index) => (errors.get(verdict) ? [{ index, error: errors.get(verdict)! }] : []));
+  }
+
+  async #finishPlain(verdicts: Verdicts): Promise<Failure[]> {
     const acks: Taken[] = [];
     const releases: Taken[] = [];
     const rejects: Taken[] = [];

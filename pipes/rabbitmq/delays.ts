@@ -1,6 +1,7 @@
 import type { Channel } from 'amqplib';
 import { ifMissing } from './faults.js';
 import { ignore, type Link } from './link.js';
+import { exchangeExists, setMarker } from './markers.js';
 import type { Names } from './names.js';
 import { QUORUM, type Queue, type Topology } from './topology.js';
 import { WAIT } from './wire.js';
@@ -59,8 +60,18 @@ export class Delays {
       await Promise.all([this.#declareFoot(), this.#topology.declare(queue)]);
       await bind();
     }
-    const bound = [queue.name, ...[...tiers].map((tier) => this.exchange(tier))];
-    await Promise.all(bound.map((name) => this.#topology.flushOnce(name)));
+    await Promise.all([this.#saveBinding(queue), ...[...tiers].map((tier) => this.#topology.flushOnce(this.exchange(tier)))]);
+  }
+
+  /** The binding is new, and must be flushed to disk, unless the marker that follows the flush is still there. */
+  async #saveBinding({ name }: Queue): Promise<void> {
+    const marker = this.#names.hashed('marker', `due\n${name}`);
+    const save = async (): Promise<boolean> => {
+      await this.#topology.flush();
+      return setMarker(this.#link, marker, { queue: name });
+    };
+    const marked = await this.#topology.once(`marker\n${name}`, save);
+    if (marked && !(await exchangeExists(this.#link, marker))) await save();
   }
 
   /** Call after a reconnection. */

@@ -1,8 +1,10 @@
+import type { Message } from 'amqplib';
 import { after, Bell, Deque } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import type { Intake, Source, Taken } from './intake.js';
 import { ignore } from './link.js';
 import type { Lock } from './locks.js';
+import { realWait } from './time.js';
 import { MOST_PREFETCH, type Flow, type Tray } from './tray.js';
 
 const STANDBY_POLL_MS = 250;
@@ -66,7 +68,7 @@ export class Feed implements Source {
         const ready = this.#flow ? await tray.ready() : 0;
         if (this.#inbox.length > 0) continue;
         if (ready === 0 || tray.size >= this.#capacity || ++looks > PUSH_WAITS) break;
-        await this.#changed.wait(PUSH_WAIT_MS, signal);
+        await realWait(this.#changed, PUSH_WAIT_MS, signal);
       }
     }
     return [];
@@ -101,17 +103,20 @@ export class Feed implements Source {
     if (this.#capacity > 0) await this.#listen(tray);
   }
 
+  #receive(tray: Tray, message: Message): void {
+    if (tray !== this.#tray) return;
+    this.#inbox.push(this.#intake.receive(tray, message));
+    this.#ringSoon();
+  }
+
   async #listen(tray: Tray): Promise<void> {
-    const intake = this.#intake;
     const flow = await tray.listen(
       this.#capacity,
       (message, from) => {
-        if (tray !== this.#tray) return;
-        this.#inbox.push(intake.receive(tray, message));
+        this.#receive(tray, message);
         if (from === this.#flow && from.prefetch !== this.#capacity && !this.#adjusting && this.#misfits(from)) void this.#adjust();
-        this.#ringSoon();
       },
-      intake.options,
+      this.#intake.options,
     );
     if (tray !== this.#tray) return;
     this.#flow = flow;
@@ -144,7 +149,7 @@ export class Feed implements Source {
     const intake = this.#intake;
     const overlap = intake.shape.fragile && this.#capacity > 0;
     if (overlap) await this.#listen(tray);
-    const stopped = tray.stop(flow);
+    const stopped = intake.stop(tray, flow, (message) => this.#receive(tray, message));
     intake.frozen = stopped.catch(ignore).then(() => (intake.frozen = undefined));
     await stopped;
     if (this.#flow === flow) this.#flow = undefined;
@@ -155,7 +160,7 @@ export class Feed implements Source {
   #ringSoon(): void {
     if (this.#ringing) return;
     this.#ringing = true;
-    queueMicrotask(() => {
+    void Promise.resolve().then(() => {
       this.#ringing = false;
       this.#changed.ring();
       this.#watch();

@@ -24,7 +24,8 @@ export function sizeOf(value: unknown): number {
 export function assertArgumentsFit(options: object, frameMax: number, owner: string): void {
   const [size, most] = [sizeOf(options) + REQUEST_BYTES, Math.min(frameMax, MOST_TABLE_BYTES)];
   if (size <= most) return;
-  throw new NoticesError('TOO_LARGE', `The ${owner} options take about ${size} bytes, and an AMQP frame has room for ${most}. Shorten them.`);
+  const message = `The ${owner} options take about ${size} bytes, and an AMQP frame has room for ${most}. Shorten them.`;
+  throw new NoticesError('TOO_LARGE', message);
 }
 
 /** For a copy that cannot be sent whole: first our own additions give way. */

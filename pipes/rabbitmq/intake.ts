@@ -4,15 +4,19 @@ import type { Broker } from './broker.js';
 import { Cursor } from './cursor.js';
 import { fault } from './faults.js';
 import { assertArgumentsFit } from './frames.js';
-import { Ledger, markOf, type Mark } from './ledger.js';
+import { Ledger, markOf, spare, type Mark } from './ledger.js';
 import { ignore, type Link } from './link.js';
 import { workOptions, type WorkOptions } from './options.js';
 import { canReturnTo, needsClassic, type Queue, type Shape } from './topology.js';
-import { Tray } from './tray.js';
+import type { Parcel } from './publisher.js';
+import { realNow } from './time.js';
+import { Tray, type Flow } from './tray.js';
 import { storedOf, unchanged, writtenCrashes } from './wire.js';
 
 // For each acknowledgement the broker walks its channel's unsettled deliveries, from the oldest.
 const CROWDED = 2000;
+// A queue that has delivered nothing for this long is unlikely to in the instant of a cancel.
+const QUIET_MS = 1000;
 
 // A worker keeps its place in a stream when it stands down and later opens another consumer.
 const cursors = new WeakMap<ConsumeOptions, Cursor>();
@@ -54,6 +58,8 @@ export class Intake {
   /** Trays that were crowded, and take nothing more for now. */
   #aside: Tray[] = [];
   #received = 0;
+  /** When the latest messages came. Their taker sets it, so that no single message pays for reading the clock. */
+  #busyAt = -Infinity;
   #turn: Promise<unknown> = Promise.resolve();
   #releases: Taken[] = [];
   #cursor: Cursor | undefined;
@@ -107,6 +113,32 @@ export class Intake {
     taken.serial = this.#received++;
     this.#cursor?.received(message);
     return taken;
+  }
+
+  noteBusy(): void {
+    this.#busyAt = realNow();
+  }
+
+  /**
+   * Ends a flow, none of whose deliveries may be settled meanwhile. While messages keep coming, some can be on their way at the
+   * cancel, and the broker takes those back. They go to another worker, who is told so, or else wait at the front, and are fetched.
+   */
+  async stop(tray: Tray, flow: Flow, receive: (message: Message) => void): Promise<void> {
+    const before = flow.held;
+    await tray.drain(flow);
+    if (flow.held >= flow.prefetch || this.shape.kind !== 'ours') return tray.cancel(flow);
+    const busy = flow.held > before || realNow() - this.#busyAt < QUIET_MS;
+    if (busy && (await tray.consumers()) > 1) await this.ledger.announceStop();
+    await tray.cancel(flow);
+    for (let room = flow.prefetch - flow.held; room > 0; room--) {
+      let returned = false;
+      await tray.fetch(1, false, (message) => {
+        returned = message.fields.redelivered;
+        if (returned) spare(message);
+        receive(message);
+      });
+      if (!returned) break;
+    }
   }
 
   explain(thrown: unknown): NoticesError {
@@ -177,9 +209,10 @@ export class Intake {
   }
 
   /** Sends copies to the back of the queue, and acknowledges those that were stored. The rest stay held. */
-  async replace(taken: readonly Taken[]): Promise<void> {
+  async replace(taken: readonly Taken[], copies?: readonly Parcel[]): Promise<void> {
+    if (taken.length === 0) return;
     const { publisher } = this.#broker;
-    const parcels = taken.map((each) => publisher.copy(this.queue, each.message, each, unchanged(each)));
+    const parcels = copies ?? taken.map((each) => publisher.copy(this.queue, each.message, each, unchanged(each)));
     const failures = await publisher.unlessBlocked(publisher.send(parcels)).catch(() => undefined);
     const failed = new Set(failures?.map(({ index }) => index));
     if (failures) await this.ack(taken.filter((each, index) => !failed.has(index) && isHeld(each)));

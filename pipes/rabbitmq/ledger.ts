@@ -11,16 +11,24 @@ const REMEMBERED = 50_000;
 const PATIENCE_MS = 3000;
 const REST_MS = 30_000;
 
+// How soon after a worker's stop another receives what the broker took back from it, with room for their clocks to differ.
+const STOP_WINDOW_MS = 1500;
+
 /** When the broker's count of a message's returns reads `returns`, `crashes` of them were crashes. */
-type Note = [returns: number, crashes: number];
+export type Note = [returns: number, crashes: number, ...more: number[]];
 
 /** The keys under which readers note how far they went. */
 const READS = ['waiting', 'dead'] as const;
 export type Read = (typeof READS)[number];
 
+/** The key of the time of day at which a worker last stopped amid deliveries. */
+const STOPPED = 'stopped';
+/** Starts the key of an extended lease. No fingerprint holds a space. */
+export const EXTENSION = 'extended ';
+
 /** Identical messages share a note, as after a repeated send. A lower count would turn the other's hand-backs into crashes. */
 const furthest = (key: string, earlier: Note | null | undefined, later: Note): Note =>
-  earlier && earlier[0] > later[0] && !READS.includes(key as Read) ? earlier : later;
+  earlier && earlier[0] > later[0] && !READS.includes(key as Read) && key !== STOPPED && !key.startsWith(EXTENSION) ? earlier : later;
 
 /** What is needed of a message to note its return, without keeping its body. */
 export interface Mark {
@@ -29,11 +37,17 @@ export interface Mark {
   returns: number;
   /** Once it has been worked out, since the note behind it may then be spent. */
   crashes: number | undefined;
+  /** Its latest return may have come of a cancel, so it is not counted. */
+  spared: boolean;
 }
+
+const spared = new WeakSet<Message>();
+export const spare = (message: Message): void => void spared.add(message);
 
 export function markOf(message: Message): Mark {
   const { redelivered } = message.fields;
-  return { key: fingerprint(message), redelivered, returns: returnsOf(message), crashes: redelivered ? undefined : 0 };
+  const crashes = redelivered ? undefined : 0;
+  return { key: fingerprint(message), redelivered, returns: returnsOf(message), crashes, spared: spared.has(message) };
 }
 
 /**
@@ -42,7 +56,7 @@ export function markOf(message: Message): Mark {
  */
 export class Ledger {
   readonly #broker: Broker;
-  readonly #notebook: Notebook<Note>;
+  readonly notebook: Notebook<Note>;
   #notes = new Map<string, Note>();
   /** What the broker has not confirmed. It still holds for this consumer, and goes out with the next page. */
   readonly #unwritten = new Map<string, Note | null>();
@@ -52,7 +66,7 @@ export class Ledger {
 
   constructor(broker: Broker, queue: string) {
     this.#broker = broker;
-    this.#notebook = new Notebook(broker, 'returns', queue, REMEMBERED, furthest);
+    this.notebook = new Notebook(broker, 'returns', queue, REMEMBERED, furthest);
   }
 
   /** It has stopped trying for now, so nothing can be noted. */
@@ -61,13 +75,13 @@ export class Ledger {
   }
 
   async study(): Promise<void> {
-    this.#notes = (await this.#notebook.read().catch(ifForbidden)) ?? this.#notes;
+    this.#notes = (await this.notebook.read().catch(ifForbidden)) ?? this.#notes;
     for (const [key, note] of this.#unwritten) if (note) this.#notes.set(key, furthest(key, this.#notes.get(key), note));
   }
 
   /** Rejects if nothing can be noted now, as during an alarm. */
   prove(): Promise<void> {
-    return this.#notebook.write([]);
+    return this.notebook.write([]);
   }
 
   /** Reads the notes again, unless those at hand explain all of these returns. Never rejects: work goes on without them. */
@@ -81,13 +95,15 @@ export class Ledger {
     return this.#notes.get(key);
   }
 
-  crashesOf({ key, crashes, returns }: Mark): number {
+  crashesOf(mark: Mark): number {
+    const { key, crashes, returns } = mark;
     if (crashes !== undefined) return crashes;
     const note = this.#notes.get(key);
     // A classic queue says only that the message has been out before.
     if (returns === 0) return note?.[1] === 0 ? 0 : 1;
     // Without the notes, hand-backs would pass for crashes, and sound messages be buried as poison.
-    const unexplained = Math.min(Math.max(0, returns - (note?.[0] ?? 0)), this.#blind ? 0 : Infinity);
+    const cancelled = mark.spared || Math.abs(Date.now() - (this.#notes.get(STOPPED)?.[0] ?? 0)) < STOP_WINDOW_MS;
+    const unexplained = this.#blind ? 0 : Math.max(0, returns - (note?.[0] ?? 0) - Number(cancelled));
     return Math.min(returns, (note?.[1] ?? 0) + unexplained);
   }
 
@@ -95,6 +111,11 @@ export class Ledger {
   excuse(marks: readonly Mark[], more: Entry<Note>[] = []): Promise<void> {
     const entries = marks.map((mark): Entry<Note> => [mark.key, [mark.returns + 1, this.crashesOf(mark)]]);
     return this.#write([...entries, ...more]);
+  }
+
+  /** Call before a cancel that may return messages which we have not seen, and so cannot note. */
+  announceStop(): Promise<void> {
+    return this.#write([[STOPPED, [Date.now(), 0]]]);
   }
 
   /** On a classic queue an excuse would cover every later return too, so it is used up when the message is handed out. */
@@ -113,7 +134,7 @@ export class Ledger {
     // Messages must go back even if this fails.
     await this.#briefly(async () => {
       const page = [...this.#unwritten];
-      await this.#notebook.write(page);
+      await this.notebook.write(page);
       for (const [key, note] of page) if (this.#unwritten.get(key) === note) this.#unwritten.delete(key);
     });
   }
@@ -130,7 +151,7 @@ export class Ledger {
     await until(ended, closing, PATIENCE_MS);
     if (succeeded !== undefined || closing.aborted) return succeeded ?? false;
     this.#restsUntil = performance.now() + REST_MS;
-    const what = `RabbitMQ's queue ${JSON.stringify(this.#notebook.queue.name)} is locked or not answering`;
+    const what = `RabbitMQ's queue ${JSON.stringify(this.notebook.queue.name)} is locked or not answering`;
     host.warn(
       new NoticesError('UNAVAILABLE', `${what}, so crashes are not counted against messages for now. If this lasts, delete that queue.`),
     );

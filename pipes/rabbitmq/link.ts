@@ -1,8 +1,9 @@
 import type { Socket } from 'node:net';
 import { connect, type Channel, type ChannelModel, type ConfirmChannel, type SocketOptions } from 'amqplib';
-import { Bell, NoticesError, retryDelayMs, sleep, unreachable, until } from '../../lib/pipe/index.js';
+import { Bell, NoticesError, retryDelayMs, unreachable, until } from '../../lib/pipe/index.js';
 import { brokerReason, connectFault, fault, INTERNAL_ERROR, replyCode } from './faults.js';
 import type { Config, Node } from './options.js';
+import { every, nextTick, realNow, realSleep } from './time.js';
 
 // Enough to overlap requests, and far below the broker's limit on channels.
 const POOLED_CHANNELS = 8;
@@ -21,7 +22,7 @@ function gatherWrites(socket: Socket): void {
   socket.write = (chunk: Buffer): boolean => {
     if (socket.writableCorked === 0) {
       socket.cork();
-      process.nextTick(uncork);
+      nextTick(uncork);
     }
     return write(chunk);
   };
@@ -164,7 +165,7 @@ export class Link {
     const { signal } = this.#closing;
     for (let turn = 0, failures = 0; !signal.aborted; turn++) {
       const node = nodes[turn % nodes.length]!;
-      const startedAt = performance.now();
+      const startedAt = realNow();
       const socket = (this.#socket = new AbortController());
       let wasUp = false;
       let error: NoticesError;
@@ -177,12 +178,12 @@ export class Link {
       }
       // amqplib only half closes a socket, which a mute peer would leave open.
       socket.abort();
-      failures = wasUp && performance.now() - startedAt > 1000 ? 0 : failures + 1;
+      failures = wasUp && realNow() - startedAt > 1000 ? 0 : failures + 1;
       // One dead node of several is no outage.
       if (!wasUp && failures % nodes.length !== 0 && !signal.aborted) continue;
       this.error = error;
       this.#announce();
-      await sleep(retryDelayMs(Math.floor(failures / nodes.length)), signal);
+      await realSleep(retryDelayMs(Math.floor(failures / nodes.length)), signal);
     }
   }
 
@@ -197,7 +198,7 @@ export class Link {
   #serve(model: ChannelModel, socket: AbortController): Promise<string> {
     return new Promise((resolve) => {
       let reason: string | undefined;
-      const watch = this.#watch(model, () => {
+      const stopWatching = this.#watch(model, () => {
         reason = 'it stopped answering';
         socket.abort();
       });
@@ -208,7 +209,7 @@ export class Link {
       model.on('error', (error) => (reason ??= brokerReason(error)));
       model.on('blocked', block).on('unblocked', () => block());
       model.on('close', (error) => {
-        clearInterval(watch);
+        stopWatching();
         this.model = this.blocked = undefined;
         this.#pool = [];
         resolve(reason ?? (error ? brokerReason(error) : 'the connection was closed'));
@@ -221,17 +222,17 @@ export class Link {
   }
 
   // Heartbeats follow the lease, which may be far longer than callers are willing to wait.
-  #watch(model: ChannelModel, onMute: () => void): NodeJS.Timeout {
+  #watch(model: ChannelModel, onMute: () => void): () => void {
     const stream = socketOf(model);
     let [bytesRead, silent] = [0, 0];
     let probe: Promise<Channel> | undefined;
-    return setInterval(() => {
+    return every(this.#checkMs, () => {
       // The broker reads nothing from a blocked connection, so there only heartbeats can tell.
       silent = stream.bytesRead === bytesRead && this.blocked === undefined ? silent + 1 : 0;
       bytesRead = stream.bytesRead;
       if (silent === SILENT_CHECKS) onMute();
       else if (silent === 1) (probe ??= this.channel()).then((channel) => channel.prefetch(1)).catch(() => (probe = undefined));
-    }, this.#checkMs);
+    });
   }
 
   #announce(): void {

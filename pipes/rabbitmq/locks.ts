@@ -1,6 +1,7 @@
 import { NoticesError, retryDelayMs } from '../../lib/pipe/index.js';
 import { NOT_FOUND, replyCode, RESOURCE_LOCKED } from './faults.js';
 import { ignore, type Link } from './link.js';
+import { realWait } from './time.js';
 
 // After this many tries, about five seconds, the wait goes back to lib, which knows the caller's patience.
 const TRIES = 16;
@@ -61,7 +62,7 @@ export class Locks {
     for (let tries = 0; tries < TRIES; tries++) {
       const lock = await this.attempt(link, name);
       if (lock) return lock;
-      await link.changed.wait(retryDelayMs(tries - 2) / 2);
+      await realWait(link.changed, retryDelayMs(tries - 2) / 2);
     }
     throw new NoticesError('UNAVAILABLE', `Another process holds the RabbitMQ queue ${JSON.stringify(name)}, which serves as a lock.`);
   }

@@ -1,6 +1,7 @@
 import type { Channel } from 'amqplib';
 import { ifMissing } from './faults.js';
 import type { Link } from './link.js';
+import { realNow } from './time.js';
 
 // When a quorum queue is slower than this to give its figures, the broker may answer 0 for it.
 const COUNT_TIMEOUT_MS = 240;
@@ -17,10 +18,10 @@ export interface Measure {
 /** `undefined` if there is no such queue. */
 export async function measure(link: Link, queue: string): Promise<Measure | undefined> {
   const check = async (channel: Channel): Promise<Measure> => {
-    const start = performance.now();
+    const start = realNow();
     const { messageCount, consumerCount } = await channel.checkQueue(queue);
     const idle = messageCount + consumerCount === 0;
-    return { count: messageCount, idle, doubtful: idle && performance.now() - start >= COUNT_TIMEOUT_MS };
+    return { count: messageCount, idle, doubtful: idle && realNow() - start >= COUNT_TIMEOUT_MS };
   };
   for (let tries = 1; ; tries++) {
     const found = await link.use(check).catch(ifMissing);

@@ -1,3 +1,4 @@
+import type { Message } from 'amqplib';
 import { NoticesError, sleep } from '../../lib/pipe/index.js';
 import type { Intake, Source, Taken } from './intake.js';
 import type { Tray } from './tray.js';
@@ -37,9 +38,10 @@ export class Picker implements Source {
 
   async #awaitOne(tray: Tray, taken: Taken[], waitMs: number, signal: AbortSignal): Promise<void> {
     const deadline = performance.now() + waitMs;
-    const flow = await tray.listen(1, (message) => taken.push(this.#intake.receive(tray, message)), this.#intake.options);
+    const receive = (message: Message): unknown => taken.push(this.#intake.receive(tray, message));
+    const flow = await tray.listen(1, receive, this.#intake.options);
     while (taken.length === 0 && tray.open && !signal.aborted && performance.now() < deadline)
       await tray.changed.wait(deadline - performance.now(), signal);
-    await tray.stop(flow);
+    await this.#intake.stop(tray, flow, receive);
   }
 }

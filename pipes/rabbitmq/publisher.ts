@@ -34,6 +34,10 @@ export class Publisher {
     this.#delays = delays;
   }
 
+  get blocked(): boolean {
+    return this.#link.blocked !== undefined;
+  }
+
   parcel(queue: Queue, body: Buffer, properties: Properties, delayMs = 0, copy = false): Parcel {
     // The broker confirms a message that reached no queue, unless told to return it. It returns a direct reply even if delivered.
     properties.mandatory = !isDirectReply(queue.name);
@@ -77,7 +81,7 @@ export class Publisher {
     const end = (): void => landed.abort();
     landing.then(end, end);
     while (!landed.signal.aborted && this.#link.blocked === undefined) await this.#link.changed.wait(Infinity, landed.signal);
-    if (!landed.signal.aborted) throw this.#blocked(true);
+    if (!landed.signal.aborted) throw this.#blockedError(true);
     return landing;
   }
 
@@ -89,13 +93,13 @@ export class Publisher {
     );
   }
 
-  #blocked(mayBeStored: boolean): NoticesError {
+  #blockedError(mayBeStored: boolean): NoticesError {
     return new NoticesError('UNAVAILABLE', `RabbitMQ is blocking sends (${this.#link.blocked}). Free its memory or disk.`, { mayBeStored });
   }
 
   #assertOpen(): void {
     if (!this.#link.model) throw this.#link.unavailable;
-    if (this.#link.blocked !== undefined) throw this.#blocked(false);
+    if (this.#link.blocked !== undefined) throw this.#blockedError(false);
   }
 
   /** Resolves with what could not be declared, by lane and queue, so that other queues go on. */

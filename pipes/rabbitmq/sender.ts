@@ -12,6 +12,8 @@ export class Sender {
   readonly #broker: Broker;
   readonly #settings: Settings;
   #turn: Promise<unknown> = Promise.resolve();
+  /** `topology.losses` when this instance's bindings were last restored. */
+  #restoredAt = 0;
 
   constructor(broker: Broker, settings: Settings) {
     this.#broker = broker;
@@ -25,8 +27,13 @@ export class Sender {
   }
 
   async #dispatch(batch: readonly Outgoing[]): Promise<{ landed: Promise<Failure[]> }> {
+    const { host, topology } = this.#broker;
+    if (this.#restoredAt !== topology.losses && batch.some(({ queue }) => queue === undefined)) {
+      this.#restoredAt = topology.losses;
+      await host.restore();
+    }
     const known = await this.#settings.current();
-    const refusals = known.hasLimits ? await admit(batch, known, this.#broker.topology, this.#settings) : undefined;
+    const refusals = known.hasLimits ? await admit(batch, known, topology, this.#settings) : undefined;
     const errors = new Map<number, NoticesError>();
     const parcels: Parcel[] = [];
     const indexes: number[] = [];

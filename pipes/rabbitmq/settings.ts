@@ -1,15 +1,17 @@
-import { PatternIndex, sleep, type QueueSettings } from '../../lib/pipe/index.js';
+import { PatternIndex, type QueueSettings } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { ifForbidden } from './faults.js';
 import { ignore } from './link.js';
-import { Notebook, type Entry } from './notebook.js';
+import type { Registry } from './registry.js';
+import { realNow, realSleep } from './time.js';
 import type { Queue } from './topology.js';
 
 // Nobody acts on settings older than this, so a change waits as long before it resolves.
 const TRUSTED_MS = 400;
+// The broker logs each refusal, so a user with no rights to the settings seldom asks again.
+const FORBIDDEN_MS = 5000;
 
-// Names hold no control characters.
-const bindingKey = (queue: string, pattern: string): string => `${queue}\n${pattern}`;
+export const same = (a: QueueSettings | undefined, b: QueueSettings): boolean => a?.maxLength === b.maxLength && a?.ttlMs === b.ttlMs;
 
 function routesOf(entries: ReadonlyMap<string, QueueSettings>, wanted: (queue: string) => unknown): PatternIndex<string> {
   const routes = new PatternIndex<string>();
@@ -21,7 +23,7 @@ function routesOf(entries: ReadonlyMap<string, QueueSettings>, wanted: (queue: s
 }
 
 export class Known {
-  /** A queue's settings under its name, and an empty entry for each binding. */
+  /** A queue's settings under its name, among the registry's other entries. */
   readonly entries: ReadonlyMap<string, QueueSettings>;
   readonly hasLimits: boolean;
   /** The queues with a `maxLength`, by the patterns bound to them. */
@@ -40,24 +42,26 @@ export class Known {
  */
 export class Settings {
   readonly #broker: Broker;
-  readonly #notebook: Notebook<QueueSettings>;
+  readonly #registry: Registry;
   /** Gains an empty message at each change, so one cheap request says whether to read again. */
   readonly #changes: Queue;
   #known = new Known();
   #seen = 0;
+  /** `topology.losses` at the last check. A broker that has lost its data may since have counted as many changes. */
+  #losses = 0;
   #checkedAt = -Infinity;
   #checking: Promise<Known> | undefined;
   #forbidden = false;
 
-  constructor(broker: Broker) {
+  constructor(broker: Broker, registry: Registry) {
     this.#broker = broker;
-    this.#notebook = new Notebook(broker, 'settings', undefined);
+    this.#registry = registry;
     this.#changes = broker.topology.helper('changes');
   }
 
   current(): Known | Promise<Known> {
-    const age = performance.now() - this.#checkedAt;
-    if (age < TRUSTED_MS / 2 || this.#forbidden) return this.#known;
+    const age = realNow() - this.#checkedAt;
+    if (age < (this.#forbidden ? FORBIDDEN_MS : TRUSTED_MS / 2)) return this.#known;
     const checking = (this.#checking ??= this.#check().finally(() => (this.#checking = undefined)));
     if (age >= TRUSTED_MS) return checking;
     // A busy instance looks ahead, and so never waits.
@@ -66,55 +70,60 @@ export class Settings {
   }
 
   async configure(queue: string, { maxLength, ttlMs }: QueueSettings): Promise<void> {
-    const before = (await this.#notebook.read()).get(queue);
-    const same = before?.maxLength === maxLength && before?.ttlMs === ttlMs;
-    if (!same) await this.#notebook.write([[queue, maxLength || ttlMs ? { maxLength, ttlMs } : null]]);
+    const settings = { maxLength, ttlMs };
+    const entries = await this.#registry.read();
+    if (maxLength || ttlMs) await this.#registry.set(entries, queue, settings);
+    else await this.#registry.remove(entries, [queue], queue);
     // An earlier try may have written the change and not announced it.
-    const inForce = (await this.current()).entries.get(queue);
-    if (!same || inForce?.maxLength !== maxLength || inForce?.ttlMs !== ttlMs) await this.#announce();
+    if (!same(entries.get(queue), settings) || !(await this.inForce(queue, settings))) await this.announce();
   }
 
-  /** AMQP cannot list bindings, and a publisher must know which limited queues its broadcast reaches. */
-  async noteBinding(queue: string, pattern: string, bound: boolean): Promise<void> {
-    const key = bindingKey(queue, pattern);
-    const noted = await this.#notebook.read().catch(ifForbidden);
-    if (!noted || noted.has(key) === bound) return;
-    await this.#notebook.write([[key, bound ? {} : null]]);
-    if (noted.get(queue)?.maxLength) await this.#announce();
+  /** Whether every instance, a new one too, has these settings. */
+  async inForce(queue: string, settings: QueueSettings): Promise<boolean> {
+    const known = (await this.current()).entries.get(queue);
+    return same(known, settings) && (known === undefined || this.#seen > 0);
   }
 
   /** Every bound queue, read afresh: only the bindings of limited queues are announced. */
   async routes(): Promise<PatternIndex<string>> {
-    return routesOf(await this.#notebook.read(), () => true);
+    return routesOf(await this.#registry.read(), () => true);
   }
 
-  async remove(queue: string): Promise<void> {
-    if ((await this.#broker.topology.count(this.#notebook.queue)) === undefined) return;
-    const noted = await this.#notebook.read();
-    const keys = [...noted.keys()].filter((key) => key === queue || key.startsWith(bindingKey(queue, '')));
-    if (keys.length > 0) await this.#notebook.write(keys.map((key): Entry<QueueSettings> => [key, null]));
-    if (noted.has(queue)) await this.#announce();
-  }
-
-  async #announce(): Promise<void> {
+  /** Has every instance read the registry again. */
+  async announce(): Promise<void> {
     const { publisher } = this.#broker;
-    const [failure] = await publisher.send([publisher.parcel(this.#changes, Buffer.alloc(0), { persistent: true, headers: {} })]);
-    if (failure) throw failure.error;
-    await sleep(TRUSTED_MS + 5);
+    const send = async (): Promise<Error | undefined> =>
+      (await publisher.send([publisher.parcel(this.#changes, Buffer.alloc(0), { persistent: true, headers: {} })]))[0]?.error;
+    // The first try may only learn that the queue was deleted.
+    const error = (await send()) && (await send());
+    if (error) throw error;
+    await realSleep(TRUSTED_MS + 5);
   }
 
   async #check(): Promise<Known> {
-    const { topology } = this.#broker;
-    const startedAt = performance.now();
+    const startedAt = realNow();
     // A user with no rights to the helper queues works without settings.
-    this.#forbidden = !(await topology.declare(this.#changes).catch(ifForbidden));
-    const changes = this.#forbidden ? 0 : await topology.count(this.#changes);
-    if (changes === undefined) topology.forget(this.#changes);
-    else if (changes !== this.#seen) {
-      this.#known = new Known(await this.#notebook.read().catch(ifForbidden));
-      this.#seen = changes;
-    }
+    this.#forbidden = await this.#refresh().then(
+      () => false,
+      (thrown: unknown) => ifForbidden(thrown) ?? true,
+    );
     this.#checkedAt = startedAt;
     return this.#known;
+  }
+
+  async #refresh(): Promise<void> {
+    const { topology } = this.#broker;
+    const { losses } = topology;
+    await topology.declare(this.#changes);
+    const changes = await topology.count(this.#changes);
+    if (changes === undefined) return topology.forget(this.#changes);
+    if (changes !== this.#seen || (changes > 0 && losses !== this.#losses)) {
+      const entries = await this.#registry.read();
+      // Only an alarm leaves the registry unable to show that it is really empty.
+      if (entries.size === 0) return;
+      this.#known = new Known(entries);
+      this.#seen = changes;
+    }
+    this.#losses = losses;
   }
 }

@@ -3,10 +3,14 @@ import { newId, retryDelayMs, type Broadcast } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { fault } from './faults.js';
 import { ignore } from './link.js';
+import { every, realWait } from './time.js';
 import { contentOf } from './wire.js';
 
 // Other subscriptions may keep the queue from ever being empty.
 const DRAIN_LOOKS = 100;
+// A deleted exchange takes its bindings with it and tells nobody, so they are made again this often, this many at a time.
+const REBIND_MS = 5000;
+const REBOUND_AT_ONCE = 100;
 
 /** RabbitMQ 4.3 allows two `#` in a binding. Hearing too much is harmless, since lib filters. */
 function keyOf(pattern: string): string {
@@ -24,6 +28,7 @@ export class Subscriber {
   #heard: Broadcast[] = [];
   #gap = false;
   #mending = false;
+  #nextRebound = 0;
 
   constructor(broker: Broker) {
     this.#broker = broker;
@@ -72,14 +77,23 @@ export class Subscriber {
       });
   }
 
+  async #rebind(queue: string): Promise<void> {
+    if (this.#live?.queue !== queue) return;
+    const first = this.#nextRebound < this.#patterns.size ? this.#nextRebound : 0;
+    this.#nextRebound = first + REBOUND_AT_ONCE;
+    for (const pattern of [...this.#patterns].slice(first, this.#nextRebound)) await this.#bind(queue, pattern);
+  }
+
   async #open(): Promise<{ queue: string }> {
     if (this.#live) return this.#live;
     const { link, names, host } = this.#broker;
     const channel = await link.channel();
     const queue = names.helper('subscriber', newId());
     const close = (): void => void channel.close().catch(ignore);
+    const stopRebinding = every(REBIND_MS, () => void this.#inTurn(() => this.#rebind(queue)).catch(close));
     let open = true;
     channel.on('close', () => {
+      stopRebinding();
       open = false;
       if (this.#live?.channel === channel) void this.#mend();
     });
@@ -105,7 +119,7 @@ export class Subscriber {
     if (this.#mending) return;
     this.#mending = true;
     for (let tries = 0, warned = false; this.#gap && !closing.aborted; tries++) {
-      await link.changed.wait(retryDelayMs(tries), closing);
+      await realWait(link.changed, retryDelayMs(tries), closing);
       await this.#inTurn(async () => this.#gap && !closing.aborted && (await this.#open())).catch((thrown: unknown) => {
         const error = fault(thrown);
         if (error.code === 'UNAVAILABLE' || warned) return;
@@ -118,7 +132,7 @@ export class Subscriber {
 
   #hear(message: Message): void {
     if (this.#heard.push({ channel: message.fields.routingKey, ...contentOf(message) }) > 1) return;
-    queueMicrotask(() => {
+    void Promise.resolve().then(() => {
       const heard = this.#heard;
       this.#heard = [];
       this.#broker.host.hear(heard);

@@ -5,9 +5,11 @@ import { definitionsFlusher, type Flush } from './flush.js';
 import { Founder, QUORUM, type Queue } from './founder.js';
 import type { Link } from './link.js';
 import type { Locks } from './locks.js';
+import { exchangeExists } from './markers.js';
 import { measure } from './measure.js';
 import { isDirectReply, type Names } from './names.js';
 import type { Config, DeclareOptions } from './options.js';
+import { realNow } from './time.js';
 import { STORED } from './wire.js';
 
 export { QUORUM, type Queue } from './founder.js';
@@ -28,7 +30,9 @@ export const canReturnTo = ({ kind }: Shape): boolean => kind !== 'unknown';
 
 /** Whether only a classic queue can have these options. */
 export const needsClassic = ({ durable, autoDelete, maxPriority, queueMode, arguments: given }: DeclareOptions): boolean =>
-  durable === false || autoDelete === true || (maxPriority ?? queueMode ?? given?.['x-max-priority'] ?? given?.['x-queue-mode']) !== undefined;
+  durable === false ||
+  autoDelete === true ||
+  (maxPriority ?? queueMode ?? given?.['x-max-priority'] ?? given?.['x-queue-mode']) !== undefined;
 
 function shapeOfOptions({ arguments: given, autoDelete = false }: Options.AssertQueue): Shape {
   const { 'x-queue-type': type, 'x-delivery-limit': limit, 'x-single-active-consumer': single } = given as Record<string, unknown>;
@@ -49,6 +53,8 @@ export class Topology {
   readonly exchanges: readonly [channels: string, bound: string];
   /** Makes the bindings and deletions so far outlast a kill of the broker. */
   readonly flush: Flush;
+  /** Rises whenever the broker may have lost what was declared. */
+  losses = 0;
   readonly #link: Link;
   readonly #names: Names;
   readonly #config: Config;
@@ -151,27 +157,34 @@ export class Topology {
     );
   }
 
+  /** Declares the exchanges that every broadcast passes, if one is gone. */
+  async restoreChannels(): Promise<void> {
+    const path = [this.exchanges[0], this.#names.helper('gate')];
+    const found = await Promise.all(path.map((name) => exchangeExists(this.#link, name)));
+    if (found.includes(false)) await this.declareChannels(true);
+  }
+
   once<T>(key: string, declare: () => Promise<T>, maxAgeMs = Infinity): Promise<T> {
     const known = this.#declared.get(key);
-    if (known && (maxAgeMs === Infinity || performance.now() - known.at < maxAgeMs)) return known.done as Promise<T>;
+    if (known && (maxAgeMs === Infinity || realNow() - known.at < maxAgeMs)) return known.done as Promise<T>;
     if (this.#declared.size === REMEMBERED) this.#declared.clear();
     const done = declare();
-    this.#declared.set(key, { done, at: performance.now() });
+    this.#declared.set(key, { done, at: realNow() });
     done.catch(() => this.#declared.get(key)?.done === done && this.#declared.delete(key));
     return done;
   }
 
   /** For a binding that is made again and again, and is new only the first time. */
-  flushOnce(queue: string): Promise<void> {
-    return this.once(`flush\n${queue}`, this.flush);
+  flushOnce(tier: string): Promise<void> {
+    return this.once(`flush\n${tier}`, this.flush);
   }
 
   forget(queue: Queue): void {
     this.#declared.delete(queue.name);
-    this.#declared.delete(`flush\n${queue.name}`);
   }
 
   forgetAll(): void {
+    this.losses++;
     this.#declared.clear();
   }
 }

@@ -2,6 +2,7 @@ import type { Channel, Message, Options } from 'amqplib';
 import { Bell, NoticesError } from '../../lib/pipe/index.js';
 import { fault } from './faults.js';
 import { ignore, type Link } from './link.js';
+import { realNow, realWait } from './time.js';
 import type { Queue } from './topology.js';
 
 // A quorum queue keeps the order of at most 32 messages in one return, and of about 32 returns in flight.
@@ -89,6 +90,10 @@ export class Tray {
     return messageCount;
   }
 
+  async consumers(): Promise<number> {
+    return (await this.#channel.checkQueue(this.#queue)).consumerCount;
+  }
+
   async listen(prefetch: number, receive: (message: Message, flow: Flow) => void, options?: Options.Consume): Promise<Flow> {
     const flow: Flow = { tag: '', prefetch, held: 0, ended: false };
     const onMessage = (message: Message | null): void => {
@@ -109,17 +114,20 @@ export class Tray {
   }
 
   /**
-   * Ends a flow, none of whose deliveries may be settled meanwhile. A quorum queue takes back what is
-   * on its way at a cancel, unseen by us and counted like a crash. So first wait until nothing is.
+   * Call before `cancel`, and settle none of the flow's deliveries in between. A quorum queue takes back what is
+   * on its way at a cancel, unseen by us and counted like a crash. So this waits, for a while, until nothing is.
    */
-  async stop(flow: Flow): Promise<void> {
-    const start = performance.now();
+  async drain(flow: Flow): Promise<void> {
+    const start = realNow();
     while (flow.held < flow.prefetch && this.open) {
       const [before, ready] = [flow.held, await this.ready()];
-      if (flow.held < flow.prefetch) await this.changed.wait(LULL_MS);
+      if (flow.held < flow.prefetch) await realWait(this.changed, LULL_MS);
       if (ready === 0 && flow.held === before) break;
-      if (performance.now() - start > (ready === 0 ? STREAM_MS : CATCH_UP_MS) && (ready === 0 || flow.held === before)) break;
+      if (realNow() - start > (ready === 0 ? STREAM_MS : CATCH_UP_MS) && (ready === 0 || flow.held === before)) break;
     }
+  }
+
+  async cancel(flow: Flow): Promise<void> {
     await this.#channel.cancel(flow.tag);
     flow.ended = true;
   }
@@ -136,7 +144,8 @@ export class Tray {
       if (more === 0) break;
       if (!bulk || more < 4) continue;
       const flow = await this.listen(more, receive, options);
-      await this.stop(flow);
+      await this.drain(flow);
+      await this.cancel(flow);
       count += flow.held;
     }
     return count;
@@ -189,12 +198,12 @@ export class Tray {
    * The one sign that they have arrived is that our ended flows no longer count as consumers.
    */
   async #clearBurst(): Promise<void> {
-    while (performance.now() < this.#busyUntil && (await this.#channel.checkQueue(this.#queue)).consumerCount > 0)
-      await this.changed.wait(2);
+    while (realNow() < this.#busyUntil && (await this.#channel.checkQueue(this.#queue)).consumerCount > 0)
+      await realWait(this.changed, 2);
   }
 
   #countBurst(acks: number): void {
-    const now = performance.now();
+    const now = realNow();
     if (now - this.#burst.since > BURST_MS) this.#burst = { since: now, acks: 0 };
     if ((this.#burst.acks += acks) > RETURNS_IN_FLIGHT) this.#busyUntil = now + BURST_CLEARS_MS;
   }
@@ -211,10 +220,10 @@ export class Tray {
   }
 
   async #reach(count: number, patienceMs: number): Promise<boolean> {
-    const deadline = performance.now() + patienceMs;
+    const deadline = realNow() + patienceMs;
     while ((await this.#channel.checkQueue(this.#queue)).messageCount < count) {
-      if (performance.now() > deadline) return false;
-      await this.changed.wait(1);
+      if (realNow() > deadline) return false;
+      await realWait(this.changed, 1);
     }
     return true;
   }

@@ -18,6 +18,7 @@ const COPIES = 'x-notices-copies';
 const REDRIVEN = 'x-notices-redriven';
 export const DEATH = 'x-notices-death';
 export const LAST_ERROR = 'x-notices-error';
+const DEFERRED = 'x-notices-deferred';
 const EXCHANGE = 'x-notices-exchange';
 const ROUTING_KEY = 'x-notices-routing-key';
 const ESCAPED = 'x-notices-header-';
@@ -199,7 +200,23 @@ export function obituaryOf({ properties }: Message, stored: Stored): Obituary {
   };
 }
 
-export type Change = Pick<Stored, 'failures' | 'crashes' | 'lastError'> | { obituary: Obituary } | { redriven: true };
+/** On a copy that was delayed while its holder's extension ran: the key of its note, which extension, and how much is left. */
+export function deferralOf({ properties }: Message): Deferral | undefined {
+  const table: unknown = properties.headers?.[DEFERRED];
+  if (!isRecord(table) || typeof table.key !== 'string') return undefined;
+  return { key: table.key, extension: numberOr(table.extension, 0), leftMs: numberOr(table.leftMs, 0) };
+}
+
+export interface Deferral {
+  key: string;
+  extension: number;
+  leftMs: number;
+}
+
+export type Change =
+  | (Pick<Stored, 'failures' | 'crashes' | 'lastError'> & { deferral?: Deferral })
+  | { obituary: Obituary }
+  | { redriven: true };
 
 export const unchanged = ({ failures, crashes, lastError }: Stored): Change => ({ failures, crashes, lastError });
 
@@ -218,11 +235,12 @@ export function copyOf(message: Message, stored: Stored, change: Change): Proper
     const { attempt, diedAt, error } = change.obituary;
     headers[DEATH] = { attempt, at: diedAt, ...error };
   } else if ('redriven' in change) {
-    headers[FAILURES] = headers[CRASHES] = headers[EXPIRES] = headers[DEATH] = undefined;
+    headers[FAILURES] = headers[CRASHES] = headers[EXPIRES] = headers[DEATH] = headers[DEFERRED] = undefined;
     headers[REDRIVEN] = true;
   } else {
     headers[FAILURES] = change.failures || undefined;
     headers[CRASHES] = change.crashes || undefined;
+    if (change.deferral) headers[DEFERRED] = change.deferral;
     // Only another program puts one on a live message, and it could be too large for even a slimmed copy.
     headers[DEATH] = undefined;
   }

@@ -78,6 +78,7 @@ describe('What version 1 stored on RabbitMQ', () => {
 
   it('keeps bindings, and the copies that they stored', async (rig) => {
     const notices = rig.notices();
+    expect(await notices.bindings()).to.deep.equal([{ pattern: 'order.*', queue: 'bound' }]);
     await notices.publish('refund.made', 'unbound');
     await notices.publish('order.sent', 'new');
     const taken = await notices.dequeue('bound', { count: 10 });

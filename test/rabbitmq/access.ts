@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import { expect } from 'chai';
 import { freePort } from '../servers/ports.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
-import { counts, failure, healthy, Log, payloadsOf, scenarios, type RabbitRig } from './rig.js';
+import { counts, eventually, failure, healthy, Log, payloadsOf, scenarios, type RabbitRig } from './rig.js';
 
 const PASSWORD = 'sécret/@:%#,word';
 
@@ -77,6 +77,15 @@ export function access(server: RabbitMQServer): void {
     notices.work('jobs', handled.handler);
     expect(await handled.reach(2)).to.have.members([1, 2]);
     expect((await notices.diagnose()).find(({ check }) => check === 'permissions')).to.include({ level: 'error' });
+  });
+
+  it('to the settings, once it is granted, takes effect in a running instance', async (rig) => {
+    const url = await enrol(rig, { configure: '^jobs$', write: '^amq\\.default$', read: '^jobs$' });
+    const notices = rig.open({ url });
+    await notices.queue('jobs', 1);
+    await rig.api('PUT', `permissions/${encodeURIComponent(`${rig.name}/é`)}/${rig.name}`, { configure: '.*', write: '.*', read: '.*' });
+    await rig.open({ url }).configureQueue('jobs', { maxLength: 1 });
+    await eventually(() => failure(notices.queue('jobs', 2), 'QUEUE_FULL'));
   });
 
   it('through several nodes passes over one that is down, and moves on when its own is lost', async (rig) => {

@@ -86,7 +86,10 @@ export function amqp(server: RabbitMQServer): void {
   it("answers on a caller's replyTo, whether a queue that the broker named or a direct reply", async (rig) => {
     const [notices, bare, replies] = [rig.notices(), await rig.bare(), new Log()];
     await bare.assertQueue(rig.name, { arguments: QUORUM });
-    notices.work(rig.name, ({ raw }) => notices.queue(raw!.properties.replyTo, 'pong', { amqp: { correlationId: raw!.properties.correlationId } }));
+    notices.work(rig.name, ({ raw }) => {
+      const { replyTo, correlationId } = raw!.properties;
+      return notices.queue(replyTo, 'pong', { amqp: { correlationId } });
+    });
     for (const replyTo of [(await bare.assertQueue('', { exclusive: true })).queue, 'amq.rabbitmq.reply-to']) {
       await bare.consume(replyTo, (reply) => replies.add(reply!.properties.correlationId), { noAck: true });
       await put(bare, rig.name, ['ping'], { replyTo, correlationId: replyTo.slice(0, 7) });
@@ -112,7 +115,7 @@ export function amqp(server: RabbitMQServer): void {
     await bare.assertQueue(parked);
     const notices = rig.notices({}, { declare: { deadLetterExchange: '', deadLetterRoutingKey: parked } });
     await notices.queueMany(rig.name, ['fine', 'rejected', 'spent']);
-    notices.work(rig.name, (message) => (message.payload() === 'rejected' ? message.reject('no') : expect(message.payload()).to.equal('fine')), {
+    notices.work(rig.name, (each) => (each.payload() === 'rejected' ? each.reject('no') : expect(each.payload()).to.equal('fine')), {
       attempts: 2,
       backoffMs: 0,
     });
@@ -133,7 +136,8 @@ export function amqp(server: RabbitMQServer): void {
     await put(await rig.bare(), rig.name, [3], { headers: { small: 1, large: 'x'.repeat(10_000) }, correlationId: 'c1' });
     await (await notices.dequeue(rig.name, { waitMs: 20_000 }))!.reject('no');
     const [ours, theirs] = await notices.deadLetters(rig.name);
-    expect([{ ...ours!.headers }, { ...theirs!.headers }, theirs!.raw!.properties.correlationId]).to.deep.equal([headers, { small: 1 }, 'c1']);
+    expect([{ ...ours!.headers }, { ...theirs!.headers }]).to.deep.equal([headers, { small: 1 }]);
+    expect(theirs!.raw!.properties.correlationId).to.equal('c1');
     const wordy = rig.notices({}, { url, declare: { arguments: { note: 'x'.repeat(10_000) } } });
     await failure(wordy.queue(`${rig.name}.wordy`, 1), 'TOO_LARGE');
     expect([notices.errors.items.filter(({ code }) => code === 'UNAVAILABLE'), wordy.errors.items]).to.deep.equal([[], []]);
@@ -155,6 +159,7 @@ export function amqp(server: RabbitMQServer): void {
     await notices.close();
     await rig.notices().redrive(rig.name);
     const bare = await rig.bare();
-    for (const _ of [1, 2]) expect((await get(bare, rig.name)).properties.headers).to.not.have.any.keys('x-notices-error', 'x-notices-death');
+    for (const _ of [1, 2])
+      expect((await get(bare, rig.name)).properties.headers).to.not.have.any.keys('x-notices-error', 'x-notices-death');
   });
 }

@@ -52,6 +52,20 @@ export function brokerFaults(server: RabbitMQServer): void {
     expect(missedIn(heard)).to.equal(1);
   });
 
+  it('settings whose queue has no leader yet are not taken for none', async (rig) => {
+    const options = { namespace: rig.name };
+    const configurer = rig.notices(options);
+    await configurer.configureQueue('jobs', { maxLength: 1 });
+    await configurer.queue('jobs', 1);
+    await configurer.close();
+    const queue = `rabbit_misc:r(<<"/">>, queue, <<"notices.${rig.name}:settings">>)`;
+    const ra = (action: string) =>
+      server.ctl('eval', `{ok, Q} = rabbit_amqqueue:lookup(${queue}), ra:${action}(quorum_queues, amqqueue:get_pid(Q)).`);
+    await ra('stop_server');
+    const refused = failure(rig.notices(options).queue('jobs', 2), 'QUEUE_FULL');
+    await Promise.all([refused, sleep(1000).then(() => ra('restart_server'))]);
+  });
+
   it('confirms nothing that rests on a new binding or classic queue until a later change has pushed that to disk', async (rig) => {
     const classic = { declare: { arguments: { 'x-queue-type': 'classic' } } };
     const steps: [(notices: Notices) => Promise<unknown>, object?][] = [
@@ -66,7 +80,7 @@ export function brokerFaults(server: RabbitMQServer): void {
       const notices = rig.notices({ namespace: rig.name }, { url: link.url, ...options });
       const flushing = link.muteAt(`${rig.name}:flush:`).then(() => sleep(200, 'held back'));
       expect(await Promise.race([flushing, step(notices).catch((error) => error)])).to.equal('held back');
-      await notices.close({ timeoutMs: 0 });
+      await notices.close({ timeoutMs: 0 }).catch(() => {});
       link.cut();
     }
   });
@@ -81,7 +95,7 @@ export function brokerFaults(server: RabbitMQServer): void {
     bad!.reject('no').catch(() => {});
     await created;
     await server.kill();
-    await Promise.all([creator.close({ timeoutMs: 0 }), server.start()]);
+    await Promise.all([creator.close({ timeoutMs: 0 }).catch(() => {}), server.start()]);
 
     heir.work(rig.name, (message) => (message.payload() === 'bad' ? message.reject('no') : handled.handler(message)));
     await new Promise((resolve) => heir.on('dead', resolve));
@@ -95,7 +109,7 @@ export function brokerFaults(server: RabbitMQServer): void {
     const created = link.muteAt('notices:scratch:');
     creator.queue(rig.name, 'never stored').catch(() => {});
     await created;
-    await creator.close({ timeoutMs: 0 });
+    await creator.close({ timeoutMs: 0 }).catch(() => {});
     link.cut();
     await bare.bindQueue(rig.name, 'amq.direct', rig.name);
 
@@ -184,7 +198,7 @@ export function brokerFaults(server: RabbitMQServer): void {
       server,
       `const notices = createNotices();
       notices.on('error', () => {});
-      notices.on('status', ({ state }) => state === 'blocked' && notices.close({ timeoutMs: 200 }).then(() => console.log('closed')));
+      notices.on('status', ({ state }) => state === 'blocked' && notices.close({ timeoutMs: 200 }).catch(() => console.log('closed')));
       notices.publish('probe', 0);`,
     );
 

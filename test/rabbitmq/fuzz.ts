@@ -86,7 +86,8 @@ export function fuzz(server: RabbitMQServer): void {
     await drained();
     await worker.stop();
     await counts(notices, rig.name, 0, COUNT - handled);
-    expect(notices.errors.items.map(String)).to.deep.equal([]);
+    // Some of the timestamps are in the future, which is reported.
+    expect(notices.errors.items.map(String).filter((text) => !text.includes('Clock skew'))).to.deep.equal([]);
   });
 
   it('on a channel are heard or reported as UNDECODABLE, and the subscriber goes on', async (rig) => {

@@ -104,13 +104,15 @@ export function interop(server: RabbitMQServer): void {
     const [notices, bare, handled] = [rig.notices(), await rig.bare(), new Log()];
     const garbage = Buffer.from([0xff, 0, 0x7b]);
     await notices.queue(rig.name, 'before');
+    const contentType = 'application/json';
     await put(bare, rig.name, [garbage], {
+      contentType,
       expiration: 60_000,
       headers: { 'x-notices-failures': 'many', 'x-notices-death': 7 },
       timestamp: 2 ** 60,
     });
     await put(bare, rig.name, ['newer'], { headers: { 'x-notices': '2 0' } });
-    await put(bare, rig.name, [garbage], { headers: { small: 1, huge: 'x'.repeat(65_400) } });
+    await put(bare, rig.name, [garbage], { contentType, headers: { small: 1, huge: 'x'.repeat(65_400) } });
     await notices.queue(rig.name, 'after');
     notices.work(rig.name, handled.handler);
     await counts(notices, rig.name, 0, 3);

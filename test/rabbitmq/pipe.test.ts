@@ -4,7 +4,9 @@ import { amqp } from './amqp.js';
 import { delays } from './delays.js';
 import { fuzz } from './fuzz.js';
 import { interop } from './interop.js';
+import { fakeTimers, leases } from './leases.js';
 import { operating } from './operating.js';
+import { restoring } from './restoring.js';
 import { returns } from './returns.js';
 
 // One file for mocha, so that these share a server.
@@ -15,6 +17,9 @@ describe('On RabbitMQ', () => {
   describe('handing back and looking', () => returns(server));
   describe('what AMQP adds and limits', () => amqp(server));
   describe('delays', () => delays(server));
+  describe('leases', () => leases(server));
+  describe('lost bindings and settings', () => restoring(server));
+  describe('fake timers', () => fakeTimers(server));
   describe('access', () => access(server));
   describe('operating', () => operating(server));
 });

@@ -90,7 +90,8 @@ export function processFaults(server: RabbitMQServer): void {
         notices.dequeue('${rig.name}-idle', { waitMs: 600_000 });
         process.once('SIGUSR2', () => {
           notices.queue('${rig.name}', 2);
-          notices.close({ timeoutMs: 300 }).then(() => console.log('closed'));
+          const closed = notices.close({ timeoutMs: 300 }).catch((error) => error.unconfirmed);
+          closed.then((unconfirmed) => console.log('closed', unconfirmed > 0));
         });
         if (${wasUp}) await Promise.all(started);
         console.log('started');`,
@@ -99,7 +100,7 @@ export function processFaults(server: RabbitMQServer): void {
       if (state === 'just lost') link.refuse();
       if (state === 'mute') link.mute();
       program.child.kill('SIGUSR2');
-      expect(await succeeds(program)).to.equal('started\nclosed');
+      expect(await succeeds(program)).to.equal(`started\nclosed ${state !== 'healthy'}`);
     });
   }
 

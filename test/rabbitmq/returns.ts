@@ -56,7 +56,8 @@ export function returns(server: RabbitMQServer): void {
   it("keeps the order of a worker's whole read-ahead, through pauses, peeks and the next worker", async (rig) => {
     const [notices, handled] = [rig.notices(), new Log<[number, number]>()];
     await notices.queueMany(rig.name, range(6000));
-    for (const stopAt of [1500, 3000, Infinity]) {
+    // Further apart than a read-ahead, since a hand-back goes behind earlier ones that still wait.
+    for (const stopAt of [1500, 3700, Infinity]) {
       const worker = rig.notices().work(rig.name, (message) => {
         handled.add([message.payload(), message.attempt]);
         if (message.payload() === stopAt) worker.pause();

@@ -1,6 +1,6 @@
 import { connect, type ConfirmChannel, type GetMessage, type Options } from 'amqplib';
 import { expect } from 'chai';
-import type { Notices, NoticesOptions } from '../../lib/index.js';
+import type { Notices, NoticesError, NoticesOptions } from '../../lib/index.js';
 import { newId } from '../../lib/pipe/index.js';
 import { RabbitMQPipe, type RabbitMQOptions } from '../../pipes/rabbitmq/index.js';
 import { eventually, Rig, type Watched } from '../faults/rig.js';
@@ -25,6 +25,17 @@ export class RabbitRig extends Rig {
 
   notices(options?: NoticesOptions, pipe?: RabbitMQOptions): Watched {
     return this.open({ pipe: new RabbitMQPipe({ url: this.server.url, ...pipe }) }, options);
+  }
+
+  /** Closing rejects if it leaves a send unconfirmed, as scenarios that cut a link do on purpose. */
+  override defer(undo: () => unknown): void {
+    super.defer(async () => {
+      try {
+        await undo();
+      } catch (error) {
+        if (!(error as NoticesError).unconfirmed) throw error;
+      }
+    });
   }
 
   async link(): Promise<Proxy & { url: string }> {

@@ -24,7 +24,8 @@ await notices.queue('retried', 'retried');
 await (await notices.dequeue('retried'))!.requeue();
 
 await notices.queue('failed', 'dead', { headers: HEADERS });
-await (await notices.dequeue('failed'))!.reject(Object.assign(new Error('no stock'), { code: 'E_STOCK', stack: 'Error: no stock\n    at pick' }));
+const error = Object.assign(new Error('no stock'), { code: 'E_STOCK', stack: 'Error: no stock\n    at pick' });
+await (await notices.dequeue('failed'))!.reject(error);
 
 await notices.queue('redriven', 'redriven');
 await (await notices.dequeue('redriven'))!.reject('once');
@@ -76,7 +77,8 @@ for (const { name } of queues.toSorted((a, b) => Number(b.name.includes(':delay:
     const { fields, properties, content } = message;
     const { 'x-delivery-count': returns = 0, ...headers } = properties.headers!;
     const body = isUtf8(content) ? { text: content.toString() } : { hex: content.toString('hex') };
-    (messages[name] ??= []).push({ exchange: fields.exchange, routingKey: fields.routingKey, returns, properties: { ...properties, headers }, ...body });
+    const { exchange, routingKey } = fields;
+    (messages[name] ??= []).push({ exchange, routingKey, returns, properties: { ...properties, headers }, ...body });
   }
 }
 await connection.close();
