@@ -19,8 +19,8 @@ async function load(url: string): Promise<void> {
     for (const { exchange, routingKey, properties, text, hex } of messages)
       channel.publish(exchange, routingKey, hex ? Buffer.from(hex, 'hex') : Buffer.from(text), properties);
     await channel.waitForConfirms();
-    // The broker's count of returns cannot be set, only earned.
-    for (let round = 0; messages.some(({ returns }) => returns > round); round++) {
+    // The broker's count of returns cannot be set, only earned. Each round takes no fewer than the last, which keeps the order.
+    for (let round = Math.max(...messages.map(({ returns }) => returns)) - 1; round >= 0; round--) {
       for (const _ of messages.filter(({ returns }) => returns > round)) expect(await channel.get(queue)).to.not.equal(false);
       channel.nackAll();
       while ((await channel.checkQueue(queue)).messageCount < messages.length);
