@@ -1,9 +1,9 @@
 import type { Notice } from '../api/messages.js';
 import type { ListenOptions } from '../api/options.js';
-import type { Context } from '../context.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { pattern as checkPattern } from '../pipe/names.js';
-import { Bell, checkOptions, Deque, NoticesError, onAbort, show } from '../pipe/index.js';
-import { abortSignal } from '../settings.js';
+import { Condition, checkOptions, Deque, NoticesError, onAbort, show } from '../pipe/index.js';
+import { abortSignal } from '../client/options.js';
 import type { Hear } from './listener.js';
 import type { Subscriptions } from './subscriptions.js';
 
@@ -15,17 +15,17 @@ type Heard = Notice & { missed?: number };
 
 /** A subscription as an async iterator. It starts at the call, and a full buffer drops its oldest. */
 export function listen(
-  context: Context,
+  runtime: Runtime,
   subscriptions: Subscriptions,
   pattern: string,
   options?: ListenOptions,
 ): AsyncIterableIterator<Heard> {
-  context.assertTaking();
+  runtime.assertTaking();
   checkPattern(pattern, 'The pattern');
   checkOptions(options, { signal: abortSignal }, 'listen');
 
   const buffer = new Deque<{ notice: Notice; bytes: number }>();
-  const arrived = new Bell();
+  const arrived = new Condition();
   const ended = new AbortController();
   let buffered = 0;
   let missed = 0;
@@ -34,11 +34,11 @@ export function listen(
   let discarded = false;
 
   const hear: Hear = (error, _payload, notice, size = 0) => {
-    if (error) return context.events.report(error);
+    if (error) return runtime.events.report(error);
     const bytes = size + NOTICE_OVERHEAD_BYTES;
     for (buffered += bytes; buffered > BUFFER_BYTES && buffer.length > 0; missed++) buffered -= buffer.shift()!.bytes;
     buffer.push({ notice, bytes });
-    arrived.ring();
+    arrived.notify();
   };
   const end = (): void => {
     ended.abort();
@@ -52,9 +52,9 @@ export function listen(
   const unwatch = onAbort(options?.signal, discard);
   if (options?.signal?.aborted) discard();
   const live = subscriptions.subscribe(pattern, hear, { signal: ended.signal }, undefined, end).catch((thrown: unknown) => {
-    if (context.phase !== 'open' || discarded) return;
+    if (runtime.phase !== 'open' || discarded) return;
     failure = thrown;
-    if (!asked) context.events.report(thrown);
+    if (!asked) runtime.events.report(thrown);
   });
 
   return {
@@ -69,7 +69,7 @@ export function listen(
       if (missed === 0) return { done: false, value: next.notice };
       const value = { ...next.notice, missed };
       missed = 0;
-      context.events.report(
+      runtime.events.report(
         new NoticesError(
           'MISSED',
           `A listen loop on ${show(pattern)} fell behind and missed ${value.missed} broadcasts. Use bind() to keep them all.`,

@@ -1,6 +1,6 @@
 import type { Notice } from '../api/messages.js';
 import type { SubscribeOptions } from '../api/options.js';
-import type { Context } from '../context.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { NO_HEADERS } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
 import { isThenable, NoticesError, onAbort, reasonOf, show, type Broadcast } from '../pipe/index.js';
@@ -31,7 +31,7 @@ export class Listener {
   live = false;
   stopped = false;
 
-  readonly #context: Context;
+  readonly #runtime: Runtime;
   readonly #settings: ListenerSettings;
   readonly #end: () => void;
   readonly #wrapped: () => ((notice: Notice) => Promise<unknown>) | undefined;
@@ -39,15 +39,15 @@ export class Listener {
   #line: Promise<void> | undefined;
   #unwatch: (() => void) | undefined;
 
-  constructor(context: Context, settings: ListenerSettings, end: () => void) {
+  constructor(runtime: Runtime, settings: ListenerSettings, end: () => void) {
     this.pattern = settings.pattern;
     this.handler = settings.handler;
     this.target = settings.target;
     this.priority = settings.priority ?? 0;
-    this.#context = context;
+    this.#runtime = runtime;
     this.#settings = settings;
     this.#end = end;
-    this.#wrapped = context.middleware.around('hear', (notice) => this.handler.call(this.target, null, notice.payload, notice));
+    this.#wrapped = runtime.middleware.around('hear', (notice) => this.handler.call(this.target, null, notice.payload, notice));
   }
 
   watchSignal(): void {
@@ -62,7 +62,7 @@ export class Listener {
 
   hear(broadcast: Broadcast): void {
     if (this.stopped) return;
-    const { codec, schemas } = this.#context;
+    const { codec, schemas } = this.#runtime;
     let payload: unknown;
     try {
       payload = codec.decode(broadcast);
@@ -83,7 +83,7 @@ export class Listener {
   }
 
   #output(checked: { value: unknown }, broadcast: Broadcast): unknown {
-    return this.#settings[AS_SENT] ? this.#context.codec.decode(broadcast) : checked.value;
+    return this.#settings[AS_SENT] ? this.#runtime.codec.decode(broadcast) : checked.value;
   }
 
   #queue(checked: { value: unknown } | Promise<{ value: unknown }>, broadcast: Broadcast): void {
@@ -93,7 +93,7 @@ export class Listener {
       else this.fail(result.reason as NoticesError, broadcast);
     });
     this.#line = line;
-    this.#context.handlers.track(line);
+    this.#runtime.handlers.track(line);
   }
 
   #call(error: NoticesError | null, payload: unknown, broadcast: Broadcast): void {
@@ -103,7 +103,7 @@ export class Listener {
     if (once && !error) this.#end();
     const notice = { channel, headers: headers ? { ...headers } : NO_HEADERS, payload };
     if (this.#settings[AS_SENT]) Object.assign(notice, { [AS_SENT]: broadcast });
-    const { handlers, lastClose } = this.#context;
+    const { handlers, lastClose } = this.#runtime;
     handlers.count++;
     try {
       const wrapped = error || sized ? undefined : this.#wrapped();
@@ -114,7 +114,7 @@ export class Listener {
       if (!isThenable(result)) return handlers.end();
       const outcome = Promise.resolve(result).then(undefined, this.#report);
       // Closing must not wait for a subscriber that waits for closing.
-      if (this.#context.lastClose === lastClose || !this.#context.lastClose?.observed) return void outcome.then(handlers.end);
+      if (this.#runtime.lastClose === lastClose || !this.#runtime.lastClose?.observed) return void outcome.then(handlers.end);
     } catch (thrown) {
       this.#report(thrown);
     }
@@ -123,7 +123,7 @@ export class Listener {
 
   readonly #report = (cause: unknown): void => {
     const own = cause instanceof NoticesError;
-    this.#context.events.report(
+    this.#runtime.events.report(
       own ? cause : new NoticesError('REFUSED', `A subscriber to ${show(this.pattern)} threw: ${reasonOf(cause)}`, { cause }),
     );
   };

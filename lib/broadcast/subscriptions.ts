@@ -1,11 +1,11 @@
 import type { Subscription } from '../api/messages.js';
 import type { SubscribeOptions } from '../api/options.js';
-import { attempt, type Call } from '../calls/call.js';
-import { CHANNELS } from '../calls/order.js';
-import type { Context } from '../context.js';
+import { attempt, type ReportingPromise } from '../runtime/reporting-promise.js';
+import { CHANNELS } from '../runtime/call-sequencer.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { pattern as checkPattern } from '../pipe/names.js';
 import { boolean, callable, checkOptions, monotonicMs, NoticesError, PatternIndex, rule, type Broadcast } from '../pipe/index.js';
-import { abortSignal } from '../settings.js';
+import { abortSignal } from '../client/options.js';
 import { Listener, type Hear } from './listener.js';
 
 const OPTIONS = { once: boolean, signal: abortSignal, priority: rule('a finite number', Number.isFinite) };
@@ -18,17 +18,17 @@ const missedError = (): NoticesError =>
 
 /** Who listens to what in this instance, kept in step with the broker. */
 export class Subscriptions {
-  readonly #context: Context;
+  readonly #runtime: Runtime;
   /** Listeners that are live. */
   readonly #index = new PatternIndex<Listener>((a, b) => b.priority - a.priority || a.serial - b.serial);
   /** Every listener from its `subscribe` until it stops hearing. */
   readonly #byPattern = new Map<string, Set<Listener>>();
   #delivering = 0;
-  /** This instance's broadcasts before this position in the outbox have come back. */
+  /** This instance's broadcasts before this position in the send buffer have come back. */
   #heardBefore = 0;
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
   }
 
   subscribe(
@@ -37,15 +37,15 @@ export class Subscriptions {
     options: SubscribeOptions | undefined,
     target?: object,
     stopped?: () => void,
-  ): Call<Subscription> {
-    const { events } = this.#context;
-    this.#context.assertTaking();
+  ): ReportingPromise<Subscription> {
+    const { events } = this.#runtime;
+    this.#runtime.assertTaking();
     checkPattern(pattern, 'The pattern');
     callable(handler, 'handler');
     checkOptions(options, OPTIONS, 'subscribe');
 
     const end = (): void => void this.#drop(listener).catch(events.report);
-    const listener = new Listener(this.#context, { pattern, handler, target, stopped, ...options }, end);
+    const listener = new Listener(this.#runtime, { pattern, handler, target, stopped, ...options }, end);
     const subscription = { unsubscribe: (): Promise<void> => attempt(events.report, () => this.#leave(listener)) };
     const call = attempt(events.report, async () => {
       if (options?.signal?.aborted) return subscription;
@@ -83,7 +83,7 @@ export class Subscriptions {
 
   async catchUp(): Promise<void> {
     const [listener] = this.#all();
-    if (listener && this.#behind()) await this.#context.order.run([CHANNELS], undefined, () => this.#roundTrip(listener));
+    if (listener && this.#behind()) await this.#runtime.sequencer.run([CHANNELS], undefined, () => this.#roundTrip(listener));
   }
 
   /** For closing: the connection takes the broker's side with it. */
@@ -97,24 +97,24 @@ export class Subscriptions {
   }
 
   #start(listener: Listener): Promise<void> {
-    const { link, order } = this.#context;
+    const { broker, sequencer } = this.#runtime;
     const { pattern } = listener;
     const calledAt = monotonicMs();
     const goLive = (): void => {
       if (!listener.live && !listener.stopped) this.#index.add(pattern, listener);
       listener.live = true;
     };
-    return order.run([CHANNELS], 'subscribe', () => {
+    return sequencer.run([CHANNELS], 'subscribe', () => {
       // In process there is nothing on its way that the listener should not hear, so it is live at once.
-      if (link.traits?.inProcess) goLive();
-      return link.request((connection) => connection.subscribe(pattern), { calledAt }).then(goLive);
+      if (broker.traits?.inProcess) goLive();
+      return broker.request((connection) => connection.subscribe(pattern), { calledAt }).then(goLive);
     });
   }
 
   async #startLater(listener: Listener): Promise<void> {
-    const { link } = this.#context;
-    while (!listener.stopped && !listener.live && this.#context.phase === 'open') {
-      await (link.status.state === 'disconnected' ? link.changed.wait() : this.#start(listener).catch(() => link.pause(Infinity)));
+    const { broker } = this.#runtime;
+    while (!listener.stopped && !listener.live && this.#runtime.phase === 'open') {
+      await (broker.status.state === 'disconnected' ? broker.changed.wait() : this.#start(listener).catch(() => broker.pause(Infinity)));
     }
     if (listener.live) listener.fail(missedError());
   }
@@ -122,7 +122,7 @@ export class Subscriptions {
   /** Stops a listener, after it has heard what this instance published before the call. */
   #leave(listener: Listener): Promise<void> {
     if (listener.stopped || !this.#behind()) return this.#drop(listener);
-    return this.#context.order.run([CHANNELS], undefined, async () => {
+    return this.#runtime.sequencer.run([CHANNELS], undefined, async () => {
       await this.#roundTrip(listener);
       this.#forget(listener);
       await this.#release(listener.pattern);
@@ -131,22 +131,22 @@ export class Subscriptions {
 
   /** Whether this instance's own broadcasts are still on their way to it. */
   #behind(): boolean {
-    const { link, outbox } = this.#context;
+    const { broker, sendBuffer } = this.#runtime;
     // A broker's answer to a publish can come before the broadcast itself.
-    const heardBefore = link.traits?.inProcess ? outbox.done : this.#heardBefore;
-    return this.#delivering === 0 && outbox.lastBroadcast >= heardBefore && link.status.state !== 'disconnected';
+    const heardBefore = broker.traits?.inProcess ? sendBuffer.done : this.#heardBefore;
+    return this.#delivering === 0 && sendBuffer.lastBroadcast >= heardBefore && broker.status.state !== 'disconnected';
   }
 
   /** Subscribing again changes nothing, and its answer comes behind the broadcasts already made. */
   async #roundTrip({ pattern }: Listener): Promise<void> {
-    const { link, outbox } = this.#context;
-    const { done } = outbox;
-    await link.connection?.subscribe(pattern).catch(() => {});
+    const { broker, sendBuffer } = this.#runtime;
+    const { done } = sendBuffer;
+    await broker.connection?.subscribe(pattern).catch(() => {});
     this.#heardBefore = done;
   }
 
   async #drop(listener: Listener): Promise<void> {
-    if (this.#forget(listener)) await this.#context.order.run([CHANNELS], 'unsubscribe', () => this.#release(listener.pattern));
+    if (this.#forget(listener)) await this.#runtime.sequencer.run([CHANNELS], 'unsubscribe', () => this.#release(listener.pattern));
   }
 
   /** Returns whether it was the last listener to its pattern. */
@@ -158,9 +158,9 @@ export class Subscriptions {
   }
 
   async #release(pattern: string): Promise<void> {
-    if (this.#byPattern.has(pattern) || this.#context.phase === 'closed') return;
+    if (this.#byPattern.has(pattern) || this.#runtime.phase === 'closed') return;
     // A lost link has no subscriptions to undo, so this neither waits for the broker nor fails with it.
-    await this.#context.link.connection?.unsubscribe(pattern).catch((error: NoticesError) => {
+    await this.#runtime.broker.connection?.unsubscribe(pattern).catch((error: NoticesError) => {
       if (error.code !== 'UNAVAILABLE') throw error;
     });
   }

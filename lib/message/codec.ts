@@ -2,7 +2,7 @@ import { parse, stringify } from 'devalue';
 import type { Codec } from '../api/options.js';
 import { BYTES_TYPE, JSON_TYPE, NoticesError, reasonOf, show, toBytes, type Body, type Content } from '../pipe/index.js';
 import { decompressed, mediaType, readForeign, toText } from './foreign.js';
-import { copyBytes, isBuffer, isBytes, plainBudget, Portable, tagOf } from './portable.js';
+import { copyBytes, isBuffer, isBytes, plainBudget, PayloadNormalizer, tagOf } from './normalizer.js';
 
 const RICH_TYPE = 'application/vnd.notices.devalue.v1+json';
 const REFERENCE_TYPE = 'application/vnd.notices.reference';
@@ -19,7 +19,7 @@ function asArrayBuffer(value: unknown): ArrayBuffer {
 }
 
 /** A payload that is sent as the bytes it came in, since decoding and encoding could change it. */
-export class Verbatim {
+export class RawPayload {
   readonly contentType: string;
   readonly body: Body;
   /** Only RabbitMQ carries one. */
@@ -33,7 +33,7 @@ export class Verbatim {
 }
 
 /** Writes payloads into envelopes and reads them back. The content type alone says how. */
-export class Payloads {
+export class PayloadCodec {
   readonly #custom: Codec | undefined;
   readonly #maxBytes: number;
   readonly #byReference: boolean;
@@ -51,7 +51,7 @@ export class Payloads {
 
   encode(payload: unknown, into: Content): void {
     try {
-      if (payload instanceof Verbatim) {
+      if (payload instanceof RawPayload) {
         into.contentType = payload.contentType;
         into.body = payload.body;
         if (payload.contentEncoding) into.contentEncoding = payload.contentEncoding;
@@ -72,7 +72,7 @@ export class Payloads {
         into.contentType = isBuffer(payload) ? BYTES_TYPE : BYTES_TYPE + PLAIN_BYTES;
         into.body = new Uint8Array(payload);
       } else {
-        const { rich, bytes, value } = new Portable(payload, this.#maxBytes);
+        const { rich, bytes, value } = new PayloadNormalizer(payload, this.#maxBytes);
         into.contentType = rich ? RICH_TYPE + (bytes === 'Uint8Array' ? PLAIN_BYTES : '') : JSON_TYPE;
         // devalue leaves half of a surrogate pair as it is, which UTF-8 cannot carry.
         into.body = rich ? stringify(value).replace(/\p{Cs}/gu, (half) => JSON.stringify(half).slice(1, -1)) : JSON.stringify(value);
@@ -108,7 +108,7 @@ export class Payloads {
   static encoded<C extends Content>(content: C): C {
     if (content.contentType !== REFERENCE_TYPE) return content;
     const copy = { ...content, value: undefined };
-    new Payloads().encode(content.value, copy);
+    new PayloadCodec().encode(content.value, copy);
     return copy;
   }
 }

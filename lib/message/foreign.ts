@@ -1,6 +1,6 @@
 import { parse as parseContentType } from 'content-type';
 import { JSON_TYPE, show, toBytes, type Body, type Content } from '../pipe/index.js';
-import { copyBytes } from './portable.js';
+import { copyBytes } from './normalizer.js';
 
 // How bodies that other programs wrote are read: by their media type, charset and compression.
 

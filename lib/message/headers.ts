@@ -7,7 +7,7 @@ const NAME_BYTES = 255;
 export const NO_HEADERS: Headers = Object.freeze({});
 
 /** Shovels record a message's way in this header. */
-export const TRAIL = 'notices-shovels';
+export const HOPS_HEADER = 'notices-shovels';
 
 const isText = (value: unknown): boolean => typeof value === 'string' && !/\p{Cs}/u.test(value);
 
@@ -29,7 +29,7 @@ export function copyHeaders(given: Headers, shovelled: boolean): { headers: Head
   let bytes = 0;
   let text = '';
   for (const [key, value] of Object.entries(given)) {
-    if (value === undefined || (key === TRAIL && !shovelled)) continue;
+    if (value === undefined || (key === HOPS_HEADER && !shovelled)) continue;
     copy[key] = value;
     text += key + value;
     // What AMQP spends on a header's type and lengths.

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkOptions, invalid, isThenable, NoticesError, reasonOf, record, show, type Check } from '../pipe/index.js';
-import { pathOf } from './portable.js';
+import { pathOf } from './normalizer.js';
 
 export type Schema = StandardSchemaV1;
 

@@ -1,8 +1,8 @@
 import type { DeadLetter, StoredMessage } from '../api/messages.js';
-import { toBytes, type Buried, type Envelope, type Headers, type StoredError } from '../pipe/index.js';
-import { Payloads } from './codec.js';
+import { toBytes, type DeadLetterRecord, type Envelope, type Headers, type StoredError } from '../pipe/index.js';
+import { PayloadCodec } from './codec.js';
 import { NO_HEADERS } from './headers.js';
-import { copyBytes, isBytes, MAX_DEPTH } from './portable.js';
+import { copyBytes, isBytes, MAX_DEPTH } from './normalizer.js';
 
 /** A handler must not be able to change what the pipe will settle or send again. */
 function frozenCopy(value: unknown, depth = 0): unknown {
@@ -23,10 +23,10 @@ export class MessageView implements StoredMessage {
   readonly headers: Headers;
   readonly attempt: number;
   readonly #envelope: Envelope;
-  readonly #codec: Payloads;
+  readonly #codec: PayloadCodec;
   #raw: StoredMessage['raw'];
 
-  constructor(queue: string, envelope: Envelope, attempt: number, codec: Payloads) {
+  constructor(queue: string, envelope: Envelope, attempt: number, codec: PayloadCodec) {
     this.id = envelope.id;
     this.queue = queue;
     this.channel = envelope.channel;
@@ -55,7 +55,7 @@ export class MessageView implements StoredMessage {
   }
 
   bytes(): Uint8Array {
-    return new Uint8Array(toBytes(Payloads.encoded(this.#envelope).body));
+    return new Uint8Array(toBytes(PayloadCodec.encoded(this.#envelope).body));
   }
 
   createdAt(): Date {
@@ -72,10 +72,10 @@ export class DeadLetterView extends MessageView implements DeadLetter {
   readonly error: StoredError;
   readonly #diedAt: number;
 
-  constructor(queue: string, buried: Buried, codec: Payloads) {
-    super(queue, buried, buried.attempt, codec);
-    this.error = structuredClone(buried.error);
-    this.#diedAt = buried.diedAt;
+  constructor(queue: string, record: DeadLetterRecord, codec: PayloadCodec) {
+    super(queue, record, record.attempt, codec);
+    this.error = structuredClone(record.error);
+    this.#diedAt = record.diedAt;
   }
 
   diedAt(): Date {

@@ -1,4 +1,4 @@
-import type { Broadcast, Buried, Delivery, Obituary, Outgoing, Stored, StoredError } from './envelope.js';
+import type { Broadcast, DeadLetterRecord, Delivery, FailureInfo, Outgoing, Stored, StoredError } from './envelope.js';
 import type { NoticesError } from './errors.js';
 import type { Traits } from './traits.js';
 
@@ -75,7 +75,7 @@ export interface Connection {
   /** Deletes the queue's messages but not its dead letters. */
   flush(queue: string): Promise<void>;
   /** Oldest first. May return fewer than `limit` to bound its size, but none only at the end. */
-  deadLetters(queue: string, page: Page): Promise<Buried[]>;
+  deadLetters(queue: string, page: Page): Promise<DeadLetterRecord[]>;
   /**
    * Moves dead letters back, oldest first, with no failures, crashes or expiry, and counts them.
    * May move fewer than `limit`, but none only when none is left; lib calls again.
@@ -129,18 +129,18 @@ export interface Consumer<D extends Delivery = Delivery> {
    */
   take(max: number, waitMs: number, signal: AbortSignal): Promise<D[]>;
   /** `serial` is as in `send`. A delivery that is no longer ours fails with `LEASE_LOST`. */
-  settle(verdicts: readonly Verdict<D>[], serial: number): Promise<readonly Outcome[]>;
+  settle(dispositions: readonly Disposition<D>[], serial: number): Promise<readonly Outcome[]>;
   /**
    * For brokers that push: the most unsettled deliveries the worker wants, counting those it has.
    * Called before the first take and when the figure changes. Hand back what the inbox holds
-   * beyond it, and resolve once that is done; 0 stops the flow. `release` verdicts may come meanwhile. Never rejects.
+   * beyond it, and resolve once that is done; 0 stops the flow. `release` dispositions may come meanwhile. Never rejects.
    */
   resize?(capacity: number): Promise<void>;
-  /** Called after every delivery has had its verdict. */
+  /** Called after every delivery has had its disposition. */
   close(): Promise<void>;
 }
 
-export type Verdict<D extends Delivery = Delivery> =
+export type Disposition<D extends Delivery = Delivery> =
   | { kind: 'ack'; delivery: D }
   /** Back to the front of the queue if the broker can, with no attempt spent. Lib releases the last message first. */
   | { kind: 'release'; delivery: D }
@@ -149,8 +149,8 @@ export type Verdict<D extends Delivery = Delivery> =
    * A message that can expire has a short `error`, to come back as its `lastError`.
    */
   | { kind: 'retry'; delivery: D; delayMs: number; error?: StoredError | undefined }
-  | { kind: 'bury'; delivery: D; obituary: Obituary }
-  /** Keep it for `leaseMs` from now. One that overlaps the delivery's final verdict must not undo it. */
+  | { kind: 'deadLetter'; delivery: D; failure: FailureInfo }
+  /** Keep it for `leaseMs` from now. One that overlaps the delivery's final disposition must not undo it. */
   | { kind: 'renew'; delivery: D; leaseMs: number };
 
 /** `undefined` is a figure that the broker cannot give. */

@@ -51,11 +51,11 @@ export interface Broadcast extends Content {
 }
 
 export interface Stored extends Envelope {
-  /** How many `retry` verdicts it has had since it was sent or redriven. */
+  /** How many `retry` dispositions it has had since it was sent or redriven. */
   failures: number;
   /** How often it came back unsettled: a lapsed lease, a lost connection. A `release` adds none. */
   crashes: number;
-  /** The `error` of its latest `retry` verdict. */
+  /** The `error` of its latest `retry` disposition. */
   lastError?: StoredError | undefined;
 }
 
@@ -71,11 +71,11 @@ export interface StoredError {
   cause?: StoredError | undefined;
 }
 
-export interface Obituary {
+export interface FailureInfo {
   attempt: number;
   /** Milliseconds since 1970. */
   diedAt: number;
   error: StoredError;
 }
 
-export interface Buried extends Envelope, Obituary {}
+export interface DeadLetterRecord extends Envelope, FailureInfo {}

@@ -1,8 +1,8 @@
 import type { PublishOptions, QueueOptions } from '../api/options.js';
 import type { Sending } from '../api/running.js';
-import { Call, type Receiver } from '../calls/call.js';
-import { Gate } from '../calls/gate.js';
-import type { Context } from '../context.js';
+import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
+import { Latch } from '../runtime/latch.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { copyHeaders, headers } from '../message/headers.js';
 import { channelName, label, queueName } from '../pipe/names.js';
 import { validate } from '../message/schemas.js';
@@ -18,8 +18,8 @@ import {
   record,
   type Outgoing,
 } from '../pipe/index.js';
-import { noteSend } from './open-sends.js';
-import { explain } from './outbox.js';
+import { noteSend } from './handler-sends.js';
+import { explain } from './send-buffer.js';
 
 const DEDUPE_MS = 5 * 60_000;
 
@@ -39,13 +39,13 @@ function checkExpiry({ ttlMs = Infinity, delayMs = 0 }: QueueOptions): void {
 }
 
 /** Collects the results of one `queueMany`. */
-class Tally {
-  readonly #call: Call<string[]>;
+class BulkResult {
+  readonly #call: ReportingPromise<string[]>;
   readonly #ids: (string | undefined)[];
   readonly #failures: { index: number; error: NoticesError }[] = [];
   #left: number;
 
-  constructor(call: Call<string[]>, count: number) {
+  constructor(call: ReportingPromise<string[]>, count: number) {
     this.#call = call;
     this.#ids = Array<undefined>(count).fill(undefined);
     this.#left = count;
@@ -65,58 +65,58 @@ class Tally {
   }
 }
 
-class Share implements Receiver {
-  readonly #tally: Tally;
+class BulkItem implements ResultSink {
+  readonly #result: BulkResult;
   readonly #index: number;
 
-  constructor(tally: Tally, index: number) {
-    this.#tally = tally;
+  constructor(result: BulkResult, index: number) {
+    this.#result = result;
     this.#index = index;
   }
 
   succeed(id: string | undefined): void {
-    this.#tally.note(this.#index, id);
+    this.#result.note(this.#index, id);
   }
 
   fail(error: NoticesError): void {
-    this.#tally.note(this.#index, undefined, error);
+    this.#result.note(this.#index, undefined, error);
   }
 }
 
 /** Turns calls into outgoing messages: checks, middleware, schemas and encoding. */
 export class Producer {
-  readonly #context: Context;
+  readonly #runtime: Runtime;
   readonly #wrapped: () => ((sending: Sending) => Promise<string | undefined>) | undefined;
 
-  constructor(context: Context) {
-    this.#context = context;
-    this.#wrapped = context.middleware.around('send', (sending) => {
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+    this.#wrapped = runtime.middleware.around('send', (sending) => {
       const { kind, name, payload, ...options } = sending;
       const sent = new Promise((succeed, fail) => {
         this.#check(kind, name, options);
-        this.#submit(kind, name, payload, options, context.clock.now(), { succeed, fail });
+        this.#submit(kind, name, payload, options, runtime.clock.now(), { succeed, fail });
       });
-      context.passedOn.track(sent);
+      runtime.passedOn.track(sent);
       return sent;
     });
   }
 
-  send(kind: Kind, name: string, payload: unknown, options: Options | undefined): Call<string | undefined> {
+  send(kind: Kind, name: string, payload: unknown, options: Options | undefined): ReportingPromise<string | undefined> {
     const call = this.#newCall<string | undefined>();
     try {
-      this.#context.assertOpen();
+      this.#runtime.assertOpen();
       this.#check(kind, name, options);
-      this.#route(kind, name, payload, options, this.#context.clock.now(), call);
+      this.#route(kind, name, payload, options, this.#runtime.clock.now(), call);
     } catch (thrown) {
       call.fail(explain(asNoticesError(thrown), false));
     }
     return call;
   }
 
-  queueMany(name: string, payloads: readonly unknown[], options: QueueOptions | undefined): Call<string[]> {
+  queueMany(name: string, payloads: readonly unknown[], options: QueueOptions | undefined): ReportingPromise<string[]> {
     const call = this.#newCall<string[]>();
     try {
-      this.#context.assertOpen();
+      this.#runtime.assertOpen();
       queueName(name, 'The queue name');
       if (!Array.isArray(payloads)) throw invalid('payloads', 'an array', payloads);
       checkOptions(options, MANY_OPTIONS, 'queueMany');
@@ -125,16 +125,16 @@ export class Producer {
       call.fail(explain(asNoticesError(thrown), false));
       return call;
     }
-    const tally = new Tally(call, payloads.length);
-    const now = this.#context.clock.now();
+    const result = new BulkResult(call, payloads.length);
+    const now = this.#runtime.clock.now();
     for (let index = 0; index < payloads.length; index++)
-      this.#route('queue', name, payloads[index], options, now, new Share(tally, index));
+      this.#route('queue', name, payloads[index], options, now, new BulkItem(result, index));
     return call;
   }
 
-  #newCall<T>(): Call<T> {
-    const call = new Call<T>(this.#context.events.report);
-    noteSend(call as Call<unknown>, this.#context.link);
+  #newCall<T>(): ReportingPromise<T> {
+    const call = new ReportingPromise<T>(this.#runtime.events.report);
+    noteSend(call as ReportingPromise<unknown>, this.#runtime.broker);
     return call;
   }
 
@@ -147,18 +147,18 @@ export class Producer {
     checkExpiry(options);
   }
 
-  #route(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, receiver: Receiver): void {
+  #route(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, sink: ResultSink): void {
     const wrapped = this.#wrapped();
-    if (!wrapped) return this.#submit(kind, name, payload, options, now, receiver);
+    if (!wrapped) return this.#submit(kind, name, payload, options, now, sink);
     const sent = wrapped({ ...options, kind, name, payload, headers: { ...options?.headers } }).then(
-      (id) => receiver.succeed(id),
-      (thrown: unknown) => receiver.fail(asNoticesError(thrown)),
+      (id) => sink.succeed(id),
+      (thrown: unknown) => sink.fail(asNoticesError(thrown)),
     );
-    this.#context.sending.track(sent);
+    this.#runtime.sending.track(sent);
   }
 
-  #submit(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, receiver: Receiver): void {
-    const { codec, order, outbox, schemas } = this.#context;
+  #submit(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, sink: ResultSink): void {
+    const { codec, sequencer, sendBuffer, schemas } = this.#runtime;
     const queue = kind === 'queue' ? name : undefined;
     try {
       const source = options?.[SHOVELLED];
@@ -183,14 +183,14 @@ export class Producer {
       };
       codec.encode(payload, item);
 
-      let gate = order.gate(queue);
+      let latch = sequencer.latch(queue);
       const schema = (queue === undefined ? schemas.channels : schemas.queues)?.get(name);
       const checked = schema && validate(schema, payload);
       // A slow schema holds the message's place in line.
-      if (checked instanceof Promise) gate = new Gate(Promise.all([checked, gate?.opened]));
-      outbox.post(item, copied?.bytes ?? 0, receiver, gate);
+      if (checked instanceof Promise) latch = new Latch(Promise.all([checked, latch?.opened]));
+      sendBuffer.post(item, copied?.bytes ?? 0, sink, latch);
     } catch (thrown) {
-      receiver.fail(explain(asNoticesError(thrown), false));
+      sink.fail(explain(asNoticesError(thrown), false));
     }
   }
 }

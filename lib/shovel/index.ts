@@ -1,6 +1,6 @@
 import type { StopOptions } from '../api/options.js';
-import { attempt } from '../calls/call.js';
-import { contextOf } from '../notices.js';
+import { attempt } from '../runtime/reporting-promise.js';
+import { runtimeOf } from '../client/create-notices.js';
 import { readOptions, type ShovelOptions } from './options.js';
 import { forwardPattern } from './pattern.js';
 import { moveQueue } from './queue.js';
@@ -18,7 +18,7 @@ export interface Shovel {
 /** Moves a queue's messages, or forwards a pattern's broadcasts, until it is stopped or either end closes. */
 export function shovel(options: ShovelOptions): Shovel {
   const route = readOptions(options);
-  const { report } = contextOf(route.from)!.events;
+  const { report } = runtimeOf(route.from)!.events;
   let moved = 0;
   const start = options.queue === undefined ? forwardPattern : moveQueue;
   const { started, stop } = start(route, options.queue ?? options.pattern!, () => moved++);

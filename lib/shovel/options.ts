@@ -1,7 +1,7 @@
 import type { Notices } from '../api/instance.js';
 import type { Message, Notice } from '../api/messages.js';
 import type { StopOptions } from '../api/options.js';
-import { contextOf } from '../notices.js';
+import { runtimeOf } from '../client/create-notices.js';
 import { callable, checkOptions, NoticesError, positiveInteger, record, rule, type Check } from '../pipe/index.js';
 import { channelName, pattern, queueName } from '../pipe/names.js';
 
@@ -38,7 +38,7 @@ export interface Running {
 
 export function readOptions(options: ShovelOptions): Route {
   record(options, 'The options of shovel');
-  const instance = rule('an instance from createNotices()', (value) => contextOf(value) !== undefined);
+  const instance = rule('an instance from createNotices()', (value) => runtimeOf(value) !== undefined);
   const destination = options.queue === undefined ? channelName : queueName;
   const newName: Check = (value, name) => (typeof value === 'function' ? undefined : destination(value, name));
   checkOptions(
@@ -52,7 +52,7 @@ export function readOptions(options: ShovelOptions): Route {
   if ((options.queue === undefined) === (options.pattern === undefined))
     throw new NoticesError('INVALID_ARGUMENT', 'Give shovel either a queue or a pattern');
   if (from === to && rename === undefined) throw new NoticesError('INVALID_ARGUMENT', 'Give rename when from and to are one instance');
-  for (const end of [from, to]) contextOf(end)!.assertTaking();
+  for (const end of [from, to]) runtimeOf(end)!.assertTaking();
   return {
     from: from as Notices,
     to: to as Notices,

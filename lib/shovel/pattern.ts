@@ -1,14 +1,14 @@
 import type { Notice } from '../api/messages.js';
 import type { PublishOptions, StopOptions, SubscribeOptions } from '../api/options.js';
 import { AS_SENT } from '../broadcast/listener.js';
-import { Activity } from '../calls/activity.js';
-import { Deadline } from '../calls/deadline.js';
-import { contextOf } from '../notices.js';
+import { WaitGroup } from '../async/wait-group.js';
+import { Deadline } from '../runtime/deadline.js';
+import { runtimeOf } from '../client/create-notices.js';
 import { NoticesError, until, type Broadcast } from '../pipe/index.js';
 import { SHOVELLED } from '../send/producer.js';
 import { verbatim } from './body.js';
 import type { Route, Running } from './options.js';
-import { marked, newMark, TRAIL_LENGTH, trailOf } from './trail.js';
+import { marked, newMark, MOST_HOPS, hopsOf } from './hops.js';
 import { inTurns } from './turns.js';
 
 const marks = new WeakMap<object, string>();
@@ -21,11 +21,11 @@ function stopAt(end: object, channel: string): string {
 
 /** Forwards a pattern's broadcasts, each at most once. */
 export function forwardPattern({ from, to, rename, transform }: Route, pattern: string, count: () => void): Running {
-  const [source, destination] = [contextOf(from)!, contextOf(to)!];
+  const [source, destination] = [runtimeOf(from)!, runtimeOf(to)!];
   const { report } = source.events;
   const mark = newMark();
   const inTurn = inTurns();
-  const forwards = new Activity();
+  const forwards = new WaitGroup();
   const deadline = new Deadline();
   let stopped: Promise<void> | undefined;
 
@@ -38,10 +38,10 @@ export function forwardPattern({ from, to, rename, transform }: Route, pattern: 
   const forward = async (payload: unknown, notice: Notice): Promise<void> => {
     const channel = rename(notice.channel);
     // Each stop is noted too, so that a shovel the other way does not echo a broadcast to where it has been.
-    const trail = trailOf(notice.headers);
-    if (trail.includes(mark) || trail.includes(stopAt(to, channel)) || (from === to && channel === notice.channel)) return;
-    if (trail.length >= TRAIL_LENGTH) {
-      const what = `A broadcast on ${JSON.stringify(notice.channel)} has passed ${TRAIL_LENGTH / 2} shovels, and goes no further.`;
+    const hops = hopsOf(notice.headers);
+    if (hops.includes(mark) || hops.includes(stopAt(to, channel)) || (from === to && channel === notice.channel)) return;
+    if (hops.length >= MOST_HOPS) {
+      const what = `A broadcast on ${JSON.stringify(notice.channel)} has passed ${MOST_HOPS / 2} shovels, and goes no further.`;
       throw new NoticesError('REFUSED', `${what} They may form a loop.`);
     }
     const options = { headers: marked(notice.headers, stopAt(from, notice.channel), mark), [SHOVELLED]: notice };

@@ -1,15 +1,15 @@
 import type { Message } from '../api/messages.js';
 import type { AmqpSendOptions, QueueOptions, StopOptions } from '../api/options.js';
 import { MessageView } from '../message/stored.js';
-import { contextOf } from '../notices.js';
+import { runtimeOf } from '../client/create-notices.js';
 import { asNoticesError, invalid, monotonicMs, NoticesError, reasonOf, retryDelayMs, sleep } from '../pipe/index.js';
 import { queueName } from '../pipe/names.js';
 import { SHOVELLED } from '../send/producer.js';
 import { LeasedMessage } from '../work/message.js';
-import { UNDECODED } from '../work/settings.js';
+import { UNDECODED } from '../work/worker-options.js';
 import { verbatim } from './body.js';
 import type { Route, Running } from './options.js';
-import { marked, newMark, trailOf } from './trail.js';
+import { marked, newMark, hopsOf } from './hops.js';
 import { inTurns } from './turns.js';
 
 // These say that the destination is away, full or wrongly set up, which is no fault of the message.
@@ -32,7 +32,7 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
   queueName(target, 'The result of rename');
   if (from === to && target === queue) throw invalid('rename', 'another queue when from and to are one instance', target);
 
-  const [source, destination] = [contextOf(from)!, contextOf(to)!];
+  const [source, destination] = [runtimeOf(from)!, runtimeOf(to)!];
   const { report } = source.events;
   const checked = destination.schemas.queues?.has(target);
   const mark = newMark();
@@ -56,14 +56,14 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
     (!checked && verbatim(MessageView.envelope(message), source, destination)) || LeasedMessage.asSent(message);
 
   const move = async (message: Message): Promise<void> => {
-    if (trailOf(message.headers).includes(mark)) {
+    if (hopsOf(message.headers).includes(mark)) {
       const what = `The shovel from ${JSON.stringify(queue)} got its own message back, and stopped.`;
       report(new NoticesError('REFUSED', `${what} Its destination leads to its source.`));
       void stop();
       return LeasedMessage.release(message);
     }
-    if (!destination.link.traits) await destination.link.loaded;
-    const amqp = source.link.traits?.amqp && destination.link.traits?.amqp ? propertiesOf(message) : undefined;
+    if (!destination.broker.traits) await destination.broker.loaded;
+    const amqp = source.broker.traits?.amqp && destination.broker.traits?.amqp ? propertiesOf(message) : undefined;
     let payload: unknown;
     try {
       payload = transform ? message.payload() : asSent(message);

@@ -17,7 +17,7 @@ import { schemas } from './cases/schemas.js';
 import { timing } from './cases/timing.js';
 import { traits } from './cases/traits.js';
 import { workers } from './cases/workers.js';
-import { Trial, type Case } from './trial.js';
+import { TestFixture, type Case } from './fixture.js';
 import { PATIENCE_MS } from './waiting.js';
 
 /** What mocha and node:test give a test as `this`. */
@@ -75,7 +75,7 @@ export function conformance(makePipe: () => Pipe, options: ConformanceOptions = 
           this.timeout?.(4 * PATIENCE_MS);
           const pipe = makePipe();
           if (needs && !needs(pipe.traits)) return this.skip();
-          await new Trial(pipe).run(run);
+          await new TestFixture(pipe).run(run);
         });
       }
     });

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { inspect } from 'node:util';
-import { Bell, NoticesError, sleep, type ErrorCode } from '../pipe/index.js';
+import { Condition, NoticesError, sleep, type ErrorCode } from '../pipe/index.js';
 
 /** Only a failing test waits this long, so it can be generous to a loaded machine. */
 export const PATIENCE_MS = 12_000;
@@ -8,11 +8,11 @@ export const PATIENCE_MS = 12_000;
 /** Records what happens, and lets a test wait for it. */
 export class Log<T = unknown> {
   readonly items: T[] = [];
-  readonly #bell = new Bell();
+  readonly #bell = new Condition();
 
   readonly add = (item: T): void => {
     this.items.push(item);
-    this.#bell.ring();
+    this.#bell.notify();
   };
 
   /** A subscriber that records each payload, or the error in its place. */
@@ -68,7 +68,7 @@ export async function failure(call: Promise<unknown>, code: ErrorCode): Promise<
   return error;
 }
 
-export const aborted = (signal: AbortSignal): Promise<void> => new Bell().wait(Infinity, signal);
+export const aborted = (signal: AbortSignal): Promise<void> => new Condition().wait(Infinity, signal);
 
 export const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 

@@ -1,41 +1,41 @@
-import type { Receiver } from '../calls/call.js';
+import type { ResultSink } from '../runtime/reporting-promise.js';
 import { shortError, storedError } from '../message/errors.js';
-import { after, leaseLost, NoticesError, reasonOf, type Delivery, type Verdict } from '../pipe/index.js';
-import type { Holder } from './holder.js';
+import { after, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
+import type { LeaseManager } from './lease-manager.js';
 import { LeasedMessage } from './message.js';
-import { attemptOf } from './retry.js';
-import type { Run } from './runs.js';
+import { attemptOf } from './retry-policy.js';
+import type { Execution } from './executions.js';
 
-/** One delivery while this process holds it. It gets one verdict, and whoever asks hears how that went. */
-export class Lease implements Receiver {
+/** One delivery while this process holds it. It gets one disposition, and whoever asks hears how that went. */
+export class Lease implements ResultSink {
   place = -1;
   payload: unknown;
   /** Set once user code has the message. */
-  run: Run | undefined;
+  execution: Execution | undefined;
   leaseMs: number;
   /** Until when `extend` promised to keep it. */
   extendedTo = 0;
   /** `lost` covers all that ends the lease without its holder's word: a timeout, closing, another holder. */
   state: 'held' | 'settling' | 'settled' | 'lost' = 'held';
-  /** Whether its verdict has left for the broker, after which it is not renewed. */
-  judged = false;
+  /** Whether its disposition has left for the broker, after which it is not renewed. */
+  sent = false;
 
-  readonly holder: Holder;
+  readonly manager: LeaseManager;
   readonly delivery: Delivery;
   readonly takenAt: number;
   #message: LeasedMessage | undefined;
-  #askers: Receiver[] | undefined;
+  #callers: ResultSink[] | undefined;
   #announce: (() => void) | undefined;
   #controller: AbortController | undefined;
   #abortReason: NoticesError | undefined;
   #failure: NoticesError | undefined;
   #overdue: { error: NoticesError; cancel: (() => void) | undefined } | undefined;
 
-  constructor(holder: Holder, delivery: Delivery, takenAt: number) {
-    this.holder = holder;
+  constructor(manager: LeaseManager, delivery: Delivery, takenAt: number) {
+    this.manager = manager;
     this.delivery = delivery;
     this.takenAt = takenAt;
-    this.leaseMs = holder.leaseMs;
+    this.leaseMs = manager.leaseMs;
   }
 
   get message(): LeasedMessage {
@@ -53,17 +53,17 @@ export class Lease implements Receiver {
     this.#controller?.abort(this.#abortReason);
   }
 
-  ack(asker?: Receiver): void {
-    this.#settle({ kind: 'ack', delivery: this.delivery }, asker);
+  ack(caller?: ResultSink): void {
+    this.#settle({ kind: 'ack', delivery: this.delivery }, caller);
   }
 
-  retry(delayMs: number, asker?: Receiver): void {
-    this.#settle({ kind: 'retry', delivery: this.delivery, delayMs, error: this.delivery.lastError }, asker);
+  retry(delayMs: number, caller?: ResultSink): void {
+    this.#settle({ kind: 'retry', delivery: this.delivery, delayMs, error: this.delivery.lastError }, caller);
   }
 
-  bury(error: Error, asker?: Receiver, attempt = attemptOf(this.delivery)): void {
-    if (this.state === 'held') this.#settle(this.#burial(error, attempt), asker);
-    else this.#answerLate(asker);
+  deadLetter(error: Error, caller?: ResultSink, attempt = attemptOf(this.delivery)): void {
+    if (this.state === 'held') this.#settle(this.#toDeadLetter(error, attempt), caller);
+    else this.#answerLate(caller);
   }
 
   /** Ends a failed attempt by the retry policy. */
@@ -71,10 +71,10 @@ export class Lease implements Receiver {
     if (this.state === 'held') this.#settle(this.#afterFailure(error), undefined);
   }
 
-  /** A send that its acknowledgement waited for has failed. Returns the verdict to send in its place. */
-  refuseAck(error: NoticesError, blamed: boolean): Verdict {
+  /** A send that its acknowledgement waited for has failed. Returns the disposition to send in its place. */
+  refuseAck(error: NoticesError, blamed: boolean): Disposition {
     this.#failure = error;
-    for (const asker of this.#askers?.splice(0) ?? []) asker.fail(error);
+    for (const caller of this.#callers?.splice(0) ?? []) caller.fail(error);
     return blamed ? this.#afterFailure(error) : { kind: 'release', delivery: this.delivery };
   }
 
@@ -85,7 +85,7 @@ export class Lease implements Receiver {
     this.state = 'lost';
   }
 
-  /** Its queue was deleted. Any later verdict could bring it back as a copy, and with none a broker that pushes would wait. */
+  /** Its queue was deleted. Any later disposition could bring it back as a copy, and with none a broker that pushes would wait. */
   drop(reason: NoticesError): void {
     if (this.#overdue) this.state = 'held';
     this.#overdue = undefined;
@@ -106,7 +106,7 @@ export class Lease implements Receiver {
     this.abort(error);
   }
 
-  /** Whether it timed out, and its verdict waits for the handler to end. */
+  /** Whether it timed out, and its disposition waits for the handler to end. */
   get holdsKey(): boolean {
     return this.#overdue !== undefined;
   }
@@ -121,18 +121,18 @@ export class Lease implements Receiver {
     this.state = 'lost';
   }
 
-  /** Buries it if its time to live is over. */
+  /** Makes it a dead letter if its time to live is over. */
   expire(): boolean {
     const { expiresAt, createdAt, lastError } = this.delivery;
     if (expiresAt === undefined) return false;
-    const { clock, link } = this.holder.context;
+    const { clock, broker } = this.manager.runtime;
     const now = clock.now();
     if (now < expiresAt) return false;
     let text = `The message expired (ttlMs) ${now - expiresAt} ms before it could be handled.`;
     if (lastError) text += ` Its last attempt failed: ${lastError.message}`;
-    else if (!clock.known && !link.traits!.inProcess)
+    else if (!clock.known && !broker.traits!.inProcess)
       text += ` If it did not wait ${now - createdAt} ms, the cause is clock skew: its sender's clock is behind this machine's.`;
-    this.bury(new NoticesError('TIMED_OUT', text, { cause: lastError }));
+    this.deadLetter(new NoticesError('TIMED_OUT', text, { cause: lastError }));
     return true;
   }
 
@@ -140,18 +140,18 @@ export class Lease implements Receiver {
   lose(error: NoticesError): void {
     if (this.state !== 'held') return;
     this.state = 'lost';
-    this.holder.forget(this);
-    if (!this.run) return;
-    this.run.verdictSent();
-    this.run.settled();
-    this.holder.context.events.report(error);
+    this.manager.forget(this);
+    if (!this.execution) return;
+    this.execution.dispositionSent();
+    this.execution.settled();
+    this.manager.runtime.events.report(error);
     this.abort(error);
   }
 
   succeed(): void {
     if (this.state === 'settling') this.state = 'settled';
-    this.holder.forget(this);
-    if (this.#askers) for (const asker of this.#askers) asker.succeed(undefined);
+    this.manager.forget(this);
+    if (this.#callers) for (const caller of this.#callers) caller.succeed(undefined);
     this.#announce?.();
   }
 
@@ -160,49 +160,49 @@ export class Lease implements Receiver {
     const matters = this.state === 'settling';
     if (matters) this.state = 'settled';
     this.#failure = error;
-    this.holder.forget(this);
+    this.manager.forget(this);
     if (error.code === 'LEASE_LOST') this.abort(error);
-    else if (error.code === 'UNAVAILABLE' && matters) this.holder.giveUp(this.delivery);
-    if (this.#askers?.length) for (const asker of this.#askers) asker.fail(error);
-    else if (matters) this.holder.context.events.report(error);
+    else if (error.code === 'UNAVAILABLE' && matters) this.manager.giveUp(this.delivery);
+    if (this.#callers?.length) for (const caller of this.#callers) caller.fail(error);
+    else if (matters) this.manager.runtime.events.report(error);
   }
 
-  #burial(error: Error, attempt: number): Verdict {
-    const { events, clock } = this.holder.context;
+  #toDeadLetter(error: Error, attempt: number): Disposition {
+    const { events, clock } = this.manager.runtime;
     this.#announce = () => events.dead({ message: this.message, error });
-    return { kind: 'bury', delivery: this.delivery, obituary: { attempt, diedAt: clock.now(), error: storedError(error) } };
+    return { kind: 'deadLetter', delivery: this.delivery, failure: { attempt, diedAt: clock.now(), error: storedError(error) } };
   }
 
-  #afterFailure(error: Error): Verdict {
-    const { delivery, holder } = this;
-    const { events, clock } = holder.context;
+  #afterFailure(error: Error): Disposition {
+    const { delivery, manager } = this;
+    const { events, clock } = manager.runtime;
     const attempt = attemptOf(delivery);
-    const delayMs = holder.policy.delayMs(attempt, error, events.report);
-    if (delayMs === undefined) return this.#burial(error, attempt);
+    const delayMs = manager.policy.delayMs(attempt, error, events.report);
+    if (delayMs === undefined) return this.#toDeadLetter(error, attempt);
     const { expiresAt = Infinity } = delivery;
     if (clock.now() + delayMs >= expiresAt) {
       const text = `The message expires (ttlMs) before its next attempt. Its last attempt failed: ${reasonOf(error)}`;
-      return this.#burial(new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
+      return this.#toDeadLetter(new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
     }
     this.#announce = () => events.emit('retry', { message: this.message, error, delayMs });
     return { kind: 'retry', delivery, delayMs, error: expiresAt === Infinity ? undefined : shortError(error) };
   }
 
-  #settle(verdict: Verdict, asker: Receiver | undefined): void {
-    if (this.state !== 'held') return this.#answerLate(asker);
-    if (asker) this.#askers = [asker];
+  #settle(disposition: Disposition, caller: ResultSink | undefined): void {
+    if (this.state !== 'held') return this.#answerLate(caller);
+    if (caller) this.#callers = [caller];
     this.state = 'settling';
-    this.holder.judge(this, verdict, asker !== undefined);
-    this.run?.settled();
+    this.manager.submit(this, disposition, caller !== undefined);
+    this.execution?.settled();
   }
 
-  /** For a caller who comes after the verdict was given, or the lease was lost. */
-  #answerLate(asker: Receiver | undefined): void {
+  /** For a caller who comes after the disposition was given, or the lease was lost. */
+  #answerLate(caller: ResultSink | undefined): void {
     this.freeKey();
-    if (!asker) return;
-    if (this.state === 'lost') asker.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.holder.queue));
-    else if (this.#failure) asker.fail(this.#failure);
-    else if (this.state === 'settled') asker.succeed(undefined);
-    else (this.#askers ??= []).push(asker);
+    if (!caller) return;
+    if (this.state === 'lost') caller.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.manager.queue));
+    else if (this.#failure) caller.fail(this.#failure);
+    else if (this.state === 'settled') caller.succeed(undefined);
+    else (this.#callers ??= []).push(caller);
   }
 }

@@ -1,16 +1,16 @@
 import type { Message } from '../api/messages.js';
-import { Call, oneShot } from '../calls/call.js';
+import { ReportingPromise, promiseOrCallback } from '../runtime/reporting-promise.js';
 import { MessageView } from '../message/stored.js';
 import { checkOptions, duration, leaseLost, positiveDuration } from '../pipe/index.js';
 import type { Lease } from './lease.js';
-import { attemptOf, toError } from './retry.js';
+import { attemptOf, toError } from './retry-policy.js';
 
 /** What a handler, or the caller of `dequeue`, sees of a lease. */
 export class LeasedMessage extends MessageView implements Message {
   readonly #lease: Lease;
 
   constructor(lease: Lease) {
-    super(lease.holder.queue, lease.delivery, attemptOf(lease.delivery), lease.holder.context.codec);
+    super(lease.manager.queue, lease.delivery, attemptOf(lease.delivery), lease.manager.runtime.codec);
     this.#lease = lease;
   }
 
@@ -44,7 +44,7 @@ export class LeasedMessage extends MessageView implements Message {
   }
 
   reject(...args: unknown[]): Promise<void> {
-    return this.#ask(0, args, (call, reason: unknown) => this.#lease.bury(toError(reason ?? 'Rejected by its handler.'), call));
+    return this.#ask(0, args, (call, reason: unknown) => this.#lease.deadLetter(toError(reason ?? 'Rejected by its handler.'), call));
   }
 
   extend(...args: unknown[]): Promise<void> {
@@ -52,15 +52,15 @@ export class LeasedMessage extends MessageView implements Message {
       positiveDuration(ms, 'The time to extend by');
       const lease = this.#lease;
       if (lease.state === 'lost') throw leaseLost(this.queue);
-      if (lease.state === 'held') lease.holder.extend(lease, Math.ceil(ms), call);
+      if (lease.state === 'held') lease.manager.extend(lease, Math.ceil(ms), call);
       else call.succeed(undefined);
     });
   }
 
-  #ask(required: number, args: unknown[], action: (call: Call<string | undefined>, argument: never) => void): Promise<void> {
-    const { report } = this.#lease.holder.context.events;
-    return oneShot(report, required, args, (argument) => {
-      const call = new Call<string | undefined>(report);
+  #ask(required: number, args: unknown[], action: (call: ReportingPromise<string | undefined>, argument: never) => void): Promise<void> {
+    const { report } = this.#lease.manager.runtime.events;
+    return promiseOrCallback(report, required, args, (argument) => {
+      const call = new ReportingPromise<string | undefined>(report);
       action(call, argument);
       return call;
     }) as Promise<void>;

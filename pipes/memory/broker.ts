@@ -1,4 +1,4 @@
-import { Bell, breathe, Deque, monotonicMs, Pacer, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
+import { Condition, yieldToLoop, Deque, monotonicMs, TimeSlicer, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
 import { MemoryQueue } from './queue.js';
 
 /** One namespace. */
@@ -8,9 +8,9 @@ export class Space {
   readonly bindings = new Map<string, Set<string>>();
   readonly routes = new PatternIndex<string>();
   readonly listeners = new Set<Host>();
-  readonly #changed: Bell;
+  readonly #changed: Condition;
 
-  constructor(changed: Bell) {
+  constructor(changed: Condition) {
     this.#changed = changed;
   }
 
@@ -50,9 +50,9 @@ export class Broker {
   readonly spaces = new Map<string, Space>();
   readonly hosts = new Set<Host>();
   /** Rings when a queue may have emptied. */
-  readonly #changed = new Bell();
+  readonly #changed = new Condition();
   readonly #undelivered = new Deque<[Space, Broadcast[]]>();
-  readonly #pacer = new Pacer();
+  readonly #slicer = new TimeSlicer();
 
   space(namespace = ''): Space {
     if (!this.spaces.has(namespace)) this.spaces.set(namespace, new Space(this.#changed));
@@ -75,11 +75,11 @@ export class Broker {
 
   /** Answers a call that has already taken effect, now and then by way of the event loop. */
   answer<T>(result: T, weight = 1): Promise<T> {
-    const pause = this.#pacer.step(monotonicMs(), weight);
+    const pause = this.#slicer.step(monotonicMs(), weight);
     return pause ? pause.then(() => result) : Promise.resolve(result);
   }
 
-  /** Instances stay attached, and their verdicts on what they hold do nothing. */
+  /** Instances stay attached, and their dispositions on what they hold do nothing. */
   reset(): void {
     for (const space of this.spaces.values()) {
       for (const [name, queue] of space.queues) {
@@ -93,8 +93,8 @@ export class Broker {
   async idle(): Promise<void> {
     const busy = (): boolean => [...this.spaces.values()].some((space) => [...space.queues.values()].some((queue) => queue.busy()));
     for (;;) {
-      // A turn of the event loop lets sends and verdicts that were just made arrive.
-      await breathe();
+      // A turn of the event loop lets sends and dispositions that were just made arrive.
+      await yieldToLoop();
       const pending = [...this.hosts].map((host) => host.pending()).filter((work) => work !== undefined);
       if (pending.length > 0) await Promise.all(pending);
       else if (busy()) await this.#changed.wait();

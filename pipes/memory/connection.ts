@@ -2,7 +2,7 @@ import { newId, queueFull, unrouted } from '../../lib/pipe/index.js';
 import type {
   Binding,
   Broadcast,
-  Buried,
+  DeadLetterRecord,
   Connection,
   ConsumeOptions,
   Consumer,
@@ -87,7 +87,7 @@ export class MemoryConnection implements Connection {
     });
   }
 
-  deadLetters(name: string, page: Page): Promise<Buried[]> {
+  deadLetters(name: string, page: Page): Promise<DeadLetterRecord[]> {
     return this.#with(name, (queue) =>
       pageOf(queue.dead.values(), page).map(({ entry, obituary }) => Object.assign(storedOf(queue, entry), structuredClone(obituary))),
     );

@@ -6,7 +6,7 @@ import {
   type Delivery,
   type Outcome,
   type Stored,
-  type Verdict,
+  type Disposition,
 } from '../../lib/pipe/index.js';
 import type { Broker, Space } from './broker.js';
 import { clockMs } from './clock.js';
@@ -15,7 +15,7 @@ import type { Entry, MemoryQueue } from './queue.js';
 interface Held extends Delivery {
   entry: Entry;
   takenAt: number;
-  /** Its queue was flushed, so any verdict is moot. */
+  /** Its queue was flushed, so any disposition is moot. */
   deleted: boolean;
 }
 
@@ -80,25 +80,25 @@ export class MemoryConsumer implements Consumer<Held> {
     return this.#broker.answer(taken, taken.length + 1);
   }
 
-  settle(verdicts: readonly Verdict<Held>[]): Promise<Outcome[]> {
+  settle(dispositions: readonly Disposition<Held>[]): Promise<Outcome[]> {
     const queue = this.#queue;
     const outcomes: Outcome[] = [];
-    verdicts.forEach((verdict, index) => {
-      const { delivery } = verdict;
+    dispositions.forEach((disposition, index) => {
+      const { delivery } = disposition;
       const { entry } = delivery;
       if (delivery.deleted) return;
-      if (!(verdict.kind === 'renew' ? this.held.has(delivery) : this.held.delete(delivery)))
+      if (!(disposition.kind === 'renew' ? this.held.has(delivery) : this.held.delete(delivery)))
         outcomes.push({ index, error: leaseLost(this.#name) });
-      else if (verdict.kind === 'ack') queue.finish(entry);
-      else if (verdict.kind === 'release') queue.putBack(entry);
-      else if (verdict.kind === 'bury') queue.bury(entry, verdict.obituary);
-      else if (verdict.kind === 'renew') this.#lease(monotonicMs(), verdict.leaseMs);
-      else queue.retry(entry, verdict.delayMs, verdict.error);
+      else if (disposition.kind === 'ack') queue.finish(entry);
+      else if (disposition.kind === 'release') queue.putBack(entry);
+      else if (disposition.kind === 'deadLetter') queue.bury(entry, disposition.failure);
+      else if (disposition.kind === 'renew') this.#lease(monotonicMs(), disposition.leaseMs);
+      else queue.retry(entry, disposition.delayMs, disposition.error);
     });
     // Others that wait have a timer on this lease, which would keep the process alive.
     if (this.held.size === 0 && queue.consumers.size > 1) queue.wake();
     queue.changed();
-    return this.#broker.answer(outcomes, verdicts.length);
+    return this.#broker.answer(outcomes, dispositions.length);
   }
 
   async close(): Promise<void> {
@@ -125,7 +125,7 @@ export class MemoryConsumer implements Consumer<Held> {
     return lapsed.length;
   }
 
-  /** Drops all that it holds: its verdicts then do nothing (`deleted`), or fail (`lost`). */
+  /** Drops all that it holds: its dispositions then do nothing (`deleted`), or fail (`lost`). */
   disown(fate: 'deleted' | 'lost'): void {
     for (const delivery of this.held) delivery.deleted = fate === 'deleted';
     this.held.clear();

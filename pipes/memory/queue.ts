@@ -1,5 +1,5 @@
-import { Bell, Deque, newId } from '../../lib/pipe/index.js';
-import type { Envelope, Obituary, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
+import { Condition, Deque, newId } from '../../lib/pipe/index.js';
+import type { Envelope, FailureInfo, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
 import { clockMs } from './clock.js';
 import type { MemoryConsumer } from './consumer.js';
 import { Heap } from './heap.js';
@@ -35,23 +35,23 @@ export class MemoryQueue {
   delayed = new Heap<Entry>();
   /** For each key with a message under way, those behind it. */
   readonly lines = new Map<string, Deque<Entry> | undefined>();
-  readonly dead = new Map<string, { entry: Entry; obituary: Obituary }>();
+  readonly dead = new Map<string, { entry: Entry; obituary: FailureInfo }>();
   /** By de-duplication id. */
   readonly seen = new Map<string, { id: string; until: number }>();
   readonly consumers = new Set<MemoryConsumer>();
   /** Rings when a consumer may find something new. */
-  readonly arrived = new Bell();
+  readonly arrived = new Condition();
   settings: QueueSettings = {};
   /** The active exclusive consumer. */
   owner: MemoryConsumer | undefined;
   listed = false;
 
-  readonly #changed: Bell;
+  readonly #changed: Condition;
   #lined = 0;
   #serials = 0;
   #sweepAt = 1024;
 
-  constructor(changed: Bell) {
+  constructor(changed: Condition) {
     this.#changed = changed;
   }
 
@@ -119,7 +119,7 @@ export class MemoryQueue {
     this.offer(next);
   }
 
-  bury(entry: Entry, obituary: Obituary): void {
+  bury(entry: Entry, obituary: FailureInfo): void {
     if (this.dead.has(entry.id)) entry.id = newId();
     this.dead.set(entry.id, { entry, obituary });
     this.finish(entry);
@@ -167,12 +167,12 @@ export class MemoryQueue {
   }
 
   wake(): void {
-    if (this.arrived.waiting > 0) this.arrived.ring();
+    if (this.arrived.waiting > 0) this.arrived.notify();
   }
 
   /** For `idle`, which need not look before a queue has emptied. */
   changed(): void {
-    if (this.#changed.waiting > 0 && this.waiting.length === 0) this.#changed.ring();
+    if (this.#changed.waiting > 0 && this.waiting.length === 0) this.#changed.notify();
   }
 
   flush(): void {

@@ -13,7 +13,7 @@ import {
   text,
   wholeNumber,
 } from '../../lib/pipe/index.js';
-import type { Check, Envelope, Headers, Obituary, QueueSettings, StoredError } from '../../lib/pipe/index.js';
+import type { Check, Envelope, Headers, FailureInfo, QueueSettings, StoredError } from '../../lib/pipe/index.js';
 import { pattern, queueName } from '../../lib/pipe/names.js';
 import type { Broker } from './broker.js';
 import { clockOffsetMs } from './clock.js';
@@ -48,7 +48,7 @@ interface QueueState {
   bindings: string[];
   /** In the order they will run. */
   messages: MessageState[];
-  dead: { message: MessageState; obituary: Obituary }[];
+  dead: { message: MessageState; obituary: FailureInfo }[];
   seen: { dedupeId: string; id: string; until: number }[];
 }
 
@@ -181,7 +181,7 @@ function entryFrom({
   return { ...entryOf(envelope, id, 0), ...progress };
 }
 
-function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { entries: Entry[]; dead: [Entry, Obituary][] })[] {
+function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { entries: Entry[]; dead: [Entry, FailureInfo][] })[] {
   if (isRecord(state) && typeof state.version === 'number' && state.version > VERSION) {
     throw new NoticesError(
       'UNSUPPORTED',

@@ -1,5 +1,5 @@
 import type { Message } from 'amqplib';
-import { NoticesError, type Buried, type Page, type Selection, type Stored } from '../../lib/pipe/index.js';
+import { NoticesError, type DeadLetterRecord, type Page, type Selection, type Stored } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { ifMissing } from './faults.js';
 import { Ledger, markOf, type Mark, type Read } from './ledger.js';
@@ -48,7 +48,7 @@ export class Browser {
     return seen?.map(({ stored }) => stored) ?? [];
   }
 
-  async deadLetters(name: string, page: Page): Promise<Buried[]> {
+  async deadLetters(name: string, page: Page): Promise<DeadLetterRecord[]> {
     const seen = await this.#open(name, this.#broker.topology.helper('dead', name), (tray, ledger) =>
       this.#page(tray, ledger, 'dead', page, true),
     );

@@ -96,7 +96,7 @@ export class RabbitMQConnection implements Connection {
     return this.#browser.peek(queue, page);
   }
 
-  deadLetters(queue: string, page: Page): Promise<Buried[]> {
+  deadLetters(queue: string, page: Page): Promise<DeadLetterRecord[]> {
     return this.#browser.deadLetters(queue, page);
   }
 

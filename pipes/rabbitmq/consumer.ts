@@ -1,6 +1,6 @@
 import { after, leaseLost } from '../../lib/pipe/index.js';
-import type { ConsumeOptions, Consumer, Delivery, NoticesError, Outcome, Verdict } from '../../lib/pipe/index.js';
-import { relay, type Relay } from '../../lib/pipe/relay.js';
+import type { ConsumeOptions, Consumer, Delivery, NoticesError, Outcome, Disposition } from '../../lib/pipe/index.js';
+import { copyThenAck, type CopySteps } from '../../lib/pipe/copy-then-ack.js';
 import type { Broker } from './broker.js';
 import { Extensions } from './extensions.js';
 import { Feed } from './feed.js';
@@ -16,12 +16,12 @@ import { deferralOf, limitAge } from './wire.js';
 // A message whose copy the broker refuses is handed back after this pause, so as not to make a busy loop.
 const REFUSED_PAUSE_MS = 1000;
 
-type Verdicts = readonly Verdict<Taken>[];
+type Dispositions = readonly Disposition<Taken>[];
 
 const hasDeadLetterExchange = ({ options }: Queue): boolean =>
   (options.deadLetterExchange ?? options.arguments?.['x-dead-letter-exchange']) !== undefined;
 
-/** Gives deliveries their attempt count, and carries out their verdicts. */
+/** Gives deliveries their attempt count, and carries out their dispositions. */
 export class RabbitMQConsumer implements Consumer<Taken> {
   readonly #broker: Broker;
   readonly #settings: Settings;
@@ -33,10 +33,10 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   readonly #copying = new WeakMap<Delivery, Promise<NoticesError | undefined>>();
   /** Deliveries whose copy was refused, under the undo of the timer that hands them back. */
   readonly #refused = new Map<() => void, Taken[]>();
-  readonly #relay: Relay<Taken> = {
-    needsCopy: ({ kind }) => kind === 'retry' || kind === 'bury',
-    copy: (verdicts) => this.#copy(verdicts),
-    finish: (verdicts) => this.#finish(verdicts),
+  readonly #copyThenAck: CopySteps<Taken> = {
+    needsCopy: ({ kind }) => kind === 'retry' || kind === 'deadLetter',
+    copy: (dispositions) => this.#copy(dispositions),
+    finish: (dispositions) => this.#finish(dispositions),
   };
 
   constructor(broker: Broker, settings: Settings, link: Link, name: string, options: ConsumeOptions) {
@@ -67,8 +67,8 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     }
   }
 
-  settle(verdicts: Verdicts): Promise<readonly Outcome[]> {
-    return relay(verdicts, this.#relay);
+  settle(dispositions: Dispositions): Promise<readonly Outcome[]> {
+    return copyThenAck(dispositions, this.#copyThenAck);
   }
 
   resize(capacity: number): Promise<void> {
@@ -101,7 +101,7 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     return taken.filter(({ tray, message }) => tray.holds(message));
   }
 
-  async #copy(verdicts: Verdicts): Promise<Failure[]> {
+  async #copy(dispositions: Dispositions): Promise<Failure[]> {
     const { publisher, topology } = this.#broker;
     const isOurs = (delivery: Taken): boolean => delivery.tray.holds(delivery.message) || this.#extensions.covers(delivery);
     const fresh = verdicts.filter(({ delivery }) => isOurs(delivery) && !this.#copying.has(delivery));
@@ -130,12 +130,12 @@ export class RabbitMQConsumer implements Consumer<Taken> {
         ),
     );
 
-    const copies = verdicts.map(({ delivery }) => this.#copying.get(delivery) ?? Promise.resolve(leaseLost(this.#name)));
+    const copies = dispositions.map(({ delivery }) => this.#copying.get(delivery) ?? Promise.resolve(leaseLost(this.#name)));
     const errors = await publisher.unlessBlocked(Promise.all(copies));
     const failures = errors.flatMap((error, index) => (error ? [{ index, error }] : []));
-    for (const { index } of failures) this.#copying.delete(verdicts[index]!.delivery);
+    for (const { index } of failures) this.#copying.delete(dispositions[index]!.delivery);
     const refused = failures.filter(({ error }) => error.code !== 'UNAVAILABLE' && error.code !== 'LEASE_LOST');
-    if (refused.length > 0) this.#releaseLater(refused.map(({ index }) => verdicts[index]!.delivery));
+    if (refused.length > 0) this.#releaseLater(refused.map(({ index }) => dispositions[index]!.delivery));
     return failures;
   }
 
@@ -170,10 +170,10 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     const acks: Taken[] = [];
     const releases: Taken[] = [];
     const rejects: Taken[] = [];
-    const held = verdicts.map(({ kind, delivery }) => {
+    const held = dispositions.map(({ kind, delivery }) => {
       if (!delivery.tray.holds(delivery.message)) return false;
       // A delivery is ours for as long as its channel lives, so a renewal has nothing to send.
-      if (kind === 'bury' && hasDeadLetterExchange(this.#intake.queue)) rejects.push(delivery);
+      if (kind === 'deadLetter' && hasDeadLetterExchange(this.#intake.queue)) rejects.push(delivery);
       else if (kind !== 'renew') (kind === 'release' ? releases : acks).push(delivery);
       return true;
     });
@@ -181,7 +181,7 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     const [unacked, unrejected, unreleased] = await Promise.all([intake.ack(acks), intake.ack(rejects, true), intake.release(releases)]);
     unacked.push(...unrejected);
     const failures: Failure[] = [];
-    verdicts.forEach(({ kind, delivery }, index) => {
+    dispositions.forEach(({ kind, delivery }, index) => {
       const done = held[index] && (kind === 'renew' || !(kind === 'release' ? unreleased : unacked).includes(delivery.tray));
       if (!done) failures.push({ index, error: failures[0]?.error ?? leaseLost(this.#name) });
     });

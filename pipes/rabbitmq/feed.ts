@@ -21,7 +21,7 @@ export class Feed implements Source {
   readonly #broker: Broker;
   readonly #intake: Intake;
   readonly #exclusive: boolean;
-  readonly #changed = new Bell();
+  readonly #changed = new Condition();
   #inbox = new Deque<Taken>();
   #tray: Tray | undefined;
   #flow: Flow | undefined;
@@ -40,10 +40,10 @@ export class Feed implements Source {
     this.#exclusive = exclusive;
     intake.keep = (taken): void => {
       for (const each of taken.toReversed()) this.#inbox.unshift(each);
-      this.#changed.ring();
+      this.#changed.notify();
     };
     intake.onChange = (): void => {
-      if (!this.#flow || !this.#tray?.open) this.#changed.ring();
+      if (!this.#flow || !this.#tray?.open) this.#changed.notify();
     };
   }
 
@@ -76,7 +76,7 @@ export class Feed implements Source {
 
   async resize(capacity: number): Promise<void> {
     this.#capacity = Math.min(capacity, MOST_PREFETCH);
-    this.#changed.ring();
+    this.#changed.notify();
     if (this.#capacity <= 1 || !this.#flow || this.#misfits(this.#flow)) await this.#adjust();
   }
 
@@ -120,7 +120,7 @@ export class Feed implements Source {
     );
     if (tray !== this.#tray) return;
     this.#flow = flow;
-    this.#changed.ring();
+    this.#changed.notify();
     if (!this.#adjusting && this.#misfits(flow)) void this.#adjust();
   }
 
@@ -141,7 +141,7 @@ export class Feed implements Source {
         // The next take starts afresh.
         await tray.close();
       }
-      this.#changed.ring();
+      this.#changed.notify();
     });
   }
 
@@ -162,7 +162,7 @@ export class Feed implements Source {
     this.#ringing = true;
     void Promise.resolve().then(() => {
       this.#ringing = false;
-      this.#changed.ring();
+      this.#changed.notify();
       this.#watch();
     });
   }

@@ -36,7 +36,7 @@ export class Link {
   error: NoticesError | undefined;
   /** The broker's reason, during an alarm. */
   blocked: string | undefined;
-  readonly changed = new Bell();
+  readonly changed = new Condition();
 
   readonly #config: Config;
   readonly #heartbeat: number;
@@ -236,7 +236,7 @@ export class Link {
   }
 
   #announce(): void {
-    this.changed.ring();
+    this.changed.notify();
     if (!this.#closing.signal.aborted) this.#onChange();
   }
 }

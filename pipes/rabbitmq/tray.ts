@@ -1,5 +1,5 @@
 import type { Channel, Message, Options } from 'amqplib';
-import { Bell, NoticesError } from '../../lib/pipe/index.js';
+import { Condition, NoticesError } from '../../lib/pipe/index.js';
 import { fault } from './faults.js';
 import { ignore, type Link } from './link.js';
 import { realNow, realWait } from './time.js';
@@ -42,7 +42,7 @@ export class Tray {
    */
   guarded = false;
   /** Rings for each delivery, and on closing. */
-  readonly changed = new Bell();
+  readonly changed = new Condition();
   readonly #channel: Channel;
   readonly #queue: string;
   /** By delivery tag, oldest first. */
@@ -66,7 +66,7 @@ export class Tray {
     channel.on('close', () => {
       this.open = false;
       this.#held.clear();
-      this.changed.ring();
+      this.changed.notify();
       onClose(this);
     });
   }
@@ -100,7 +100,7 @@ export class Tray {
       if (!message) return this.#cancelled();
       this.#hold(message, flow);
       receive(message, flow);
-      this.changed.ring();
+      this.changed.notify();
     };
     // Requested together, so that no other prefetch count comes between.
     const channel = this.#channel;

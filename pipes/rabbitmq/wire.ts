@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Message, MessageProperties, Options } from 'amqplib';
 import { isRecord, newId } from '../../lib/pipe/index.js';
-import type { Content, Headers, Obituary, Outgoing, Stored, StoredError } from '../../lib/pipe/index.js';
+import type { Content, Headers, FailureInfo, Outgoing, Stored, StoredError } from '../../lib/pipe/index.js';
 import type { PublishOptions } from './options.js';
 
 export type Table = Record<string, unknown>;
@@ -191,7 +191,7 @@ export function fingerprint({ properties, content }: Message): string {
   return (properties.headers?.[STAMP] === undefined ? hash.update(content) : hash).digest('base64').slice(0, 12);
 }
 
-export function obituaryOf({ properties }: Message, stored: Stored): Obituary {
+export function obituaryOf({ properties }: Message, stored: Stored): FailureInfo {
   const death = Object(properties.headers?.[DEATH]) as Table;
   return {
     attempt: numberOr(death.attempt, 1),

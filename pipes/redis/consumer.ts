@@ -1,13 +1,13 @@
 import {
   after,
-  Bell,
+  Condition,
   leaseLost,
   newId,
   type ConsumeOptions,
   type Consumer,
   type NoticesError,
   type Outcome,
-  type Verdict,
+  type Disposition,
 } from '../../lib/pipe/index.js';
 import type { Catalog } from './catalog.js';
 import type { Commands } from './commands.js';
@@ -39,7 +39,7 @@ export class RedisConsumer implements Consumer<Taken> {
   readonly #slot: Slot;
   readonly #options: ConsumeOptions;
   readonly #owner: string;
-  readonly #woken = new Bell();
+  readonly #woken = new Condition();
   /** Takes that may have happened unseen. The next call gives their messages back. */
   readonly #doubtful: string[] = [];
   /** Our takes that had lapsed when we next took. Each is abandoned unless lib soon shows that it still holds it. */
@@ -63,7 +63,7 @@ export class RedisConsumer implements Consumer<Taken> {
   readonly wake = (): void => {
     this.#wakes++;
     this.#emptyUntil = 0;
-    this.#woken.ring();
+    this.#woken.notify();
   };
 
   async take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]> {
@@ -80,10 +80,10 @@ export class RedisConsumer implements Consumer<Taken> {
     }
   }
 
-  async settle(verdicts: readonly Verdict<Taken>[], serial: number): Promise<Outcome[]> {
+  async settle(dispositions: readonly Disposition<Taken>[], serial: number): Promise<Outcome[]> {
     const { commands } = this.#parts;
-    if (this.#spared.size > 0) for (const { delivery } of verdicts) this.#stopWatching(delivery.take);
-    const { steps, splits } = stepsFor(verdicts, this.#options.leaseMs);
+    if (this.#spared.size > 0) for (const { delivery } of dispositions) this.#stopWatching(delivery.take);
+    const { steps, splits } = stepsFor(dispositions, this.#options.leaseMs);
     const reply = await commands.run<string>(SETTLE, this.#slot, [
       this.#name,
       serial,
@@ -93,7 +93,7 @@ export class RedisConsumer implements Consumer<Taken> {
     ]);
     const lost = reply === '' ? undefined : new Set(reply.split(' '));
     const error = lost && leaseLost(this.#queue);
-    const outcomes = error ? verdicts.flatMap(({ delivery }, index) => (lost.has(delivery.take) ? { index, error } : [])) : [];
+    const outcomes = error ? dispositions.flatMap(({ delivery }, index) => (lost.has(delivery.take) ? { index, error } : [])) : [];
     for (const delivery of splits) Object.assign(delivery, { take: `${delivery.take}/${delivery.position}`, position: 0 });
     return outcomes;
   }

@@ -1,4 +1,4 @@
-import type { Buried, Obituary, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
+import type { DeadLetterRecord, FailureInfo, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
 import type { Catalog } from './catalog.js';
 import type { Argument, Commands } from './commands.js';
 import { CLEAR_DEAD, DEAD_LETTERS, DELETE, FLUSH, PEEK, REQUEUE_EXPIRED, STATS } from './scripts/managing.js';
@@ -8,9 +8,9 @@ import { Entry, textOrBytes } from './wire.js';
 const IDS_PER_CALL = 200;
 
 /** A letter is "1|key", a newline and the entry. */
-function readLetter([id, letter, obituary]: [Buffer, Buffer, Buffer]): Buried {
+function readLetter([id, letter, obituary]: [Buffer, Buffer, Buffer]): DeadLetterRecord {
   const entry = new Entry(textOrBytes(letter.subarray(letter.indexOf('\n') + 1)));
-  return Object.assign(entry, JSON.parse(obituary.toString()) as Obituary, { id: id.toString() });
+  return Object.assign(entry, JSON.parse(obituary.toString()) as FailureInfo, { id: id.toString() });
 }
 
 /** The calls about a queue as a whole. */
@@ -34,7 +34,7 @@ export class Inspector {
     return entries.map((raw) => new Entry(textOrBytes(raw), ttlMs));
   }
 
-  async deadLetters(queue: string, { offset, limit }: Page): Promise<Buried[]> {
+  async deadLetters(queue: string, { offset, limit }: Page): Promise<DeadLetterRecord[]> {
     return (await this.#run<[Buffer, Buffer, Buffer][]>(DEAD_LETTERS, queue, [offset, limit], true)).map(readLetter);
   }
 

@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import { after, Bell, retryDelayMs, type NoticesError } from '../../lib/pipe/index.js';
+import { after, Condition, retryDelayMs, type NoticesError } from '../../lib/pipe/index.js';
 import type { Dialer } from './dialer.js';
 import { tearDown } from './errands.js';
 import { watchSilence } from './heartbeat.js';
@@ -25,7 +25,7 @@ export class Line<C extends Client> {
   client: C | undefined;
   /** Set while it is down, after the first attempt. */
   error: NoticesError | undefined;
-  readonly changed = new Bell();
+  readonly changed = new Condition();
 
   readonly #dialer: Dialer;
   readonly #owner: LineOwner<C>;
@@ -66,7 +66,7 @@ export class Line<C extends Client> {
     this.error = client ? undefined : this.#dialer.down(reason ?? 'the connection closed', !this.client);
     this.client = client;
     this.#owner.changed();
-    this.changed.ring();
+    this.changed.notify();
   }
 
   #reset(): void {

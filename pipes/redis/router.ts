@@ -1,4 +1,4 @@
-import { Bell, monotonicMs, NoticesError, PatternIndex, type Binding, type Host } from '../../lib/pipe/index.js';
+import { Condition, monotonicMs, NoticesError, PatternIndex, type Binding, type Host } from '../../lib/pipe/index.js';
 import type { Commands } from './commands.js';
 import { RESTORING_MS, type Declared } from './declared.js';
 import type { Names } from './names.js';
@@ -22,7 +22,7 @@ export class Router {
   readonly #declared: Declared;
   readonly #names: Names;
   readonly #host: Host;
-  readonly #closed = new Bell();
+  readonly #closed = new Condition();
   #count = 0;
   #history = NO_HISTORY;
   /** Until when other instances may still be reconnecting after an outage of ours. */
@@ -74,7 +74,7 @@ export class Router {
   }
 
   close(): void {
-    this.#closed.ring();
+    this.#closed.notify();
   }
 
   #waitFor(ms: number): void {

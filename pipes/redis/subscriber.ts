@@ -107,7 +107,7 @@ export class Subscriber {
 
   close(): void {
     this.#line?.close();
-    this.#line?.changed.ring();
+    this.#line?.changed.notify();
   }
 
   #open(): Line<Redis> {

@@ -1,4 +1,4 @@
-import type { Verdict } from '../../lib/pipe/index.js';
+import type { Disposition } from '../../lib/pipe/index.js';
 import { Entry, writeError } from './wire.js';
 
 /** An entry with its receipt: the take that holds it, and its place there. */
@@ -16,31 +16,31 @@ export class Taken extends Entry {
 type Step = [kind: string, take: string, position: number, argument: number | string, key?: string, id?: string, error?: string];
 
 /**
- * Verdicts as the script wants them: acknowledgements in runs, and one renewal for each take.
+ * Dispositions as the script wants them: acknowledgements in runs, and one renewal for each take.
  * `splits` are renewed for longer than `leaseMs`, and so leave their takes.
  */
-export function stepsFor(verdicts: readonly Verdict<Taken>[], leaseMs: number): { steps: Step[]; splits: Iterable<Taken> } {
+export function stepsFor(dispositions: readonly Disposition<Taken>[], leaseMs: number): { steps: Step[]; splits: Iterable<Taken> } {
   const steps: Step[] = [];
   const acks = new Map<string, number[]>();
   const renewals = new Map<string, number>();
   const splits = new Map<Taken, number>();
-  for (const verdict of verdicts) {
-    const { take, position, key, id } = verdict.delivery;
-    if (verdict.kind === 'ack') {
+  for (const disposition of dispositions) {
+    const { take, position, key, id } = disposition.delivery;
+    if (disposition.kind === 'ack') {
       if (key !== undefined) steps.push(['leave', take, position, 0, key, id]);
       const positions = acks.get(take);
       if (positions) positions.push(position);
       else acks.set(take, [position]);
-    } else if (verdict.kind === 'renew') {
-      const split = verdict.leaseMs > leaseMs && !take.includes('/');
-      if (split) splits.set(verdict.delivery, verdict.leaseMs);
-      renewals.set(take, Math.max(renewals.get(take) ?? 0, split ? leaseMs : verdict.leaseMs));
-    } else if (verdict.kind === 'bury') {
-      steps.push(['bury', take, position, JSON.stringify(verdict.obituary), key ?? '', id]);
-    } else if (verdict.kind === 'retry' && verdict.error) {
-      steps.push(['retry', take, position, verdict.delayMs, '', '', writeError(verdict.error)]);
+    } else if (disposition.kind === 'renew') {
+      const split = disposition.leaseMs > leaseMs && !take.includes('/');
+      if (split) splits.set(disposition.delivery, disposition.leaseMs);
+      renewals.set(take, Math.max(renewals.get(take) ?? 0, split ? leaseMs : disposition.leaseMs));
+    } else if (disposition.kind === 'deadLetter') {
+      steps.push(['bury', take, position, JSON.stringify(disposition.failure), key ?? '', id]);
+    } else if (disposition.kind === 'retry' && disposition.error) {
+      steps.push(['retry', take, position, disposition.delayMs, '', '', writeError(disposition.error)]);
     } else {
-      steps.push([verdict.kind, take, position, verdict.kind === 'retry' ? verdict.delayMs : 0]);
+      steps.push([disposition.kind, take, position, disposition.kind === 'retry' ? disposition.delayMs : 0]);
     }
   }
   for (const [take, positions] of acks) {

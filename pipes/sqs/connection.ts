@@ -1,4 +1,4 @@
-import type { Buried, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing, Page } from '../../lib/pipe/index.js';
+import type { DeadLetterRecord, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing, Page } from '../../lib/pipe/index.js';
 import type { Binding, Declaration, DeclarationState } from '../../lib/pipe/index.js';
 import { type QueueSettings, type Selection, type Stats, type Stored, until } from '../../lib/pipe/index.js';
 import { Bindings } from './bindings.js';
@@ -54,7 +54,7 @@ export class SqsConnection implements Connection {
     return inspect.peek(await this.#directory.station(queue), page);
   }
 
-  async deadLetters(queue: string, page: Page): Promise<Buried[]> {
+  async deadLetters(queue: string, page: Page): Promise<DeadLetterRecord[]> {
     return inspect.deadLetters(await this.#directory.station(queue), page);
   }
 

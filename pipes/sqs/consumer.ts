@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { ConsumeOptions, Consumer, Outcome, Verdict } from '../../lib/pipe/index.js';
+import type { ConsumeOptions, Consumer, Outcome, Disposition } from '../../lib/pipe/index.js';
 import { asNoticesError, sleep } from '../../lib/pipe/index.js';
 import type { Directory } from './directory.js';
 import { isMissing } from './errors.js';
@@ -61,8 +61,8 @@ export class SqsConsumer implements Consumer<SqsDelivery> {
     return [];
   }
 
-  settle(verdicts: readonly Verdict<SqsDelivery>[]): Promise<Outcome[]> {
-    return this.#station!.settle(verdicts);
+  settle(dispositions: readonly Disposition<SqsDelivery>[]): Promise<Outcome[]> {
+    return this.#station!.settle(dispositions);
   }
 
   async close(): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Buried, Envelope, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
+import type { DeadLetterRecord, Envelope, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
 import { NoticesError, reasonOf } from '../../lib/pipe/index.js';
 import { BATCH_SIZE, throwFirst } from './batches.js';
 import { revived } from './entries.js';
@@ -19,7 +19,7 @@ const RECEIVES_AT_ONCE = 8;
 interface Letter {
   lease: Lease;
   parcel: Parcel;
-  buried: Buried;
+  buried: DeadLetterRecord;
 }
 
 const byAge = (a: Envelope, b: Envelope): number => a.createdAt - b.createdAt || a.id.localeCompare(b.id);
@@ -124,7 +124,7 @@ export async function stats({ queue, dead }: Station): Promise<Stats> {
   return { waiting: live.waiting, processing: live.hidden, delayed: live.delayed, dead: buried && buried.waiting + buried.hidden };
 }
 
-export function deadLetters(station: Station, { offset, limit }: Page): Promise<Buried[]> {
+export function deadLetters(station: Station, { offset, limit }: Page): Promise<DeadLetterRecord[]> {
   return withLetters(station, { enough: Math.max(offset + limit, SORTED) }, (letters) =>
     letters.slice(offset, offset + limit).map(({ buried }) => buried),
   );

@@ -1,6 +1,6 @@
 import type { Agent } from 'node:http';
 import { GetQueueUrlCommand, SQSClient, type SQSClientConfig } from '@aws-sdk/client-sqs';
-import { after, asNoticesError, Bell, type Host, NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
+import { after, asNoticesError, Condition, type Host, NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
 import { Clock } from './clock.js';
 import { beforeSending, isLoginFailure, isUnanswered, noAnswer, translate } from './errors.js';
 import type { SqsPipeOptions } from './options.js';
@@ -47,7 +47,7 @@ export class Link {
   readonly #closing = new AbortController();
   readonly #open = new Set<(reason: string) => void>();
   readonly #polls = new Set<(reason: string) => void>();
-  readonly #probed = new Bell();
+  readonly #probed = new Condition();
   #down: NoticesError | undefined;
   #probing = false;
 
@@ -133,7 +133,7 @@ export class Link {
       if (signal.aborted) return;
       this.#down = isUnanswered(error) || isLoginFailure(error) ? error : undefined;
       this.#host.status(this.#down ? { state: 'disconnected', error: this.#down } : { state: 'connected' });
-      this.#probed.ring();
+      this.#probed.notify();
       if (!this.#down) break;
       // On a mute link these would otherwise hold their workers for the rest of their 20 seconds.
       for (const end of this.#polls) end('the link was lost');

@@ -1,5 +1,5 @@
 import type { Message } from '@aws-sdk/client-sqs';
-import { asNoticesError, Bell, type Broadcast, newId, NoticesError, PatternIndex, retryDelayMs, sleep } from '../../lib/pipe/index.js';
+import { asNoticesError, Condition, type Broadcast, newId, NoticesError, PatternIndex, retryDelayMs, sleep } from '../../lib/pipe/index.js';
 import { throwFirst } from './batches.js';
 import type { Directory } from './directory.js';
 import { Inbox } from './inbox.js';
@@ -16,7 +16,7 @@ export class Listener {
   readonly #topic: Topic;
   readonly #wanted = new Set<string>();
   readonly #live = new PatternIndex<string>();
-  readonly #markers = new Map<string, Bell>();
+  readonly #markers = new Map<string, Condition>();
   readonly #closing = new AbortController();
   readonly #leaving = new Set<Promise<void>>();
   #heard = new Set<string>();
@@ -60,7 +60,7 @@ export class Listener {
   async #leave(): Promise<void> {
     const leaving = this.#inbox?.close();
     this.#inbox = undefined;
-    for (const bell of this.#markers.values()) bell.ring();
+    for (const bell of this.#markers.values()) bell.notify();
     if (!leaving) return;
     this.#leaving.add(leaving);
     await leaving;
@@ -87,14 +87,14 @@ export class Listener {
   /** The inbox gets every channel, so it may hold broadcasts from before a new subscription. A marker sent behind them lets them pass. */
   async #catchUp(queue: Queue): Promise<void> {
     const id = newId();
-    const bell = new Bell();
+    const bell = new Condition();
     this.#markers.set(id, bell);
     const arrived = bell.wait(queue.link.timeoutMs);
     try {
       throwFirst(await queue.send([pack({ body: '{}', attributes: {}, meta: { v: 1, id } })], false));
       await arrived;
     } finally {
-      bell.ring();
+      bell.notify();
       this.#markers.delete(id);
     }
   }
@@ -104,7 +104,7 @@ export class Listener {
     for (const message of messages) {
       const envelope = unwrap(unpack(message, false));
       const { id, channel, unreadable } = envelope;
-      this.#markers.get(id)?.ring();
+      this.#markers.get(id)?.notify();
       if (unreadable)
         this.#directory.host.warn(new NoticesError('UNDECODABLE', `A broadcast on the SNS topic was dropped: ${unreadable}.`));
       if (channel === undefined || this.#live.match(channel).length === 0 || this.#heard.has(id) || this.#heardBefore.has(id)) continue;

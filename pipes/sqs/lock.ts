@@ -1,4 +1,4 @@
-import { asNoticesError, Bell, type NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
+import { asNoticesError, Condition, type NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
 import { throwFirst } from './batches.js';
 import type { Lease, Poller } from './poller.js';
 import type { Queue } from './queue.js';
@@ -16,7 +16,7 @@ export class Lock {
   readonly #poller: Poller;
   readonly #seconds: number;
   readonly #closing = new AbortController();
-  readonly #changed = new Bell();
+  readonly #changed = new Condition();
   readonly #running: Promise<void>;
   #lease: Lease | undefined;
   #error: NoticesError | undefined;
@@ -56,7 +56,7 @@ export class Lock {
         this.#stockedAt = -Infinity;
         if (this.#error.code === 'CLOSED') return;
         if (this.#error.code !== 'UNAVAILABLE') this.#lease = undefined;
-        this.#changed.ring();
+        this.#changed.notify();
         await sleep(retryDelayMs(tries++), signal);
       }
     }
@@ -71,7 +71,7 @@ export class Lock {
       this.#stockedAt = performance.now();
     }
     [this.#lease] = await this.#poller.wait(1, this.#seconds, Infinity, Infinity, this.#closing.signal);
-    if (this.#lease) this.#changed.ring();
+    if (this.#lease) this.#changed.notify();
   }
 
   async #renew(lease: Lease, overdue: boolean): Promise<void> {

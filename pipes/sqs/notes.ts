@@ -19,7 +19,7 @@ const STRAIGHT_MS = 100;
 const TALLY_TAGS = 8;
 const REMEMBERED = 10_000;
 
-/** How often a message was shown again in place, by each verdict. */
+/** How often a message was shown again in place, by each disposition. */
 interface Tally {
   release: number;
   retry: number;
@@ -218,7 +218,7 @@ export class Notes {
         while (all.join(' ').length > LONGEST_TAG) all.shift();
         changed[name] = this.#tags[name] = all.join(' ');
       }
-      // A verdict must not fail for want of its note.
+      // A disposition must not fail for want of its note.
       if (!this.#denied) await despiteThrottling(() => this.#queue.tag(changed)).catch(() => {});
       this.#writtenAt = monotonicMs();
     }));

@@ -1,4 +1,4 @@
-import { Bell } from '../../lib/pipe/index.js';
+import { Condition } from '../../lib/pipe/index.js';
 import type { Lease, Poller } from './poller.js';
 
 // The first empty answer cancels the rest, so this bounds only how many may be in the air by then.
@@ -13,7 +13,7 @@ export class Pacer {
   /** SQS has answered a receive, so the queue did exist. */
   answered = false;
   readonly #seconds: number;
-  readonly #changed = new Bell();
+  readonly #changed = new Condition();
   #credit = 1;
   #polling = false;
   #emptyPolls = 0;
@@ -50,7 +50,7 @@ export class Pacer {
     } finally {
       this.#polling = false;
       if (leases.length === 0) this.#emptyPolls++;
-      this.#changed.ring();
+      this.#changed.notify();
     }
   }
 
@@ -58,7 +58,7 @@ export class Pacer {
     const earned = leases.length * 2 >= max ? 2 : leases.length > 1 ? 1 : 0;
     this.#credit = leases.length === 0 ? 0 : Math.min(this.#credit + earned, MOST_CREDIT);
     this.answered = true;
-    this.#changed.ring();
+    this.#changed.notify();
     return leases;
   }
 }

@@ -1,5 +1,5 @@
 import type { Message } from '@aws-sdk/client-sqs';
-import { Bell, sleep } from '../../lib/pipe/index.js';
+import { Condition, sleep } from '../../lib/pipe/index.js';
 import { LONGEST_POLL_S, type Queue } from './queue.js';
 
 /** A received message, with times on the monotonic clock. */
@@ -15,7 +15,7 @@ interface Poll {
   endsAt: number;
   hideSeconds: number;
   /** Set while someone waits for it. */
-  bell: Bell | undefined;
+  bell: Condition | undefined;
   outcome?: PromiseSettledResult<Lease[]>;
 }
 
@@ -71,7 +71,7 @@ export class Poller {
       return signal.aborted ? [] : this.glance(max, hideSeconds);
     }
     poll ??= this.#start(max, Math.min(hideSeconds, CLAIM_S), Math.min(pollSeconds, LONGEST_POLL_S));
-    await (poll.bell = new Bell()).wait(waitMs, signal);
+    await (poll.bell = new Condition()).wait(waitMs, signal);
     poll.bell = undefined;
     if (!poll.outcome) return [];
     if (poll.outcome.status === 'rejected') throw poll.outcome.reason;
@@ -86,7 +86,7 @@ export class Poller {
     void Promise.allSettled([this.#receive(max, hideSeconds, waitSeconds, false)]).then(([outcome]) => {
       this.#polls.delete(poll);
       poll.outcome = outcome;
-      if (poll.bell) poll.bell.ring();
+      if (poll.bell) poll.bell.notify();
       else if (outcome.status === 'fulfilled') this.#return(outcome.value);
     });
     return poll;

@@ -1,5 +1,5 @@
-import { asNoticesError, type Delivery, leaseLost, NoticesError, type Outcome, type Verdict } from '../../lib/pipe/index.js';
-import { relay } from '../../lib/pipe/relay.js';
+import { asNoticesError, type Delivery, leaseLost, NoticesError, type Outcome, type Disposition } from '../../lib/pipe/index.js';
+import { copyThenAck } from '../../lib/pipe/copy-then-ack.js';
 import { byGroup, type Result } from './batches.js';
 import type { Directory } from './directory.js';
 import { delayed } from './entries.js';
@@ -12,13 +12,13 @@ import { packWhole, type Parcel, sizeOf, SQS_BYTES, unpack, unwrap } from './wir
 export interface SqsDelivery extends Delivery {
   lease: Lease;
   parcel: Parcel;
-  /** Its final verdict, which no renewal may undo. */
-  verdict: Verdict['kind'] | undefined;
+  /** Its final disposition, which no renewal may undo. */
+  disposition: Disposition['kind'] | undefined;
   noted: Promise<void> | undefined;
   renewing: Promise<unknown> | undefined;
 }
 
-type SqsVerdict = Verdict<SqsDelivery>;
+type SqsVerdict = Disposition<SqsDelivery>;
 
 // SQS's 12 hours, less a minute for the request's way there.
 export const LONGEST_HIDING_S = 12 * 3600 - 60;
@@ -26,7 +26,7 @@ export const LONGEST_HIDING_S = 12 * 3600 - 60;
 const secondsLeft = ({ since }: Lease): number => Math.max(0, Math.floor(LONGEST_HIDING_S - (performance.now() - since) / 1000));
 
 /**
- * One of the user's queues with its dead letters: turns what SQS hands out into deliveries, and verdicts into requests.
+ * One of the user's queues with its dead letters: turns what SQS hands out into deliveries, and dispositions into requests.
  * A message that goes back to a standard queue goes as a new copy that carries its counts, so SQS's count of receives shows crashes
  * alone. On a FIFO queue a copy would lose its place, so there the message is only hidden and shown.
  */
@@ -68,54 +68,54 @@ export class Station {
     }
   }
 
-  async settle(verdicts: readonly SqsVerdict[]): Promise<Outcome[]> {
+  async settle(dispositions: readonly SqsVerdict[]): Promise<Outcome[]> {
     const overtaken: Promise<unknown>[] = [];
-    for (const { kind, delivery } of verdicts) {
+    for (const { kind, delivery } of dispositions) {
       if (kind === 'renew') continue;
-      delivery.verdict ??= kind;
+      delivery.disposition ??= kind;
       if (delivery.renewing) overtaken.push(delivery.renewing);
     }
     if (overtaken.length > 0) await Promise.all(overtaken);
 
     const outcomes: Outcome[] = [];
     const open: number[] = [];
-    verdicts.forEach((verdict, index) => {
-      // This also skips the release that follows a failed verdict: it would come straight back to fail again, and the lease ends anyway.
-      if (verdict.kind !== (verdict.delivery.verdict ?? 'renew')) return;
+    dispositions.forEach((disposition, index) => {
+      // This also skips the release that follows a failed disposition: it would come straight back to fail again, and the lease ends anyway.
+      if (disposition.kind !== (disposition.delivery.disposition ?? 'renew')) return;
       // SQS takes a stale receipt without a word, and may then delete the message under its new holder.
-      if (performance.now() > verdict.delivery.lease.until) outcomes.push({ index, error: leaseLost(this.#name) });
+      if (performance.now() > disposition.delivery.lease.until) outcomes.push({ index, error: leaseLost(this.#name) });
       else open.push(index);
     });
 
-    const copies = new Map(verdicts.map((verdict) => [verdict, this.#copyFor(verdict)]));
-    const work = relay(
-      open.map((index) => verdicts[index]!),
+    const copies = new Map(dispositions.map((disposition) => [disposition, this.#copyFor(disposition)]));
+    const work = copyThenAck(
+      open.map((index) => dispositions[index]!),
       {
-        needsCopy: (verdict) => copies.get(verdict) !== undefined,
+        needsCopy: (disposition) => copies.get(disposition) !== undefined,
         copy: async (some) =>
           this.#outcomes(
             await byGroup(
               some,
-              ({ kind }) => kind === 'bury',
+              ({ kind }) => kind === 'deadLetter',
               (dead, group) =>
                 (dead ? this.dead : this.queue).send(
                   group.map((each) => copies.get(each)!),
                   dead,
                 ),
             ),
-            (index) => some[index]!.kind !== 'bury',
+            (index) => some[index]!.kind !== 'deadLetter',
           ),
         finish: async (some) =>
           this.#outcomes(
             await byGroup(
               some,
-              (verdict) => verdict.kind === 'ack' || copies.get(verdict) !== undefined,
+              (disposition) => disposition.kind === 'ack' || copies.get(disposition) !== undefined,
               (done, group) => (done ? this.queue.remove(group.map(({ delivery }) => delivery.lease.message)) : this.#hide(group)),
             ),
           ),
       },
     );
-    for (const { kind, delivery } of verdicts)
+    for (const { kind, delivery } of dispositions)
       if (kind === 'renew') delivery.renewing = Promise.all([delivery.renewing, work]).then(() => {});
     return [...outcomes, ...(await work).map((outcome) => ({ ...outcome, index: open[outcome.index]! }))];
   }
@@ -131,7 +131,7 @@ export class Station {
       const since = this.notes.history(lease.message);
       const counts = { failures: failures + since.failures, crashes: crashes + since.crashes };
       const lastError = since.lastError ?? parcel.meta.lastError;
-      const progress = { verdict: undefined, noted: undefined, renewing: undefined };
+      const progress = { disposition: undefined, noted: undefined, renewing: undefined };
       return { ...envelope, ...counts, lastError, raw: lease.message, lease, parcel, ...progress };
     });
   }
@@ -140,30 +140,30 @@ export class Station {
     return this.queue.fifo ? 0 : Math.max(0, (parcel.meta.dueAt ?? 0) - this.queue.link.clock.now());
   }
 
-  #copyFor(verdict: SqsVerdict): Entry | undefined {
-    if (verdict.kind === 'ack' || verdict.kind === 'renew') return undefined;
-    const { parcel, failures, crashes } = verdict.delivery;
-    if (verdict.kind === 'bury')
-      return packWhole(parcel, { failures, crashes, dueAt: undefined, lastError: undefined, obituary: verdict.obituary });
+  #copyFor(disposition: SqsVerdict): Entry | undefined {
+    if (disposition.kind === 'ack' || disposition.kind === 'renew') return undefined;
+    const { parcel, failures, crashes } = disposition.delivery;
+    if (disposition.kind === 'deadLetter')
+      return packWhole(parcel, { failures, crashes, dueAt: undefined, lastError: undefined, obituary: disposition.failure });
     if (this.queue.fifo) return undefined;
     const now = this.queue.link.clock.now();
     const copy =
-      verdict.kind === 'retry'
-        ? delayed(parcel, { failures: failures + 1, crashes, lastError: verdict.error }, verdict.delayMs, now)
-        : delayed(parcel, { failures, crashes }, this.#earlyMs(verdict.delivery), now);
+      disposition.kind === 'retry'
+        ? delayed(parcel, { failures: failures + 1, crashes, lastError: disposition.error }, disposition.delayMs, now)
+        : delayed(parcel, { failures, crashes }, this.#earlyMs(disposition.delivery), now);
     // Another program's message may leave no room for an envelope.
     return sizeOf(copy) <= SQS_BYTES ? copy : undefined;
   }
 
   /** Carries out renewals, and the releases and retries that make no copy. */
-  #hide(verdicts: SqsVerdict[]): Promise<Result[]> {
-    const secondsFor = (verdict: SqsVerdict): number => {
-      if (verdict.kind === 'renew') return Math.min(toSeconds(verdict.leaseMs), secondsLeft(verdict.delivery.lease));
-      return verdict.kind === 'retry' ? toSeconds(verdict.delayMs) : 0;
+  #hide(dispositions: SqsVerdict[]): Promise<Result[]> {
+    const secondsFor = (disposition: SqsVerdict): number => {
+      if (disposition.kind === 'renew') return Math.min(toSeconds(disposition.leaseMs), secondsLeft(disposition.delivery.lease));
+      return disposition.kind === 'retry' ? toSeconds(disposition.delayMs) : 0;
     };
     return byGroup(
-      verdicts,
-      (verdict) => secondsFor(verdict) > secondsLeft(verdict.delivery.lease),
+      dispositions,
+      (disposition) => secondsFor(disposition) > secondsLeft(disposition.delivery.lease),
       async (tooLong, group) => {
         if (tooLong)
           throw new NoticesError(
@@ -171,14 +171,14 @@ export class Station {
             'On an SQS FIFO queue a retry must be due within 12 hours of the receive. Shorten the delay.',
           );
         // The note goes first, since the next holder may have the message at once.
-        for (const verdict of group) {
-          const { delivery } = verdict;
-          if (verdict.kind === 'release') delivery.noted ??= this.notes.excuse(delivery.lease.message, 'release');
-          if (verdict.kind === 'retry') delivery.noted ??= this.notes.excuse(delivery.lease.message, 'retry', verdict.error);
+        for (const disposition of group) {
+          const { delivery } = disposition;
+          if (disposition.kind === 'release') delivery.noted ??= this.notes.excuse(delivery.lease.message, 'release');
+          if (disposition.kind === 'retry') delivery.noted ??= this.notes.excuse(delivery.lease.message, 'retry', disposition.error);
         }
         await Promise.all(group.flatMap(({ delivery }) => delivery.noted ?? []));
         const now = performance.now();
-        const changes = group.map((verdict) => [verdict.delivery.lease.message, secondsFor(verdict)] as const);
+        const changes = group.map((disposition) => [disposition.delivery.lease.message, secondsFor(disposition)] as const);
         const results = await this.queue.hide(changes);
         results.forEach(({ error }, index) => {
           if (!error) group[index]!.delivery.lease.until = now + changes[index]![1] * 1000;

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { Message, MessageAttributeValue } from '@aws-sdk/client-sqs';
 import { BYTES_TYPE, type Body, type Envelope, type Headers, isRecord, JSON_TYPE, toBytes } from '../../lib/pipe/index.js';
-import type { Obituary, StoredError } from '../../lib/pipe/index.js';
+import type { FailureInfo, StoredError } from '../../lib/pipe/index.js';
 
 export const SQS_BYTES = 1024 * 1024;
 export const SNS_BYTES = 256 * 1024;
@@ -30,7 +30,7 @@ export interface Meta {
   crashes?: number | undefined;
   redriven?: boolean | undefined;
   lastError?: StoredError | undefined;
-  obituary?: Obituary | undefined;
+  obituary?: FailureInfo | undefined;
   /** The envelope that the message came with, if that could not be read. */
   damaged?: string | undefined;
 }

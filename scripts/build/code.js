@@ -48,7 +48,7 @@ export async function buildPage() {
 export async function buildForBrowsers() {
   const withoutDrivers = {
     name: 'without-drivers',
-    resolveId: { filter: { id: /\/drivers\.js$/ }, handler: () => resolve('lib/drivers.browser.ts') },
+    resolveId: { filter: { id: /\/drivers\.js$/ }, handler: () => resolve('lib/client/drivers.browser.ts') },
   };
   const { output } = await bundle(dependencies, {
     input: entries,

@@ -17,7 +17,7 @@ function exportsOf(module) {
 /** `require('notices')` is a function that carries every export. TypeScript can say so only with a function and a namespace. */
 function callableDeclaration() {
   const names = [...new Set(exportsOf('index'))].filter((name) => name !== 'default').join(', ');
-  const overloads = read('dist/lib/notices.d.ts').match(/(?<=^export declare function createNotices).*?\): .*?;$/gms);
+  const overloads = read('dist/lib/client/create-notices.d.ts').match(/(?<=^export declare function createNotices).*?\): .*?;$/gms);
   return [
     `import { ${names} } from '../lib/index.js';`,
     ...overloads.map((signature) => `declare function notices${signature}`),

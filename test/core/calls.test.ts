@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { breathe } from '../../lib/pipe/index.js';
+import { yieldToLoop } from '../../lib/pipe/index.js';
 import { errorsOf, Log, useInstances } from '../support/instances.js';
 import { killPrograms, runModule } from '../support/programs.js';
 
@@ -98,7 +98,7 @@ describe('an ignored promise', () => {
       .then(() => {})
       .catch(() => {});
     await Promise.allSettled([notices.queue('', 1), notices.dequeue('')]);
-    await breathe();
+    await yieldToLoop();
     void notices.queue('jobs', undefined);
     expect((await errors.reach(1)).map((error) => error.code)).to.deep.equal(['INVALID_PAYLOAD']);
   });

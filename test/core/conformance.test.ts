@@ -20,7 +20,7 @@ function rewrite(target, method: string, change: (items: any[]) => any[]): void 
   target[method] = (items, ...rest) => original(change(items), ...rest);
 }
 const sends = (change) => (connection) => rewrite(connection, 'send', change);
-const verdicts = (change) => (connection) => {
+const dispositions = (change) => (connection) => {
   const consume = connection.consume.bind(connection);
   connection.consume = (...args) => {
     const consumer = consume(...args);
@@ -49,7 +49,7 @@ describe('the conformance suite', () => {
     ['ignores keys', sends((batch) => batch.map((item) => ({ ...item, key: undefined }))), 'dequeues one message of a key at a time'],
     [
       'spends an attempt on a release',
-      verdicts((each) => (each.kind === 'release' ? { ...each, kind: 'retry', delayMs: 0 } : each)),
+      dispositions((each) => (each.kind === 'release' ? { ...each, kind: 'retry', delayMs: 0 } : each)),
       'hands back what was dequeued',
     ],
   ];

@@ -1,11 +1,11 @@
 import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { expect } from 'chai';
-import { Payloads } from '../../lib/message/codec.js';
+import { PayloadCodec } from '../../lib/message/codec.js';
 import { thrownBy } from '../support/instances.js';
 
 describe("another program's body", () => {
   const decode = (body: string | Uint8Array, contentType?: string, contentEncoding?: string) =>
-    new Payloads(undefined, 1000).decode({ body: Buffer.from(body), contentType, contentEncoding, headers: undefined });
+    new PayloadCodec(undefined, 1000).decode({ body: Buffer.from(body), contentType, contentEncoding, headers: undefined });
   const latin1 = Buffer.from('café', 'latin1');
   const squeezed = brotliCompressSync('{}');
 

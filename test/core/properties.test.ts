@@ -1,7 +1,7 @@
 import { deepStrictEqual } from 'node:assert';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Payloads } from '../../lib/message/codec.js';
+import { PayloadCodec } from '../../lib/message/codec.js';
 import { NoticesError, PatternIndex, toBytes, type Content } from '../../lib/pipe/index.js';
 
 const settings = { seed: 20_260_101, numRuns: 500 };
@@ -44,7 +44,7 @@ describe('pattern matching', () => {
 });
 
 describe('the default codec', () => {
-  const codec = new Payloads();
+  const codec = new PayloadCodec();
 
   /** What a broker gives back: bytes, and the content type. */
   function overTheWire(payload): Content {

@@ -2,7 +2,7 @@ import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { z } from 'zod';
 import { shovel } from '../../lib/index.js';
-import { contextOf } from '../../lib/notices.js';
+import { runtimeOf } from '../../lib/client/create-notices.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { FicklePipe } from '../support/fickle-pipe.js';
 import { errorsOf, eventually, failure, Gate, Log, range, thrownBy, useInstances } from '../support/instances.js';
@@ -290,7 +290,7 @@ describe('shovel', () => {
 
   it("takes a message's remaining time from the clock of the source's broker", async () => {
     const [from, to] = [open(), open()];
-    contextOf(from)!.clock.set(Date.now() - 600_000, performance.now());
+    runtimeOf(from)!.clock.set(Date.now() - 600_000, performance.now());
     await from.queue('jobs', 1, { ttlMs: 3_600_000 });
     const moving = shovel({ from, to, queue: 'jobs' });
     await eventually(() => expect(moving.moved).to.equal(1));

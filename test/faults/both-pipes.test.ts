@@ -64,7 +64,7 @@ for (const kind of ['memory', 'Redis']) {
           delivery = await take();
           expect([delivery.lastError, delivery.headers, [...Buffer.from(delivery.body)]]).to.deep.equal([error, options.headers, bytes]);
         }
-        await consumer.settle([{ kind: 'bury', delivery, obituary: { attempt: 1, diedAt: 1, error: errors[0]! } }], ++serial);
+        await consumer.settle([{ kind: 'deadLetter', delivery, obituary: { attempt: 1, diedAt: 1, error: errors[0]! } }], ++serial);
         expect((await notices.deadLetters('jobs'))[0]!.error).to.deep.equal(errors[0]);
         await notices.redrive('jobs');
         delivery = await take();

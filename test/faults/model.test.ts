@@ -115,7 +115,7 @@ const names = [...Object.keys(STEPS), 'send', 'send', 'take', 'take', 'take', 'a
 const sequences = fc.array(fc.tuple(fc.constantFrom(...names), fc.nat(59)), { maxLength: 50, size: 'max' });
 
 function playsLikeTheModel(makePipe: () => Pipe, numRuns: number): void {
-  it('agrees with a simple model through random sends, takes, verdicts, expiries and redrives', async function () {
+  it('agrees with a simple model through random sends, takes, dispositions, expiries and redrives', async function () {
     this.timeout(120_000 + 200 * Number(process.env.RUNS ?? 0));
     let runs = 0;
     const property = fc.asyncProperty(sequences, async (sequence) => {

@@ -96,7 +96,7 @@ for (const borrowed of [false, true]) {
       expect(handled.items).to.deep.equal(range(5));
     });
 
-    it('to verdicts applies each once, and reports no lost lease', async (rig) => {
+    it('to dispositions applies each once, and reports no lost lease', async (rig) => {
       const { board, notices, direct } = await setUp(rig);
       await direct.queueMany('jobs', range(3));
       const [acked, requeued, rejected] = await notices.dequeue('jobs', { count: 3 });

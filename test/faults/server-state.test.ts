@@ -136,7 +136,7 @@ describe('On Redis', () => {
     const notices = rig.open(await rig.redis());
     await notices.queueMany('jobs', range(60));
     const messages = await notices.dequeue('jobs', { count: 60, leaseMs: 3000 });
-    // Leases are renewed at a third of their length, and these verdicts fall on both sides of that.
+    // Leases are renewed at a third of their length, and these dispositions fall on both sides of that.
     await Promise.all(
       messages.map((message, index) =>
         sleep(970 + index).then(() => Promise.all([message.extend(1), message.requeue({ delayMs: 60_000 })])),

@@ -128,7 +128,7 @@ export function brokerFaults(server: RabbitMQServer): void {
     expect(loads.reduce((sum, load) => sum + load)).to.equal(6000);
     expect(Math.max(...loads)).to.be.below(4000);
 
-    // Each batch of verdicts then spans every channel, and so does the hand-back.
+    // Each batch of dispositions then spans every channel, and so does the hand-back.
     const scattered = range(6000).map((n) => (n * 2347) % 6000);
     await Promise.all(scattered.filter((n) => n % 500 > 0).map((n) => (n % 500 === 1 ? held[n]!.reject('no') : held[n]!.ack())));
     await notices.close();

@@ -104,7 +104,7 @@ export function linkFaults(server: RabbitMQServer): void {
     link.cut();
     await counts(direct, rig.name, 3);
     expect(await notices.dequeue(rig.name, { count: 3 })).to.have.length(3);
-    for (const verdict of [old[2]!.ack(), old[1]!.requeue(), old[0]!.reject('no')]) await failure(verdict, 'LEASE_LOST');
+    for (const disposition of [old[2]!.ack(), old[1]!.requeue(), old[0]!.reject('no')]) await failure(disposition, 'LEASE_LOST');
     await notices.close();
     await counts(direct, rig.name, 3);
   });

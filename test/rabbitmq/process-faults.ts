@@ -39,8 +39,8 @@ export function processFaults(server: RabbitMQServer): void {
     });
   }
 
-  for (const verdict of ['ack', 'requeue']) {
-    it(`a handler that blocks past its lease gets LEASE_LOST from ${verdict}, and the new holder is unaffected`, async (rig) => {
+  for (const disposition of ['ack', 'requeue']) {
+    it(`a handler that blocks past its lease gets LEASE_LOST from ${disposition}, and the new holder is unaffected`, async (rig) => {
       const notices = rig.notices();
       await notices.queue(rig.name, 1);
       const program = rig.program(
@@ -50,7 +50,7 @@ export function processFaults(server: RabbitMQServer): void {
         const message = await notices.dequeue('${rig.name}', { leaseMs: 1000 });
         process.stdout.write('holding\\n', () => {
           process.kill(process.pid, 'SIGSTOP');
-          message.${verdict}().then(() => console.log('settled'), (error) => console.log(error.code));
+          message.${disposition}().then(() => console.log('settled'), (error) => console.log(error.code));
         });`,
       );
       await program.prints('holding');

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
-import { payloadsOf, test, type Case } from '../trial.js';
+import { payloadsOf, test, type Case } from '../fixture.js';
 import { assertSameItems, Log, PATIENCE_MS, range } from '../waiting.js';
 
 export const batches: Case[] = [

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { shovel, type NoticesError } from '../../index.js';
-import { test, testIf, type Case } from '../trial.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, failure, Log } from '../waiting.js';
 
 export const bindings: Case[] = [

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Notices } from '../../index.js';
 import { NoticesError } from '../../pipe/index.js';
-import { encodes, test, testIf, type Case } from '../trial.js';
+import { encodes, test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, failure, Log, range } from '../waiting.js';
 
 async function record(notices: Notices, pattern: string): Promise<Log> {

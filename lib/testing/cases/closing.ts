@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
-import { test, type Case } from '../trial.js';
+import { test, type Case } from '../fixture.js';
 import { assertSameItems, failure, Log, range } from '../waiting.js';
 
 export const closing: Case[] = [

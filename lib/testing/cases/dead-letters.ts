@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import type { Notices } from '../../index.js';
-import { encodes, payloadsOf, test, testIf, type Case, type Trial } from '../trial.js';
+import { encodes, payloadsOf, test, testIf, type Case, type TestFixture } from '../fixture.js';
 import { assertSameItems, Log, range } from '../waiting.js';
 
 /** Makes dead letters of the payloads 0 to `count` - 1, and gives their ids. */
-async function bury(t: Trial, notices: Notices, count: number): Promise<string[]> {
+async function bury(t: TestFixture, notices: Notices, count: number): Promise<string[]> {
   const ids = await notices.queueMany('jobs', range(count));
   await Promise.all((await t.take(notices, 'jobs', count)).map((message) => message.reject('unwanted')));
   await t.dead(notices, 'jobs', count);

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { payloadsOf, test, testIf, type Case } from '../trial.js';
+import { payloadsOf, test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, failure, PATIENCE_MS, range } from '../waiting.js';
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
@@ -109,7 +109,7 @@ export const dequeue: Case[] = [
     assert.deepEqual(third.createdAt(), first.createdAt());
   }),
 
-  test('lets the first verdict stand when a message is settled twice', async (t) => {
+  test('lets the first disposition stand when a message is settled twice', async (t) => {
     const notices = t.open();
     await notices.queueMany('jobs', ['one', 'two']);
     const [acked, requeued] = await t.take(notices, 'jobs', 2);

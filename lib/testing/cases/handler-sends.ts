@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
-import { test, type Case } from '../trial.js';
+import { test, type Case } from '../fixture.js';
 import { assertSameItems, Log } from '../waiting.js';
 
 // Every pipe refuses this name, so a send to it fails.

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep, type Traits } from '../../pipe/index.js';
-import { payloadsOf, testIf, type Case } from '../trial.js';
+import { payloadsOf, testIf, type Case } from '../fixture.js';
 import { assertSameItems, eventually, Log, range } from '../waiting.js';
 
 const hasKeys = (traits: Traits): unknown => traits.keys;

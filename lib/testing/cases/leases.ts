@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
-import { test, testIf, type Case } from '../trial.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, eventually, Log, range } from '../waiting.js';
 
 // Only a killed holder gets a lease this short: a live one could lose it on a loaded machine.
@@ -38,7 +38,7 @@ export const leases: Case[] = [
   }),
 
   test("returns a dead holder's messages by itself, as their next attempt", async (t) => {
-    const [doomed, survivor] = [t.openMortal(), t.open()];
+    const [doomed, survivor] = [t.openKillable(), t.open()];
     const ids = await survivor.queueMany('jobs', range(3));
     await t.take(doomed.notices, 'jobs', 3, { leaseMs: DOOMED_LEASE_MS });
     await doomed.kill();
@@ -57,7 +57,7 @@ export const leases: Case[] = [
     const started = new Log();
     const options = { attempts: 3, leaseMs: DOOMED_LEASE_MS };
     for (const deaths of range(options.attempts)) {
-      const doomed = t.openMortal();
+      const doomed = t.openKillable();
       doomed.notices.work('jobs', (message) => (started.handler(message), t.gate().opened), options);
       await started.reach(deaths + 1);
       await doomed.kill();
@@ -71,7 +71,7 @@ export const leases: Case[] = [
     (traits) => traits.keys,
     "resumes a key in order after its holder's death",
     async (t) => {
-      const [doomed, survivor] = [t.openMortal(), t.open()];
+      const [doomed, survivor] = [t.openKillable(), t.open()];
       await survivor.queueMany(t.keyedQueue, range(4), { key: 'account' });
       await t.takeOne(doomed.notices, t.keyedQueue, { leaseMs: DOOMED_LEASE_MS });
       await doomed.kill();
@@ -85,7 +85,7 @@ export const leases: Case[] = [
     (traits) => traits.exclusive,
     'lets a standby take over from a dead exclusive worker',
     async (t) => {
-      const [doomed, standby] = [t.openMortal(), t.open()];
+      const [doomed, standby] = [t.openKillable(), t.open()];
       const [before, after] = [new Log(), new Log()];
       doomed.notices.work('jobs', before.handler, { exclusive: true, leaseMs: DOOMED_LEASE_MS });
       await standby.queue('jobs', 'first');
@@ -99,7 +99,7 @@ export const leases: Case[] = [
   ),
 
   test('extends one message, not those taken with it', async (t) => {
-    const [{ notices: doomed, kill }, other] = [t.openMortal(), t.open()];
+    const [{ notices: doomed, kill }, other] = [t.openKillable(), t.open()];
     await other.queueMany('jobs', range(3));
     const [extended, settled] = await t.take(doomed, 'jobs', 3, { leaseMs: 1000 });
     await Promise.all([extended!.extend(3_600_000), settled!.extend(3_600_000)]);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
-import { payloadsOf, test, testIf, type Case } from '../trial.js';
+import { payloadsOf, test, testIf, type Case } from '../fixture.js';
 import { eventually, failure, Log, range } from '../waiting.js';
 
 export const management: Case[] = [

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Middleware } from '../../index.js';
-import { test, type Case } from '../trial.js';
+import { test, type Case } from '../fixture.js';
 import { assertSameItems, Log } from '../waiting.js';
 
 const stamp: Middleware = { send: (next) => (sending) => next({ ...sending, headers: { ...sending.headers, via: sending.kind } }) };

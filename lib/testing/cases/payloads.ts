@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import type { Codec } from '../../index.js';
-import { encodes, test, testIf, type Case, type Trial } from '../trial.js';
+import { encodes, test, testIf, type Case, type TestFixture } from '../fixture.js';
 import { assertSameItems, failure, Log, range } from '../waiting.js';
 
 /** Sends each payload over a queue and a channel to another instance, and checks what arrives. */
-async function assertTravels(t: Trial, payloads: unknown[], expected = payloads, codec?: Codec): Promise<void> {
+async function assertTravels(t: TestFixture, payloads: unknown[], expected = payloads, codec?: Codec): Promise<void> {
   const [sender, receiver] = [t.open({ codec }), t.open({ codec })];
   const heard = new Log<[unknown, unknown]>();
   await receiver.subscribe('things', (error, payload, { headers }) => heard.add([headers['index'], error ?? payload]));

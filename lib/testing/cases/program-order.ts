@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { test, testIf, type Case } from '../trial.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, Log, range } from '../waiting.js';
 
 // Each case starts on an instance that has not connected yet, and awaits only its last call.

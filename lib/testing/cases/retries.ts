@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Message, Worker } from '../../index.js';
 import { sleep, type NoticesError } from '../../pipe/index.js';
-import { test, testIf, type Case } from '../trial.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { aborted, assertSameItems, failure, Log } from '../waiting.js';
 
 export const retries: Case[] = [

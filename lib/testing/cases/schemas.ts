@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { payloadsOf, test, type Case } from '../trial.js';
+import { payloadsOf, test, type Case } from '../fixture.js';
 import { failure, Log } from '../waiting.js';
 
 const invoice: StandardSchemaV1 = {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { sleep } from '../../pipe/index.js';
-import { payloadsOf, test, testIf, type Case } from '../trial.js';
+import { payloadsOf, test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, Log } from '../waiting.js';
 
 // A broker may round a delay up to whole seconds, so these check "not early" and "arrives", never "how late".

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import type { Notices } from '../../index.js';
 import type { Traits } from '../../pipe/index.js';
-import { test, type Case, type Trial } from '../trial.js';
+import { test, type Case, type TestFixture } from '../fixture.js';
 import { failure } from '../waiting.js';
 
-const FEATURES: [name: string, declared: (traits: Traits) => unknown, use: (notices: Notices, t: Trial) => Promise<unknown>][] = [
+const FEATURES: [name: string, declared: (traits: Traits) => unknown, use: (notices: Notices, t: TestFixture) => Promise<unknown>][] = [
   ['key', (traits) => traits.keys, (notices, t) => notices.queue(t.keyedQueue, 1, { key: 'a' })],
   ['dedupeId', (traits) => traits.keys, (notices, t) => notices.queue(t.keyedQueue, 1, { dedupeId: 'a' })],
   ['key on any queue', (traits) => traits.keys === true, (notices) => notices.queue('plain', 1, { key: 'a' })],

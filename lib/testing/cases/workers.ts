@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
-import { test, testIf, type Case } from '../trial.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, eventually, Log, range } from '../waiting.js';
 
 export const workers: Case[] = [

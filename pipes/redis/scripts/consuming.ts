@@ -67,7 +67,7 @@ return {head, entries, spared}`,
 );
 
 /**
- * ARGV 4 is JSON with one [kind, take, position, argument, key, id, error] for each verdict, or run of acknowledgements.
+ * ARGV 4 is JSON with one [kind, take, position, argument, key, id, error] for each disposition, or run of acknowledgements.
  * ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
  */
 export const SETTLE = script(
@@ -108,8 +108,8 @@ local function bury(entry, obituary, key, id)
   call('ZADD', stem .. 'dead', score, id)
 end
 
-for _, verdict in ipairs(cjson.decode(ARGV[4])) do
-  local kind, name, position, argument, key, id, lastError = unpack(verdict)
+for _, disposition in ipairs(cjson.decode(ARGV[4])) do
+  local kind, name, position, argument, key, id, lastError = unpack(disposition)
   local take = takes[name] or load(name)
   if kind == 'renew' then
     if take.leased then call('ZADD', stem .. 'leases', 'GT', now() + argument, name) end

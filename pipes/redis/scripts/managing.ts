@@ -118,7 +118,7 @@ store()
 return {page[1], total}`,
 );
 
-/** ARGV: an offset into the leases. The leases stay, so that their holders' verdicts are harmless. Replies with the next offset, or 0. */
+/** ARGV: an offset into the leases. The leases stay, so that their holders' dispositions are harmless. Replies with the next offset, or 0. */
 export const FLUSH = script(`
 local offset = tonumber(ARGV[1])
 if offset == 0 then

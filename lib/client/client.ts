@@ -1,0 +1,118 @@
+import { Admin } from '../admin/admin.js';
+import type { Notice } from '../api/messages.js';
+import type { ListenOptions, NoticesOptions, StopOptions, WorkBatchOptions } from '../api/options.js';
+import type { Health, Worker } from '../api/running.js';
+import { listen } from '../broadcast/listen.js';
+import { Subscriptions } from '../broadcast/subscriptions.js';
+import { attempt, promiseOrCallback } from '../runtime/reporting-promise.js';
+import { Deadline } from '../runtime/deadline.js';
+import { pipeFor } from './pipe-for-url.js';
+import { Runtime } from '../runtime/runtime.js';
+import { NoticesError, until } from '../pipe/index.js';
+import { Producer } from '../send/producer.js';
+import { Dequeuer } from '../work/dequeue.js';
+import { WorkerRunner, type Handle } from '../work/worker-runner.js';
+
+/** Wires one instance's parts together, and owns its shutdown. */
+export class Client {
+  readonly runtime: Runtime;
+  readonly producer: Producer;
+  readonly subscriptions: Subscriptions;
+  readonly dequeuer: Dequeuer;
+  readonly admin: Admin;
+  readonly #runners = new Set<WorkerRunner>();
+  readonly #deadline = new Deadline();
+  #closed: Promise<void> | undefined;
+
+  constructor(options: NoticesOptions) {
+    this.runtime = new Runtime(options.pipe ?? pipeFor(options.url), options, {
+      hear: (broadcasts) => this.subscriptions.hear(broadcasts),
+      missed: () => this.subscriptions.missed(),
+      replaced: () => this.#runners.forEach((runner) => runner.discard()),
+    });
+    this.producer = new Producer(this.runtime);
+    this.subscriptions = new Subscriptions(this.runtime);
+    this.dequeuer = new Dequeuer(this.runtime);
+    this.admin = new Admin(this.runtime, (queue) => this.#runners.forEach((runner) => runner.discard(queue)));
+  }
+
+  listen(pattern: string, options?: ListenOptions): AsyncIterableIterator<Notice> {
+    return listen(this.runtime, this.subscriptions, pattern, options);
+  }
+
+  work(
+    name: string | readonly string[],
+    handler: Handle,
+    options: WorkBatchOptions | undefined,
+    batched: boolean,
+    target?: object,
+  ): Worker {
+    this.runtime.assertTaking();
+    const runner = new WorkerRunner(this.runtime, name, handler, options, batched, target);
+    this.#runners.add(runner);
+    const stop = (...args: unknown[]): unknown => promiseOrCallback(this.runtime.events.report, 0, args, (given) => this.#stop(runner, given));
+    return { pause: () => runner.pause(), resume: () => runner.resume(), stop: stop as Worker['stop'] };
+  }
+
+  health(): Health {
+    const { broker, sendBuffer, phase } = this.runtime;
+    const { status } = broker;
+    const workers = [...this.#runners].map((runner) => runner.health());
+    return {
+      ok: phase === 'open' && status.state === 'connected' && workers.every((worker) => !worker.error),
+      state: status.state,
+      error: status.state === 'disconnected' ? status.error : undefined,
+      broker: broker.traits?.name,
+      pendingBytes: sendBuffer.bytes,
+      workers,
+    };
+  }
+
+  close(options: StopOptions | undefined): Promise<void> {
+    this.#deadline.set(options, 'close');
+    const stopping = [...this.#runners].map((runner) => this.#stop(runner, options));
+    const { runtime } = this;
+    if (runtime.phase === 'open') {
+      runtime.phase = 'closing';
+      runtime.broker.losePatience();
+      this.#closed = this.#shutDown(stopping);
+      // Listeners may still send, as handlers may.
+      runtime.handlers.count++;
+      runtime.events.emit('closing', undefined);
+      runtime.handlers.end();
+    }
+    return (runtime.lastClose = attempt(runtime.events.report, () => this.#closed));
+  }
+
+  async #stop(runner: WorkerRunner, options: StopOptions | undefined): Promise<void> {
+    await runner.stop(options);
+    this.#runners.delete(runner);
+  }
+
+  async #shutDown(stopping: Promise<void>[]): Promise<void> {
+    const { broker, sendBuffer, sequencer, handlers, sending } = this.runtime;
+    const { soft, hard } = this.#deadline;
+    const givenUpBefore = sendBuffer.givenUp;
+    const flush = async (): Promise<void> => {
+      await sending.idle(hard);
+      await until(Promise.all([sendBuffer.flushed(), sequencer.latch()?.opened]), hard);
+    };
+    await Promise.all([...stopping, this.dequeuer.close(soft, hard)]);
+    // Only now, as a handler may wait for a broadcast. What this instance published is still heard.
+    await until(this.subscriptions.catchUp(), soft);
+    this.subscriptions.stop();
+    await handlers.idle(soft);
+    this.runtime.phase = 'closed';
+    await flush();
+    sendBuffer.abandon(new NoticesError('CLOSED', 'Closing timed out before the broker took the message'));
+    const unconfirmed = sendBuffer.givenUp - givenUpBefore + this.runtime.heldByMiddleware;
+    this.runtime.declarations.stop();
+    await broker.close(hard);
+    this.#deadline.clear();
+    this.runtime.events.warnings.close();
+    if (unconfirmed === 0) return;
+    const sends = unconfirmed === 1 ? '1 send' : `${unconfirmed} sends`;
+    const advice = 'Check that the broker is up, and await sends before closing or raise timeoutMs.';
+    throw new NoticesError('CLOSED', `The instance closed with ${sends} that the broker had not confirmed. ${advice}`, { unconfirmed });
+  }
+}

@@ -1,0 +1,109 @@
+import type { Notices } from '../api/instance.js';
+import type { Inferred, Schemas, TypeMap } from '../api/names.js';
+import type { NoticesOptions } from '../api/options.js';
+import { promiseOrCallback } from '../runtime/reporting-promise.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { Client } from './client.js';
+import { notify, type Methods, type Mixin } from './mixin.js';
+import { invalid, NoticesError } from '../pipe/index.js';
+import { readOptions } from './options.js';
+import { LeasedMessage } from '../work/message.js';
+
+type Method = (...args: never[]) => unknown;
+
+const runtimes = new WeakMap<object, Runtime>();
+
+/** For what is built on instances inside this package; `undefined` for anything that is not one. */
+export const runtimeOf = (instance: unknown): Runtime | undefined => runtimes.get(instance as object);
+
+function leased(message: unknown): LeasedMessage {
+  if (message instanceof LeasedMessage) return message;
+  throw invalid('message', 'a message from dequeue() or work()', message);
+}
+
+/** Returns at once, and connects in the background. */
+export function createNotices<const S extends Schemas>(
+  options: NoticesOptions & { schemas: S },
+): Notices<Inferred<S, 'input'>, Inferred<S, 'output'>>;
+export function createNotices<M extends TypeMap = TypeMap>(urlOrOptions?: string | NoticesOptions): Notices<M>;
+export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
+  const client = new Client(readOptions(urlOrOptions));
+  const { runtime, producer, subscriptions, dequeuer, admin } = client;
+  const { events } = runtime;
+
+  /** A method that answers by promise or callback. No method needs its `this`, so all can be passed around. */
+  const call =
+    (required: number, method: Method): Method =>
+    (...args) =>
+      promiseOrCallback(events.report, required, args, method);
+
+  const instance = {
+    notify: (target: object) => notify(target, mixin),
+    publish: call(2, (channel, payload, options) => producer.send('publish', channel, payload, options)),
+    subscribe: call(2, (pattern, handler, options) => subscriptions.subscribe(pattern, handler, options)),
+    unsubscribe: call(2, (pattern, handler) => subscriptions.unsubscribe(pattern, handler)),
+    listen: client.listen.bind(client),
+    bind: call(2, (pattern, name) => admin.binding('bind', pattern, name)),
+    unbind: call(2, (pattern, name) => admin.binding('unbind', pattern, name)),
+    bindings: call(0, () => admin.bindings()),
+    queue: call(2, (name, payload, options) => producer.send('queue', name, payload, options)),
+    queueMany: call(2, (name, payloads, options) => producer.queueMany(name, payloads, options)),
+    dequeue: call(1, (name, options) => dequeuer.dequeue(name, options)),
+    work: (name: never, handler: never, options: never) => client.work(name, handler, options, false),
+    workBatch: (name: never, handler: never, options: never) => client.work(name, handler, options, true),
+    ack: call(1, (message) => leased(message).ack()),
+    requeue: call(1, (message, options) => leased(message).requeue(options)),
+    requeueExpired: call(2, (name, olderThanMs) => admin.requeueExpired(name, olderThanMs)),
+    length: call(1, (name, processing: unknown) => {
+      // In notices 0.x this asked for the processing list, so the waiting count would be a wrong answer.
+      if (processing === true) throw new NoticesError('INVALID_ARGUMENT', 'length counts waiting messages; use stats(name) for processing');
+      return admin.length(name);
+    }),
+    stats: call(1, (name) => admin.stats(name)),
+    peek: call(1, (name, options) => admin.peek(name, options)),
+    deadLetters: call(1, (name, options) => admin.deadLetters(name, options)),
+    redrive: call(1, (name, options) => admin.clearDead('redrive', name, options)),
+    purgeDeadLetters: call(1, (name, options) => admin.clearDead('purgeDeadLetters', name, options)),
+    flushQueue: call(1, (name) => admin.flush(name)),
+    configureQueue: call(2, (name, settings) => admin.configureQueue(name, settings)),
+    deleteQueue: call(1, (name) => admin.deleteQueue(name)),
+    queues: call(0, () => admin.queues()),
+    diagnose: call(0, () => admin.diagnose()),
+    use: runtime.middleware.use.bind(runtime.middleware),
+    on: events.on.bind(events),
+    off: events.off.bind(events),
+    ready: call(0, () => runtime.broker.ready()),
+    health: () => client.health(),
+    // As a signal's listener it is given the signal's name.
+    close: call(0, (options: unknown) =>
+      client.close(typeof options === 'string' && options.startsWith('SIG') ? undefined : (options as never)),
+    ),
+    [Symbol.asyncDispose]: () => client.close(undefined),
+  } satisfies Record<keyof Notices, Method>;
+
+  const methods: Methods = {
+    notifyPublish: instance.publish,
+    notifySubscribe(this: object, ...args) {
+      return promiseOrCallback(events.report, 2, args, (pattern, handler, options) => subscriptions.subscribe(pattern, handler, options, this));
+    },
+    notifyUnsubscribe(this: object, ...args) {
+      return promiseOrCallback(events.report, 2, args, (pattern, handler) => subscriptions.unsubscribe(pattern, handler, this));
+    },
+    notifyQueue: instance.queue,
+    notifyDequeue(this: object, ...args) {
+      return instance.dequeue(...(args.map((arg: unknown) => (typeof arg === 'function' ? arg.bind(this) : arg)) as never[]));
+    },
+    notifyWork(this: object, name, handler, options) {
+      return client.work(name, handler, options, false, this);
+    },
+    notifyAck: instance.ack,
+    notifyRequeue: instance.requeue,
+    notifyRequeueExpired: instance.requeueExpired,
+    notifyLength: instance.length,
+    notifyFlushQueue: instance.flushQueue,
+  };
+  const mixin: Mixin = { methods, isClosed: () => runtime.phase === 'closed' };
+
+  runtimes.set(instance, runtime);
+  return instance;
+}

@@ -1,0 +1,41 @@
+import type { NoticesOptions } from '../api/options.js';
+import { namespaceName } from '../pipe/names.js';
+import { schemas } from '../message/schemas.js';
+import { checkOptions, isRecord, NoticesError, positiveDuration, positiveInteger, rule, text } from '../pipe/index.js';
+
+export const abortSignal = rule(
+  'an AbortSignal',
+  (value) => isRecord(value) && 'aborted' in value && typeof value.addEventListener === 'function',
+);
+
+const OPTIONS = {
+  url: text,
+  pipe: (value: unknown): void => {
+    // Not shown, as a URL given here by mistake could hold a password.
+    if (!isRecord(value) || typeof value.open !== 'function' || !isRecord(value.traits)) {
+      throw new NoticesError('INVALID_ARGUMENT', 'pipe must be a Pipe, such as new RedisPipe(); a URL goes in the url option');
+    }
+  },
+  namespace: namespaceName,
+  codec: rule(
+    '{ contentType, encode, decode }, with a content type of printable ASCII',
+    (value) =>
+      isRecord(value) &&
+      typeof value.contentType === 'string' &&
+      /^[ -~]{1,200}$/.test(value.contentType) &&
+      typeof value.encode === 'function' &&
+      typeof value.decode === 'function',
+  ),
+  schemas,
+  sendTimeoutMs: positiveDuration,
+  maxMessageBytes: positiveInteger,
+  maxPendingBytes: positiveInteger,
+};
+
+export function readOptions(given: string | NoticesOptions | undefined): NoticesOptions {
+  const options = typeof given === 'string' || given instanceof URL ? { url: String(given) } : given;
+  checkOptions(options, OPTIONS, 'createNotices');
+  if (options && 'pipe' in options && options.pipe && options.url)
+    throw new NoticesError('INVALID_ARGUMENT', 'Give either url or pipe, not both');
+  return options ?? {};
+}

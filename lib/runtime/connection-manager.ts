@@ -1,0 +1,154 @@
+import type { Events } from './events.js';
+import { after, asNoticesError, Condition, monotonicMs, NoticesError, retryDelayMs, until } from '../pipe/index.js';
+import type { Connection, Host, Pipe, Status, Traits } from '../pipe/index.js';
+
+export const closedError = (): NoticesError => new NoticesError('CLOSED', 'This instance was closed. Create another with createNotices().');
+
+export const unsupported = (traits: Traits, what: string): NoticesError =>
+  new NoticesError('UNSUPPORTED', `The ${traits.name} pipe does not support ${what}; see the guarantees table in the docs.`);
+
+export interface RequestOptions {
+  /** When the user called, by `monotonicMs()`. */
+  calledAt?: number;
+  /** False if doing it twice would do more than doing it once. */
+  repeatable?: boolean;
+}
+
+/** An instance's connection, with the one policy for waiting on a broker. */
+export class ConnectionManager {
+  /** Both are set once the pipe's module has loaded. */
+  traits: Traits | undefined;
+  connection: Connection | undefined;
+  readonly loaded: Promise<void>;
+  readonly timeoutMs: number;
+  /** Notified when the status changes. */
+  readonly changed = new Condition();
+  status: Status = { state: 'connecting' };
+  /** When the broker last did something for us. */
+  progressAt = 0;
+
+  readonly #events: Events;
+  readonly #requests = new Set<(error: NoticesError) => void>();
+  #ended: NoticesError | undefined;
+  #impatient = false;
+
+  constructor(pipe: Pipe | Promise<Pipe>, host: Omit<Host, 'status' | 'warn'>, events: Events) {
+    this.#events = events;
+    this.timeoutMs = host.sendTimeoutMs;
+    const open = (loaded: Pipe): void => {
+      if (this.#ended) return;
+      this.connection = loaded.open({ ...host, status: (status) => this.#update(status), warn: events.report });
+      this.traits = loaded.traits;
+    };
+    const fail = (thrown: unknown): void => {
+      this.#ended ??= asNoticesError(thrown);
+      this.#update({ state: 'disconnected', error: this.#ended });
+    };
+    this.loaded = pipe instanceof Promise ? pipe.then(open).catch(fail) : Promise.resolve(open(pipe));
+  }
+
+  /** Set while waiting is pointless. */
+  get refusal(): NoticesError | undefined {
+    const { status } = this;
+    return this.#ended ?? (status.state === 'disconnected' && status.error.code !== 'UNAVAILABLE' ? status.error : undefined);
+  }
+
+  /** Waits before another try, or until the status changes. */
+  pause(tries: number, signal?: AbortSignal): Promise<void> {
+    return this.changed.wait(retryDelayMs(tries), signal);
+  }
+
+  /** The error for a call that has waited its full time. */
+  timedOut(last: NoticesError | undefined): NoticesError {
+    const { status } = this;
+    const cause = status.state === 'disconnected' ? status.error : last;
+    const why = status.state === 'blocked' ? `It is blocking sends (${status.reason}); free its memory or disk.` : cause?.message;
+    return new NoticesError(
+      'UNAVAILABLE',
+      `The broker made no progress in ${this.timeoutMs} ms. ${why ?? 'Check that it is running and reachable, or raise sendTimeoutMs.'}`,
+      { cause },
+    );
+  }
+
+  /** Runs `action`, now if possible, and again while the broker is unavailable, until time is up. */
+  request<T>(
+    action: (connection: Connection, traits: Traits) => Promise<T>,
+    { calledAt, repeatable = true }: RequestOptions = {},
+  ): Promise<T> {
+    return new Promise((resolve, reject) => {
+      let last: NoticesError | undefined;
+      const end = (): void => {
+        cancel();
+        this.#requests.delete(fail);
+      };
+      const fail = (error: NoticesError): void => {
+        end();
+        reject(error);
+      };
+      // Time spent queued behind other calls during an outage counts, so a line of calls fails together.
+      const down = this.status.state === 'connecting' || this.status.state === 'disconnected';
+      const waitedMs = down && calledAt !== undefined ? monotonicMs() - Math.max(calledAt, this.progressAt) : 0;
+      const cancel = this.traits?.inProcess
+        ? (): void => {}
+        : after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
+      this.#requests.add(fail);
+
+      const run = async (): Promise<void> => {
+        if (!this.connection) await this.loaded;
+        for (let tries = 0; this.#requests.has(fail); tries++) {
+          if (this.#ended) return fail(this.#ended);
+          try {
+            const result = await action(this.connection!, this.traits!);
+            this.progressAt = monotonicMs();
+            end();
+            return resolve(result);
+          } catch (thrown) {
+            last = asNoticesError(thrown);
+            if (last.code !== 'UNAVAILABLE' || (last.mayBeStored && !repeatable)) return fail(last);
+            if (this.refusal) return fail(this.refusal);
+            if (this.#impatient && this.status.state === 'disconnected') return fail(closedError());
+            await this.pause(tries);
+          }
+        }
+      };
+      void run();
+    });
+  }
+
+  ready(): Promise<void> {
+    return this.request(async () => {
+      if (this.status.state !== 'connected' && this.status.state !== 'blocked')
+        throw new NoticesError('UNAVAILABLE', 'It has not answered yet.');
+    });
+  }
+
+  /** For closing: only messages and dispositions are worth waiting out an outage for. */
+  losePatience(): void {
+    this.#impatient = true;
+    this.changed.notify();
+  }
+
+  async close(deadline: AbortSignal): Promise<void> {
+    this.#ended = closedError();
+    for (const fail of this.#requests) fail(this.#ended);
+    this.changed.notify();
+    if (this.connection) await until(this.connection.close(deadline).catch(this.#events.report), deadline);
+    this.#update({ state: 'closed' });
+  }
+
+  #update(status: Status): void {
+    const before = this.status;
+    if (before.state === 'closed' || (this.#ended?.code === 'CLOSED' && status.state !== 'closed')) return;
+    // An outage is reported once, however many tries it takes.
+    if (before.state === 'disconnected' && status.state === 'connecting') return;
+    this.status = status;
+    const codeOf = (of: Status): string | undefined => (of.state === 'disconnected' ? of.error.code : undefined);
+    if (before.state === status.state && codeOf(before) === codeOf(status)) return;
+    this.changed.notify();
+    // Later, so that a listener added just after createNotices() hears a pipe that is ready at once.
+    void Promise.resolve().then(() => {
+      this.#events.emit('status', status);
+      if (status.state === 'disconnected') this.#events.report(status.error);
+    });
+  }
+}

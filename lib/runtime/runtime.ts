@@ -1,0 +1,80 @@
+import type { NoticesOptions } from '../api/options.js';
+import { WaitGroup } from '../async/wait-group.js';
+import type { ReportingPromise } from './reporting-promise.js';
+import { closedError, ConnectionManager } from './connection-manager.js';
+import { CallSequencer } from './call-sequencer.js';
+import { BrokerClock } from './broker-clock.js';
+import { Declarations } from './declarations.js';
+import { Events } from './events.js';
+import { PayloadCodec } from '../message/codec.js';
+import type { Schema } from '../message/schemas.js';
+import { Middlewares } from './middleware.js';
+import { NEVER, type Host, type Pipe } from '../pipe/index.js';
+import { SendBuffer } from '../send/send-buffer.js';
+import type { LeaseManager } from '../work/lease-manager.js';
+
+const MIB = 1024 * 1024;
+
+const toMap = (schemas: Record<string, Schema> | undefined): Map<string, Schema> | undefined => schemas && new Map(Object.entries(schemas));
+
+/** The parts of one instance that its features share. */
+export class Runtime {
+  readonly events = new Events();
+  readonly middleware = new Middlewares();
+  /** Running handlers and subscribers. */
+  readonly handlers = new WaitGroup();
+  /** Sends that are still inside middleware. */
+  readonly sending = new WaitGroup();
+  /** Those of them that the middleware has passed on. */
+  readonly passedOn = new WaitGroup();
+  /** Of workers and of `dequeue`. */
+  readonly managers = new Set<LeaseManager>();
+  readonly schemas: Record<'channels' | 'queues', Map<string, Schema> | undefined>;
+  readonly codec: PayloadCodec;
+  readonly clock = new BrokerClock((ms) => this.sendBuffer?.shiftTimes(ms));
+  readonly declarations: Declarations;
+  readonly broker: ConnectionManager;
+  readonly sendBuffer: SendBuffer;
+  readonly sequencer: CallSequencer;
+  /** While `closing`, running handlers may still make calls. */
+  phase: 'open' | 'closing' | 'closed' = 'open';
+  /** What `close` last returned. */
+  lastClose: ReportingPromise<void> | undefined;
+
+  constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, listener: Pick<Host, 'hear' | 'missed' | 'replaced'>) {
+    const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = 256 * MIB } = options;
+    const host = {
+      namespace,
+      sendTimeoutMs,
+      pending: () => this.#pending(),
+      restore: () => this.declarations.restore(),
+      time: (brokerMs: number, askedAt: number) => this.clock.set(brokerMs, askedAt),
+      ...listener,
+    };
+    this.broker = new ConnectionManager(pipe, host, this.events);
+    this.declarations = new Declarations(this.broker, this.events.report);
+    this.sendBuffer = new SendBuffer(this.broker, { maxMessageBytes, maxPendingBytes });
+    this.sequencer = new CallSequencer(this.broker, this.sendBuffer);
+    this.codec = new PayloadCodec(options.codec, maxMessageBytes, this.broker.traits?.byReference);
+    this.schemas = { channels: toMap(options.schemas?.channels), queues: toMap(options.schemas?.queues) };
+  }
+
+  /** How many sends a middleware is keeping from the send buffer just now. */
+  get heldByMiddleware(): number {
+    return Math.max(0, this.sending.count - this.passedOn.count);
+  }
+
+  assertOpen(): void {
+    if (this.phase !== 'open' && (this.phase === 'closed' || this.handlers.count === 0)) throw closedError();
+  }
+
+  /** For calls that would bring in new work. */
+  assertTaking(): void {
+    if (this.phase !== 'open') throw closedError();
+  }
+
+  #pending(): Promise<unknown> | undefined {
+    const active = [this.handlers, this.sending].find((activity) => activity.count > 0);
+    return active?.idle(NEVER) ?? this.sendBuffer.flushed() ?? this.sequencer.latch()?.opened;
+  }
+}

@@ -1,0 +1,60 @@
+import { after, yieldToLoop, NoticesError } from '../pipe/index.js';
+
+// An outage fails every call alike, so one warning a second says as much as thousands, if it gives their count.
+const REPEAT_MS = 1000;
+
+/** The warnings of one kind that were held back since the last was shown. */
+interface Repeats {
+  count: number;
+  latest: Error;
+  cancel: () => void;
+}
+
+function show(warning: Error): void {
+  if (globalThis.process?.emitWarning) globalThis.process.emitWarning(warning);
+  else console.warn(warning);
+}
+
+/** Process warnings, for what no listener hears. */
+export class Warnings {
+  readonly #repeats = new Map<string, Repeats>();
+  #closed = false;
+
+  /** Warnings of one `kind` count as repeats. */
+  warn(warning: Error, kind = warning.message): void {
+    const repeats = this.#repeats.get(kind);
+    if (!repeats) {
+      show(warning);
+      return this.#holdBack(kind, warning);
+    }
+    repeats.latest = warning;
+    if (++repeats.count > 1) return;
+    // There is now a count to give, which must not be lost by the process ending first.
+    repeats.cancel();
+    if (this.#closed) void yieldToLoop().then(() => this.#flush(kind));
+    else repeats.cancel = after(REPEAT_MS, () => this.#flush(kind));
+  }
+
+  /** Gives the counts now, and from here on keeps no timer that would hold the process. */
+  close(): void {
+    this.#closed = true;
+    for (const kind of Array.from(this.#repeats.keys())) this.#flush(kind);
+  }
+
+  #holdBack(kind: string, latest: Error): void {
+    const cancel = after(REPEAT_MS, () => this.#repeats.delete(kind), false);
+    this.#repeats.set(kind, { count: 0, latest, cancel });
+  }
+
+  #flush(kind: string): void {
+    const repeats = this.#repeats.get(kind);
+    if (!repeats) return;
+    const { count, latest, cancel } = repeats;
+    cancel();
+    this.#repeats.delete(kind);
+    if (count === 0) return;
+    const message = `${latest.message} (${count} more ${count === 1 ? 'time' : 'times'} since the last warning)`;
+    show(latest instanceof NoticesError ? new NoticesError(latest.code, message) : Object.assign(new Error(message), { name: latest.name }));
+    if (!this.#closed) this.#holdBack(kind, latest);
+  }
+}

@@ -1,0 +1,99 @@
+import type { ResultSink } from '../runtime/reporting-promise.js';
+import type { Latch } from '../runtime/latch.js';
+import { unsupported, type ConnectionManager } from '../runtime/connection-manager.js';
+import { exceeds, NoticesError, type Outgoing, type Traits } from '../pipe/index.js';
+import { Batcher } from '../runtime/batcher.js';
+import { checkWaitingAcks } from './handler-sends.js';
+
+// Even an empty message costs memory, so it counts towards maxPendingBytes.
+const MESSAGE_OVERHEAD_BYTES = 200;
+
+export interface Limits {
+  maxMessageBytes: number;
+  maxPendingBytes: number;
+}
+
+function tooLarge(limit: number, whose: string): NoticesError {
+  return new NoticesError('TOO_LARGE', `The payload is over ${limit} bytes, ${whose}. Store it elsewhere and send a reference.`);
+}
+
+function screen(item: Outgoing, traits: Traits): NoticesError | undefined {
+  if (exceeds(item.body, traits.maxMessageBytes)) return tooLarge(traits.maxMessageBytes, `the limit of ${traits.name}`);
+  if (item.mandatory && !traits.mandatory) return unsupported(traits, 'mandatory');
+  if (item.amqp && !traits.amqp) return unsupported(traits, 'the amqp option');
+  if ((item.key === undefined && !item.dedupe) || traits.keys === true) return undefined;
+  if (!traits.keys) return unsupported(traits, 'key or dedupeId');
+  const { suffix } = traits.keys;
+  return item.queue?.endsWith(suffix) ? undefined : unsupported(traits, `key or dedupeId unless the queue's name ends in ${suffix}`);
+}
+
+// An outage fails many sends with one error, which need not be built again for each.
+const explained = [new WeakMap<NoticesError, NoticesError>(), new WeakMap<NoticesError, NoticesError>()] as const;
+
+/** Makes the error of a failed send say whether the message may have been stored. */
+export function explain(error: NoticesError, mayBeStored: boolean): NoticesError {
+  const known = explained[mayBeStored ? 1 : 0];
+  if (!known.has(error)) {
+    const fate = mayBeStored ? 'It may have been stored.' : 'It was not stored.';
+    const message = `${error.message.replace(/\.?$/, '.')} ${fate}`;
+    known.set(
+      error,
+      new NoticesError(error.code, message, { cause: error.cause ?? error, mayBeStored, ...(error.path && { path: error.path }) }),
+    );
+  }
+  return known.get(error)!;
+}
+
+/** Everything that an instance has yet to send, in order and within its limits. */
+export class SendBuffer extends Batcher<Outgoing> {
+  /** The position of the latest broadcast. */
+  lastBroadcast = -1;
+  readonly #broker: ConnectionManager;
+  readonly #limits: Limits;
+  readonly #backpressure: NoticesError;
+
+  constructor(broker: ConnectionManager, limits: Limits) {
+    super(broker, {
+      transmit: (items, serial) => broker.connection!.send(items, serial),
+      ordered: true,
+      pace: (traits) => traits.sends,
+      result: (item) => item.id || undefined,
+      solitary: (item, traits) =>
+        item.queue === undefined ? traits.sends?.soloBroadcasts === true : item.key !== undefined && !traits.orderedQueues,
+      explain,
+      screen,
+    });
+    this.#broker = broker;
+    this.#limits = limits;
+    this.#backpressure = new NoticesError(
+      'BACKPRESSURE',
+      `Unsent data has reached maxPendingBytes (${limits.maxPendingBytes}). Await earlier sends, or check that the broker is up.`,
+    );
+    void this.#watchStatus();
+  }
+
+  /** Throws if it cannot take the message. */
+  post(item: Outgoing, headerBytes: number, sink: ResultSink, latch: Latch | undefined): void {
+    const { maxMessageBytes, maxPendingBytes } = this.#limits;
+    if (exceeds(item.body, maxMessageBytes)) throw tooLarge(maxMessageBytes, 'the maxMessageBytes of this instance');
+    const bytes = item.body.length + headerBytes + MESSAGE_OVERHEAD_BYTES;
+    if (this.bytes > 0 && this.bytes + bytes > maxPendingBytes) throw this.#backpressure;
+    if (item.queue === undefined) this.lastBroadcast = this.added;
+    this.add(item, bytes, sink, latch);
+  }
+
+  /** Moves the times of all that is unsent, which were read from a clock that turned out to be wrong. */
+  shiftTimes(ms: number): void {
+    for (const item of this.unanswered()) {
+      item.createdAt += ms;
+      if (item.expiresAt !== undefined) item.expiresAt += ms;
+    }
+  }
+
+  async #watchStatus(): Promise<void> {
+    while (this.#broker.status.state !== 'closed') {
+      await this.#broker.changed.wait();
+      checkWaitingAcks();
+    }
+  }
+}

@@ -1,0 +1,143 @@
+import { after, NoticesError } from '../pipe/index.js';
+import { HandlerSends } from '../send/handler-sends.js';
+import type { Lease } from './lease.js';
+import { IndexedSet } from '../async/indexed-set.js';
+
+export const TIMEOUT_MS = 15 * 60_000;
+
+/** One timer for the runs that started in the same millisecond. Timers, unlike the time of day, never jump. */
+interface Timeout {
+  readonly startedAt: number;
+  /** Those of them that have not ended. */
+  readonly executions: Set<Execution>;
+  readonly cancel: () => void;
+}
+
+/** User code's turn with one message or batch. It lasts until the handler has ended and every message has a disposition. */
+export class Execution {
+  place = -1;
+  inHandler = false;
+  timeout: Timeout | undefined;
+  /** The timers of `extend` calls that have time left. */
+  extensions: Set<() => void> | undefined;
+  readonly leases: readonly Lease[];
+  readonly startedAt: number;
+  readonly sends: HandlerSends;
+  readonly #executions: ExecutionTracker;
+  #unsettled: number;
+  #unsent: number;
+
+  constructor(executions: ExecutionTracker, leases: readonly Lease[], now: number) {
+    this.#executions = executions;
+    this.leases = leases;
+    this.startedAt = now;
+    this.sends = new HandlerSends(leases[0]!.manager.runtime.broker);
+    this.#unsettled = this.#unsent = leases.length;
+    for (const lease of leases) lease.execution = this;
+  }
+
+  /** Call it unless the run is over by the time that its handler first returns. */
+  goesOn(): void {
+    if (this.place < 0) return;
+    this.sends.goesOn();
+    this.#executions.time(this);
+  }
+
+  extend(ms: number): void {
+    this.#executions.extend(this, ms);
+  }
+
+  settled(): void {
+    if (--this.#unsettled === 0 && !this.inHandler) this.#executions.end(this);
+  }
+
+  /** One message's disposition no longer waits for the handler's sends. */
+  dispositionSent(): void {
+    if (--this.#unsent === 0) this.sends.end();
+  }
+
+  leaveHandler(): void {
+    this.inHandler = false;
+    if (this.#unsettled === 0) this.#executions.end(this);
+  }
+}
+
+/** The runs of one worker or one queue's `dequeue`, and their timeouts. */
+export class ExecutionTracker {
+  readonly #timeoutMs: number;
+  readonly #running = new IndexedSet<Execution>();
+  readonly #timedOut: ((execution: Execution) => void) | undefined;
+  #latest: Timeout | undefined;
+
+  /** Without `timedOut` no handler is waiting on the timers, so they do not keep the process alive. */
+  constructor(timeoutMs: number, timedOut?: (execution: Execution) => void) {
+    this.#timeoutMs = timeoutMs;
+    this.#timedOut = timedOut;
+  }
+
+  get all(): readonly Execution[] {
+    return this.#running.members;
+  }
+
+  start(leases: readonly Lease[], now: number): Execution {
+    const execution = new Execution(this, leases, now);
+    this.#running.add(execution);
+    return execution;
+  }
+
+  time(execution: Execution): void {
+    if (this.#latest?.startedAt !== execution.startedAt) {
+      this.rest();
+      const timeout: Timeout = { startedAt: execution.startedAt, executions: new Set(), cancel: this.#after(this.#timeoutMs, () => this.#fire(timeout)) };
+      this.#latest = timeout;
+    }
+    this.#latest.executions.add(execution);
+    execution.timeout = this.#latest;
+  }
+
+  extend(execution: Execution, ms: number): void {
+    const cancel = this.#after(ms, () => {
+      execution.extensions!.delete(cancel);
+      this.#expire(execution);
+    });
+    (execution.extensions ??= new Set()).add(cancel);
+  }
+
+  end(execution: Execution): void {
+    this.#running.delete(execution);
+    if (execution.extensions) for (const cancel of execution.extensions) cancel();
+    const { timeout } = execution;
+    execution.timeout = undefined;
+    if (timeout?.executions.delete(execution) && timeout.executions.size === 0 && timeout !== this.#latest) timeout.cancel();
+  }
+
+  /** Stops the latest timer if it has nothing to time. Left to the owner, as doing it for each run would cost a timer each. */
+  rest(): void {
+    if (this.#latest?.executions.size === 0) this.#latest.cancel();
+    this.#latest = undefined;
+  }
+
+  #after(ms: number, callback: () => void): () => void {
+    return after(ms, callback, this.#timedOut !== undefined);
+  }
+
+  #fire(timeout: Timeout): void {
+    if (timeout === this.#latest) this.#latest = undefined;
+    for (const execution of timeout.executions) {
+      execution.timeout = undefined;
+      this.#expire(execution);
+    }
+  }
+
+  #expire(execution: Execution): void {
+    if (execution.place < 0 || execution.timeout || execution.extensions?.size) return;
+    const error = new NoticesError(
+      'TIMED_OUT',
+      `The message was not finished in time (timeoutMs is ${this.#timeoutMs}). Raise that, or call extend().`,
+    );
+    // What `dequeue` gave out is in use until its caller settles it.
+    const inUse = execution.inHandler || !this.#timedOut;
+    for (const lease of execution.leases) lease.timeOut(error, inUse);
+    this.#timedOut?.(execution);
+  }
+}

@@ -1,0 +1,271 @@
+import type { ResultSink } from '../runtime/reporting-promise.js';
+import { closedError } from '../runtime/connection-manager.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { validate } from '../message/schemas.js';
+import { after, monotonicMs, NoticesError, until, type ConsumeOptions, type Consumer, type Delivery, type Disposition } from '../pipe/index.js';
+import { Batcher } from '../runtime/batcher.js';
+import type { IgnoredFailure } from '../send/handler-sends.js';
+import { Lease } from './lease.js';
+import { attemptOf, type RetryPolicy } from './retry-policy.js';
+import { IndexedSet } from '../async/indexed-set.js';
+
+export const LEASE_MS = 30_000;
+// What a held message costs beside its body.
+const LEASE_OVERHEAD_BYTES = 500;
+// For a message that has lost two leases. It does not grow further, or one that kills its worker would take hours to die.
+const LONGER_LEASE_FACTOR = 4;
+// A longer stall was a suspended machine or a debugger, not a handler.
+const LONGEST_STALL_MS = 15 * 60_000;
+const MOST_REPEATED = 10_000;
+// Synchronised clocks are far closer than this.
+const SKEW_MS = 5000;
+
+type Terms = ConsumeOptions & { undecoded?: boolean };
+
+const UNHEARD: ResultSink = { succeed: () => {}, fail: () => {} };
+
+/** What a disposition costs a broker, as bytes, so that a batch of those that move their message stays small. */
+function weightOf({ kind, delivery }: Disposition): number {
+  return kind === 'ack' ? 0 : delivery.body.length + (kind === 'deadLetter' ? 8192 : 2048);
+}
+
+/** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their dispositions. */
+export class LeaseManager {
+  /** The memory that its leases take. */
+  bytes = 0;
+  /** How many dispositions await the broker. */
+  settling = 0;
+  /** How many dispositions have put a message back on the queue. */
+  returned = 0;
+  readonly runtime: Runtime;
+  readonly queue: string;
+  readonly policy: RetryPolicy;
+  readonly leaseMs: number;
+
+  readonly #options: Terms;
+  readonly #held = new IndexedSet<Lease>();
+  readonly #dispositions: Batcher<Disposition>;
+  readonly #unwatch: () => void;
+  readonly #changed: () => void;
+  /** Dispositions that wait for their handler's sends. */
+  readonly #deferred = new Set<Promise<void>>();
+  /** The ids of messages that were repeated for a failed send that may not have been theirs. */
+  readonly #repeated = new Set<string>();
+  /** How long the process last stood still, if that was past the lease. */
+  #stallMs = 0;
+  #skewReported = false;
+  #consumer: Consumer | undefined;
+  #closing: Promise<unknown> | undefined;
+  #stopRenewing: (() => void) | undefined;
+  #closed = false;
+
+  constructor(runtime: Runtime, queue: string, options: Terms, policy: RetryPolicy, changed: () => void) {
+    this.runtime = runtime;
+    this.queue = queue;
+    this.policy = policy;
+    this.leaseMs = options.leaseMs;
+    this.#options = options;
+    this.#changed = changed;
+    this.#dispositions = new Batcher(runtime.broker, {
+      transmit: (dispositions, serial) => this.#consumer!.settle(dispositions, serial),
+      ordered: false,
+      result: () => undefined,
+      explain: (error) => error,
+      landed: changed,
+    });
+    this.#unwatch = runtime.sequencer.watch(queue, this);
+    runtime.managers.add(this);
+  }
+
+  get leases(): readonly Lease[] {
+    return this.#held.members;
+  }
+
+  /** Needs the pipe to have loaded. */
+  get consumer(): Consumer {
+    if (this.#closed) throw closedError();
+    return (this.#consumer ??= this.runtime.broker.connection!.consume(this.queue, this.#options));
+  }
+
+  /** Holds what was taken, and returns those fit to be handled. The rest become dead letters. */
+  admit(deliveries: readonly Delivery[]): Lease[] | Promise<Lease[]> {
+    const { codec, schemas } = this.runtime;
+    const schema = schemas.queues?.get(this.queue);
+    const now = monotonicMs();
+    const leases: Lease[] = [];
+    const checks: Promise<unknown>[] = [];
+    if (this.#closed) return leases;
+    for (const delivery of deliveries) {
+      const lease = new Lease(this, delivery, now);
+      this.#held.add(lease);
+      this.bytes += delivery.body.length + LEASE_OVERHEAD_BYTES;
+      const poisoned = this.policy.poisoned(delivery);
+      if (poisoned) lease.deadLetter(poisoned, undefined, attemptOf(delivery) - 1);
+      if (poisoned || lease.expire()) continue;
+      try {
+        if (!this.#options.undecoded || delivery.unreadable !== undefined) lease.payload = codec.decode(delivery);
+        const checked = schema && validate(schema, lease.payload);
+        if (checked instanceof Promise)
+          checks.push(
+            checked.then(
+              ({ value }) => (lease.payload = value),
+              (error: Error) => lease.deadLetter(error),
+            ),
+          );
+        else if (checked) lease.payload = checked.value;
+        const lengthening = delivery.crashes > 0 && this.#lengthen(lease, now);
+        if (lengthening) checks.push(lengthening);
+        leases.push(lease);
+      } catch (thrown) {
+        lease.deadLetter(thrown as Error);
+      }
+    }
+    if (deliveries.length === 0) return leases;
+    this.#checkSkew(deliveries[0]!);
+    this.#keepRenewing();
+    return checks.length === 0 ? leases : Promise.all(checks).then(() => leases.filter((lease) => lease.state === 'held'));
+  }
+
+  submit(lease: Lease, disposition: Disposition, awaited: boolean): void {
+    const sends = lease.execution?.sends;
+    this.settling++;
+    if (disposition.kind !== 'ack' || !sends || sends.clear) return this.#send(lease, disposition, awaited);
+    // Sends first: a crash in between then repeats the message, instead of losing what its handler sent.
+    const deferred = new Promise<void>((resolve) =>
+      sends.whenAnswered((failure) => {
+        this.#deferred.delete(deferred);
+        this.#send(lease, failure && lease.state === 'settling' ? this.#insteadOfAck(lease, failure) : disposition, awaited);
+        resolve();
+      }),
+    );
+    this.#deferred.add(deferred);
+  }
+
+  extend(lease: Lease, ms: number, caller: ResultSink): void {
+    const now = monotonicMs();
+    lease.extendedTo = Math.max(lease.extendedTo, now + ms);
+    lease.execution?.extend(ms);
+    this.#renew(lease, now, caller);
+  }
+
+  /** After a disposition that did not get through: a broker that pushes would otherwise count it as held for ever. */
+  giveUp(delivery: Delivery): void {
+    if (!this.#closed) this.#dispositions.add({ kind: 'release', delivery }, 0, UNHEARD);
+  }
+
+  forget(lease: Lease): void {
+    if (!this.#held.delete(lease)) return;
+    this.bytes -= lease.delivery.body.length + LEASE_OVERHEAD_BYTES;
+    if (lease.sent) this.settling--;
+    else this.#changed();
+  }
+
+  /** Resolves when the dispositions so far have their answers. */
+  flushed(): Promise<void> | undefined {
+    // A send that middleware still holds may come to wait for our caller, so an acknowledgement behind it is not waited for.
+    if (this.#deferred.size === 0 || this.runtime.heldByMiddleware > 0) return this.#dispositions.flushed();
+    return Promise.all(this.#deferred).then(() => this.#dispositions.flushed());
+  }
+
+  /** Closes the consumer if it has nothing under way, which lets a standby take over. The next take opens another. */
+  standDown(): void {
+    if (!this.#consumer || this.leases.length > 0 || this.#dispositions.done < this.#dispositions.added) return;
+    this.#closing = Promise.allSettled([this.#closing, this.#consumer.close()]);
+    this.#consumer = undefined;
+  }
+
+  /** Hands back what has no disposition yet, and closes the consumer. */
+  async close(deadline: AbortSignal): Promise<void> {
+    for (const lease of this.leases.slice()) lease.freeKey();
+    releaseAll(this.leases.toSorted((a, b) => a.takenAt - b.takenAt));
+    if (this.#deferred.size > 0) await until(Promise.all(this.#deferred), deadline);
+    const flushed = this.flushed();
+    if (flushed) await until(flushed, deadline);
+    this.#closed = true;
+    this.#stopRenewing?.();
+    this.#dispositions.abandon(
+      new NoticesError('UNAVAILABLE', 'Closing timed out before the broker confirmed this, so the message may run again.'),
+    );
+    this.#unwatch();
+    this.runtime.managers.delete(this);
+    await until(Promise.all([this.#closing, this.#consumer?.close()]), deadline);
+  }
+
+  #send(lease: Lease, disposition: Disposition, awaited: boolean): void {
+    lease.sent = true;
+    lease.execution?.dispositionSent();
+    if (disposition.kind === 'retry' || disposition.kind === 'release') this.returned++;
+    if (this.#closed) return lease.fail(closedError());
+    // The next message of a key waits for this one's disposition.
+    this.#dispositions.add(disposition, weightOf(disposition), lease, undefined, awaited || disposition.kind !== 'ack' || lease.delivery.key !== undefined);
+  }
+
+  #insteadOfAck(lease: Lease, { error, certain }: IgnoredFailure): Disposition {
+    const { id } = lease.delivery;
+    // One free repeat only, or a message whose own send always fails would run for ever.
+    const blamed = this.#repeated.delete(id) || certain;
+    if (this.#repeated.size === MOST_REPEATED) this.#repeated.clear();
+    if (!blamed) this.#repeated.add(id);
+    return lease.refuseAck(error, blamed);
+  }
+
+  /**
+   * A handler that blocks the event loop loses its lease each time that it runs, so a message that has lost one
+   * gets a longer one. Returns what to wait for before starting it.
+   */
+  #lengthen(lease: Lease, now: number): Promise<unknown> | undefined {
+    const factor = lease.delivery.crashes > 1 ? LONGER_LEASE_FACTOR : 1;
+    lease.leaseMs = Math.ceil(Math.max(this.leaseMs * factor, this.#stallMs * 2));
+    if (lease.leaseMs === this.leaseMs) return undefined;
+    return new Promise((done) => this.#renew(lease, now, { succeed: done, fail: done }));
+  }
+
+  /** Where the broker has no clock, senders stamp messages by their own. */
+  #checkSkew({ createdAt }: Delivery): void {
+    const { clock, broker, events } = this.runtime;
+    const aheadMs = createdAt - clock.now();
+    if (aheadMs < SKEW_MS || clock.known || broker.traits!.inProcess || this.#skewReported) return;
+    this.#skewReported = true;
+    const what = `A message on ${JSON.stringify(this.queue)} was sent ${aheadMs} ms in the future.`;
+    events.report(new NoticesError('REFUSED', `${what} Clock skew between its sender and this machine makes ttlMs wrong; synchronise them.`));
+  }
+
+  #renew(lease: Lease, now: number, caller: ResultSink): void {
+    const sink: ResultSink = {
+      succeed: (value) => caller.succeed(value),
+      fail: (error) => {
+        // A renewal that lost a race with the lease's own disposition is no failure.
+        if (lease.sent && error.code === 'LEASE_LOST') return caller.succeed(undefined);
+        if (error.code === 'LEASE_LOST') lease.lose(error);
+        caller.fail(error);
+      },
+    };
+    const leaseMs = Math.max(lease.leaseMs, Math.ceil(lease.extendedTo - now));
+    this.#dispositions.add({ kind: 'renew', delivery: lease.delivery, leaseMs }, 0, sink);
+  }
+
+  /** Renews at a third of the lease, so that one late renewal loses nothing. */
+  #keepRenewing(): void {
+    if (this.#stopRenewing) return;
+    const startedAt = monotonicMs();
+    this.#stopRenewing = after(
+      this.leaseMs / 3,
+      () => {
+        const now = monotonicMs();
+        if (now - startedAt > this.leaseMs) this.#stallMs = Math.min(now - startedAt, LONGEST_STALL_MS);
+        for (const lease of this.leases) if (!lease.sent) this.#renew(lease, now, UNHEARD);
+        // One round at a time, or an outage would pile them up.
+        void Promise.resolve(this.#dispositions.flushed()).then(() => {
+          this.#stopRenewing = undefined;
+          if (this.leases.length > 0 && !this.#closed) this.#keepRenewing();
+        });
+      },
+      false,
+    );
+  }
+}
+
+/** Last first, since each goes to the front of its queue. */
+export function releaseAll(leases: readonly Lease[]): void {
+  for (const lease of leases.toReversed()) lease.release();
+}

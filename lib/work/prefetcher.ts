@@ -1,0 +1,134 @@
+import type { Runtime } from '../runtime/runtime.js';
+import { after, monotonicMs, NEVER, type Traits } from '../pipe/index.js';
+import { LeaseManager } from './lease-manager.js';
+import type { Lease } from './lease.js';
+import { ReadAhead } from './read-ahead.js';
+import type { RetryPolicy } from './retry-policy.js';
+import type { WorkerSettings } from './worker-options.js';
+import { QueueFetcher } from './queue-fetcher.js';
+
+// How long a busy worker waits on an empty queue before it counts as idle and forgets its read-ahead.
+const BUSY_WAIT_MS = 100;
+// Messages left unsettled by handlers that have returned, or whose dispositions the broker is slow to take.
+const MOST_HELD_BYTES = 64 * 1024 * 1024;
+// Each of these runs again after a crash, so a worker does not get further ahead of its acknowledgements.
+const MOST_SETTLING = 4096;
+
+/** Decides what a worker takes from its queues, and which message is next. Earlier queues come first. */
+export class Prefetcher {
+  readonly fetchers: readonly QueueFetcher[];
+  readonly readAhead: ReadAhead;
+  /** Take one message at a time, because the last had crashed workers and its neighbours may have too. */
+  wary = false;
+
+  readonly #settings: WorkerSettings;
+  readonly #changed: () => void;
+  #stopWatching: (() => void) | undefined;
+  #stopFilling: (() => void) | undefined;
+
+  constructor(runtime: Runtime, settings: WorkerSettings, policy: RetryPolicy, changed: () => void) {
+    const { queues, leaseMs, exclusive, amqp, concurrency, undecoded } = settings;
+    this.#settings = settings;
+    this.#changed = changed;
+    this.readAhead = new ReadAhead(concurrency);
+    const holderFor = (queue: string): LeaseManager =>
+      new LeaseManager(runtime, queue, { leaseMs, exclusive, amqp, streaming: true, undecoded }, policy, changed);
+    this.fetchers = queues.map((queue) => new QueueFetcher(holderFor(queue), this.readAhead, settings, changed));
+  }
+
+  /** The next message or batch to start, if there is one. */
+  next(policy: RetryPolicy): Lease[] | undefined {
+    const { size, waitMs } = this.#settings;
+    for (const { buffer, dry } of this.fetchers) {
+      const leases: Lease[] = [];
+      const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - monotonicMs() : 0;
+      if (fillMs > 0 && !this.wary) {
+        this.#wakeIn(fillMs);
+      } else {
+        while (leases.length < size && buffer.length > 0) {
+          const suspect = policy.isSuspect(buffer.at(0)!.delivery);
+          if (suspect && leases.length > 0) break;
+          const lease = buffer.shift()!;
+          if (lease.state !== 'held' || lease.expire()) continue;
+          if (size === 1 || suspect) return [lease];
+          leases.push(lease);
+        }
+      }
+      if (leases.length > 0) return leases;
+      if (!dry) break;
+    }
+    return undefined;
+  }
+
+  /** Opens the takes that `freeSlots` and the read-ahead call for. `lingering` messages outlive their handlers. */
+  refill(freeSlots: number, lingering: number, traits: Traits): void {
+    const { size, concurrency } = this.#settings;
+    const { fetchers, readAhead } = this;
+    if (readAhead.limit > 0 && fetchers.every((fetcher) => fetcher.dry)) readAhead.reset();
+    const free = freeSlots * size;
+    const ahead = Math.ceil(readAhead.limit / size) * size;
+    const capacity = this.wary ? 1 + lingering : concurrency * size + ahead + (lingering && 2 ** Math.ceil(Math.log2(lingering)));
+    let room = this.wary ? Math.min(free, 1) : free + ahead;
+
+    for (const fetcher of fetchers) {
+      const { buffer, manager, takes } = fetcher;
+      room -= buffer.length;
+      if (buffer.length > 0) this.#watch();
+      const clogged = manager.settling > MOST_SETTLING + capacity || (manager.bytes > MOST_HELD_BYTES && manager.settling + lingering > 0);
+      if (fetcher.dry && takes.count === 0 && (room <= 0 || clogged)) fetcher.dry = false;
+      if (fetcher.busy || clogged) return;
+      if (fetcher.dry) {
+        if (takes.count === 0) void fetcher.take(Math.min(room, Math.max(free, 1), traits.batchSize), Infinity, capacity, traits);
+        continue;
+      }
+      // Only an empty answer lets a later queue be served, or clears an error.
+      const prompt = fetcher !== fetchers.at(-1) || fetcher.error;
+      const waitMs = prompt ? 0 : ahead > 0 ? BUSY_WAIT_MS : Infinity;
+      const worthwhile = Math.min(traits.batchSize, Math.max(1, traits.metered ? ahead : ahead / 2));
+      // Until handlers have shown that there is work about, one take is enough to find out.
+      const overlap = manager.leases.length > 0 ? traits.overlap : 1;
+      for (let want = room - fetcher.requested; want > 0 && takes.count < overlap; want = room - fetcher.requested) {
+        const starving = takes.count === 0 && buffer.length < Math.min(free, size);
+        if (want < worthwhile && !starving) break;
+        const max = Math.min(want, traits.batchSize);
+        void fetcher.take(max > size && ahead > 0 ? max - (max % size) : max, waitMs, capacity, traits);
+      }
+      return;
+    }
+  }
+
+  /** Returns all that is unstarted, and lets a broker that pushes send no more than `capacity`. */
+  async handBack(capacity: number, deadline = NEVER): Promise<void> {
+    this.readAhead.reset();
+    this.#stopWatching?.();
+    this.#stopFilling?.();
+    this.#stopWatching = this.#stopFilling = undefined;
+    await Promise.all(this.fetchers.map((fetcher) => fetcher.handBack(capacity, deadline)));
+  }
+
+  #wakeIn(ms: number): void {
+    this.#stopFilling ??= after(ms, () => {
+      this.#stopFilling = undefined;
+      this.#changed();
+    });
+  }
+
+  /** What waits unstarted for long is better off with another worker. */
+  #watch(): void {
+    const { concurrency, size, waitMs } = this.#settings;
+    const inspect = (): void => {
+      this.#stopWatching = undefined;
+      const since = monotonicMs() - this.readAhead.patienceMs - waitMs;
+      for (const fetcher of this.fetchers) {
+        if (fetcher.buffer.length === 0 || fetcher.busy) continue;
+        if (fetcher.buffer.at(0)!.takenAt > since) {
+          this.#watch();
+        } else {
+          this.readAhead.reset();
+          void fetcher.handBack(concurrency * size, NEVER);
+        }
+      }
+    };
+    this.#stopWatching ??= after(this.readAhead.patienceMs / 2, inspect, false);
+  }
+}

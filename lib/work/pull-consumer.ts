@@ -1,0 +1,194 @@
+import { WaitGroup } from '../async/wait-group.js';
+import type { Latch } from '../runtime/latch.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { after, yieldToLoop, monotonicMs, NEVER, onAbort, type NoticesError } from '../pipe/index.js';
+import { LeaseManager, releaseAll } from './lease-manager.js';
+import type { Lease } from './lease.js';
+import { RetryPolicy } from './retry-policy.js';
+import { ExecutionTracker } from './executions.js';
+
+// Opening a consumer can cost round trips, so one that is polled stays open in between.
+const IDLE_MS = 10_000;
+
+export interface PullOptions {
+  leaseMs: number;
+  timeoutMs: number;
+  attempts: number | undefined;
+}
+
+interface Request {
+  readonly count: number;
+  /** When it stops waiting, by `monotonicMs()`; 0 if it does not wait at all. */
+  readonly until: number;
+  readonly resolve: (leases: Lease[]) => void;
+  readonly reject: (error: unknown) => void;
+  answered: boolean;
+  cleanUp?: () => void;
+}
+
+/** Serves `dequeue` calls on one queue in order. Calls made together share a take, and none takes more than was asked. */
+export class PullConsumer {
+  readonly #runtime: Runtime;
+  readonly #manager: LeaseManager;
+  readonly #executions: ExecutionTracker;
+  readonly #retire: () => void;
+  readonly #looks = new WaitGroup();
+  readonly #waits = new WaitGroup();
+  readonly #waiting = new Set<Request>();
+  /** Calls that can still be joined, as nothing else has happened to the queue since. */
+  #group: { requests: Request[]; latch: Latch | undefined; sends: number; returned: number } | undefined;
+  #interrupt = new AbortController();
+  #used = false;
+  #stopIdling: (() => void) | undefined;
+
+  constructor(runtime: Runtime, queue: string, { leaseMs, timeoutMs, attempts }: PullOptions, retire: () => void) {
+    this.#runtime = runtime;
+    const policy = new RetryPolicy({ attempts, backoffMs: 0 });
+    this.#manager = new LeaseManager(runtime, queue, { leaseMs: Math.ceil(leaseMs), exclusive: false, streaming: false }, policy, () => {});
+    this.#executions = new ExecutionTracker(timeoutMs);
+    this.#retire = retire;
+    this.#retireWhenIdle();
+  }
+
+  request(count: number, waitMs: number, signal: AbortSignal | undefined): Promise<Lease[]> {
+    this.#used = true;
+    return new Promise((resolve, reject) => {
+      const request: Request = { count, until: waitMs && monotonicMs() + waitMs, resolve, reject, answered: false };
+      if (signal) this.#giveUp(request, (end) => onAbort(signal, end));
+      this.#join(request);
+    });
+  }
+
+  async close(soft: AbortSignal, hard: AbortSignal): Promise<void> {
+    this.#stopIdling?.();
+    for (const request of this.#waiting) this.#answer(request, []);
+    if (this.#looks.count > 0) {
+      // Calls made before closing still get their answer, and a turn in which to send and settle as a handler may.
+      const turn = this.#looks.idle(soft).then(yieldToLoop);
+      this.#runtime.handlers.track(turn);
+      await turn;
+    }
+    await this.#waits.idle(hard);
+    await this.#manager.close(hard);
+    this.#executions.rest();
+  }
+
+  #join(request: Request): void {
+    const { sequencer, sendBuffer } = this.#runtime;
+    const { queue, returned } = this.#manager;
+    const group = this.#group;
+    if (group && group.latch === sequencer.latch(queue) && group.sends === sendBuffer.added && group.returned === returned)
+      return void group.requests.push(request);
+    const requests = [request];
+    const calledAt = monotonicMs();
+    const look = async (): Promise<void> => {
+      // A turn for the calls made beside this one to join it.
+      if (!this.#runtime.broker.traits?.immediate) await this.#runtime.broker.loaded;
+      if (this.#group?.requests === requests) this.#group = undefined;
+      await this.#look(requests, calledAt);
+    };
+    this.#looks.track(sequencer.run([queue], undefined, look));
+    const latch = sequencer.latch(queue);
+    this.#group = latch && { requests, latch, sends: sendBuffer.added, returned };
+  }
+
+  /** Takes what is there now. Those that get nothing and may wait go on to wait. */
+  async #look(requests: Request[], calledAt: number): Promise<void> {
+    const { broker } = this.#runtime;
+    const found: Lease[] = [];
+    let over = false;
+    try {
+      for (let wanted = total(requests), more = true; more && found.length < wanted;) {
+        more = await broker.request(
+          async (_connection, traits) => {
+            const deliveries = await this.#manager.consumer.take(Math.min(wanted - found.length, traits.batchSize), 0, NEVER);
+            const leases = await this.#manager.admit(deliveries);
+            if (over) releaseAll(leases);
+            else found.push(...leases);
+            return deliveries.length > 0;
+          },
+          { calledAt },
+        );
+      }
+    } catch (error) {
+      if (found.length === 0) for (const request of requests) this.#answer(request, error as NoticesError);
+    }
+    over = true;
+    this.#deal(requests, found);
+    for (const request of requests) {
+      if (request.answered) continue;
+      if (request.until <= monotonicMs() || this.#runtime.phase !== 'open') {
+        this.#answer(request, []);
+      } else {
+        this.#waiting.add(request);
+        this.#giveUp(request, (end) => after(request.until - monotonicMs(), end));
+      }
+    }
+    if (this.#waiting.size > 0 && this.#waits.count === 0) void this.#wait();
+  }
+
+  async #wait(): Promise<void> {
+    const { broker } = this.#runtime;
+    this.#waits.count++;
+    for (let failures = 0; this.#waiting.size > 0;) {
+      const { signal } = (this.#interrupt = new AbortController());
+      const waiting = [...this.#waiting];
+      const waitMs = waiting.reduce((latest, request) => Math.max(latest, request.until), 0) - monotonicMs();
+      try {
+        const deliveries = await this.#manager.consumer.take(Math.min(total(waiting), broker.traits!.batchSize), Math.max(waitMs, 1), signal);
+        this.#deal(this.#waiting, await this.#manager.admit(deliveries));
+        failures = 0;
+      } catch (thrown) {
+        const refusal = (thrown as NoticesError).code === 'UNAVAILABLE' ? broker.refusal : (thrown as NoticesError);
+        if (refusal) for (const request of this.#waiting) this.#answer(request, refusal);
+        else await broker.pause(failures++, signal);
+      }
+    }
+    this.#waits.end();
+  }
+
+  #deal(requests: Iterable<Request>, leases: Lease[]): void {
+    const now = Date.now();
+    let dealt = 0;
+    for (const request of requests) {
+      if (dealt >= leases.length) return;
+      if (request.answered) continue;
+      const share = leases.slice(dealt, (dealt += request.count));
+      for (const lease of share) this.#executions.start([lease], now).goesOn();
+      this.#answer(request, share);
+    }
+    releaseAll(leases.slice(dealt));
+  }
+
+  /** `watch` arranges for the request to end empty, and returns its undo. */
+  #giveUp(request: Request, watch: (end: () => void) => () => void): void {
+    const { cleanUp } = request;
+    const undo = watch(() => this.#answer(request, []));
+    request.cleanUp = (): void => {
+      cleanUp?.();
+      undo();
+    };
+  }
+
+  #answer(request: Request, answer: Lease[] | NoticesError): void {
+    if (request.answered) return;
+    request.answered = true;
+    request.cleanUp?.();
+    if (this.#waiting.delete(request) && this.#waiting.size === 0) this.#interrupt.abort();
+    if (Array.isArray(answer)) request.resolve(answer);
+    else request.reject(answer);
+  }
+
+  #retireWhenIdle(): void {
+    const inspect = (): void => {
+      const busy = this.#used || this.#manager.leases.length + this.#looks.count + this.#waits.count > 0;
+      this.#used = false;
+      if (busy) return this.#retireWhenIdle();
+      this.#retire();
+      void this.close(NEVER, NEVER);
+    };
+    this.#stopIdling = after(IDLE_MS, inspect, false);
+  }
+}
+
+const total = (requests: readonly Request[]): number => requests.reduce((sum, request) => sum + (request.answered ? 0 : request.count), 0);

@@ -1,0 +1,112 @@
+import { WaitGroup } from '../async/wait-group.js';
+import { asNoticesError, Deque, monotonicMs, until, type NoticesError, type Traits } from '../pipe/index.js';
+import { releaseAll, type LeaseManager } from './lease-manager.js';
+import type { Lease } from './lease.js';
+import type { ReadAhead } from './read-ahead.js';
+import { assertSupported, type WorkerSettings } from './worker-options.js';
+
+// A broker that answers, yet fails this many takes running, has a fault that its status does not show.
+const QUIET_FAILURES = 3;
+
+/** One queue's prefetcher to a worker: its takes, and what they brought that has not started. */
+export class QueueFetcher {
+  readonly buffer = new Deque<Lease>();
+  readonly manager: LeaseManager;
+  /** How many messages the open takes asked for. */
+  requested = 0;
+  /** The last take brought nothing. */
+  dry = false;
+  /** Why takes fail, until one succeeds. */
+  error: NoticesError | undefined;
+
+  readonly takes = new WaitGroup();
+  readonly #readAhead: ReadAhead;
+  readonly #settings: WorkerSettings;
+  readonly #changed: () => void;
+  #interrupt = new AbortController();
+  #handingBack: Promise<void> | undefined;
+  #capacity = 0;
+  #failures = 0;
+
+  constructor(manager: LeaseManager, readAhead: ReadAhead, settings: WorkerSettings, changed: () => void) {
+    this.manager = manager;
+    this.#readAhead = readAhead;
+    this.#settings = settings;
+    this.#changed = changed;
+  }
+
+  get busy(): boolean {
+    return this.#handingBack !== undefined;
+  }
+
+  /** `capacity` is for brokers that push; see `Consumer.resize`. */
+  async take(max: number, waitMs: number, capacity: number, traits: Traits): Promise<void> {
+    const { manager } = this;
+    const { signal } = this.#interrupt;
+    this.requested += max;
+    this.takes.count++;
+    try {
+      assertSupported(this.#settings, traits);
+      if (capacity !== this.#capacity) void this.#resize(capacity);
+      const startedAt = monotonicMs();
+      const deliveries = await manager.consumer.take(max, waitMs, signal);
+      const bytesBefore = manager.bytes;
+      const admitted = manager.admit(deliveries);
+      if (deliveries.length > 0) this.#readAhead.took(deliveries.length, manager.bytes - bytesBefore, monotonicMs() - startedAt, traits);
+      for (const lease of Array.isArray(admitted) ? admitted : await admitted) this.buffer.push(lease);
+      this.dry = deliveries.length === 0;
+      this.error = undefined;
+      this.#failures = 0;
+    } catch (thrown) {
+      await this.#recover(asNoticesError(thrown), signal);
+    }
+    this.requested -= max;
+    this.takes.end();
+    this.#changed();
+  }
+
+  /** Ends the open takes and returns all that is unstarted, in one go so that its order survives. */
+  handBack(capacity: number, deadline: AbortSignal): Promise<void> {
+    const run = async (earlier: Promise<void> | undefined): Promise<void> => {
+      if (earlier) await until(earlier, deadline);
+      this.#interrupt.abort();
+      await this.takes.idle(deadline);
+      // Together, so that a broker that pushes can return its inbox behind the buffer.
+      const resized = this.#capacity > capacity ? this.#resize(capacity) : undefined;
+      releaseAll(this.buffer.take());
+      await until(Promise.all([resized, this.manager.flushed()]), deadline);
+      this.#interrupt = new AbortController();
+      this.dry = false;
+      if (this.#handingBack === handingBack) this.#handingBack = undefined;
+      this.#changed();
+    };
+    const handingBack = run(this.#handingBack);
+    return (this.#handingBack = handingBack);
+  }
+
+  standDown(): void {
+    if (!this.busy && this.takes.count === 0) this.manager.standDown();
+  }
+
+  async #resize(capacity: number): Promise<void> {
+    this.#capacity = capacity;
+    await this.manager.consumer.resize?.(capacity);
+  }
+
+  async #recover(error: NoticesError, signal: AbortSignal): Promise<void> {
+    const { broker, events } = this.manager.runtime;
+    if (signal.aborted) return;
+    const connected = broker.status.state === 'connected' || broker.status.state === 'blocked';
+    // An outage is the link's to report, and any other fault is reported once.
+    const unavailable = error.code === 'UNAVAILABLE';
+    if (unavailable ? connected && this.#failures === QUIET_FAILURES : error.code !== this.error?.code && !broker.refusal) events.report(error);
+    this.error = error;
+    // Later queues are served meanwhile.
+    this.dry = true;
+    this.#changed();
+    await broker.pause(this.#failures++, signal);
+    if (!connected && (broker.status.state === 'connected' || broker.status.state === 'blocked')) this.#failures = 0;
+    // The next take then answers promptly, which is what clears the error.
+    this.dry = false;
+  }
+}

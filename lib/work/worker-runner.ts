@@ -1,0 +1,245 @@
+import type { Message } from '../api/messages.js';
+import type { StopOptions, WorkBatchOptions } from '../api/options.js';
+import type { WorkerHealth } from '../api/running.js';
+import { Deadline } from '../runtime/deadline.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { Condition, callable, isThenable, monotonicMs, NEVER, NoticesError, TimeSlicer } from '../pipe/index.js';
+import type { Lease } from './lease.js';
+import { RetryPolicy, toError } from './retry-policy.js';
+import { ExecutionTracker, type Execution } from './executions.js';
+import { assertSupported, workerSettings, type WorkerSettings } from './worker-options.js';
+import { Prefetcher } from './prefetcher.js';
+
+export type Handle = (this: unknown, input: never) => unknown;
+
+/** A worker: runs handlers over its prefetcher, up to its concurrency, and gives each message its disposition. */
+export class WorkerRunner {
+  readonly #runtime: Runtime;
+  readonly #settings: WorkerSettings;
+  readonly #policy: RetryPolicy;
+  readonly #prefetcher: Prefetcher;
+  readonly #executions: ExecutionTracker;
+  readonly #invoke: (input: Message | Message[]) => unknown;
+  readonly #deadline = new Deadline();
+  /** Notified when a handler ends, for those who wait for the runner to empty. */
+  readonly #ended = new Condition();
+  /** Handlers that never wait on I/O would starve it, and with it lease renewal. */
+  readonly #slicer = new TimeSlicer();
+  #state: WorkerHealth['state'] = 'running';
+  #stopped: Promise<void> | undefined;
+  /** Reasons to start and take nothing just now. */
+  #holds = 1;
+  #active = 0;
+  #handled = 0;
+  #failed = 0;
+  #progressAt = 0;
+  #breathing = false;
+  #scheduled = false;
+
+  constructor(
+    runtime: Runtime,
+    name: string | readonly string[],
+    handler: Handle,
+    options: WorkBatchOptions | undefined,
+    batched: boolean,
+    target?: object,
+  ) {
+    const { broker, sequencer, middleware } = runtime;
+    this.#settings = workerSettings(name, options, batched);
+    callable(handler, 'handler');
+    if (broker.traits) assertSupported(this.#settings, broker.traits);
+    this.#runtime = runtime;
+    this.#policy = new RetryPolicy(options ?? {});
+    this.#prefetcher = new Prefetcher(runtime, this.#settings, this.#policy, this.#schedule);
+    this.#executions = new ExecutionTracker(this.#settings.timeoutMs, (execution) => this.#leave(execution, 'failed'));
+
+    const bare = (input: Message | Message[]): unknown => handler.call(target, input as never);
+    const wrapped = middleware.around(batched ? 'handleBatch' : 'handle', bare);
+    this.#invoke = (input): unknown => (wrapped() ?? bare)(input as never);
+    // An earlier flush, for one, must not find its messages taken.
+    void Promise.all([broker.loaded, ...this.#settings.queues.map((queue) => sequencer.latch(queue)?.opened ?? broker.loaded)]).then(this.#unhold);
+  }
+
+  health(): WorkerHealth {
+    return {
+      queues: [...this.#settings.queues],
+      state: this.#state,
+      active: this.#active,
+      handled: this.#handled,
+      failed: this.#failed,
+      lastProgressAt: this.#progressAt ? new Date(this.#progressAt) : undefined,
+      error: this.#prefetcher.fetchers.find((fetcher) => fetcher.error)?.error,
+    };
+  }
+
+  pause(): void {
+    if (this.#state !== 'running') return;
+    this.#state = 'paused';
+    void this.#prefetcher.handBack(0);
+  }
+
+  resume(): void {
+    if (this.#state !== 'paused') return;
+    this.#state = 'running';
+    this.#schedule();
+  }
+
+  /** Lets go of what was read ahead from a queue that has been emptied, or from all, and of what is still on its way. */
+  discard(queue?: string): void {
+    for (const fetcher of this.#prefetcher.fetchers) {
+      if (queue !== undefined && fetcher.manager.queue !== queue) continue;
+      this.#holds++;
+      void fetcher.handBack(Infinity, NEVER).then(this.#unhold);
+    }
+  }
+
+  stop(options: StopOptions | undefined): Promise<void> {
+    this.#deadline.set(options, 'stop');
+    return (this.#stopped ??= this.#shutDown());
+  }
+
+  async #shutDown(): Promise<void> {
+    const { soft, hard } = this.#deadline;
+    this.#state = 'stopping';
+    this.#ended.notify();
+    const handedBack = this.#prefetcher.handBack(0, hard);
+    const busy = (): boolean => this.#active > 0 || this.#executions.all.some((execution) => execution.leases.some((lease) => lease.holdsKey));
+    while (busy() && !soft.aborted) await this.#ended.wait(Infinity, soft);
+    const reason = new NoticesError('CLOSED', 'The worker stopped before this message was finished, so it was handed back.');
+    for (const execution of this.#executions.all.toSorted((a, b) => b.startedAt - a.startedAt)) {
+      for (const lease of execution.leases.toReversed()) {
+        lease.release();
+        lease.abort(reason);
+      }
+      this.#leave(execution, undefined);
+    }
+    await handedBack;
+    await Promise.all(this.#prefetcher.fetchers.map((fetcher) => fetcher.manager.close(hard)));
+    this.#executions.rest();
+    this.#deadline.clear();
+  }
+
+  readonly #schedule = (): void => {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    void this.#runtime.broker.loaded.then(this.#pump);
+  };
+
+  readonly #unhold = (): void => {
+    this.#holds--;
+    this.#schedule();
+  };
+
+  readonly #pump = (): void => {
+    this.#scheduled = false;
+    const { traits } = this.#runtime.broker;
+    const { concurrency } = this.#settings;
+    this.#fill(Date.now());
+    if (this.#state === 'stopping') this.#ended.notify();
+    if (this.#prefetcher.fetchers.every((fetcher) => fetcher.manager.leases.length === 0)) this.#executions.rest();
+    if (this.#state === 'paused' && this.#settings.exclusive) for (const fetcher of this.#prefetcher.fetchers) fetcher.standDown();
+    if (this.#state !== 'running' || this.#holds > 0 || !traits) return;
+    const lingering = (this.#executions.all.length - this.#active) * this.#settings.size;
+    this.#prefetcher.refill(concurrency - this.#active, lingering, traits);
+  };
+
+  #fill(startedAt: number): void {
+    let now = startedAt;
+    while (this.#active < this.#settings.concurrency && this.#state === 'running' && this.#holds === 0 && !this.#breathing) {
+      if (this.#active === 0 && now - this.#progressAt > 1) this.#slicer.reset();
+      const pause = this.#slicer.step(now);
+      if (pause) return this.#yieldToLoop(pause);
+      const leases = this.#prefetcher.next(this.#policy);
+      if (!leases) return;
+      if (this.#policy.isSuspect(leases[0]!.delivery)) return void this.#isolate(leases);
+      this.#prefetcher.wary = false;
+      now = this.#start(leases, now) ?? now;
+    }
+  }
+
+  #yieldToLoop(pause: Promise<void>): void {
+    this.#breathing = true;
+    this.#schedule();
+    void pause.then(() => {
+      this.#breathing = false;
+      this.#pump();
+    });
+  }
+
+  /** Returns the time, if the handler ended at once. */
+  #start(leases: Lease[], now: number): number | undefined {
+    const execution = this.#executions.start(leases, now);
+    execution.inHandler = true;
+    this.#active++;
+    this.#runtime.handlers.count++;
+    try {
+      const result = execution.sends.run(this.#invoke, this.#settings.batched ? leases.map((lease) => lease.message) : leases[0]!.message);
+      if (!isThenable(result)) {
+        if (!this.#settings.autoAck) execution.goesOn();
+        return this.#returned(execution);
+      }
+      execution.goesOn();
+      result.then(
+        () => this.#fill(this.#returned(execution)),
+        (thrown: unknown) => this.#fill(this.#threw(execution, thrown)),
+      );
+      return undefined;
+    } catch (thrown) {
+      return this.#threw(execution, thrown);
+    }
+  }
+
+  #returned(execution: Execution): number {
+    if (!execution.inHandler) for (const lease of execution.leases) lease.freeKey();
+    else if (this.#settings.autoAck) for (const lease of execution.leases) lease.ack();
+    return this.#leave(execution, 'handled');
+  }
+
+  #threw(execution: Execution, thrown: unknown): number {
+    const error = toError(thrown);
+    // With its dispositions already given, nothing else would show this error.
+    if (execution.inHandler && execution.leases.every((lease) => lease.state !== 'held' && lease.state !== 'lost')) this.#runtime.events.report(error);
+    for (const lease of execution.leases) {
+      lease.freeKey();
+      lease.failAttempt(error);
+    }
+    return this.#leave(execution, 'failed');
+  }
+
+  /** Frees the run's slot, once: a handler that timed out may still end later. */
+  #leave(execution: Execution, outcome: 'handled' | 'failed' | undefined): number {
+    const now = Date.now();
+    if (!execution.inHandler) return now;
+    execution.leaveHandler();
+    this.#active--;
+    this.#runtime.handlers.end();
+    if (outcome === 'handled') this.#handled += execution.leases.length;
+    else if (outcome) this.#failed += execution.leases.length;
+    this.#progressAt = now;
+    this.#prefetcher.readAhead.handled(execution.leases.length, Math.max(0, now - execution.startedAt));
+    if (this.#ended.waiting > 0) this.#ended.notify();
+    this.#schedule();
+    return now;
+  }
+
+  /** Runs a message that has crashed workers with nothing else held, so that a further crash blames it alone. */
+  async #isolate(leases: Lease[]): Promise<void> {
+    const alone = async (): Promise<void> => {
+      // A stuck handler must not stop the whole worker.
+      const until = monotonicMs() + this.#settings.leaseMs;
+      while (this.#active > 0 && this.#state !== 'stopping' && monotonicMs() < until) await this.#ended.wait(until - monotonicMs());
+      for (const { manager } of this.#prefetcher.fetchers) await manager.flushed();
+    };
+    this.#holds++;
+    this.#prefetcher.wary = true;
+    await this.#prefetcher.handBack(1);
+    await alone();
+    if (this.#state === 'running' && leases[0]!.state === 'held') {
+      this.#start(leases, Date.now());
+      await alone();
+    } else {
+      leases[0]!.release();
+    }
+    this.#unhold();
+  }
+}
