@@ -1,13 +1,13 @@
 import type { DeadLetter, StoredMessage } from '../api/messages.js';
 import type { PageOptions, SelectOptions } from '../api/options.js';
-import { unsupported } from '../runtime/connection-manager.js';
-import { CHANNELS } from '../runtime/call-sequencer.js';
-import type { Runtime } from '../runtime/runtime.js';
-import { pattern as checkPattern, queueName } from '../pipe/names.js';
 import { DeadLetterView, MessageView } from '../message/stored.js';
-import { checkOptions, duration, monotonicMs, NoticesError, orInfinity, positiveDuration, positiveInteger } from '../pipe/index.js';
-import { record, rule, wholeNumber } from '../pipe/index.js';
-import type { Binding, Connection, Finding, Page, QueueSettings, Stats, Traits } from '../pipe/index.js';
+import { checkOptions, duration, monotonicMs, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
+import { positiveInteger, queueName, record, rule, wholeNumber } from '../pipe/index.js';
+import type { Binding, Facets, Finding, Page, QueueSettings, Stats } from '../pipe/index.js';
+import type { Scope } from '../runtime/call-sequencer.js';
+import { unsupported } from '../runtime/connection-manager.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Lease } from '../work/lease.js';
 import { attemptOf } from '../work/retry-policy.js';
 
 const PAGE_OPTIONS = { limit: orInfinity(positiveInteger), offset: wholeNumber };
@@ -16,165 +16,159 @@ const SELECT_OPTIONS = {
   ids: rule('an array of ids', (value) => Array.isArray(value) && value.every((id) => typeof id === 'string')),
 };
 
-type Action<T> = (connection: Connection, traits: Traits) => Promise<T>;
-type Ask = <T>(action: Action<T>, repeatable?: boolean) => Promise<T>;
+/** Makes one request of a facet. `repeatable` is false if doing it twice would do more than doing it once. */
+type Ask = <K extends keyof Facets, T>(facet: K, action: (facet: NonNullable<Facets[K]>) => Promise<T>, repeatable?: boolean) => Promise<T>;
 
-function need(traits: Traits, trait: keyof Traits, what: string = trait): void {
-  if (!traits[trait]) throw unsupported(traits, what);
+/** This instance's workers and `dequeue` calls. */
+export interface Consumers {
+  leasesOf(queue: string): Lease[];
+  /** Lets go of what was read ahead from the queue. */
+  discard(queue: string): void;
 }
 
 /** The calls that look at or manage a queue as a whole. */
 export class Admin {
   readonly #runtime: Runtime;
-  readonly #emptied: (queue: string) => void;
+  readonly #consumers: Consumers;
 
-  constructor(runtime: Runtime, emptied: (queue: string) => void) {
+  constructor(runtime: Runtime, consumers: Consumers) {
     this.#runtime = runtime;
-    this.#emptied = emptied;
+    this.#consumers = consumers;
   }
 
-  stats(name: string): Promise<Stats> {
-    return this.#about(name, 'read', (ask) => ask((connection) => connection.stats(name)));
+  stats(queue: string): Promise<Stats> {
+    return this.#run('counting messages', { queue, kind: 'read' }, (ask) => ask('admin', (admin) => admin.stats(queue)));
   }
 
-  async length(name: string): Promise<number> {
-    return (await this.stats(name)).waiting;
+  async length(queue: string): Promise<number> {
+    return (await this.stats(queue)).waiting;
   }
 
-  flush(name: string): Promise<void> {
-    return this.#about(name, undefined, async (ask) => {
-      await ask((connection) => connection.flush(name), false);
-      this.#discard(name);
+  flush(queue: string): Promise<void> {
+    return this.#run('flushQueue', { queue, changes: true }, async (ask) => {
+      await ask('admin', (admin) => admin.flush(queue), false);
+      this.#discard(queue);
     });
   }
 
-  deleteQueue(name: string): Promise<void> {
-    return this.#about(name, undefined, async (ask) => {
+  deleteQueue(queue: string): Promise<void> {
+    return this.#run('deleteQueue', { queue, changes: true }, async (ask) => {
       // What is taken from here on may belong to a new queue of the same name.
-      const held = [...this.#runtime.managers].flatMap((manager) => (manager.queue === name ? manager.leases : []));
-      const restoring = this.#runtime.declarations.forgetQueue(name);
+      const held = this.#consumers.leasesOf(queue);
+      const restoring = this.#runtime.declarations.forgetQueue(queue);
       if (restoring) await restoring;
-      await ask((connection) => connection.deleteQueue(name), false);
-      const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(name)} was deleted, and this message with it.`);
+      await ask('admin', (admin) => admin.deleteQueue(queue), false);
+      this.#runtime.sequencer.unbound(undefined, queue);
+      const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(queue)} was deleted, and this message with it.`);
       for (const lease of held) lease.drop(reason);
-      this.#discard(name);
+      this.#discard(queue);
     });
   }
 
-  configureQueue(name: string, settings: QueueSettings): Promise<void> {
-    record(settings, 'settings');
-    checkOptions(settings, { maxLength: positiveInteger, ttlMs: positiveDuration }, 'configureQueue');
-    const { maxLength } = settings;
-    const ttlMs = settings.ttlMs && Math.ceil(settings.ttlMs);
-    const declaration = { queue: name, settings: { maxLength, ttlMs } };
-    return this.#about(name, undefined, async (ask) => {
-      const restoring = this.#runtime.declarations.forget(declaration);
+  configureQueue(queue: string, given: QueueSettings): Promise<void> {
+    record(given, 'settings');
+    checkOptions(given, { maxLength: positiveInteger, ttlMs: positiveDuration }, 'configureQueue');
+    const { broker, declarations } = this.#runtime;
+    const settings = { maxLength: given.maxLength, ttlMs: given.ttlMs && Math.ceil(given.ttlMs) };
+    const names = (['maxLength', 'ttlMs'] as const).filter((name) => settings[name]);
+    return this.#run('configureQueue', { queue, changes: true }, async (ask) => {
+      const restoring = declarations.forget({ queue, settings });
       if (restoring) await restoring;
-      await ask(async (connection, traits) => {
-        if (maxLength) need(traits, 'maxLength');
-        if (ttlMs) need(traits, 'queueTtl', 'ttlMs on a whole queue');
-        await connection.configureQueue?.(name, declaration.settings);
+      await ask('settings', (facet) => {
+        const missing = names.find((name) => !facet.supported.includes(name));
+        if (missing) throw unsupported(broker.traits!, `${missing} on a queue`);
+        return facet.configure(queue, settings);
       });
-      if (maxLength || ttlMs) this.#runtime.declarations.add(declaration);
+      if (names.length > 0) declarations.add({ queue, settings });
     });
   }
 
-  requeueExpired(name: string, olderThanMs: number): Promise<number> {
+  requeueExpired(queue: string, olderThanMs: number): Promise<number> {
     duration(olderThanMs, 'olderThanMs');
-    return this.#about(name, undefined, (ask) =>
-      ask((connection, traits) => {
-        need(traits, 'requeueExpired');
-        return connection.requeueExpired!(name, olderThanMs);
-      }),
-    );
+    return this.#run('requeueExpired', { queue }, (ask) => ask('requeueExpired', (requeue) => requeue(queue, olderThanMs)));
   }
 
-  async peek(name: string, options?: PageOptions): Promise<StoredMessage[]> {
-    const found = await this.#read(name, options, 'peek', (page) => (connection, traits) => {
-      need(traits, 'peek');
-      return connection.peek!(name, page);
-    });
-    return found.map((stored) => new MessageView(name, stored, attemptOf(stored), this.#runtime.codec));
+  async peek(queue: string, options?: PageOptions): Promise<StoredMessage[]> {
+    const found = await this.#readPages('peek', queue, options, (ask, page) => ask('peek', (peek) => peek(queue, page)));
+    return found.map((stored) => new MessageView(queue, stored, attemptOf(stored), this.#runtime.codec));
   }
 
-  async deadLetters(name: string, options?: PageOptions): Promise<DeadLetter[]> {
-    const found = await this.#read(name, options, 'deadLetters', (page) => (connection) => connection.deadLetters(name, page));
-    return found.map((record) => new DeadLetterView(name, record, this.#runtime.codec));
+  async deadLetters(queue: string, options?: PageOptions): Promise<DeadLetter[]> {
+    const found = await this.#readPages('deadLetters', queue, options, (ask, page) => ask('deadLetters', (dead) => dead.list(queue, page)));
+    return found.map((letter) => new DeadLetterView(queue, letter, this.#runtime.codec));
   }
 
   /** Redrives or purges dead letters, a piece at a time. */
-  clearDead(method: 'redrive' | 'purgeDeadLetters', name: string, options?: SelectOptions): Promise<number> {
+  clearDead(how: 'redrive' | 'purge', queue: string, options?: SelectOptions): Promise<number> {
+    const method = how === 'purge' ? 'purgeDeadLetters' : how;
     checkOptions(options, SELECT_OPTIONS, method);
+    const { broker } = this.#runtime;
     const ids = options?.ids && [...new Set(options.ids)];
-    const wanted = options?.limit ?? Number.MAX_SAFE_INTEGER;
-    return this.#about(name, undefined, async (ask) => {
-      const move = (limit: number): Promise<number> => ask((connection) => connection[method](name, { limit, ids }), false);
+    const wanted = Math.min(options?.limit ?? Infinity, Number.MAX_SAFE_INTEGER);
+    return this.#run(method, { queue }, async (ask) => {
+      const move = (limit: number): Promise<number> => ask('deadLetters', (dead) => dead[how](queue, { limit, ids }), false);
       if (ids?.length === 0) return 0;
-      if (ids || this.#runtime.broker.traits?.inProcess) return move(Math.min(wanted, Number.MAX_SAFE_INTEGER));
+      if (ids || broker.local) return move(wanted);
       // Stop at those that are dead now, or a worker that fails them again would keep this going.
-      const { dead } = await ask((connection) => connection.stats(name));
-      const limit = Math.min(wanted, dead || Number.MAX_SAFE_INTEGER);
+      const dead = await ask('deadLetters', async () => (await broker.connection!.admin?.stats(queue))?.dead);
+      const limit = Math.min(wanted, dead || wanted);
       let total = 0;
       for (let moved = -1; moved !== 0 && total < limit; total += moved) moved = await move(limit - total);
       return total;
     });
   }
 
-  binding(method: 'bind' | 'unbind', pattern: string, name: string): Promise<void> {
+  bind(pattern: string, queue: string): Promise<void> {
     checkPattern(pattern, 'The pattern');
-    queueName(name, 'The queue name');
-    const { declarations } = this.#runtime;
-    const binding = { pattern, queue: name };
-    return this.#run([CHANNELS, name], undefined, async (ask) => {
-      const restoring = method === 'unbind' && declarations.forget(binding);
+    return this.#run('bindings', { queue, pattern }, async (ask) => {
+      this.#runtime.sequencer.bound(pattern, queue);
+      await ask('bindings', (bindings) => bindings.bind(pattern, queue));
+      this.#runtime.declarations.add({ pattern, queue });
+    });
+  }
+
+  unbind(pattern: string, queue: string): Promise<void> {
+    checkPattern(pattern, 'The pattern');
+    return this.#run('bindings', { queue, pattern }, async (ask) => {
+      const restoring = this.#runtime.declarations.forget({ pattern, queue });
       if (restoring) await restoring;
-      await ask((connection) => connection[method](pattern, name));
-      if (method === 'bind') declarations.add(binding);
+      await ask('bindings', (bindings) => bindings.unbind(pattern, queue));
+      this.#runtime.sequencer.unbound(pattern, queue);
     });
   }
 
-  bindings(): Promise<Binding[]> {
-    const earlier = this.#runtime.sequencer.latch()?.opened;
-    return this.#run([], 'read', async (ask) => {
-      await earlier;
-      const bindings = await ask((connection, traits) => {
-        if (!connection.bindings) throw unsupported(traits, 'listing bindings');
-        return connection.bindings();
-      });
-      const sortKey = ({ queue, pattern }: Binding): string => `${queue}\n${pattern}`;
-      return bindings.toSorted((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
-    });
+  async bindings(): Promise<Binding[]> {
+    const bindings = await this.#list('bindings', (ask) => ask('bindings', (facet) => facet.list()));
+    const sortKey = ({ queue, pattern }: Binding): string => `${queue}\n${pattern}`;
+    return bindings.toSorted((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
   }
 
-  queues(): Promise<string[]> {
-    const earlier = this.#runtime.sequencer.latch()?.opened;
-    return this.#run([], 'read', async (ask) => {
-      await earlier;
-      const names = await ask((connection, traits) => {
-        need(traits, 'queues', 'listing queues');
-        return connection.queues!();
-      });
-      return names.toSorted();
-    });
+  async queues(): Promise<string[]> {
+    return (await this.#list('listing queues', (ask) => ask('queues', (queues) => queues()))).toSorted();
   }
 
   diagnose(): Promise<Finding[]> {
-    return this.#run([], 'read', (ask) => ask((connection) => connection.diagnose()));
+    return this.#run('diagnose', {}, (ask) => ask('admin', (admin) => admin.diagnose()));
   }
 
-  #discard(name: string): void {
+  #discard(queue: string): void {
     // Where the broker leaves held messages alone, they are still to be handled.
-    if (this.#runtime.broker.traits?.flushesDelayed) this.#emptied(name);
+    if (this.#runtime.broker.traits?.flushesDelayed) this.#consumers.discard(queue);
   }
 
-  #read<T>(name: string, options: PageOptions | undefined, method: string, read: (page: Page) => Action<T[]>): Promise<T[]> {
+  #list<T>(what: string, steps: (ask: Ask) => Promise<T>): Promise<T> {
+    const earlier = this.#runtime.sequencer.changesMade();
+    return this.#run(what, {}, (ask) => (earlier ? earlier.then(() => steps(ask)) : steps(ask)));
+  }
+
+  #readPages<T>(method: string, queue: string, options: PageOptions | undefined, read: (ask: Ask, page: Page) => Promise<T[]>): Promise<T[]> {
     checkOptions(options, PAGE_OPTIONS, method);
     const { offset = 0, limit = 100 } = options ?? {};
-    // Some brokers read by taking and handing back, so two reads of one queue do not overlap.
-    return this.#about(name, undefined, async (ask) => {
+    // Some brokers read by taking and handing back, so this is not of the `read` kind, whose calls overlap.
+    return this.#run(method, { queue }, async (ask) => {
       const found: T[] = [];
       while (found.length < limit) {
-        const page = await ask(read({ offset: offset + found.length, limit: Math.min(limit - found.length, Number.MAX_SAFE_INTEGER) }));
+        const page = await read(ask, { offset: offset + found.length, limit: Math.min(limit - found.length, Number.MAX_SAFE_INTEGER) });
         if (page.length === 0) break;
         for (const item of page) found.push(item);
       }
@@ -182,15 +176,13 @@ export class Admin {
     });
   }
 
-  #about<T>(name: string, kind: string | undefined, steps: (ask: Ask) => Promise<T>): Promise<T> {
-    queueName(name, 'The queue name');
-    return this.#run([name], kind, steps);
-  }
-
-  #run<T>(scopes: string[], kind: string | undefined, steps: (ask: Ask) => Promise<T>): Promise<T> {
+  /** `what` names the feature, for a pipe that lacks it. */
+  #run<T>(what: string, scope: Scope, steps: (ask: Ask) => Promise<T>): Promise<T> {
     const { broker, sequencer } = this.#runtime;
+    if ('queue' in scope) queueName(scope.queue, 'The queue name');
     this.#runtime.assertOpen();
     const calledAt = monotonicMs();
-    return sequencer.run(scopes, kind, () => steps((action, repeatable = true) => broker.request(action, { calledAt, repeatable })));
+    const ask: Ask = (facet, action, repeatable = true) => broker.request(() => action(broker.facet(facet, what)), { calledAt, repeatable });
+    return sequencer.run(scope, () => steps(ask));
   }
 }

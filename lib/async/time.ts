@@ -98,6 +98,3 @@ export function until(work: Promise<unknown>, signal: AbortSignal, ms = Infinity
   work.then(notify, notify);
   return condition.wait(ms, signal);
 }
-
-/** The wait before trying a broker again: quick at first, then about a second, spread across clients. */
-export const retryDelayMs = (tries: number): number => Math.min(25 * 2 ** tries, 1000) * (0.75 + Math.random() / 4);

@@ -1,4 +1,4 @@
-import { Condition } from '../pipe/index.js';
+import { Condition } from './time.js';
 
 /** Counts work under way, so that closing can wait for it. */
 export class WaitGroup {

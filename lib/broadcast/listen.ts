@@ -3,7 +3,7 @@ import type { ListenOptions } from '../api/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { pattern as checkPattern } from '../pipe/names.js';
 import { Condition, checkOptions, Deque, NoticesError, onAbort, show } from '../pipe/index.js';
-import { abortSignal } from '../client/options.js';
+import { abortSignal } from '../pipe/index.js';
 import type { Hear } from './listener.js';
 import type { Subscriptions } from './subscriptions.js';
 

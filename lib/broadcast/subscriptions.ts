@@ -1,11 +1,11 @@
 import type { Subscription } from '../api/messages.js';
 import type { SubscribeOptions } from '../api/options.js';
 import { attempt, type ReportingPromise } from '../runtime/reporting-promise.js';
-import { CHANNELS } from '../runtime/call-sequencer.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { pattern as checkPattern } from '../pipe/names.js';
 import { boolean, callable, checkOptions, monotonicMs, NoticesError, PatternIndex, rule, type Broadcast } from '../pipe/index.js';
-import { abortSignal } from '../client/options.js';
+import { abortSignal } from '../pipe/index.js';
+import type { SendBuffer } from '../send/send-buffer.js';
 import { Listener, type Hear } from './listener.js';
 
 const OPTIONS = { once: boolean, signal: abortSignal, priority: rule('a finite number', Number.isFinite) };
@@ -16,9 +16,12 @@ const missedError = (): NoticesError =>
     'The link to the broker was down, so some broadcasts may have been missed. Use bind() for those that must not be.',
   );
 
+type OwnBroadcasts = Pick<SendBuffer, 'done' | 'lastBroadcast'>;
+
 /** Who listens to what in this instance, kept in step with the broker. */
 export class Subscriptions {
   readonly #runtime: Runtime;
+  readonly #sends: OwnBroadcasts;
   /** Listeners that are live. */
   readonly #index = new PatternIndex<Listener>((a, b) => b.priority - a.priority || a.serial - b.serial);
   /** Every listener from its `subscribe` until it stops hearing. */
@@ -27,8 +30,9 @@ export class Subscriptions {
   /** This instance's broadcasts before this position in the send buffer have come back. */
   #heardBefore = 0;
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime, sends: OwnBroadcasts) {
     this.#runtime = runtime;
+    this.#sends = sends;
   }
 
   subscribe(
@@ -83,7 +87,7 @@ export class Subscriptions {
 
   async catchUp(): Promise<void> {
     const [listener] = this.#all();
-    if (listener && this.#behind()) await this.#runtime.sequencer.run([CHANNELS], undefined, () => this.#roundTrip(listener));
+    if (listener && this.#behind()) await this.#runtime.sequencer.run({ pattern: '#' }, () => this.#roundTrip(listener));
   }
 
   /** For closing: the connection takes the broker's side with it. */
@@ -104,10 +108,10 @@ export class Subscriptions {
       if (!listener.live && !listener.stopped) this.#index.add(pattern, listener);
       listener.live = true;
     };
-    return sequencer.run([CHANNELS], 'subscribe', () => {
+    return sequencer.run({ pattern, kind: 'subscribe' }, () => {
       // In process there is nothing on its way that the listener should not hear, so it is live at once.
-      if (broker.traits?.inProcess) goLive();
-      return broker.request((connection) => connection.subscribe(pattern), { calledAt }).then(goLive);
+      if (broker.local) goLive();
+      return broker.request(() => broker.facet('channels', 'broadcasts').subscribe(pattern), { calledAt }).then(goLive);
     });
   }
 
@@ -122,7 +126,7 @@ export class Subscriptions {
   /** Stops a listener, after it has heard what this instance published before the call. */
   #leave(listener: Listener): Promise<void> {
     if (listener.stopped || !this.#behind()) return this.#drop(listener);
-    return this.#runtime.sequencer.run([CHANNELS], undefined, async () => {
+    return this.#runtime.sequencer.run({ pattern: listener.pattern }, async () => {
       await this.#roundTrip(listener);
       this.#forget(listener);
       await this.#release(listener.pattern);
@@ -131,22 +135,22 @@ export class Subscriptions {
 
   /** Whether this instance's own broadcasts are still on their way to it. */
   #behind(): boolean {
-    const { broker, sendBuffer } = this.#runtime;
+    const { broker } = this.#runtime;
     // A broker's answer to a publish can come before the broadcast itself.
-    const heardBefore = broker.traits?.inProcess ? sendBuffer.done : this.#heardBefore;
-    return this.#delivering === 0 && sendBuffer.lastBroadcast >= heardBefore && broker.status.state !== 'disconnected';
+    const heardBefore = broker.local ? this.#sends.done : this.#heardBefore;
+    return this.#delivering === 0 && this.#sends.lastBroadcast >= heardBefore && broker.status.state !== 'disconnected';
   }
 
   /** Subscribing again changes nothing, and its answer comes behind the broadcasts already made. */
   async #roundTrip({ pattern }: Listener): Promise<void> {
-    const { broker, sendBuffer } = this.#runtime;
-    const { done } = sendBuffer;
-    await broker.connection?.subscribe(pattern).catch(() => {});
+    const { done } = this.#sends;
+    await this.#runtime.broker.connection?.channels?.subscribe(pattern).catch(() => {});
     this.#heardBefore = done;
   }
 
   async #drop(listener: Listener): Promise<void> {
-    if (this.#forget(listener)) await this.#runtime.sequencer.run([CHANNELS], 'unsubscribe', () => this.#release(listener.pattern));
+    const { pattern } = listener;
+    if (this.#forget(listener)) await this.#runtime.sequencer.run({ pattern, kind: 'unsubscribe' }, () => this.#release(pattern));
   }
 
   /** Returns whether it was the last listener to its pattern. */
@@ -160,7 +164,7 @@ export class Subscriptions {
   async #release(pattern: string): Promise<void> {
     if (this.#byPattern.has(pattern) || this.#runtime.phase === 'closed') return;
     // A lost link has no subscriptions to undo, so this neither waits for the broker nor fails with it.
-    await this.#runtime.broker.connection?.unsubscribe(pattern).catch((error: NoticesError) => {
+    await this.#runtime.broker.connection?.channels?.unsubscribe(pattern).catch((error: NoticesError) => {
       if (error.code !== 'UNAVAILABLE') throw error;
     });
   }

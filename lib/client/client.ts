@@ -8,7 +8,9 @@ import { attempt, promiseOrCallback } from '../runtime/reporting-promise.js';
 import { Deadline } from '../runtime/deadline.js';
 import { pipeFor } from './pipe-for-url.js';
 import { Runtime } from '../runtime/runtime.js';
-import { NoticesError, until } from '../pipe/index.js';
+import { NEVER, NoticesError, until } from '../pipe/index.js';
+import { PayloadCodec } from '../message/codec.js';
+import { SendBuffer } from '../send/send-buffer.js';
 import { Producer } from '../send/producer.js';
 import { Dequeuer } from '../work/dequeue.js';
 import { WorkerRunner, type Handle } from '../work/worker-runner.js';
@@ -20,6 +22,7 @@ export class Client {
   readonly subscriptions: Subscriptions;
   readonly dequeuer: Dequeuer;
   readonly admin: Admin;
+  readonly #sendBuffer: SendBuffer;
   readonly #runners = new Set<WorkerRunner>();
   readonly #deadline = new Deadline();
   #closed: Promise<void> | undefined;
@@ -28,12 +31,17 @@ export class Client {
     this.runtime = new Runtime(options.pipe ?? pipeFor(options.url), options, {
       hear: (broadcasts) => this.subscriptions.hear(broadcasts),
       missed: () => this.subscriptions.missed(),
-      replaced: () => this.#runners.forEach((runner) => runner.discard()),
+      time: (brokerMs, askedAt) => this.#sendBuffer.shiftTimes(this.runtime.clock.set(brokerMs, askedAt)),
+      local: { replaced: () => this.#discard(), pending: () => this.#pending(), encoded: (content) => PayloadCodec.encoded(content) },
     });
-    this.producer = new Producer(this.runtime);
-    this.subscriptions = new Subscriptions(this.runtime);
+    this.#sendBuffer = new SendBuffer(this.runtime);
+    this.producer = new Producer(this.runtime, this.#sendBuffer);
+    this.subscriptions = new Subscriptions(this.runtime, this.#sendBuffer);
     this.dequeuer = new Dequeuer(this.runtime);
-    this.admin = new Admin(this.runtime, (queue) => this.#runners.forEach((runner) => runner.discard(queue)));
+    this.admin = new Admin(this.runtime, {
+      leasesOf: (queue) => [...this.#runners, this.dequeuer].flatMap((consumer) => consumer.leasesOf(queue)),
+      discard: (queue) => this.#discard(queue),
+    });
   }
 
   listen(pattern: string, options?: ListenOptions): AsyncIterableIterator<Notice> {
@@ -55,7 +63,7 @@ export class Client {
   }
 
   health(): Health {
-    const { broker, sendBuffer, phase } = this.runtime;
+    const { broker, phase } = this.runtime;
     const { status } = broker;
     const workers = [...this.#runners].map((runner) => runner.health());
     return {
@@ -63,7 +71,7 @@ export class Client {
       state: status.state,
       error: status.state === 'disconnected' ? status.error : undefined,
       broker: broker.traits?.name,
-      pendingBytes: sendBuffer.bytes,
+      pendingBytes: this.#sendBuffer.bytes,
       workers,
     };
   }
@@ -84,18 +92,29 @@ export class Client {
     return (runtime.lastClose = attempt(runtime.events.report, () => this.#closed));
   }
 
+  #discard(queue?: string): void {
+    for (const runner of this.#runners) runner.discard(queue);
+  }
+
+  #pending(): Promise<unknown> | undefined {
+    const { handlers, sending, sequencer } = this.runtime;
+    const active = [handlers, sending].find((group) => group.count > 0);
+    return active?.idle(NEVER) ?? this.#sendBuffer.flushed() ?? sequencer.idle();
+  }
+
   async #stop(runner: WorkerRunner, options: StopOptions | undefined): Promise<void> {
     await runner.stop(options);
     this.#runners.delete(runner);
   }
 
   async #shutDown(stopping: Promise<void>[]): Promise<void> {
-    const { broker, sendBuffer, sequencer, handlers, sending } = this.runtime;
+    const { broker, sequencer, handlers, sending } = this.runtime;
+    const sendBuffer = this.#sendBuffer;
     const { soft, hard } = this.#deadline;
     const givenUpBefore = sendBuffer.givenUp;
     const flush = async (): Promise<void> => {
       await sending.idle(hard);
-      await until(Promise.all([sendBuffer.flushed(), sequencer.latch()?.opened]), hard);
+      await until(Promise.all([sendBuffer.flushed(), sequencer.idle()]), hard);
     };
     await Promise.all([...stopping, this.dequeuer.close(soft, hard)]);
     // Only now, as a handler may wait for a broadcast. What this instance published is still heard.

@@ -3,11 +3,6 @@ import { namespaceName } from '../pipe/names.js';
 import { schemas } from '../message/schemas.js';
 import { checkOptions, isRecord, NoticesError, positiveDuration, positiveInteger, rule, text } from '../pipe/index.js';
 
-export const abortSignal = rule(
-  'an AbortSignal',
-  (value) => isRecord(value) && 'aborted' in value && typeof value.addEventListener === 'function',
-);
-
 const OPTIONS = {
   url: text,
   pipe: (value: unknown): void => {
@@ -15,6 +10,9 @@ const OPTIONS = {
     if (!isRecord(value) || typeof value.open !== 'function' || !isRecord(value.traits)) {
       throw new NoticesError('INVALID_ARGUMENT', 'pipe must be a Pipe, such as new RedisPipe(); a URL goes in the url option');
     }
+    // Such a pipe would not know the disposition that makes a dead letter.
+    if ('exactStats' in value.traits)
+      throw new NoticesError('INVALID_ARGUMENT', 'This pipe was written for notices 0.1. CHANGELOG.md says how to upgrade it.');
   },
   namespace: namespaceName,
   codec: rule(

@@ -14,6 +14,12 @@ function frozenCopy(value: unknown, depth = 0): unknown {
   return Object.freeze(Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item)])));
 }
 
+/** The earlier of a message's own expiry and its queue's. */
+export function expiryOf({ createdAt, expiresAt, queueTtlMs, redriven }: Envelope): number | undefined {
+  if (redriven) return undefined;
+  return queueTtlMs ? Math.min(expiresAt ?? Infinity, createdAt + queueTtlMs) : expiresAt;
+}
+
 /** What users see of an envelope. */
 export class MessageView implements StoredMessage {
   readonly id: string;
@@ -63,7 +69,7 @@ export class MessageView implements StoredMessage {
   }
 
   expiresAt(): Date | undefined {
-    const { expiresAt } = this.#envelope;
+    const expiresAt = expiryOf(this.#envelope);
     return expiresAt === undefined ? undefined : new Date(expiresAt);
   }
 }

@@ -37,6 +37,11 @@ export const callable = rule('a function', (v) => typeof v === 'function');
 export const text = rule('a string that is not empty', (v) => typeof v === 'string' && v !== '');
 export const record = rule('an object', isRecord);
 
+export const abortSignal = rule(
+  'an AbortSignal',
+  (value) => isRecord(value) && 'aborted' in value && typeof value.addEventListener === 'function',
+);
+
 export const orInfinity =
   (check: Check): Check =>
   (value, name) => {

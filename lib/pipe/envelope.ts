@@ -13,7 +13,7 @@ export interface Content {
   contentEncoding?: string | undefined;
   body: Body;
   headers: Headers | undefined;
-  /** The payload itself, on a pipe with the `byReference` trait. */
+  /** The payload itself, on a pipe that passes them `byReference`. */
   value?: unknown;
   /** Why the pipe could not read the entry. `body` then holds the whole of it, intact. */
   unreadable?: string | undefined;
@@ -24,8 +24,12 @@ export interface Envelope extends Content {
   id: string;
   /** Milliseconds since 1970, as is `expiresAt`. */
   createdAt: number;
-  /** The earlier of the message's own expiry and its queue's. Gone after a redrive. */
+  /** The message's own expiry. Lib combines it with the next two. */
   expiresAt: number | undefined;
+  /** The `ttlMs` of the queue that it lies in. */
+  queueTtlMs?: number | undefined;
+  /** It was a dead letter once, so it no longer expires. */
+  redriven?: boolean | undefined;
   key: string | undefined;
   /** The channel of a broadcast, and of each copy that a binding stores, which keeps it when a shovel moves it. */
   channel: string | undefined;
@@ -59,7 +63,7 @@ export interface Stored extends Envelope {
   lastError?: StoredError | undefined;
 }
 
-/** One hand-out of a message. The object is its own receipt: a pipe adds what it needs to settle it. */
+/** One hand-out of a message. Lib passes the same object back to settle it, so a pipe adds to it what it needs for that. */
 export type Delivery = Stored;
 
 /** An error as plain data. Lib cuts its text so that all of it stays under 12,000 characters. */

@@ -1,14 +1,18 @@
-// All that a pipe may import from lib.
+// `notices/pipe`: all that a pipe may import from lib.
 import { v4 } from 'uuid';
 
 export const newId: () => string = v4;
+export * from '../async/deque.js';
+export * from '../async/retry.js';
+export * from '../async/time.js';
+export * from '../async/time-slicer.js';
 export * from './bytes.js';
 export * from './check.js';
 export type * from './contract.js';
-export * from '../async/deque.js';
+export * from './copy-then-ack.js';
 export * from './envelope.js';
 export * from './errors.js';
-export * from '../async/time-slicer.js';
+export type * from './facets.js';
+export * from './names.js';
 export * from './patterns.js';
-export * from '../async/time.js';
 export type * from './traits.js';

@@ -1,51 +1,18 @@
-import type { ResultSink } from './reporting-promise.js';
-import type { Latch } from './latch.js';
+import { after, asNoticesError, Condition, monotonicMs, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
+import { Backlog, type Entry } from './backlog.js';
+import type { BatchStrategy } from './batch-strategy.js';
 import type { ConnectionManager } from './connection-manager.js';
-import { after, asNoticesError, Condition, Deque, monotonicMs, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
+import { InFlightBatch, type Part } from './in-flight-batch.js';
+import type { Latch } from './latch.js';
+import type { ResultSink } from './reporting-promise.js';
 import { Watchdog } from './watchdog.js';
 
 // A batch this large already hides the round trip, and a larger one would hold the broker up.
 const BATCH_BYTES = 1 << 20;
-// How long an item that nobody awaits may wait for company where requests cost money.
+// Where requests cost money, an item that nobody awaits waits this long for others to share one.
 const LINGER_MS = 250;
-
-export interface Cargo<T> {
-  transmit(items: T[], serial: number): Promise<readonly Outcome[]>;
-  /** Whether a batch that must be repeated holds back those after it. */
-  ordered: boolean;
-  /** What a sink gets for an item that succeeded. */
-  result(item: T): string | undefined;
-  /** The last word on a failure, given whether the broker may have acted. */
-  explain(error: NoticesError, doubt: boolean): NoticesError;
-  /** Refuses an item that this broker cannot take. */
-  screen?(item: T, traits: Traits): NoticesError | undefined;
-  /** Batch limits in place of the pipe's usual ones. */
-  pace?(traits: Traits): Traits['sends'];
-  /** A batch with such an item overlaps no other. */
-  solitary?(item: T, traits: Traits): boolean;
-  /** Called when a batch has ended. */
-  landed?(): void;
-}
-
-interface Entry<T> {
-  readonly item: T;
-  readonly position: number;
-  readonly bytes: number;
-  readonly tick: number;
-  readonly latch: Latch | undefined;
-  /** Cleared once it has its answer. */
-  sink: ResultSink | undefined;
-  /** Some try may have reached the broker. */
-  doubt: boolean;
-}
-
-interface Flight<T> {
-  entries: Entry<T>[];
-  readonly first: number;
-  readonly solitary: boolean;
-  airborne: boolean;
-  repeating: boolean;
-}
+// A quarter to half a second, by default: far longer than a healthy broker takes.
+const STALL_TICKS = 2;
 
 /** Gathers items into batches with no timer, repeats what found the broker away, and gives up on time. */
 export class Batcher<T> {
@@ -55,126 +22,140 @@ export class Batcher<T> {
   added = 0;
   /** How many items were given up because the broker was away or refused the connection, or by `abandon`. */
   givenUp = 0;
-  /** Notified when a batch ends. */
-  readonly landed = new Condition();
 
   readonly #broker: ConnectionManager;
-  readonly #cargo: Cargo<T>;
-  readonly #waiting = new Deque<Entry<T>>();
+  readonly #strategy: BatchStrategy<T>;
+  readonly #namesOf: (item: T) => readonly string[];
+  readonly #backlog: Backlog<T>;
   readonly #watchdog: Watchdog;
+  /** Notified when items get their answers, stall or are set aside. */
+  readonly #changed = new Condition();
+  readonly #watchedLatches = new WeakSet<Latch>();
+  #batches: InFlightBatch<T>[] = [];
+  #stalled: InFlightBatch<T>[] = [];
   #traits: Traits | undefined;
   #headStart = Infinity;
-  #flights: Flight<T>[] = [];
   #serial = 0;
   #scheduled = false;
   /** Items before this position must not linger. */
   #urgent = 0;
   #stopLingering: (() => void) | undefined;
-  #awaited: Latch | undefined;
   #lastError: NoticesError | undefined;
   #seenProgressAt = 0;
 
-  constructor(broker: ConnectionManager, cargo: Cargo<T>) {
+  constructor(broker: ConnectionManager, strategy: BatchStrategy<T>) {
     this.#broker = broker;
-    this.#cargo = cargo;
-    this.#watchdog = new Watchdog(broker.timeoutMs, () => this.#expire());
+    this.#strategy = strategy;
+    this.#namesOf = (item) => strategy.namesOf?.(item) ?? [];
+    this.#backlog = new Backlog(this.#namesOf);
+    this.#watchdog = new Watchdog(broker.timeoutMs, () => this.#onTick());
   }
 
   /** Every item before this position has its answer. */
   get done(): number {
-    return this.#flights[0]?.first ?? this.#waiting.at(0)?.position ?? this.added;
+    return this.#firstOpen(undefined);
   }
 
   add(item: T, bytes: number, sink: ResultSink, latch?: Latch, urgent = true): void {
     const position = this.added++;
-    if (!latch && this.#broker.traits?.immediate && this.#waiting.length === 0) return this.#sendNow(item, sink);
+    if (!latch && this.#broker.local?.immediate && !this.#backlog.holdsUp(item)) return this.#sendNow(item, sink);
     this.bytes += bytes;
-    this.#waiting.push({ item, position, bytes, tick: this.#watchdog.tick, latch, sink, doubt: false });
+    this.#backlog.push({ item, position, bytes, tick: this.#watchdog.tick, latch, sink, mayBeStored: false, names: undefined });
     if (urgent) this.#urgent = this.added;
     this.#schedule();
-    // Each further part is twice the size, so that a long burst still takes few requests.
-    if (this.#waiting.length === this.#headStart * (1 << this.#flights.length) && !this.#cargo.solitary?.(item, this.#traits!))
-      this.#dispatch();
+    // Each further batch of a burst is twice the size, so that a long one still takes few requests.
+    const headStart = this.#backlog.length === this.#headStart * (1 << this.#batches.length);
+    if (headStart && !this.#strategy.solitary?.(item, this.#traits!)) this.#dispatch();
   }
 
-  flushed(): Promise<void> | undefined {
+  /** Resolves when the items so far have their answers. Given `matters`, it passes over those that wait under other names. */
+  flushed(matters?: (name: string) => boolean): Promise<void> | undefined {
     const mark = this.added;
-    if (this.done === mark) return undefined;
+    if (this.#firstOpen(matters) === mark) return undefined;
     this.#urgent = mark;
     this.#schedule();
     return (async (): Promise<void> => {
-      while (this.done < mark) await this.landed.wait();
+      while (this.#firstOpen(matters) < mark) await this.#changed.wait();
     })();
   }
 
   unanswered(): T[] {
-    const entries = [...this.#flights.flatMap((flight) => flight.entries), ...this.#waiting.slice()];
+    const entries = [...this.#batches.flatMap((batch) => batch.entries), ...this.#backlog.entries()];
     return entries.filter((entry) => entry.sink).map((entry) => entry.item);
   }
 
   /** Fails all that is left, and stops the timers. */
   abandon(error: NoticesError): void {
-    this.#failWhere(() => true, error);
+    this.#giveUp(() => true, error);
     this.#watchdog.stop();
     this.#stopLingering?.();
   }
 
+  #firstOpen(matters: ((name: string) => boolean) | undefined): number {
+    let first = Math.min(this.added, this.#backlog.firstPosition(matters));
+    for (const batch of this.#batches) {
+      if (!matters || !batch.stalled || [...batch.names].some(matters)) first = Math.min(first, batch.firstPosition);
+    }
+    return first;
+  }
+
   #sendNow(item: T, sink: ResultSink): void {
-    const cargo = this.#cargo;
+    const strategy = this.#strategy;
     const fail = (thrown: unknown): void => {
       const error = asNoticesError(thrown);
-      sink.fail(cargo.explain(error, error.mayBeStored === true));
+      sink.fail(strategy.explain?.(error, error.mayBeStored === true) ?? error);
     };
-    const refusal = cargo.screen?.(item, this.#broker.traits!);
+    const refusal = strategy.screen?.(item, this.#broker.traits!);
     if (refusal) return fail(refusal);
-    cargo.transmit([item], ++this.#serial).then(([outcome]) => {
+    strategy.transmit([item], { serial: ++this.#serial, ended: false }).then(([outcome]) => {
       if (outcome && 'error' in outcome) fail(outcome.error);
-      else sink.succeed(outcome?.duplicateOf ?? cargo.result(item));
-      cargo.landed?.();
+      else sink.succeed(outcome?.duplicateOf ?? strategy.result?.(item));
+      strategy.ended?.();
     }, fail);
   }
 
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    void this.#broker.loaded.then(this.#pump);
+    void this.#broker.loaded.then(this.#runScheduled);
   }
 
-  readonly #pump = (): void => {
+  readonly #runScheduled = (): void => {
     this.#scheduled = false;
     this.#dispatch();
   };
 
+  readonly #reconsider = (): void => {
+    this.#backlog.reconsider();
+    if (this.#backlog.length > 0) this.#schedule();
+    this.#changed.notify();
+  };
+
   #dispatch(): void {
-    const { traits: given, refusal } = this.#broker;
+    const { traits: given, refusal, local } = this.#broker;
     if (!given || refusal?.code === 'CLOSED') return this.abandon(refusal!);
-    const traits = this.#traits ?? this.#adopt(given);
-    if (!traits.inProcess && this.#waiting.length > 0) this.#watchdog.start();
-    while (this.#waiting.length > 0 && this.#hasRoom(traits) && !this.#lingers(traits)) {
-      const flight = this.#cut(traits);
-      if (!flight) return this.landed.notify();
-      this.#flights.push(flight);
-      void this.#fly(flight, ++this.#serial, this.#cargo.ordered || traits.overlap === 1);
+    if (!this.#traits) {
+      this.#traits = { ...given, ...this.#strategy.limits?.(given) };
+      this.#headStart = this.#strategy.limits?.(given)?.headStart ?? Infinity;
+    }
+    const traits = this.#traits;
+    if (!local && this.#backlog.length > 0) this.#watchdog.start(true);
+    while (this.#backlog.length > 0 && this.#hasRoom(traits) && !this.#lingers(traits)) {
+      if (!this.#sendBatch(traits)) return this.#changed.notify();
     }
   }
 
-  #adopt(given: Traits): Traits {
-    const pace = this.#cargo.pace?.(given);
-    this.#headStart = pace?.headStart ?? Infinity;
-    return (this.#traits = { ...given, ...pace });
-  }
-
   #hasRoom({ overlap }: Traits): boolean {
-    const flights = this.#flights;
-    if (flights.length === 0) return true;
+    const moving = this.#batches.length - this.#stalled.length;
+    if (moving === 0) return true;
     if (overlap === 1) return false;
-    if (!this.#cargo.ordered) return flights.filter((flight) => flight.airborne).length < overlap;
-    return flights.length < overlap && !flights.some((flight) => flight.repeating || flight.solitary);
+    if (!this.#strategy.ordered) return this.#batches.filter((batch) => [...batch.parts][0]?.pending).length < overlap;
+    return moving < overlap && !this.#batches.some((batch) => !batch.stalled && (batch.repeating || batch.solitary));
   }
 
   #lingers({ metered, batchSize }: Traits): boolean {
-    if (!metered || this.#waiting.length >= batchSize) return false;
-    if (this.#waiting.at(0)!.position < this.#urgent) return this.#cargo.ordered && this.#flights.length > 0;
+    if (!metered || this.#backlog.length >= batchSize) return false;
+    if (this.#backlog.firstPosition() < this.#urgent) return this.#strategy.ordered && this.#batches.length > this.#stalled.length;
     this.#stopLingering ??= after(LINGER_MS, () => {
       this.#stopLingering = undefined;
       this.#urgent = this.added;
@@ -183,21 +164,30 @@ export class Batcher<T> {
     return true;
   }
 
-  #cut(traits: Traits): Flight<T> | undefined {
+  /** Whether to set an entry aside. */
+  readonly #mustWait = (entry: Entry<T>): boolean => {
+    const { latch } = entry;
+    if (!latch || latch.open) return this.#stalled.length > 0 && this.#stalled.some((batch) => batch.sharesNameWith(entry));
+    if (!this.#watchedLatches.has(latch)) void latch.opened.then(this.#reconsider);
+    this.#watchedLatches.add(latch);
+    if (!latch.holdsAll || this.#watchdog.tick - entry.tick >= STALL_TICKS) return true;
+    this.#watchdog.start(false);
+    return false;
+  };
+
+  /** Returns whether there was anything to send. */
+  #sendBatch(traits: Traits): boolean {
     const entries: Entry<T>[] = [];
     let solitary = false;
-    for (let bytes = 0, entry; bytes < BATCH_BYTES && entries.length < traits.batchSize && (entry = this.#waiting.at(0));) {
+    for (let bytes = 0, entry; bytes < BATCH_BYTES && entries.length < traits.batchSize && (entry = this.#backlog.next(this.#mustWait));) {
       const { latch, item } = entry;
-      if (latch && !latch.open) {
-        if (latch !== this.#awaited) void (this.#awaited = latch).opened.then(this.#pump);
-        break;
-      }
-      if (traits.overlap > 1 && this.#cargo.solitary?.(item, traits)) {
-        if (this.#flights.length > 0) break;
+      if (latch && !latch.open) break;
+      if (traits.overlap > 1 && this.#strategy.solitary?.(item, traits)) {
+        if (this.#batches.length > this.#stalled.length) break;
         solitary = true;
       }
-      this.#waiting.shift();
-      const refusal = latch?.error ?? this.#cargo.screen?.(item, traits);
+      this.#backlog.remove(entry);
+      const refusal = latch?.error ?? this.#strategy.screen?.(item, traits);
       if (refusal) {
         this.#fail(entry, refusal);
       } else {
@@ -205,37 +195,64 @@ export class Batcher<T> {
         bytes += entry.bytes;
       }
     }
-    if (entries.length === 0) return undefined;
+    if (entries.length === 0) return false;
     this.#stopLingering?.();
     this.#stopLingering = undefined;
-    return { entries, first: entries[0]!.position, solitary, airborne: false, repeating: false };
+    const batch = new InFlightBatch(entries[0]!.position, solitary, this.#watchdog.tick, this.#namesOf);
+    this.#batches.push(batch);
+    for (const group of this.#split(entries)) batch.parts.add({ entries: group, serial: ++this.#serial, pending: false, ended: false });
+    for (const part of batch.parts) void this.#transmit(batch, part, this.#strategy.ordered || traits.overlap === 1);
+    return true;
   }
 
-  async #fly(flight: Flight<T>, serial: number, inTurn: boolean): Promise<void> {
-    for (let tries = 0; flight.entries.length > 0; tries++) {
-      const { entries } = flight;
+  #split(entries: Entry<T>[]): Iterable<Entry<T>[]> {
+    const strategy = this.#strategy;
+    const first = strategy.queueOf?.(entries[0]!.item);
+    if (first === undefined || this.#broker.local || entries.every(({ item }) => strategy.queueOf!(item) === first)) return [entries];
+    const groups = new Map<string, Entry<T>[]>();
+    for (const entry of entries) {
+      const queue = strategy.queueOf!(entry.item);
+      if (queue === undefined) return [entries];
+      if (!groups.get(queue)?.push(entry)) groups.set(queue, [entry]);
+    }
+    return groups.values();
+  }
+
+  async #transmit(batch: InFlightBatch<T>, part: Part<T>, inTurn: boolean): Promise<void> {
+    for (let tries = 0; !part.ended; tries++) {
+      const { entries } = part;
+      const items = entries.map((entry) => entry.item);
       let outcomes: readonly Outcome[];
-      flight.airborne = true;
+      part.pending = true;
       try {
-        outcomes = await this.#cargo.transmit(
-          entries.map((entry) => entry.item),
-          serial,
-        );
+        outcomes = await this.#strategy.transmit(items, part);
       } catch (thrown) {
         const error = asNoticesError(thrown);
         outcomes = entries.map((_, index) => ({ index, error }));
       }
-      flight.airborne = false;
-      flight.entries = this.#answer(entries, outcomes);
-      if (flight.entries.length === 0) break;
-      flight.repeating = true;
+      part.pending = false;
+      batch.keep(part, this.#answer(entries, outcomes));
+      if (part.ended) break;
+      batch.repeating = true;
+      // Failing twice on a broker that is connected is a fault of these names alone.
+      if (tries > 0) this.#stall(batch);
       this.#schedule();
       await this.#broker.pause(tries);
-      while (inTurn && this.#flights.indexOf(flight) > 0) await this.landed.wait();
-      flight.entries = flight.entries.filter((entry) => entry.sink);
+      while (inTurn && this.#isBehindAnother(batch, part)) await this.#changed.wait();
     }
-    this.#flights = this.#flights.filter((other) => other !== flight);
-    this.#land();
+    if (batch.parts.size === 0 || batch.stalled) this.#prune();
+  }
+
+  #isBehindAnother(batch: InFlightBatch<T>, { entries }: Part<T>): boolean {
+    const earlier = this.#batches.slice(0, Math.max(0, this.#batches.indexOf(batch)));
+    return earlier.some((other) => !other.stalled || entries.some((entry) => other.sharesNameWith(entry)));
+  }
+
+  #stall(batch: InFlightBatch<T>): void {
+    if (batch.stalled || !this.#strategy.namesOf || this.#broker.status.state !== 'connected') return;
+    batch.stalled = true;
+    this.#stalled.push(batch);
+    this.#reconsider();
   }
 
   /** Answers what can be answered, and returns the entries to repeat. */
@@ -243,19 +260,19 @@ export class Batcher<T> {
     const again = new Set<Entry<T>>();
     for (const outcome of outcomes) {
       const entry = entries[outcome.index]!;
-      if ('error' in outcome) {
-        const { error } = outcome;
-        entry.doubt ||= error.mayBeStored === true;
-        const refusal = error.code === 'UNAVAILABLE' ? this.#broker.refusal : error;
-        if (refusal && refusal === this.#broker.refusal && entry.sink) this.givenUp++;
-        if (refusal) this.#fail(entry, refusal);
-        else if (entry.sink) again.add(entry);
-        this.#lastError = error;
-      } else {
+      if (!('error' in outcome)) {
         this.#claim(entry)?.succeed(outcome.duplicateOf);
+        continue;
       }
+      const { error } = outcome;
+      entry.mayBeStored ||= error.mayBeStored === true;
+      const refusal = error.code === 'UNAVAILABLE' ? this.#broker.refusal : error;
+      if (refusal && refusal === this.#broker.refusal && entry.sink) this.givenUp++;
+      if (refusal) this.#fail(entry, refusal);
+      else if (entry.sink) again.add(entry);
+      this.#lastError = error;
     }
-    for (const entry of entries) if (again.size === 0 || !again.has(entry)) this.#claim(entry)?.succeed(this.#cargo.result(entry.item));
+    for (const entry of entries) if (again.size === 0 || !again.has(entry)) this.#claim(entry)?.succeed(this.#strategy.result?.(entry.item));
     if (again.size < entries.length) {
       this.#watchdog.progress();
       if (outcomes.length < entries.length) this.#broker.progressAt = monotonicMs();
@@ -263,6 +280,7 @@ export class Batcher<T> {
     return again.size === 0 ? [] : entries.filter((entry) => again.has(entry));
   }
 
+  /** Each entry is answered once, by whoever gets its sink from here. */
   #claim(entry: Entry<T>): ResultSink | undefined {
     const { sink } = entry;
     if (sink) this.bytes -= entry.bytes;
@@ -270,35 +288,54 @@ export class Batcher<T> {
     return sink;
   }
 
-  #fail(entry: Entry<T>, error: NoticesError, doubt = false): void {
-    this.#claim(entry)?.fail(this.#cargo.explain(error, doubt || entry.doubt));
+  #fail(entry: Entry<T>, error: NoticesError, pending = false): void {
+    this.#claim(entry)?.fail(this.#strategy.explain?.(error, pending || entry.mayBeStored) ?? error);
   }
 
-  #land(): void {
-    if (this.#waiting.length > 0) this.#schedule();
-    this.landed.notify();
-    this.#cargo.landed?.();
+  #prune(): void {
+    this.#batches = this.#batches.filter((batch) => batch.parts.size > 0);
+    if (this.#stalled.length > 0) {
+      this.#stalled = this.#batches.filter((batch) => batch.stalled);
+      this.#backlog.reconsider();
+    }
+    if (this.#backlog.length > 0) this.#schedule();
+    this.#changed.notify();
+    this.#strategy.ended?.();
   }
 
-  #failWhere(due: (entry: Entry<T>) => boolean, error: NoticesError): void {
-    const giveUp = (entry: Entry<T>, doubt: boolean): void => {
+  #giveUp(due: (entry: Entry<T>) => boolean, error: NoticesError): void {
+    const fail = (entry: Entry<T>, pending: boolean): void => {
       if (entry.sink) this.givenUp++;
-      this.#fail(entry, error, doubt);
+      this.#fail(entry, error, pending);
     };
-    for (const flight of this.#flights) for (const entry of flight.entries) if (due(entry)) giveUp(entry, flight.airborne);
-    this.#flights = this.#flights.filter((flight) => flight.entries.some((entry) => entry.sink));
-    while (this.#waiting.length > 0 && due(this.#waiting.at(0)!)) giveUp(this.#waiting.shift()!, false);
-    this.#land();
+    const unsent = this.#backlog.removeWhile(due);
+    for (const batch of this.#batches) {
+      for (const part of batch.parts) {
+        for (const entry of part.entries.filter(due)) fail(entry, part.pending);
+        batch.keep(part, part.entries.filter((entry) => entry.sink));
+      }
+    }
+    for (const entry of unsent) fail(entry, false);
+    this.#prune();
   }
 
   /** Returns whether anything is left to watch. */
-  #expire(): boolean {
+  #onTick(): boolean {
+    const [watchdog, broker] = [this.#watchdog, this.#broker];
+    if (this.#backlog.length > 0) this.#schedule();
+    if (broker.local) return false;
+    for (const batch of this.#batches) {
+      batch.waitedTicks = broker.status.state === 'connected' ? batch.waitedTicks + 1 : 0;
+      if (batch.waitedTicks >= STALL_TICKS) this.#stall(batch);
+    }
     // Waiting behind another call is progress for as long as that call makes some.
-    if (this.#flights.length === 0 && this.#seenProgressAt !== this.#broker.progressAt) this.#watchdog.progress();
-    this.#seenProgressAt = this.#broker.progressAt;
-    const oldest = this.#flights[0]?.entries.find((entry) => entry.sink) ?? this.#waiting.at(0);
-    const due = (entry: Entry<T>): boolean => this.#watchdog.overdue(entry.tick);
-    if (oldest && due(oldest)) this.#failWhere(due, this.#broker.timedOut(this.#lastError));
+    if (this.#batches.length === 0 && this.#seenProgressAt !== broker.progressAt) watchdog.progress();
+    this.#seenProgressAt = broker.progressAt;
+    // The progress of other names gives a stalled batch no more time.
+    const stuck = new Set(this.#stalled.filter((batch) => watchdog.older(batch.tick)).flatMap((batch) => [...batch.names]));
+    const due = ({ tick, item }: Entry<T>): boolean =>
+      watchdog.overdue(tick) || (stuck.size > 0 && watchdog.older(tick) && this.#namesOf(item).some((name) => stuck.has(name)));
+    if (stuck.size > 0 || watchdog.overdue(0)) this.#giveUp(due, broker.timedOut(this.#lastError));
     return this.done < this.added;
   }
 }

@@ -3,17 +3,11 @@ const TOLERANCE_MS = 1000;
 
 /** The time of day by which messages are stamped and expire: the broker's if it tells it, else this machine's. */
 export class BrokerClock {
-  readonly #corrected: (ms: number) => void;
   /** The broker's time less `performance.now()`, which a change to this machine's clock does not move. */
   #offset: number | undefined;
   /** The broker's time less `Date.now()`, and when by the latter that was worked out. */
   #skew = 0;
   #skewAt = 0;
-
-  /** `corrected` hears by how much the times given so far were wrong. */
-  constructor(corrected: (ms: number) => void) {
-    this.#corrected = corrected;
-  }
 
   /** Whether the broker has told the time. */
   get known(): boolean {
@@ -30,7 +24,8 @@ export class BrokerClock {
     return local + this.#skew;
   }
 
-  set(brokerMs: number, askedAt: number): void {
+  /** Returns by how much the times given so far were wrong. */
+  set(brokerMs: number, askedAt: number): number {
     const before = this.now();
     const answeredAt = performance.now();
     // The broker read its clock at some moment of the round trip, so a slow reply only narrows down what we believed.
@@ -38,6 +33,6 @@ export class BrokerClock {
     this.#offset = Math.min(Math.max(believed, brokerMs - answeredAt), brokerMs - askedAt);
     this.#skewAt = 0;
     const change = this.now() - before;
-    if (Math.abs(change) > TOLERANCE_MS) this.#corrected(change);
+    return Math.abs(change) > TOLERANCE_MS ? change : 0;
   }
 }

@@ -1,38 +1,53 @@
-import { Latch } from './latch.js';
+import { PatternIndex } from '../pipe/index.js';
 import type { ConnectionManager } from './connection-manager.js';
+import { Latch } from './latch.js';
 
-/** The scope of calls about channels. No queue has an empty name. */
-export const CHANNELS = '';
+// No queue's name is empty or has a newline.
+const ALL_CHANNELS = '';
+const CHANNEL_PREFIX = '\n';
 
-/** Something with work under way that a later call must see. */
-export interface Backlog {
+/** Sends, or dispositions, that a later call must see. */
+export interface Unflushed {
   /** Resolves when all that it has now is done; `undefined` when it has nothing. */
-  flushed(): Promise<void> | undefined;
+  flushed(matters: (name: string) => boolean): Promise<void> | undefined;
+}
+
+/** What a call is about, which decides what it waits for and what waits for it. */
+export interface Scope {
+  queue?: string;
+  pattern?: string;
+  /** Neighbouring calls of one kind overlap. */
+  kind?: 'read' | 'subscribe' | 'unsubscribe';
+  /** It changes what a later broadcast does, as a call with a pattern always may. */
+  changes?: boolean;
 }
 
 interface Step {
   kind: string | undefined;
   /** The steps that it waited for. */
   before: Promise<void>[];
-  /** Opens when this and every earlier step of its scopes are done. */
+  /** Opens when this and every earlier step of its names are done. */
   latch: Latch;
 }
 
 /** Makes calls take effect in program order, holding back only those that could tell the difference. */
 export class CallSequencer {
+  /** Set by the send buffer. */
+  sends!: Unflushed & { readonly added: number };
   readonly #broker: ConnectionManager;
-  readonly #sends: Backlog;
-  readonly #dispositions = new Map<string, Set<Backlog>>();
+  readonly #dispositions = new Map<string, Set<Unflushed>>();
   readonly #last = new Map<string, Step>();
-  #all: Latch | undefined;
+  /** This instance's bindings, by pattern and by queue. */
+  readonly #routes = new PatternIndex<string>();
+  readonly #patterns = new Map<string, Set<string>>();
+  #changes: Latch | undefined;
 
-  constructor(broker: ConnectionManager, sends: Backlog) {
+  constructor(broker: ConnectionManager) {
     this.#broker = broker;
-    this.#sends = sends;
   }
 
   /** Later calls about `queue` will wait for these dispositions. Returns its undo. */
-  watch(queue: string, dispositions: Backlog): () => void {
+  watch(queue: string, dispositions: Unflushed): () => void {
     const all = this.#dispositions.get(queue) ?? new Set();
     this.#dispositions.set(queue, all.add(dispositions));
     return () => {
@@ -40,27 +55,74 @@ export class CallSequencer {
     };
   }
 
-  /** What a send to `queue` must wait for. A broadcast may reach any queue, so it waits for everything. */
-  latch(queue?: string): Latch | undefined {
-    if (this.#last.size === 0) return undefined;
-    return queue === undefined ? this.#all : this.#last.get(queue)?.latch;
+  /** From now on, matching broadcasts keep their order with the calls about `queue` even when one of them has to wait. */
+  bound(pattern: string, queue: string): void {
+    this.#routes.add(pattern, queue);
+    this.#patterns.set(queue, (this.#patterns.get(queue) ?? new Set()).add(pattern));
   }
 
-  /** Runs `action` after earlier sends, and earlier calls in its scopes. Neighbours of one `kind` overlap. */
-  run<T>(scopes: readonly string[], kind: string | undefined, action: () => Promise<T>): Promise<T> {
-    if (this.#broker.traits?.immediate) return action();
-    const earlier = scopes.flatMap((scope) => this.#last.get(scope) ?? []);
+  /** With no pattern, all of the queue's. */
+  unbound(pattern: string | undefined, queue: string): void {
+    const patterns = this.#patterns.get(queue);
+    for (const each of pattern === undefined ? (patterns ?? []) : [pattern]) {
+      this.#routes.delete(each, queue);
+      if (patterns?.delete(each) && patterns.size === 0) this.#patterns.delete(queue);
+    }
+  }
+
+  /** The names that a broadcast keeps its order in: its channel, and the queues that this instance bound to it. */
+  namesOfBroadcast(channel: string): string[] {
+    return [CHANNEL_PREFIX + channel, ...this.#routes.match(channel)];
+  }
+
+  /** What a send to `queue` must wait for. */
+  queueLatch(queue: string): Latch | undefined {
+    return this.#last.size === 0 ? undefined : this.#last.get(queue)?.latch;
+  }
+
+  /** What a broadcast must wait for: any call that changes where it goes, and every call about its bound queues. */
+  broadcastLatch(channel: string): Latch | undefined {
+    if (this.#last.size === 0) return undefined;
+    const changes = this.#changes?.open === false ? this.#changes : undefined;
+    const others = this.#routes.match(channel).flatMap((queue) => this.#last.get(queue)?.latch.opened ?? []);
+    return others.length === 0 ? changes : new Latch(Promise.all([changes?.opened, ...others]), changes !== undefined);
+  }
+
+  /** Resolves when the calls so far that change queues, bindings or subscriptions are done. */
+  changesMade(): Promise<void> | undefined {
+    return this.#changes?.open === false ? this.#changes.opened : undefined;
+  }
+
+  /** Resolves when all calls so far are done; `undefined` if they are. */
+  idle(): Promise<unknown> | undefined {
+    return this.#last.size === 0 ? undefined : Promise.all(Array.from(this.#last.values(), ({ latch }) => latch.opened));
+  }
+
+  /** Runs `action` after the earlier sends and calls that it could tell apart from later ones. */
+  run<T>({ queue, pattern, kind, changes }: Scope, action: () => Promise<T>): Promise<T> {
+    if (this.#broker.local?.immediate) return action();
+    const names = [...(queue === undefined ? [] : [queue]), ...(pattern === undefined ? [] : [ALL_CHANNELS])];
+    const earlier = names.flatMap((name) => this.#last.get(name) ?? []);
     const before = earlier.flatMap((step) => (kind && step.kind === kind ? step.before : step.latch.opened));
-    const backlogs = [this.#sends, ...scopes.flatMap((scope) => [...(this.#dispositions.get(scope) ?? [])])];
-    const waits = [...before, ...backlogs.flatMap((backlog) => backlog.flushed() ?? [])];
+    const matters = (name: string): boolean => name === queue || (pattern !== undefined && isChannelOf(pattern, name));
+    const unflushed = [this.sends, ...(this.#dispositions.get(queue ?? ALL_CHANNELS) ?? [])];
+    const waits = [...before, ...unflushed.flatMap((each) => each.flushed(matters) ?? [])];
     const result = waits.length > 0 ? Promise.all(waits).then(action) : action();
 
     const step: Step = { kind, before, latch: new Latch(Promise.allSettled([result, ...earlier.map(({ latch }) => latch.opened)])) };
-    this.#all = this.#last.size > 0 ? new Latch(Promise.all([this.#all?.opened, step.latch.opened])) : step.latch;
-    for (const scope of scopes) this.#last.set(scope, step);
+    // Another process may have bound any queue, so for a short while a broadcast that waits for this holds up every send.
+    if (changes || pattern !== undefined) this.#changes = new Latch(Promise.all([this.#changes?.opened, step.latch.opened]), true);
+    for (const name of names) this.#last.set(name, step);
     void step.latch.opened.then(() => {
-      for (const scope of scopes) if (this.#last.get(scope) === step) this.#last.delete(scope);
+      for (const name of names) if (this.#last.get(name) === step) this.#last.delete(name);
     });
     return result;
   }
+}
+
+function isChannelOf(pattern: string, name: string): boolean {
+  if (!name.startsWith(CHANNEL_PREFIX)) return false;
+  const index = new PatternIndex<true>();
+  index.add(pattern, true);
+  return index.match(name.slice(CHANNEL_PREFIX.length)).length > 0;
 }

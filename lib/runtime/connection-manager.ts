@@ -1,6 +1,6 @@
 import type { Events } from './events.js';
-import { after, asNoticesError, Condition, monotonicMs, NoticesError, retryDelayMs, until } from '../pipe/index.js';
-import type { Connection, Host, Pipe, Status, Traits } from '../pipe/index.js';
+import { after, asNoticesError, Condition, monotonicMs, NoticesError, retry, retryDelayMs, until } from '../pipe/index.js';
+import type { Connection, Facets, Host, Local, Pipe, Status, Traits } from '../pipe/index.js';
 
 export const closedError = (): NoticesError => new NoticesError('CLOSED', 'This instance was closed. Create another with createNotices().');
 
@@ -19,6 +19,7 @@ export class ConnectionManager {
   /** Both are set once the pipe's module has loaded. */
   traits: Traits | undefined;
   connection: Connection | undefined;
+  local: Local | undefined;
   readonly loaded: Promise<void>;
   readonly timeoutMs: number;
   /** Notified when the status changes. */
@@ -39,6 +40,7 @@ export class ConnectionManager {
       if (this.#ended) return;
       this.connection = loaded.open({ ...host, status: (status) => this.#update(status), warn: events.report });
       this.traits = loaded.traits;
+      this.local = loaded.local;
     };
     const fail = (thrown: unknown): void => {
       this.#ended ??= asNoticesError(thrown);
@@ -51,6 +53,13 @@ export class ConnectionManager {
   get refusal(): NoticesError | undefined {
     const { status } = this;
     return this.#ended ?? (status.state === 'disconnected' && status.error.code !== 'UNAVAILABLE' ? status.error : undefined);
+  }
+
+  /** An optional part of the connection, or `UNSUPPORTED` for `what` needs it. Needs the pipe to have loaded. */
+  facet<K extends keyof Facets>(name: K, what: string): NonNullable<Facets[K]> {
+    const facet = this.connection![name];
+    if (!facet) throw unsupported(this.traits!, what);
+    return typeof facet === 'function' ? (facet.bind(this.connection) as typeof facet) : facet;
   }
 
   /** Waits before another try, or until the status changes. */
@@ -71,10 +80,7 @@ export class ConnectionManager {
   }
 
   /** Runs `action`, now if possible, and again while the broker is unavailable, until time is up. */
-  request<T>(
-    action: (connection: Connection, traits: Traits) => Promise<T>,
-    { calledAt, repeatable = true }: RequestOptions = {},
-  ): Promise<T> {
+  request<T>(action: () => Promise<T>, { calledAt, repeatable = true }: RequestOptions = {}): Promise<T> {
     return new Promise((resolve, reject) => {
       let last: NoticesError | undefined;
       const end = (): void => {
@@ -88,30 +94,28 @@ export class ConnectionManager {
       // Time spent queued behind other calls during an outage counts, so a line of calls fails together.
       const down = this.status.state === 'connecting' || this.status.state === 'disconnected';
       const waitedMs = down && calledAt !== undefined ? monotonicMs() - Math.max(calledAt, this.progressAt) : 0;
-      const cancel = this.traits?.inProcess
+      const cancel = this.local
         ? (): void => {}
         : after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
       this.#requests.add(fail);
 
-      const run = async (): Promise<void> => {
-        if (!this.connection) await this.loaded;
-        for (let tries = 0; this.#requests.has(fail); tries++) {
-          if (this.#ended) return fail(this.#ended);
-          try {
-            const result = await action(this.connection!, this.traits!);
-            this.progressAt = monotonicMs();
-            end();
-            return resolve(result);
-          } catch (thrown) {
-            last = asNoticesError(thrown);
-            if (last.code !== 'UNAVAILABLE' || (last.mayBeStored && !repeatable)) return fail(last);
-            if (this.refusal) return fail(this.refusal);
-            if (this.#impatient && this.status.state === 'disconnected') return fail(closedError());
-            await this.pause(tries);
-          }
-        }
+      const when = (thrown: unknown): boolean => {
+        last = asNoticesError(thrown);
+        if (last.code !== 'UNAVAILABLE' || (last.mayBeStored && !repeatable)) fail(last);
+        else if (this.refusal) fail(this.refusal);
+        else if (this.#impatient && this.status.state === 'disconnected') fail(closedError());
+        return this.#requests.has(fail);
       };
-      void run();
+      const tryOnce = async (): Promise<void> => {
+        if (!this.connection) await this.loaded;
+        if (this.#ended) fail(this.#ended);
+        if (!this.#requests.has(fail)) return;
+        const result = await action();
+        this.progressAt = monotonicMs();
+        end();
+        resolve(result);
+      };
+      retry(tryOnce, { when, wake: this.changed }).catch(fail);
     });
   }
 

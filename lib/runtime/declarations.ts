@@ -90,5 +90,6 @@ export class Declarations {
 
 function declare(connection: Connection, declaration: Declaration): Promise<void> {
   const { queue } = declaration;
-  return 'pattern' in declaration ? connection.bind(declaration.pattern, queue) : connection.configureQueue!(queue, declaration.settings);
+  if ('pattern' in declaration) return connection.bindings!.bind(declaration.pattern, queue);
+  return connection.settings!.configure(queue, declaration.settings);
 }

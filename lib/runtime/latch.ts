@@ -7,8 +7,11 @@ export class Latch {
   error: NoticesError | undefined;
   /** Never rejects. */
   readonly opened: Promise<void>;
+  /** For a short while, a send behind it holds up all later sends, not only those of its own name. */
+  readonly holdsAll: boolean;
 
-  constructor(work: Promise<unknown>) {
+  constructor(work: Promise<unknown>, holdsAll = false) {
+    this.holdsAll = holdsAll;
     this.opened = work.then(
       () => void (this.open = true),
       (thrown: unknown) => {

@@ -9,9 +9,7 @@ import { Events } from './events.js';
 import { PayloadCodec } from '../message/codec.js';
 import type { Schema } from '../message/schemas.js';
 import { Middlewares } from './middleware.js';
-import { NEVER, type Host, type Pipe } from '../pipe/index.js';
-import { SendBuffer } from '../send/send-buffer.js';
-import type { LeaseManager } from '../work/lease-manager.js';
+import type { Host, Pipe } from '../pipe/index.js';
 
 const MIB = 1024 * 1024;
 
@@ -27,35 +25,26 @@ export class Runtime {
   readonly sending = new WaitGroup();
   /** Those of them that the middleware has passed on. */
   readonly passedOn = new WaitGroup();
-  /** Of workers and of `dequeue`. */
-  readonly managers = new Set<LeaseManager>();
+  readonly limits: { maxMessageBytes: number; maxPendingBytes: number };
   readonly schemas: Record<'channels' | 'queues', Map<string, Schema> | undefined>;
   readonly codec: PayloadCodec;
-  readonly clock = new BrokerClock((ms) => this.sendBuffer?.shiftTimes(ms));
+  readonly clock = new BrokerClock();
   readonly declarations: Declarations;
   readonly broker: ConnectionManager;
-  readonly sendBuffer: SendBuffer;
   readonly sequencer: CallSequencer;
   /** While `closing`, running handlers may still make calls. */
   phase: 'open' | 'closing' | 'closed' = 'open';
   /** What `close` last returned. */
   lastClose: ReportingPromise<void> | undefined;
 
-  constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, listener: Pick<Host, 'hear' | 'missed' | 'replaced'>) {
+  constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, callbacks: Pick<Host, 'hear' | 'missed' | 'time' | 'local'>) {
     const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = 256 * MIB } = options;
-    const host = {
-      namespace,
-      sendTimeoutMs,
-      pending: () => this.#pending(),
-      restore: () => this.declarations.restore(),
-      time: (brokerMs: number, askedAt: number) => this.clock.set(brokerMs, askedAt),
-      ...listener,
-    };
-    this.broker = new ConnectionManager(pipe, host, this.events);
+    const restore = (): Promise<void> => this.declarations.restore();
+    this.limits = { maxMessageBytes, maxPendingBytes };
+    this.broker = new ConnectionManager(pipe, { namespace, sendTimeoutMs, restore, ...callbacks }, this.events);
     this.declarations = new Declarations(this.broker, this.events.report);
-    this.sendBuffer = new SendBuffer(this.broker, { maxMessageBytes, maxPendingBytes });
-    this.sequencer = new CallSequencer(this.broker, this.sendBuffer);
-    this.codec = new PayloadCodec(options.codec, maxMessageBytes, this.broker.traits?.byReference);
+    this.sequencer = new CallSequencer(this.broker);
+    this.codec = new PayloadCodec(options.codec, maxMessageBytes, this.broker.local?.byReference);
     this.schemas = { channels: toMap(options.schemas?.channels), queues: toMap(options.schemas?.queues) };
   }
 
@@ -71,10 +60,5 @@ export class Runtime {
   /** For calls that would bring in new work. */
   assertTaking(): void {
     if (this.phase !== 'open') throw closedError();
-  }
-
-  #pending(): Promise<unknown> | undefined {
-    const active = [this.handlers, this.sending].find((activity) => activity.count > 0);
-    return active?.idle(NEVER) ?? this.sendBuffer.flushed() ?? this.sequencer.latch()?.opened;
   }
 }

@@ -19,12 +19,14 @@ export class Watchdog {
     this.#inspect = inspect;
   }
 
-  start(): void {
-    this.#cancel ??= after(this.#tickMs, () => {
+  start(keepsAlive: boolean): void {
+    if (this.#cancel) return;
+    const onTick = (): void => {
       this.#cancel = undefined;
       this.tick++;
-      if (this.#inspect()) this.start();
-    });
+      if (this.#inspect()) this.start(keepsAlive);
+    };
+    this.#cancel = after(this.#tickMs, onTick, keepsAlive);
   }
 
   stop(): void {
@@ -36,7 +38,13 @@ export class Watchdog {
     this.#progressTick = this.tick;
   }
 
+  /** Whether the whole timeout has passed since that tick. */
+  older(sinceTick: number): boolean {
+    return this.tick - sinceTick > this.#limit;
+  }
+
+  /** As `older`, but progress starts the timeout again. */
   overdue(sinceTick: number): boolean {
-    return this.tick - Math.max(sinceTick, this.#progressTick) > this.#limit;
+    return this.older(Math.max(sinceTick, this.#progressTick));
   }
 }

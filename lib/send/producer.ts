@@ -7,6 +7,7 @@ import { copyHeaders, headers } from '../message/headers.js';
 import { channelName, label, queueName } from '../pipe/names.js';
 import { validate } from '../message/schemas.js';
 import {
+  after,
   asNoticesError,
   boolean,
   checkOptions,
@@ -16,10 +17,12 @@ import {
   NoticesError,
   positiveDuration,
   record,
+  show,
   type Outgoing,
 } from '../pipe/index.js';
 import { noteSend } from './handler-sends.js';
-import { explain } from './send-buffer.js';
+import { BulkItem, BulkResult } from './bulk-result.js';
+import { explain, type SendBuffer } from './send-buffer.js';
 
 const DEDUPE_MS = 5 * 60_000;
 
@@ -38,58 +41,15 @@ function checkExpiry({ ttlMs = Infinity, delayMs = 0 }: QueueOptions): void {
   throw invalid('ttlMs', `more than delayMs (${delayMs}), since both count from the call and the message could never run`, ttlMs);
 }
 
-/** Collects the results of one `queueMany`. */
-class BulkResult {
-  readonly #call: ReportingPromise<string[]>;
-  readonly #ids: (string | undefined)[];
-  readonly #failures: { index: number; error: NoticesError }[] = [];
-  #left: number;
-
-  constructor(call: ReportingPromise<string[]>, count: number) {
-    this.#call = call;
-    this.#ids = Array<undefined>(count).fill(undefined);
-    this.#left = count;
-    if (count === 0) call.succeed([]);
-  }
-
-  note(index: number, id: string | undefined, failure?: NoticesError): void {
-    this.#ids[index] = id;
-    if (failure) this.#failures.push({ index, error: failure });
-    if (--this.#left > 0) return;
-    const failures = this.#failures.toSorted((a, b) => a.index - b.index);
-    if (!failures[0]) return this.#call.succeed(this.#ids as string[]);
-    const { index: first, error } = failures[0];
-    const message = `${failures.length} of ${this.#ids.length} payloads failed; see failures. The first, at index ${first}: ${error.message}`;
-    const mayBeStored = failures.some((each) => each.error.mayBeStored);
-    this.#call.fail(new NoticesError(error.code, message, { cause: error, mayBeStored, path: error.path, ids: this.#ids, failures }));
-  }
-}
-
-class BulkItem implements ResultSink {
-  readonly #result: BulkResult;
-  readonly #index: number;
-
-  constructor(result: BulkResult, index: number) {
-    this.#result = result;
-    this.#index = index;
-  }
-
-  succeed(id: string | undefined): void {
-    this.#result.note(this.#index, id);
-  }
-
-  fail(error: NoticesError): void {
-    this.#result.note(this.#index, undefined, error);
-  }
-}
-
 /** Turns calls into outgoing messages: checks, middleware, schemas and encoding. */
 export class Producer {
   readonly #runtime: Runtime;
+  readonly #buffer: SendBuffer;
   readonly #wrapped: () => ((sending: Sending) => Promise<string | undefined>) | undefined;
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime, buffer: SendBuffer) {
     this.#runtime = runtime;
+    this.#buffer = buffer;
     this.#wrapped = runtime.middleware.around('send', (sending) => {
       const { kind, name, payload, ...options } = sending;
       const sent = new Promise((succeed, fail) => {
@@ -132,6 +92,16 @@ export class Producer {
     return call;
   }
 
+  /** A schema that awaits a call about its own queue or channel would otherwise wait for ever, since that call waits for this send. */
+  #inTime(checked: Promise<unknown>, name: string): Promise<unknown> {
+    const { timeoutMs } = this.#runtime.broker;
+    return new Promise((resolve, reject) => {
+      const text = `The schema for ${show(name)} took over sendTimeoutMs (${timeoutMs}). It must not await a call about that same name`;
+      const cancel = after(timeoutMs, () => reject(new NoticesError('TIMED_OUT', text)));
+      void checked.then(resolve, reject).finally(cancel);
+    });
+  }
+
   #newCall<T>(): ReportingPromise<T> {
     const call = new ReportingPromise<T>(this.#runtime.events.report);
     noteSend(call as ReportingPromise<unknown>, this.#runtime.broker);
@@ -158,7 +128,7 @@ export class Producer {
   }
 
   #submit(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, sink: ResultSink): void {
-    const { codec, sequencer, sendBuffer, schemas } = this.#runtime;
+    const { codec, sequencer, schemas } = this.#runtime;
     const queue = kind === 'queue' ? name : undefined;
     try {
       const source = options?.[SHOVELLED];
@@ -183,12 +153,12 @@ export class Producer {
       };
       codec.encode(payload, item);
 
-      let latch = sequencer.latch(queue);
+      let latch = queue === undefined ? sequencer.broadcastLatch(name) : sequencer.queueLatch(queue);
       const schema = (queue === undefined ? schemas.channels : schemas.queues)?.get(name);
       const checked = schema && validate(schema, payload);
       // A slow schema holds the message's place in line.
-      if (checked instanceof Promise) latch = new Latch(Promise.all([checked, latch?.opened]));
-      sendBuffer.post(item, copied?.bytes ?? 0, sink, latch);
+      if (checked instanceof Promise) latch = new Latch(Promise.all([this.#inTime(checked, name), latch?.opened]));
+      this.#buffer.post(item, copied?.bytes ?? 0, sink, latch);
     } catch (thrown) {
       sink.fail(explain(asNoticesError(thrown), false));
     }

@@ -1,25 +1,22 @@
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import type { Latch } from '../runtime/latch.js';
 import { unsupported, type ConnectionManager } from '../runtime/connection-manager.js';
-import { exceeds, NoticesError, type Outgoing, type Traits } from '../pipe/index.js';
+import { exceeds, NoticesError, type Facets, type Outgoing, type Traits } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { checkWaitingAcks } from './handler-sends.js';
 
 // Even an empty message costs memory, so it counts towards maxPendingBytes.
 const MESSAGE_OVERHEAD_BYTES = 200;
 
-export interface Limits {
-  maxMessageBytes: number;
-  maxPendingBytes: number;
-}
-
 function tooLarge(limit: number, whose: string): NoticesError {
   return new NoticesError('TOO_LARGE', `The payload is over ${limit} bytes, ${whose}. Store it elsewhere and send a reference.`);
 }
 
-function screen(item: Outgoing, traits: Traits): NoticesError | undefined {
+function screen(item: Outgoing, traits: Traits, { channels, bindings }: Facets): NoticesError | undefined {
   if (exceeds(item.body, traits.maxMessageBytes)) return tooLarge(traits.maxMessageBytes, `the limit of ${traits.name}`);
-  if (item.mandatory && !traits.mandatory) return unsupported(traits, 'mandatory');
+  if (item.queue === undefined && !channels) return unsupported(traits, 'broadcasts');
+  if (item.mandatory && !bindings) return unsupported(traits, 'mandatory');
   if (item.amqp && !traits.amqp) return unsupported(traits, 'the amqp option');
   if ((item.key === undefined && !item.dedupe) || traits.keys === true) return undefined;
   if (!traits.keys) return unsupported(traits, 'key or dedupeId');
@@ -49,20 +46,23 @@ export class SendBuffer extends Batcher<Outgoing> {
   /** The position of the latest broadcast. */
   lastBroadcast = -1;
   readonly #broker: ConnectionManager;
-  readonly #limits: Limits;
+  readonly #limits: Runtime['limits'];
   readonly #backpressure: NoticesError;
 
-  constructor(broker: ConnectionManager, limits: Limits) {
+  constructor({ broker, sequencer, limits }: Runtime) {
     super(broker, {
-      transmit: (items, serial) => broker.connection!.send(items, serial),
+      transmit: (items, request) => broker.connection!.send(items, request),
       ordered: true,
-      pace: (traits) => traits.sends,
+      namesOf: ({ queue, channel }) => (queue === undefined ? sequencer.namesOfBroadcast(channel!) : [queue]),
+      queueOf: (item) => item.queue,
+      limits: (traits) => traits.sends,
       result: (item) => item.id || undefined,
       solitary: (item, traits) =>
         item.queue === undefined ? traits.sends?.soloBroadcasts === true : item.key !== undefined && !traits.orderedQueues,
       explain,
-      screen,
+      screen: (item, traits) => screen(item, traits, broker.connection!),
     });
+    sequencer.sends = this;
     this.#broker = broker;
     this.#limits = limits;
     this.#backpressure = new NoticesError(
@@ -84,6 +84,7 @@ export class SendBuffer extends Batcher<Outgoing> {
 
   /** Moves the times of all that is unsent, which were read from a clock that turned out to be wrong. */
   shiftTimes(ms: number): void {
+    if (ms === 0) return;
     for (const item of this.unanswered()) {
       item.createdAt += ms;
       if (item.expiresAt !== undefined) item.expiresAt += ms;

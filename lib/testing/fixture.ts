@@ -1,25 +1,26 @@
 import assert from 'node:assert/strict';
 import { createNotices, type DeadLetter, type DequeueOptions, type Message, type Notices, type NoticesOptions } from '../index.js';
-import { yieldToLoop, newId, type NoticesError, type Pipe, type Stats, type Traits } from '../pipe/index.js';
+import { yieldToLoop, newId, type NoticesError, type Pipe, type Stats } from '../pipe/index.js';
 import { killablePipe } from './killable-pipe.js';
+import type { Features } from './features.js';
 import { assertSameItems, eventually, Gate, Log, PATIENCE_MS } from './waiting.js';
 
 export interface Case {
   title: string;
   /** The only way to be skipped. */
-  needs: ((traits: Traits) => unknown) | undefined;
+  needs: ((features: Features) => unknown) | undefined;
   run: (trial: TestFixture) => Promise<void>;
 }
 
 export const test = (title: string, run: Case['run']): Case => ({ title, needs: undefined, run });
-export const testIf = (needs: (traits: Traits) => unknown, title: string, run: Case['run']): Case => ({ title, needs, run });
+export const testIf = (needs: (features: Features) => unknown, title: string, run: Case['run']): Case => ({ title, needs, run });
 
-export const encodes = (traits: Traits): boolean => !traits.byReference;
+export const encodes = (features: Features): boolean => !features.byReference;
 export const payloadsOf = (messages: readonly { payload(): unknown }[]): unknown[] => messages.map((message) => message.payload());
 
-/** One run of one case: its namespace, its instances, and checks that allow for the pipe's traits. */
+/** One run of one case: its namespace, its instances, and checks that allow for the pipe's features. */
 export class TestFixture {
-  readonly traits: Traits;
+  readonly features: Features;
   readonly namespace = `t${newId().slice(0, 8)}`;
   readonly #pipe: Pipe;
   readonly #instances: Notices[] = [];
@@ -27,9 +28,9 @@ export class TestFixture {
   readonly #strayErrors: Error[] = [];
   readonly #mayErr = new Set<Notices>();
 
-  constructor(pipe: Pipe) {
+  constructor(pipe: Pipe, features: Features) {
     this.#pipe = pipe;
-    this.traits = pipe.traits;
+    this.features = features;
   }
 
   async run(body: Case['run']): Promise<void> {
@@ -52,6 +53,8 @@ export class TestFixture {
   open(options: NoticesOptions = {}): Notices {
     const notices: Notices = createNotices({ pipe: this.#pipe, namespace: this.namespace, ...options });
     notices.on('error', (error) => this.#mayErr.has(notices) || this.#strayErrors.push(error));
+    // With no listener, each dead letter would be a process warning.
+    notices.on('dead', () => {});
     this.#instances.push(notices);
     return notices;
   }
@@ -84,7 +87,7 @@ export class TestFixture {
 
   /** A queue name on which keys work, if any does. */
   get keyedQueue(): string {
-    return `jobs${typeof this.traits.keys === 'object' ? this.traits.keys.suffix : ''}`;
+    return `jobs${typeof this.features.keys === 'object' ? this.features.keys.suffix : ''}`;
   }
 
   async takeOne(notices: Notices, queue: string, options?: DequeueOptions): Promise<Message> {
@@ -111,7 +114,7 @@ export class TestFixture {
 
   /** In order, where the broker keeps one. */
   assertSequence(actual: readonly unknown[], expected: readonly unknown[]): void {
-    if (this.traits.orderedQueues) assert.deepEqual(actual, expected);
+    if (this.features.orderedQueues) assert.deepEqual(actual, expected);
     else assertSameItems(actual, expected);
   }
 
@@ -121,7 +124,7 @@ export class TestFixture {
       const stats = await notices.stats(queue);
       const expected: Stats = { waiting: 0, processing: 0, delayed: 0, dead: 0, ...counts };
       for (const figure of ['processing', 'delayed', 'dead'] as const) {
-        if (!this.traits.exactStats && stats[figure] === undefined) expected[figure] = undefined;
+        if (!this.features.exactStats && stats[figure] === undefined) expected[figure] = undefined;
       }
       assert.deepEqual(stats, expected);
     });

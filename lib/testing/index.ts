@@ -17,6 +17,7 @@ import { schemas } from './cases/schemas.js';
 import { timing } from './cases/timing.js';
 import { traits } from './cases/traits.js';
 import { workers } from './cases/workers.js';
+import { featuresOf, type Features, type Promises } from './features.js';
 import { TestFixture, type Case } from './fixture.js';
 import { PATIENCE_MS } from './waiting.js';
 
@@ -26,7 +27,7 @@ export interface TestContext {
   timeout?(ms: number): unknown;
 }
 
-export interface ConformanceOptions {
+export interface ConformanceOptions extends Promises {
   /** Default: the global one. */
   describe?: (title: string, body: () => void) => unknown;
   /** Default: the global one. */
@@ -68,14 +69,16 @@ export function conformance(makePipe: () => Pipe, options: ConformanceOptions = 
       'conformance() found no global describe and it. Run it under mocha, or pass { describe, it }.',
     );
   }
+  let features: Features | undefined;
   for (const [group, cases] of Object.entries(GROUPS)) {
     describe(group, () => {
       for (const { title, needs, run } of cases) {
         it(title, async function () {
           this.timeout?.(4 * PATIENCE_MS);
           const pipe = makePipe();
-          if (needs && !needs(pipe.traits)) return this.skip();
-          await new TestFixture(pipe).run(run);
+          features ??= await featuresOf(pipe, options);
+          if (needs && !needs(features)) return this.skip();
+          await new TestFixture(pipe, features).run(run);
         });
       }
     });

@@ -1,4 +1,4 @@
-import { NoticesError, type Connection, type Consumer, type Pipe } from '../pipe/index.js';
+import { isRecord, NoticesError, type Connection, type Consumer, type Pipe } from '../pipe/index.js';
 
 /** Wraps a pipe so that its one connection can end as a killed process's does, with nothing settled or handed back. */
 export function killablePipe(pipe: Pipe): { pipe: Pipe; kill(): Promise<void> } {
@@ -9,7 +9,7 @@ export function killablePipe(pipe: Pipe): { pipe: Pipe; kill(): Promise<void> } 
     return new Proxy(target, {
       get(_, name) {
         const member: unknown = Reflect.get(target, name);
-        if (typeof member !== 'function') return member;
+        if (typeof member !== 'function') return isRecord(member) ? guard(member) : member;
         return (...args: unknown[]): unknown => {
           if (name === 'consume') return guard(member.apply(target, args) as Consumer);
           if (!dying) return member.apply(target, args);
@@ -22,7 +22,7 @@ export function killablePipe(pipe: Pipe): { pipe: Pipe; kill(): Promise<void> } 
   }
 
   return {
-    pipe: { traits: pipe.traits, open: (host) => guard((connection = pipe.open(host))) },
+    pipe: { traits: pipe.traits, local: pipe.local, open: (host) => guard((connection = pipe.open(host))) },
     kill: () => (dying ??= connection.close(AbortSignal.abort())),
   };
 }

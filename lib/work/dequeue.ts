@@ -3,7 +3,7 @@ import type { DequeueOptions } from '../api/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { queueName } from '../pipe/names.js';
 import { checkOptions, duration, orInfinity, positiveInteger } from '../pipe/index.js';
-import { abortSignal } from '../client/options.js';
+import { abortSignal } from '../pipe/index.js';
 import { PullConsumer, type PullOptions } from './pull-consumer.js';
 import { LEASE_MS } from './lease-manager.js';
 import type { Lease } from './lease.js';
@@ -30,6 +30,10 @@ export class Dequeuer {
     const leases = none ? [] : await this.#consumer(name, { leaseMs, timeoutMs, attempts }).request(count ?? 1, waitMs, signal);
     if (autoAck) await Promise.all(leases.map((lease) => this.#ack(lease)));
     return count === undefined ? leases[0]?.message : leases.map((lease) => lease.message);
+  }
+
+  leasesOf(queue: string): Lease[] {
+    return [...this.#consumers.values()].flatMap((consumer) => consumer.leasesOf(queue));
   }
 
   async close(soft: AbortSignal, hard: AbortSignal): Promise<void> {

@@ -5,7 +5,7 @@ import { validate } from '../message/schemas.js';
 import { after, monotonicMs, NoticesError, until, type ConsumeOptions, type Consumer, type Delivery, type Disposition } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
 import type { IgnoredFailure } from '../send/handler-sends.js';
-import { Lease } from './lease.js';
+import { Lease, type LeaseOwner } from './lease.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
 import { IndexedSet } from '../async/indexed-set.js';
 
@@ -30,7 +30,7 @@ function weightOf({ kind, delivery }: Disposition): number {
 }
 
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their dispositions. */
-export class LeaseManager {
+export class LeaseManager implements LeaseOwner {
   /** The memory that its leases take. */
   bytes = 0;
   /** How many dispositions await the broker. */
@@ -67,14 +67,11 @@ export class LeaseManager {
     this.#options = options;
     this.#changed = changed;
     this.#dispositions = new Batcher(runtime.broker, {
-      transmit: (dispositions, serial) => this.#consumer!.settle(dispositions, serial),
+      transmit: (dispositions, request) => this.#consumer!.settle(dispositions, request),
       ordered: false,
-      result: () => undefined,
-      explain: (error) => error,
-      landed: changed,
+      ended: changed,
     });
     this.#unwatch = runtime.sequencer.watch(queue, this);
-    runtime.managers.add(this);
   }
 
   get leases(): readonly Lease[] {
@@ -187,7 +184,6 @@ export class LeaseManager {
       new NoticesError('UNAVAILABLE', 'Closing timed out before the broker confirmed this, so the message may run again.'),
     );
     this.#unwatch();
-    this.runtime.managers.delete(this);
     await until(Promise.all([this.#closing, this.#consumer?.close()]), deadline);
   }
 
@@ -224,7 +220,7 @@ export class LeaseManager {
   #checkSkew({ createdAt }: Delivery): void {
     const { clock, broker, events } = this.runtime;
     const aheadMs = createdAt - clock.now();
-    if (aheadMs < SKEW_MS || clock.known || broker.traits!.inProcess || this.#skewReported) return;
+    if (aheadMs < SKEW_MS || clock.known || broker.local || this.#skewReported) return;
     this.#skewReported = true;
     const what = `A message on ${JSON.stringify(this.queue)} was sent ${aheadMs} ms in the future.`;
     events.report(new NoticesError('REFUSED', `${what} Clock skew between its sender and this machine makes ttlMs wrong; synchronise them.`));

@@ -1,17 +1,38 @@
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import { shortError, storedError } from '../message/errors.js';
 import { after, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
-import type { LeaseManager } from './lease-manager.js';
+import { expiryOf } from '../message/stored.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { HandlerSends } from '../send/handler-sends.js';
 import { LeasedMessage } from './message.js';
-import { attemptOf } from './retry-policy.js';
-import type { Execution } from './executions.js';
+import { attemptOf, type RetryPolicy } from './retry-policy.js';
+
+/** What a lease needs of the `LeaseManager` that holds it. */
+export interface LeaseOwner {
+  readonly runtime: Runtime;
+  readonly queue: string;
+  readonly policy: RetryPolicy;
+  readonly leaseMs: number;
+  submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
+  extend(lease: Lease, ms: number, caller: ResultSink): void;
+  forget(lease: Lease): void;
+  giveUp(delivery: Delivery): void;
+}
+
+/** What a lease needs of the `Execution` that uses it. */
+export interface LeaseUser {
+  readonly sends: HandlerSends;
+  extend(ms: number): void;
+  settled(): void;
+  dispositionSent(): void;
+}
 
 /** One delivery while this process holds it. It gets one disposition, and whoever asks hears how that went. */
 export class Lease implements ResultSink {
   place = -1;
   payload: unknown;
   /** Set once user code has the message. */
-  execution: Execution | undefined;
+  execution: LeaseUser | undefined;
   leaseMs: number;
   /** Until when `extend` promised to keep it. */
   extendedTo = 0;
@@ -20,7 +41,7 @@ export class Lease implements ResultSink {
   /** Whether its disposition has left for the broker, after which it is not renewed. */
   sent = false;
 
-  readonly manager: LeaseManager;
+  readonly manager: LeaseOwner;
   readonly delivery: Delivery;
   readonly takenAt: number;
   #message: LeasedMessage | undefined;
@@ -31,7 +52,7 @@ export class Lease implements ResultSink {
   #failure: NoticesError | undefined;
   #overdue: { error: NoticesError; cancel: (() => void) | undefined } | undefined;
 
-  constructor(manager: LeaseManager, delivery: Delivery, takenAt: number) {
+  constructor(manager: LeaseOwner, delivery: Delivery, takenAt: number) {
     this.manager = manager;
     this.delivery = delivery;
     this.takenAt = takenAt;
@@ -64,6 +85,12 @@ export class Lease implements ResultSink {
   deadLetter(error: Error, caller?: ResultSink, attempt = attemptOf(this.delivery)): void {
     if (this.state === 'held') this.#settle(this.#toDeadLetter(error, attempt), caller);
     else this.#answerLate(caller);
+  }
+
+  extend(ms: number, caller: ResultSink): void {
+    if (this.state === 'lost') caller.fail(leaseLost(this.manager.queue));
+    else if (this.state === 'held') this.manager.extend(this, ms, caller);
+    else caller.succeed(undefined);
   }
 
   /** Ends a failed attempt by the retry policy. */
@@ -123,14 +150,15 @@ export class Lease implements ResultSink {
 
   /** Makes it a dead letter if its time to live is over. */
   expire(): boolean {
-    const { expiresAt, createdAt, lastError } = this.delivery;
+    const expiresAt = expiryOf(this.delivery);
     if (expiresAt === undefined) return false;
+    const { createdAt, lastError } = this.delivery;
     const { clock, broker } = this.manager.runtime;
     const now = clock.now();
     if (now < expiresAt) return false;
     let text = `The message expired (ttlMs) ${now - expiresAt} ms before it could be handled.`;
     if (lastError) text += ` Its last attempt failed: ${lastError.message}`;
-    else if (!clock.known && !broker.traits!.inProcess)
+    else if (!clock.known && !broker.local)
       text += ` If it did not wait ${now - createdAt} ms, the cause is clock skew: its sender's clock is behind this machine's.`;
     this.deadLetter(new NoticesError('TIMED_OUT', text, { cause: lastError }));
     return true;
@@ -179,7 +207,7 @@ export class Lease implements ResultSink {
     const attempt = attemptOf(delivery);
     const delayMs = manager.policy.delayMs(attempt, error, events.report);
     if (delayMs === undefined) return this.#toDeadLetter(error, attempt);
-    const { expiresAt = Infinity } = delivery;
+    const expiresAt = expiryOf(delivery) ?? Infinity;
     if (clock.now() + delayMs >= expiresAt) {
       const text = `The message expires (ttlMs) before its next attempt. Its last attempt failed: ${reasonOf(error)}`;
       return this.#toDeadLetter(new NoticesError('TIMED_OUT', text, { cause: error }), attempt);

@@ -1,9 +1,22 @@
 import type { Message } from '../api/messages.js';
-import { ReportingPromise, promiseOrCallback } from '../runtime/reporting-promise.js';
+import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime/reporting-promise.js';
 import { MessageView } from '../message/stored.js';
-import { checkOptions, duration, leaseLost, positiveDuration } from '../pipe/index.js';
-import type { Lease } from './lease.js';
+import { checkOptions, duration, positiveDuration, type Delivery } from '../pipe/index.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { attemptOf, toError } from './retry-policy.js';
+
+/** What a message needs of its `Lease`. */
+interface Lease {
+  readonly manager: { readonly queue: string; readonly runtime: Runtime };
+  readonly delivery: Delivery;
+  readonly payload: unknown;
+  readonly signal: AbortSignal;
+  ack(caller: ResultSink): void;
+  retry(delayMs: number, caller: ResultSink): void;
+  deadLetter(error: Error, caller: ResultSink): void;
+  extend(ms: number, caller: ResultSink): void;
+  release(): void;
+}
 
 /** What a handler, or the caller of `dequeue`, sees of a lease. */
 export class LeasedMessage extends MessageView implements Message {
@@ -50,10 +63,7 @@ export class LeasedMessage extends MessageView implements Message {
   extend(...args: unknown[]): Promise<void> {
     return this.#ask(1, args, (call, ms: number) => {
       positiveDuration(ms, 'The time to extend by');
-      const lease = this.#lease;
-      if (lease.state === 'lost') throw leaseLost(this.queue);
-      if (lease.state === 'held') lease.manager.extend(lease, Math.ceil(ms), call);
-      else call.succeed(undefined);
+      this.#lease.extend(Math.ceil(ms), call);
     });
   }
 

@@ -50,6 +50,10 @@ export class PullConsumer {
     this.#retireWhenIdle();
   }
 
+  leasesOf(queue: string): readonly Lease[] {
+    return this.#manager.queue === queue ? this.#manager.leases : [];
+  }
+
   request(count: number, waitMs: number, signal: AbortSignal | undefined): Promise<Lease[]> {
     this.#used = true;
     return new Promise((resolve, reject) => {
@@ -74,22 +78,22 @@ export class PullConsumer {
   }
 
   #join(request: Request): void {
-    const { sequencer, sendBuffer } = this.#runtime;
+    const { sequencer } = this.#runtime;
     const { queue, returned } = this.#manager;
     const group = this.#group;
-    if (group && group.latch === sequencer.latch(queue) && group.sends === sendBuffer.added && group.returned === returned)
+    if (group && group.latch === sequencer.queueLatch(queue) && group.sends === sequencer.sends.added && group.returned === returned)
       return void group.requests.push(request);
     const requests = [request];
     const calledAt = monotonicMs();
     const look = async (): Promise<void> => {
       // A turn for the calls made beside this one to join it.
-      if (!this.#runtime.broker.traits?.immediate) await this.#runtime.broker.loaded;
+      if (!this.#runtime.broker.local?.immediate) await this.#runtime.broker.loaded;
       if (this.#group?.requests === requests) this.#group = undefined;
       await this.#look(requests, calledAt);
     };
-    this.#looks.track(sequencer.run([queue], undefined, look));
-    const latch = sequencer.latch(queue);
-    this.#group = latch && { requests, latch, sends: sendBuffer.added, returned };
+    this.#looks.track(sequencer.run({ queue }, look));
+    const latch = sequencer.queueLatch(queue);
+    this.#group = latch && { requests, latch, sends: sequencer.sends.added, returned };
   }
 
   /** Takes what is there now. Those that get nothing and may wait go on to wait. */
@@ -100,8 +104,8 @@ export class PullConsumer {
     try {
       for (let wanted = total(requests), more = true; more && found.length < wanted;) {
         more = await broker.request(
-          async (_connection, traits) => {
-            const deliveries = await this.#manager.consumer.take(Math.min(wanted - found.length, traits.batchSize), 0, NEVER);
+          async () => {
+            const deliveries = await this.#manager.consumer.take(Math.min(wanted - found.length, broker.traits!.batchSize), 0, NEVER);
             const leases = await this.#manager.admit(deliveries);
             if (over) releaseAll(leases);
             else found.push(...leases);

@@ -57,7 +57,8 @@ export class WorkerRunner {
     const wrapped = middleware.around(batched ? 'handleBatch' : 'handle', bare);
     this.#invoke = (input): unknown => (wrapped() ?? bare)(input as never);
     // An earlier flush, for one, must not find its messages taken.
-    void Promise.all([broker.loaded, ...this.#settings.queues.map((queue) => sequencer.latch(queue)?.opened ?? broker.loaded)]).then(this.#unhold);
+    const earlierCalls = this.#settings.queues.flatMap((queue) => sequencer.queueLatch(queue)?.opened ?? []);
+    void Promise.all([broker.loaded, ...earlierCalls]).then(this.#unhold);
   }
 
   health(): WorkerHealth {
@@ -70,6 +71,10 @@ export class WorkerRunner {
       lastProgressAt: this.#progressAt ? new Date(this.#progressAt) : undefined,
       error: this.#prefetcher.fetchers.find((fetcher) => fetcher.error)?.error,
     };
+  }
+
+  leasesOf(queue: string): readonly Lease[] {
+    return this.#prefetcher.fetchers.find(({ manager }) => manager.queue === queue)?.manager.leases ?? [];
   }
 
   pause(): void {

@@ -49,6 +49,8 @@ export class Space {
 export class Broker {
   readonly spaces = new Map<string, Space>();
   readonly hosts = new Set<Host>();
+  /** From the first instance on. Before that, no payload can have been passed by reference. */
+  encoded: Host['local']['encoded'] = (content) => content;
   /** Rings when a queue may have emptied. */
   readonly #changed = new Condition();
   readonly #undelivered = new Deque<[Space, Broadcast[]]>();
@@ -87,7 +89,7 @@ export class Broker {
         space.deleteQueue(name);
       }
     }
-    for (const host of this.hosts) host.replaced();
+    for (const host of this.hosts) host.local.replaced();
   }
 
   async idle(): Promise<void> {
@@ -95,7 +97,7 @@ export class Broker {
     for (;;) {
       // A turn of the event loop lets sends and dispositions that were just made arrive.
       await yieldToLoop();
-      const pending = [...this.hosts].map((host) => host.pending()).filter((work) => work !== undefined);
+      const pending = [...this.hosts].map((host) => host.local.pending()).filter((work) => work !== undefined);
       if (pending.length > 0) await Promise.all(pending);
       else if (busy()) await this.#changed.wait();
       else return;

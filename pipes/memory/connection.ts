@@ -1,3 +1,4 @@
+import type { AdminFacet, BindingsFacet, ChannelsFacet, DeadLettersFacet, SettingsFacet } from '../../lib/pipe/index.js';
 import { newId, queueFull, unrouted } from '../../lib/pipe/index.js';
 import type {
   Binding,
@@ -27,6 +28,15 @@ function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
 
 /** Every call takes effect before it returns. */
 export class MemoryConnection implements Connection {
+  readonly channels: ChannelsFacet = this;
+  readonly admin: AdminFacet = this;
+  readonly bindings: BindingsFacet = { bind: (...args) => this.bind(...args), unbind: (...args) => this.unbind(...args), list: () => this.listBindings() };
+  readonly deadLetters: DeadLettersFacet = {
+    list: (...args) => this.listDeadLetters(...args),
+    redrive: (...args) => this.redrive(...args),
+    purge: (...args) => this.purgeDeadLetters(...args),
+  };
+  readonly settings: SettingsFacet = { supported: ['maxLength', 'ttlMs'], configure: (...args) => this.configureQueue(...args) };
   readonly #broker: Broker;
   readonly #space: Space;
   readonly #host: Host;
@@ -38,6 +48,7 @@ export class MemoryConnection implements Connection {
     this.#space = broker.space(host.namespace);
     this.#host = host;
     broker.hosts.add(host);
+    broker.encoded = host.local.encoded;
     host.status({ state: 'connected' });
   }
 
@@ -87,7 +98,7 @@ export class MemoryConnection implements Connection {
     });
   }
 
-  deadLetters(name: string, page: Page): Promise<DeadLetterRecord[]> {
+  listDeadLetters(name: string, page: Page): Promise<DeadLetterRecord[]> {
     return this.#with(name, (queue) =>
       pageOf(queue.dead.values(), page).map(({ entry, obituary }) => Object.assign(storedOf(queue, entry), structuredClone(obituary))),
     );
@@ -129,7 +140,7 @@ export class MemoryConnection implements Connection {
     return this.#broker.answer(this.#space.unbind(pattern, queue));
   }
 
-  bindings(): Promise<Binding[]> {
+  listBindings(): Promise<Binding[]> {
     return this.#broker.answer([...this.#space.bindings].flatMap(([queue, all]) => Array.from(all, (pattern) => ({ pattern, queue }))));
   }
 

@@ -1,4 +1,4 @@
-import { boolean, checkOptions, type Connection, type Host, type Pipe, type Traits } from '../../lib/pipe/index.js';
+import { boolean, checkOptions, type Connection, type Host, type Local, type Pipe, type Traits } from '../../lib/pipe/index.js';
 import { Broker } from './broker.js';
 import { MemoryConnection } from './connection.js';
 import { restore, snapshot, type MemoryState } from './state.js';
@@ -15,32 +15,23 @@ export interface MemoryPipeOptions {
 /** A broker in this process. Instances that share one see each other. */
 export class MemoryPipe implements Pipe {
   readonly traits: Traits;
+  readonly local: Local;
   readonly #broker: Broker;
 
   constructor(options?: MemoryPipeOptions) {
     checkOptions(options, { sync: boolean, copy: boolean }, 'MemoryPipe');
     const { sync = false, copy = true } = options ?? {};
     this.#broker = new Broker();
+    this.local = { immediate: sync, byReference: !copy };
     this.traits = {
       name: 'memory',
       maxMessageBytes: Infinity,
       batchSize: 1000,
       overlap: 1,
-      inProcess: true,
-      immediate: sync,
-      byReference: !copy,
       orderedQueues: true,
-      orderedChannels: true,
-      exactStats: true,
       flushesDelayed: true,
       keys: true,
-      mandatory: true,
-      maxLength: true,
-      queueTtl: true,
       exclusive: true,
-      peek: true,
-      queues: true,
-      requeueExpired: true,
     };
   }
 

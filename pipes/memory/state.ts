@@ -1,5 +1,4 @@
 import { parse, stringify } from 'devalue';
-import { encoded } from '../../lib/pipe/encoded.js';
 import {
   boolean,
   checkOptions,
@@ -14,7 +13,7 @@ import {
   wholeNumber,
 } from '../../lib/pipe/index.js';
 import type { Check, Envelope, Headers, FailureInfo, QueueSettings, StoredError } from '../../lib/pipe/index.js';
-import { pattern, queueName } from '../../lib/pipe/names.js';
+import { pattern, queueName } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { clockOffsetMs } from './clock.js';
 import { entryOf, type Entry, type MemoryQueue } from './queue.js';
@@ -58,9 +57,9 @@ export interface MemoryState {
 }
 
 /** A payload that was passed by reference is checked only now. */
-function withBody(queue: string, { envelope, id }: Entry): Envelope {
+function withBody(broker: Broker, queue: string, { envelope, id }: Entry): Envelope {
   try {
-    return encoded(envelope);
+    return broker.encoded(envelope);
   } catch (cause) {
     const message = `Message ${id} on ${JSON.stringify(queue)} cannot go into a snapshot: ${reasonOf(cause)}`;
     throw new NoticesError('INVALID_PAYLOAD', message, { cause, path: (cause as NoticesError).path });
@@ -70,9 +69,9 @@ function withBody(queue: string, { envelope, id }: Entry): Envelope {
 /** Moves a time from one clock to another. 0 stands for none. */
 const shifted = (time: number, offsetMs: number): number => time && Math.max(time + offsetMs, 0);
 
-function messageState(queue: string, entry: Entry, offsetMs: number): Record<string, unknown> {
+function messageState(broker: Broker, queue: string, entry: Entry, offsetMs: number): Record<string, unknown> {
   const { id, failures, crashes, redriven, dueAt, lastError } = entry;
-  const { createdAt, contentType, body, expiresAt, headers, key, channel } = withBody(queue, entry);
+  const { createdAt, contentType, body, expiresAt, headers, key, channel } = withBody(broker, queue, entry);
   const binary = typeof body !== 'string';
   return {
     id,
@@ -110,8 +109,8 @@ export function snapshot(broker: Broker): MemoryState {
         name,
         settings: queue.settings,
         bindings: [...(space.bindings.get(name) ?? [])],
-        messages: inOrder(queue).map((entry) => messageState(name, entry, offsetMs)),
-        dead: [...queue.dead.values()].map(({ entry, obituary }) => ({ message: messageState(name, entry, offsetMs), obituary })),
+        messages: inOrder(queue).map((entry) => messageState(broker, name, entry, offsetMs)),
+        dead: [...queue.dead.values()].map(({ entry, obituary }) => ({ message: messageState(broker, name, entry, offsetMs), obituary })),
         seen: [...queue.seen]
           .filter(([dedupeId]) => queue.duplicate(dedupeId))
           .map(([dedupeId, { id, until }]) => ({ dedupeId, id, until: shifted(until, offsetMs) })),
@@ -218,5 +217,5 @@ export function restore(broker: Broker, state: MemoryState): void {
     for (const entry of entries) queue.add(onOurClock(entry));
     for (const { dedupeId, id, until } of seen) queue.remember(dedupeId, id, shifted(until, offsetMs));
   }
-  for (const host of broker.hosts) host.replaced();
+  for (const host of broker.hosts) host.local.replaced();
 }

@@ -1,3 +1,4 @@
+import type { AdminFacet, BindingsFacet, ChannelsFacet, DeadLettersFacet, SettingsFacet } from '../../lib/pipe/index.js';
 import { setMaxListeners } from 'node:events';
 import type { Buried, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing } from '../../lib/pipe/index.js';
 import type { Binding, Declaration, DeclarationState, Page, QueueSettings, Selection, Stats, Stored } from '../../lib/pipe/index.js';
@@ -26,6 +27,16 @@ const DEFAULT_LEASE_MS = 30_000;
 const heartbeatFor = (leaseMs: number): number => Math.min(Math.max(Math.floor(leaseMs / 3000), 1), 60);
 
 export class RabbitMQConnection implements Connection {
+  readonly channels: ChannelsFacet = this;
+  readonly admin: AdminFacet = this;
+  readonly bindings: BindingsFacet = { bind: (...args) => this.bind(...args), unbind: (...args) => this.unbind(...args), list: async () => [] };
+  readonly deadLetters: DeadLettersFacet = {
+    list: (...args) => this.listDeadLetters(...args),
+    redrive: (...args) => this.redrive(...args),
+    purge: (...args) => this.purgeDeadLetters(...args),
+  };
+  readonly settings: SettingsFacet = { supported: ['maxLength', 'ttlMs'], configure: (...args) => this.configureQueue(...args) };
+  readonly queues: Connection['queues'];
   readonly #broker: Broker;
   readonly #sending: Link;
   /** By heartbeat, which is what a lease comes to here. One of them is `broker.link`. */
@@ -45,6 +56,7 @@ export class RabbitMQConnection implements Connection {
     const link = new Link(config, heartbeat, host.sendTimeoutMs, () => this.#report());
     this.#sending = new Link(config, heartbeat, host.sendTimeoutMs, () => this.#report());
     this.#taking.set(heartbeat, link);
+    this.queues = config.management === undefined ? undefined : () => this.#listQueues();
     const names = new Names(host.namespace);
     const locks = new Locks();
     const topology = new Topology(link, names, config, locks);
@@ -96,7 +108,7 @@ export class RabbitMQConnection implements Connection {
     return this.#browser.peek(queue, page);
   }
 
-  deadLetters(queue: string, page: Page): Promise<DeadLetterRecord[]> {
+  listDeadLetters(queue: string, page: Page): Promise<DeadLetterRecord[]> {
     return this.#browser.deadLetters(queue, page);
   }
 
@@ -130,7 +142,7 @@ export class RabbitMQConnection implements Connection {
     await this.#settings.configure(name, settings);
   }
 
-  async queues(): Promise<string[]> {
+  async #listQueues(): Promise<string[]> {
     const listed = await listQueues(this.#broker);
     return listed.flatMap(({ name, exclusive }) => (exclusive ? [] : (this.#broker.names.owned(name) ?? [])));
   }

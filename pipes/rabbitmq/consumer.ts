@@ -1,6 +1,6 @@
 import { after, leaseLost } from '../../lib/pipe/index.js';
 import type { ConsumeOptions, Consumer, Delivery, NoticesError, Outcome, Disposition } from '../../lib/pipe/index.js';
-import { copyThenAck, type CopySteps } from '../../lib/pipe/copy-then-ack.js';
+import { copyThenAck, type CopySteps } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { Extensions } from './extensions.js';
 import { Feed } from './feed.js';

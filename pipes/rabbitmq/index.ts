@@ -21,17 +21,9 @@ export class RabbitMQPipe implements Pipe {
       // Small, so that early senders go on while the broker confirms the rest.
       sends: { batchSize: 25, overlap: 128 },
       orderedQueues: true,
-      orderedChannels: true,
-      exactStats: false,
       flushesDelayed: false,
       keys: false,
-      mandatory: true,
-      maxLength: true,
-      queueTtl: true,
       exclusive: true,
-      peek: true,
-      queues: this.#config.management !== undefined,
-      requeueExpired: false,
       amqp: true,
     };
   }

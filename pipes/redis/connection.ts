@@ -51,29 +51,34 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
   const inspector = new Inspector(commands, catalog);
 
   return {
-    send: (batch, serial) => sender.send(batch, serial),
-    subscribe: (pattern) => subscriber.subscribe(pattern),
-    unsubscribe: (pattern) => subscriber.unsubscribe(pattern),
+    send: (batch, { serial }) => sender.send(batch, serial),
     consume: (queue, terms) => new RedisConsumer({ commands, subscriber, catalog, consumers }, queue, terms),
-    stats: (queue) => inspector.stats(queue),
-    peek: (queue, page) => inspector.peek(queue, page),
-    deadLetters: (queue, page) => inspector.deadLetters(queue, page),
-    redrive: (queue, selection) => inspector.clearDead('redrive', queue, selection),
-    purgeDeadLetters: (queue, selection) => inspector.clearDead('purge', queue, selection),
-    requeueExpired: (queue, olderThanMs) => inspector.requeueExpired(queue, olderThanMs),
-    flush: (queue) => inspector.flush(queue),
-    deleteQueue: async (queue) => {
-      // Bindings first, or they would fill it again.
-      await declared.removeQueue(queue);
-      await inspector.deleteQueue(queue);
+    channels: subscriber,
+    bindings: {
+      bind: (pattern, queue) => declared.bind(pattern, queue),
+      unbind: (pattern, queue) => declared.unbind(pattern, queue),
+      list: () => router.bindings(),
     },
-    configureQueue: (queue, settings) => declared.configure(queue, settings),
+    admin: {
+      stats: (queue) => inspector.stats(queue),
+      flush: (queue) => inspector.flush(queue),
+      deleteQueue: async (queue) => {
+        // Bindings first, or they would fill it again.
+        await declared.removeQueue(queue);
+        await inspector.deleteQueue(queue);
+      },
+      diagnose: () => commands.use((client) => diagnose(client, true)),
+    },
+    deadLetters: {
+      list: (queue, page) => inspector.deadLetters(queue, page),
+      redrive: (queue, selection) => inspector.clearDead('redrive', queue, selection),
+      purge: (queue, selection) => inspector.clearDead('purge', queue, selection),
+    },
+    settings: { supported: ['maxLength', 'ttlMs'], configure: (queue, settings) => declared.configure(queue, settings) },
+    peek: (queue, page) => inspector.peek(queue, page),
     queues: () => catalog.queues(),
-    bind: (pattern, queue) => declared.bind(pattern, queue),
-    unbind: (pattern, queue) => declared.unbind(pattern, queue),
-    bindings: () => router.bindings(),
+    requeueExpired: (queue, olderThanMs) => inspector.requeueExpired(queue, olderThanMs),
     verify: (declarations) => declared.verify(declarations),
-    diagnose: () => commands.use((client) => diagnose(client, true)),
     // Lib has its answers by now, so there is nothing to wait for.
     close: async () => {
       subscriber.close();

@@ -3,6 +3,7 @@ import {
   Condition,
   leaseLost,
   newId,
+  type BrokerRequest,
   type ConsumeOptions,
   type Consumer,
   type NoticesError,
@@ -80,7 +81,7 @@ export class RedisConsumer implements Consumer<Taken> {
     }
   }
 
-  async settle(dispositions: readonly Disposition<Taken>[], serial: number): Promise<Outcome[]> {
+  async settle(dispositions: readonly Disposition<Taken>[], { serial }: BrokerRequest): Promise<Outcome[]> {
     const { commands } = this.#parts;
     if (this.#spared.size > 0) for (const { delivery } of dispositions) this.#stopWatching(delivery.take);
     const { steps, splits } = stepsFor(dispositions, this.#options.leaseMs);

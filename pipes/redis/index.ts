@@ -15,17 +15,9 @@ export class RedisPipe implements Pipe {
     overlap: 1,
     sends: { batchSize: 1000, overlap: 6, headStart: 50, soloBroadcasts: true },
     orderedQueues: true,
-    orderedChannels: true,
-    exactStats: true,
     flushesDelayed: true,
     keys: true,
-    mandatory: true,
-    maxLength: true,
-    queueTtl: true,
     exclusive: true,
-    peek: true,
-    queues: true,
-    requeueExpired: true,
   };
   readonly #options: RedisPipeOptions;
 

@@ -1,3 +1,4 @@
+import type { AdminFacet, BindingsFacet, ChannelsFacet, DeadLettersFacet, SettingsFacet } from '../../lib/pipe/index.js';
 import type { DeadLetterRecord, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing, Page } from '../../lib/pipe/index.js';
 import type { Binding, Declaration, DeclarationState } from '../../lib/pipe/index.js';
 import { type QueueSettings, type Selection, type Stats, type Stored, until } from '../../lib/pipe/index.js';
@@ -12,6 +13,15 @@ import { Sender } from './sender.js';
 import { Topic } from './topic.js';
 
 export class SqsConnection implements Connection {
+  readonly channels: ChannelsFacet = this;
+  readonly admin: AdminFacet = this;
+  readonly bindings: BindingsFacet = { bind: (...args) => this.bind(...args), unbind: (...args) => this.unbind(...args), list: () => this.listBindings() };
+  readonly deadLetters: DeadLettersFacet = {
+    list: (...args) => this.listDeadLetters(...args),
+    redrive: (...args) => this.redrive(...args),
+    purge: (...args) => this.purgeDeadLetters(...args),
+  };
+  readonly settings: SettingsFacet = { supported: ['ttlMs'], configure: (...args) => this.configureQueue(...args) };
   readonly #directory: Directory;
   readonly #topic: Topic;
   readonly #bindings: Bindings;
@@ -54,7 +64,7 @@ export class SqsConnection implements Connection {
     return inspect.peek(await this.#directory.station(queue), page);
   }
 
-  async deadLetters(queue: string, page: Page): Promise<DeadLetterRecord[]> {
+  async listDeadLetters(queue: string, page: Page): Promise<DeadLetterRecord[]> {
     return inspect.deadLetters(await this.#directory.station(queue), page);
   }
 
@@ -99,7 +109,7 @@ export class SqsConnection implements Connection {
     return this.#bindings.unbind(pattern, queue);
   }
 
-  bindings(): Promise<Binding[]> {
+  listBindings(): Promise<Binding[]> {
     return this.#bindings.all();
   }
 

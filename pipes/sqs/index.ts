@@ -16,18 +16,9 @@ const TRAITS: Traits = {
   overlap: 16,
   metered: true,
   orderedQueues: false,
-  orderedChannels: false,
-  exactStats: false,
   flushesDelayed: false,
   keys: { suffix: FIFO },
-  mandatory: true,
-  // SQS has no limit to set, and its counts lag too much to keep one.
-  maxLength: false,
-  queueTtl: true,
   exclusive: true,
-  peek: true,
-  queues: true,
-  requeueExpired: false,
 };
 
 /** Queues on Amazon SQS, and broadcasts through SNS. */

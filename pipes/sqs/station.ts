@@ -1,5 +1,5 @@
 import { asNoticesError, type Delivery, leaseLost, NoticesError, type Outcome, type Disposition } from '../../lib/pipe/index.js';
-import { copyThenAck } from '../../lib/pipe/copy-then-ack.js';
+import { copyThenAck } from '../../lib/pipe/index.js';
 import { byGroup, type Result } from './batches.js';
 import type { Directory } from './directory.js';
 import { delayed } from './entries.js';

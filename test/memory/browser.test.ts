@@ -55,7 +55,7 @@ describe('in a browser', () => {
 
   it('bundles with no driver or polyfill', () => {
     const packages = new Set(inputs.flatMap((input) => /node_modules\/([^/]+)/.exec(input)?.[1] ?? []));
-    expect([...packages]).to.have.members(['content-type', 'devalue', 'uuid']);
+    expect([...packages]).to.have.members(['content-type', 'denque', 'devalue', 'tinyqueue', 'uuid']);
     expect(inputs.filter((input) => /redis|rabbitmq|sqs|dashboard|^dist\/(?!browser)/.test(input))).to.deep.equal([]);
   });
 

@@ -5,5 +5,5 @@ import { useRabbitMQ } from '../servers/rabbitmq.js';
 
 describe('RabbitMQ pipe', () => {
   const server = useRabbitMQ({ management: true });
-  conformance(() => new RabbitMQPipe({ url: server.url, management: server.managementUrl }), overlapping());
+  conformance(() => new RabbitMQPipe({ url: server.url, management: server.managementUrl }), { ...overlapping(), exactStats: false });
 });

@@ -7,5 +7,5 @@ describe('SQS pipe: conformance', () => {
   before(async () => (server = await startSqs()));
   after(() => server.stop());
 
-  conformance(() => new SqsPipe(server.url));
+  conformance(() => new SqsPipe(server.url), { orderedChannels: false, exactStats: false });
 });

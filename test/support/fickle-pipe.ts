@@ -1,10 +1,10 @@
-import { NoticesError, type Host, type Pipe } from '../../lib/pipe/index.js';
+import { isRecord, NoticesError, type Host, type Pipe } from '../../lib/pipe/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 
 /** A memory pipe that passes for a remote broker, which the test takes away and brings back. It serves one instance. */
 export class FicklePipe implements Pipe {
   readonly #memory = new MemoryPipe();
-  readonly traits = { ...this.#memory.traits, inProcess: false };
+  readonly traits = this.#memory.traits;
   /** The size of each batch that the broker accepted. */
   readonly batches: number[] = [];
   #host!: Host;
@@ -30,7 +30,7 @@ export class FicklePipe implements Pipe {
     return new Proxy(target, {
       get: (_, name) => {
         const member = Reflect.get(target, name);
-        if (typeof member !== 'function') return member;
+        if (typeof member !== 'function') return isRecord(member) ? this.#guard(member) : member;
         return (...args) => {
           if (name === 'consume') return this.#guard(member.apply(target, args));
           if (this.#outage && name !== 'close') return Promise.reject(this.#outage);

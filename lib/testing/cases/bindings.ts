@@ -79,7 +79,7 @@ export const bindings: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.mandatory,
+    (features) => features.bindings,
     'refuses a mandatory broadcast that no bound queue would take, and gives it to no subscriber',
     async (t) => {
       const [notices, heard] = [t.open(), new Log()];
@@ -96,7 +96,7 @@ export const bindings: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.maxLength,
+    (features) => features.maxLength,
     'rejects a publish whose copy a full queue refuses, and still gives it to other queues and subscribers',
     async (t) => {
       const [notices, heard] = [t.open(), new Log()];
@@ -128,6 +128,6 @@ export const bindings: Case[] = [
     ];
     const listed = await notices.bindings().catch((error: NoticesError) => (error.code === 'UNSUPPORTED' ? error : Promise.reject(error)));
     // Listing is optional for a pipe, but one that can list its queues can list these.
-    if (Array.isArray(listed) || t.traits.queues) assert.deepEqual(listed, expected);
+    if (Array.isArray(listed) || t.features.queues) assert.deepEqual(listed, expected);
   }),
 ];

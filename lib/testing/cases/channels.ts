@@ -76,7 +76,7 @@ export const channels: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.orderedChannels,
+    (features) => features.orderedChannels,
     'keeps the order of one publisher on one channel',
     async (t) => {
       const publisher = t.open();
@@ -217,7 +217,7 @@ export const channels: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.orderedChannels,
+    (features) => features.orderedChannels,
     'has heard an awaited publish by the end of unsubscribe',
     async (t) => {
       const [notices, heard] = [t.open(), new Log<string>()];
@@ -229,7 +229,7 @@ export const channels: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.orderedChannels,
+    (features) => features.orderedChannels,
     'keeps the order of one publisher across the channels of a pattern',
     async (t) => {
       const notices = t.open();

@@ -40,7 +40,7 @@ export const deadLetters: Case[] = [
       pages.map((page) => page.length),
       [5, 7],
     );
-    if (t.traits.orderedQueues) assert.deepEqual(payloadsOf(pages.flat()), range(12));
+    if (t.features.orderedQueues) assert.deepEqual(payloadsOf(pages.flat()), range(12));
     assertSameItems(payloadsOf(await notices.deadLetters('jobs')), range(12));
     await t.assertCounts(notices, 'jobs', { dead: 12 });
   }),

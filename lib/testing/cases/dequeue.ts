@@ -128,7 +128,7 @@ export const dequeue: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.requeueExpired,
+    (features) => features.requeueExpired,
     'returns what was dequeued too long ago, and tells its late holder',
     async (t) => {
       const [holder, monitor] = [t.open(), t.open()];

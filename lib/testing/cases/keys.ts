@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
-import { sleep, type Traits } from '../../pipe/index.js';
+import { sleep } from '../../pipe/index.js';
 import { payloadsOf, testIf, type Case } from '../fixture.js';
+import type { Features } from '../features.js';
 import { assertSameItems, eventually, Log, range } from '../waiting.js';
 
-const hasKeys = (traits: Traits): unknown => traits.keys;
+const hasKeys = (features: Features): unknown => features.keys;
 
 export const keys: Case[] = [
   testIf(hasKeys, "runs each key's messages one at a time and in order, across workers and through retries", async (t) => {
@@ -106,7 +107,7 @@ export const keys: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.keys === true,
+    (features) => features.keys === true,
     'stores a repeat once dedupeMs has passed',
     async (t) => {
       const notices = t.open();
@@ -118,7 +119,7 @@ export const keys: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.keys === true,
+    (features) => features.keys === true,
     'forgets what a deleted queue has seen',
     async (t) => {
       const notices = t.open();
@@ -131,7 +132,7 @@ export const keys: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.keys === true,
+    (features) => features.keys === true,
     'forgets what a flushed queue has seen',
     async (t) => {
       const notices = t.open();

@@ -68,7 +68,7 @@ export const leases: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.keys,
+    (features) => features.keys,
     "resumes a key in order after its holder's death",
     async (t) => {
       const [doomed, survivor] = [t.openKillable(), t.open()];
@@ -82,7 +82,7 @@ export const leases: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.exclusive,
+    (features) => features.exclusive,
     'lets a standby take over from a dead exclusive worker',
     async (t) => {
       const [doomed, standby] = [t.openKillable(), t.open()];

@@ -18,7 +18,7 @@ export const management: Case[] = [
     await notices.queueMany('jobs', range(3), { delayMs: 60_000 });
     await (await t.take(notices, 'jobs', 3))[0]!.reject('unwanted');
     const counts = { waiting: 4, processing: 2, delayed: 3, dead: 1 };
-    if (t.traits.exactStats) assert.deepEqual(await notices.stats('jobs'), counts);
+    if (t.features.exactStats) assert.deepEqual(await notices.stats('jobs'), counts);
     await t.assertCounts(t.open(), 'jobs', counts);
     await eventually(async () => assert.equal(await notices.length('jobs'), 4));
   }),
@@ -34,7 +34,7 @@ export const management: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.flushesDelayed,
+    (features) => features.flushesDelayed,
     'flushes delayed messages too',
     async (t) => {
       const notices = t.open();
@@ -99,7 +99,7 @@ export const management: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.maxLength,
+    (features) => features.maxLength,
     'refuses sends to a full queue, drops nothing, and takes more once there is room',
     async (t) => {
       await t.open().configureQueue('jobs', { maxLength: 3 });
@@ -114,7 +114,7 @@ export const management: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.maxLength,
+    (features) => features.maxLength,
     'says which payloads of queueMany a full queue refused',
     async (t) => {
       const notices = t.open();
@@ -134,7 +134,7 @@ export const management: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.maxLength,
+    (features) => features.maxLength,
     'never drops a retried or handed-back message because the queue is full',
     async (t) => {
       const notices = t.open();
@@ -150,14 +150,14 @@ export const management: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.peek,
+    (features) => features.peek,
     'peeks at the next messages without taking them or spending an attempt',
     async (t) => {
       const notices = t.open();
       const ids = await notices.queueMany('jobs', range(5));
       const [next, rest] = [await notices.peek('jobs', { limit: 2 }), await notices.peek('jobs', { offset: 2 })];
       assert.deepEqual([next.length, rest.length], [2, 3]);
-      if (t.traits.orderedQueues) assert.deepEqual(payloadsOf([...next, ...rest]), range(5));
+      if (t.features.orderedQueues) assert.deepEqual(payloadsOf([...next, ...rest]), range(5));
       const taken = await t.take(notices, 'jobs', 5);
       t.assertSequence(
         taken.map((message) => [message.id, message.attempt]),
@@ -168,7 +168,7 @@ export const management: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.queues,
+    (features) => features.queues,
     'lists the queues of its namespace by their own names, and no helper queues',
     async (t) => {
       const notices = t.open();
@@ -187,7 +187,7 @@ export const management: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.flushesDelayed,
+    (features) => features.flushesDelayed,
     'starts nothing that its own worker had read ahead before a flush',
     async (t) => {
       const [notices, started, gate] = [t.open(), new Log(), t.gate()];
@@ -204,10 +204,10 @@ export const management: Case[] = [
   test('changes nothing by reading, even once a lease has run out', async (t) => {
     const [holder, reader] = [t.open(), t.open()];
     await Promise.all([holder.queue('jobs', 1), reader.length('jobs')]);
-    const message = await t.takeOne(holder, 'jobs', t.traits.requeueExpired ? { leaseMs: 100 } : {});
+    const message = await t.takeOne(holder, 'jobs', t.features.requeueExpired ? { leaseMs: 100 } : {});
     // These calls leave before the holder can renew.
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, t.traits.requeueExpired ? 150 : 0);
-    await Promise.all([reader.stats('jobs'), reader.length('jobs'), t.traits.peek && reader.peek('jobs')]);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, t.features.requeueExpired ? 150 : 0);
+    await Promise.all([reader.stats('jobs'), reader.length('jobs'), t.features.peek && reader.peek('jobs')]);
     await message.ack();
     await t.assertCounts(reader, 'jobs', {});
   }),

@@ -81,7 +81,7 @@ export const payloads: Case[] = [
   }),
 
   test('carries a batch of large messages', async (t) => {
-    const large = range(8).map((n) => String(n).repeat(Math.min(150_000, Math.floor(t.traits.maxMessageBytes / 2))));
+    const large = range(8).map((n) => String(n).repeat(Math.min(150_000, Math.floor(t.features.maxMessageBytes / 2))));
     await assertTravels(t, large);
   }),
 

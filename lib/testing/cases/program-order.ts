@@ -30,7 +30,7 @@ export const programOrder: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.orderedChannels,
+    (features) => features.orderedChannels,
     'hears what it published before unsubscribe, and nothing after',
     async (t) => {
       const notices = t.open();
@@ -98,7 +98,7 @@ export const programOrder: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.exactStats,
+    (features) => features.exactStats,
     'counts just the calls made so far',
     async (t) => {
       const notices = t.open();

@@ -150,7 +150,7 @@ export const retries: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.keys,
+    (features) => features.keys,
     'holds the key of a handler that timed out until it ends',
     async (t) => {
       const notices = t.open();
@@ -169,7 +169,7 @@ export const retries: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.keys,
+    (features) => features.keys,
     'frees the key of a handler that never ends, one lease after its timeout',
     async (t) => {
       const notices = t.open();

@@ -81,7 +81,7 @@ export const timing: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.queueTtl,
+    (features) => features.queueTtl,
     "applies a queue's ttlMs to what other instances send and take",
     async (t) => {
       await t.open().configureQueue('jobs', { ttlMs: 20 });

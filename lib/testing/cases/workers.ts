@@ -159,7 +159,7 @@ export const workers: Case[] = [
   }),
 
   testIf(
-    (traits) => traits.exclusive,
+    (features) => features.exclusive,
     'keeps one exclusive worker active, and a standby takes over',
     async (t) => {
       const [producer, active, standby] = [t.open(), t.open(), t.open()];
@@ -178,7 +178,7 @@ export const workers: Case[] = [
   ),
 
   testIf(
-    (traits) => traits.exclusive,
+    (features) => features.exclusive,
     'lets a standby take over from a paused exclusive worker, which stands by in turn when it resumes',
     async (t) => {
       const [first, second, handled] = [t.open(), t.open(), new Log()];

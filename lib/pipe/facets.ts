@@ -1,0 +1,113 @@
+import type { DeadLetterRecord, Stored } from './envelope.js';
+
+/** The optional parts of a connection. Lib refuses a call that needs a missing one as `UNSUPPORTED`. */
+export interface Facets {
+  /** With it, `send` is also given broadcasts. */
+  readonly channels?: ChannelsFacet;
+  /** With it, `send` also stores copies of broadcasts, and honours `mandatory`. */
+  readonly bindings?: BindingsFacet;
+  readonly admin?: AdminFacet;
+  /** Reads and moves dead letters. Every pipe keeps them, with this or without. */
+  readonly deadLetters?: DeadLettersFacet;
+  readonly settings?: SettingsFacet;
+  /** Waiting messages, next first, paged as dead letters are. Spends no attempt. */
+  readonly peek?: ((queue: string, page: Page) => Promise<Stored[]>) | undefined;
+  /** The queues of this namespace. */
+  readonly queues?: (() => Promise<string[]>) | undefined;
+  /** Returns to the queue what was taken longer ago than that, and counts it. */
+  readonly requeueExpired?: (queue: string, olderThanMs: number) => Promise<number>;
+  /**
+   * For a broker that can lose bindings or settings: what has become of each of these, which this connection made.
+   * Lib makes a `lost` one again through `bind` or `configure`, and forgets a `removed` one. A pipe that can
+   * check and restore in one step may do so, and answer `kept`. It is called every second, so make it cheap.
+   */
+  readonly verify?: (declarations: readonly Declaration[]) => Promise<readonly DeclarationState[]>;
+}
+
+export interface ChannelsFacet {
+  /** Resolves once live, and lasts through reconnections. Repeating it is harmless and counts nothing. */
+  subscribe(pattern: string): Promise<void>;
+  unsubscribe(pattern: string): Promise<void>;
+}
+
+export interface BindingsFacet {
+  bind(pattern: string, queue: string): Promise<void>;
+  unbind(pattern: string, queue: string): Promise<void>;
+  /** The bindings of this namespace, in any order. */
+  list(): Promise<Binding[]>;
+}
+
+/** A queue that does not exist is empty, here and in the other facets. */
+export interface AdminFacet {
+  stats(queue: string): Promise<Stats>;
+  /** Deletes the queue's messages and de-duplication records, but not its dead letters. */
+  flush(queue: string): Promise<void>;
+  /** Deletes the queue with its messages, dead letters, settings and bindings. */
+  deleteQueue(queue: string): Promise<void>;
+  /** The broker's version, and its settings and permissions as they bear on losing messages. */
+  diagnose(): Promise<Finding[]>;
+}
+
+export interface DeadLettersFacet {
+  /** Oldest first. May return fewer than `limit` to bound its size, but none only at the end. */
+  list(queue: string, page: Page): Promise<DeadLetterRecord[]>;
+  /**
+   * Moves dead letters back, oldest first, `redriven` and with no failures or crashes, and counts them.
+   * May move fewer than `limit`, but none only when none is left; lib calls again.
+   */
+  redrive(queue: string, selection: Selection): Promise<number>;
+  /** As `redrive`, but deletes them. */
+  purge(queue: string, selection: Selection): Promise<number>;
+}
+
+export interface SettingsFacet {
+  /** Lib passes only these. */
+  readonly supported: readonly (keyof QueueSettings)[];
+  /** Replaces the queue's settings. */
+  configure(queue: string, settings: QueueSettings): Promise<void>;
+}
+
+/** `undefined` is a figure that the broker cannot give. */
+export interface Stats {
+  waiting: number;
+  processing: number | undefined;
+  delayed: number | undefined;
+  dead: number | undefined;
+}
+
+export interface Page {
+  offset: number;
+  limit: number;
+}
+
+export interface Selection {
+  limit: number;
+  /** Only these. Lib makes a single call for them, so move them all. */
+  ids: readonly string[] | undefined;
+}
+
+export interface QueueSettings {
+  /** Sends are refused while this many messages wait, delayed ones included where the broker can count them. */
+  maxLength?: number | undefined;
+  /** Messages older than this become dead letters instead of being handled. */
+  ttlMs?: number | undefined;
+}
+
+export interface Binding {
+  pattern: string;
+  queue: string;
+}
+
+/** What an instance has asked the broker to keep. */
+export type Declaration = Binding | { queue: string; settings: QueueSettings };
+
+/** `removed` was deliberate: an `unbind`, a `deleteQueue` or other settings, from any instance. */
+export type DeclarationState = 'kept' | 'lost' | 'removed';
+
+export interface Finding {
+  /** What was checked, such as `version` or `eviction`. */
+  check: string;
+  level: 'ok' | 'unknown' | 'warning' | 'error';
+  detail: string;
+  remedy?: string;
+}
