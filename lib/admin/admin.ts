@@ -161,7 +161,12 @@ export class Admin {
     return this.#run(what, {}, (ask) => (earlier ? earlier.then(() => steps(ask)) : steps(ask)));
   }
 
-  #readPages<T>(method: string, queue: string, options: PageOptions | undefined, read: (ask: Ask, page: Page) => Promise<T[]>): Promise<T[]> {
+  #readPages<T>(
+    method: string,
+    queue: string,
+    options: PageOptions | undefined,
+    read: (ask: Ask, page: Page) => Promise<T[]>,
+  ): Promise<T[]> {
     checkOptions(options, PAGE_OPTIONS, method);
     const { offset = 0, limit = 100 } = options ?? {};
     // Some brokers read by taking and handing back, so this is not of the `read` kind, whose calls overlap.
@@ -182,7 +187,8 @@ export class Admin {
     if ('queue' in scope) queueName(scope.queue, 'The queue name');
     this.#runtime.assertOpen();
     const calledAt = monotonicMs();
-    const ask: Ask = (facet, action, repeatable = true) => broker.request(() => action(broker.facet(facet, what)), { calledAt, repeatable });
+    const ask: Ask = (facet, action, repeatable = true) =>
+      broker.request(() => action(broker.facet(facet, what)), { calledAt, repeatable });
     return sequencer.run(scope, () => steps(ask));
   }
 }

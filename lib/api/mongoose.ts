@@ -7,10 +7,38 @@ import type { Schema } from 'mongoose';
 export type AnySchema = { statics: object; methods: object; paths: object };
 
 /** @ts-ignore */
-type Mongoose9<T, N> = T extends Schema<infer Raw, infer Model, infer Methods, infer Helpers, infer Virtuals, infer Statics, infer Options, infer Doc, infer Hydrated, infer Definition, infer Lean> ? Schema<Raw, Model & N, Methods & N, Helpers, Virtuals, Statics & N, Options, Doc, Hydrated & N, Definition, Lean> : T;
+type Mongoose9<T, N> =
+  T extends Schema<
+    infer Raw,
+    infer Model,
+    infer Methods,
+    infer Helpers,
+    infer Virtuals,
+    infer Statics,
+    infer Options,
+    infer Doc,
+    infer Hydrated,
+    infer Definition,
+    infer Lean
+  >
+    ? Schema<Raw, Model & N, Methods & N, Helpers, Virtuals, Statics & N, Options, Doc, Hydrated & N, Definition, Lean>
+    : T;
 
 /** @ts-ignore */
-type Mongoose8<T, N> = T extends Schema<infer Raw, infer Model, infer Methods, infer Helpers, infer Virtuals, infer Statics, infer Options, infer Doc, infer Hydrated> ? Schema<Raw, Model, Methods & N, Helpers, Virtuals, Statics & N, Options, Doc, Hydrated & N> : T;
+type Mongoose8<T, N> =
+  T extends Schema<
+    infer Raw,
+    infer Model,
+    infer Methods,
+    infer Helpers,
+    infer Virtuals,
+    infer Statics,
+    infer Options,
+    infer Doc,
+    infer Hydrated
+  >
+    ? Schema<Raw, Model, Methods & N, Helpers, Virtuals, Statics & N, Options, Doc, Hydrated & N>
+    : T;
 
 // The brackets stop an unresolved name from making the whole condition `any`.
 type UnlessAny<T, Otherwise> = [unknown] extends [T] ? Otherwise : T;

@@ -13,7 +13,10 @@ export interface RetryOptions {
 }
 
 /** Calls `action` until it resolves, with a growing wait between tries. */
-export async function retry<T>(action: (tries: number) => Promise<T>, { when, signal, wake = new Condition() }: RetryOptions = {}): Promise<T> {
+export async function retry<T>(
+  action: (tries: number) => Promise<T>,
+  { when, signal, wake = new Condition() }: RetryOptions = {},
+): Promise<T> {
   for (let tries = 0; ; tries++) {
     try {
       return await action(tries);

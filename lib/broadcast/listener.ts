@@ -1,9 +1,9 @@
 import type { Notice } from '../api/messages.js';
 import type { SubscribeOptions } from '../api/options.js';
-import type { Runtime } from '../runtime/runtime.js';
 import { NO_HEADERS } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
 import { isThenable, NoticesError, onAbort, reasonOf, show, type Broadcast } from '../pipe/index.js';
+import type { Runtime } from '../runtime/runtime.js';
 
 export type Hear = (this: unknown, error: NoticesError | null, payload: unknown, notice: Notice, bytes?: number) => unknown;
 

@@ -1,10 +1,10 @@
 import type { Subscription } from '../api/messages.js';
 import type { SubscribeOptions } from '../api/options.js';
-import { attempt, type ReportingPromise } from '../runtime/reporting-promise.js';
-import type { Runtime } from '../runtime/runtime.js';
-import { pattern as checkPattern } from '../pipe/names.js';
 import { boolean, callable, checkOptions, monotonicMs, NoticesError, PatternIndex, rule, type Broadcast } from '../pipe/index.js';
 import { abortSignal } from '../pipe/index.js';
+import { pattern as checkPattern } from '../pipe/names.js';
+import { attempt, type ReportingPromise } from '../runtime/reporting-promise.js';
+import type { Runtime } from '../runtime/runtime.js';
 import type { SendBuffer } from '../send/send-buffer.js';
 import { Listener, type Hear } from './listener.js';
 

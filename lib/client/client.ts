@@ -4,16 +4,16 @@ import type { ListenOptions, NoticesOptions, StopOptions, WorkBatchOptions } fro
 import type { Health, Worker } from '../api/running.js';
 import { listen } from '../broadcast/listen.js';
 import { Subscriptions } from '../broadcast/subscriptions.js';
-import { attempt, promiseOrCallback } from '../runtime/reporting-promise.js';
-import { Deadline } from '../runtime/deadline.js';
-import { pipeFor } from './pipe-for-url.js';
-import { Runtime } from '../runtime/runtime.js';
-import { NEVER, NoticesError, until } from '../pipe/index.js';
 import { PayloadCodec } from '../message/codec.js';
-import { SendBuffer } from '../send/send-buffer.js';
+import { NEVER, NoticesError, until } from '../pipe/index.js';
+import { Deadline } from '../runtime/deadline.js';
+import { attempt, promiseOrCallback } from '../runtime/reporting-promise.js';
+import { Runtime } from '../runtime/runtime.js';
 import { Producer } from '../send/producer.js';
+import { SendBuffer } from '../send/send-buffer.js';
 import { Dequeuer } from '../work/dequeue.js';
 import { WorkerRunner, type Handle } from '../work/worker-runner.js';
+import { pipeFor } from './pipe-for-url.js';
 
 /** Wires one instance's parts together, and owns its shutdown. */
 export class Client {
@@ -58,7 +58,8 @@ export class Client {
     this.runtime.assertTaking();
     const runner = new WorkerRunner(this.runtime, name, handler, options, batched, target);
     this.#runners.add(runner);
-    const stop = (...args: unknown[]): unknown => promiseOrCallback(this.runtime.events.report, 0, args, (given) => this.#stop(runner, given));
+    const stop = (...args: unknown[]): unknown =>
+      promiseOrCallback(this.runtime.events.report, 0, args, (given) => this.#stop(runner, given));
     return { pause: () => runner.pause(), resume: () => runner.resume(), stop: stop as Worker['stop'] };
   }
 

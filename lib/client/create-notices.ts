@@ -1,13 +1,13 @@
 import type { Notices } from '../api/instance.js';
 import type { Inferred, Schemas, TypeMap } from '../api/names.js';
 import type { NoticesOptions } from '../api/options.js';
+import { invalid, NoticesError } from '../pipe/index.js';
 import { promiseOrCallback } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { LeasedMessage } from '../work/message.js';
 import { Client } from './client.js';
 import { notify, type Methods, type Mixin } from './mixin.js';
-import { invalid, NoticesError } from '../pipe/index.js';
 import { readOptions } from './options.js';
-import { LeasedMessage } from '../work/message.js';
 
 type Method = (...args: never[]) => unknown;
 
@@ -84,7 +84,9 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
   const methods: Methods = {
     notifyPublish: instance.publish,
     notifySubscribe(this: object, ...args) {
-      return promiseOrCallback(events.report, 2, args, (pattern, handler, options) => subscriptions.subscribe(pattern, handler, options, this));
+      return promiseOrCallback(events.report, 2, args, (pattern, handler, options) =>
+        subscriptions.subscribe(pattern, handler, options, this),
+      );
     },
     notifyUnsubscribe(this: object, ...args) {
       return promiseOrCallback(events.report, 2, args, (pattern, handler) => subscriptions.unsubscribe(pattern, handler, this));

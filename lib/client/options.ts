@@ -1,7 +1,7 @@
 import type { NoticesOptions } from '../api/options.js';
-import { namespaceName } from '../pipe/names.js';
 import { schemas } from '../message/schemas.js';
 import { checkOptions, isRecord, NoticesError, positiveDuration, positiveInteger, rule, text } from '../pipe/index.js';
+import { namespaceName } from '../pipe/names.js';
 
 const OPTIONS = {
   url: text,

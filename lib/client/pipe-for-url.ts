@@ -1,6 +1,6 @@
 import { MemoryPipe } from '../../pipes/memory/index.js';
-import { drivers } from './drivers.js';
 import { NoticesError, type Pipe } from '../pipe/index.js';
+import { drivers } from './drivers.js';
 
 export function pipeFor(url = globalThis.process?.env.NOTICES_URL || 'redis://localhost:6379'): Pipe | Promise<Pipe> {
   const scheme = /^([a-z][a-z\d+.-]*):\/\//i.exec(url)?.[1]?.toLowerCase();

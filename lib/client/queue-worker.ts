@@ -2,14 +2,14 @@ import type { Notices } from '../api/instance.js';
 import type { Message } from '../api/messages.js';
 import type { NoticesOptions, StopOptions, WorkOptions } from '../api/options.js';
 import type { Worker } from '../api/running.js';
-import { attempt, type ReportingPromise } from '../runtime/reporting-promise.js';
-import { closedError } from '../runtime/connection-manager.js';
 import { copyBytes, isBytes } from '../message/normalizer.js';
-import { runtimeOf, createNotices } from './create-notices.js';
 import { isThenable, NoticesError, reasonOf, show, toBytes } from '../pipe/index.js';
+import { closedError } from '../runtime/connection-manager.js';
+import { attempt, type ReportingPromise } from '../runtime/reporting-promise.js';
 import { noteSend } from '../send/handler-sends.js';
-import { toQueueOptions, toWorkOptions, type ConsumeOptions, type SendMessageOptions } from './amqp-options.js';
 import { toError } from '../work/retry-policy.js';
+import { toQueueOptions, toWorkOptions, type ConsumeOptions, type SendMessageOptions } from './amqp-options.js';
+import { runtimeOf, createNotices } from './create-notices.js';
 
 function notSerialized(cause: unknown): never {
   throw new NoticesError('INVALID_PAYLOAD', `serializeMessage threw: ${reasonOf(cause)}`, { cause, mayBeStored: false });

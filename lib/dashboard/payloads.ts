@@ -7,7 +7,9 @@ import type { MessageView, PayloadView } from './views.js';
 
 /** A payload, ready to be shown. JSON is kept as it was written, since parsing rounds another program's long numbers. */
 export type Reading =
-  { form: 'json'; json: string } | { form: 'value'; value: unknown } | { form: 'undecodable'; problem: string; bytes: Uint8Array };
+  | { form: 'json'; json: string }
+  | { form: 'value'; value: unknown }
+  | { form: 'undecodable'; problem: string; bytes: Uint8Array };
 
 export { reasonOf };
 

@@ -96,7 +96,9 @@ export class PayloadCodec {
       }
       if (contentType === BYTES_TYPE + PLAIN_BYTES) return new Uint8Array(toBytes(body));
       if (contentType === RICH_TYPE + PLAIN_BYTES) return parse(toText(body));
-      return contentType === RICH_TYPE || mediaType(contentType) === RICH_TYPE ? parse(toText(body), AS_BUFFERS) : readForeign(content, body);
+      return contentType === RICH_TYPE || mediaType(contentType) === RICH_TYPE
+        ? parse(toText(body), AS_BUFFERS)
+        : readForeign(content, body);
     } catch (thrown) {
       throw new NoticesError('UNDECODABLE', `The message cannot be decoded: ${reasonOf(thrown)}. Check its sender's format and codec.`, {
         cause: thrown,

@@ -45,7 +45,9 @@ export async function copyThenAck<D extends Delivery>(dispositions: readonly Dis
 
   const moving: number[] = [];
   const direct: number[] = [];
-  dispositions.forEach((disposition, position) => (broker.needsCopy(disposition) && !copied.has(disposition.delivery) ? moving : direct).push(position));
+  dispositions.forEach((disposition, position) =>
+    (broker.needsCopy(disposition) && !copied.has(disposition.delivery) ? moving : direct).push(position),
+  );
   await Promise.all([run('finish', direct), move(moving)]);
   return outcomes.toSorted((a, b) => a.index - b.index);
 }

@@ -272,7 +272,8 @@ export class Batcher<T> {
       else if (entry.sink) again.add(entry);
       this.#lastError = error;
     }
-    for (const entry of entries) if (again.size === 0 || !again.has(entry)) this.#claim(entry)?.succeed(this.#strategy.result?.(entry.item));
+    for (const entry of entries)
+      if (again.size === 0 || !again.has(entry)) this.#claim(entry)?.succeed(this.#strategy.result?.(entry.item));
     if (again.size < entries.length) {
       this.#watchdog.progress();
       if (outcomes.length < entries.length) this.#broker.progressAt = monotonicMs();
@@ -312,7 +313,10 @@ export class Batcher<T> {
     for (const batch of this.#batches) {
       for (const part of batch.parts) {
         for (const entry of part.entries.filter(due)) fail(entry, part.pending);
-        batch.keep(part, part.entries.filter((entry) => entry.sink));
+        batch.keep(
+          part,
+          part.entries.filter((entry) => entry.sink),
+        );
       }
     }
     for (const entry of unsent) fail(entry, false);

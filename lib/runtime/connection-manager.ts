@@ -1,6 +1,6 @@
-import type { Events } from './events.js';
 import { after, asNoticesError, Condition, monotonicMs, NoticesError, retry, retryDelayMs, until } from '../pipe/index.js';
 import type { Connection, Facets, Host, Local, Pipe, Status, Traits } from '../pipe/index.js';
+import type { Events } from './events.js';
 
 export const closedError = (): NoticesError => new NoticesError('CLOSED', 'This instance was closed. Create another with createNotices().');
 
@@ -94,9 +94,7 @@ export class ConnectionManager {
       // Time spent queued behind other calls during an outage counts, so a line of calls fails together.
       const down = this.status.state === 'connecting' || this.status.state === 'disconnected';
       const waitedMs = down && calledAt !== undefined ? monotonicMs() - Math.max(calledAt, this.progressAt) : 0;
-      const cancel = this.local
-        ? (): void => {}
-        : after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
+      const cancel = this.local ? (): void => {} : after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
       this.#requests.add(fail);
 
       const when = (thrown: unknown): boolean => {

@@ -1,6 +1,6 @@
-import type { Report } from './reporting-promise.js';
-import type { ConnectionManager } from './connection-manager.js';
 import { asNoticesError, type Connection, type Declaration } from '../pipe/index.js';
+import type { ConnectionManager } from './connection-manager.js';
+import type { Report } from './reporting-promise.js';
 
 // How soon an idle instance restores what the broker lost, and learns what another instance removed.
 const VERIFY_MS = 1000;

@@ -1,15 +1,15 @@
 import type { NoticesOptions } from '../api/options.js';
 import { WaitGroup } from '../async/wait-group.js';
-import type { ReportingPromise } from './reporting-promise.js';
-import { closedError, ConnectionManager } from './connection-manager.js';
-import { CallSequencer } from './call-sequencer.js';
-import { BrokerClock } from './broker-clock.js';
-import { Declarations } from './declarations.js';
-import { Events } from './events.js';
 import { PayloadCodec } from '../message/codec.js';
 import type { Schema } from '../message/schemas.js';
-import { Middlewares } from './middleware.js';
 import type { Host, Pipe } from '../pipe/index.js';
+import { BrokerClock } from './broker-clock.js';
+import { CallSequencer } from './call-sequencer.js';
+import { closedError, ConnectionManager } from './connection-manager.js';
+import { Declarations } from './declarations.js';
+import { Events } from './events.js';
+import { Middlewares } from './middleware.js';
+import type { ReportingPromise } from './reporting-promise.js';
 
 const MIB = 1024 * 1024;
 

@@ -54,7 +54,9 @@ export class Warnings {
     this.#repeats.delete(kind);
     if (count === 0) return;
     const message = `${latest.message} (${count} more ${count === 1 ? 'time' : 'times'} since the last warning)`;
-    show(latest instanceof NoticesError ? new NoticesError(latest.code, message) : Object.assign(new Error(message), { name: latest.name }));
+    show(
+      latest instanceof NoticesError ? new NoticesError(latest.code, message) : Object.assign(new Error(message), { name: latest.name }),
+    );
     if (!this.#closed) this.#holdBack(kind, latest);
   }
 }

@@ -1,8 +1,8 @@
 import type { AsyncLocalStorage } from 'node:async_hooks';
-import type { ReportingPromise } from '../runtime/reporting-promise.js';
-import type { ConnectionManager } from '../runtime/connection-manager.js';
-import { after, type NoticesError } from '../pipe/index.js';
 import { IndexedSet } from '../async/indexed-set.js';
+import { after, type NoticesError } from '../pipe/index.js';
+import type { ConnectionManager } from '../runtime/connection-manager.js';
+import type { ReportingPromise } from '../runtime/reporting-promise.js';
 
 // An acknowledgement waits for the sends of its handler, awaited or not. This file knows which those are.
 //
@@ -194,7 +194,8 @@ export class HandlerSends {
   /** A handler may look at a promise long after it failed, so whether it was ignored is asked only now. */
   #failureBefore(until: number): IgnoredFailure | undefined {
     const failures = this.#failures ?? [];
-    const ignored = failures.length === MOST_FAILURES ? failures : failures.filter(({ call, position }) => position < until && call.ignored);
+    const ignored =
+      failures.length === MOST_FAILURES ? failures : failures.filter(({ call, position }) => position < until && call.ignored);
     return ignored.find(({ certain }) => certain) ?? ignored[0];
   }
 }

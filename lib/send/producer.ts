@@ -1,10 +1,6 @@
 import type { PublishOptions, QueueOptions } from '../api/options.js';
 import type { Sending } from '../api/running.js';
-import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
-import { Latch } from '../runtime/latch.js';
-import type { Runtime } from '../runtime/runtime.js';
 import { copyHeaders, headers } from '../message/headers.js';
-import { channelName, label, queueName } from '../pipe/names.js';
 import { validate } from '../message/schemas.js';
 import {
   after,
@@ -20,8 +16,12 @@ import {
   show,
   type Outgoing,
 } from '../pipe/index.js';
-import { noteSend } from './handler-sends.js';
+import { channelName, label, queueName } from '../pipe/names.js';
+import { Latch } from '../runtime/latch.js';
+import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { BulkItem, BulkResult } from './bulk-result.js';
+import { noteSend } from './handler-sends.js';
 import { explain, type SendBuffer } from './send-buffer.js';
 
 const DEDUPE_MS = 5 * 60_000;

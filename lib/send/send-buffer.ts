@@ -1,8 +1,8 @@
-import type { ResultSink } from '../runtime/reporting-promise.js';
-import type { Latch } from '../runtime/latch.js';
-import { unsupported, type ConnectionManager } from '../runtime/connection-manager.js';
 import { exceeds, NoticesError, type Facets, type Outgoing, type Traits } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
+import { unsupported, type ConnectionManager } from '../runtime/connection-manager.js';
+import type { Latch } from '../runtime/latch.js';
+import type { ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { checkWaitingAcks } from './handler-sends.js';
 

@@ -1,7 +1,7 @@
-import type { Runtime } from '../runtime/runtime.js';
 import { RawPayload, type PayloadCodec } from '../message/codec.js';
 import { hasUnknownEncoding, isJson, mediaType, toText } from '../message/foreign.js';
 import { BYTES_TYPE, JSON_TYPE, toBytes, type Body, type Content } from '../pipe/index.js';
+import type { Runtime } from '../runtime/runtime.js';
 
 // Decoding a body and encoding it again would round long numbers, and turn XML into a JSON string.
 

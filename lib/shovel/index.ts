@@ -1,6 +1,6 @@
 import type { StopOptions } from '../api/options.js';
-import { attempt } from '../runtime/reporting-promise.js';
 import { runtimeOf } from '../client/create-notices.js';
+import { attempt } from '../runtime/reporting-promise.js';
 import { readOptions, type ShovelOptions } from './options.js';
 import { forwardPattern } from './pattern.js';
 import { moveQueue } from './queue.js';

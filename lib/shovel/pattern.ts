@@ -1,14 +1,14 @@
 import type { Notice } from '../api/messages.js';
 import type { PublishOptions, StopOptions, SubscribeOptions } from '../api/options.js';
-import { AS_SENT } from '../broadcast/listener.js';
 import { WaitGroup } from '../async/wait-group.js';
-import { Deadline } from '../runtime/deadline.js';
+import { AS_SENT } from '../broadcast/listener.js';
 import { runtimeOf } from '../client/create-notices.js';
 import { NoticesError, until, type Broadcast } from '../pipe/index.js';
+import { Deadline } from '../runtime/deadline.js';
 import { SHOVELLED } from '../send/producer.js';
 import { verbatim } from './body.js';
-import type { Route, Running } from './options.js';
 import { marked, newMark, MOST_HOPS, hopsOf } from './hops.js';
+import type { Route, Running } from './options.js';
 import { inTurns } from './turns.js';
 
 const marks = new WeakMap<object, string>();

@@ -1,15 +1,15 @@
 import type { Message } from '../api/messages.js';
 import type { AmqpSendOptions, QueueOptions, StopOptions } from '../api/options.js';
-import { MessageView } from '../message/stored.js';
 import { runtimeOf } from '../client/create-notices.js';
+import { MessageView } from '../message/stored.js';
 import { asNoticesError, invalid, monotonicMs, NoticesError, reasonOf, retryDelayMs, sleep } from '../pipe/index.js';
 import { queueName } from '../pipe/names.js';
 import { SHOVELLED } from '../send/producer.js';
 import { LeasedMessage } from '../work/message.js';
 import { UNDECODED } from '../work/worker-options.js';
 import { verbatim } from './body.js';
-import type { Route, Running } from './options.js';
 import { marked, newMark, hopsOf } from './hops.js';
+import type { Route, Running } from './options.js';
 import { inTurns } from './turns.js';
 
 // These say that the destination is away, full or wrongly set up, which is no fault of the message.

@@ -9,7 +9,17 @@ export interface Promises {
   exactStats?: boolean;
 }
 
-type Flag = 'channels' | 'bindings' | 'admin' | 'deadLetters' | 'maxLength' | 'queueTtl' | 'peek' | 'queues' | 'requeueExpired' | 'byReference';
+type Flag =
+  | 'channels'
+  | 'bindings'
+  | 'admin'
+  | 'deadLetters'
+  | 'maxLength'
+  | 'queueTtl'
+  | 'peek'
+  | 'queues'
+  | 'requeueExpired'
+  | 'byReference';
 
 /** All that a pipe declares, by which a case is run or skipped. */
 export type Features = Traits & Required<Promises> & Record<Flag, boolean>;

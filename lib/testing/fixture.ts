@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { createNotices, type DeadLetter, type DequeueOptions, type Message, type Notices, type NoticesOptions } from '../index.js';
 import { yieldToLoop, newId, type NoticesError, type Pipe, type Stats } from '../pipe/index.js';
-import { killablePipe } from './killable-pipe.js';
 import type { Features } from './features.js';
+import { killablePipe } from './killable-pipe.js';
 import { assertSameItems, eventually, Gate, Log, PATIENCE_MS } from './waiting.js';
 
 export interface Case {

@@ -1,13 +1,13 @@
 import type { Message } from '../api/messages.js';
 import type { DequeueOptions } from '../api/options.js';
-import type { Runtime } from '../runtime/runtime.js';
-import { queueName } from '../pipe/names.js';
 import { checkOptions, duration, orInfinity, positiveInteger } from '../pipe/index.js';
 import { abortSignal } from '../pipe/index.js';
-import { PullConsumer, type PullOptions } from './pull-consumer.js';
+import { queueName } from '../pipe/names.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { TIMEOUT_MS } from './executions.js';
 import { LEASE_MS } from './lease-manager.js';
 import type { Lease } from './lease.js';
-import { TIMEOUT_MS } from './executions.js';
+import { PullConsumer, type PullOptions } from './pull-consumer.js';
 import { LEASE_OPTIONS } from './worker-options.js';
 
 const OPTIONS = { waitMs: orInfinity(duration), count: positiveInteger, signal: abortSignal, ...LEASE_OPTIONS };
@@ -42,7 +42,8 @@ export class Dequeuer {
 
   #consumer(name: string, terms: PullOptions): PullConsumer {
     const key = `${terms.leaseMs} ${terms.timeoutMs} ${terms.attempts} ${name}`;
-    if (!this.#consumers.has(key)) this.#consumers.set(key, new PullConsumer(this.#runtime, name, terms, () => this.#consumers.delete(key)));
+    if (!this.#consumers.has(key))
+      this.#consumers.set(key, new PullConsumer(this.#runtime, name, terms, () => this.#consumers.delete(key)));
     return this.#consumers.get(key)!;
   }
 

@@ -1,7 +1,7 @@
+import { IndexedSet } from '../async/indexed-set.js';
 import { after, NoticesError } from '../pipe/index.js';
 import { HandlerSends } from '../send/handler-sends.js';
 import type { Lease } from './lease.js';
-import { IndexedSet } from '../async/indexed-set.js';
 
 export const TIMEOUT_MS = 15 * 60_000;
 
@@ -88,7 +88,11 @@ export class ExecutionTracker {
   time(execution: Execution): void {
     if (this.#latest?.startedAt !== execution.startedAt) {
       this.rest();
-      const timeout: Timeout = { startedAt: execution.startedAt, executions: new Set(), cancel: this.#after(this.#timeoutMs, () => this.#fire(timeout)) };
+      const timeout: Timeout = {
+        startedAt: execution.startedAt,
+        executions: new Set(),
+        cancel: this.#after(this.#timeoutMs, () => this.#fire(timeout)),
+      };
       this.#latest = timeout;
     }
     this.#latest.executions.add(execution);

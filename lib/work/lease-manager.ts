@@ -1,13 +1,22 @@
-import type { ResultSink } from '../runtime/reporting-promise.js';
-import { closedError } from '../runtime/connection-manager.js';
-import type { Runtime } from '../runtime/runtime.js';
+import { IndexedSet } from '../async/indexed-set.js';
 import { validate } from '../message/schemas.js';
-import { after, monotonicMs, NoticesError, until, type ConsumeOptions, type Consumer, type Delivery, type Disposition } from '../pipe/index.js';
+import {
+  after,
+  monotonicMs,
+  NoticesError,
+  until,
+  type ConsumeOptions,
+  type Consumer,
+  type Delivery,
+  type Disposition,
+} from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
+import { closedError } from '../runtime/connection-manager.js';
+import type { ResultSink } from '../runtime/reporting-promise.js';
+import type { Runtime } from '../runtime/runtime.js';
 import type { IgnoredFailure } from '../send/handler-sends.js';
 import { Lease, type LeaseOwner } from './lease.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
-import { IndexedSet } from '../async/indexed-set.js';
 
 export const LEASE_MS = 30_000;
 // What a held message costs beside its body.
@@ -193,7 +202,13 @@ export class LeaseManager implements LeaseOwner {
     if (disposition.kind === 'retry' || disposition.kind === 'release') this.returned++;
     if (this.#closed) return lease.fail(closedError());
     // The next message of a key waits for this one's disposition.
-    this.#dispositions.add(disposition, weightOf(disposition), lease, undefined, awaited || disposition.kind !== 'ack' || lease.delivery.key !== undefined);
+    this.#dispositions.add(
+      disposition,
+      weightOf(disposition),
+      lease,
+      undefined,
+      awaited || disposition.kind !== 'ack' || lease.delivery.key !== undefined,
+    );
   }
 
   #insteadOfAck(lease: Lease, { error, certain }: IgnoredFailure): Disposition {
@@ -223,7 +238,9 @@ export class LeaseManager implements LeaseOwner {
     if (aheadMs < SKEW_MS || clock.known || broker.local || this.#skewReported) return;
     this.#skewReported = true;
     const what = `A message on ${JSON.stringify(this.queue)} was sent ${aheadMs} ms in the future.`;
-    events.report(new NoticesError('REFUSED', `${what} Clock skew between its sender and this machine makes ttlMs wrong; synchronise them.`));
+    events.report(
+      new NoticesError('REFUSED', `${what} Clock skew between its sender and this machine makes ttlMs wrong; synchronise them.`),
+    );
   }
 
   #renew(lease: Lease, now: number, caller: ResultSink): void {

@@ -1,7 +1,7 @@
-import type { ResultSink } from '../runtime/reporting-promise.js';
 import { shortError, storedError } from '../message/errors.js';
-import { after, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
 import { expiryOf } from '../message/stored.js';
+import { after, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
+import type { ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { HandlerSends } from '../send/handler-sends.js';
 import { LeasedMessage } from './message.js';

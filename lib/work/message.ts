@@ -1,7 +1,7 @@
 import type { Message } from '../api/messages.js';
-import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime/reporting-promise.js';
 import { MessageView } from '../message/stored.js';
 import { checkOptions, duration, positiveDuration, type Delivery } from '../pipe/index.js';
+import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { attemptOf, toError } from './retry-policy.js';
 

@@ -1,11 +1,11 @@
-import type { Runtime } from '../runtime/runtime.js';
 import { after, monotonicMs, NEVER, type Traits } from '../pipe/index.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { LeaseManager } from './lease-manager.js';
 import type { Lease } from './lease.js';
+import { QueueFetcher } from './queue-fetcher.js';
 import { ReadAhead } from './read-ahead.js';
 import type { RetryPolicy } from './retry-policy.js';
 import type { WorkerSettings } from './worker-options.js';
-import { QueueFetcher } from './queue-fetcher.js';
 
 // How long a busy worker waits on an empty queue before it counts as idle and forgets its read-ahead.
 const BUSY_WAIT_MS = 100;

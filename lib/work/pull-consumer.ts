@@ -1,11 +1,11 @@
 import { WaitGroup } from '../async/wait-group.js';
+import { after, yieldToLoop, monotonicMs, NEVER, onAbort, type NoticesError } from '../pipe/index.js';
 import type { Latch } from '../runtime/latch.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { after, yieldToLoop, monotonicMs, NEVER, onAbort, type NoticesError } from '../pipe/index.js';
+import { ExecutionTracker } from './executions.js';
 import { LeaseManager, releaseAll } from './lease-manager.js';
 import type { Lease } from './lease.js';
 import { RetryPolicy } from './retry-policy.js';
-import { ExecutionTracker } from './executions.js';
 
 // Opening a consumer can cost round trips, so one that is polled stays open in between.
 const IDLE_MS = 10_000;
@@ -139,7 +139,11 @@ export class PullConsumer {
       const waiting = [...this.#waiting];
       const waitMs = waiting.reduce((latest, request) => Math.max(latest, request.until), 0) - monotonicMs();
       try {
-        const deliveries = await this.#manager.consumer.take(Math.min(total(waiting), broker.traits!.batchSize), Math.max(waitMs, 1), signal);
+        const deliveries = await this.#manager.consumer.take(
+          Math.min(total(waiting), broker.traits!.batchSize),
+          Math.max(waitMs, 1),
+          signal,
+        );
         this.#deal(this.#waiting, await this.#manager.admit(deliveries));
         failures = 0;
       } catch (thrown) {

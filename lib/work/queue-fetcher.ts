@@ -99,7 +99,8 @@ export class QueueFetcher {
     const connected = broker.status.state === 'connected' || broker.status.state === 'blocked';
     // An outage is the link's to report, and any other fault is reported once.
     const unavailable = error.code === 'UNAVAILABLE';
-    if (unavailable ? connected && this.#failures === QUIET_FAILURES : error.code !== this.error?.code && !broker.refusal) events.report(error);
+    if (unavailable ? connected && this.#failures === QUIET_FAILURES : error.code !== this.error?.code && !broker.refusal)
+      events.report(error);
     this.error = error;
     // Later queues are served meanwhile.
     this.dry = true;

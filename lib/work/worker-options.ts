@@ -1,10 +1,10 @@
 import type { WorkBatchOptions } from '../api/options.js';
-import { unsupported } from '../runtime/connection-manager.js';
-import { queueName } from '../pipe/names.js';
 import { boolean, checkOptions, duration, invalid, orInfinity, positiveDuration, positiveInteger, record } from '../pipe/index.js';
 import type { Check, Traits } from '../pipe/index.js';
-import { LEASE_MS } from './lease-manager.js';
+import { queueName } from '../pipe/names.js';
+import { unsupported } from '../runtime/connection-manager.js';
 import { TIMEOUT_MS } from './executions.js';
+import { LEASE_MS } from './lease-manager.js';
 
 const backoffMs: Check = (value, name) => {
   if (typeof value !== 'function') duration(value, name);

@@ -1,14 +1,14 @@
 import type { Message } from '../api/messages.js';
 import type { StopOptions, WorkBatchOptions } from '../api/options.js';
 import type { WorkerHealth } from '../api/running.js';
+import { Condition, callable, isThenable, monotonicMs, NEVER, NoticesError, TimeSlicer } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { Condition, callable, isThenable, monotonicMs, NEVER, NoticesError, TimeSlicer } from '../pipe/index.js';
-import type { Lease } from './lease.js';
-import { RetryPolicy, toError } from './retry-policy.js';
 import { ExecutionTracker, type Execution } from './executions.js';
-import { assertSupported, workerSettings, type WorkerSettings } from './worker-options.js';
+import type { Lease } from './lease.js';
 import { Prefetcher } from './prefetcher.js';
+import { RetryPolicy, toError } from './retry-policy.js';
+import { assertSupported, workerSettings, type WorkerSettings } from './worker-options.js';
 
 export type Handle = (this: unknown, input: never) => unknown;
 
@@ -108,7 +108,8 @@ export class WorkerRunner {
     this.#state = 'stopping';
     this.#ended.notify();
     const handedBack = this.#prefetcher.handBack(0, hard);
-    const busy = (): boolean => this.#active > 0 || this.#executions.all.some((execution) => execution.leases.some((lease) => lease.holdsKey));
+    const busy = (): boolean =>
+      this.#active > 0 || this.#executions.all.some((execution) => execution.leases.some((lease) => lease.holdsKey));
     while (busy() && !soft.aborted) await this.#ended.wait(Infinity, soft);
     const reason = new NoticesError('CLOSED', 'The worker stopped before this message was finished, so it was handed back.');
     for (const execution of this.#executions.all.toSorted((a, b) => b.startedAt - a.startedAt)) {
@@ -203,7 +204,8 @@ export class WorkerRunner {
   #threw(execution: Execution, thrown: unknown): number {
     const error = toError(thrown);
     // With its dispositions already given, nothing else would show this error.
-    if (execution.inHandler && execution.leases.every((lease) => lease.state !== 'held' && lease.state !== 'lost')) this.#runtime.events.report(error);
+    if (execution.inHandler && execution.leases.every((lease) => lease.state !== 'held' && lease.state !== 'lost'))
+      this.#runtime.events.report(error);
     for (const lease of execution.leases) {
       lease.freeKey();
       lease.failAttempt(error);

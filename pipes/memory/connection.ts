@@ -30,7 +30,11 @@ function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
 export class MemoryConnection implements Connection {
   readonly channels: ChannelsFacet = this;
   readonly admin: AdminFacet = this;
-  readonly bindings: BindingsFacet = { bind: (...args) => this.bind(...args), unbind: (...args) => this.unbind(...args), list: () => this.listBindings() };
+  readonly bindings: BindingsFacet = {
+    bind: (...args) => this.bind(...args),
+    unbind: (...args) => this.unbind(...args),
+    list: () => this.listBindings(),
+  };
   readonly deadLetters: DeadLettersFacet = {
     list: (...args) => this.listDeadLetters(...args),
     redrive: (...args) => this.redrive(...args),

@@ -1,8 +1,8 @@
 import { isIP } from 'node:net';
 import { Cluster, Redis, type ClusterNode, type RedisOptions } from 'ioredis';
 import { loginRefused, NoticesError, reasonOf, unreachable } from '../../lib/pipe/index.js';
-import type { Client, RedisPipeOptions } from './options.js';
 import { trackErrands } from './errands.js';
+import type { Client, RedisPipeOptions } from './options.js';
 import { isCluster, nodeFor, nodesOf } from './topology.js';
 
 /** A client makes one attempt and keeps nothing for later: lib decides what is repeated, and a `Line` redials. */

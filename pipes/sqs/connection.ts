@@ -1,5 +1,15 @@
 import type { AdminFacet, BindingsFacet, ChannelsFacet, DeadLettersFacet, SettingsFacet } from '../../lib/pipe/index.js';
-import type { DeadLetterRecord, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing, Page } from '../../lib/pipe/index.js';
+import type {
+  DeadLetterRecord,
+  Connection,
+  ConsumeOptions,
+  Consumer,
+  Finding,
+  Host,
+  Outcome,
+  Outgoing,
+  Page,
+} from '../../lib/pipe/index.js';
 import type { Binding, Declaration, DeclarationState } from '../../lib/pipe/index.js';
 import { type QueueSettings, type Selection, type Stats, type Stored, until } from '../../lib/pipe/index.js';
 import { Bindings } from './bindings.js';
@@ -15,7 +25,11 @@ import { Topic } from './topic.js';
 export class SqsConnection implements Connection {
   readonly channels: ChannelsFacet = this;
   readonly admin: AdminFacet = this;
-  readonly bindings: BindingsFacet = { bind: (...args) => this.bind(...args), unbind: (...args) => this.unbind(...args), list: () => this.listBindings() };
+  readonly bindings: BindingsFacet = {
+    bind: (...args) => this.bind(...args),
+    unbind: (...args) => this.unbind(...args),
+    list: () => this.listBindings(),
+  };
   readonly deadLetters: DeadLettersFacet = {
     list: (...args) => this.listDeadLetters(...args),
     redrive: (...args) => this.redrive(...args),

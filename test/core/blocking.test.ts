@@ -12,13 +12,17 @@ describe('a handler that blocks the event loop past its lease', () => {
     it(`is acknowledged within three runs by two workers, with the remedy reported, at ${times} times the lease`, async () => {
       const queue = `jobs${times}`;
       const workers = [1, 2].map(() =>
-        startNode(['--input-type=module', '-e', `
+        startNode([
+          '--input-type=module',
+          '-e',
+          `
           import { createNotices } from 'notices';
           const notices = createNotices('${server.url}');
           notices.on('error', (error) => console.log(error.message));
           notices.work('${queue}', () => void (console.log('ran'), Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${times * 400})), { leaseMs: 400 });
           await notices.ready();
-          console.log('ready');`]),
+          console.log('ready');`,
+        ]),
       );
       for (const worker of workers) await worker.prints('ready');
       const notices = createNotices(server.url);

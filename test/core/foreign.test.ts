@@ -26,7 +26,8 @@ describe("another program's body", () => {
     ['another compression', [squeezed, 'application/json', 'br'], squeezed],
     ['any other type', ['"a"', 'application/x-protobuf'], Buffer.from('"a"')],
   ];
-  for (const [what, message, payload] of readable) it(`is read when it is ${what}`, () => expect(decode(...message)).to.deep.equal(payload));
+  for (const [what, message, payload] of readable)
+    it(`is read when it is ${what}`, () => expect(decode(...message)).to.deep.equal(payload));
 
   const damaged: [string, Parameters<typeof decode>, RegExp][] = [
     ['damaged JSON', ['{"a":', 'application/json; charset=utf-8'], /JSON/],

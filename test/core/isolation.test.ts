@@ -53,7 +53,9 @@ describe('one name holds up no other', function () {
   }
 
   it('when a schema calls the instance', async () => {
-    const audited = schema(async (value) => (await sleep(1), await notices.queue('audit', value), await notices.length('audit'), { value }));
+    const audited = schema(
+      async (value) => (await sleep(1), await notices.queue('audit', value), await notices.length('audit'), { value }),
+    );
     const notices = open({ schemas: { queues: { orders: audited } } });
     await notices.queue('orders', 1);
     expect(await payloadsIn(notices, 'audit')).to.deep.equal([1]);
@@ -84,7 +86,8 @@ describe('one name holds up no other', function () {
     'is unavailable': (gate) => Promise.race([gate.opened, sleep(1).then(() => Promise.reject(new NoticesError('UNAVAILABLE', 'Away.')))]),
   };
   for (const [how, fault] of Object.entries(faults)) {
-    const faulty = (gate) => remote((connection) => before(connection, 'send', (batch) => batch.some(({ queue }) => queue === 'slow') && fault(gate)));
+    const faulty = (gate) =>
+      remote((connection) => before(connection, 'send', (batch) => batch.some(({ queue }) => queue === 'slow') && fault(gate)));
 
     it(`while a queue ${how}, which keeps its own order`, async () => {
       const gate = new Gate();
@@ -125,8 +128,15 @@ describe('one name holds up no other', function () {
 
   it('and sends keep program order across names while nothing waits', async () => {
     const order: unknown[] = [];
-    const notices = open({ pipe: remote((connection) => before(connection, 'send', (batch) => order.push(...batch.map(({ body }) => body)))) });
-    const sent = [notices.subscribe('#', () => {}), notices.publish('news', -1), notices.queueMany('bulk', range(2500)), notices.queue('done', 2500)];
+    const notices = open({
+      pipe: remote((connection) => before(connection, 'send', (batch) => order.push(...batch.map(({ body }) => body)))),
+    });
+    const sent = [
+      notices.subscribe('#', () => {}),
+      notices.publish('news', -1),
+      notices.queueMany('bulk', range(2500)),
+      notices.queue('done', 2500),
+    ];
     await Promise.all(sent);
     expect(order.map(Number)).to.deep.equal([-1, ...range(2501)]);
   });

@@ -68,7 +68,9 @@ describe('imports', () => {
 
   it('go one way, from each folder to those below it', () => {
     expect(graph.get('lib/client/client.ts')).to.include('lib/send/producer.ts');
-    const wrong = [...graph].flatMap(([file, targets]) => targets.flatMap((target) => (allowed(file, target) ? [] : `${file} -> ${target}`)));
+    const wrong = [...graph].flatMap(([file, targets]) =>
+      targets.flatMap((target) => (allowed(file, target) ? [] : `${file} -> ${target}`)),
+    );
     expect(wrong).to.deep.equal([]);
   });
 

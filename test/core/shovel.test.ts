@@ -1,8 +1,8 @@
 import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { z } from 'zod';
-import { shovel } from '../../lib/index.js';
 import { runtimeOf } from '../../lib/client/create-notices.js';
+import { shovel } from '../../lib/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { FicklePipe } from '../support/fickle-pipe.js';
 import { errorsOf, eventually, failure, Gate, Log, range, thrownBy, useInstances } from '../support/instances.js';

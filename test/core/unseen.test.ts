@@ -7,7 +7,9 @@ describe('work that was not done', () => {
   const open = useInstances();
   afterEach(killPrograms);
   const stderrOf = async (body: string) => {
-    const { code, stderr } = await runModule(`import { createNotices } from 'notices'; const notices = createNotices('memory://'); ${body}`);
+    const { code, stderr } = await runModule(
+      `import { createNotices } from 'notices'; const notices = createNotices('memory://'); ${body}`,
+    );
     expect(code, stderr).to.equal(0);
     return stderr;
   };
@@ -45,7 +47,9 @@ describe('work that was not done', () => {
   it('is a warning that names the queue and the error when a dead letter has no listener', async () => {
     const work = `notices.queueMany('invoices', [1, 2, 3]); notices.work('invoices', () => { throw new Error('no \\u001b[2J card'); }, { attempts: 1 });`;
     const stderr = await stderrOf(work);
-    expect(stderr).to.match(/"invoices" became a dead letter: "no \\u001b\[2J card"/).and.include('2 more times');
+    expect(stderr)
+      .to.match(/"invoices" became a dead letter: "no \\u001b\[2J card"/)
+      .and.include('2 more times');
     expect(await stderrOf(`notices.on('dead', () => {}); ${work}`)).to.equal('');
   });
 

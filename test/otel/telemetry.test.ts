@@ -6,9 +6,9 @@ import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '
 import { expect } from 'chai';
 import { telemetry } from '../../lib/otel/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
+import { useRedis } from '../servers/redis.js';
 import { eventually, failure, Log, thrownBy, useInstances } from '../support/instances.js';
 import { killPrograms, runModule } from '../support/programs.js';
-import { useRedis } from '../servers/redis.js';
 
 class OnDemandReader extends MetricReader {
   protected async onForceFlush() {}

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
-import { payloadsOf, testIf, type Case } from '../fixture.js';
 import type { Features } from '../features.js';
+import { payloadsOf, testIf, type Case } from '../fixture.js';
 import { assertSameItems, eventually, Log, range } from '../waiting.js';
 
 const hasKeys = (features: Features): unknown => features.keys;

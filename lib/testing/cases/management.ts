@@ -62,8 +62,10 @@ export const management: Case[] = [
     t.errorsOf(notices);
     await notices.queueMany('jobs', range(3));
     const [requeued, rejected] = await t.take(notices, 'jobs', 2);
-    const handler = (message: Message): unknown =>
-      (started.add(message), message.payload() !== 'new' && gate.opened.then(() => assert.fail()));
+    const handler = (message: Message): unknown => (
+      started.add(message),
+      message.payload() !== 'new' && gate.opened.then(() => assert.fail())
+    );
     notices.work('jobs', handler, { backoffMs: 0 });
     const running = await started.first();
     await notices.deleteQueue('jobs');

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Notices } from '../../index.js';
-import { test, type Case, type TestFixture } from '../fixture.js';
 import type { Features } from '../features.js';
+import { test, type Case, type TestFixture } from '../fixture.js';
 import { failure } from '../waiting.js';
 
 const FEATURES: [name: string, declared: (features: Features) => unknown, use: (notices: Notices, t: TestFixture) => Promise<unknown>][] = [
