@@ -1,6 +1,6 @@
-import type { AdminFacet, BindingsFacet, ChannelsFacet, DeadLettersFacet, SettingsFacet } from '../../lib/pipe/index.js';
 import { setMaxListeners } from 'node:events';
-import type { Buried, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing } from '../../lib/pipe/index.js';
+import type { AdminFacet, BindingsFacet, ChannelsFacet, DeadLettersFacet, SettingsFacet } from '../../lib/pipe/index.js';
+import type { DeadLetterRecord, Connection, ConsumeOptions, Consumer, Finding, Host, Outcome, Outgoing } from '../../lib/pipe/index.js';
 import type { Binding, Declaration, DeclarationState, Page, QueueSettings, Selection, Stats, Stored } from '../../lib/pipe/index.js';
 import { Bindings } from './bindings.js';
 import type { Broker } from './broker.js';
@@ -29,7 +29,11 @@ const heartbeatFor = (leaseMs: number): number => Math.min(Math.max(Math.floor(l
 export class RabbitMQConnection implements Connection {
   readonly channels: ChannelsFacet = this;
   readonly admin: AdminFacet = this;
-  readonly bindings: BindingsFacet = { bind: (...args) => this.bind(...args), unbind: (...args) => this.unbind(...args), list: async () => [] };
+  readonly bindings: BindingsFacet = {
+    bind: (...args) => this.bind(...args),
+    unbind: (...args) => this.unbind(...args),
+    list: () => this.listBindings(),
+  };
   readonly deadLetters: DeadLettersFacet = {
     list: (...args) => this.listDeadLetters(...args),
     redrive: (...args) => this.redrive(...args),
@@ -155,7 +159,7 @@ export class RabbitMQConnection implements Connection {
     return this.#bindings.unbind(pattern, queue);
   }
 
-  bindings(): Promise<Binding[]> {
+  listBindings(): Promise<Binding[]> {
     return this.#bindings.list();
   }
 

@@ -29,7 +29,7 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   readonly #intake: Intake;
   readonly #source: Source;
   readonly #extensions: Extensions;
-  /** Copies that an alarm has held up, so that a repeated verdict sends no second one. */
+  /** Copies that an alarm has held up, so that a repeated disposition sends no second one. */
   readonly #copying = new WeakMap<Delivery, Promise<NoticesError | undefined>>();
   /** Deliveries whose copy was refused, under the undo of the timer that hands them back. */
   readonly #refused = new Map<() => void, Taken[]>();
@@ -104,12 +104,12 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   async #copy(dispositions: Dispositions): Promise<Failure[]> {
     const { publisher, topology } = this.#broker;
     const isOurs = (delivery: Taken): boolean => delivery.tray.holds(delivery.message) || this.#extensions.covers(delivery);
-    const fresh = verdicts.filter(({ delivery }) => isOurs(delivery) && !this.#copying.has(delivery));
-    const parcels = fresh.map((verdict) => {
-      const { delivery } = verdict;
-      if (verdict.kind === 'bury')
-        return publisher.copy(topology.helper('dead', this.#name), delivery.message, delivery, { obituary: verdict.obituary });
-      const { delayMs, error } = verdict as Extract<Verdict, { kind: 'retry' }>;
+    const fresh = dispositions.filter(({ delivery }) => isOurs(delivery) && !this.#copying.has(delivery));
+    const parcels = fresh.map((disposition) => {
+      const { delivery } = disposition;
+      if (disposition.kind === 'deadLetter')
+        return publisher.copy(topology.helper('dead', this.#name), delivery.message, delivery, { obituary: disposition.failure });
+      const { delayMs, error } = disposition as Extract<Disposition, { kind: 'retry' }>;
       const change = { failures: delivery.failures + 1, crashes: delivery.crashes, lastError: error };
       return publisher.copy(this.#intake.queue, delivery.message, delivery, change, delayMs);
     });
@@ -149,24 +149,26 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     this.#refused.set(cancel, deliveries);
   }
 
-  #finish(verdicts: Verdicts): Promise<Failure[]> {
-    return verdicts.some((verdict) => this.#extensions.concerns(verdict)) ? this.#finishMixed(verdicts) : this.#finishPlain(verdicts);
+  #finish(dispositions: Dispositions): Promise<Failure[]> {
+    return dispositions.some((disposition) => this.#extensions.concerns(disposition))
+      ? this.#finishMixed(dispositions)
+      : this.#finishPlain(dispositions);
   }
 
   /** For a batch in which some leases are extended. */
-  async #finishMixed(verdicts: Verdicts): Promise<Failure[]> {
-    const settle = async (some: Verdicts): Promise<(NoticesError | undefined)[]> => {
+  async #finishMixed(dispositions: Dispositions): Promise<Failure[]> {
+    const settle = async (some: Dispositions): Promise<(NoticesError | undefined)[]> => {
       const errors = new Map((await this.#finishPlain(some)).map(({ index, error }) => [index, error]));
       return some.map((_, index) => errors.get(index));
     };
-    const extended = verdicts.filter((verdict) => this.#extensions.concerns(verdict));
-    const plain = verdicts.filter((verdict) => !this.#extensions.concerns(verdict));
+    const extended = dispositions.filter((disposition) => this.#extensions.concerns(disposition));
+    const plain = dispositions.filter((disposition) => !this.#extensions.concerns(disposition));
     const results = (await Promise.all([this.#extensions.finish(extended, settle), settle(plain)])).flat();
-    const errors = new Map([...extended, ...plain].map((verdict, index) => [verdict, results[index]]));
-    return verdicts.flatMap((verdict, index) => (errors.get(verdict) ? [{ index, error: errors.get(verdict)! }] : []));
+    const errors = new Map([...extended, ...plain].map((disposition, index) => [disposition, results[index]]));
+    return dispositions.flatMap((disposition, index) => (errors.get(disposition) ? [{ index, error: errors.get(disposition)! }] : []));
   }
 
-  async #finishPlain(verdicts: Verdicts): Promise<Failure[]> {
+  async #finishPlain(dispositions: Dispositions): Promise<Failure[]> {
     const acks: Taken[] = [];
     const releases: Taken[] = [];
     const rejects: Taken[] = [];

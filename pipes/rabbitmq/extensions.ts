@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { leaseLost, NoticesError, type Verdict } from '../../lib/pipe/index.js';
+import { leaseLost, NoticesError, type Disposition } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { fault } from './faults.js';
 import { traysOf, type Intake, type Taken } from './intake.js';
@@ -38,11 +38,11 @@ export class Extensions {
     this.#leaseMs = leaseMs;
   }
 
-  /** Whether this verdict is for `finish`. */
-  concerns(verdict: Verdict<Taken>): boolean {
+  /** Whether this disposition is for `finish`. */
+  concerns(disposition: Disposition<Taken>): boolean {
     // No other worker gets a stream's delivery in our place.
-    if (verdict.kind === 'renew' && verdict.leaseMs > this.#leaseMs) return (this.#used ||= this.#intake.shape.kind !== 'stream');
-    return this.#used && this.#extended.has(verdict.delivery);
+    if (disposition.kind === 'renew' && disposition.leaseMs > this.#leaseMs) return (this.#used ||= this.#intake.shape.kind !== 'stream');
+    return this.#used && this.#extended.has(disposition.delivery);
   }
 
   /** Whether it is still ours if its connection is lost. A channel that the broker ended, as for a deleted queue, ends it. */
@@ -51,11 +51,11 @@ export class Extensions {
     return extension !== undefined && !delivery.tray.error && realNow() < extension.endsAt && this.#broker.presence.isOwn(extension.holder);
   }
 
-  /** Carries out verdicts whose copies, if any, are stored. `settle` does so on a live channel. Resolves with each one's failure. */
-  finish(verdicts: readonly Verdict<Taken>[], settle: Settle): Promise<(NoticesError | undefined)[]> {
-    const result = this.#turn.then(() => this.#finish(verdicts, settle));
+  /** Carries out dispositions whose copies, if any, are stored. `settle` does so on a live channel. Resolves with each one's failure. */
+  finish(dispositions: readonly Disposition<Taken>[], settle: Settle): Promise<(NoticesError | undefined)[]> {
+    const result = this.#turn.then(() => this.#finish(dispositions, settle));
     this.#turn = result.catch(ignore);
-    return result.catch((thrown: unknown) => verdicts.map(() => fault(thrown)));
+    return result.catch((thrown: unknown) => dispositions.map(() => fault(thrown)));
   }
 
   /** Delays or drops those of these deliveries that are another's by an extension. Call it after `ledger.consult`. */
@@ -98,42 +98,43 @@ export class Extensions {
     await Promise.all([this.#intake.ack(held), this.#intake.replace(delayed, copies)]);
   }
 
-  async #finish(verdicts: readonly Verdict<Taken>[], settle: Settle): Promise<(NoticesError | undefined)[]> {
+  async #finish(dispositions: readonly Disposition<Taken>[], settle: Settle): Promise<(NoticesError | undefined)[]> {
     const { ledger, name } = this.#intake;
     const startedAt = realNow();
-    const isLive = ({ delivery }: Verdict<Taken>): boolean => delivery.tray.holds(delivery.message);
+    const isLive = ({ delivery }: Disposition<Taken>): boolean => delivery.tray.holds(delivery.message);
     // After a blocked event loop, a channel looks open until it is used.
-    const probe = (): Promise<unknown> => Promise.allSettled(traysOf(verdicts.map(({ delivery }) => delivery)).map((tray) => tray.sync()));
-    const [holder] = await Promise.all([verdicts.some(({ kind }) => kind === 'renew') ? this.#show() : 0, probe()]);
-    const ending = new Set(verdicts.filter(({ kind }) => kind !== 'renew').map(({ delivery }) => delivery));
-    const live = verdicts.filter(isLive);
-    const late = verdicts.filter((verdict) => !isLive(verdict) && this.covers(verdict.delivery));
-    const notes = [...live, ...late].flatMap((verdict): Entry<Note>[] => {
-      const { kind, delivery } = verdict;
-      if (kind !== 'renew') return [[keyOf(delivery), kind === 'release' || isLive(verdict) ? null : SETTLED]];
+    const probe = (): Promise<unknown> =>
+      Promise.allSettled(traysOf(dispositions.map(({ delivery }) => delivery)).map((tray) => tray.sync()));
+    const [holder] = await Promise.all([dispositions.some(({ kind }) => kind === 'renew') ? this.#show() : 0, probe()]);
+    const ending = new Set(dispositions.filter(({ kind }) => kind !== 'renew').map(({ delivery }) => delivery));
+    const live = dispositions.filter(isLive);
+    const late = dispositions.filter((disposition) => !isLive(disposition) && this.covers(disposition.delivery));
+    const notes = [...live, ...late].flatMap((disposition): Entry<Note>[] => {
+      const { kind, delivery } = disposition;
+      if (kind !== 'renew') return [[keyOf(delivery), kind === 'release' || isLive(disposition) ? null : SETTLED]];
       if (ending.has(delivery) || typeof holder !== 'number') return [];
-      return [[keyOf(delivery), [Math.ceil(verdict.leaseMs), randomInt(1, 2 ** 31), holder]]];
+      return [[keyOf(delivery), [Math.ceil(disposition.leaseMs), randomInt(1, 2 ** 31), holder]]];
     });
     const unwritten = notes.length === 0 ? undefined : await ledger.notebook.write(notes).then(ignore, (thrown: unknown) => fault(thrown));
     // A note that is left behind can only delay a message, so settling goes on, as it must during an alarm.
     const settling = live.filter(({ kind }) => kind !== 'renew');
     const failures = await settle(settling);
     await probe();
-    const errors = new Map(settling.map((verdict, index) => [verdict, failures[index]]));
+    const errors = new Map(settling.map((disposition, index) => [disposition, failures[index]]));
     const wasOurs = new Set([...live, ...late]);
-    return verdicts.map((verdict) => {
-      const { delivery } = verdict;
-      if (!errors.has(verdict)) {
-        if (!wasOurs.has(verdict)) return leaseLost(name);
-        if (verdict.kind === 'renew' && ending.has(delivery)) return undefined;
+    return dispositions.map((disposition) => {
+      const { delivery } = disposition;
+      if (!errors.has(disposition)) {
+        if (!wasOurs.has(disposition)) return leaseLost(name);
+        if (disposition.kind === 'renew' && ending.has(delivery)) return undefined;
         // The note came too late if the message was already free.
-        if (verdict.kind === 'renew' && !isLive(verdict) && !this.covers(delivery)) return leaseLost(name);
-        if (verdict.kind === 'renew' && typeof holder !== 'number') return notExtended(holder);
-        if (unwritten) return verdict.kind === 'renew' ? notExtended(unwritten) : unwritten;
+        if (disposition.kind === 'renew' && !isLive(disposition) && !this.covers(delivery)) return leaseLost(name);
+        if (disposition.kind === 'renew' && typeof holder !== 'number') return notExtended(holder);
+        if (unwritten) return disposition.kind === 'renew' ? notExtended(unwritten) : unwritten;
       }
-      if (verdict.kind === 'renew') this.#extended.set(delivery, { endsAt: startedAt + verdict.leaseMs, holder: holder as number });
+      if (disposition.kind === 'renew') this.#extended.set(delivery, { endsAt: startedAt + disposition.leaseMs, holder: holder as number });
       else this.#extended.delete(delivery);
-      return errors.get(verdict);
+      return errors.get(disposition);
     });
   }
 
@@ -142,7 +143,7 @@ export class Extensions {
   }
 }
 
-type Settle = (verdicts: readonly Verdict<Taken>[]) => Promise<(NoticesError | undefined)[]>;
+type Settle = (dispositions: readonly Disposition<Taken>[]) => Promise<(NoticesError | undefined)[]>;
 
 const notExtended = (cause: NoticesError): NoticesError =>
   new NoticesError(cause.code, `The longer lease could not be recorded in RabbitMQ. ${cause.message}`, { cause });

@@ -1,5 +1,5 @@
 import type { Message } from 'amqplib';
-import { after, Bell, Deque } from '../../lib/pipe/index.js';
+import { after, Condition, Deque } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import type { Intake, Source, Taken } from './intake.js';
 import { ignore } from './link.js';

@@ -7,9 +7,9 @@ import { assertArgumentsFit } from './frames.js';
 import { Ledger, markOf, spare, type Mark } from './ledger.js';
 import { ignore, type Link } from './link.js';
 import { workOptions, type WorkOptions } from './options.js';
-import { canReturnTo, needsClassic, type Queue, type Shape } from './topology.js';
 import type { Parcel } from './publisher.js';
 import { realNow } from './time.js';
+import { canReturnTo, needsClassic, type Queue, type Shape } from './topology.js';
 import { Tray, type Flow } from './tray.js';
 import { storedOf, unchanged, writtenCrashes } from './wire.js';
 

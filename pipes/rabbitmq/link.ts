@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { connect, type Channel, type ChannelModel, type ConfirmChannel, type SocketOptions } from 'amqplib';
-import { Bell, NoticesError, retryDelayMs, unreachable, until } from '../../lib/pipe/index.js';
+import { Condition, NoticesError, retryDelayMs, unreachable, until } from '../../lib/pipe/index.js';
 import { brokerReason, connectFault, fault, INTERNAL_ERROR, replyCode } from './faults.js';
 import type { Config, Node } from './options.js';
 import { every, nextTick, realNow, realSleep } from './time.js';

@@ -1,7 +1,7 @@
 // The broker goes by real time, so waiting for it must too, even under a test's fake timers. Those replace the globals later.
 import { performance } from 'node:perf_hooks';
 import timers from 'node:timers';
-import { Bell, onAbort } from '../../lib/pipe/index.js';
+import { Condition, onAbort } from '../../lib/pipe/index.js';
 
 const { setTimeout, clearTimeout, setInterval, clearInterval } = timers;
 
@@ -9,7 +9,7 @@ export const nextTick = process.nextTick.bind(process);
 export const realNow = performance.now.bind(performance);
 
 /** As `bell.wait`, for a short `ms`. */
-export async function realWait(bell: Bell, ms: number, signal?: AbortSignal): Promise<void> {
+export async function realWait(bell: Condition, ms: number, signal?: AbortSignal): Promise<void> {
   if (signal?.aborted) return;
   const over = new AbortController();
   const end = (): void => over.abort();
@@ -19,7 +19,7 @@ export async function realWait(bell: Bell, ms: number, signal?: AbortSignal): Pr
   unwatch();
 }
 
-export const realSleep = (ms: number, signal?: AbortSignal): Promise<void> => realWait(new Bell(), ms, signal);
+export const realSleep = (ms: number, signal?: AbortSignal): Promise<void> => realWait(new Condition(), ms, signal);
 
 /** Returns its undo. */
 export function every(ms: number, callback: () => void): () => void {

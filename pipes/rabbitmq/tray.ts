@@ -198,8 +198,7 @@ export class Tray {
    * The one sign that they have arrived is that our ended flows no longer count as consumers.
    */
   async #clearBurst(): Promise<void> {
-    while (realNow() < this.#busyUntil && (await this.#channel.checkQueue(this.#queue)).consumerCount > 0)
-      await realWait(this.changed, 2);
+    while (realNow() < this.#busyUntil && (await this.#channel.checkQueue(this.#queue)).consumerCount > 0) await realWait(this.changed, 2);
   }
 
   #countBurst(acks: number): void {

@@ -215,7 +215,7 @@ export interface Deferral {
 
 export type Change =
   | (Pick<Stored, 'failures' | 'crashes' | 'lastError'> & { deferral?: Deferral })
-  | { obituary: Obituary }
+  | { obituary: FailureInfo }
   | { redriven: true };
 
 export const unchanged = ({ failures, crashes, lastError }: Stored): Change => ({ failures, crashes, lastError });

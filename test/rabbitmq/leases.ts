@@ -26,8 +26,8 @@ export function leases(server: RabbitMQServer): void {
     });
   }
 
-  /** A process that takes two messages, extends the first by `ms`, and freezes. Once continued, it gives its verdict. */
-  async function freeze(rig: RabbitRig, ms: number, verdict = 'ack') {
+  /** A process that takes two messages, extends the first by `ms`, and freezes. Once continued, it gives its disposition. */
+  async function freeze(rig: RabbitRig, ms: number, disposition = 'ack') {
     const holder = rig.program(
       server,
       `const notices = createNotices();
@@ -36,7 +36,7 @@ export function leases(server: RabbitMQServer): void {
       await message.extend(${ms});
       process.stdout.write('holding\\n', () => {
         process.kill(process.pid, 'SIGSTOP');
-        message.${verdict}().then(() => console.log('settled'), (error) => console.log(error.code));
+        message.${disposition}().then(() => console.log('settled'), (error) => console.log(error.code));
       });`,
     );
     await holder.prints('holding');
@@ -44,10 +44,10 @@ export function leases(server: RabbitMQServer): void {
   }
 
   /** As `freeze`, until the broker has dropped the holder and another worker has run the message that was not extended. */
-  async function strand(rig: RabbitRig, ms: number, verdict?: string) {
+  async function strand(rig: RabbitRig, ms: number, disposition?: string) {
     const [other, handled] = [rig.notices(), new Log<[unknown, number]>()];
     await other.queueMany(rig.name, ['extended', 'neighbour']);
-    const holder = await freeze(rig, ms, verdict);
+    const holder = await freeze(rig, ms, disposition);
     other.work(rig.name, (each) => handled.add([each.payload(), each.attempt]));
     expect(await handled.reach(1)).to.deep.equal([['neighbour', 2]]);
     return { holder, other, handled };
@@ -68,13 +68,13 @@ export function leases(server: RabbitMQServer): void {
     expect((await handled.reach(2))[1]).to.deep.equal(['extended', 2]);
   });
 
-  for (const [verdict, runs, dead] of [
+  for (const [disposition, runs, dead] of [
     ['ack', 0, 0],
     ['requeue', 1, 0],
     ['reject', 0, 1],
   ] as const) {
-    it(`an extended message outlasts missed heartbeats, and its holder's ${verdict} is all that happens to it`, async (rig) => {
-      const { holder, other, handled } = await strand(rig, 3_600_000, verdict);
+    it(`an extended message outlasts missed heartbeats, and its holder's ${disposition} is all that happens to it`, async (rig) => {
+      const { holder, other, handled } = await strand(rig, 3_600_000, disposition);
       holder.child.kill('SIGCONT');
       await holder.prints('settled');
       // Nothing else would now keep a copy that was left over from running.
