@@ -104,7 +104,7 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
     handler: BatchHandler<QueuePayload<Out, Q>>,
     options?: Options.WorkBatchOptions,
   ): Worker;
-  ack: OneShot<[message: Message], void>;
+  ack: OneShot<[message: Message], void, Options.TransactionOptions>;
   requeue: OneShot<[message: Message], void, { delayMs?: number | undefined }>;
   requeueExpired: OneShot<[name: QueueName<In>, olderThanMs: number], number>;
 

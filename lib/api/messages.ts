@@ -52,7 +52,9 @@ export interface OneShot<Args extends unknown[], Result, Options = never> {
 export interface Message<P = unknown> extends StoredMessage<P> {
   /** Aborts on a timeout, a lost lease, or the deadline of `close` or `stop`. */
   readonly signal: AbortSignal;
-  ack: OneShot<[], void>;
+  ack: OneShot<[], void, { transaction?: object | undefined }>;
+  /** Puts it back after `ms`, as the same attempt. It keeps its key's place. */
+  postpone: OneShot<[ms: number], void>;
   /** Puts it back as its next attempt. */
   requeue: OneShot<[], void, { delayMs?: number | undefined }>;
   /** Makes it a dead letter. */

@@ -24,13 +24,18 @@ export interface NoticesOptions {
   maxPendingBytes?: number | undefined;
 }
 
-export interface PublishOptions {
+export interface TransactionOptions {
+  /** PostgreSQL only: a `pg` client inside a transaction, or what `fromKnex` and its like make of one. */
+  transaction?: object | undefined;
+}
+
+export interface PublishOptions extends TransactionOptions {
   headers?: Headers | undefined;
   /** Reject with `REFUSED` when no bound queue would take it. */
   mandatory?: boolean | undefined;
 }
 
-export interface QueueOptions {
+export interface QueueOptions extends TransactionOptions {
   delayMs?: number | undefined;
   /** Not started this long after the call, the message becomes a dead letter. */
   ttlMs?: number | undefined;

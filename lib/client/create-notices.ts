@@ -51,7 +51,7 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     dequeue: call(1, (name, options) => dequeuer.dequeue(name, options)),
     work: (name: never, handler: never, options: never) => client.work(name, handler, options, false),
     workBatch: (name: never, handler: never, options: never) => client.work(name, handler, options, true),
-    ack: call(1, (message) => leased(message).ack()),
+    ack: call(1, (message, options) => leased(message).ack(options)),
     requeue: call(1, (message, options) => leased(message).requeue(options)),
     requeueExpired: call(2, (name, olderThanMs) => admin.requeueExpired(name, olderThanMs)),
     length: call(1, (name, processing: unknown) => {

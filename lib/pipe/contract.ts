@@ -1,4 +1,4 @@
-import type { Broadcast, Content, Delivery, FailureInfo, Outgoing, StoredError } from './envelope.js';
+import type { Broadcast, Content, Delivery, FailureInfo, Outcome, Outgoing, StoredError } from './envelope.js';
 import type { NoticesError } from './errors.js';
 import type { Facets } from './facets.js';
 import type { Traits } from './traits.js';
@@ -75,9 +75,6 @@ export interface BrokerRequest {
   readonly ended: boolean;
 }
 
-/** Items that simply succeeded have no outcome. */
-export type Outcome = { index: number; error: NoticesError } | { index: number; duplicateOf: string };
-
 /**
  * Every method fails with a `NoticesError`, and every call settles, also when the link is lost or mute.
  * `UNAVAILABLE` means "try again", and lib does, so a connection neither retries nor keeps work
@@ -136,10 +133,10 @@ export type Disposition<D extends Delivery = Delivery> =
   /** Back to the front of the queue if the broker can, with no attempt spent. Lib releases the last message first. */
   | { kind: 'release'; delivery: D }
   /**
-   * Back to the queue after `delayMs`, with one more failure. Its key stays taken meanwhile.
+   * Back to the queue after `delayMs`, with this count of `failures`: one more, or the same if postponed. Its key stays taken meanwhile.
    * A message that can expire has a short `error`, to come back as its `lastError`.
    */
-  | { kind: 'retry'; delivery: D; delayMs: number; error?: StoredError | undefined }
+  | { kind: 'retry'; delivery: D; delayMs: number; failures: number; error?: StoredError | undefined }
   | { kind: 'deadLetter'; delivery: D; failure: FailureInfo }
   /** Keep it for `leaseMs` from now. One that overlaps the delivery's final disposition must not undo it. */
   | { kind: 'renew'; delivery: D; leaseMs: number };

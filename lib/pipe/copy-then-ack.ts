@@ -1,5 +1,5 @@
-import type { Outcome, Disposition } from './contract.js';
-import type { Delivery } from './envelope.js';
+import type { Disposition } from './contract.js';
+import type { Delivery, Outcome } from './envelope.js';
 import { asNoticesError } from './errors.js';
 
 /** Outcomes are indexed within the dispositions given. A rejection stands for all of them. */

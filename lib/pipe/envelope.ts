@@ -1,3 +1,5 @@
+import type { NoticesError } from './errors.js';
+
 export type Headers = Readonly<Record<string, string | number | boolean>>;
 
 /** A string is well-formed text, to be carried as UTF-8. A pipe may give text back as bytes. */
@@ -46,16 +48,21 @@ export interface Outgoing extends Envelope {
   delayMs: number;
   dedupe: { id: string; ms: number } | undefined;
   mandatory: boolean;
+  /** A broadcast for subscribers alone, such as a reply. No binding stores a copy of it. */
+  transient?: boolean | undefined;
   /** The user's `amqp` option, on a pipe with that trait. The pipe checks it. */
   amqp?: object | undefined;
 }
+
+/** Items that simply succeeded have no outcome. */
+export type Outcome = { index: number; error: NoticesError } | { index: number; duplicateOf: string };
 
 export interface Broadcast extends Content {
   channel: string;
 }
 
 export interface Stored extends Envelope {
-  /** How many `retry` dispositions it has had since it was sent or redriven. */
+  /** The count that its latest `retry` disposition gave; 0 when it is sent or redriven. */
   failures: number;
   /** How often it came back unsettled: a lapsed lease, a lost connection. A `release` adds none. */
   crashes: number;

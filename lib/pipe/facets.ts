@@ -1,4 +1,5 @@
-import type { DeadLetterRecord, Stored } from './envelope.js';
+import type { DeadLetterRecord, Delivery, Outcome, Outgoing, Stored } from './envelope.js';
+import type { StoreFacet } from './store.js';
 
 /** The optional parts of a connection. Lib refuses a call that needs a missing one as `UNSUPPORTED`. */
 export interface Facets {
@@ -10,6 +11,8 @@ export interface Facets {
   /** Reads and moves dead letters. Every pipe keeps them, with this or without. */
   readonly deadLetters?: DeadLettersFacet;
   readonly settings?: SettingsFacet;
+  readonly store?: StoreFacet;
+  readonly transactions?: TransactionsFacet;
   /** Waiting messages, next first, paged as dead letters are. Spends no attempt. */
   readonly peek?: ((queue: string, page: Page) => Promise<Stored[]>) | undefined;
   /** The queues of this namespace. */
@@ -58,6 +61,17 @@ export interface DeadLettersFacet {
   redrive(queue: string, selection: Selection): Promise<number>;
   /** As `redrive`, but deletes them. */
   purge(queue: string, selection: Selection): Promise<number>;
+}
+
+/** `transaction` is what the user passed, unchecked. Lib calls these at once, and never repeats them. */
+export interface TransactionsFacet {
+  /** As `Connection.send`, but nothing is seen before the commit. The batch may be of any length, and for several names. */
+  send(batch: readonly Outgoing[], transaction: object): Promise<readonly Outcome[]>;
+  /**
+   * Removes the message at the commit, or fails with `LEASE_LOST`. Lib still renews the delivery and later gives it a
+   * `retry` or `deadLetter`, for the case of a rollback. Unless there was one, fail those with `LEASE_LOST`, without waiting.
+   */
+  ack(delivery: Delivery, transaction: object): Promise<void>;
 }
 
 export interface SettingsFacet {

@@ -15,4 +15,5 @@ export * from './errors.js';
 export type * from './facets.js';
 export * from './names.js';
 export * from './patterns.js';
+export type * from './store.js';
 export type * from './traits.js';

@@ -8,11 +8,13 @@ import {
   boolean,
   checkOptions,
   duration,
+  exceeds,
   invalid,
   newId,
   NoticesError,
   positiveDuration,
   record,
+  rule,
   show,
   type Outgoing,
 } from '../pipe/index.js';
@@ -22,13 +24,17 @@ import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.
 import type { Runtime } from '../runtime/runtime.js';
 import { BulkItem, BulkResult } from './bulk-result.js';
 import { noteSend } from './handler-sends.js';
-import { explain, type SendBuffer } from './send-buffer.js';
+import { explain, tooLarge, type SendBuffer } from './send-buffer.js';
+import { TransactionalSender } from './transactional-sender.js';
 
 const DEDUPE_MS = 5 * 60_000;
 
-const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, amqp: record };
+// Some libraries' transactions are functions. The pipe checks it further.
+const transaction = rule('a transaction', (value) => Object(value) === value);
+
+const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, amqp: record, transaction };
 const QUEUE_OPTIONS = { ...MANY_OPTIONS, dedupeId: label, dedupeMs: positiveDuration };
-const PUBLISH_OPTIONS = { headers, mandatory: boolean };
+const PUBLISH_OPTIONS = { headers, mandatory: boolean, transaction };
 
 /** An option for `shovel` alone: what it is passing on. */
 export const SHOVELLED = Symbol('shovelled');
@@ -45,16 +51,19 @@ function checkExpiry({ ttlMs = Infinity, delayMs = 0 }: QueueOptions): void {
 export class Producer {
   readonly #runtime: Runtime;
   readonly #buffer: SendBuffer;
+  readonly #transactional: TransactionalSender;
   readonly #wrapped: () => ((sending: Sending) => Promise<string | undefined>) | undefined;
 
   constructor(runtime: Runtime, buffer: SendBuffer) {
     this.#runtime = runtime;
     this.#buffer = buffer;
+    this.#transactional = new TransactionalSender(runtime);
     this.#wrapped = runtime.middleware.around('send', (sending) => {
       const { kind, name, payload, ...options } = sending;
       const sent = new Promise((succeed, fail) => {
         this.#check(kind, name, options);
         this.#submit(kind, name, payload, options, runtime.clock.now(), { succeed, fail });
+        this.#transactional.flush();
       });
       runtime.passedOn.track(sent);
       return sent;
@@ -67,6 +76,7 @@ export class Producer {
       this.#runtime.assertOpen();
       this.#check(kind, name, options);
       this.#route(kind, name, payload, options, this.#runtime.clock.now(), call);
+      this.#transactional.flush();
     } catch (thrown) {
       call.fail(explain(asNoticesError(thrown), false));
     }
@@ -89,6 +99,7 @@ export class Producer {
     const now = this.#runtime.clock.now();
     for (let index = 0; index < payloads.length; index++)
       this.#route('queue', name, payloads[index], options, now, new BulkItem(result, index));
+    this.#transactional.flush();
     return call;
   }
 
@@ -128,7 +139,7 @@ export class Producer {
   }
 
   #submit(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, sink: ResultSink): void {
-    const { codec, sequencer, schemas } = this.#runtime;
+    const { codec, sequencer, schemas, limits } = this.#runtime;
     const queue = kind === 'queue' ? name : undefined;
     try {
       const source = options?.[SHOVELLED];
@@ -152,10 +163,13 @@ export class Producer {
         amqp: options?.amqp && { ...options.amqp },
       };
       codec.encode(payload, item);
+      if (exceeds(item.body, limits.maxMessageBytes)) throw tooLarge(limits.maxMessageBytes, 'the maxMessageBytes of this instance');
 
       let latch = queue === undefined ? sequencer.broadcastLatch(name) : sequencer.queueLatch(queue);
       const schema = (queue === undefined ? schemas.channels : schemas.queues)?.get(name);
       const checked = schema && validate(schema, payload);
+      if (options?.transaction)
+        return this.#transactional.add(options.transaction, { item, sink, checked: checked instanceof Promise ? checked : undefined });
       // A slow schema holds the message's place in line.
       if (checked instanceof Promise) latch = new Latch(Promise.all([this.#inTime(checked, name), latch?.opened]));
       this.#buffer.post(item, copied?.bytes ?? 0, sink, latch);

@@ -9,11 +9,11 @@ import { checkWaitingAcks } from './handler-sends.js';
 // Even an empty message costs memory, so it counts towards maxPendingBytes.
 const MESSAGE_OVERHEAD_BYTES = 200;
 
-function tooLarge(limit: number, whose: string): NoticesError {
+export function tooLarge(limit: number, whose: string): NoticesError {
   return new NoticesError('TOO_LARGE', `The payload is over ${limit} bytes, ${whose}. Store it elsewhere and send a reference.`);
 }
 
-function screen(item: Outgoing, traits: Traits, { channels, bindings }: Facets): NoticesError | undefined {
+export function screen(item: Outgoing, traits: Traits, { channels, bindings }: Facets): NoticesError | undefined {
   if (exceeds(item.body, traits.maxMessageBytes)) return tooLarge(traits.maxMessageBytes, `the limit of ${traits.name}`);
   if (item.queue === undefined && !channels) return unsupported(traits, 'broadcasts');
   if (item.mandatory && !bindings) return unsupported(traits, 'mandatory');
@@ -74,8 +74,7 @@ export class SendBuffer extends Batcher<Outgoing> {
 
   /** Throws if it cannot take the message. */
   post(item: Outgoing, headerBytes: number, sink: ResultSink, latch: Latch | undefined): void {
-    const { maxMessageBytes, maxPendingBytes } = this.#limits;
-    if (exceeds(item.body, maxMessageBytes)) throw tooLarge(maxMessageBytes, 'the maxMessageBytes of this instance');
+    const { maxPendingBytes } = this.#limits;
     const bytes = item.body.length + headerBytes + MESSAGE_OVERHEAD_BYTES;
     if (this.bytes > 0 && this.bytes + bytes > maxPendingBytes) throw this.#backpressure;
     if (item.queue === undefined) this.lastBroadcast = this.added;

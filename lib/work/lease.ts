@@ -1,9 +1,9 @@
 import { shortError, storedError } from '../message/errors.js';
 import { expiryOf } from '../message/stored.js';
-import { after, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
+import { after, asNoticesError, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { HandlerSends } from '../send/handler-sends.js';
+import type { HandlerSends, IgnoredFailure } from '../send/handler-sends.js';
 import { LeasedMessage } from './message.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
 
@@ -22,6 +22,7 @@ export interface LeaseOwner {
 /** What a lease needs of the `Execution` that uses it. */
 export interface LeaseUser {
   readonly sends: HandlerSends;
+  readonly inHandler: boolean;
   extend(ms: number): void;
   settled(): void;
   dispositionSent(): void;
@@ -50,6 +51,7 @@ export class Lease implements ResultSink {
   #controller: AbortController | undefined;
   #abortReason: NoticesError | undefined;
   #failure: NoticesError | undefined;
+  #inTransaction = false;
   #overdue: { error: NoticesError; cancel: (() => void) | undefined } | undefined;
 
   constructor(manager: LeaseOwner, delivery: Delivery, takenAt: number) {
@@ -75,11 +77,43 @@ export class Lease implements ResultSink {
   }
 
   ack(caller?: ResultSink): void {
-    this.#settle({ kind: 'ack', delivery: this.delivery }, caller);
+    if (!this.#inTransaction) return this.#settle({ kind: 'ack', delivery: this.delivery }, caller);
+    this.endTransaction();
+    caller?.succeed(undefined);
+  }
+
+  ackInTransaction(transaction: object, caller: ResultSink): void {
+    if (this.state !== 'held') return this.#answerLate(caller);
+    const transactions = this.manager.runtime.broker.facet('transactions', 'transactions');
+    const ack = async (failure?: IgnoredFailure): Promise<void> => {
+      try {
+        if (failure) throw failure.error;
+        this.#inTransaction = true;
+        await transactions.ack(this.delivery, transaction);
+        caller.succeed(undefined);
+      } catch (thrown) {
+        caller.fail(asNoticesError(thrown));
+      }
+      if (!this.execution?.inHandler) this.endTransaction();
+    };
+    const sends = this.execution?.sends;
+    if (!sends || sends.clear) void ack();
+    else sends.whenAnswered((failure) => void ack(failure));
+  }
+
+  /** After an acknowledgement in a transaction, the message is gone unless that was rolled back. If it was, this fails the attempt. */
+  endTransaction(): void {
+    if (this.#inTransaction) this.failAttempt(new NoticesError('REFUSED', 'The transaction that acknowledged it was rolled back.'));
+  }
+
+  postpone(delayMs: number, caller?: ResultSink): void {
+    const { delivery } = this;
+    this.#settle({ kind: 'retry', delivery, delayMs, failures: delivery.failures, error: delivery.lastError }, caller);
   }
 
   retry(delayMs: number, caller?: ResultSink): void {
-    this.#settle({ kind: 'retry', delivery: this.delivery, delayMs, error: this.delivery.lastError }, caller);
+    const { delivery } = this;
+    this.#settle({ kind: 'retry', delivery, delayMs, failures: delivery.failures + 1, error: delivery.lastError }, caller);
   }
 
   deadLetter(error: Error, caller?: ResultSink, attempt = attemptOf(this.delivery)): void {
@@ -172,6 +206,7 @@ export class Lease implements ResultSink {
     if (!this.execution) return;
     this.execution.dispositionSent();
     this.execution.settled();
+    if (this.#inTransaction) return;
     this.manager.runtime.events.report(error);
     this.abort(error);
   }
@@ -184,6 +219,11 @@ export class Lease implements ResultSink {
   }
 
   fail(error: NoticesError): void {
+    if (this.#inTransaction && error.code === 'LEASE_LOST') {
+      // The transaction was committed.
+      this.#announce = undefined;
+      return this.succeed();
+    }
     // What was being handed back goes back by itself.
     const matters = this.state === 'settling';
     if (matters) this.state = 'settled';
@@ -213,7 +253,13 @@ export class Lease implements ResultSink {
       return this.#toDeadLetter(new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
     }
     this.#announce = () => events.emit('retry', { message: this.message, error, delayMs });
-    return { kind: 'retry', delivery, delayMs, error: expiresAt === Infinity ? undefined : shortError(error) };
+    return {
+      kind: 'retry',
+      delivery,
+      delayMs,
+      failures: delivery.failures + 1,
+      error: expiresAt === Infinity ? undefined : shortError(error),
+    };
   }
 
   #settle(disposition: Disposition, caller: ResultSink | undefined): void {

@@ -1,6 +1,6 @@
 import type { Message } from '../api/messages.js';
 import { MessageView } from '../message/stored.js';
-import { checkOptions, duration, positiveDuration, type Delivery } from '../pipe/index.js';
+import { checkOptions, duration, isRecord, positiveDuration, type Delivery } from '../pipe/index.js';
 import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { attemptOf, toError } from './retry-policy.js';
@@ -12,6 +12,8 @@ interface Lease {
   readonly payload: unknown;
   readonly signal: AbortSignal;
   ack(caller: ResultSink): void;
+  ackInTransaction(transaction: object, caller: ResultSink): void;
+  postpone(delayMs: number, caller: ResultSink): void;
   retry(delayMs: number, caller: ResultSink): void;
   deadLetter(error: Error, caller: ResultSink): void;
   extend(ms: number, caller: ResultSink): void;
@@ -46,7 +48,19 @@ export class LeasedMessage extends MessageView implements Message {
   }
 
   ack(...args: unknown[]): Promise<void> {
-    return this.#ask(0, args, (call) => this.#lease.ack(call));
+    return this.#ask(0, args, (call, options?: { transaction?: object }) => {
+      // A client that is passed without `{ transaction }` must not be acknowledged outside its transaction.
+      if (isRecord(options)) checkOptions(options, { transaction: () => {} }, 'ack');
+      if (options?.transaction === undefined) this.#lease.ack(call);
+      else this.#lease.ackInTransaction(options.transaction, call);
+    });
+  }
+
+  postpone(...args: unknown[]): Promise<void> {
+    return this.#ask(1, args, (call, ms: number) => {
+      duration(ms, 'The time to postpone by');
+      this.#lease.postpone(Math.ceil(ms), call);
+    });
   }
 
   requeue(...args: unknown[]): Promise<void> {

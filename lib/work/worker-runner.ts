@@ -198,6 +198,7 @@ export class WorkerRunner {
   #returned(execution: Execution): number {
     if (!execution.inHandler) for (const lease of execution.leases) lease.freeKey();
     else if (this.#settings.autoAck) for (const lease of execution.leases) lease.ack();
+    else for (const lease of execution.leases) lease.endTransaction();
     return this.#leave(execution, 'handled');
   }
 

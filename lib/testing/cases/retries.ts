@@ -142,6 +142,42 @@ export const retries: Case[] = [
     assert.deepEqual([error.code, error.cause?.message], ['TIMED_OUT', 'card declined']);
   }),
 
+  test('brings a postponed message back after its delay, as the same attempt', async (t) => {
+    const notices = t.open();
+    const seen = new Log<[string, number]>();
+    const id = await notices.queue('jobs', 1);
+    const handler = (message: Message): unknown => {
+      seen.add([message.id, message.attempt]);
+      if (seen.items.length === 1) throw new Error('once');
+      return seen.items.length < 4 && message.postpone(20);
+    };
+    notices.work('jobs', handler, { attempts: 2, backoffMs: 0 });
+    assert.deepEqual(
+      await seen.reach(4),
+      [1, 2, 2, 2].map((attempt) => [id, attempt]),
+    );
+    await t.assertCounts(notices, 'jobs', {});
+  }),
+
+  testIf(
+    (features) => features.keys,
+    "keeps a postponed message's place in its key",
+    async (t) => {
+      const notices = t.open();
+      const seen = new Log();
+      await notices.queueMany(t.keyedQueue, ['first', 'second'], { key: 'a' });
+      const handler = (message: Message): unknown => (
+        seen.add([message.payload(), message.attempt]),
+        seen.items.length === 1 && message.postpone(50)
+      );
+      notices.work(t.keyedQueue, handler, { concurrency: 2 });
+      assert.deepEqual(
+        await seen.reach(3),
+        ['first', 'first', 'second'].map((payload) => [payload, 1]),
+      );
+    },
+  ),
+
   test('lets the caller of dequeue set the attempts', async (t) => {
     const notices = t.open();
     await notices.queue('jobs', 1);
