@@ -20,7 +20,8 @@ export async function admit(
   const room = new Map<string, number>();
   const isFull = (name: string): boolean => (room.get(name) ?? Infinity) <= 0;
   let routes: PatternIndex<string> | undefined;
-  for (const [index, { queue, channel, delayMs }] of batch.entries()) {
+  for (const [index, { queue, channel, delayMs, transient }] of batch.entries()) {
+    if (transient) continue;
     const limited = queue === undefined ? known.limited.match(channel!) : known.entries.get(queue)?.maxLength ? [queue] : [];
     for (const name of limited) {
       if (!room.has(name)) room.set(name, known.entries.get(name)!.maxLength! - ((await topology.count(topology.queue(name))) ?? 0));

@@ -109,8 +109,8 @@ export class RabbitMQConsumer implements Consumer<Taken> {
       const { delivery } = disposition;
       if (disposition.kind === 'deadLetter')
         return publisher.copy(topology.helper('dead', this.#name), delivery.message, delivery, { obituary: disposition.failure });
-      const { delayMs, error } = disposition as Extract<Disposition, { kind: 'retry' }>;
-      const change = { failures: delivery.failures + 1, crashes: delivery.crashes, lastError: error };
+      const { delayMs, failures, error } = disposition as Extract<Disposition, { kind: 'retry' }>;
+      const change = { failures, crashes: delivery.crashes, lastError: error };
       return publisher.copy(this.#intake.queue, delivery.message, delivery, change, delayMs);
     });
     // The broker may have dropped the link while a handler blocked the event loop, and given these to another.

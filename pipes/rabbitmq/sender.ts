@@ -40,7 +40,8 @@ export class Sender {
     batch.forEach((item, index) => {
       const refusal = refusals?.get(index);
       try {
-        if (!refusal) parcels.push(this.#wrap(item));
+        if (item.transient) parcels.push(this.#echo(this.#wrap(item)));
+        else if (!refusal) parcels.push(this.#wrap(item));
         else if (item.queue === undefined) parcels.push(...this.#wrapEach(item, refusal.others));
         while (indexes.length < parcels.length) indexes.push(index);
         if (refusal) errors.set(index, queueFull(refusal.full, refusal.others.length > 0));

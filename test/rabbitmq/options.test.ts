@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import { expect } from 'chai';
 import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
 import { readOptions } from '../../pipes/rabbitmq/options.js';
+import { freePort } from '../servers/ports.js';
 import { thrownBy } from '../support/instances.js';
 
 describe('RabbitMQPipe options', () => {
@@ -12,13 +13,13 @@ describe('RabbitMQPipe options', () => {
     expect(nodes[2]!.connect).to.include({ username: 'guest', vhost: '%2F' });
   });
 
-  it('can list queues only with a management URL', () => {
-    const pipes = [
-      new RabbitMQPipe('amqp://h'),
-      new RabbitMQPipe('amqp://h?management=http://h:1'),
-      new RabbitMQPipe({ management: 'https://h' }),
-    ];
-    expect(pipes.map(({ traits }) => traits.queues)).to.deep.equal([false, true, true]);
+  it('can list queues only with a management URL', async () => {
+    const url = `amqp://127.0.0.1:${await freePort()}`;
+    const connections = [{ url }, { url: `${url}?management=http://h:1` }, { url, management: 'https://h' }].map((options) =>
+      new RabbitMQPipe(options).open({ sendTimeoutMs: 1000, status() {} } as any),
+    );
+    await Promise.all(connections.map((connection) => connection.close(AbortSignal.abort())));
+    expect(connections.map(({ queues }) => queues !== undefined)).to.deep.equal([false, true, true]);
   });
 
   for (const [options, words] of [
