@@ -93,7 +93,7 @@ export class MemoryConsumer implements Consumer<Held> {
       else if (disposition.kind === 'release') queue.putBack(entry);
       else if (disposition.kind === 'deadLetter') queue.bury(entry, disposition.failure);
       else if (disposition.kind === 'renew') this.#lease(monotonicMs(), disposition.leaseMs);
-      else queue.retry(entry, disposition.delayMs, disposition.error);
+      else queue.retry(entry, disposition.delayMs, disposition.failures, disposition.error);
     });
     // Others that wait have a timer on this lease, which would keep the process alive.
     if (this.held.size === 0 && queue.consumers.size > 1) queue.wake();

@@ -101,8 +101,8 @@ export class MemoryQueue {
     this.wake();
   }
 
-  retry(entry: Entry, delayMs: number, lastError: StoredError | undefined): void {
-    this.offer(Object.assign(entry, { failures: entry.failures + 1, dueAt: clockMs() + delayMs, lastError }));
+  retry(entry: Entry, delayMs: number, failures: number, lastError: StoredError | undefined): void {
+    this.offer(Object.assign(entry, { failures, dueAt: clockMs() + delayMs, lastError }));
   }
 
   putBack(entry: Entry): void {

@@ -13,7 +13,16 @@ export class Taken extends Entry {
   }
 }
 
-type Step = [kind: string, take: string, position: number, argument: number | string, key?: string, id?: string, error?: string];
+type Step = [
+  kind: string,
+  take: string,
+  position: number,
+  argument: number | string,
+  key?: string,
+  id?: string,
+  failures?: number,
+  error?: string,
+];
 
 /**
  * Dispositions as the script wants them: acknowledgements in runs, and one renewal for each take.
@@ -37,10 +46,11 @@ export function stepsFor(dispositions: readonly Disposition<Taken>[], leaseMs: n
       renewals.set(take, Math.max(renewals.get(take) ?? 0, split ? leaseMs : disposition.leaseMs));
     } else if (disposition.kind === 'deadLetter') {
       steps.push(['bury', take, position, JSON.stringify(disposition.failure), key ?? '', id]);
-    } else if (disposition.kind === 'retry' && disposition.error) {
-      steps.push(['retry', take, position, disposition.delayMs, '', '', writeError(disposition.error)]);
+    } else if (disposition.kind === 'retry') {
+      const { delayMs, failures, error } = disposition;
+      steps.push(['retry', take, position, delayMs, '', '', failures, error ? writeError(error) : '']);
     } else {
-      steps.push([disposition.kind, take, position, disposition.kind === 'retry' ? disposition.delayMs : 0]);
+      steps.push([disposition.kind, take, position, 0]);
     }
   }
   for (const [take, positions] of acks) {

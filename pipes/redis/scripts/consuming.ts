@@ -67,7 +67,7 @@ return {head, entries, spared}`,
 );
 
 /**
- * ARGV 4 is JSON with one [kind, take, position, argument, key, id, error] for each disposition, or run of acknowledgements.
+ * ARGV 4 is JSON with one [kind, take, position, argument, key, id, failures, error] for each disposition, or run of acknowledgements.
  * ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
  */
 export const SETTLE = script(
@@ -109,7 +109,7 @@ local function bury(entry, obituary, key, id)
 end
 
 for _, disposition in ipairs(cjson.decode(ARGV[4])) do
-  local kind, name, position, argument, key, id, lastError = unpack(disposition)
+  local kind, name, position, argument, key, id, failures, lastError = unpack(disposition)
   local take = takes[name] or load(name)
   if kind == 'renew' then
     if take.leased then call('ZADD', stem .. 'leases', 'GT', now() + argument, name) end
@@ -133,7 +133,7 @@ for _, disposition in ipairs(cjson.decode(ARGV[4])) do
       local entry = call('LINDEX', stem .. 'processing:' .. name, position)
       if not entry then
       elseif kind == 'release' then front[#front + 1] = entry
-      elseif kind == 'retry' then offer(tally(withError(entry, lastError or ''), 1, 0), argument > 0 and now() + argument + 1 or 0)
+      elseif kind == 'retry' then offer(tally(withError(entry, lastError), failures, 0), argument > 0 and now() + argument + 1 or 0)
       else bury(entry, argument, key, id) end
       mark(take, position, 1)
     end

@@ -40,7 +40,7 @@ for _, take in ipairs(lapsed) do
   for place in string.gmatch(string.sub(call('HGET', stem .. 'takes', take) or '', 14), '()0') do
     if room() == 0 then return reply end
     local entry = skip == 0 and call('LINDEX', stem .. 'processing:' .. take, place - 1)
-    if entry then add(tally(entry, 0, 1)) end
+    if entry then add(tally(entry, nil, 1)) end
     skip = math.max(skip - 1, 0)
   end
 end

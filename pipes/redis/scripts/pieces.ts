@@ -66,9 +66,9 @@ local function untally(entry)
   if not last or #failures > 9 or #crashes > 9 then return entry, 0, 0, '' end
   return string.sub(entry, last + 1), tonumber(failures), tonumber(crashes), redriven
 end
-local function tally(entry, failed, crashed)
+local function tally(entry, newFailures, crashed)
   local bare, failures, crashes, redriven = untally(entry)
-  return '~' .. math.min(failures + failed, 999999999) .. ',' .. math.min(crashes + crashed, 999999999) .. ',' .. redriven .. '~' .. bare
+  return '~' .. math.min(newFailures or failures, 999999999) .. ',' .. math.min(crashes + crashed, 999999999) .. ',' .. redriven .. '~' .. bare
 end`;
 
 /** Sets `lastError`, the first field of an entry's meta, or with '' clears it. `json` has no brace inside a string. */
@@ -99,7 +99,7 @@ local function reclaim(take, crashed)
   local entries = record and call('LRANGE', stem .. 'processing:' .. take, 0, -1) or {}
   for index = #entries, 1, -1 do
     if string.byte(record, 13 + index) == 48 then
-      front[#front + 1] = crashed and tally(entries[index], 0, 1) or entries[index]
+      front[#front + 1] = crashed and tally(entries[index], nil, 1) or entries[index]
       returned = returned + 1
     end
   end
