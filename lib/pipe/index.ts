@@ -13,6 +13,7 @@ export * from './copy-then-ack.js';
 export * from './envelope.js';
 export * from './errors.js';
 export type * from './facets.js';
+export * from './fan-out.js';
 export * from './names.js';
 export * from './patterns.js';
 export type * from './store.js';
