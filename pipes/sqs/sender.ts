@@ -81,7 +81,7 @@ export class Sender {
       const progress: Progress = this.#progress.get(broadcast) ?? { id: newId(), copies: new Map() };
       this.#progress.set(broadcast, progress);
       const packed = checkSize(pack(wrap({ ...broadcast, id: progress.id })), SNS_BYTES, 'SNS');
-      const queues = index.match(broadcast.channel!);
+      const queues = broadcast.transient ? [] : index.match(broadcast.channel!);
       if (broadcast.mandatory && queues.length === 0) throw unrouted(broadcast.channel!);
       for (const queue of queues) if (!progress.copies.has(queue)) progress.copies.set(queue, { id: newId(), stored: false });
       return { broadcast, packed, progress, error: undefined as NoticesError | undefined };

@@ -149,7 +149,7 @@ export class Station {
     const now = this.queue.link.clock.now();
     const copy =
       disposition.kind === 'retry'
-        ? delayed(parcel, { failures: failures + 1, crashes, lastError: disposition.error }, disposition.delayMs, now)
+        ? delayed(parcel, { failures: disposition.failures, crashes, lastError: disposition.error }, disposition.delayMs, now)
         : delayed(parcel, { failures, crashes }, this.#earlyMs(disposition.delivery), now);
     // Another program's message may leave no room for an envelope.
     return sizeOf(copy) <= SQS_BYTES ? copy : undefined;
@@ -173,8 +173,11 @@ export class Station {
         // The note goes first, since the next holder may have the message at once.
         for (const disposition of group) {
           const { delivery } = disposition;
-          if (disposition.kind === 'release') delivery.noted ??= this.notes.excuse(delivery.lease.message, 'release');
-          if (disposition.kind === 'retry') delivery.noted ??= this.notes.excuse(delivery.lease.message, 'retry', disposition.error);
+          if (disposition.kind === 'renew') continue;
+          // A postponed message has not failed, so it is recorded as a release.
+          const failed = disposition.kind === 'retry' && disposition.failures > delivery.failures;
+          const error = disposition.kind === 'retry' ? disposition.error : undefined;
+          delivery.noted ??= this.notes.excuse(delivery.lease.message, failed ? 'retry' : 'release', error);
         }
         await Promise.all(group.flatMap(({ delivery }) => delivery.noted ?? []));
         const now = performance.now();
