@@ -1,36 +1,24 @@
 import { createNotices } from '../index.js';
-import type { Connection, Pipe, Traits } from '../pipe/index.js';
+import type { Connection, Pipe } from '../pipe/index.js';
 
 /** What a pipe does that only tests need to know. */
-export interface Promises {
+export interface Guarantees {
   /** One publisher's broadcasts on a channel arrive in order. Default true. */
   orderedChannels?: boolean;
   /** `stats` gives all four figures, exact at once. Default true. */
   exactStats?: boolean;
 }
 
-type Flag =
-  | 'channels'
-  | 'bindings'
-  | 'admin'
-  | 'deadLetters'
-  | 'maxLength'
-  | 'queueTtl'
-  | 'peek'
-  | 'queues'
-  | 'requeueExpired'
-  | 'byReference';
-
 /** All that a pipe declares, by which a case is run or skipped. */
-export type Features = Traits & Required<Promises> & Record<Flag, boolean>;
+export type Features = Awaited<ReturnType<typeof featuresOf>>;
 
 /** Facets belong to a connection, so this opens one and closes it again. */
-export async function featuresOf(pipe: Pipe, { orderedChannels = true, exactStats = true }: Promises = {}): Promise<Features> {
+export async function featuresOf(pipe: Pipe, { orderedChannels = true, exactStats = true }: Guarantees = {}) {
   let connection!: Connection;
   const notices = createNotices({ pipe: { traits: pipe.traits, open: (host) => (connection = pipe.open(host)) } });
   notices.on('error', () => {});
   await notices.close();
-  const { channels, bindings, admin, deadLetters, settings, peek, queues, requeueExpired } = connection;
+  const { channels, bindings, admin, deadLetters, settings, store, transactions, peek, queues, requeueExpired } = connection;
   return {
     ...pipe.traits,
     orderedChannels: orderedChannels && !!channels,
@@ -39,11 +27,15 @@ export async function featuresOf(pipe: Pipe, { orderedChannels = true, exactStat
     bindings: !!bindings,
     admin: !!admin,
     deadLetters: !!deadLetters,
+    store: !!store,
+    transactions: !!transactions,
+    settings: !!settings,
     maxLength: !!settings?.supported.includes('maxLength'),
     queueTtl: !!settings?.supported.includes('ttlMs'),
     peek: !!peek,
     queues: !!queues,
     requeueExpired: !!requeueExpired,
-    byReference: !!pipe.local?.byReference,
+    keysOnAnyQueue: pipe.traits.keys === true,
+    encodes: !pipe.local?.byReference,
   };
 }

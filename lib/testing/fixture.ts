@@ -3,33 +3,38 @@ import { createNotices, type DeadLetter, type DequeueOptions, type Message, type
 import { yieldToLoop, newId, type NoticesError, type Pipe, type Stats } from '../pipe/index.js';
 import type { Features } from './features.js';
 import { killablePipe } from './killable-pipe.js';
+import { MessageTracker } from './message-tracker.js';
 import { assertSameItems, eventually, Gate, Log, PATIENCE_MS } from './waiting.js';
+
+type Feature = keyof Features;
 
 export interface Case {
   title: string;
-  /** The only way to be skipped. */
-  needs: ((features: Features) => unknown) | undefined;
-  run: (trial: TestFixture) => Promise<void>;
+  /** The case is skipped on a pipe that lacks one of these, and for no other reason. */
+  needs: readonly Feature[];
+  run: (fixture: TestFixture) => Promise<void>;
 }
 
-export const test = (title: string, run: Case['run']): Case => ({ title, needs: undefined, run });
-export const testIf = (needs: (features: Features) => unknown, title: string, run: Case['run']): Case => ({ title, needs, run });
+export const test = (title: string, run: Case['run']): Case => ({ title, needs: [], run });
+export const testIf = (needs: Feature | Feature[], title: string, run: Case['run']): Case => ({ title, needs: [needs].flat(), run });
+/** Adds a need to every case of a group. */
+export const allIf = (need: Feature, cases: Case[]): Case[] => cases.map((each) => ({ ...each, needs: [need, ...each.needs] }));
 
-export const encodes = (features: Features): boolean => !features.byReference;
 export const payloadsOf = (messages: readonly { payload(): unknown }[]): unknown[] => messages.map((message) => message.payload());
 
 /** One run of one case: its namespace, its instances, and checks that allow for the pipe's features. */
 export class TestFixture {
   readonly features: Features;
   readonly namespace = `t${newId().slice(0, 8)}`;
-  readonly #pipe: Pipe;
+  readonly pipe: Pipe;
+  readonly #tracker = new MessageTracker();
   readonly #instances: Notices[] = [];
   readonly #gates: Gate[] = [];
   readonly #strayErrors: Error[] = [];
   readonly #mayErr = new Set<Notices>();
 
   constructor(pipe: Pipe, features: Features) {
-    this.#pipe = pipe;
+    this.pipe = features.admin && features.deadLetters ? pipe : this.#tracker.watch(pipe);
     this.features = features;
   }
 
@@ -51,7 +56,7 @@ export class TestFixture {
 
   /** A new instance, standing for one process. An `error` event fails the test, unless `errorsOf` asks for it. */
   open(options: NoticesOptions = {}): Notices {
-    const notices: Notices = createNotices({ pipe: this.#pipe, namespace: this.namespace, ...options });
+    const notices: Notices = createNotices({ pipe: this.pipe, namespace: this.namespace, ...options });
     notices.on('error', (error) => this.#mayErr.has(notices) || this.#strayErrors.push(error));
     // With no listener, each dead letter would be a process warning.
     notices.on('dead', () => {});
@@ -61,7 +66,7 @@ export class TestFixture {
 
   /** An instance that `kill` cuts off from the broker for good. */
   openKillable(): { notices: Notices; kill: () => Promise<void> } {
-    const life = killablePipe(this.#pipe);
+    const life = killablePipe(this.pipe);
     const notices = this.open({ pipe: life.pipe });
     this.#mayErr.add(notices);
     const kill = async (): Promise<void> => {
@@ -88,6 +93,11 @@ export class TestFixture {
   /** A queue name on which keys work, if any does. */
   get keyedQueue(): string {
     return `jobs${typeof this.features.keys === 'object' ? this.features.keys.suffix : ''}`;
+  }
+
+  /** Resolves once the broker has answered a request, made after the instance's earlier calls. */
+  async roundTrip(notices: Notices): Promise<void> {
+    await (this.features.admin ? notices.length('jobs') : notices.dequeue('unused'));
   }
 
   async takeOne(notices: Notices, queue: string, options?: DequeueOptions): Promise<Message> {
@@ -121,7 +131,7 @@ export class TestFixture {
   /** Waits for the counts to settle at these. A figure left out must be 0; an inexact broker may leave it unknown. */
   async assertCounts(notices: Notices, queue: string, counts: Partial<Stats>): Promise<void> {
     await eventually(async () => {
-      const stats = await notices.stats(queue);
+      const stats = this.features.admin ? await notices.stats(queue) : this.#tracker.stats(queue);
       const expected: Stats = { waiting: 0, processing: 0, delayed: 0, dead: 0, ...counts };
       for (const figure of ['processing', 'delayed', 'dead'] as const) {
         if (!this.features.exactStats && stats[figure] === undefined) expected[figure] = undefined;
@@ -133,7 +143,7 @@ export class TestFixture {
   /** Waits until the queue has exactly `count` dead letters. */
   dead(notices: Notices, queue: string, count: number): Promise<DeadLetter[]> {
     return eventually(async () => {
-      const letters = await notices.deadLetters(queue);
+      const letters = this.features.deadLetters ? await notices.deadLetters(queue) : this.#tracker.deadLetters(queue);
       assert.equal(letters.length, count, `Expected ${count} dead letters on ${queue}, but found ${letters.length}`);
       return letters;
     });

@@ -17,8 +17,8 @@ import { schemas } from './cases/schemas.js';
 import { timing } from './cases/timing.js';
 import { traits } from './cases/traits.js';
 import { workers } from './cases/workers.js';
-import { featuresOf, type Features, type Promises } from './features.js';
-import { TestFixture, type Case } from './fixture.js';
+import { featuresOf, type Features, type Guarantees } from './features.js';
+import { allIf, TestFixture, type Case } from './fixture.js';
 import { PATIENCE_MS } from './waiting.js';
 
 /** What mocha and node:test give a test as `this`. */
@@ -27,7 +27,7 @@ export interface TestContext {
   timeout?(ms: number): unknown;
 }
 
-export interface ConformanceOptions extends Promises {
+export interface ConformanceOptions extends Guarantees {
   /** Default: the global one. */
   describe?: (title: string, body: () => void) => unknown;
   /** Default: the global one. */
@@ -35,8 +35,8 @@ export interface ConformanceOptions extends Promises {
 }
 
 const GROUPS: Record<string, readonly Case[]> = {
-  'declared traits': traits,
-  channels,
+  'declared features': traits,
+  channels: allIf('channels', channels),
   'program order': programOrder,
   dequeue,
   workers,
@@ -47,7 +47,7 @@ const GROUPS: Record<string, readonly Case[]> = {
   'dead letters': deadLetters,
   leases,
   payloads,
-  bindings,
+  bindings: allIf('bindings', bindings),
   'managing queues': management,
   'keys and de-duplication': keys,
   schemas,
@@ -77,7 +77,7 @@ export function conformance(makePipe: () => Pipe, options: ConformanceOptions = 
           this.timeout?.(4 * PATIENCE_MS);
           const pipe = makePipe();
           features ??= await featuresOf(pipe, options);
-          if (needs && !needs(features)) return this.skip();
+          if (!needs.every((need) => features![need])) return this.skip();
           await new TestFixture(pipe, features).run(run);
         });
       }

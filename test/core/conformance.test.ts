@@ -1,18 +1,19 @@
 import { expect } from 'chai';
 import type { Pipe } from '../../lib/pipe/index.js';
 import { conformance } from '../../lib/testing/index.js';
+import { withConnections } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { killPrograms, runModule } from '../support/programs.js';
 
 /** A memory pipe whose connections `spoil` has altered. */
-function spoiled(spoil: (connection: any) => void, traits = {}): Pipe {
+function spoiled(spoil: (connection: any) => void): Pipe {
   const pipe = new MemoryPipe();
   const open = (host) => {
     const connection = pipe.open(host);
     spoil(connection);
     return connection;
   };
-  return { traits: { ...pipe.traits, ...traits }, open };
+  return { traits: pipe.traits, open };
 }
 
 function rewrite(target, method: string, change: (items: any[]) => any[]): void {
@@ -49,7 +50,7 @@ describe('the conformance suite', () => {
     ['ignores keys', sends((batch) => batch.map((item) => ({ ...item, key: undefined }))), 'dequeues one message of a key at a time'],
     [
       'spends an attempt on a release',
-      dispositions((each) => (each.kind === 'release' ? { ...each, kind: 'retry', delayMs: 0 } : each)),
+      dispositions((each) => (each.kind === 'release' ? { ...each, kind: 'retry', delayMs: 0, failures: 1 } : each)),
       'hands back what was dequeued',
     ],
   ];
@@ -59,8 +60,8 @@ describe('the conformance suite', () => {
     });
   }
 
-  it('skips what a trait rules out, and checks that it is refused', async () => {
-    const pipe = spoiled(() => {}, { peek: false });
+  it('skips what needs a missing facet, and checks that it is refused', async () => {
+    const pipe = withConnections(new MemoryPipe(), () => ({ peek: undefined }));
     expect([await outcome(pipe, 'peeks at'), await outcome(pipe, 'accepts peek')]).to.deep.equal(['skipped', 'passed']);
   });
 

@@ -59,7 +59,7 @@ export const bindings: Case[] = [
     await t.assertHolds(notices, 'other', ['a']);
   }),
 
-  test("retries and buries one queue's copy alone, with its channel", async (t) => {
+  test("retries and dead-letters one queue's copy alone, with its channel", async (t) => {
     const notices = t.open();
     await Promise.all([notices.bind('news', 'failing'), notices.bind('news', 'other')]);
     await notices.publish('news', 1);
@@ -78,25 +78,21 @@ export const bindings: Case[] = [
     assert.deepEqual([moved.channel, moved.payload()], ['order.paid', 1]);
   }),
 
-  testIf(
-    (features) => features.bindings,
-    'refuses a mandatory broadcast that no bound queue would take, and gives it to no subscriber',
-    async (t) => {
-      const [notices, heard] = [t.open(), new Log()];
-      await notices.subscribe('#', heard.subscriber);
-      await notices.bind('order.*', 'jobs');
-      await Promise.all([
-        notices.publish('order.paid', 'taken', { mandatory: true }),
-        failure(notices.publish('user.new', 'refused', { mandatory: true }), 'REFUSED'),
-        notices.publish('user.new', 'optional'),
-      ]);
-      await t.assertHolds(notices, 'jobs', ['taken']);
-      assertSameItems(await heard.reach(2), ['taken', 'optional']);
-    },
-  ),
+  test('refuses a mandatory broadcast that no bound queue would take, and gives it to no subscriber', async (t) => {
+    const [notices, heard] = [t.open(), new Log()];
+    await notices.subscribe('#', heard.subscriber);
+    await notices.bind('order.*', 'jobs');
+    await Promise.all([
+      notices.publish('order.paid', 'taken', { mandatory: true }),
+      failure(notices.publish('user.new', 'refused', { mandatory: true }), 'REFUSED'),
+      notices.publish('user.new', 'optional'),
+    ]);
+    await t.assertHolds(notices, 'jobs', ['taken']);
+    assertSameItems(await heard.reach(2), ['taken', 'optional']);
+  }),
 
   testIf(
-    (features) => features.maxLength,
+    'maxLength',
     'rejects a publish whose copy a full queue refuses, and still gives it to other queues and subscribers',
     async (t) => {
       const [notices, heard] = [t.open(), new Log()];
@@ -117,7 +113,7 @@ export const bindings: Case[] = [
     },
   ),
 
-  test('lists the bindings of its namespace, whichever instance made them', async (t) => {
+  testIf('admin', 'lists the bindings of its namespace, whichever instance made them', async (t) => {
     const [notices, other] = [t.open(), t.open()];
     await Promise.all([other.bind('order.*', 'jobs'), other.bind('#', 'audit'), other.bind('user.#', 'jobs'), other.bind('a', 'gone')]);
     await t.open({ namespace: `${t.namespace}x` }).bind('elsewhere', 'jobs');

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Notices } from '../../index.js';
 import { NoticesError } from '../../pipe/index.js';
-import { encodes, test, testIf, type Case } from '../fixture.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, failure, Log, range } from '../waiting.js';
 
 async function record(notices: Notices, pattern: string): Promise<Log> {
@@ -75,19 +75,15 @@ export const channels: Case[] = [
     await failure(notices.publish('order.*', 1), 'INVALID_ARGUMENT');
   }),
 
-  testIf(
-    (features) => features.orderedChannels,
-    'keeps the order of one publisher on one channel',
-    async (t) => {
-      const publisher = t.open();
-      const heard = await record(t.open(), 'ticks');
-      for (const n of range(1500)) {
-        const sent = publisher.publish('ticks', n);
-        if (n % 400 === 0) await sent;
-      }
-      assert.deepEqual(await heard.reach(1500), range(1500));
-    },
-  ),
+  testIf('orderedChannels', 'keeps the order of one publisher on one channel', async (t) => {
+    const publisher = t.open();
+    const heard = await record(t.open(), 'ticks');
+    for (const n of range(1500)) {
+      const sent = publisher.publish('ticks', n);
+      if (n % 400 === 0) await sent;
+    }
+    assert.deepEqual(await heard.reach(1500), range(1500));
+  }),
 
   test('keeps nothing for a subscriber who comes later', async (t) => {
     const [publisher, subscriber] = [t.open(), t.open()];
@@ -164,7 +160,7 @@ export const channels: Case[] = [
     assertSameItems(causes, ['thrown', 'thrown', 'rejected', 'rejected']);
   }),
 
-  testIf(encodes, 'gives each subscriber its own copy of the payload', async (t) => {
+  testIf('encodes', 'gives each subscriber its own copy of the payload', async (t) => {
     const notices = t.open();
     await notices.subscribe('news', (_, payload: { tags: string[] }) => payload.tags.push('spoiled'), { priority: 1 });
     const heard = await record(notices, 'news');
@@ -172,7 +168,7 @@ export const channels: Case[] = [
     assert.deepEqual(await heard.first(), { tags: [] });
   }),
 
-  testIf(encodes, 'tells a subscriber of a broadcast that it cannot decode, and goes on', async (t) => {
+  testIf('encodes', 'tells a subscriber of a broadcast that it cannot decode, and goes on', async (t) => {
     const garbler = t.open({ codec: { contentType: 'application/json', encode: () => '{not json', decode: () => null } });
     const subscriber = t.open();
     const calls = new Log<[NoticesError | null, unknown]>();
@@ -216,26 +212,18 @@ export const channels: Case[] = [
     assert.deepEqual(heard.items, ['our broadcast']);
   }),
 
-  testIf(
-    (features) => features.orderedChannels,
-    'has heard an awaited publish by the end of unsubscribe',
-    async (t) => {
-      const [notices, heard] = [t.open(), new Log<string>()];
-      const subscription = await notices.subscribe('news', heard.subscriber);
-      await notices.publish('news', 'x'.repeat(200_000));
-      await subscription.unsubscribe();
-      assert.equal(heard.items.length, 1);
-    },
-  ),
+  testIf('orderedChannels', 'has heard an awaited publish by the end of unsubscribe', async (t) => {
+    const [notices, heard] = [t.open(), new Log<string>()];
+    const subscription = await notices.subscribe('news', heard.subscriber);
+    await notices.publish('news', 'x'.repeat(200_000));
+    await subscription.unsubscribe();
+    assert.equal(heard.items.length, 1);
+  }),
 
-  testIf(
-    (features) => features.orderedChannels,
-    'keeps the order of one publisher across the channels of a pattern',
-    async (t) => {
-      const notices = t.open();
-      const heard = await record(notices, 'door.*');
-      for (const n of range(6)) void notices.publish(n % 2 ? 'door.shut' : 'door.open', n);
-      assert.deepEqual(await heard.reach(6), range(6));
-    },
-  ),
+  testIf('orderedChannels', 'keeps the order of one publisher across the channels of a pattern', async (t) => {
+    const notices = t.open();
+    const heard = await record(notices, 'door.*');
+    for (const n of range(6)) void notices.publish(n % 2 ? 'door.shut' : 'door.open', n);
+    assert.deepEqual(await heard.reach(6), range(6));
+  }),
 ];

@@ -1,20 +1,20 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
-import { test, type Case } from '../fixture.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, failure, Log, range } from '../waiting.js';
 
 export const closing: Case[] = [
   test('flushes sends that nobody awaited, even before it has connected', async (t) => {
     const other = t.open();
     const heard = new Log();
-    await other.subscribe('news', heard.subscriber);
+    if (t.features.channels) await other.subscribe('news', heard.subscriber);
     const notices = t.open();
     for (const n of range(30)) void notices.queue('jobs', n);
-    void notices.publish('news', 'last words');
+    if (t.features.channels) void notices.publish('news', 'last words');
     await notices.close();
     await t.assertHolds(other, 'jobs', range(30));
-    assert.deepEqual(await heard.reach(1), ['last words']);
+    if (t.features.channels) assert.deepEqual(await heard.reach(1), ['last words']);
   }),
 
   test('lets running handlers finish and send, acknowledges them, and starts nothing new', async (t) => {
@@ -29,7 +29,7 @@ export const closing: Case[] = [
     notices.work('jobs', handler, { concurrency: 5 });
     const running = await started.reach(5);
     const closed = notices.close();
-    await other.length('jobs');
+    await t.roundTrip(other);
     gate.open();
     await closed;
     assert.equal(started.items.length, 5);
@@ -85,7 +85,7 @@ export const closing: Case[] = [
   test('leaves the next message to another worker after an idle one has closed', async (t) => {
     const [idle, other] = [t.open(), t.open()];
     idle.work('jobs', () => assert.fail('closed'));
-    await idle.length('jobs');
+    await t.roundTrip(idle);
     // Time to begin its wait at the broker, which no call reveals.
     await sleep(50);
     await idle.close();
@@ -95,11 +95,12 @@ export const closing: Case[] = [
 
   test('ends waiting dequeues and listen loops', async (t) => {
     const notices = t.open();
-    const next = notices.listen('news').next();
+    const next = t.features.channels ? notices.listen('news').next() : undefined;
     const taken = notices.dequeue('jobs', { waitMs: 3_600_000 });
-    await notices.length('jobs');
+    await t.roundTrip(notices);
     await notices.close();
-    assert.deepEqual([await taken, (await next).done], [undefined, true]);
+    assert.equal(await taken, undefined);
+    if (next) assert.equal((await next).done, true);
   }),
 
   test('refuses calls once closed, may be closed twice, and leaves other instances running', async (t) => {
@@ -131,7 +132,7 @@ export const closing: Case[] = [
     await t.assertHolds(other, 'jobs', []);
   }),
 
-  test('lets a running handler hear the broadcast that it waits for', async (t) => {
+  testIf('channels', 'lets a running handler hear the broadcast that it waits for', async (t) => {
     const [notices, other] = [t.open(), t.open()];
     const [started, replies] = [new Log(), new Log()];
     await notices.subscribe('reply', replies.subscriber);

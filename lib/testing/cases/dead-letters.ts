@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import type { Notices } from '../../index.js';
-import { encodes, payloadsOf, test, testIf, type Case, type TestFixture } from '../fixture.js';
+import { payloadsOf, test, testIf, type Case, type TestFixture } from '../fixture.js';
 import { assertSameItems, Log, range } from '../waiting.js';
 
 /** Makes dead letters of the payloads 0 to `count` - 1, and gives their ids. */
-async function bury(t: TestFixture, notices: Notices, count: number): Promise<string[]> {
+async function makeDeadLetters(t: TestFixture, notices: Notices, count: number): Promise<string[]> {
   const ids = await notices.queueMany('jobs', range(count));
   await Promise.all((await t.take(notices, 'jobs', count)).map((message) => message.reject('unwanted')));
   await t.dead(notices, 'jobs', count);
@@ -32,9 +32,9 @@ export const deadLetters: Case[] = [
     assert.ok((await t.dead(notices, 'jobs', 1))[0]!.error.message.startsWith(`${start}語`));
   }),
 
-  test('reads dead letters by limit and offset, however often, without removing them', async (t) => {
+  testIf('deadLetters', 'reads dead letters by limit and offset, however often, without removing them', async (t) => {
     const notices = t.open();
-    await bury(t, notices, 12);
+    await makeDeadLetters(t, notices, 12);
     const pages = [await notices.deadLetters('jobs', { limit: 5 }), await notices.deadLetters('jobs', { offset: 5 })];
     assert.deepEqual(
       pages.map((page) => page.length),
@@ -45,9 +45,9 @@ export const deadLetters: Case[] = [
     await t.assertCounts(notices, 'jobs', { dead: 12 });
   }),
 
-  test('redrives up to a limit, then the rest', async (t) => {
+  testIf('deadLetters', 'redrives up to a limit, then the rest', async (t) => {
     const notices = t.open();
-    await bury(t, notices, 14);
+    await makeDeadLetters(t, notices, 14);
     assert.equal(await notices.redrive('jobs', { limit: 2 }), 2);
     await t.assertCounts(notices, 'jobs', { waiting: 2, dead: 12 });
     assert.equal(await notices.redrive('jobs'), 12);
@@ -55,7 +55,7 @@ export const deadLetters: Case[] = [
     await t.assertHolds(notices, 'jobs', range(14));
   }),
 
-  test('redrives with the same id and fresh attempts, and ends though the message dies again', async (t) => {
+  testIf('deadLetters', 'redrives with the same id and fresh attempts, and ends though the message dies again', async (t) => {
     const notices = t.open();
     const runs = new Log();
     const id = await notices.queue('jobs', 1, { headers: { tenant: 'acme' } });
@@ -71,9 +71,9 @@ export const deadLetters: Case[] = [
     );
   }),
 
-  test('redrives and purges just the ids given, or purges all', async (t) => {
+  testIf('deadLetters', 'redrives and purges just the ids given, or purges all', async (t) => {
     const notices = t.open();
-    const ids = await bury(t, notices, 5);
+    const ids = await makeDeadLetters(t, notices, 5);
     assert.equal(await notices.redrive('jobs', { ids: [ids[3]!, 'no-such-id'] }), 1);
     assert.equal(await notices.purgeDeadLetters('jobs', { ids: [ids[1]!] }), 1);
     assert.equal(await notices.purgeDeadLetters('jobs', { ids: [] }), 0);
@@ -83,7 +83,7 @@ export const deadLetters: Case[] = [
     await t.assertHolds(notices, 'jobs', [3]);
   }),
 
-  testIf(encodes, 'buries what cannot be decoded, bytes intact, and handles its neighbours', async (t) => {
+  testIf('encodes', 'dead-letters what cannot be decoded, bytes intact, and handles its neighbours', async (t) => {
     const garbage = Uint8Array.of(0x7b, 0x00, 0xff, 0xfe, 0x0a, 0x80);
     const garbler = t.open({ codec: { contentType: 'application/json', encode: () => garbage, decode: () => null } });
     const laterFormat = 'application/vnd.notices.devalue.v99+json';

@@ -31,7 +31,7 @@ export const dequeue: Case[] = [
     const [producer, consumer] = [t.open(), t.open()];
     await consumer.dequeue('jobs');
     const taken = consumer.dequeue('jobs', { waitMs: PATIENCE_MS });
-    await producer.length('jobs');
+    await t.roundTrip(producer);
     await producer.queue('jobs', 1);
     assert.equal((await taken)?.payload(), 1);
   }),
@@ -40,7 +40,7 @@ export const dequeue: Case[] = [
     const notices = t.open();
     const controller = new AbortController();
     const taken = notices.dequeue('jobs', { waitMs: 3_600_000, signal: controller.signal });
-    await notices.length('jobs');
+    await t.roundTrip(notices);
     controller.abort();
     assert.equal(await taken, undefined);
     await notices.queue('jobs', 1);
@@ -119,30 +119,33 @@ export const dequeue: Case[] = [
     await t.assertCounts(notices, 'jobs', {});
   }),
 
+  test('keeps apart the queues of two namespaces', async (t) => {
+    const [ours, theirs] = [t.open(), t.open({ namespace: `${t.namespace}x` })];
+    await Promise.all([ours.queue('jobs', 'ours'), theirs.queue('jobs', 'theirs')]);
+    await t.assertHolds(ours, 'jobs', ['ours']);
+    await t.assertHolds(theirs, 'jobs', ['theirs']);
+  }),
+
   test('keeps apart queues whose names differ in any way', async (t) => {
     const notices = t.open();
     const names = ['a:b', 'a.b', 'a_b', 'a-b', 'A-b', 'a b', '{a}b', 'a-b:dead', 'a-b.dead', 'a-b-dead', 'счёт'];
     await Promise.all(names.map((name) => notices.queue(name, name)));
     await Promise.all(names.map((name) => t.assertHolds(notices, name, [name])));
-    assert.deepEqual(await notices.deadLetters('a-b'), []);
+    await t.dead(notices, 'a-b', 0);
   }),
 
-  testIf(
-    (features) => features.requeueExpired,
-    'returns what was dequeued too long ago, and tells its late holder',
-    async (t) => {
-      const [holder, monitor] = [t.open(), t.open()];
-      t.errorsOf(holder);
-      await holder.queue('jobs', 1);
-      const stale = await t.takeOne(holder, 'jobs');
-      assert.equal(await monitor.requeueExpired('jobs', 60_000), 0);
-      await monitor.dequeue('jobs', { waitMs: 30 });
-      assert.equal(await monitor.requeueExpired('jobs', 10), 1);
-      const fresh = await t.takeOne(monitor, 'jobs');
-      await failure(stale.ack(), 'LEASE_LOST');
-      await t.assertCounts(monitor, 'jobs', { processing: 1 });
-      await fresh.ack();
-      await t.assertCounts(monitor, 'jobs', {});
-    },
-  ),
+  testIf('requeueExpired', 'returns what was dequeued too long ago, and tells its late holder', async (t) => {
+    const [holder, monitor] = [t.open(), t.open()];
+    t.errorsOf(holder);
+    await holder.queue('jobs', 1);
+    const stale = await t.takeOne(holder, 'jobs');
+    assert.equal(await monitor.requeueExpired('jobs', 60_000), 0);
+    await monitor.dequeue('jobs', { waitMs: 30 });
+    assert.equal(await monitor.requeueExpired('jobs', 10), 1);
+    const fresh = await t.takeOne(monitor, 'jobs');
+    await failure(stale.ack(), 'LEASE_LOST');
+    await t.assertCounts(monitor, 'jobs', { processing: 1 });
+    await fresh.ack();
+    await t.assertCounts(monitor, 'jobs', {});
+  }),
 ];

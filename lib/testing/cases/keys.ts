@@ -1,14 +1,11 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
-import type { Features } from '../features.js';
 import { payloadsOf, testIf, type Case } from '../fixture.js';
 import { assertSameItems, eventually, Log, range } from '../waiting.js';
 
-const hasKeys = (features: Features): unknown => features.keys;
-
 export const keys: Case[] = [
-  testIf(hasKeys, "runs each key's messages one at a time and in order, across workers and through retries", async (t) => {
+  testIf('keys', "runs each key's messages one at a time and in order, across workers and through retries", async (t) => {
     const producer = t.open();
     const names = ['a', 'b', 'user:1 é', '{c}'];
     const [done, overlaps] = [new Log<[unknown, unknown]>(), new Log()];
@@ -33,7 +30,7 @@ export const keys: Case[] = [
     await t.assertCounts(producer, t.keyedQueue, {});
   }),
 
-  testIf(hasKeys, 'lets no stuck, failing or backlogged key delay another', async (t) => {
+  testIf('keys', 'lets no stuck, failing or backlogged key delay another', async (t) => {
     const notices = t.open();
     const [started, gate] = [new Log(), t.gate()];
     await notices.queueMany(t.keyedQueue, range(60), { key: 'stuck' });
@@ -48,7 +45,7 @@ export const keys: Case[] = [
     assertSameItems(await started.reach(5), ['stuck 0', 'failing 0', 'free 0', 'free 1', 'free 2']);
   }),
 
-  testIf(hasKeys, 'frees a key when its message becomes a dead letter', async (t) => {
+  testIf('keys', 'frees a key when its message becomes a dead letter', async (t) => {
     const notices = t.open();
     const handled = new Log();
     await notices.queueMany(t.keyedQueue, ['bad', 'good'], { key: 'a' });
@@ -57,7 +54,7 @@ export const keys: Case[] = [
     assert.equal((await t.dead(notices, t.keyedQueue, 1))[0]!.key, 'a');
   }),
 
-  testIf(hasKeys, 'dequeues one message of a key at a time, and keeps its place when it is handed back', async (t) => {
+  testIf('keys', 'dequeues one message of a key at a time, and keeps its place when it is handed back', async (t) => {
     const [first, second] = [t.open(), t.open()];
     await first.queueMany(t.keyedQueue, range(3), { key: 'a' });
     assert.deepEqual(payloadsOf(await first.dequeue(t.keyedQueue, { count: 3 })), [0]);
@@ -66,7 +63,7 @@ export const keys: Case[] = [
     for (const n of range(3)) assert.equal((await t.takeOne(second, t.keyedQueue, { autoAck: true })).payload(), n);
   }),
 
-  testIf(hasKeys, "flushes a key's backlog, and leaves the key usable", async (t) => {
+  testIf(['keys', 'admin'], "flushes a key's backlog, and leaves the key usable", async (t) => {
     const notices = t.open();
     await notices.queueMany(t.keyedQueue, range(3), { key: 'a' });
     await t.assertCounts(notices, t.keyedQueue, { waiting: 3 });
@@ -75,7 +72,7 @@ export const keys: Case[] = [
     await t.assertHolds(notices, t.keyedQueue, ['new']);
   }),
 
-  testIf(hasKeys, 'stores one of many racing repeats, and gives them all its id', async (t) => {
+  testIf('keys', 'stores one of many racing repeats, and gives them all its id', async (t) => {
     const senders = [t.open(), t.open(), t.open()];
     const ids = await Promise.all([...senders, ...senders].map((sender) => sender.queue(t.keyedQueue, 'once', { dedupeId: 'invoice 7' })));
     const notices = t.open();
@@ -85,7 +82,7 @@ export const keys: Case[] = [
     await t.assertHolds(notices, t.keyedQueue, []);
   }),
 
-  testIf(hasKeys, 'de-duplicates by id and queue, never by content', async (t) => {
+  testIf('keys', 'de-duplicates by id and queue, never by content', async (t) => {
     const notices = t.open();
     const other = `other-${t.keyedQueue}`;
     await Promise.all([{ dedupeId: 'a' }, { dedupeId: 'b' }, {}, {}].map((options) => notices.queue(t.keyedQueue, 'same', options)));
@@ -94,7 +91,7 @@ export const keys: Case[] = [
     await t.assertHolds(notices, other, ['same']);
   }),
 
-  testIf(hasKeys, 'does not take a retry or a redrive for a repeat', async (t) => {
+  testIf(['keys', 'deadLetters'], 'does not take a retry or a redrive for a repeat', async (t) => {
     const notices = t.open();
     await notices.queue(t.keyedQueue, 1, { dedupeId: 'a' });
     await (await t.takeOne(notices, t.keyedQueue)).requeue();
@@ -106,41 +103,29 @@ export const keys: Case[] = [
     await t.assertHolds(notices, t.keyedQueue, [1]);
   }),
 
-  testIf(
-    (features) => features.keys === true,
-    'stores a repeat once dedupeMs has passed',
-    async (t) => {
-      const notices = t.open();
-      const options = { dedupeId: 'a', dedupeMs: 50 };
-      const first = await notices.queue('jobs', 'first', options);
-      await eventually(async () => assert.notEqual(await notices.queue('jobs', 'second', options), first));
-      await t.assertHolds(notices, 'jobs', ['first', 'second']);
-    },
-  ),
+  testIf('keysOnAnyQueue', 'stores a repeat once dedupeMs has passed', async (t) => {
+    const notices = t.open();
+    const options = { dedupeId: 'a', dedupeMs: 50 };
+    const first = await notices.queue('jobs', 'first', options);
+    await eventually(async () => assert.notEqual(await notices.queue('jobs', 'second', options), first));
+    await t.assertHolds(notices, 'jobs', ['first', 'second']);
+  }),
 
-  testIf(
-    (features) => features.keys === true,
-    'forgets what a deleted queue has seen',
-    async (t) => {
-      const notices = t.open();
-      await notices.queue('jobs', 1, { dedupeId: 'a' });
-      await notices.deleteQueue('jobs');
-      await notices.queue('jobs', 2, { dedupeId: 'a' });
-      await notices.queue('jobs', 3, { dedupeId: 'a' });
-      await t.assertHolds(notices, 'jobs', [2]);
-    },
-  ),
+  testIf(['keysOnAnyQueue', 'admin'], 'forgets what a deleted queue has seen', async (t) => {
+    const notices = t.open();
+    await notices.queue('jobs', 1, { dedupeId: 'a' });
+    await notices.deleteQueue('jobs');
+    await notices.queue('jobs', 2, { dedupeId: 'a' });
+    await notices.queue('jobs', 3, { dedupeId: 'a' });
+    await t.assertHolds(notices, 'jobs', [2]);
+  }),
 
-  testIf(
-    (features) => features.keys === true,
-    'forgets what a flushed queue has seen',
-    async (t) => {
-      const notices = t.open();
-      await notices.queue('jobs', 1, { dedupeId: 'a' });
-      await notices.flushQueue('jobs');
-      await notices.queue('jobs', 2, { dedupeId: 'a' });
-      await notices.queue('jobs', 3, { dedupeId: 'a' });
-      await t.assertHolds(notices, 'jobs', [2]);
-    },
-  ),
+  testIf(['keysOnAnyQueue', 'admin'], 'forgets what a flushed queue has seen', async (t) => {
+    const notices = t.open();
+    await notices.queue('jobs', 1, { dedupeId: 'a' });
+    await notices.flushQueue('jobs');
+    await notices.queue('jobs', 2, { dedupeId: 'a' });
+    await notices.queue('jobs', 3, { dedupeId: 'a' });
+    await t.assertHolds(notices, 'jobs', [2]);
+  }),
 ];

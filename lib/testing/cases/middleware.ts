@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import type { Middleware } from '../../index.js';
-import { test, type Case } from '../fixture.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { assertSameItems, Log } from '../waiting.js';
 
 const stamp: Middleware = { send: (next) => (sending) => next({ ...sending, headers: { ...sending.headers, via: sending.kind } }) };
 
 export const middleware: Case[] = [
-  test('carries the headers that send middleware adds, in program order', async (t) => {
+  testIf('channels', 'carries the headers that send middleware adds, in program order', async (t) => {
     const notices = t.open();
     const heard = new Log();
     notices.use(stamp);
@@ -47,7 +47,7 @@ export const middleware: Case[] = [
     assert.deepEqual([letter!.payload(), letter!.error.message], ['barred', 'not allowed']);
   }),
 
-  test('wraps batch handlers and subscribers', async (t) => {
+  testIf('channels', 'wraps batch handlers and subscribers', async (t) => {
     const notices = t.open();
     const steps = new Log();
     notices.use({

@@ -1,23 +1,24 @@
 import assert from 'node:assert/strict';
 import type { Codec } from '../../index.js';
-import { encodes, test, testIf, type Case, type TestFixture } from '../fixture.js';
+import { test, testIf, type Case, type TestFixture } from '../fixture.js';
 import { assertSameItems, failure, Log, range } from '../waiting.js';
 
-/** Sends each payload over a queue and a channel to another instance, and checks what arrives. */
+/** Sends each payload over a queue, and a channel if the pipe has them, to another instance, and checks what arrives. */
 async function assertTravels(t: TestFixture, payloads: unknown[], expected = payloads, codec?: Codec): Promise<void> {
   const [sender, receiver] = [t.open({ codec }), t.open({ codec })];
   const heard = new Log<[unknown, unknown]>();
-  await receiver.subscribe('things', (error, payload, { headers }) => heard.add([headers['index'], error ?? payload]));
+  const { channels } = t.features;
+  if (channels) await receiver.subscribe('things', (error, payload, { headers }) => heard.add([headers['index'], error ?? payload]));
   await Promise.all(
     payloads.flatMap((payload, index) => [
       sender.queue('things', payload, { headers: { index } }),
-      sender.publish('things', payload, { headers: { index } }),
+      ...(channels ? [sender.publish('things', payload, { headers: { index } })] : []),
     ]),
   );
   const taken = await t.take(receiver, 'things', payloads.length, { autoAck: true });
   const wanted = new Map(expected.entries());
   assert.deepEqual(new Map(taken.map((message) => [message.headers['index'], message.payload()])), wanted);
-  assert.deepEqual(new Map(await heard.reach(payloads.length)), wanted);
+  if (channels) assert.deepEqual(new Map(await heard.reach(payloads.length)), wanted);
 }
 
 export const payloads: Case[] = [
@@ -57,7 +58,7 @@ export const payloads: Case[] = [
   test('never guesses at a type', (t) =>
     assertTravels(t, ['2020-01-01T00:00:00.000Z', [['Date', '2020-01-01T00:00:00.000Z']], { type: 'Buffer', data: [1] }])),
 
-  testIf(encodes, 'carries a class instance as its toJSON, or its own fields', (t) => {
+  testIf('encodes', 'carries a class instance as its toJSON, or its own fields', (t) => {
     class Money {
       cents = 5;
       toJSON(): string {
@@ -71,7 +72,7 @@ export const payloads: Case[] = [
     return assertTravels(t, [new Money(), new Order()], ['$0.05', { total: '$0.05', placed: new Date(7) }]);
   }),
 
-  testIf(encodes, "uses the instance's codec", (t) => {
+  testIf('encodes', "uses the instance's codec", (t) => {
     const codec: Codec = {
       contentType: 'text/x-shout',
       encode: (payload) => `${String(payload).toUpperCase()}\n`,
@@ -85,14 +86,14 @@ export const payloads: Case[] = [
     await assertTravels(t, large);
   }),
 
-  testIf(encodes, 'sends plain data as plain JSON', async (t) => {
+  testIf('encodes', 'sends plain data as plain JSON', async (t) => {
     const notices = t.open();
     await notices.queue('jobs', { id: 1, tags: ['a'] });
     const message = await t.takeOne(notices, 'jobs');
     assert.deepEqual([message.contentType, new TextDecoder().decode(message.bytes())], ['application/json', '{"id":1,"tags":["a"]}']);
   }),
 
-  testIf(encodes, 'captures payload and headers at the call', async (t) => {
+  testIf('encodes', 'captures payload and headers at the call', async (t) => {
     const notices = t.open();
     const [order, bytes, headers] = [{ items: ['a'] }, Uint8Array.of(1), { step: 1 }];
     void notices.queue('jobs', order, { headers });
@@ -109,7 +110,7 @@ export const payloads: Case[] = [
     );
   }),
 
-  testIf(encodes, "does not let a handler's changes reach the next attempt", async (t) => {
+  testIf('encodes', "does not let a handler's changes reach the next attempt", async (t) => {
     const notices = t.open();
     await notices.queueMany('jobs', [[1], Uint8Array.of(1)]);
     for (const message of await t.take(notices, 'jobs', 2)) {
@@ -119,7 +120,7 @@ export const payloads: Case[] = [
     await t.assertHolds(notices, 'jobs', [[1], Uint8Array.of(1)]);
   }),
 
-  testIf(encodes, 'refuses what cannot travel or is too large, and sends its neighbours', async (t) => {
+  testIf('encodes', 'refuses what cannot travel or is too large, and sends its neighbours', async (t) => {
     const notices = t.open({ maxMessageBytes: 1000 });
     const [before, unfit, huge, after] = ['before', { items: [1, { run() {} }] }, 'é'.repeat(600), 'after'].map((each) =>
       notices.queue('jobs', each),
@@ -130,7 +131,7 @@ export const payloads: Case[] = [
     await t.assertHolds(notices, 'jobs', ['before', 'after']);
   }),
 
-  testIf(encodes, 'says which payloads of queueMany failed, and stores the rest', async (t) => {
+  testIf('encodes', 'says which payloads of queueMany failed, and stores the rest', async (t) => {
     const notices = t.open();
     const error = await failure(notices.queueMany('jobs', ['a', Symbol('unfit'), 'c']), 'INVALID_PAYLOAD');
     assert.deepEqual(

@@ -4,7 +4,7 @@ import { assertSameItems, Log, range } from '../waiting.js';
 
 // Each case starts on an instance that has not connected yet, and awaits only its last call.
 export const programOrder: Case[] = [
-  test('runs a program of callbacks on a notified object', async (t) => {
+  testIf('channels', 'runs a program of callbacks on a notified object', async (t) => {
     const order = t.open().notify({});
     const printed = new Log();
     void order.notifySubscribe('channel:order', (error, payload) => printed.add(['heard', error, payload]));
@@ -20,7 +20,7 @@ export const programOrder: Case[] = [
     ]);
   }),
 
-  test('hears what is published after subscribe, and not what was published before', async (t) => {
+  testIf('channels', 'hears what is published after subscribe, and not what was published before', async (t) => {
     const notices = t.open();
     const heard = new Log();
     void notices.publish('news', 'before');
@@ -29,22 +29,18 @@ export const programOrder: Case[] = [
     assert.deepEqual(await heard.reach(1), ['after']);
   }),
 
-  testIf(
-    (features) => features.orderedChannels,
-    'hears what it published before unsubscribe, and nothing after',
-    async (t) => {
-      const notices = t.open();
-      const [leaving, staying] = [new Log(), new Log()];
-      void notices.subscribe('news', leaving.subscriber);
-      void notices.subscribe('news', staying.subscriber);
-      void notices.publish('news', 1);
-      void notices.unsubscribe('news', leaving.subscriber);
-      void notices.publish('news', 2);
-      assert.deepEqual([await staying.reach(2), leaving.items], [[1, 2], [1]]);
-    },
-  ),
+  testIf('orderedChannels', 'hears what it published before unsubscribe, and nothing after', async (t) => {
+    const notices = t.open();
+    const [leaving, staying] = [new Log(), new Log()];
+    void notices.subscribe('news', leaving.subscriber);
+    void notices.subscribe('news', staying.subscriber);
+    void notices.publish('news', 1);
+    void notices.unsubscribe('news', leaving.subscriber);
+    void notices.publish('news', 2);
+    assert.deepEqual([await staying.reach(2), leaving.items], [[1, 2], [1]]);
+  }),
 
-  test('is live after subscribe, unsubscribe and subscribe again', async (t) => {
+  testIf('channels', 'is live after subscribe, unsubscribe and subscribe again', async (t) => {
     const notices = t.open();
     const [dropped, kept] = [new Log(), new Log()];
     void notices.subscribe('news', dropped.subscriber);
@@ -89,7 +85,7 @@ export const programOrder: Case[] = [
     assert.equal((await notices.dequeue('jobs'))?.id, message.id);
   }),
 
-  test('flushes what was queued before, and not what is queued after', async (t) => {
+  testIf('admin', 'flushes what was queued before, and not what is queued after', async (t) => {
     const notices = t.open();
     void notices.queue('jobs', 'before');
     void notices.flushQueue('jobs');
@@ -97,22 +93,18 @@ export const programOrder: Case[] = [
     await t.assertHolds(notices, 'jobs', ['after']);
   }),
 
-  testIf(
-    (features) => features.exactStats,
-    'counts just the calls made so far',
-    async (t) => {
-      const notices = t.open();
-      const lengths = range(3).map((n) => {
-        void notices.queue('jobs', n);
-        return notices.length('jobs');
-      });
-      assert.deepEqual(await Promise.all(lengths), [1, 2, 3]);
-      void (await t.takeOne(notices, 'jobs')).ack();
-      assert.deepEqual(await notices.stats('jobs'), { waiting: 2, processing: 0, delayed: 0, dead: 0 });
-    },
-  ),
+  testIf('exactStats', 'counts just the calls made so far', async (t) => {
+    const notices = t.open();
+    const lengths = range(3).map((n) => {
+      void notices.queue('jobs', n);
+      return notices.length('jobs');
+    });
+    assert.deepEqual(await Promise.all(lengths), [1, 2, 3]);
+    void (await t.takeOne(notices, 'jobs')).ack();
+    assert.deepEqual(await notices.stats('jobs'), { waiting: 2, processing: 0, delayed: 0, dead: 0 });
+  }),
 
-  test('stores just the broadcasts published between bind and unbind', async (t) => {
+  testIf('bindings', 'stores just the broadcasts published between bind and unbind', async (t) => {
     const notices = t.open();
     void notices.publish('news', 'before');
     void notices.bind('news', 'jobs');

@@ -159,24 +159,20 @@ export const retries: Case[] = [
     await t.assertCounts(notices, 'jobs', {});
   }),
 
-  testIf(
-    (features) => features.keys,
-    "keeps a postponed message's place in its key",
-    async (t) => {
-      const notices = t.open();
-      const seen = new Log();
-      await notices.queueMany(t.keyedQueue, ['first', 'second'], { key: 'a' });
-      const handler = (message: Message): unknown => (
-        seen.add([message.payload(), message.attempt]),
-        seen.items.length === 1 && message.postpone(50)
-      );
-      notices.work(t.keyedQueue, handler, { concurrency: 2 });
-      assert.deepEqual(
-        await seen.reach(3),
-        ['first', 'first', 'second'].map((payload) => [payload, 1]),
-      );
-    },
-  ),
+  testIf('keys', "keeps a postponed message's place in its key", async (t) => {
+    const notices = t.open();
+    const seen = new Log();
+    await notices.queueMany(t.keyedQueue, ['first', 'second'], { key: 'a' });
+    const handler = (message: Message): unknown => (
+      seen.add([message.payload(), message.attempt]),
+      seen.items.length === 1 && message.postpone(50)
+    );
+    notices.work(t.keyedQueue, handler, { concurrency: 2 });
+    assert.deepEqual(
+      await seen.reach(3),
+      ['first', 'first', 'second'].map((payload) => [payload, 1]),
+    );
+  }),
 
   test('lets the caller of dequeue set the attempts', async (t) => {
     const notices = t.open();
@@ -185,35 +181,27 @@ export const retries: Case[] = [
     assert.equal((await t.dead(notices, 'jobs', 1))[0]!.error.code, 'TIMED_OUT');
   }),
 
-  testIf(
-    (features) => features.keys,
-    'holds the key of a handler that timed out until it ends',
-    async (t) => {
-      const notices = t.open();
-      const events = new Log();
-      await notices.queueMany(t.keyedQueue, ['slow', 'next'], { key: 'a' });
-      const handler = async (message: Message): Promise<void> => {
-        events.add(message.payload());
-        if (message.payload() !== 'slow') return;
-        await aborted(message.signal);
-        await sleep(500);
-        events.add('slow ended');
-      };
-      notices.work(t.keyedQueue, handler, { timeoutMs: 20, attempts: 1, concurrency: 2 });
-      assert.deepEqual(await events.reach(3), ['slow', 'slow ended', 'next']);
-    },
-  ),
+  testIf('keys', 'holds the key of a handler that timed out until it ends', async (t) => {
+    const notices = t.open();
+    const events = new Log();
+    await notices.queueMany(t.keyedQueue, ['slow', 'next'], { key: 'a' });
+    const handler = async (message: Message): Promise<void> => {
+      events.add(message.payload());
+      if (message.payload() !== 'slow') return;
+      await aborted(message.signal);
+      await sleep(500);
+      events.add('slow ended');
+    };
+    notices.work(t.keyedQueue, handler, { timeoutMs: 20, attempts: 1, concurrency: 2 });
+    assert.deepEqual(await events.reach(3), ['slow', 'slow ended', 'next']);
+  }),
 
-  testIf(
-    (features) => features.keys,
-    'frees the key of a handler that never ends, one lease after its timeout',
-    async (t) => {
-      const notices = t.open();
-      const [started, gate] = [new Log(), t.gate()];
-      await notices.queueMany(t.keyedQueue, ['stuck', 'next'], { key: 'a' });
-      const handler = (message: Message): unknown => (started.handler(message), message.payload() === 'stuck' && gate.opened);
-      notices.work(t.keyedQueue, handler, { timeoutMs: 20, attempts: 1, leaseMs: 2000 });
-      assert.deepEqual(await started.reach(2), ['stuck', 'next']);
-    },
-  ),
+  testIf('keys', 'frees the key of a handler that never ends, one lease after its timeout', async (t) => {
+    const notices = t.open();
+    const [started, gate] = [new Log(), t.gate()];
+    await notices.queueMany(t.keyedQueue, ['stuck', 'next'], { key: 'a' });
+    const handler = (message: Message): unknown => (started.handler(message), message.payload() === 'stuck' && gate.opened);
+    notices.work(t.keyedQueue, handler, { timeoutMs: 20, attempts: 1, leaseMs: 2000 });
+    assert.deepEqual(await started.reach(2), ['stuck', 'next']);
+  }),
 ];

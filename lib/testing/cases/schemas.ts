@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { payloadsOf, test, type Case } from '../fixture.js';
+import { payloadsOf, test, testIf, type Case } from '../fixture.js';
 import { failure, Log } from '../waiting.js';
 
 const invoice: StandardSchemaV1 = {
@@ -16,10 +16,9 @@ const options = { schemas: { queues: { invoices: invoice }, channels: { 'invoice
 export const schemas: Case[] = [
   test('refuses a bad payload at the sender, naming its path', async (t) => {
     const notices = t.open(options);
-    for (const error of [
-      await failure(notices.queue('invoices', { total: 'ten' }), 'INVALID_PAYLOAD'),
-      await failure(notices.publish('invoice.sent', { total: 'ten' }), 'INVALID_PAYLOAD'),
-    ]) {
+    const errors = [await failure(notices.queue('invoices', { total: 'ten' }), 'INVALID_PAYLOAD')];
+    if (t.features.channels) errors.push(await failure(notices.publish('invoice.sent', { total: 'ten' }), 'INVALID_PAYLOAD'));
+    for (const error of errors) {
       assert.equal(error.path, 'payload.total');
       assert.match(error.message, /must be a number/);
     }
@@ -27,7 +26,7 @@ export const schemas: Case[] = [
     await t.assertHolds(notices, 'invoices', [{ total: 10 }]);
   }),
 
-  test('buries, without retries, a bad payload that arrives anyway', async (t) => {
+  test('dead-letters, without retries, a bad payload that arrives anyway', async (t) => {
     await t.open().queueMany('invoices', [{ total: 'ten' }, { total: 10 }]);
     const notices = t.open(options);
     const handled = new Log();
@@ -37,7 +36,7 @@ export const schemas: Case[] = [
     assert.deepEqual(await handled.reach(1), [{ total: 10 }]);
   }),
 
-  test('gives a subscriber an error in place of a bad payload', async (t) => {
+  testIf('channels', 'gives a subscriber an error in place of a bad payload', async (t) => {
     const calls = new Log();
     await t.open(options).subscribe('invoice.*', (error, payload) => calls.add([error?.path, payload]));
     await t.open().publish('invoice.sent', { total: 'ten' });

@@ -48,7 +48,7 @@ export const timing: Case[] = [
     );
   }),
 
-  test('does not count a delayed message as waiting', async (t) => {
+  testIf('admin', 'does not count a delayed message as waiting', async (t) => {
     const notices = t.open();
     await notices.queue('jobs', 1, { delayMs: 60_000 });
     assert.equal(await notices.dequeue('jobs'), undefined);
@@ -66,6 +66,7 @@ export const timing: Case[] = [
     assert.deepEqual([letter!.id, letter!.payload()], [id, 'stale']);
     assert.match(letter!.error.message, /expire/i);
     assert.deepEqual(await handled.reach(1), ['fresh']);
+    if (!t.features.deadLetters) return;
     await notices.redrive('jobs');
     assert.deepEqual(await handled.reach(2), ['fresh', 'stale']);
   }),
@@ -80,16 +81,12 @@ export const timing: Case[] = [
     assert.deepEqual(payloadsOf(await t.dead(notices, 'jobs', 2)), ['stale', 'stale']);
   }),
 
-  testIf(
-    (features) => features.queueTtl,
-    "applies a queue's ttlMs to what other instances send and take",
-    async (t) => {
-      await t.open().configureQueue('jobs', { ttlMs: 20 });
-      const notices = t.open();
-      await notices.queue('jobs', 'stale');
-      await sleep(20 + SLACK_MS);
-      assert.equal(await notices.dequeue('jobs'), undefined);
-      assert.deepEqual(payloadsOf(await t.dead(notices, 'jobs', 1)), ['stale']);
-    },
-  ),
+  testIf('queueTtl', "applies a queue's ttlMs to what other instances send and take", async (t) => {
+    await t.open().configureQueue('jobs', { ttlMs: 20 });
+    const notices = t.open();
+    await notices.queue('jobs', 'stale');
+    await sleep(20 + SLACK_MS);
+    assert.equal(await notices.dequeue('jobs'), undefined);
+    assert.deepEqual(payloadsOf(await t.dead(notices, 'jobs', 1)), ['stale']);
+  }),
 ];

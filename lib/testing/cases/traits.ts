@@ -1,41 +1,84 @@
 import assert from 'node:assert/strict';
 import type { Notices } from '../../index.js';
 import type { Features } from '../features.js';
-import { test, type Case, type TestFixture } from '../fixture.js';
+import { test, testIf, type Case, type TestFixture } from '../fixture.js';
 import { failure } from '../waiting.js';
 
-const FEATURES: [name: string, declared: (features: Features) => unknown, use: (notices: Notices, t: TestFixture) => Promise<unknown>][] = [
-  ['key', (features) => features.keys, (notices, t) => notices.queue(t.keyedQueue, 1, { key: 'a' })],
-  ['dedupeId', (features) => features.keys, (notices, t) => notices.queue(t.keyedQueue, 1, { dedupeId: 'a' })],
-  ['key on any queue', (features) => features.keys === true, (notices) => notices.queue('plain', 1, { key: 'a' })],
-  ['dedupeId on any queue', (features) => features.keys === true, (notices) => notices.queue('plain', 1, { dedupeId: 'a' })],
+type Use = [name: string, feature: keyof Features, call: (notices: Notices, t: TestFixture) => Promise<unknown>];
+
+const USES: Use[] = [
+  ['publish', 'channels', (notices) => notices.publish('news', 1)],
+  ['subscribe', 'channels', (notices) => notices.subscribe('news', () => {})],
+  ['listen', 'channels', (notices) => Promise.all([notices.listen('news').next(), notices.publish('news', 1).catch(() => {})])],
+  ['bind', 'bindings', (notices) => notices.bind('news', 'jobs')],
+  ['unbind', 'bindings', (notices) => notices.unbind('news', 'jobs')],
   [
     'mandatory',
-    (features) => features.bindings,
-    (notices) => notices.bind('news', 'jobs').then(() => notices.publish('news', 1, { mandatory: true })),
+    'bindings',
+    async (notices, t) => {
+      if (t.features.bindings) await notices.bind('news', 'jobs');
+      await notices.publish('news', 1, { mandatory: true });
+    },
   ],
-  ['maxLength', (features) => features.maxLength, (notices) => notices.configureQueue('jobs', { maxLength: 5 })],
-  ["a queue's ttlMs", (features) => features.queueTtl, (notices) => notices.configureQueue('jobs', { ttlMs: 60_000 })],
-  ['exclusive', (features) => features.exclusive, async (notices) => notices.work('jobs', () => {}, { exclusive: true }).stop()],
-  ['peek', (features) => features.peek, (notices) => notices.peek('jobs')],
-  ['queues', (features) => features.queues, (notices) => notices.queues()],
-  ['requeueExpired', (features) => features.requeueExpired, (notices) => notices.requeueExpired('jobs', 1000)],
+  ['stats', 'admin', (notices) => notices.stats('jobs')],
+  ['length', 'admin', (notices) => notices.length('jobs')],
+  ['flushQueue', 'admin', (notices) => notices.flushQueue('jobs')],
+  ['deleteQueue', 'admin', (notices) => notices.deleteQueue('jobs')],
+  ['diagnose', 'admin', (notices) => notices.diagnose()],
+  ['deadLetters', 'deadLetters', (notices) => notices.deadLetters('jobs')],
+  ['redrive', 'deadLetters', (notices) => notices.redrive('jobs')],
+  ['purgeDeadLetters', 'deadLetters', (notices) => notices.purgeDeadLetters('jobs')],
+  ['maxLength', 'maxLength', (notices) => notices.configureQueue('jobs', { maxLength: 5 })],
+  ["a queue's ttlMs", 'queueTtl', (notices) => notices.configureQueue('jobs', { ttlMs: 60_000 })],
+  ['peek', 'peek', (notices) => notices.peek('jobs')],
+  ['queues', 'queues', (notices) => notices.queues()],
+  ['requeueExpired', 'requeueExpired', (notices) => notices.requeueExpired('jobs', 1000)],
+  ['key', 'keys', (notices, t) => notices.queue(t.keyedQueue, 1, { key: 'a' })],
+  ['dedupeId', 'keys', (notices, t) => notices.queue(t.keyedQueue, 1, { dedupeId: 'a' })],
+  ['key on any queue', 'keysOnAnyQueue', (notices) => notices.queue('plain', 1, { key: 'a' })],
+  ['dedupeId on any queue', 'keysOnAnyQueue', (notices) => notices.queue('plain', 1, { dedupeId: 'a' })],
+  ['exclusive', 'exclusive', async (notices) => notices.work('jobs', () => {}, { exclusive: true }).stop()],
+  ["a send's amqp option", 'amqp', (notices) => notices.queue('jobs', 1, { amqp: {} })],
+  ["a worker's amqp option", 'amqp', async (notices) => notices.work('jobs', () => {}, { amqp: {} }).stop()],
 ];
 
+/** The suite cannot make a real one, so a pipe that has transactions must refuse this object as something else. */
+const NO_TRANSACTION = { transaction: {} };
+const transactionRefusal = (t: TestFixture) => (t.features.transactions ? 'INVALID_ARGUMENT' : 'UNSUPPORTED');
+
 export const traits: Case[] = [
-  ...FEATURES.map(([name, declared, use]) =>
+  ...USES.map(([name, feature, use]) =>
     test(`accepts ${name} if declared, and refuses it as UNSUPPORTED if not`, async (t) => {
       const call = use(t.open(), t);
-      await (declared(t.features) ? assert.doesNotReject(call) : failure(call, 'UNSUPPORTED'));
+      await (t.features[feature] ? assert.doesNotReject(call) : failure(call, 'UNSUPPORTED'));
     }),
   ),
 
-  test('becomes ready and healthy, and can say how the broker is set up', async (t) => {
+  test('refuses a send in a transaction that it cannot join, and stores nothing', async (t) => {
+    const notices = t.open();
+    await failure(notices.queue('jobs', 1, NO_TRANSACTION), transactionRefusal(t));
+    await failure(notices.queueMany('jobs', [1], NO_TRANSACTION), transactionRefusal(t));
+    await failure(notices.publish('news', 1, NO_TRANSACTION), t.features.channels ? transactionRefusal(t) : 'UNSUPPORTED');
+    await t.assertHolds(notices, 'jobs', []);
+  }),
+
+  test('refuses an acknowledgement in a transaction that it cannot join, and keeps the message', async (t) => {
+    const notices = t.open();
+    await notices.queue('jobs', 1);
+    await failure((await t.takeOne(notices, 'jobs')).ack(NO_TRANSACTION), transactionRefusal(t));
+    await notices.close();
+    await t.assertHolds(t.open(), 'jobs', [1]);
+  }),
+
+  test('becomes ready and healthy', async (t) => {
     const notices = t.open();
     await notices.ready();
     const { ok, state } = notices.health();
     assert.deepEqual({ ok, state }, { ok: true, state: 'connected' });
-    const findings = await notices.diagnose();
+  }),
+
+  testIf('admin', 'says how the broker is set up', async (t) => {
+    const findings = await t.open().diagnose();
     assert.ok(findings.length > 0);
     for (const { check, level, detail } of findings) assert.ok(check && detail && ['ok', 'unknown', 'warning', 'error'].includes(level));
   }),

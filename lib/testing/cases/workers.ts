@@ -158,47 +158,39 @@ export const workers: Case[] = [
     assertSameItems(await started.reach(4), [1, 2, 3, 4]);
   }),
 
-  testIf(
-    (features) => features.exclusive,
-    'keeps one exclusive worker active, and a standby takes over',
-    async (t) => {
-      const [producer, active, standby] = [t.open(), t.open(), t.open()];
-      const handled = new Log();
-      const worker = active.work('jobs', () => handled.add('active'), { exclusive: true, leaseMs: 5000 });
-      await producer.queue('jobs', 0);
-      await handled.reach(1);
-      standby.work('jobs', () => handled.add('standby'), { exclusive: true, leaseMs: 5000 });
-      await standby.length('jobs');
-      for (const n of range(10)) await producer.queue('jobs', n);
-      assert.deepEqual(new Set(await handled.reach(11)), new Set(['active']));
-      await worker.stop();
-      await producer.queue('jobs', 11);
-      assert.equal((await handled.reach(12)).at(-1), 'standby');
-    },
-  ),
+  testIf('exclusive', 'keeps one exclusive worker active, and a standby takes over', async (t) => {
+    const [producer, active, standby] = [t.open(), t.open(), t.open()];
+    const handled = new Log();
+    const worker = active.work('jobs', () => handled.add('active'), { exclusive: true, leaseMs: 5000 });
+    await producer.queue('jobs', 0);
+    await handled.reach(1);
+    standby.work('jobs', () => handled.add('standby'), { exclusive: true, leaseMs: 5000 });
+    await t.roundTrip(standby);
+    for (const n of range(10)) await producer.queue('jobs', n);
+    assert.deepEqual(new Set(await handled.reach(11)), new Set(['active']));
+    await worker.stop();
+    await producer.queue('jobs', 11);
+    assert.equal((await handled.reach(12)).at(-1), 'standby');
+  }),
 
-  testIf(
-    (features) => features.exclusive,
-    'lets a standby take over from a paused exclusive worker, which stands by in turn when it resumes',
-    async (t) => {
-      const [first, second, handled] = [t.open(), t.open(), new Log()];
-      const [gate, options] = [t.gate(), { exclusive: true, leaseMs: 60_000 }];
-      const paused = first.work('jobs', () => (handled.add('first'), gate.opened), options);
-      await first.queue('jobs', 0);
-      await handled.reach(1);
-      const standby = second.work('jobs', () => handled.add('second'), options);
-      paused.pause();
-      await second.queue('jobs', 1);
-      gate.open();
-      await handled.reach(2);
-      paused.resume();
-      await first.queue('jobs', 2);
-      await handled.reach(3);
-      await standby.stop();
-      await first.queue('jobs', 3);
-      assert.deepEqual(await handled.reach(4), ['first', 'second', 'second', 'first']);
-    },
-  ),
+  testIf('exclusive', 'lets a standby take over from a paused exclusive worker, which stands by in turn when it resumes', async (t) => {
+    const [first, second, handled] = [t.open(), t.open(), new Log()];
+    const [gate, options] = [t.gate(), { exclusive: true, leaseMs: 60_000 }];
+    const paused = first.work('jobs', () => (handled.add('first'), gate.opened), options);
+    await first.queue('jobs', 0);
+    await handled.reach(1);
+    const standby = second.work('jobs', () => handled.add('second'), options);
+    paused.pause();
+    await second.queue('jobs', 1);
+    gate.open();
+    await handled.reach(2);
+    paused.resume();
+    await first.queue('jobs', 2);
+    await handled.reach(3);
+    await standby.stop();
+    await first.queue('jobs', 3);
+    assert.deepEqual(await handled.reach(4), ['first', 'second', 'second', 'first']);
+  }),
 
   test("shows each worker's progress in health", async (t) => {
     const notices = t.open();
