@@ -11,6 +11,9 @@ export type ErrorCode =
   | 'MISSED'
   | 'LEASE_LOST'
   | 'TIMED_OUT'
+  | 'FAILED'
+  | 'CANCELLED'
+  | 'NOT_FOUND'
   | 'CLOSED';
 
 export interface ErrorDetails {

@@ -1,5 +1,5 @@
 import type { DeadLetterRecord, Delivery, Outcome, Outgoing, Stored } from './envelope.js';
-import type { StoreFacet } from './store.js';
+import type { StoreFacet, StoreWrite } from './store.js';
 
 /** The optional parts of a connection. Lib refuses a call that needs a missing one as `UNSUPPORTED`. */
 export interface Facets {
@@ -17,6 +17,11 @@ export interface Facets {
   readonly peek?: ((queue: string, page: Page) => Promise<Stored[]>) | undefined;
   /** The queues of this namespace. */
   readonly queues?: (() => Promise<string[]>) | undefined;
+  /**
+   * Makes a delayed message due now, and resolves with whether it found it. `dueAt`, by the broker's clock, narrows the search:
+   * the message is due at most a second before that, or a minute after. Without this, lib shortens delays that may have to end early.
+   */
+  readonly wake?: (queue: string, id: string, dueAt: number) => Promise<boolean>;
   /** Returns to the queue what was taken longer ago than that, and counts it. */
   readonly requeueExpired?: (queue: string, olderThanMs: number) => Promise<number>;
   /**
@@ -72,6 +77,8 @@ export interface TransactionsFacet {
    * `retry` or `deadLetter`, for the case of a rollback. Unless there was one, fail those with `LEASE_LOST`, without waiting.
    */
   ack(delivery: Delivery, transaction: object): Promise<void>;
+  /** Creates entries of the `store` facet at the commit. Their keys are new, and they have no `ttlMs` or `send`. */
+  create?(queue: string, writes: readonly StoreWrite[], transaction: object): Promise<void>;
 }
 
 export interface SettingsFacet {
