@@ -1,28 +1,28 @@
 import { yieldToLoop } from './time.js';
 
-// Work goes on for up to two slices without a break. The count serves under a frozen clock.
+// Work goes on for up to two slices without a break. Steps are counted too, since fake timers freeze the clock.
 const SLICE_MS = 2;
 const SLICE_STEPS = 4096;
 
 /**
- * Keeps work that never waits on I/O from starving the event loop. After one slice it sends a marker
- * round the loop, and only if that is still out after a second slice does the work have to pause.
+ * Keeps work that never waits on I/O from starving the event loop. After one slice it asks for a turn of the
+ * loop. The work has to pause only if that turn has still not come after a second slice.
  */
 export class TimeSlicer {
   #steps = 0;
   #since = 0;
-  #marker: Promise<void> | undefined;
+  #nextTurn: Promise<void> | undefined;
 
   /** What to wait for before the next step, if anything. */
   step(now: number, weight = 1): Promise<void> | undefined {
     if (this.#steps === 0) this.#since = now;
     this.#steps += weight;
     if (this.#steps < SLICE_STEPS && now - this.#since < SLICE_MS) return undefined;
-    if (this.#marker) return this.#marker;
+    if (this.#nextTurn) return this.#nextTurn;
     this.#steps = 1;
     this.#since = now;
-    this.#marker = yieldToLoop().then(() => {
-      this.#marker = undefined;
+    this.#nextTurn = yieldToLoop().then(() => {
+      this.#nextTurn = undefined;
       this.#steps = 0;
     });
     return undefined;

@@ -1,8 +1,6 @@
 import type { Notice } from '../api/messages.js';
 import type { ListenOptions } from '../api/options.js';
-import { Condition, checkOptions, Deque, NoticesError, onAbort, show } from '../pipe/index.js';
-import { abortSignal } from '../pipe/index.js';
-import { pattern as checkPattern } from '../pipe/names.js';
+import { abortSignal, pattern as checkPattern, Condition, checkOptions, Deque, NoticesError, onAbort, show } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Hear } from './listener.js';
 import type { Subscriptions } from './subscriptions.js';

@@ -35,8 +35,8 @@ export class Listener {
   readonly #settings: ListenerSettings;
   readonly #end: () => void;
   readonly #wrapped: () => ((notice: Notice) => Promise<unknown>) | undefined;
-  /** Broadcasts behind an asynchronous schema, which must keep their order. */
-  #line: Promise<void> | undefined;
+  /** The latest broadcast that waits for an asynchronous schema. Later ones wait for it, to keep their order. */
+  #lastCheck: Promise<void> | undefined;
   #unwatch: (() => void) | undefined;
 
   constructor(runtime: Runtime, settings: ListenerSettings, end: () => void) {
@@ -69,7 +69,7 @@ export class Listener {
       const schema = schemas.channels?.get(broadcast.channel);
       if (schema) {
         const checked = validate(schema, payload);
-        if (checked instanceof Promise || this.#line) return this.#queue(checked, broadcast);
+        if (checked instanceof Promise || this.#lastCheck) return this.#callInOrder(checked, broadcast);
         payload = this.#output(checked, broadcast);
       }
     } catch (thrown) {
@@ -86,14 +86,14 @@ export class Listener {
     return this.#settings[AS_SENT] ? this.#runtime.codec.decode(broadcast) : checked.value;
   }
 
-  #queue(checked: { value: unknown } | Promise<{ value: unknown }>, broadcast: Broadcast): void {
-    const line = Promise.allSettled([checked, this.#line]).then(([result]) => {
-      if (this.#line === line) this.#line = undefined;
+  #callInOrder(checked: { value: unknown } | Promise<{ value: unknown }>, broadcast: Broadcast): void {
+    const check = Promise.allSettled([checked, this.#lastCheck]).then(([result]) => {
+      if (this.#lastCheck === check) this.#lastCheck = undefined;
       if (result.status === 'fulfilled') this.#call(null, this.#output(result.value, broadcast), broadcast);
       else this.fail(result.reason as NoticesError, broadcast);
     });
-    this.#line = line;
-    this.#runtime.handlers.track(line);
+    this.#lastCheck = check;
+    this.#runtime.handlers.track(check);
   }
 
   #call(error: NoticesError | null, payload: unknown, broadcast: Broadcast): void {

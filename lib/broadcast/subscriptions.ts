@@ -1,8 +1,17 @@
 import type { Subscription } from '../api/messages.js';
 import type { SubscribeOptions } from '../api/options.js';
-import { boolean, callable, checkOptions, monotonicMs, NoticesError, PatternIndex, rule, type Broadcast } from '../pipe/index.js';
-import { abortSignal } from '../pipe/index.js';
-import { pattern as checkPattern } from '../pipe/names.js';
+import {
+  abortSignal,
+  pattern as checkPattern,
+  boolean,
+  callable,
+  checkOptions,
+  monotonicMs,
+  NoticesError,
+  PatternIndex,
+  rule,
+  type Broadcast,
+} from '../pipe/index.js';
 import { attempt, type ReportingPromise } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { SendBuffer } from '../send/send-buffer.js';
@@ -13,7 +22,7 @@ const OPTIONS = { once: boolean, signal: abortSignal, priority: rule('a finite n
 const missedError = (): NoticesError =>
   new NoticesError(
     'MISSED',
-    'The link to the broker was down, so some broadcasts may have been missed. Use bind() for those that must not be.',
+    'The connection to the broker was down, so some broadcasts may have been missed. Use bind() for those that must not be.',
   );
 
 type OwnBroadcasts = Pick<SendBuffer, 'done' | 'lastBroadcast'>;
@@ -56,7 +65,7 @@ export class Subscriptions {
       this.#byPattern.set(pattern, (this.#byPattern.get(pattern) ?? new Set()).add(listener));
       listener.watchSignal();
       await this.#start(listener).catch((error: NoticesError) => {
-        // A caller who is not looking will not try again, and must not be left deaf.
+        // A caller who ignores the promise will not try again, so keep trying for them.
         if (call.observed || error.code !== 'UNAVAILABLE') this.#drop(listener).catch(() => {});
         else void this.#startLater(listener);
         throw error;
@@ -87,7 +96,7 @@ export class Subscriptions {
 
   async catchUp(): Promise<void> {
     const [listener] = this.#all();
-    if (listener && this.#behind()) await this.#runtime.sequencer.run({ pattern: '#' }, () => this.#roundTrip(listener));
+    if (listener && this.#awaitsOwnBroadcasts()) await this.#runtime.sequencer.run({ pattern: '#' }, () => this.#roundTrip(listener));
   }
 
   /** For closing: the connection takes the broker's side with it. */
@@ -125,7 +134,7 @@ export class Subscriptions {
 
   /** Stops a listener, after it has heard what this instance published before the call. */
   #leave(listener: Listener): Promise<void> {
-    if (listener.stopped || !this.#behind()) return this.#drop(listener);
+    if (listener.stopped || !this.#awaitsOwnBroadcasts()) return this.#drop(listener);
     return this.#runtime.sequencer.run({ pattern: listener.pattern }, async () => {
       await this.#roundTrip(listener);
       this.#forget(listener);
@@ -134,7 +143,7 @@ export class Subscriptions {
   }
 
   /** Whether this instance's own broadcasts are still on their way to it. */
-  #behind(): boolean {
+  #awaitsOwnBroadcasts(): boolean {
     const { broker } = this.#runtime;
     // A broker's answer to a publish can come before the broadcast itself.
     const heardBefore = broker.local ? this.#sends.done : this.#heardBefore;
@@ -163,7 +172,7 @@ export class Subscriptions {
 
   async #release(pattern: string): Promise<void> {
     if (this.#byPattern.has(pattern) || this.#runtime.phase === 'closed') return;
-    // A lost link has no subscriptions to undo, so this neither waits for the broker nor fails with it.
+    // A lost connection has no subscriptions to undo, so this neither waits for the broker nor fails with it.
     await this.#runtime.broker.connection?.channels?.unsubscribe(pattern).catch((error: NoticesError) => {
       if (error.code !== 'UNAVAILABLE') throw error;
     });

@@ -83,7 +83,7 @@ export class Client {
     const { runtime } = this;
     if (runtime.phase === 'open') {
       runtime.phase = 'closing';
-      runtime.broker.losePatience();
+      runtime.broker.stopWaitingForBroker();
       this.#closed = this.#shutDown(stopping);
       // Listeners may still send, as handlers may.
       runtime.handlers.count++;

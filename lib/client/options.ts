@@ -1,7 +1,6 @@
 import type { NoticesOptions } from '../api/options.js';
 import { schemas } from '../message/schemas.js';
-import { checkOptions, isRecord, NoticesError, positiveDuration, positiveInteger, rule, text } from '../pipe/index.js';
-import { namespaceName } from '../pipe/names.js';
+import { checkOptions, isRecord, namespaceName, NoticesError, positiveDuration, positiveInteger, rule, text } from '../pipe/index.js';
 
 const OPTIONS = {
   url: text,

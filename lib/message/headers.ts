@@ -6,7 +6,7 @@ const NAME_BYTES = 255;
 
 export const NO_HEADERS: Headers = Object.freeze({});
 
-/** Shovels record a message's way in this header. */
+/** The header that lists the shovels a message has passed through. */
 export const HOPS_HEADER = 'notices-shovels';
 
 const isText = (value: unknown): boolean => typeof value === 'string' && !/\p{Cs}/u.test(value);
@@ -23,7 +23,7 @@ export const headers: Check = (value, name) => {
   }
 };
 
-/** Captures checked headers at the call. A reply that repeats a moved message's headers has not come that way itself. */
+/** Copies checked headers. Only a shovel may set `HOPS_HEADER`, so a reply that repeats a message's headers does not inherit it. */
 export function copyHeaders(given: Headers, shovelled: boolean): { headers: Headers; bytes: number } | undefined {
   const copy: Record<string, Headers[string]> = {};
   let bytes = 0;

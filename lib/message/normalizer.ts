@@ -61,7 +61,7 @@ function hidesState(value: object): boolean {
   return false;
 }
 
-/** The careful walk: a copy made of what the serializers carry, or an error that names the path. */
+/** The full check: a copy made of what the serializers carry, or an error that names the path. */
 export class PayloadNormalizer {
   /** Whether the copy needs more than JSON. */
   rich = false;

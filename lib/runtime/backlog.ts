@@ -17,7 +17,7 @@ export interface Entry<T> {
   sink: ResultSink | undefined;
   /** Some try may have reached the broker. */
   mayBeStored: boolean;
-  /** Set when it is set aside. */
+  /** The names that it waits under, once it has been set aside. */
   names: readonly string[] | undefined;
 }
 
@@ -32,7 +32,7 @@ export class Backlog<T> {
   readonly #main = new Deque<Entry<T>>();
   readonly #aside = new Map<string, Deque<Entry<T>>>();
   readonly #namesOf: (item: T) => readonly string[];
-  /** Entries that were set aside and may be free to leave now. */
+  /** Entries that were set aside and may be free to leave now. When `#stale`, any line's first entry may be. */
   #candidates = new TinyQueue<Entry<T>>([], byPosition);
   #stale = false;
 
@@ -40,7 +40,7 @@ export class Backlog<T> {
     this.#namesOf = namesOf;
   }
 
-  /** The lowest position, of the entries that are not set aside or are so under a name that `matters`. */
+  /** The lowest position. Of the entries that are set aside, only those under a name that `matters` count. */
   firstPosition(matters?: (name: string) => boolean): number {
     let first = this.#main.at(0)?.position ?? Infinity;
     if (this.#aside.size === 0) return first;

@@ -2,7 +2,7 @@ import { after, asNoticesError, Condition, monotonicMs, type NoticesError, type 
 import { Backlog, type Entry } from './backlog.js';
 import type { BatchStrategy } from './batch-strategy.js';
 import type { ConnectionManager } from './connection-manager.js';
-import { InFlightBatch, type Part } from './in-flight-batch.js';
+import { InFlightBatch, InFlightBatches, splitByQueue, type Part } from './in-flight-batch.js';
 import type { Latch } from './latch.js';
 import type { ResultSink } from './reporting-promise.js';
 import { Watchdog } from './watchdog.js';
@@ -11,10 +11,10 @@ import { Watchdog } from './watchdog.js';
 const BATCH_BYTES = 1 << 20;
 // Where requests cost money, an item that nobody awaits waits this long for others to share one.
 const LINGER_MS = 250;
-// A quarter to half a second, by default: far longer than a healthy broker takes.
+// A batch with no answer after this many watchdog ticks has stalled. That is 250 to 500 ms, far longer than a healthy broker takes.
 const STALL_TICKS = 2;
 
-/** Gathers items into batches with no timer, repeats what found the broker away, and gives up on time. */
+/** Gathers items into batches, repeats a batch while the broker is unavailable, and fails items after `sendTimeoutMs`. */
 export class Batcher<T> {
   /** The size of the items that have no answer yet. */
   bytes = 0;
@@ -31,8 +31,7 @@ export class Batcher<T> {
   /** Notified when items get their answers, stall or are set aside. */
   readonly #changed = new Condition();
   readonly #watchedLatches = new WeakSet<Latch>();
-  #batches: InFlightBatch<T>[] = [];
-  #stalled: InFlightBatch<T>[] = [];
+  readonly #inFlight = new InFlightBatches<T>();
   #traits: Traits | undefined;
   #headStart = Infinity;
   #serial = 0;
@@ -63,9 +62,9 @@ export class Batcher<T> {
     this.#backlog.push({ item, position, bytes, tick: this.#watchdog.tick, latch, sink, mayBeStored: false, names: undefined });
     if (urgent) this.#urgent = this.added;
     this.#schedule();
-    // Each further batch of a burst is twice the size, so that a long one still takes few requests.
-    const headStart = this.#backlog.length === this.#headStart * (1 << this.#batches.length);
-    if (headStart && !this.#strategy.solitary?.(item, this.#traits!)) this.#dispatch();
+    // A burst starts to leave before it ends. Each of its batches is twice the last, so a long burst still takes few requests.
+    const headStart = this.#backlog.length === this.#headStart * (1 << this.#inFlight.all.length);
+    if (headStart && !this.#strategy.sendsAlone?.(item, this.#traits!)) this.#dispatch();
   }
 
   /** Resolves when the items so far have their answers. Given `matters`, it passes over those that wait under other names. */
@@ -80,7 +79,7 @@ export class Batcher<T> {
   }
 
   unanswered(): T[] {
-    const entries = [...this.#batches.flatMap((batch) => batch.entries), ...this.#backlog.entries()];
+    const entries = [...this.#inFlight.all.flatMap((batch) => batch.entries), ...this.#backlog.entries()];
     return entries.filter((entry) => entry.sink).map((entry) => entry.item);
   }
 
@@ -92,11 +91,7 @@ export class Batcher<T> {
   }
 
   #firstOpen(matters: ((name: string) => boolean) | undefined): number {
-    let first = Math.min(this.added, this.#backlog.firstPosition(matters));
-    for (const batch of this.#batches) {
-      if (!matters || !batch.stalled || [...batch.names].some(matters)) first = Math.min(first, batch.firstPosition);
-    }
-    return first;
+    return Math.min(this.added, this.#backlog.firstPosition(matters), this.#inFlight.firstPosition(matters));
   }
 
   #sendNow(item: T, sink: ResultSink): void {
@@ -105,7 +100,7 @@ export class Batcher<T> {
       const error = asNoticesError(thrown);
       sink.fail(strategy.explain?.(error, error.mayBeStored === true) ?? error);
     };
-    const refusal = strategy.screen?.(item, this.#broker.traits!);
+    const refusal = strategy.refusal?.(item, this.#broker.traits!);
     if (refusal) return fail(refusal);
     strategy.transmit([item], { serial: ++this.#serial, ended: false }).then(([outcome]) => {
       if (outcome && 'error' in outcome) fail(outcome.error);
@@ -140,22 +135,14 @@ export class Batcher<T> {
     }
     const traits = this.#traits;
     if (!local && this.#backlog.length > 0) this.#watchdog.start(true);
-    while (this.#backlog.length > 0 && this.#hasRoom(traits) && !this.#lingers(traits)) {
+    while (this.#backlog.length > 0 && this.#inFlight.hasRoom(traits.overlap, this.#strategy.ordered) && !this.#lingers(traits)) {
       if (!this.#sendBatch(traits)) return this.#changed.notify();
     }
   }
 
-  #hasRoom({ overlap }: Traits): boolean {
-    const moving = this.#batches.length - this.#stalled.length;
-    if (moving === 0) return true;
-    if (overlap === 1) return false;
-    if (!this.#strategy.ordered) return this.#batches.filter((batch) => [...batch.parts][0]?.pending).length < overlap;
-    return moving < overlap && !this.#batches.some((batch) => !batch.stalled && (batch.repeating || batch.solitary));
-  }
-
   #lingers({ metered, batchSize }: Traits): boolean {
     if (!metered || this.#backlog.length >= batchSize) return false;
-    if (this.#backlog.firstPosition() < this.#urgent) return this.#strategy.ordered && this.#batches.length > this.#stalled.length;
+    if (this.#backlog.firstPosition() < this.#urgent) return this.#strategy.ordered && this.#inFlight.moving > 0;
     this.#stopLingering ??= after(LINGER_MS, () => {
       this.#stopLingering = undefined;
       this.#urgent = this.added;
@@ -167,7 +154,8 @@ export class Batcher<T> {
   /** Whether to set an entry aside. */
   readonly #mustWait = (entry: Entry<T>): boolean => {
     const { latch } = entry;
-    if (!latch || latch.open) return this.#stalled.length > 0 && this.#stalled.some((batch) => batch.sharesNameWith(entry));
+    if (!latch || latch.open)
+      return this.#inFlight.stalled.length > 0 && this.#inFlight.stalled.some((batch) => batch.sharesNameWith(entry));
     if (!this.#watchedLatches.has(latch)) void latch.opened.then(this.#reconsider);
     this.#watchedLatches.add(latch);
     if (!latch.holdsAll || this.#watchdog.tick - entry.tick >= STALL_TICKS) return true;
@@ -178,16 +166,16 @@ export class Batcher<T> {
   /** Returns whether there was anything to send. */
   #sendBatch(traits: Traits): boolean {
     const entries: Entry<T>[] = [];
-    let solitary = false;
+    let alone = false;
     for (let bytes = 0, entry; bytes < BATCH_BYTES && entries.length < traits.batchSize && (entry = this.#backlog.next(this.#mustWait));) {
       const { latch, item } = entry;
       if (latch && !latch.open) break;
-      if (traits.overlap > 1 && this.#strategy.solitary?.(item, traits)) {
-        if (this.#batches.length > this.#stalled.length) break;
-        solitary = true;
+      if (traits.overlap > 1 && this.#strategy.sendsAlone?.(item, traits)) {
+        if (this.#inFlight.moving > 0) break;
+        alone = true;
       }
       this.#backlog.remove(entry);
-      const refusal = latch?.error ?? this.#strategy.screen?.(item, traits);
+      const refusal = latch?.error ?? this.#strategy.refusal?.(item, traits);
       if (refusal) {
         this.#fail(entry, refusal);
       } else {
@@ -198,27 +186,16 @@ export class Batcher<T> {
     if (entries.length === 0) return false;
     this.#stopLingering?.();
     this.#stopLingering = undefined;
-    const batch = new InFlightBatch(entries[0]!.position, solitary, this.#watchdog.tick, this.#namesOf);
-    this.#batches.push(batch);
-    for (const group of this.#split(entries)) batch.parts.add({ entries: group, serial: ++this.#serial, pending: false, ended: false });
+    const batch = new InFlightBatch(entries[0]!.position, alone, this.#watchdog.tick, this.#namesOf);
+    this.#inFlight.all.push(batch);
+    const { queueOf } = this.#strategy;
+    const groups = queueOf && !this.#broker.local ? splitByQueue(entries, queueOf) : [entries];
+    for (const group of groups) batch.parts.add({ entries: group, serial: ++this.#serial, pending: false, ended: false });
     for (const part of batch.parts) void this.#transmit(batch, part, this.#strategy.ordered || traits.overlap === 1);
     return true;
   }
 
-  #split(entries: Entry<T>[]): Iterable<Entry<T>[]> {
-    const strategy = this.#strategy;
-    const first = strategy.queueOf?.(entries[0]!.item);
-    if (first === undefined || this.#broker.local || entries.every(({ item }) => strategy.queueOf!(item) === first)) return [entries];
-    const groups = new Map<string, Entry<T>[]>();
-    for (const entry of entries) {
-      const queue = strategy.queueOf!(entry.item);
-      if (queue === undefined) return [entries];
-      if (!groups.get(queue)?.push(entry)) groups.set(queue, [entry]);
-    }
-    return groups.values();
-  }
-
-  async #transmit(batch: InFlightBatch<T>, part: Part<T>, inTurn: boolean): Promise<void> {
+  async #transmit(batch: InFlightBatch<T>, part: Part<T>, inOrder: boolean): Promise<void> {
     for (let tries = 0; !part.ended; tries++) {
       const { entries } = part;
       const items = entries.map((entry) => entry.item);
@@ -234,24 +211,19 @@ export class Batcher<T> {
       batch.keep(part, this.#answer(entries, outcomes));
       if (part.ended) break;
       batch.repeating = true;
-      // Failing twice on a broker that is connected is a fault of these names alone.
+      // If it fails twice while the broker is connected, the fault lies with this batch's queues, so let others pass.
       if (tries > 0) this.#stall(batch);
       this.#schedule();
       await this.#broker.pause(tries);
-      while (inTurn && this.#isBehindAnother(batch, part)) await this.#changed.wait();
+      while (inOrder && this.#inFlight.isBehindAnother(batch, part)) await this.#changed.wait();
     }
-    if (batch.parts.size === 0 || batch.stalled) this.#prune();
-  }
-
-  #isBehindAnother(batch: InFlightBatch<T>, { entries }: Part<T>): boolean {
-    const earlier = this.#batches.slice(0, Math.max(0, this.#batches.indexOf(batch)));
-    return earlier.some((other) => !other.stalled || entries.some((entry) => other.sharesNameWith(entry)));
+    if (batch.parts.size === 0 || batch.stalled) this.#removeEnded();
   }
 
   #stall(batch: InFlightBatch<T>): void {
     if (batch.stalled || !this.#strategy.namesOf || this.#broker.status.state !== 'connected') return;
     batch.stalled = true;
-    this.#stalled.push(batch);
+    this.#inFlight.stalled.push(batch);
     this.#reconsider();
   }
 
@@ -293,12 +265,9 @@ export class Batcher<T> {
     this.#claim(entry)?.fail(this.#strategy.explain?.(error, pending || entry.mayBeStored) ?? error);
   }
 
-  #prune(): void {
-    this.#batches = this.#batches.filter((batch) => batch.parts.size > 0);
-    if (this.#stalled.length > 0) {
-      this.#stalled = this.#batches.filter((batch) => batch.stalled);
-      this.#backlog.reconsider();
-    }
+  #removeEnded(): void {
+    if (this.#inFlight.stalled.length > 0) this.#backlog.reconsider();
+    this.#inFlight.removeEnded();
     if (this.#backlog.length > 0) this.#schedule();
     this.#changed.notify();
     this.#strategy.ended?.();
@@ -310,7 +279,7 @@ export class Batcher<T> {
       this.#fail(entry, error, pending);
     };
     const unsent = this.#backlog.removeWhile(due);
-    for (const batch of this.#batches) {
+    for (const batch of this.#inFlight.all) {
       for (const part of batch.parts) {
         for (const entry of part.entries.filter(due)) fail(entry, part.pending);
         batch.keep(
@@ -320,7 +289,7 @@ export class Batcher<T> {
       }
     }
     for (const entry of unsent) fail(entry, false);
-    this.#prune();
+    this.#removeEnded();
   }
 
   /** Returns whether anything is left to watch. */
@@ -328,15 +297,15 @@ export class Batcher<T> {
     const [watchdog, broker] = [this.#watchdog, this.#broker];
     if (this.#backlog.length > 0) this.#schedule();
     if (broker.local) return false;
-    for (const batch of this.#batches) {
+    for (const batch of this.#inFlight.all) {
       batch.waitedTicks = broker.status.state === 'connected' ? batch.waitedTicks + 1 : 0;
       if (batch.waitedTicks >= STALL_TICKS) this.#stall(batch);
     }
-    // Waiting behind another call is progress for as long as that call makes some.
-    if (this.#batches.length === 0 && this.#seenProgressAt !== broker.progressAt) watchdog.progress();
+    // Items that wait behind another call do not time out while that call makes progress.
+    if (this.#inFlight.all.length === 0 && this.#seenProgressAt !== broker.progressAt) watchdog.progress();
     this.#seenProgressAt = broker.progressAt;
     // The progress of other names gives a stalled batch no more time.
-    const stuck = new Set(this.#stalled.filter((batch) => watchdog.older(batch.tick)).flatMap((batch) => [...batch.names]));
+    const stuck = new Set(this.#inFlight.stalled.filter((batch) => watchdog.older(batch.tick)).flatMap((batch) => [...batch.names]));
     const due = ({ tick, item }: Entry<T>): boolean =>
       watchdog.overdue(tick) || (stuck.size > 0 && watchdog.older(tick) && this.#namesOf(item).some((name) => stuck.has(name)));
     if (stuck.size > 0 || watchdog.overdue(0)) this.#giveUp(due, broker.timedOut(this.#lastError));

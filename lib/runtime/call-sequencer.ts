@@ -30,7 +30,7 @@ interface Step {
   latch: Latch;
 }
 
-/** Makes calls take effect in program order, holding back only those that could tell the difference. */
+/** Makes calls take effect in program order, holding back only those whose result depends on the order. */
 export class CallSequencer {
   /** Set by the send buffer. */
   sends!: Unflushed & { readonly added: number };
@@ -98,7 +98,7 @@ export class CallSequencer {
     return this.#last.size === 0 ? undefined : Promise.all(Array.from(this.#last.values(), ({ latch }) => latch.opened));
   }
 
-  /** Runs `action` after the earlier sends and calls that it could tell apart from later ones. */
+  /** Runs `action` after the earlier sends and calls that could change its result. */
   run<T>({ queue, pattern, kind, changes }: Scope, action: () => Promise<T>): Promise<T> {
     if (this.#broker.local?.immediate) return action();
     const names = [...(queue === undefined ? [] : [queue]), ...(pattern === undefined ? [] : [ALL_CHANNELS])];

@@ -31,7 +31,7 @@ export class ConnectionManager {
   readonly #events: Events;
   readonly #requests = new Set<(error: NoticesError) => void>();
   #ended: NoticesError | undefined;
-  #impatient = false;
+  #closing = false;
 
   constructor(pipe: Pipe | Promise<Pipe>, host: Omit<Host, 'status' | 'warn'>, events: Events) {
     this.#events = events;
@@ -91,7 +91,7 @@ export class ConnectionManager {
         end();
         reject(error);
       };
-      // Time spent queued behind other calls during an outage counts, so a line of calls fails together.
+      // Time spent queued behind other calls during an outage counts, so queued calls time out together.
       const down = this.status.state === 'connecting' || this.status.state === 'disconnected';
       const waitedMs = down && calledAt !== undefined ? monotonicMs() - Math.max(calledAt, this.progressAt) : 0;
       const cancel = this.local ? (): void => {} : after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
@@ -101,7 +101,7 @@ export class ConnectionManager {
         last = asNoticesError(thrown);
         if (last.code !== 'UNAVAILABLE' || (last.mayBeStored && !repeatable)) fail(last);
         else if (this.refusal) fail(this.refusal);
-        else if (this.#impatient && this.status.state === 'disconnected') fail(closedError());
+        else if (this.#closing && this.status.state === 'disconnected') fail(closedError());
         return this.#requests.has(fail);
       };
       const tryOnce = async (): Promise<void> => {
@@ -124,9 +124,9 @@ export class ConnectionManager {
     });
   }
 
-  /** For closing: only messages and dispositions are worth waiting out an outage for. */
-  losePatience(): void {
-    this.#impatient = true;
+  /** For closing: from now on, a request fails at once in an outage. Sends and dispositions still wait. */
+  stopWaitingForBroker(): void {
+    this.#closing = true;
     this.changed.notify();
   }
 

@@ -80,7 +80,7 @@ export class Declarations {
       for (const result of results) if (result.status === 'rejected') throw result.reason;
       this.#lastFailure = undefined;
     } catch (thrown) {
-      // The next check tries again. An outage is reported by the link, and any other failure once.
+      // The next check tries again. An outage is reported by the connection manager, and any other failure once.
       const error = asNoticesError(thrown);
       if (error.code !== 'UNAVAILABLE' && error.message !== this.#lastFailure && !this.#stopped.signal.aborted) this.#report(error);
       this.#lastFailure = error.message;

@@ -14,7 +14,7 @@ export class InFlightBatch<T> {
   readonly parts = new Set<Part<T>>();
   readonly firstPosition: number;
   /** It overlaps no other batch. */
-  readonly solitary: boolean;
+  readonly alone: boolean;
   /** The watchdog's tick when it left. */
   readonly tick: number;
   /** How many ticks it has waited on a broker that is connected. */
@@ -26,9 +26,9 @@ export class InFlightBatch<T> {
   readonly #namesOf: (item: T) => readonly string[];
   #names: Set<string> | undefined;
 
-  constructor(firstPosition: number, solitary: boolean, tick: number, namesOf: (item: T) => readonly string[]) {
+  constructor(firstPosition: number, alone: boolean, tick: number, namesOf: (item: T) => readonly string[]) {
     this.firstPosition = firstPosition;
-    this.solitary = solitary;
+    this.alone = alone;
     this.tick = tick;
     this.#namesOf = namesOf;
   }
@@ -54,4 +54,55 @@ export class InFlightBatch<T> {
     part.ended = true;
     this.parts.delete(part);
   }
+}
+
+/** A batcher's batches in flight, oldest first, and the rules for which of them may overlap. */
+export class InFlightBatches<T> {
+  all: InFlightBatch<T>[] = [];
+  stalled: InFlightBatch<T>[] = [];
+
+  /** How many have not stalled. */
+  get moving(): number {
+    return this.all.length - this.stalled.length;
+  }
+
+  /** The lowest position. A stalled batch counts only if it has a name that `matters`. */
+  firstPosition(matters?: (name: string) => boolean): number {
+    let first = Infinity;
+    for (const batch of this.all) {
+      if (!matters || !batch.stalled || [...batch.names].some(matters)) first = Math.min(first, batch.firstPosition);
+    }
+    return first;
+  }
+
+  hasRoom(overlap: number, ordered: boolean): boolean {
+    if (this.moving === 0) return true;
+    if (overlap === 1) return false;
+    if (!ordered) return this.all.filter((batch) => [...batch.parts][0]?.pending).length < overlap;
+    return this.moving < overlap && !this.all.some((batch) => !batch.stalled && (batch.repeating || batch.alone));
+  }
+
+  /** Whether an earlier batch must end before this part is repeated. */
+  isBehindAnother(batch: InFlightBatch<T>, { entries }: Part<T>): boolean {
+    const earlier = this.all.slice(0, Math.max(0, this.all.indexOf(batch)));
+    return earlier.some((other) => !other.stalled || entries.some((entry) => other.sharesNameWith(entry)));
+  }
+
+  removeEnded(): void {
+    this.all = this.all.filter((batch) => batch.parts.size > 0);
+    if (this.stalled.length > 0) this.stalled = this.all.filter((batch) => batch.stalled);
+  }
+}
+
+/** One group for each queue, or a single group if some entry has no queue. */
+export function splitByQueue<T>(entries: Entry<T>[], queueOf: (item: T) => string | undefined): Iterable<Entry<T>[]> {
+  const first = queueOf(entries[0]!.item);
+  if (first === undefined || entries.every(({ item }) => queueOf(item) === first)) return [entries];
+  const groups = new Map<string, Entry<T>[]>();
+  for (const entry of entries) {
+    const queue = queueOf(entry.item);
+    if (queue === undefined) return [entries];
+    if (!groups.get(queue)?.push(entry)) groups.set(queue, [entry]);
+  }
+  return groups.values();
 }

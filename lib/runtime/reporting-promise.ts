@@ -6,6 +6,8 @@ export interface ResultSink<T = string | undefined> {
   fail(error: NoticesError): void;
 }
 
+export const IGNORE_RESULT: ResultSink = { succeed: () => {}, fail: () => {} };
+
 export type Report = (error: NoticesError) => void;
 
 // One shared executor saves a closure on every call.

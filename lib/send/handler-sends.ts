@@ -59,7 +59,7 @@ function endTrace(): void {
   tracer = undefined;
 }
 
-/** Lets the acknowledgements go whose sends have their answers. One look serves a whole batch of answers. */
+/** Releases each acknowledgement whose sends have their answers. One check serves a whole batch of answers. */
 export function checkWaitingAcks(): void {
   if (checkScheduled || waiting.size === 0) return;
   checkScheduled = true;
@@ -82,7 +82,7 @@ export function noteSend(call: ReportingPromise<unknown>, broker: ConnectionMana
     if (send.earlier) send.earlier.later = send.later;
     if (send.later) send.later.earlier = send.earlier;
     else newest = send.earlier;
-    if (ignored) for (const sends of untraced.members.slice()) sends.suspect(send, ignored);
+    if (ignored) for (const sends of untraced.members.slice()) sends.notePossibleFailure(send, ignored);
     checkWaitingAcks();
   });
 }
@@ -99,7 +99,7 @@ interface WaitingAck {
 
 /** The sends that one run of a handler made, or may have made. */
 export class HandlerSends {
-  place = -1;
+  setIndex = -1;
   ended = false;
   readonly #broker: ConnectionManager;
   /** From this position on, an open send may be its own. */
@@ -113,7 +113,7 @@ export class HandlerSends {
     this.#broker = broker;
   }
 
-  /** Calls the handler. If it then still has the message, call `goesOn`. */
+  /** Calls the handler. If it then still has the message, call `continuesAsync`. */
   run<I>(handler: (input: I) => unknown, input: I): unknown {
     const outer = current;
     // oxlint-disable-next-line typescript/no-this-alias
@@ -129,14 +129,14 @@ export class HandlerSends {
   }
 
   /** User code has the message and lets other code run, so a send from here on may be anybody's. */
-  goesOn(): void {
+  continuesAsync(): void {
     if (this.#traced || this.ended) return;
     this.#from = positions;
     untraced.add(this);
   }
 
   /** Whether an acknowledgement may leave at once. */
-  get clear(): boolean {
+  get allAnswered(): boolean {
     return !this.#own?.size && !this.#failures && (!newest || newest.position < this.#from);
   }
 
@@ -171,7 +171,7 @@ export class HandlerSends {
     });
   }
 
-  suspect({ call, position }: OpenSend, error: NoticesError): void {
+  notePossibleFailure({ call, position }: OpenSend, error: NoticesError): void {
     if (position < this.#from) return;
     if (!this.#failures) trace();
     this.#note(call, position, error, false);
@@ -184,8 +184,8 @@ export class HandlerSends {
   }
 
   /**
-   * A send that somebody is looking after holds an acknowledgement up only on the same instance, and only while
-   * the broker takes sends: acknowledgements are what ends a memory alarm.
+   * An ignored send always holds the acknowledgement. One that some code awaits or catches does so only on the same
+   * instance, and not while the broker blocks sends, since it takes acknowledgements to free the broker's memory.
    */
   #waitsFor({ open, call, broker }: OpenSend): boolean {
     return open && (call.ignored || (broker === this.#broker && broker.status.state !== 'blocked'));

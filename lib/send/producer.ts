@@ -8,7 +8,10 @@ import {
   boolean,
   checkOptions,
   duration,
+  channelName,
   exceeds,
+  label,
+  queueName,
   invalid,
   newId,
   NoticesError,
@@ -18,7 +21,6 @@ import {
   show,
   type Outgoing,
 } from '../pipe/index.js';
-import { channelName, label, queueName } from '../pipe/names.js';
 import { Latch } from '../runtime/latch.js';
 import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -104,7 +106,7 @@ export class Producer {
   }
 
   /** A schema that awaits a call about its own queue or channel would otherwise wait for ever, since that call waits for this send. */
-  #inTime(checked: Promise<unknown>, name: string): Promise<unknown> {
+  #withTimeout(checked: Promise<unknown>, name: string): Promise<unknown> {
     const { timeoutMs } = this.#runtime.broker;
     return new Promise((resolve, reject) => {
       const text = `The schema for ${show(name)} took over sendTimeoutMs (${timeoutMs}). It must not await a call about that same name`;
@@ -170,8 +172,8 @@ export class Producer {
       const checked = schema && validate(schema, payload);
       if (options?.transaction)
         return this.#transactional.add(options.transaction, { item, sink, checked: checked instanceof Promise ? checked : undefined });
-      // A slow schema holds the message's place in line.
-      if (checked instanceof Promise) latch = new Latch(Promise.all([this.#inTime(checked, name), latch?.opened]));
+      // A slow schema keeps the message's place in the order.
+      if (checked instanceof Promise) latch = new Latch(Promise.all([this.#withTimeout(checked, name), latch?.opened]));
       this.#buffer.post(item, copied?.bytes ?? 0, sink, latch);
     } catch (thrown) {
       sink.fail(explain(asNoticesError(thrown), false));

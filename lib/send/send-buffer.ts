@@ -13,7 +13,7 @@ export function tooLarge(limit: number, whose: string): NoticesError {
   return new NoticesError('TOO_LARGE', `The payload is over ${limit} bytes, ${whose}. Store it elsewhere and send a reference.`);
 }
 
-export function screen(item: Outgoing, traits: Traits, { channels, bindings }: Facets): NoticesError | undefined {
+export function refusalOf(item: Outgoing, traits: Traits, { channels, bindings }: Facets): NoticesError | undefined {
   if (exceeds(item.body, traits.maxMessageBytes)) return tooLarge(traits.maxMessageBytes, `the limit of ${traits.name}`);
   if (item.queue === undefined && !channels) return unsupported(traits, 'broadcasts');
   if (item.mandatory && !bindings) return unsupported(traits, 'mandatory');
@@ -57,10 +57,10 @@ export class SendBuffer extends Batcher<Outgoing> {
       queueOf: (item) => item.queue,
       limits: (traits) => traits.sends,
       result: (item) => item.id || undefined,
-      solitary: (item, traits) =>
+      sendsAlone: (item, traits) =>
         item.queue === undefined ? traits.sends?.soloBroadcasts === true : item.key !== undefined && !traits.orderedQueues,
       explain,
-      screen: (item, traits) => screen(item, traits, broker.connection!),
+      refusal: (item, traits) => refusalOf(item, traits, broker.connection!),
     });
     sequencer.sends = this;
     this.#broker = broker;

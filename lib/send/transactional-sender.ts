@@ -1,7 +1,7 @@
 import { asNoticesError, type NoticesError, type Outgoing } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { explain, screen } from './send-buffer.js';
+import { explain, refusalOf } from './send-buffer.js';
 
 interface Send {
   item: Outgoing;
@@ -46,7 +46,7 @@ export class TransactionalSender {
       if (!broker.connection) await broker.request(async () => {});
       const transactions = broker.facet('transactions', 'transactions');
       for (const send of all) {
-        const refusal = screen(send.item, broker.traits!, broker.connection!);
+        const refusal = refusalOf(send.item, broker.traits!, broker.connection!);
         if (refusal) fail(send, refusal);
       }
       const sends = all.filter((send) => !failed.has(send));

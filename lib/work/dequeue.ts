@@ -1,8 +1,6 @@
 import type { Message } from '../api/messages.js';
 import type { DequeueOptions } from '../api/options.js';
-import { checkOptions, duration, orInfinity, positiveInteger } from '../pipe/index.js';
-import { abortSignal } from '../pipe/index.js';
-import { queueName } from '../pipe/names.js';
+import { abortSignal, checkOptions, duration, orInfinity, positiveInteger, queueName } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { TIMEOUT_MS } from './executions.js';
 import { LEASE_MS } from './lease-manager.js';
@@ -12,7 +10,7 @@ import { LEASE_OPTIONS } from './worker-options.js';
 
 const OPTIONS = { waitMs: orInfinity(duration), count: positiveInteger, signal: abortSignal, ...LEASE_OPTIONS };
 
-/** `dequeue`: messages on request, through one consumer for each queue and set of terms. */
+/** `dequeue`: messages on request, through one consumer for each queue and set of options. */
 export class Dequeuer {
   readonly #runtime: Runtime;
   readonly #consumers = new Map<string, PullConsumer>();
@@ -40,10 +38,10 @@ export class Dequeuer {
     await Promise.all([...this.#consumers.values()].map((consumer) => consumer.close(soft, hard)));
   }
 
-  #consumer(name: string, terms: PullOptions): PullConsumer {
-    const key = `${terms.leaseMs} ${terms.timeoutMs} ${terms.attempts} ${name}`;
+  #consumer(name: string, options: PullOptions): PullConsumer {
+    const key = `${options.leaseMs} ${options.timeoutMs} ${options.attempts} ${name}`;
     if (!this.#consumers.has(key))
-      this.#consumers.set(key, new PullConsumer(this.#runtime, name, terms, () => this.#consumers.delete(key)));
+      this.#consumers.set(key, new PullConsumer(this.#runtime, name, options, () => this.#consumers.delete(key)));
     return this.#consumers.get(key)!;
   }
 

@@ -5,7 +5,7 @@ import type { Lease } from './lease.js';
 
 export const TIMEOUT_MS = 15 * 60_000;
 
-/** One timer for the runs that started in the same millisecond. Timers, unlike the time of day, never jump. */
+/** One timer for the executions that started in the same millisecond. Timers, unlike the time of day, never jump. */
 interface Timeout {
   readonly startedAt: number;
   /** Those of them that have not ended. */
@@ -13,9 +13,9 @@ interface Timeout {
   readonly cancel: () => void;
 }
 
-/** User code's turn with one message or batch. It lasts until the handler has ended and every message has a disposition. */
+/** One run of user code on a message or batch. It lasts until the handler has ended and every message has a disposition. */
 export class Execution {
-  place = -1;
+  setIndex = -1;
   inHandler = false;
   timeout: Timeout | undefined;
   /** The timers of `extend` calls that have time left. */
@@ -36,10 +36,10 @@ export class Execution {
     for (const lease of leases) lease.execution = this;
   }
 
-  /** Call it unless the run is over by the time that its handler first returns. */
-  goesOn(): void {
-    if (this.place < 0) return;
-    this.sends.goesOn();
+  /** Call it when user code keeps the message after the handler first returns. It starts the timeout. */
+  continuesAsync(): void {
+    if (this.setIndex < 0) return;
+    this.sends.continuesAsync();
     this.#executions.time(this);
   }
 
@@ -62,7 +62,7 @@ export class Execution {
   }
 }
 
-/** The runs of one worker or one queue's `dequeue`, and their timeouts. */
+/** The executions of one worker or one queue's `dequeue`, and their timeouts. */
 export class ExecutionTracker {
   readonly #timeoutMs: number;
   readonly #running = new IndexedSet<Execution>();
@@ -87,7 +87,7 @@ export class ExecutionTracker {
 
   time(execution: Execution): void {
     if (this.#latest?.startedAt !== execution.startedAt) {
-      this.rest();
+      this.stopIdleTimer();
       const timeout: Timeout = {
         startedAt: execution.startedAt,
         executions: new Set(),
@@ -115,8 +115,8 @@ export class ExecutionTracker {
     if (timeout?.executions.delete(execution) && timeout.executions.size === 0 && timeout !== this.#latest) timeout.cancel();
   }
 
-  /** Stops the latest timer if it has nothing to time. Left to the owner, as doing it for each run would cost a timer each. */
-  rest(): void {
+  /** Stops the latest timer if it has nothing to time. The owner calls it when idle: doing so after every execution would cost a timer each. */
+  stopIdleTimer(): void {
     if (this.#latest?.executions.size === 0) this.#latest.cancel();
     this.#latest = undefined;
   }
@@ -134,7 +134,7 @@ export class ExecutionTracker {
   }
 
   #expire(execution: Execution): void {
-    if (execution.place < 0 || execution.timeout || execution.extensions?.size) return;
+    if (execution.setIndex < 0 || execution.timeout || execution.extensions?.size) return;
     const error = new NoticesError(
       'TIMED_OUT',
       `The message was not finished in time (timeoutMs is ${this.#timeoutMs}). Raise that, or call extend().`,

@@ -1,37 +1,24 @@
 import { IndexedSet } from '../async/indexed-set.js';
 import { validate } from '../message/schemas.js';
-import {
-  after,
-  monotonicMs,
-  NoticesError,
-  until,
-  type ConsumeOptions,
-  type Consumer,
-  type Delivery,
-  type Disposition,
-} from '../pipe/index.js';
+import { monotonicMs, NoticesError, until, type ConsumeOptions, type Consumer, type Delivery, type Disposition } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
 import { closedError } from '../runtime/connection-manager.js';
-import type { ResultSink } from '../runtime/reporting-promise.js';
+import { IGNORE_RESULT, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { IgnoredFailure } from '../send/handler-sends.js';
+import { LeaseRenewer } from './lease-renewer.js';
 import { Lease, type LeaseOwner } from './lease.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
 
 export const LEASE_MS = 30_000;
 // What a held message costs beside its body.
 const LEASE_OVERHEAD_BYTES = 500;
-// For a message that has lost two leases. It does not grow further, or one that kills its worker would take hours to die.
-const LONGER_LEASE_FACTOR = 4;
-// A longer stall was a suspended machine or a debugger, not a handler.
-const LONGEST_STALL_MS = 15 * 60_000;
+// How many ids `#repeated` keeps.
 const MOST_REPEATED = 10_000;
 // Synchronised clocks are far closer than this.
 const SKEW_MS = 5000;
 
-type Terms = ConsumeOptions & { undecoded?: boolean };
-
-const UNHEARD: ResultSink = { succeed: () => {}, fail: () => {} };
+type ManagerOptions = ConsumeOptions & { undecoded?: boolean };
 
 /** What a disposition costs a broker, as bytes, so that a batch of those that move their message stays small. */
 function weightOf({ kind, delivery }: Disposition): number {
@@ -51,24 +38,22 @@ export class LeaseManager implements LeaseOwner {
   readonly policy: RetryPolicy;
   readonly leaseMs: number;
 
-  readonly #options: Terms;
+  readonly #options: ManagerOptions;
   readonly #held = new IndexedSet<Lease>();
   readonly #dispositions: Batcher<Disposition>;
+  readonly #renewer: LeaseRenewer;
   readonly #unwatch: () => void;
   readonly #changed: () => void;
   /** Dispositions that wait for their handler's sends. */
   readonly #deferred = new Set<Promise<void>>();
   /** The ids of messages that were repeated for a failed send that may not have been theirs. */
   readonly #repeated = new Set<string>();
-  /** How long the process last stood still, if that was past the lease. */
-  #stallMs = 0;
   #skewReported = false;
   #consumer: Consumer | undefined;
   #closing: Promise<unknown> | undefined;
-  #stopRenewing: (() => void) | undefined;
   #closed = false;
 
-  constructor(runtime: Runtime, queue: string, options: Terms, policy: RetryPolicy, changed: () => void) {
+  constructor(runtime: Runtime, queue: string, options: ManagerOptions, policy: RetryPolicy, changed: () => void) {
     this.runtime = runtime;
     this.queue = queue;
     this.policy = policy;
@@ -80,6 +65,7 @@ export class LeaseManager implements LeaseOwner {
       ordered: false,
       ended: changed,
     });
+    this.#renewer = new LeaseRenewer(this.leaseMs, this.leases, this.#dispositions);
     this.#unwatch = runtime.sequencer.watch(queue, this);
   }
 
@@ -119,7 +105,7 @@ export class LeaseManager implements LeaseOwner {
             ),
           );
         else if (checked) lease.payload = checked.value;
-        const lengthening = delivery.crashes > 0 && this.#lengthen(lease, now);
+        const lengthening = delivery.crashes > 0 && this.#renewer.lengthen(lease, now);
         if (lengthening) checks.push(lengthening);
         leases.push(lease);
       } catch (thrown) {
@@ -128,14 +114,14 @@ export class LeaseManager implements LeaseOwner {
     }
     if (deliveries.length === 0) return leases;
     this.#checkSkew(deliveries[0]!);
-    this.#keepRenewing();
+    this.#renewer.start();
     return checks.length === 0 ? leases : Promise.all(checks).then(() => leases.filter((lease) => lease.state === 'held'));
   }
 
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void {
     const sends = lease.execution?.sends;
     this.settling++;
-    if (disposition.kind !== 'ack' || !sends || sends.clear) return this.#send(lease, disposition, awaited);
+    if (disposition.kind !== 'ack' || !sends || sends.allAnswered) return this.#send(lease, disposition, awaited);
     // Sends first: a crash in between then repeats the message, instead of losing what its handler sent.
     const deferred = new Promise<void>((resolve) =>
       sends.whenAnswered((failure) => {
@@ -148,15 +134,13 @@ export class LeaseManager implements LeaseOwner {
   }
 
   extend(lease: Lease, ms: number, caller: ResultSink): void {
-    const now = monotonicMs();
-    lease.extendedTo = Math.max(lease.extendedTo, now + ms);
     lease.execution?.extend(ms);
-    this.#renew(lease, now, caller);
+    this.#renewer.extend(lease, ms, caller);
   }
 
   /** After a disposition that did not get through: a broker that pushes would otherwise count it as held for ever. */
   giveUp(delivery: Delivery): void {
-    if (!this.#closed) this.#dispositions.add({ kind: 'release', delivery }, 0, UNHEARD);
+    if (!this.#closed) this.#dispositions.add({ kind: 'release', delivery }, 0, IGNORE_RESULT);
   }
 
   forget(lease: Lease): void {
@@ -174,7 +158,7 @@ export class LeaseManager implements LeaseOwner {
   }
 
   /** Closes the consumer if it has nothing under way, which lets a standby take over. The next take opens another. */
-  standDown(): void {
+  closeConsumerIfIdle(): void {
     if (!this.#consumer || this.leases.length > 0 || this.#dispositions.done < this.#dispositions.added) return;
     this.#closing = Promise.allSettled([this.#closing, this.#consumer.close()]);
     this.#consumer = undefined;
@@ -188,7 +172,7 @@ export class LeaseManager implements LeaseOwner {
     const flushed = this.flushed();
     if (flushed) await until(flushed, deadline);
     this.#closed = true;
-    this.#stopRenewing?.();
+    this.#renewer.stop();
     this.#dispositions.abandon(
       new NoticesError('UNAVAILABLE', 'Closing timed out before the broker confirmed this, so the message may run again.'),
     );
@@ -220,17 +204,6 @@ export class LeaseManager implements LeaseOwner {
     return lease.refuseAck(error, blamed);
   }
 
-  /**
-   * A handler that blocks the event loop loses its lease each time that it runs, so a message that has lost one
-   * gets a longer one. Returns what to wait for before starting it.
-   */
-  #lengthen(lease: Lease, now: number): Promise<unknown> | undefined {
-    const factor = lease.delivery.crashes > 1 ? LONGER_LEASE_FACTOR : 1;
-    lease.leaseMs = Math.ceil(Math.max(this.leaseMs * factor, this.#stallMs * 2));
-    if (lease.leaseMs === this.leaseMs) return undefined;
-    return new Promise((done) => this.#renew(lease, now, { succeed: done, fail: done }));
-  }
-
   /** Where the broker has no clock, senders stamp messages by their own. */
   #checkSkew({ createdAt }: Delivery): void {
     const { clock, broker, events } = this.runtime;
@@ -240,40 +213,6 @@ export class LeaseManager implements LeaseOwner {
     const what = `A message on ${JSON.stringify(this.queue)} was sent ${aheadMs} ms in the future.`;
     events.report(
       new NoticesError('REFUSED', `${what} Clock skew between its sender and this machine makes ttlMs wrong; synchronise them.`),
-    );
-  }
-
-  #renew(lease: Lease, now: number, caller: ResultSink): void {
-    const sink: ResultSink = {
-      succeed: (value) => caller.succeed(value),
-      fail: (error) => {
-        // A renewal that lost a race with the lease's own disposition is no failure.
-        if (lease.sent && error.code === 'LEASE_LOST') return caller.succeed(undefined);
-        if (error.code === 'LEASE_LOST') lease.lose(error);
-        caller.fail(error);
-      },
-    };
-    const leaseMs = Math.max(lease.leaseMs, Math.ceil(lease.extendedTo - now));
-    this.#dispositions.add({ kind: 'renew', delivery: lease.delivery, leaseMs }, 0, sink);
-  }
-
-  /** Renews at a third of the lease, so that one late renewal loses nothing. */
-  #keepRenewing(): void {
-    if (this.#stopRenewing) return;
-    const startedAt = monotonicMs();
-    this.#stopRenewing = after(
-      this.leaseMs / 3,
-      () => {
-        const now = monotonicMs();
-        if (now - startedAt > this.leaseMs) this.#stallMs = Math.min(now - startedAt, LONGEST_STALL_MS);
-        for (const lease of this.leases) if (!lease.sent) this.#renew(lease, now, UNHEARD);
-        // One round at a time, or an outage would pile them up.
-        void Promise.resolve(this.#dispositions.flushed()).then(() => {
-          this.#stopRenewing = undefined;
-          if (this.leases.length > 0 && !this.#closed) this.#keepRenewing();
-        });
-      },
-      false,
     );
   }
 }

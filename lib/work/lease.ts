@@ -30,14 +30,14 @@ export interface LeaseUser {
 
 /** One delivery while this process holds it. It gets one disposition, and whoever asks hears how that went. */
 export class Lease implements ResultSink {
-  place = -1;
+  setIndex = -1;
   payload: unknown;
   /** Set once user code has the message. */
   execution: LeaseUser | undefined;
   leaseMs: number;
   /** Until when `extend` promised to keep it. */
   extendedTo = 0;
-  /** `lost` covers all that ends the lease without its holder's word: a timeout, closing, another holder. */
+  /** `lost` means that it ended without user code settling it: a timeout, closing, or another worker taking the message. */
   state: 'held' | 'settling' | 'settled' | 'lost' = 'held';
   /** Whether its disposition has left for the broker, after which it is not renewed. */
   sent = false;
@@ -47,7 +47,7 @@ export class Lease implements ResultSink {
   readonly takenAt: number;
   #message: LeasedMessage | undefined;
   #callers: ResultSink[] | undefined;
-  #announce: (() => void) | undefined;
+  #emitEvent: (() => void) | undefined;
   #controller: AbortController | undefined;
   #abortReason: NoticesError | undefined;
   #failure: NoticesError | undefined;
@@ -97,7 +97,7 @@ export class Lease implements ResultSink {
       if (!this.execution?.inHandler) this.endTransaction();
     };
     const sends = this.execution?.sends;
-    if (!sends || sends.clear) void ack();
+    if (!sends || sends.allAnswered) void ack();
     else sends.whenAnswered((failure) => void ack(failure));
   }
 
@@ -215,13 +215,13 @@ export class Lease implements ResultSink {
     if (this.state === 'settling') this.state = 'settled';
     this.manager.forget(this);
     if (this.#callers) for (const caller of this.#callers) caller.succeed(undefined);
-    this.#announce?.();
+    this.#emitEvent?.();
   }
 
   fail(error: NoticesError): void {
     if (this.#inTransaction && error.code === 'LEASE_LOST') {
       // The transaction was committed.
-      this.#announce = undefined;
+      this.#emitEvent = undefined;
       return this.succeed();
     }
     // What was being handed back goes back by itself.
@@ -237,7 +237,7 @@ export class Lease implements ResultSink {
 
   #toDeadLetter(error: Error, attempt: number): Disposition {
     const { events, clock } = this.manager.runtime;
-    this.#announce = () => events.dead({ message: this.message, error });
+    this.#emitEvent = () => events.dead({ message: this.message, error });
     return { kind: 'deadLetter', delivery: this.delivery, failure: { attempt, diedAt: clock.now(), error: storedError(error) } };
   }
 
@@ -252,7 +252,7 @@ export class Lease implements ResultSink {
       const text = `The message expires (ttlMs) before its next attempt. Its last attempt failed: ${reasonOf(error)}`;
       return this.#toDeadLetter(new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
     }
-    this.#announce = () => events.emit('retry', { message: this.message, error, delayMs });
+    this.#emitEvent = () => events.emit('retry', { message: this.message, error, delayMs });
     return {
       kind: 'retry',
       delivery,

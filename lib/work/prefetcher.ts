@@ -19,30 +19,30 @@ export class Prefetcher {
   readonly fetchers: readonly QueueFetcher[];
   readonly readAhead: ReadAhead;
   /** Take one message at a time, because the last had crashed workers and its neighbours may have too. */
-  wary = false;
+  oneAtATime = false;
 
   readonly #settings: WorkerSettings;
   readonly #changed: () => void;
   #stopWatching: (() => void) | undefined;
-  #stopFilling: (() => void) | undefined;
+  #cancelBatchWait: (() => void) | undefined;
 
   constructor(runtime: Runtime, settings: WorkerSettings, policy: RetryPolicy, changed: () => void) {
     const { queues, leaseMs, exclusive, amqp, concurrency, undecoded } = settings;
     this.#settings = settings;
     this.#changed = changed;
     this.readAhead = new ReadAhead(concurrency);
-    const holderFor = (queue: string): LeaseManager =>
+    const managerFor = (queue: string): LeaseManager =>
       new LeaseManager(runtime, queue, { leaseMs, exclusive, amqp, streaming: true, undecoded }, policy, changed);
-    this.fetchers = queues.map((queue) => new QueueFetcher(holderFor(queue), this.readAhead, settings, changed));
+    this.fetchers = queues.map((queue) => new QueueFetcher(managerFor(queue), this.readAhead, settings, changed));
   }
 
   /** The next message or batch to start, if there is one. */
   next(policy: RetryPolicy): Lease[] | undefined {
     const { size, waitMs } = this.#settings;
-    for (const { buffer, dry } of this.fetchers) {
+    for (const { buffer, empty } of this.fetchers) {
       const leases: Lease[] = [];
       const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - monotonicMs() : 0;
-      if (fillMs > 0 && !this.wary) {
+      if (fillMs > 0 && !this.oneAtATime) {
         this.#wakeIn(fillMs);
       } else {
         while (leases.length < size && buffer.length > 0) {
@@ -55,41 +55,42 @@ export class Prefetcher {
         }
       }
       if (leases.length > 0) return leases;
-      if (!dry) break;
+      if (!empty) break;
     }
     return undefined;
   }
 
-  /** Opens the takes that `freeSlots` and the read-ahead call for. `lingering` messages outlive their handlers. */
-  refill(freeSlots: number, lingering: number, traits: Traits): void {
+  /** Opens the takes that `freeSlots` and the read-ahead call for. `unsettled` counts messages whose handlers have returned. */
+  refill(freeSlots: number, unsettled: number, traits: Traits): void {
     const { size, concurrency } = this.#settings;
     const { fetchers, readAhead } = this;
-    if (readAhead.limit > 0 && fetchers.every((fetcher) => fetcher.dry)) readAhead.reset();
+    if (readAhead.limit > 0 && fetchers.every((fetcher) => fetcher.empty)) readAhead.reset();
     const free = freeSlots * size;
     const ahead = Math.ceil(readAhead.limit / size) * size;
-    const capacity = this.wary ? 1 + lingering : concurrency * size + ahead + (lingering && 2 ** Math.ceil(Math.log2(lingering)));
-    let room = this.wary ? Math.min(free, 1) : free + ahead;
+    const capacity = this.oneAtATime ? 1 + unsettled : concurrency * size + ahead + (unsettled && 2 ** Math.ceil(Math.log2(unsettled)));
+    let room = this.oneAtATime ? Math.min(free, 1) : free + ahead;
 
     for (const fetcher of fetchers) {
       const { buffer, manager, takes } = fetcher;
       room -= buffer.length;
-      if (buffer.length > 0) this.#watch();
-      const clogged = manager.settling > MOST_SETTLING + capacity || (manager.bytes > MOST_HELD_BYTES && manager.settling + lingering > 0);
-      if (fetcher.dry && takes.count === 0 && (room <= 0 || clogged)) fetcher.dry = false;
-      if (fetcher.busy || clogged) return;
-      if (fetcher.dry) {
+      if (buffer.length > 0) this.#handBackWhenStale();
+      const holdsTooMuch =
+        manager.settling > MOST_SETTLING + capacity || (manager.bytes > MOST_HELD_BYTES && manager.settling + unsettled > 0);
+      if (fetcher.empty && takes.count === 0 && (room <= 0 || holdsTooMuch)) fetcher.empty = false;
+      if (fetcher.busy || holdsTooMuch) return;
+      if (fetcher.empty) {
         if (takes.count === 0) void fetcher.take(Math.min(room, Math.max(free, 1), traits.batchSize), Infinity, capacity, traits);
         continue;
       }
       // Only an empty answer lets a later queue be served, or clears an error.
-      const prompt = fetcher !== fetchers.at(-1) || fetcher.error;
-      const waitMs = prompt ? 0 : ahead > 0 ? BUSY_WAIT_MS : Infinity;
+      const mustAnswerNow = fetcher !== fetchers.at(-1) || fetcher.error;
+      const waitMs = mustAnswerNow ? 0 : ahead > 0 ? BUSY_WAIT_MS : Infinity;
       const worthwhile = Math.min(traits.batchSize, Math.max(1, traits.metered ? ahead : ahead / 2));
       // Until handlers have shown that there is work about, one take is enough to find out.
       const overlap = manager.leases.length > 0 ? traits.overlap : 1;
       for (let want = room - fetcher.requested; want > 0 && takes.count < overlap; want = room - fetcher.requested) {
-        const starving = takes.count === 0 && buffer.length < Math.min(free, size);
-        if (want < worthwhile && !starving) break;
+        const nothingToStart = takes.count === 0 && buffer.length < Math.min(free, size);
+        if (want < worthwhile && !nothingToStart) break;
         const max = Math.min(want, traits.batchSize);
         void fetcher.take(max > size && ahead > 0 ? max - (max % size) : max, waitMs, capacity, traits);
       }
@@ -101,34 +102,34 @@ export class Prefetcher {
   async handBack(capacity: number, deadline = NEVER): Promise<void> {
     this.readAhead.reset();
     this.#stopWatching?.();
-    this.#stopFilling?.();
-    this.#stopWatching = this.#stopFilling = undefined;
+    this.#cancelBatchWait?.();
+    this.#stopWatching = this.#cancelBatchWait = undefined;
     await Promise.all(this.fetchers.map((fetcher) => fetcher.handBack(capacity, deadline)));
   }
 
   #wakeIn(ms: number): void {
-    this.#stopFilling ??= after(ms, () => {
-      this.#stopFilling = undefined;
+    this.#cancelBatchWait ??= after(ms, () => {
+      this.#cancelBatchWait = undefined;
       this.#changed();
     });
   }
 
   /** What waits unstarted for long is better off with another worker. */
-  #watch(): void {
+  #handBackWhenStale(): void {
     const { concurrency, size, waitMs } = this.#settings;
     const inspect = (): void => {
       this.#stopWatching = undefined;
-      const since = monotonicMs() - this.readAhead.patienceMs - waitMs;
+      const since = monotonicMs() - this.readAhead.maxWaitMs - waitMs;
       for (const fetcher of this.fetchers) {
         if (fetcher.buffer.length === 0 || fetcher.busy) continue;
         if (fetcher.buffer.at(0)!.takenAt > since) {
-          this.#watch();
+          this.#handBackWhenStale();
         } else {
           this.readAhead.reset();
           void fetcher.handBack(concurrency * size, NEVER);
         }
       }
     };
-    this.#stopWatching ??= after(this.readAhead.patienceMs / 2, inspect, false);
+    this.#stopWatching ??= after(this.readAhead.maxWaitMs / 2, inspect, false);
   }
 }

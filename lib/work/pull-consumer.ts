@@ -32,7 +32,7 @@ export class PullConsumer {
   readonly #manager: LeaseManager;
   readonly #executions: ExecutionTracker;
   readonly #retire: () => void;
-  readonly #looks = new WaitGroup();
+  readonly #firstTakes = new WaitGroup();
   readonly #waits = new WaitGroup();
   readonly #waiting = new Set<Request>();
   /** Calls that can still be joined, as nothing else has happened to the queue since. */
@@ -58,7 +58,7 @@ export class PullConsumer {
     this.#used = true;
     return new Promise((resolve, reject) => {
       const request: Request = { count, until: waitMs && monotonicMs() + waitMs, resolve, reject, answered: false };
-      if (signal) this.#giveUp(request, (end) => onAbort(signal, end));
+      if (signal) this.#endEmptyWhen(request, (end) => onAbort(signal, end));
       this.#join(request);
     });
   }
@@ -66,15 +66,15 @@ export class PullConsumer {
   async close(soft: AbortSignal, hard: AbortSignal): Promise<void> {
     this.#stopIdling?.();
     for (const request of this.#waiting) this.#answer(request, []);
-    if (this.#looks.count > 0) {
+    if (this.#firstTakes.count > 0) {
       // Calls made before closing still get their answer, and a turn in which to send and settle as a handler may.
-      const turn = this.#looks.idle(soft).then(yieldToLoop);
+      const turn = this.#firstTakes.idle(soft).then(yieldToLoop);
       this.#runtime.handlers.track(turn);
       await turn;
     }
     await this.#waits.idle(hard);
     await this.#manager.close(hard);
-    this.#executions.rest();
+    this.#executions.stopIdleTimer();
   }
 
   #join(request: Request): void {
@@ -85,19 +85,19 @@ export class PullConsumer {
       return void group.requests.push(request);
     const requests = [request];
     const calledAt = monotonicMs();
-    const look = async (): Promise<void> => {
+    const take = async (): Promise<void> => {
       // A turn for the calls made beside this one to join it.
       if (!this.#runtime.broker.local?.immediate) await this.#runtime.broker.loaded;
       if (this.#group?.requests === requests) this.#group = undefined;
-      await this.#look(requests, calledAt);
+      await this.#takeNow(requests, calledAt);
     };
-    this.#looks.track(sequencer.run({ queue }, look));
+    this.#firstTakes.track(sequencer.run({ queue }, take));
     const latch = sequencer.queueLatch(queue);
     this.#group = latch && { requests, latch, sends: sequencer.sends.added, returned };
   }
 
   /** Takes what is there now. Those that get nothing and may wait go on to wait. */
-  async #look(requests: Request[], calledAt: number): Promise<void> {
+  async #takeNow(requests: Request[], calledAt: number): Promise<void> {
     const { broker } = this.#runtime;
     const found: Lease[] = [];
     let over = false;
@@ -118,14 +118,14 @@ export class PullConsumer {
       if (found.length === 0) for (const request of requests) this.#answer(request, error as NoticesError);
     }
     over = true;
-    this.#deal(requests, found);
+    this.#handOut(requests, found);
     for (const request of requests) {
       if (request.answered) continue;
       if (request.until <= monotonicMs() || this.#runtime.phase !== 'open') {
         this.#answer(request, []);
       } else {
         this.#waiting.add(request);
-        this.#giveUp(request, (end) => after(request.until - monotonicMs(), end));
+        this.#endEmptyWhen(request, (end) => after(request.until - monotonicMs(), end));
       }
     }
     if (this.#waiting.size > 0 && this.#waits.count === 0) void this.#wait();
@@ -144,7 +144,7 @@ export class PullConsumer {
           Math.max(waitMs, 1),
           signal,
         );
-        this.#deal(this.#waiting, await this.#manager.admit(deliveries));
+        this.#handOut(this.#waiting, await this.#manager.admit(deliveries));
         failures = 0;
       } catch (thrown) {
         const refusal = (thrown as NoticesError).code === 'UNAVAILABLE' ? broker.refusal : (thrown as NoticesError);
@@ -155,21 +155,21 @@ export class PullConsumer {
     this.#waits.end();
   }
 
-  #deal(requests: Iterable<Request>, leases: Lease[]): void {
+  #handOut(requests: Iterable<Request>, leases: Lease[]): void {
     const now = Date.now();
-    let dealt = 0;
+    let given = 0;
     for (const request of requests) {
-      if (dealt >= leases.length) return;
+      if (given >= leases.length) return;
       if (request.answered) continue;
-      const share = leases.slice(dealt, (dealt += request.count));
-      for (const lease of share) this.#executions.start([lease], now).goesOn();
+      const share = leases.slice(given, (given += request.count));
+      for (const lease of share) this.#executions.start([lease], now).continuesAsync();
       this.#answer(request, share);
     }
-    releaseAll(leases.slice(dealt));
+    releaseAll(leases.slice(given));
   }
 
   /** `watch` arranges for the request to end empty, and returns its undo. */
-  #giveUp(request: Request, watch: (end: () => void) => () => void): void {
+  #endEmptyWhen(request: Request, watch: (end: () => void) => () => void): void {
     const { cleanUp } = request;
     const undo = watch(() => this.#answer(request, []));
     request.cleanUp = (): void => {
@@ -189,7 +189,7 @@ export class PullConsumer {
 
   #retireWhenIdle(): void {
     const inspect = (): void => {
-      const busy = this.#used || this.#manager.leases.length + this.#looks.count + this.#waits.count > 0;
+      const busy = this.#used || this.#manager.leases.length + this.#firstTakes.count + this.#waits.count > 0;
       this.#used = false;
       if (busy) return this.#retireWhenIdle();
       this.#retire();

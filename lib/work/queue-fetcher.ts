@@ -5,17 +5,17 @@ import type { Lease } from './lease.js';
 import type { ReadAhead } from './read-ahead.js';
 import { assertSupported, type WorkerSettings } from './worker-options.js';
 
-// A broker that answers, yet fails this many takes running, has a fault that its status does not show.
+// A broker that answers, yet fails this many takes in a row, has a fault that its status does not show.
 const QUIET_FAILURES = 3;
 
-/** One queue's prefetcher to a worker: its takes, and what they brought that has not started. */
+/** Fetches from one queue for a worker, and buffers the messages that have not started. */
 export class QueueFetcher {
   readonly buffer = new Deque<Lease>();
   readonly manager: LeaseManager;
   /** How many messages the open takes asked for. */
   requested = 0;
   /** The last take brought nothing. */
-  dry = false;
+  empty = false;
   /** Why takes fail, until one succeeds. */
   error: NoticesError | undefined;
 
@@ -54,7 +54,7 @@ export class QueueFetcher {
       const admitted = manager.admit(deliveries);
       if (deliveries.length > 0) this.#readAhead.took(deliveries.length, manager.bytes - bytesBefore, monotonicMs() - startedAt, traits);
       for (const lease of Array.isArray(admitted) ? admitted : await admitted) this.buffer.push(lease);
-      this.dry = deliveries.length === 0;
+      this.empty = deliveries.length === 0;
       this.error = undefined;
       this.#failures = 0;
     } catch (thrown) {
@@ -76,7 +76,7 @@ export class QueueFetcher {
       releaseAll(this.buffer.take());
       await until(Promise.all([resized, this.manager.flushed()]), deadline);
       this.#interrupt = new AbortController();
-      this.dry = false;
+      this.empty = false;
       if (this.#handingBack === handingBack) this.#handingBack = undefined;
       this.#changed();
     };
@@ -84,8 +84,8 @@ export class QueueFetcher {
     return (this.#handingBack = handingBack);
   }
 
-  standDown(): void {
-    if (!this.busy && this.takes.count === 0) this.manager.standDown();
+  closeConsumerIfIdle(): void {
+    if (!this.busy && this.takes.count === 0) this.manager.closeConsumerIfIdle();
   }
 
   async #resize(capacity: number): Promise<void> {
@@ -97,17 +97,17 @@ export class QueueFetcher {
     const { broker, events } = this.manager.runtime;
     if (signal.aborted) return;
     const connected = broker.status.state === 'connected' || broker.status.state === 'blocked';
-    // An outage is the link's to report, and any other fault is reported once.
+    // An outage is reported by the connection manager, and any other fault is reported once.
     const unavailable = error.code === 'UNAVAILABLE';
     if (unavailable ? connected && this.#failures === QUIET_FAILURES : error.code !== this.error?.code && !broker.refusal)
       events.report(error);
     this.error = error;
     // Later queues are served meanwhile.
-    this.dry = true;
+    this.empty = true;
     this.#changed();
     await broker.pause(this.#failures++, signal);
     if (!connected && (broker.status.state === 'connected' || broker.status.state === 'blocked')) this.#failures = 0;
     // The next take then answers promptly, which is what clears the error.
-    this.dry = false;
+    this.empty = false;
   }
 }

@@ -8,7 +8,7 @@ const LONGEST_ROUND_TRIP_MS = 100;
 // Past two full takes, one being handled and one on its way, more gains nothing.
 const MOST_MESSAGES = 2048;
 const MOST_BYTES = 8 * 1024 * 1024;
-// A few quick handlers prove little, so trust grows by steps.
+// A few quick handlers prove little, so the limit grows by this factor at most.
 const GROWTH = 4;
 
 /** How many messages a worker may hold unstarted: none at first, then some milliseconds of measured work. */
@@ -21,14 +21,14 @@ export class ReadAhead {
   #messageBytes = 0;
   #handlerMs = 0;
   #handled = 0;
-  #fresh = false;
+  #hasNewSamples = false;
 
   constructor(concurrency: number) {
     this.#concurrency = concurrency;
   }
 
   /** How long a message may wait unstarted before it is handed back. */
-  get patienceMs(): number {
+  get maxWaitMs(): number {
     return Math.max(250, this.#horizonMs * 4);
   }
 
@@ -36,7 +36,7 @@ export class ReadAhead {
   handled(messages: number, ms: number): void {
     this.#handled += messages;
     this.#handlerMs += ms;
-    this.#fresh = true;
+    this.#hasNewSamples = true;
   }
 
   took(messages: number, bytes: number, ms: number, traits: Traits): void {
@@ -44,8 +44,8 @@ export class ReadAhead {
     // A take may have waited for a message, so only the quick ones show the round trip.
     this.#roundTripMs = Math.min(ms, this.#roundTripMs * 1.25 + 0.25, LONGEST_ROUND_TRIP_MS);
     this.#horizonMs = (traits.metered ? METERED_HORIZON_MS : HORIZON_MS) + 2 * this.#roundTripMs;
-    if (!this.#fresh) return;
-    this.#fresh = false;
+    if (!this.#hasNewSamples) return;
+    this.#hasNewSamples = false;
     const bySpeed = (this.#concurrency * this.#horizonMs * this.#handled) / (this.#handlerMs + 1);
     const wanted = Math.min(bySpeed, MOST_BYTES / this.#messageBytes, MOST_MESSAGES, Math.max(this.limit, 1, this.#handled) * GROWTH);
     if (wanted >= this.limit * 2 || wanted < this.limit / 2) this.limit = wanted < 1 ? 0 : 2 ** Math.floor(Math.log2(wanted));
@@ -56,6 +56,6 @@ export class ReadAhead {
 
   reset(): void {
     this.limit = this.#handled = this.#handlerMs = 0;
-    this.#fresh = false;
+    this.#hasNewSamples = false;
   }
 }

@@ -1,7 +1,17 @@
 import type { WorkBatchOptions } from '../api/options.js';
-import { boolean, checkOptions, duration, invalid, orInfinity, positiveDuration, positiveInteger, record } from '../pipe/index.js';
-import type { Check, Traits } from '../pipe/index.js';
-import { queueName } from '../pipe/names.js';
+import {
+  boolean,
+  checkOptions,
+  duration,
+  invalid,
+  orInfinity,
+  positiveDuration,
+  positiveInteger,
+  queueName,
+  record,
+  type Check,
+  type Traits,
+} from '../pipe/index.js';
 import { unsupported } from '../runtime/connection-manager.js';
 import { TIMEOUT_MS } from './executions.js';
 import { LEASE_MS } from './lease-manager.js';

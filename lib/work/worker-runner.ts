@@ -12,7 +12,7 @@ import { assertSupported, workerSettings, type WorkerSettings } from './worker-o
 
 export type Handle = (this: unknown, input: never) => unknown;
 
-/** A worker: runs handlers over its prefetcher, up to its concurrency, and gives each message its disposition. */
+/** A worker: runs handlers on what its prefetcher brings, up to its concurrency, and gives each message its disposition. */
 export class WorkerRunner {
   readonly #runtime: Runtime;
   readonly #settings: WorkerSettings;
@@ -23,17 +23,17 @@ export class WorkerRunner {
   readonly #deadline = new Deadline();
   /** Notified when a handler ends, for those who wait for the runner to empty. */
   readonly #ended = new Condition();
-  /** Handlers that never wait on I/O would starve it, and with it lease renewal. */
+  /** Handlers that never wait on I/O would starve the event loop, and with it lease renewal. */
   readonly #slicer = new TimeSlicer();
   #state: WorkerHealth['state'] = 'running';
   #stopped: Promise<void> | undefined;
-  /** Reasons to start and take nothing just now. */
+  /** While above zero, the worker starts and takes nothing. */
   #holds = 1;
   #active = 0;
   #handled = 0;
   #failed = 0;
   #progressAt = 0;
-  #breathing = false;
+  #yielding = false;
   #scheduled = false;
 
   constructor(
@@ -56,7 +56,7 @@ export class WorkerRunner {
     const bare = (input: Message | Message[]): unknown => handler.call(target, input as never);
     const wrapped = middleware.around(batched ? 'handleBatch' : 'handle', bare);
     this.#invoke = (input): unknown => (wrapped() ?? bare)(input as never);
-    // An earlier flush, for one, must not find its messages taken.
+    // Earlier calls come first: a flush, for example, must not find its messages taken.
     const earlierCalls = this.#settings.queues.flatMap((queue) => sequencer.queueLatch(queue)?.opened ?? []);
     void Promise.all([broker.loaded, ...earlierCalls]).then(this.#unhold);
   }
@@ -121,14 +121,14 @@ export class WorkerRunner {
     }
     await handedBack;
     await Promise.all(this.#prefetcher.fetchers.map((fetcher) => fetcher.manager.close(hard)));
-    this.#executions.rest();
+    this.#executions.stopIdleTimer();
     this.#deadline.clear();
   }
 
   readonly #schedule = (): void => {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    void this.#runtime.broker.loaded.then(this.#pump);
+    void this.#runtime.broker.loaded.then(this.#advance);
   };
 
   readonly #unhold = (): void => {
@@ -136,39 +136,40 @@ export class WorkerRunner {
     this.#schedule();
   };
 
-  readonly #pump = (): void => {
+  readonly #advance = (): void => {
     this.#scheduled = false;
     const { traits } = this.#runtime.broker;
     const { concurrency } = this.#settings;
-    this.#fill(Date.now());
+    this.#startHandlers(Date.now());
     if (this.#state === 'stopping') this.#ended.notify();
-    if (this.#prefetcher.fetchers.every((fetcher) => fetcher.manager.leases.length === 0)) this.#executions.rest();
-    if (this.#state === 'paused' && this.#settings.exclusive) for (const fetcher of this.#prefetcher.fetchers) fetcher.standDown();
+    if (this.#prefetcher.fetchers.every((fetcher) => fetcher.manager.leases.length === 0)) this.#executions.stopIdleTimer();
+    if (this.#state === 'paused' && this.#settings.exclusive)
+      for (const fetcher of this.#prefetcher.fetchers) fetcher.closeConsumerIfIdle();
     if (this.#state !== 'running' || this.#holds > 0 || !traits) return;
     const lingering = (this.#executions.all.length - this.#active) * this.#settings.size;
     this.#prefetcher.refill(concurrency - this.#active, lingering, traits);
   };
 
-  #fill(startedAt: number): void {
+  #startHandlers(startedAt: number): void {
     let now = startedAt;
-    while (this.#active < this.#settings.concurrency && this.#state === 'running' && this.#holds === 0 && !this.#breathing) {
+    while (this.#active < this.#settings.concurrency && this.#state === 'running' && this.#holds === 0 && !this.#yielding) {
       if (this.#active === 0 && now - this.#progressAt > 1) this.#slicer.reset();
       const pause = this.#slicer.step(now);
       if (pause) return this.#yieldToLoop(pause);
       const leases = this.#prefetcher.next(this.#policy);
       if (!leases) return;
       if (this.#policy.isSuspect(leases[0]!.delivery)) return void this.#isolate(leases);
-      this.#prefetcher.wary = false;
+      this.#prefetcher.oneAtATime = false;
       now = this.#start(leases, now) ?? now;
     }
   }
 
   #yieldToLoop(pause: Promise<void>): void {
-    this.#breathing = true;
+    this.#yielding = true;
     this.#schedule();
     void pause.then(() => {
-      this.#breathing = false;
-      this.#pump();
+      this.#yielding = false;
+      this.#advance();
     });
   }
 
@@ -181,13 +182,13 @@ export class WorkerRunner {
     try {
       const result = execution.sends.run(this.#invoke, this.#settings.batched ? leases.map((lease) => lease.message) : leases[0]!.message);
       if (!isThenable(result)) {
-        if (!this.#settings.autoAck) execution.goesOn();
+        if (!this.#settings.autoAck) execution.continuesAsync();
         return this.#returned(execution);
       }
-      execution.goesOn();
+      execution.continuesAsync();
       result.then(
-        () => this.#fill(this.#returned(execution)),
-        (thrown: unknown) => this.#fill(this.#threw(execution, thrown)),
+        () => this.#startHandlers(this.#returned(execution)),
+        (thrown: unknown) => this.#startHandlers(this.#threw(execution, thrown)),
       );
       return undefined;
     } catch (thrown) {
@@ -214,7 +215,7 @@ export class WorkerRunner {
     return this.#leave(execution, 'failed');
   }
 
-  /** Frees the run's slot, once: a handler that timed out may still end later. */
+  /** Frees the execution's slot, once: a handler that timed out may still end later. */
   #leave(execution: Execution, outcome: 'handled' | 'failed' | undefined): number {
     const now = Date.now();
     if (!execution.inHandler) return now;
@@ -239,7 +240,7 @@ export class WorkerRunner {
       for (const { manager } of this.#prefetcher.fetchers) await manager.flushed();
     };
     this.#holds++;
-    this.#prefetcher.wary = true;
+    this.#prefetcher.oneAtATime = true;
     await this.#prefetcher.handBack(1);
     await alone();
     if (this.#state === 'running' && leases[0]!.state === 'held') {
