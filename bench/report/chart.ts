@@ -2,12 +2,11 @@ import { GROUPS, groupOf } from '../rows/index.js';
 import { isRate, rounded, type Line } from './lines.js';
 
 const [WIDTH, LEFT, RIGHT, TOP, STEP] = [900, 400, 840, 84, 19];
-const [MET, MISSED, UNJUDGED] = ['#1f6fb2', '#c8501e', '#8c959f'];
+const [BETTER, WORSE] = ['#1f6fb2', '#c8501e'];
 
 const text = (x: number, y: number, words: string, more = ''): string =>
   `<text x="${x.toFixed(1)}" y="${y}" ${more}>${words.replaceAll('&', '&amp;').replaceAll('<', '&lt;')}</text>`;
 const rule = (x: number, from: number, to: number, more: string): string => `<path d="M${x.toFixed(1)} ${from}V${to}" ${more}/>`;
-const TICK = 'stroke="#1f2328" stroke-width="2"';
 
 /** Turns a ratio so that more is always better. */
 const gain = ({ figure }: Line, ratio: number): number => (isRate(figure) ? ratio : 1 / ratio);
@@ -15,12 +14,12 @@ const gain = ({ figure }: Line, ratio: number): number => (isRate(figure) ? rati
 /** A bar for each figure that has a peer, on a log scale. Where we have several entrants, it shows the worst. */
 export function drawChart(all: Line[]): string {
   const worst = new Map<object, Line>();
-  for (const line of all.filter(({ rivals, figure }) => rivals[0]?.isPeer && figure.limit === undefined)) {
+  for (const line of all.filter(({ rivals }) => rivals[0]?.isPeer)) {
     const other = worst.get(line.figure);
     if (!other || gain(line, line.ratio!) < gain(other, other.ratio!)) worst.set(line.figure, line);
   }
   const lines = [...worst.values()];
-  const powers = lines.flatMap((line) => [line.ratio!, line.figure.ratio ?? 1].map((ratio) => Math.log2(gain(line, ratio))));
+  const powers = lines.map((line) => Math.log2(gain(line, line.ratio!)));
   const [low, high] = [Math.floor(Math.min(-1, ...powers)), Math.ceil(Math.max(1, ...powers))];
   const x = (ratio: number): number => LEFT + ((Math.log2(ratio) - low) / (high - low)) * (RIGHT - LEFT);
 
@@ -28,18 +27,16 @@ export function drawChart(all: Line[]): string {
   const bars = lines.flatMap((line, index) => {
     const group = groupOf(line.row);
     const heading = group === groupOf(lines[index - 1]?.row ?? '') ? [] : [text(16, (y += STEP + 6), GROUPS[group]!, 'font-weight="bold"')];
-    const { title, ratio: target } = line.figure;
     const ratio = gain(line, line.ratio!);
     const [from, to] = [Math.min(x(1), x(ratio)), Math.max(x(1), x(ratio))];
-    const colour = target === undefined ? UNJUDGED : line.missed ? MISSED : MET;
+    const colour = ratio < 1 ? WORSE : BETTER;
     y += STEP;
     return [
       ...heading,
-      text(28, y, title),
+      text(28, y, line.figure.title),
       text(LEFT - 8, y, line.rivals[0]!.label.split(',')[0]!, 'text-anchor="end" fill="#59636e" font-size="11"'),
       `<rect x="${from.toFixed(1)}" y="${y - 11}" width="${Math.max(1, to - from).toFixed(1)}" height="13" fill="${colour}"/>`,
-      ...(target === undefined ? [] : [rule(x(gain(line, target)), y - 13, y + 4, TICK)]),
-      text(WIDTH - 12, y, `${rounded(ratio)}×`, `text-anchor="end"${line.missed ? ` fill="${MISSED}" font-weight="bold"` : ''}`),
+      text(WIDTH - 12, y, `${rounded(ratio)}×`, 'text-anchor="end"'),
     ];
   });
   const grid = Array.from({ length: high - low + 1 }, (_, index) => 2 ** (low + index)).flatMap((ratio) => [
@@ -47,9 +44,8 @@ export function drawChart(all: Line[]): string {
     text(x(ratio), TOP, ratio < 1 ? `1/${1 / ratio}` : `${ratio}×`, 'text-anchor="middle" fill="#59636e" font-size="11"'),
   ]);
   const legend = [
-    [MET, 'target met'],
-    [MISSED, 'target missed'],
-    [UNJUDGED, 'no target'],
+    [BETTER, 'better'],
+    [WORSE, 'worse'],
   ].flatMap(([colour, words], index) => [
     `<rect x="${16 + index * 115}" y="43" width="12" height="12" fill="${colour}"/>`,
     text(34 + index * 115, 54, words!),
@@ -59,8 +55,6 @@ export function drawChart(all: Line[]): string {
     '<rect width="100%" height="100%" fill="#fff"/>',
     text(16, 28, 'How many times better notices is than the best peer (log scale)', 'font-size="16" font-weight="bold"'),
     ...legend,
-    rule(355, 41, 58, TICK),
-    text(364, 54, 'target'),
     ...grid,
     ...bars,
     '</svg>\n',

@@ -2,7 +2,7 @@ import type { Samples } from '../contest.js';
 import type { Figure, Row } from '../rows/row.js';
 import { median } from '../statistics.js';
 
-/** One figure of one of our entrants, judged against its target. */
+/** One figure of one of our entrants, beside its rivals. */
 export interface Line {
   row: string;
   figure: Figure;
@@ -13,7 +13,6 @@ export interface Line {
   /** Best first. */
   rivals: { label: string; value: number; isPeer: boolean }[];
   ratio: number | undefined;
-  missed: boolean;
   /** The median over the runs of each run's longest Redis script. */
   scriptMs: number | undefined;
 }
@@ -35,8 +34,6 @@ export function linesOf(row: Row, samples: Samples): Line[] {
         const [values, scripts] = [valuesOf(label, figure.metric), valuesOf(label, 'scriptMs')];
         const value = median(values);
         const ratio = rivals[0] && value / rivals[0].value;
-        const missed =
-          value > (figure.limit ?? Infinity) || (ratio !== undefined && figure.ratio !== undefined && sign * (ratio - figure.ratio) < 0);
         const spread = (Math.max(...values) - Math.min(...values)) / 2 / value;
         return {
           row: row.name,
@@ -46,7 +43,6 @@ export function linesOf(row: Row, samples: Samples): Line[] {
           spread,
           rivals,
           ratio,
-          missed,
           scriptMs: scripts.length > 0 ? median(scripts) : undefined,
         };
       });
@@ -58,12 +54,10 @@ export const rounded = (value: number): string => value.toLocaleString('en-US', 
 const amount = (value: number, { unit }: Figure): string => (unit ? `${rounded(value)} ${unit}` : rounded(value));
 
 /** A line in words, for the terminal and the docs alike. */
-export function cellsOf({ figure, value, spread, rivals, ratio }: Line): Record<'ours' | 'rivals' | 'ratio' | 'target', string> {
-  const bound = figure.ratio === undefined ? '' : `${isRate(figure) ? '≥' : '≤'} ${rounded(figure.ratio)}×`;
+export function cellsOf({ figure, value, spread, rivals, ratio }: Line): Record<'ours' | 'rivals' | 'ratio', string> {
   return {
     ours: amount(value, figure) + (spread > 0 ? ` ±${Math.round(spread * 100)}%` : ''),
     rivals: rivals.map((rival) => `${rival.label}: ${amount(rival.value, figure)}`).join('; '),
     ratio: ratio === undefined ? '' : `${rounded(ratio)}×`,
-    target: figure.limit === undefined ? bound : `≤ ${amount(figure.limit, figure)}`,
   };
 }

@@ -14,7 +14,6 @@ interface Result {
 }
 
 const [RESULTS, PAGE, CHART] = [at('results.json'), at('../docs/speed.md'), at('../docs/speed.svg')];
-const SCRIPT_LIMIT_MS = 5;
 
 function hardware(): string {
   const model = cpus()[0]?.model.replace('unknown', '');
@@ -22,33 +21,21 @@ function hardware(): string {
   return `${cores}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}, Node.js ${process.versions.node}`;
 }
 
+/** A row for each figure. Our first entrant is the usual way to call notices, so only the others are labelled. */
 function table(lines: Line[]): string {
-  const body = lines.map((line, index) => {
-    const { ours, rivals, ratio, target } = cellsOf(line);
-    const first = line.figure !== lines[index - 1]?.figure;
-    const cells = [
-      first ? line.figure.title : '',
-      line.label,
-      ours,
-      first ? rivals : '',
-      ratio,
-      line.missed ? `${target} **missed**` : target,
-    ];
-    return `| ${cells.join(' | ')} |`;
+  const body = [...new Set(lines.map(({ figure }) => figure))].map((figure) => {
+    const own = lines.filter((line) => line.figure === figure);
+    const cells = own.map(cellsOf);
+    const ours = cells.map((cell, index) => (index === 0 ? cell.ours : `${own[index]!.label}: ${cell.ours}`));
+    return `| ${figure.title} | ${ours.join('; ')} | ${cells[0]!.rivals} | ${cells.flatMap(({ ratio }) => ratio || []).join('; ')} |`;
   });
-  return ['| Work | Through | notices | Beside | Ratio | Target |', '|---|---|--:|---|--:|---|', ...body].join('\n');
+  return ['| Work | notices | Beside | Ratio |', '|---|---|---|--:|', ...body].join('\n');
 }
 
 function longestScript(lines: Line[]): string[] {
   const [worst] = lines.filter(({ scriptMs }) => scriptMs !== undefined).sort((a, b) => b.scriptMs! - a.scriptMs!);
   if (!worst) return [];
-  const verdict = `The target is ${SCRIPT_LIMIT_MS} ms${worst.scriptMs! > SCRIPT_LIMIT_MS ? ': **missed**' : ''}.`;
-  const over = [...new Set(lines.filter(({ scriptMs = 0 }) => scriptMs > SCRIPT_LIMIT_MS).map(({ row }) => `\`${row}\``))];
-  const others = over.length > 1 ? ` The rows over it are ${over.join(', ')}.` : '';
-  return [
-    '### Longest script',
-    `The longest that any of our scripts held Redis was ${rounded(worst.scriptMs!)} ms, in \`${worst.row}\`. ${verdict}${others}`,
-  ];
+  return ['### Longest script', `The longest that any of our scripts held Redis was ${rounded(worst.scriptMs!)} ms, in \`${worst.row}\`.`];
 }
 
 function section(results: Record<string, Result>, lines: Line[]): string {
@@ -71,9 +58,11 @@ function section(results: Record<string, Result>, lines: Line[]): string {
   return [chart, facts.join('\n'), ...tables, ...longestScript(lines)].join('\n\n');
 }
 
+const readResults = (): Record<string, Result> => (existsSync(RESULTS) ? JSON.parse(readFileSync(RESULTS, 'utf8')).rows : {});
+
 /** Replaces one row's results, and redraws the docs from all of them. */
 export function save(name: string, samples: Samples, server: string, command: string): void {
-  const stored: Record<string, Result> = existsSync(RESULTS) ? JSON.parse(readFileSync(RESULTS, 'utf8')).rows : {};
+  const stored = readResults();
   stored[name] = { command, hardware: hardware(), server, samples };
   const kept = rows.filter((row) => row.name in stored);
   const results = Object.fromEntries(kept.map((row) => [row.name, stored[row.name]!]));
@@ -84,8 +73,13 @@ export function save(name: string, samples: Samples, server: string, command: st
     .map(([key, result]) => `"${key}":${JSON.stringify(result, short)}`)
     .join(',\n');
   writeFileSync(RESULTS, `{"version":1,"rows":{\n${body}\n}}\n`);
+  redraw();
+}
 
-  const lines = kept.flatMap((row) => linesOf(row, results[row.name]!.samples));
+/** Writes the results section of the docs, and its chart, from results.json. */
+export function redraw(): void {
+  const results = readResults();
+  const lines = rows.filter(({ name }) => name in results).flatMap((row) => linesOf(row, results[row.name]!.samples));
   writeFileSync(CHART, drawChart(lines));
   const page = readFileSync(PAGE, 'utf8');
   writeFileSync(

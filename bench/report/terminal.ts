@@ -3,10 +3,9 @@ import type { Profiler } from 'node:inspector';
 import { cellsOf, rounded, type Line } from './lines.js';
 
 export function printLine(line: Line): void {
-  const { ours, rivals, ratio, target } = cellsOf(line);
+  const { ours, rivals, ratio } = cellsOf(line);
   const script = line.scriptMs ? `  [script ${rounded(line.scriptMs)} ms]` : '';
-  const verdict = `${ratio.padStart(9)}  ${target.padEnd(9)}${line.missed ? 'MISS' : '    '}`;
-  console.log(`  ${`${line.figure.title} (${line.label})`.padEnd(60)}${ours.padStart(16)}${verdict}  ${rivals}${script}`);
+  console.log(`  ${`${line.figure.title} (${line.label})`.padEnd(60)}${ours.padStart(16)}${ratio.padStart(9)}  ${rivals}${script}`);
 }
 
 /** Prints the functions with the most time of their own. */

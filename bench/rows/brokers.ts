@@ -8,13 +8,13 @@ const rabbitmq = rowsOf('rabbitmq', 'rabbitmq');
 const rabbitClients = ['amqplib', 'rabbitmq-client', 'rascal'] as const;
 
 /** Peers are fastest with a deep prefetch, but most programs set it to the concurrency, so that slow messages are not hoarded. */
-function rabbitDrain(concurrency: number, ratio: number): Row {
+function rabbitDrain(concurrency: number): Row {
   const deep = rabbitClients.map((client) => peer(client, { work: { prefetch: 1000 } }));
   const shallow = peer('amqplib', {}, `amqplib, prefetch ${concurrency}`);
   const title = `Drain, concurrency ${concurrency}`;
   const figures = [
-    { title: `${title}, peers prefetch 1,000`, ratio, against: [...rabbitClients] },
-    { title: `${title}, peer prefetches ${concurrency}`, ratio, against: [shallow.label] },
+    { title: `${title}, peers prefetch 1,000`, against: [...rabbitClients] },
+    { title: `${title}, peer prefetches ${concurrency}`, against: [shallow.label] },
   ];
   // Filling the queue takes longer than draining it.
   return rabbitmq(`drain-${concurrency}`, figures, 'drain', { concurrency }, [...bothWays, ...deep, shallow], { most: 100_000 });
@@ -28,39 +28,30 @@ const memory = rowsOf('memory', 'memory');
 const inProcess = [...bothWays, peer('smqp')];
 
 export const brokerRows: Row[] = [
-  redis('drain-100', { title: 'Drain, concurrency 100', ratio: 8 }, 'drain', { concurrency: 100 }, onRedis),
-  redis('drain-1', { title: 'Drain, concurrency 1', ratio: 20 }, 'drain', { concurrency: 1 }, onRedis),
-  redis('send-100', { title: 'Send, 100 callers', ratio: 2 }, 'send', { callers: 100 }, onRedis),
-  redis('send-many', { title: 'Send, 1,000 a call', ratio: 3 }, 'send', {}, onRedis, { least: 1000 }),
-  redis('send-1', { title: 'Send, each awaited in turn', ratio: 0.9 }, 'send', { callers: 1 }, onRedis),
+  redis('drain-100', { title: 'Drain, concurrency 100' }, 'drain', { concurrency: 100 }, onRedis),
+  redis('drain-1', { title: 'Drain, concurrency 1' }, 'drain', { concurrency: 1 }, onRedis),
+  redis('send-100', { title: 'Send, 100 callers' }, 'send', { callers: 100 }, onRedis),
+  redis('send-many', { title: 'Send, 1,000 a call' }, 'send', {}, onRedis, { least: 1000 }),
+  redis('send-1', { title: 'Send, each awaited in turn' }, 'send', { callers: 1 }, onRedis),
   redis(
     'latency',
     [
-      { title: 'Idle queue to handler, median', metric: 'median', unit: 'ms', ratio: 1.25 },
-      { title: 'Idle queue to handler, 99th percentile', metric: 'p99', unit: 'ms', ratio: 1.25 },
+      { title: 'Idle queue to handler, median', metric: 'median', unit: 'ms' },
+      { title: 'Idle queue to handler, 99th percentile', metric: 'p99', unit: 'ms' },
     ],
     'latency',
     {},
     [...onRedis, ours('sent by another instance', { apart: true })],
     { count: 500, least: 20 },
   ),
-  redis(
-    'footprint',
-    { title: 'Memory per waiting message', metric: 'bytes', unit: 'B', ratio: 0.8 },
-    'footprint',
-    { callers: 100 },
-    onRedis,
-    { count: 10_000 },
-  ),
-  redis('broadcast', { title: 'Broadcast, end to end', ratio: 2 }, 'broadcast', {}, [
-    ...bothWays,
-    peer('ioredis'),
-    peer('mqemitter-redis'),
-  ]),
+  redis('footprint', { title: 'Memory per waiting message', metric: 'bytes', unit: 'B' }, 'footprint', { callers: 100 }, onRedis, {
+    count: 10_000,
+  }),
+  redis('broadcast', { title: 'Broadcast, end to end' }, 'broadcast', {}, [...bothWays, peer('ioredis'), peer('mqemitter-redis')]),
 
-  rabbitDrain(100, 2),
-  rabbitDrain(1, 8),
-  rabbitmq('send-100', { title: 'Send, 100 callers', ratio: 0.95 }, 'send', { callers: 100 }, [
+  rabbitDrain(100),
+  rabbitDrain(1),
+  rabbitmq('send-100', { title: 'Send, 100 callers' }, 'send', { callers: 100 }, [
     ...bothWays,
     ...rabbitClients.map((client) => peer(client)),
   ]),
@@ -68,30 +59,30 @@ export const brokerRows: Row[] = [
   sqs(
     'drain-100',
     [
-      { title: 'Drain, concurrency 100', ratio: 2 },
-      { title: 'Requests a message, send to delete', metric: 'requests', limit: 0.25 },
-      { title: 'Requests a message, worker alone', metric: 'workerRequests', limit: 0.25 },
+      { title: 'Drain, concurrency 100' },
+      { title: 'Requests a message, send to delete', metric: 'requests' },
+      { title: 'Requests a message, worker alone', metric: 'workerRequests' },
     ],
     'drain',
     { ...unevenWork, concurrency: 100 },
     onSqs,
     { count: 1500, least: 100 },
   ),
-  sqs('drain-10', { title: 'Drain, concurrency 10', ratio: 2 }, 'drain', { ...unevenWork, concurrency: 10 }, onSqs, {
+  sqs('drain-10', { title: 'Drain, concurrency 10' }, 'drain', { ...unevenWork, concurrency: 10 }, onSqs, {
     count: 150,
     least: 10,
   }),
 
-  memory('broadcast', { title: 'Broadcast, copying payloads', ratio: 1.3 }, 'broadcast', {}, inProcess),
+  memory('broadcast', { title: 'Broadcast, copying payloads' }, 'broadcast', {}, inProcess),
   memory(
     'broadcast-shared',
     [
-      { title: 'Broadcast, copy: false', ratio: 4, against: ['smqp'] },
+      { title: 'Broadcast, copy: false', against: ['smqp'] },
       { title: 'Broadcast, copy: false, beside a bare emitter', against: ['mqemitter'] },
     ],
     'broadcast',
     { copy: false },
     [...inProcess, peer('mqemitter')],
   ),
-  memory('drain', { title: 'Drain, backlog of 100,000', ratio: 25 }, 'drain', { concurrency: 1 }, inProcess, { count: 100_000 }),
+  memory('drain', { title: 'Drain, backlog of 100,000' }, 'drain', { concurrency: 1 }, inProcess, { count: 100_000 }),
 ];

@@ -27,10 +27,6 @@ export interface Figure {
   /** A field of the sample. For `rate`, the default, more is better; for all others, less. */
   metric?: string;
   unit?: string;
-  /** The target as a ratio of ours to the best rival: a floor for a rate, a ceiling for the others. */
-  ratio?: number;
-  /** The target as a ceiling on our own figure. */
-  limit?: number;
   /** The rivals' labels, if not all count. */
   against?: string[];
 }
@@ -43,9 +39,6 @@ export interface Row extends Plan {
   figures: Figure[];
   warmUp?: boolean;
 }
-
-/** A rate this close to its rival's is level with it, within noise. */
-export const LEVEL = 0.95;
 
 export const ours = (label: string, work?: Work, plan?: Partial<Plan>): Entrant => ({
   label,

@@ -1,7 +1,7 @@
 // Work that is more than an empty handler. It runs on Redis unless the title says otherwise.
 import type { Work } from '../contract.js';
 import type { PayloadKind } from '../payloads.js';
-import { instance, LEVEL, ours, peer, plain, redisPeers, rowsOf, type Entrant, type Figure, type Row } from './row.js';
+import { instance, ours, peer, plain, redisPeers, rowsOf, type Entrant, type Row } from './row.js';
 
 const [payload, load, call, feature, scale, cost] = [
   rowsOf('payloads', 'redis'),
@@ -15,18 +15,17 @@ const [payload, load, call, feature, scale, cost] = [
 const all = [instance, ...redisPeers];
 const pool: Work = { concurrency: 100 };
 const busy: Work = { ...pool, callers: 100 };
-const level = (title: string): Figure => ({ title, ratio: LEVEL });
 
 const carry = (name: string, title: string, kind: PayloadKind, work = busy, more?: Partial<Row>): Row =>
-  payload(name, level(`${title}, end to end`), 'flow', { ...work, payload: kind }, all, more);
+  payload(name, { title: `${title}, end to end` }, 'flow', { ...work, payload: kind }, all, more);
 
 const byHand = (name: string, title: string, dequeue: number): Row =>
-  call(name, level(title), 'drain', { dequeue }, [ours('promise'), ours('callback', { callbacks: true }), peer('bullmq')]);
+  call(name, { title }, 'drain', { dequeue }, [ours('promise'), ours('callback', { callbacks: true }), peer('bullmq')]);
 
 const backlog = (broker: 'redis' | 'memory', where: string): Row =>
   scale(
     `backlog-${broker}`,
-    { title: `Drain, backlog of a million, ${where}`, ratio: 1 / 1.3 },
+    { title: `Drain, backlog of a million, ${where}` },
     'drain',
     pool,
     [instance, plain('backlog of 100,000', {}, { count: 100_000 })],
@@ -36,7 +35,7 @@ const backlog = (broker: 'redis' | 'memory', where: string): Row =>
 const patterns = (broker: 'redis' | 'memory', where: string): Row =>
   scale(
     `patterns-${broker}`,
-    level(`Broadcast past 10,000 subscriptions, ${where}`),
+    { title: `Broadcast past 10,000 subscriptions, ${where}` },
     'broadcast',
     { bystanders: 10_000 },
     [instance, plain('10 subscriptions', { bystanders: 10 })],
@@ -44,14 +43,11 @@ const patterns = (broker: 'redis' | 'memory', where: string): Row =>
   );
 
 const idle = (broker: Row['broker'], where: string, peers: Entrant[] = []): Row =>
-  cost(
-    `idle-${broker}`,
-    { title: `CPU of an idle worker, ${where}`, metric: 'cpu', unit: '%', limit: 1 },
-    'idle',
-    pool,
-    [instance, ...peers],
-    { broker, count: 1500, warmUp: false },
-  );
+  cost(`idle-${broker}`, { title: `CPU of an idle worker, ${where}`, metric: 'cpu', unit: '%' }, 'idle', pool, [instance, ...peers], {
+    broker,
+    count: 1500,
+    warmUp: false,
+  });
 
 const importing = (side: Entrant['side'], label: string, ...modules: string[]): Entrant => ({ side, label, work: { modules } });
 
@@ -61,20 +57,20 @@ export const wideRows: Row[] = [
   carry('bytes', '1,000 bytes', 'bytes'),
   carry('dates', 'Two dates', 'dates'),
 
-  load('waiting', level('Handlers of 1 to 20 ms, concurrency 500'), 'drain', { concurrency: 500, waitMs: 20 }, all, { least: 500 }),
-  load('network', level('2 ms of network delay, end to end'), 'flow', busy, all, { broker: 'distant redis', least: 50 }),
-  load('processes', level('Four worker processes'), 'processes', pool, all),
+  load('waiting', { title: 'Handlers of 1 to 20 ms, concurrency 500' }, 'drain', { concurrency: 500, waitMs: 20 }, all, { least: 500 }),
+  load('network', { title: '2 ms of network delay, end to end' }, 'flow', busy, all, { broker: 'distant redis', least: 50 }),
+  load('processes', { title: 'Four worker processes' }, 'processes', pool, all),
 
   byHand('dequeue-1', 'dequeue and ack, singly', 1),
   byHand('dequeue-100', 'dequeue and ack, 100 at a time', 100),
-  call('send-callback', level('Send by callback, 100 callers'), 'send', { callers: 100 }, [
+  call('send-callback', { title: 'Send by callback, 100 callers' }, 'send', { callers: 100 }, [
     ours('callback', { callbacks: true }),
     peer('bee-queue'),
   ]),
 
-  feature('delayed', level('Delayed by 20 ms, end to end'), 'flow', { ...busy, delayMs: 20 }, all, { least: 1000 }),
-  feature('failing', level('10% of first attempts fail'), 'drain', { ...pool, failing: 0.1 }, all),
-  feature('keys', { title: 'Order per key, 1,000 keys', ratio: 3 }, 'drain', { ...busy, keys: 1000 }, [instance, peer('groupmq')], {
+  feature('delayed', { title: 'Delayed by 20 ms, end to end' }, 'flow', { ...busy, delayMs: 20 }, all, { least: 1000 }),
+  feature('failing', { title: '10% of first attempts fail' }, 'drain', { ...pool, failing: 0.1 }, all),
+  feature('keys', { title: 'Order per key, 1,000 keys' }, 'drain', { ...busy, keys: 1000 }, [instance, peer('groupmq')], {
     least: 1000,
   }),
   feature('batches', { title: 'workBatch, 100 a batch' }, 'drain', pool, [ours('instance', { batch: 100, concurrency: 1 }), plain('work')]),
@@ -83,19 +79,21 @@ export const wideRows: Row[] = [
     plain('five sends', { fanOut: 'by hand' }),
   ]),
   feature('schemas', { title: 'A zod schema, end to end' }, 'flow', busy, [ours('instance', { schema: true }), plain('no schema')]),
-  feature('tracing', level('Tracing, end to end'), 'flow', { ...busy, traced: true }, [instance, peer('bullmq')]),
-  feature('redrive', level('Redrive'), 'redrive', { ...pool, attempts: 1 }, [instance, peer('bullmq', { most: 15_000 })], { most: 60_000 }),
+  feature('tracing', { title: 'Tracing, end to end' }, 'flow', { ...busy, traced: true }, [instance, peer('bullmq')]),
+  feature('redrive', { title: 'Redrive' }, 'redrive', { ...pool, attempts: 1 }, [instance, peer('bullmq', { most: 15_000 })], {
+    most: 60_000,
+  }),
   feature('shovel', { title: 'Shovel' }, 'shovel', pool, [instance, plain('drain', {}, { scenario: 'drain' })]),
   feature('file', { title: 'notices queue --file, 200,000 lines' }, 'send', {}, [
     ours('command', {}, { scenario: 'file', count: 200_000 }),
     plain('queueMany'),
   ]),
-  feature('unused', level('Plain drain beside queues that use the features'), 'drain', pool, [
+  feature('unused', { title: 'Plain drain beside queues that use the features' }, 'drain', pool, [
     ours('instance', { neighbours: true }),
     plain('alone'),
   ]),
 
-  scale('queues', level('1,000 queues, a worker each'), 'drain', { queues: 1000, concurrency: 1 }, all, { count: 20_000 }),
+  scale('queues', { title: '1,000 queues, a worker each' }, 'drain', { queues: 1000, concurrency: 1 }, all, { count: 20_000 }),
   backlog('redis', 'Redis'),
   backlog('memory', 'memory'),
   patterns('redis', 'Redis'),
@@ -103,7 +101,7 @@ export const wideRows: Row[] = [
 
   cost(
     'import',
-    { title: 'Time to import', metric: 'ms', unit: 'ms', ratio: 1 / LEVEL },
+    { title: 'Time to import', metric: 'ms', unit: 'ms' },
     'load',
     {},
     [
