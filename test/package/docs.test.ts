@@ -1,6 +1,6 @@
-import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, posix } from 'node:path';
 import { expect } from 'chai';
 import { transformSync } from 'esbuild';
 import { Redis } from 'ioredis';
@@ -10,10 +10,52 @@ import { Log, useInstances } from '../support/instances.js';
 import { killPrograms, ROOT, start, startNode, succeeds, TSC } from '../support/programs.js';
 import { examplesIn, type Example } from './examples.js';
 
-const pages = ['README.md', ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))];
+const pages = [
+  'README.md',
+  'CONTRIBUTING.md',
+  ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
+];
 const examples = pages.flatMap(examplesIn);
 const unmarked = (language: string): Example[] => examples.filter((example) => example.language === language && !example.mark);
 const fileName = ({ where }: Example): string => where.replace(/\W/g, '-');
+
+describe('the references in the docs', () => {
+  const proseOf = (page: string): string => readFileSync(join(ROOT, page), 'utf8').replace(/^ *```[^]*?^ *```$/gm, '');
+  const found = (text: string, pattern: RegExp): string[] => Array.from(text.matchAll(pattern), (match) => match[1]!);
+  /** As GitHub makes them from headings. */
+  const anchorsOf = (page: string): string[] =>
+    found(proseOf(page), /^#+ (.+)$/gm).map((heading) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+
+  it('name only paths that exist in the repository', () => {
+    // NAME stands for a name of the reader's, and git ignores the profiles.
+    const isExempt = (path: string): boolean => path.includes('NAME') || path === 'bench/profiles/';
+    const paths = pages.flatMap((page) =>
+      found(readFileSync(join(ROOT, page), 'utf8'), /(?<=[\s`])((?:lib|pipes|test|bench|scripts|examples|docs)\/[\w./-]*[\w/])/g).map(
+        (path) => ({ page, path }),
+      ),
+    );
+    expect(paths).to.deep.include({ page: 'docs/architecture.md', path: 'lib/work/retry-policy.ts' });
+    expect(paths.filter(({ path }) => !isExempt(path) && !existsSync(join(ROOT, path)))).to.deep.equal([]);
+  });
+
+  it('link only to files and headings that exist', () => {
+    const links = [...pages, 'CHANGELOG.md'].flatMap((page) =>
+      found(proseOf(page), /\]\((?!\w+:)([^)\s]+)\)/g).map((link) => ({ page, link })),
+    );
+    const broken = links.filter(({ page, link }) => {
+      const [file, anchor] = link.split('#');
+      const target = file ? posix.join(posix.dirname(page), file) : page;
+      return !existsSync(join(ROOT, target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+    });
+    expect(links).to.deep.include({ page: 'README.md', link: 'docs/api.md#order-of-calls' });
+    expect(broken).to.deep.equal([]);
+  });
+});
 
 describe('the examples in the docs', () => {
   let folder: string;
