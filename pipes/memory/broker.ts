@@ -1,8 +1,7 @@
 import { Condition, yieldToLoop, Deque, monotonicMs, TimeSlicer, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
 import { MemoryQueue } from './queue.js';
 
-/** One namespace. */
-export class Space {
+export class Namespace {
   readonly queues = new Map<string, MemoryQueue>();
   /** The patterns bound to each queue. */
   readonly bindings = new Map<string, Set<string>>();
@@ -41,29 +40,30 @@ export class Space {
 
   prune(name: string): void {
     const queue = this.queues.get(name);
-    if (queue && !queue.listed && queue.consumers.size === 0) this.queues.delete(name);
+    if (queue && !queue.listed && queue.leases.size === 0) this.queues.delete(name);
   }
 }
 
 /** What the instances on one `MemoryPipe` share. */
 export class Broker {
-  readonly spaces = new Map<string, Space>();
+  readonly namespaces = new Map<string, Namespace>();
   readonly hosts = new Set<Host>();
   /** From the first instance on. Before that, no payload can have been passed by reference. */
   encoded: Host['local']['encoded'] = (content) => content;
-  /** Rings when a queue may have emptied. */
+  /** Notified when a queue may have emptied. */
   readonly #changed = new Condition();
-  readonly #undelivered = new Deque<[Space, Broadcast[]]>();
+  readonly #undelivered = new Deque<[Namespace, readonly Broadcast[]]>();
   readonly #slicer = new TimeSlicer();
 
-  space(namespace = ''): Space {
-    if (!this.spaces.has(namespace)) this.spaces.set(namespace, new Space(this.#changed));
-    return this.spaces.get(namespace)!;
+  namespace(name = ''): Namespace {
+    if (!this.namespaces.has(name)) this.namespaces.set(name, new Namespace(this.#changed));
+    return this.namespaces.get(name)!;
   }
 
   /** A broadcast made by a subscriber waits until the current one has reached everybody. */
-  deliver(space: Space, broadcasts: Broadcast[]): void {
-    this.#undelivered.push([space, broadcasts]);
+  deliver(namespace: Namespace, broadcasts: readonly Broadcast[]): void {
+    if (namespace.listeners.size === 0) return;
+    this.#undelivered.push([namespace, broadcasts]);
     if (this.#undelivered.length > 1) return;
     for (; this.#undelivered.length > 0; this.#undelivered.shift()) {
       const [to, batch] = this.#undelivered.at(0)!;
@@ -75,7 +75,7 @@ export class Broker {
     }
   }
 
-  /** Answers a call that has already taken effect, now and then by way of the event loop. */
+  /** Answers a call that has already taken effect, yielding now and then so that a busy queue cannot starve the event loop. */
   answer<T>(result: T, weight = 1): Promise<T> {
     const pause = this.#slicer.step(monotonicMs(), weight);
     return pause ? pause.then(() => result) : Promise.resolve(result);
@@ -83,17 +83,18 @@ export class Broker {
 
   /** Instances stay attached, and their dispositions on what they hold do nothing. */
   reset(): void {
-    for (const space of this.spaces.values()) {
-      for (const [name, queue] of space.queues) {
+    for (const namespace of this.namespaces.values()) {
+      for (const [name, queue] of namespace.queues) {
         queue.flush();
-        space.deleteQueue(name);
+        namespace.deleteQueue(name);
       }
     }
     for (const host of this.hosts) host.local.replaced();
   }
 
   async idle(): Promise<void> {
-    const busy = (): boolean => [...this.spaces.values()].some((space) => [...space.queues.values()].some((queue) => queue.busy()));
+    const busy = (): boolean =>
+      [...this.namespaces.values()].some((namespace) => [...namespace.queues.values()].some((queue) => queue.busy()));
     for (;;) {
       // A turn of the event loop lets sends and dispositions that were just made arrive.
       await yieldToLoop();

@@ -1,6 +1,6 @@
 import { boolean, checkOptions, type Connection, type Host, type Local, type Pipe, type Traits } from '../../lib/pipe/index.js';
 import { Broker } from './broker.js';
-import { MemoryConnection } from './connection.js';
+import { connect } from './connection.js';
 import { restore, snapshot, type MemoryState } from './state.js';
 
 export type { MemoryState };
@@ -16,12 +16,11 @@ export interface MemoryPipeOptions {
 export class MemoryPipe implements Pipe {
   readonly traits: Traits;
   readonly local: Local;
-  readonly #broker: Broker;
+  readonly #broker = new Broker();
 
   constructor(options?: MemoryPipeOptions) {
     checkOptions(options, { sync: boolean, copy: boolean }, 'MemoryPipe');
     const { sync = false, copy = true } = options ?? {};
-    this.#broker = new Broker();
     this.local = { immediate: sync, byReference: !copy };
     this.traits = {
       name: 'memory',
@@ -36,7 +35,7 @@ export class MemoryPipe implements Pipe {
   }
 
   open(host: Host): Connection {
-    return new MemoryConnection(this.#broker, host);
+    return connect(this.#broker, host);
   }
 
   /** Resolves when no message is waiting or running. Delayed messages that are not yet due do not count. */

@@ -1,77 +1,46 @@
-import { Condition, Deque, newId } from '../../lib/pipe/index.js';
-import type { Envelope, FailureInfo, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
+import TinyQueue from 'tinyqueue';
+import { Condition, Deque, monotonicMs, newId } from '../../lib/pipe/index.js';
+import type { FailureInfo, Page, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
 import { clockMs } from './clock.js';
-import type { MemoryConsumer } from './consumer.js';
-import { Heap } from './heap.js';
+import { byDueTime, entryOf, type Entry, type MemoryDelivery } from './entry.js';
+import { ExpiringMap } from './expiring-map.js';
 
-/** A stored message. Copies made by bindings share one envelope. */
-export interface Entry {
-  readonly envelope: Envelope;
-  id: string;
-  failures: number;
-  crashes: number;
-  /** A redriven message no longer expires. */
-  redriven: boolean;
-  lastError: StoredError | undefined;
-  /** By `clockMs`, or 0. */
-  dueAt: number;
-  serial: number;
+/** All that one consumer holds. One lease covers it: in one process, a consumer that misses one renewal has missed them all. */
+export interface Lease {
+  readonly held: Set<MemoryDelivery>;
+  /** By `monotonicMs`. */
+  until: number;
+  waitingTakes: number;
 }
-
-export const entryOf = (envelope: Envelope, id: string, dueAt: number): Entry => ({
-  envelope,
-  id,
-  failures: 0,
-  crashes: 0,
-  redriven: false,
-  lastError: undefined,
-  dueAt,
-  serial: 0,
-});
 
 /** One queue's messages, in each of their states. */
 export class MemoryQueue {
   waiting = new Deque<Entry>();
-  delayed = new Heap<Entry>();
+  delayed = new TinyQueue<Entry>([], byDueTime);
   /** For each key with a message under way, those behind it. */
-  readonly lines = new Map<string, Deque<Entry> | undefined>();
-  readonly dead = new Map<string, { entry: Entry; obituary: FailureInfo }>();
+  readonly behindKey = new Map<string, Deque<Entry> | undefined>();
+  readonly dead = new Map<string, { entry: Entry; failure: FailureInfo }>();
   /** By de-duplication id. */
-  readonly seen = new Map<string, { id: string; until: number }>();
-  readonly consumers = new Set<MemoryConsumer>();
-  /** Rings when a consumer may find something new. */
+  seen = new ExpiringMap<{ id: string; until: number }>();
+  readonly leases = new Set<Lease>();
+  /** Notified when a consumer may find something new. */
   readonly arrived = new Condition();
   settings: QueueSettings = {};
   /** The active exclusive consumer. */
-  owner: MemoryConsumer | undefined;
+  owner: Lease | undefined;
+  /** Whether `queues()` shows it. */
   listed = false;
 
   readonly #changed: Condition;
-  #lined = 0;
+  #behindCount = 0;
   #serials = 0;
-  #sweepAt = 1024;
 
   constructor(changed: Condition) {
     this.#changed = changed;
   }
 
   get full(): boolean {
-    return this.waiting.length + this.#lined + this.delayed.items.length >= (this.settings.maxLength ?? Infinity);
-  }
-
-  /** The id stored earlier under this de-duplication id, if its window is open. */
-  duplicate(dedupeId: string): string | undefined {
-    const seen = this.seen.get(dedupeId);
-    return seen && seen.until > clockMs() ? seen.id : undefined;
-  }
-
-  remember(dedupeId: string, id: string, until: number): void {
-    // Sweeping at each doubling keeps the cost constant with no timer.
-    if (this.seen.size >= this.#sweepAt) {
-      for (const key of this.seen.keys()) if (!this.duplicate(key)) this.seen.delete(key);
-      this.#sweepAt = Math.max(1024, this.seen.size * 2);
-    }
-    this.seen.set(dedupeId, { id, until });
+    return this.waiting.length + this.#behindCount + this.delayed.length >= (this.settings.maxLength ?? Infinity);
   }
 
   /** Takes in a new message, behind any others of its key. */
@@ -79,14 +48,14 @@ export class MemoryQueue {
     const { key } = entry.envelope;
     this.listed = true;
     if (key === undefined) return this.offer(entry);
-    if (!this.lines.has(key)) {
-      this.lines.set(key, undefined);
+    if (!this.behindKey.has(key)) {
+      this.behindKey.set(key, undefined);
       return this.offer(entry);
     }
-    const line = this.lines.get(key) ?? new Deque();
-    line.push(entry);
-    this.lines.set(key, line);
-    this.#lined++;
+    const behind = this.behindKey.get(key) ?? new Deque();
+    behind.push(entry);
+    this.behindKey.set(key, behind);
+    this.#behindCount++;
   }
 
   /** Makes a message available, now or when it is due. */
@@ -95,7 +64,7 @@ export class MemoryQueue {
       entry.serial = this.#serials++;
       this.delayed.push(entry);
     } else {
-      if (this.delayed.items.length > 0) this.promote();
+      if (this.delayed.length > 0) this.promote();
       this.waiting.push(entry);
     }
     this.wake();
@@ -113,19 +82,19 @@ export class MemoryQueue {
   /** The message has left the queue, so its key is free. */
   finish({ envelope: { key } }: Entry): void {
     if (key === undefined) return;
-    const next = this.lines.get(key)?.shift();
-    if (!next) return void this.lines.delete(key);
-    this.#lined--;
+    const next = this.behindKey.get(key)?.shift();
+    if (!next) return void this.behindKey.delete(key);
+    this.#behindCount--;
     this.offer(next);
   }
 
-  bury(entry: Entry, obituary: FailureInfo): void {
+  deadLetter(entry: Entry, failure: FailureInfo): void {
     if (this.dead.has(entry.id)) entry.id = newId();
-    this.dead.set(entry.id, { entry, obituary });
+    this.dead.set(entry.id, { entry, failure });
     this.finish(entry);
   }
 
-  exhume({ limit, ids }: Selection): Entry[] {
+  takeDeadLetters({ limit, ids }: Selection): Entry[] {
     const entries: Entry[] = [];
     for (const id of ids ?? this.dead.keys()) {
       if (entries.length === limit) break;
@@ -135,35 +104,70 @@ export class MemoryQueue {
     return entries;
   }
 
+  redrive(selection: Selection): number {
+    const entries = this.takeDeadLetters(selection);
+    for (const { envelope, id } of entries) this.add({ ...entryOf(envelope, id, 0), redriven: true });
+    return entries.length;
+  }
+
+  /** Moves the delayed messages that are due to the back of the queue. */
   promote(): void {
     const now = clockMs();
-    for (let entry; (entry = this.delayed.popDue(now));) this.waiting.push(entry);
+    while (this.delayed.length > 0 && this.delayed.peek()!.dueAt <= now) this.waiting.push(this.delayed.pop()!);
   }
 
-  expiryOf({ envelope, redriven }: Entry): number | undefined {
-    const { ttlMs } = this.settings;
-    if (redriven) return undefined;
-    return ttlMs === undefined ? envelope.expiresAt : Math.min(envelope.expiresAt ?? Infinity, envelope.createdAt + ttlMs);
+  /** An owner that is waiting for a message is plainly alive, and needs no timer to show it. */
+  lapsesAt(lease: Lease): number {
+    return lease.held.size > 0 || (this.owner === lease && lease.waitingTakes === 0) ? lease.until : Infinity;
   }
 
-  /** Held messages whose lease has lapsed. Reading counts them as waiting, but only a take moves them. */
+  /** Puts back what was taken before `moment` on `clockMs`, as after a crash, and counts it. */
+  reclaim({ held }: Lease, moment: number): number {
+    const deliveries = [...held].filter(({ takenAt }) => takenAt <= moment).toReversed();
+    for (const delivery of deliveries) {
+      held.delete(delivery);
+      delivery.entry.crashes++;
+      this.putBack(delivery.entry);
+    }
+    return deliveries.length;
+  }
+
+  /** Takes back all that a consumer has: its messages, and its place as the exclusive one. */
+  revoke(lease: Lease): void {
+    this.reclaim(lease, Infinity);
+    if (this.owner !== lease) return;
+    this.owner = undefined;
+    this.wake();
+  }
+
+  held(leases: Iterable<Lease> = this.leases): MemoryDelivery[] {
+    return [...leases].flatMap(({ held }) => [...held]);
+  }
+
+  /** Messages whose lease has lapsed, as they would come back. Reading counts them as waiting, but only a take moves them. */
   lapsed(): Entry[] {
-    return [...this.consumers].flatMap((consumer) => consumer.lapsed());
+    const leases = [...this.leases].filter((lease) => this.lapsesAt(lease) < monotonicMs());
+    return this.held(leases).map(({ entry }) => ({ ...entry, crashes: entry.crashes + 1 }));
+  }
+
+  peek({ offset, limit }: Page): Entry[] {
+    this.promote();
+    const lapsed = this.lapsed();
+    const waiting = this.waiting.slice(Math.max(offset - lapsed.length, 0), Math.max(offset + limit - lapsed.length, 0));
+    return [...lapsed.slice(offset, offset + limit), ...waiting];
   }
 
   stats(): Stats {
     this.promote();
     const lapsed = this.lapsed().length;
-    let held = 0;
-    for (const consumer of this.consumers) held += consumer.held.size;
-    const processing = held - lapsed;
-    return { waiting: this.waiting.length + this.#lined + lapsed, processing, delayed: this.delayed.items.length, dead: this.dead.size };
+    const processing = [...this.leases].reduce((sum, { held }) => sum + held.size, 0) - lapsed;
+    return { waiting: this.waiting.length + this.#behindCount + lapsed, processing, delayed: this.delayed.length, dead: this.dead.size };
   }
 
   /** Whether a message is running or could start now. */
   busy(): boolean {
     this.promote();
-    return this.waiting.length > 0 || [...this.consumers].some((consumer) => consumer.held.size > 0);
+    return this.waiting.length > 0 || [...this.leases].some(({ held }) => held.size > 0);
   }
 
   wake(): void {
@@ -177,17 +181,19 @@ export class MemoryQueue {
 
   flush(): void {
     this.waiting = new Deque();
-    this.delayed = new Heap();
-    this.lines.clear();
-    this.seen.clear();
-    this.#lined = 0;
-    for (const consumer of this.consumers) consumer.disown('deleted');
+    this.delayed = new TinyQueue<Entry>([], byDueTime);
+    this.behindKey.clear();
+    this.seen = new ExpiringMap();
+    this.#behindCount = 0;
+    for (const delivery of this.held()) delivery.deleted = true;
+    for (const { held } of this.leases) held.clear();
     this.wake();
     this.changed();
   }
 
+  /** Unlike after a flush, settling what was held fails with `LEASE_LOST`. */
   reset(): void {
-    for (const consumer of this.consumers) consumer.disown('lost');
+    for (const { held } of this.leases) held.clear();
     this.flush();
     this.dead.clear();
     this.settings = {};

@@ -1,22 +1,11 @@
 import { parse, stringify } from 'devalue';
-import {
-  boolean,
-  checkOptions,
-  invalid,
-  isRecord,
-  NoticesError,
-  positiveInteger,
-  reasonOf,
-  record,
-  rule,
-  text,
-  wholeNumber,
-} from '../../lib/pipe/index.js';
+import { boolean, checkOptions, invalid, isRecord, NoticesError, pattern, positiveInteger, queueName } from '../../lib/pipe/index.js';
+import { reasonOf, record, rule, text, wholeNumber } from '../../lib/pipe/index.js';
 import type { Check, Envelope, Headers, FailureInfo, QueueSettings, StoredError } from '../../lib/pipe/index.js';
-import { pattern, queueName } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { clockOffsetMs } from './clock.js';
-import { entryOf, type Entry, type MemoryQueue } from './queue.js';
+import { byDueTime, entryOf, type Entry } from './entry.js';
+import type { MemoryQueue } from './queue.js';
 
 // Version 2 adds a message's lastError, and an error's name, cause and numeric code.
 const VERSION = 2;
@@ -70,50 +59,37 @@ function withBody(broker: Broker, queue: string, { envelope, id }: Entry): Envel
 const shifted = (time: number, offsetMs: number): number => time && Math.max(time + offsetMs, 0);
 
 function messageState(broker: Broker, queue: string, entry: Entry, offsetMs: number): Record<string, unknown> {
-  const { id, failures, crashes, redriven, dueAt, lastError } = entry;
+  const { envelope: _envelope, serial: _serial, dueAt, ...progress } = entry;
   const { createdAt, contentType, body, expiresAt, headers, key, channel } = withBody(broker, queue, entry);
   const binary = typeof body !== 'string';
-  return {
-    id,
-    createdAt,
-    contentType,
-    body: binary ? stringify(body) : body,
-    binary,
-    failures,
-    crashes,
-    redriven,
-    dueAt: shifted(dueAt, offsetMs),
-    lastError,
-    expiresAt,
-    headers,
-    key,
-    channel,
-  };
+  const content = { contentType, body: binary ? stringify(body) : body, binary, headers };
+  return { ...progress, ...content, createdAt, dueAt: shifted(dueAt, offsetMs), expiresAt, key, channel };
 }
 
 function inOrder(queue: MemoryQueue): Entry[] {
-  const held = [...queue.consumers].flatMap((consumer) => [...consumer.held]).toSorted((a, b) => a.takenAt - b.takenAt);
-  const lined = [...queue.lines.values()].flatMap((line) => line?.slice() ?? []);
-  return [...held.map(({ entry }) => entry), ...queue.waiting.slice(), ...queue.delayed.sorted(), ...lined];
+  const held = queue.held().toSorted((a, b) => a.takenAt - b.takenAt);
+  const behind = [...queue.behindKey.values()].flatMap((entries) => entries?.slice() ?? []);
+  return [...held.map(({ entry }) => entry), ...queue.waiting.slice(), ...queue.delayed.data.toSorted(byDueTime), ...behind];
 }
 
 const fitsVersion1 = ({ name, cause, code }: StoredError): boolean => name === undefined && !cause && typeof code !== 'number';
 
 export function snapshot(broker: Broker): MemoryState {
   const offsetMs = clockOffsetMs();
-  const queues = [...broker.spaces].flatMap(([namespace, space]) =>
-    [...space.queues]
+  const queues = [...broker.namespaces].flatMap(([namespace, { queues: all, bindings }]) =>
+    [...all]
       .filter(([, queue]) => queue.listed)
       .map(([name, queue]) => ({
         namespace,
         name,
         settings: queue.settings,
-        bindings: [...(space.bindings.get(name) ?? [])],
+        bindings: [...(bindings.get(name) ?? [])],
         messages: inOrder(queue).map((entry) => messageState(broker, name, entry, offsetMs)),
-        dead: [...queue.dead.values()].map(({ entry, obituary }) => ({ message: messageState(broker, name, entry, offsetMs), obituary })),
-        seen: [...queue.seen]
-          .filter(([dedupeId]) => queue.duplicate(dedupeId))
-          .map(([dedupeId, { id, until }]) => ({ dedupeId, id, until: shifted(until, offsetMs) })),
+        dead: [...queue.dead.values()].map(({ entry, failure }) => ({
+          message: messageState(broker, name, entry, offsetMs),
+          obituary: failure,
+        })),
+        seen: Array.from(queue.seen.sweep(), ([dedupeId, { id, until }]) => ({ dedupeId, id, until: shifted(until, offsetMs) })),
       })),
   );
   // The older version where it is enough, so that an older release can read it.
@@ -151,36 +127,28 @@ const message = shape(
   { id: text, contentType: text, body: string, binary: boolean, redriven: boolean, ...counts },
   { expiresAt: wholeNumber, headers, key: text, channel: text, lastError: error },
 );
-const obituary = shape({ attempt: wholeNumber, diedAt: wholeNumber, error });
+const failureInfo = shape({ attempt: wholeNumber, diedAt: wholeNumber, error });
 const queueState = shape({
   namespace: string,
   name: queueName,
   settings: shape({}, { maxLength: positiveInteger, ttlMs: positiveInteger }),
   bindings: list(pattern),
   messages: list(message),
-  dead: list(shape({ message, obituary })),
+  dead: list(shape({ message, obituary: failureInfo })),
   seen: list(shape({ dedupeId: text, id: text, until: wholeNumber })),
 });
 
-function entryFrom({
-  id,
-  createdAt,
-  contentType,
-  body: written,
-  binary,
-  expiresAt,
-  headers: given,
-  key,
-  channel,
-  ...progress
-}: MessageState): Entry {
+function entryFrom(state: MessageState, offsetMs: number): Entry {
+  const { id, createdAt, contentType, body: written, binary, expiresAt, headers: given, key, channel, ...progress } = state;
   const body: unknown = binary ? parse(written) : written;
   if (binary && !(body instanceof Uint8Array)) throw invalid('A binary body', 'bytes', body);
   const envelope = { id, createdAt, contentType, body: body as string | Uint8Array, expiresAt, headers: given, key, channel };
-  return { ...entryOf(envelope, id, 0), ...progress };
+  return { ...entryOf(envelope, id, 0), ...progress, dueAt: shifted(progress.dueAt, offsetMs) };
 }
 
-function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { entries: Entry[]; dead: [Entry, FailureInfo][] })[] {
+type ParsedQueue = Omit<QueueState, 'dead'> & { entries: Entry[]; dead: [Entry, FailureInfo][] };
+
+function read(state: MemoryState, offsetMs: number): ParsedQueue[] {
   if (isRecord(state) && typeof state.version === 'number' && state.version > VERSION) {
     throw new NoticesError(
       'UNSUPPORTED',
@@ -193,8 +161,8 @@ function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { en
     if (names.size < state.queues.length) throw new Error('it lists a queue twice');
     return structuredClone(state.queues).map((queue) => ({
       ...queue,
-      entries: queue.messages.map(entryFrom),
-      dead: queue.dead.map((letter) => [entryFrom(letter.message), letter.obituary]),
+      entries: queue.messages.map((each) => entryFrom(each, offsetMs)),
+      dead: queue.dead.map((letter) => [entryFrom(letter.message, offsetMs), letter.obituary]),
     }));
   } catch (cause) {
     throw new NoticesError('INVALID_ARGUMENT', `The snapshot is damaged: ${reasonOf(cause)}. Pass what getState() returned.`, { cause });
@@ -202,20 +170,16 @@ function read(state: MemoryState): (Omit<QueueState, 'messages' | 'dead'> & { en
 }
 
 export function restore(broker: Broker, state: MemoryState): void {
-  const queues = read(state);
   const offsetMs = -clockOffsetMs();
-  const onOurClock = (entry: Entry): Entry => Object.assign(entry, { dueAt: shifted(entry.dueAt, offsetMs) });
-  for (const space of broker.spaces.values()) {
-    for (const name of space.queues.keys()) space.deleteQueue(name);
-  }
+  const queues = read(state, offsetMs);
+  for (const namespace of broker.namespaces.values()) for (const name of namespace.queues.keys()) namespace.deleteQueue(name);
   for (const { namespace, name, settings, bindings, entries, dead, seen } of queues) {
-    const space = broker.space(namespace);
-    const queue = Object.assign(space.queue(name), { settings, listed: true });
-    for (const binding of bindings) space.bind(binding, name);
-    // Dead letters first: burying frees a key, and none is taken yet.
-    for (const [entry, notice] of dead) queue.bury(onOurClock(entry), notice);
-    for (const entry of entries) queue.add(onOurClock(entry));
-    for (const { dedupeId, id, until } of seen) queue.remember(dedupeId, id, shifted(until, offsetMs));
+    const queue = Object.assign(broker.namespace(namespace).queue(name), { settings, listed: true });
+    for (const binding of bindings) broker.namespace(namespace).bind(binding, name);
+    // Dead letters first: each frees its key, and none is taken yet.
+    for (const [entry, failure] of dead) queue.deadLetter(entry, failure);
+    for (const entry of entries) queue.add(entry);
+    for (const { dedupeId, id, until } of seen) queue.seen.set(dedupeId, { id, until: shifted(until, offsetMs) });
   }
   for (const host of broker.hosts) host.local.replaced();
 }

@@ -1,12 +1,12 @@
 import type { Redis } from 'ioredis';
 import type { Host, NoticesError } from '../../lib/pipe/index.js';
-import type { Dialer } from './dialer.js';
-import { Line } from './line.js';
+import type { ClientFactory } from './client-factory.js';
 import type { Slot } from './names.js';
 import type { Client } from './options.js';
+import { ReconnectingClient } from './reconnecting-client.js';
 import { Replication } from './replication.js';
 import type { Script } from './scripts/script.js';
-import { isCluster, roleOf } from './topology.js';
+import { ignoreRefusal, isCluster, roleOf } from './topology.js';
 
 const DEMOTED = 'it is a replica, not the primary';
 const CLOCK_EVERY_MS = 30_000;
@@ -15,38 +15,39 @@ export type Argument = string | number | Buffer;
 
 /** The connection for everything but subscribing. It follows the primary. */
 export class Commands {
-  readonly line: Line<Client>;
-  readonly replication: Replication;
+  readonly connection: ReconnectingClient<Client>;
   /** How long Redis remembers a call, to know its repeat: well past the time for which lib repeats it. */
   readonly rememberMs: string;
   /** Set from finding that our server is a replica until the address leads to a primary again. */
   demoted = false;
-  readonly #dialer: Dialer;
+  readonly #factory: ClientFactory;
+  readonly #replication: Replication | undefined;
   readonly #host: Host;
   readonly #clockTimer: NodeJS.Timeout;
   /** Until it writes, an instance that has only ever met a replica may stay there to subscribe. */
   #needsPrimary: boolean;
 
   /** `moved` is called when a Cluster's slots may have changed hands. */
-  constructor(dialer: Dialer, host: Host, changed: () => void, moved: () => void) {
-    this.#dialer = dialer;
+  constructor(factory: ClientFactory, host: Host, replicas: number | undefined, changed: () => void, moved: () => void) {
+    this.#factory = factory;
     this.#host = host;
     this.#clockTimer = setInterval(() => this.use((client) => this.#readClock(client)).catch(() => {}), CLOCK_EVERY_MS).unref();
-    this.#needsPrimary = dialer.hasSentinels;
+    this.#needsPrimary = factory.hasSentinels;
     this.rememberMs = String(Math.ceil(host.sendTimeoutMs * 2 + 60_000));
-    const owner = {
-      dial: (): Client => dialer.commands(),
+    const hooks = {
+      dial: (): Client => factory.commands(),
       greet: (client: Client): Promise<void> => this.#greet(client),
-      probe: (node: Redis): Promise<unknown> => (node === this.line.client && !dialer.borrowed ? this.#watchRole(node) : node.ping()),
+      probe: (node: Redis): Promise<unknown> =>
+        node === this.connection.client && !factory.borrowed ? this.#watchRole(node) : node.ping(),
       changed,
-      events: { refresh: moved, '-node': (): void => this.survey() },
+      events: { refresh: moved, '-node': (): void => this.refreshSlots() },
     };
-    this.line = new Line(dialer, host.sendTimeoutMs, owner, dialer.borrowed);
-    this.replication = new Replication(this.line);
+    this.connection = new ReconnectingClient(factory, host.sendTimeoutMs, hooks, factory.borrowed);
+    this.#replication = replicas ? new Replication(this.connection, replicas) : undefined;
   }
 
   async use<T>(action: (client: Client) => Promise<T>): Promise<T> {
-    const client = this.line.up;
+    const client = this.connection.up;
     try {
       return await action(client);
     } catch (thrown) {
@@ -56,7 +57,7 @@ export class Commands {
 
   /** Strings in the reply come as buffers if `raw` is set. */
   async run<T>({ sha, source }: Script, { keys }: Slot, args: readonly Argument[], raw = false): Promise<T> {
-    const client = this.line.up as Redis & Record<'evalshaBuffer' | 'evalBuffer', Redis['eval']>;
+    const client = this.connection.up as Redis & Record<'evalshaBuffer' | 'evalBuffer', Redis['eval']>;
     try {
       return (await client[raw ? 'evalshaBuffer' : 'evalsha'](sha, '2', keys[0], keys[1], ...args)) as T;
     } catch (thrown) {
@@ -65,28 +66,30 @@ export class Commands {
     }
   }
 
-  /** As `run`, and then waits until `replicas` have the result. */
-  replicated<T>(replicas: number, script: Script, slot: Slot, args: readonly Argument[]): Promise<T> {
-    return this.replication.confirm(replicas, slot.keys[0], () => this.run<T>(script, slot, args));
+  /** As `run`, and then waits for as many replicas as the `replicas` option asks. */
+  replicated<T>(script: Script, slot: Slot, args: readonly Argument[]): Promise<T> {
+    const write = (): Promise<T> => this.run(script, slot, args);
+    return this.#replication?.confirm(slot.keys[0], write) ?? write();
   }
 
   /** Asks a Cluster who has which slots. If no node answers, it is down, though ioredis would still call it ready. */
-  survey(): void {
-    const { client } = this.line;
-    if (client && isCluster(client)) client.refreshSlotsCache((error) => error && this.line.client === client && this.line.redial(error));
+  refreshSlots(): void {
+    const { client } = this.connection;
+    if (client && isCluster(client))
+      client.refreshSlotsCache((error) => error && this.connection.client === client && this.connection.reconnect(error));
   }
 
   close(): void {
     clearInterval(this.#clockTimer);
-    this.line.close();
+    this.connection.close();
   }
 
   async #greet(client: Client): Promise<void> {
     // With no password given, Redis accepts the connection and refuses the first command.
     await client.ping().catch((error: Error) => (/NOPERM/.test(error.message) ? undefined : Promise.reject(error)));
-    if (!isCluster(client) && !this.#dialer.borrowed && !(await this.#roleFits(client))) throw new Error(DEMOTED);
+    if (!isCluster(client) && !this.#factory.borrowed && !(await this.#roleFits(client))) throw new Error(DEMOTED);
     // A user who may not run TIME can still send.
-    await this.#readClock(client).catch((error: Error) => (error.name === 'ReplyError' ? undefined : Promise.reject(error)));
+    await this.#readClock(client).catch(ignoreRefusal);
   }
 
   async #readClock(client: Client): Promise<void> {
@@ -97,7 +100,7 @@ export class Commands {
 
   /** An instance that sends nothing would otherwise never learn of a demotion. */
   async #watchRole(node: Redis): Promise<void> {
-    if (!(await this.#roleFits(node))) this.line.redial(DEMOTED);
+    if (!(await this.#roleFits(node))) this.connection.reconnect(DEMOTED);
   }
 
   async #roleFits(node: Redis): Promise<boolean> {
@@ -108,14 +111,14 @@ export class Commands {
   }
 
   #failed(client: Client, thrown: unknown): NoticesError {
-    const error = this.#dialer.failed(thrown);
-    if (error.code !== 'UNAVAILABLE' || this.line.client !== client) return error;
+    const error = this.#factory.failed(thrown);
+    if (error.code !== 'UNAVAILABLE' || this.connection.client !== client) return error;
     if (isCluster(client)) {
-      this.survey();
-    } else if (/READONLY|MASTERDOWN/.test(error.message) && !this.#dialer.borrowed) {
+      this.refreshSlots();
+    } else if (/READONLY|MASTERDOWN/.test(error.message) && !this.#factory.borrowed) {
       // The name may lead to the new primary by now.
       this.demoted = this.#needsPrimary = true;
-      this.line.redial(DEMOTED);
+      this.connection.reconnect(DEMOTED);
     }
     return error;
   }

@@ -1,27 +1,27 @@
 import { NoticesError, type Connection, type Host } from '../../lib/pipe/index.js';
-import { Catalog } from './catalog.js';
+import { adminFacets } from './admin.js';
+import { ClientFactory } from './client-factory.js';
 import { Commands } from './commands.js';
 import { RedisConsumer } from './consumer.js';
-import { Declared } from './declared.js';
+import { Declarations } from './declarations.js';
 import { diagnose } from './diagnosis.js';
-import { Dialer } from './dialer.js';
-import { Inspector } from './inspector.js';
 import { Names } from './names.js';
 import type { RedisPipeOptions } from './options.js';
+import { Registry } from './registry.js';
 import { Router } from './router.js';
 import { Sender } from './sender.js';
 import { Subscriber } from './subscriber.js';
 
 /** Two sockets serve an instance, however many queues and patterns it has. */
 export function connect(options: RedisPipeOptions, host: Host): Connection {
-  const dialer = new Dialer(options);
-  const names = new Names(host.namespace, dialer.db, dialer.keyPrefix);
+  const factory = new ClientFactory(options);
+  const names = new Names(host.namespace, factory.db, factory.keyPrefix);
   const consumers = new Set<RedisConsumer>();
 
   const report = (): void => {
-    const error = commands.line.error ?? subscriber.error;
+    const error = commands.connection.error ?? subscriber.error;
     if (error) host.status({ state: 'disconnected', error });
-    else if (commands.line.client) host.status({ state: 'connected' });
+    else if (commands.connection.client) host.status({ state: 'connected' });
   };
   let warned = false;
   const checkEviction = async (): Promise<void> => {
@@ -31,54 +31,38 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
   };
   let wasDown = false;
   const changed = (): void => {
-    if (wasDown && commands.line.client) {
+    if (wasDown && commands.connection.client) {
       router.reconnected();
-      declared.recheck();
+      declarations.recheck();
     }
-    wasDown = !commands.line.client;
+    wasDown = !commands.connection.client;
     report();
     subscriber.follow();
     // Their next take then either fails, which shows in health(), or finds what came meanwhile.
     for (const consumer of consumers) consumer.wake();
-    if (commands.line.client) checkEviction().catch(() => {});
+    if (commands.connection.client) checkEviction().catch(() => {});
   };
-  const commands = new Commands(dialer, host, changed, () => subscriber.follow());
-  const subscriber: Subscriber = new Subscriber(dialer, commands, names, host, report);
-  const catalog = new Catalog(commands, names);
-  const declared = new Declared({ commands, subscriber, catalog, names }, options.replicas, () => void host.restore());
-  const router = new Router(commands, declared, names, host);
-  const sender = new Sender({ commands, catalog, router, names }, options.replicas, (slot) => subscriber.wake(slot.wake));
-  const inspector = new Inspector(commands, catalog);
+  const commands = new Commands(factory, host, options.replicas, changed, () => subscriber.follow());
+  const subscriber: Subscriber = new Subscriber(factory, commands, names, host, report);
+  const registry = new Registry(commands, names);
+  const parts = { commands, subscriber, registry, names, host, consumers };
+  const declarations = new Declarations(parts, () => void host.restore());
+  const router = new Router(parts, declarations);
+  const sender = new Sender(parts, router);
 
   return {
-    send: (batch, { serial }) => sender.send(batch, serial),
-    consume: (queue, terms) => new RedisConsumer({ commands, subscriber, catalog, consumers }, queue, terms),
+    ...adminFacets(parts, declarations),
+    send: (batch, request) => sender.send(batch, request),
+    consume: (queue, terms) => new RedisConsumer(parts, queue, terms),
     channels: subscriber,
     bindings: {
-      bind: (pattern, queue) => declared.bind(pattern, queue),
-      unbind: (pattern, queue) => declared.unbind(pattern, queue),
+      bind: (pattern, queue) => declarations.bind(pattern, queue),
+      unbind: (pattern, queue) => declarations.unbind(pattern, queue),
       list: () => router.bindings(),
     },
-    admin: {
-      stats: (queue) => inspector.stats(queue),
-      flush: (queue) => inspector.flush(queue),
-      deleteQueue: async (queue) => {
-        // Bindings first, or they would fill it again.
-        await declared.removeQueue(queue);
-        await inspector.deleteQueue(queue);
-      },
-      diagnose: () => commands.use((client) => diagnose(client, true)),
-    },
-    deadLetters: {
-      list: (queue, page) => inspector.deadLetters(queue, page),
-      redrive: (queue, selection) => inspector.clearDead('redrive', queue, selection),
-      purge: (queue, selection) => inspector.clearDead('purge', queue, selection),
-    },
-    settings: { supported: ['maxLength', 'ttlMs'], configure: (queue, settings) => declared.configure(queue, settings) },
-    peek: (queue, page) => inspector.peek(queue, page),
-    queues: () => catalog.queues(),
-    requeueExpired: (queue, olderThanMs) => inspector.requeueExpired(queue, olderThanMs),
-    verify: (declarations) => declared.verify(declarations),
+    settings: { supported: ['maxLength', 'ttlMs'], configure: (queue, settings) => declarations.configure(queue, settings) },
+    queues: () => registry.queues(),
+    verify: (made) => declarations.verify(made),
     // Lib has its answers by now, so there is nothing to wait for.
     close: async () => {
       subscriber.close();

@@ -1,21 +1,9 @@
-import {
-  after,
-  Condition,
-  leaseLost,
-  newId,
-  type BrokerRequest,
-  type ConsumeOptions,
-  type Consumer,
-  type NoticesError,
-  type Outcome,
-  type Disposition,
-} from '../../lib/pipe/index.js';
-import type { Catalog } from './catalog.js';
-import type { Commands } from './commands.js';
+import { after, Condition, leaseLost, newId } from '../../lib/pipe/index.js';
+import type { BrokerRequest, ConsumeOptions, Consumer, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
+import { stepsFor, RedisDelivery } from './delivery.js';
 import type { Slot } from './names.js';
-import { RESIGN, SETTLE, TAKE } from './scripts/consuming.js';
-import type { Subscriber } from './subscriber.js';
-import { stepsFor, Taken } from './taken.js';
+import type { Parts } from './parts.js';
+import { CLOSE_CONSUMER, SETTLE, TAKE } from './scripts/consuming.js';
 import { textOrBytes } from './wire.js';
 
 // Wake-up calls do the real work. Looking anyway finds what another program pushed without one.
@@ -26,19 +14,13 @@ const MOST_DOUBTFUL = 100;
 
 type TakeReply = [head: Buffer, entries: Buffer[], spared?: Buffer[]];
 
-export interface Parts {
-  commands: Commands;
-  subscriber: Subscriber;
-  catalog: Catalog;
-  consumers: Set<RedisConsumer>;
-}
-
-export class RedisConsumer implements Consumer<Taken> {
+export class RedisConsumer implements Consumer<RedisDelivery> {
   readonly #name = newId().slice(-12);
   readonly #parts: Parts;
   readonly #queue: string;
   readonly #slot: Slot;
   readonly #options: ConsumeOptions;
+  /** Its name if it is exclusive, or else empty. */
   readonly #owner: string;
   readonly #woken = new Condition();
   /** Takes that may have happened unseen. The next call gives their messages back. */
@@ -55,7 +37,7 @@ export class RedisConsumer implements Consumer<Taken> {
   constructor(parts: Parts, queue: string, options: ConsumeOptions) {
     this.#parts = parts;
     this.#queue = queue;
-    this.#slot = parts.catalog.slot(queue);
+    this.#slot = parts.registry.slot(queue);
     this.#options = options;
     this.#owner = options.exclusive ? this.#name : '';
     parts.consumers.add(this);
@@ -67,7 +49,7 @@ export class RedisConsumer implements Consumer<Taken> {
     this.#woken.notify();
   };
 
-  async take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]> {
+  async take(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
     const until = performance.now() + waitMs;
     for (;;) {
       const now = performance.now();
@@ -81,17 +63,12 @@ export class RedisConsumer implements Consumer<Taken> {
     }
   }
 
-  async settle(dispositions: readonly Disposition<Taken>[], { serial }: BrokerRequest): Promise<Outcome[]> {
+  async settle(dispositions: readonly Disposition<RedisDelivery>[], { serial }: BrokerRequest): Promise<Outcome[]> {
     const { commands } = this.#parts;
     if (this.#spared.size > 0) for (const { delivery } of dispositions) this.#stopWatching(delivery.take);
     const { steps, splits } = stepsFor(dispositions, this.#options.leaseMs);
-    const reply = await commands.run<string>(SETTLE, this.#slot, [
-      this.#name,
-      serial,
-      commands.rememberMs,
-      JSON.stringify(steps),
-      this.#owner,
-    ]);
+    const args = [this.#name, serial, commands.rememberMs, JSON.stringify(steps), this.#owner];
+    const reply = await commands.run<string>(SETTLE, this.#slot, args);
     const lost = reply === '' ? undefined : new Set(reply.split(' '));
     const error = lost && leaseLost(this.#queue);
     const outcomes = error ? dispositions.flatMap(({ delivery }, index) => (lost.has(delivery.take) ? { index, error } : [])) : [];
@@ -104,7 +81,7 @@ export class RedisConsumer implements Consumer<Taken> {
     for (const take of this.#spared.keys()) this.#stopWatching(take);
     this.#parts.consumers.delete(this);
     // If this does not arrive, leases lapse instead.
-    await this.#parts.commands.run(RESIGN, this.#slot, [this.#name, ...this.#doubtful]).catch(() => {});
+    await this.#parts.commands.run(CLOSE_CONSUMER, this.#slot, [this.#name, ...this.#doubtful]).catch(() => {});
   }
 
   /** Lib renews what it holds every third of a lease. Two timers in turn outlast that, however long the event loop is blocked. */
@@ -124,8 +101,8 @@ export class RedisConsumer implements Consumer<Taken> {
     this.#abandoned.delete(take);
   }
 
-  async #takeNow(max: number): Promise<Taken[]> {
-    const { commands, catalog, consumers } = this.#parts;
+  async #takeNow(max: number): Promise<RedisDelivery[]> {
+    const { commands, registry, consumers } = this.#parts;
     const { leaseMs, exclusive, streaming } = this.#options;
     // A name is never used twice: a request that was given up may still arrive.
     const take = `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
@@ -142,7 +119,7 @@ export class RedisConsumer implements Consumer<Taken> {
     });
     for (const each of spared) this.#watchSpared(each.toString());
     const [soonMs, ttlMs, more, isNew] = head.toString().split(' ').map(Number) as [number, number, number, number];
-    if (streaming || isNew) void catalog.list(this.#queue, isNew === 1);
+    if (streaming || isNew) void registry.list(this.#queue, isNew === 1);
 
     const lookMs = Math.min(
       Math.max(LOOK_MS, consumers.size * LOOK_MS_PER_CONSUMER),
@@ -150,6 +127,6 @@ export class RedisConsumer implements Consumer<Taken> {
       soonMs < 0 ? Infinity : soonMs,
     );
     this.#emptyUntil = more || wakes !== this.#wakes || this.#doubtful.length > 0 ? 0 : performance.now() + lookMs;
-    return entries.map((raw, position) => new Taken(textOrBytes(raw), ttlMs, take, position));
+    return entries.map((raw, position) => new RedisDelivery(textOrBytes(raw), ttlMs, take, position));
   }
 }

@@ -1,4 +1,5 @@
 import type { Redis } from 'ioredis';
+import { socketOf } from './driver-internals.js';
 import type { Client } from './options.js';
 import { nodesOf } from './topology.js';
 
@@ -23,7 +24,7 @@ export function watchSilence(client: Client, timeoutMs: number, watcher: Watcher
   const seen = new WeakMap<object, { bytes: number; ticks: number }>();
   const timer = setInterval(() => {
     for (const node of nodesOf(client)) {
-      const { stream, status } = node;
+      const [stream, status] = [socketOf(node), node.status];
       // A Cluster connects to a node only once it needs it.
       if (!stream || stream.destroyed || status === 'wait') continue;
       const last = seen.get(stream);

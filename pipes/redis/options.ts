@@ -60,8 +60,9 @@ const OPTIONS: Record<string, Check> = {
   ...Object.fromEntries([...DRIVER_OPTIONS, ...MOOT_OPTIONS, 'dnsLookup'].map((name) => [name, anything])),
 };
 
+const badOptions = (message: string): NoticesError => new NoticesError('INVALID_ARGUMENT', message);
 // The URL itself is never shown: it could hold a password.
-const badUrl = (problem: string): NoticesError => new NoticesError('INVALID_ARGUMENT', `The Redis URL ${problem}`);
+const badUrl = (problem: string): NoticesError => badOptions(`The Redis URL ${problem}`);
 
 function nodeOf(url: URL, defaultPort: number): { host: string; port: number } {
   return { host: url.hostname.replace(/^\[|]$/g, '') || 'localhost', port: Number(url.port || defaultPort) };
@@ -119,19 +120,14 @@ export function readOptions(given: string | Client | RedisPipeOptions = {}): Red
   const options = { ...(url && fromUrl(url)), ...rest };
   checkOptions(options, OPTIONS, 'RedisPipe');
   if (options.client && Object.keys(options).some((name) => name !== 'client' && name !== 'replicas')) {
-    throw new NoticesError('INVALID_ARGUMENT', 'RedisPipe takes either a client or connection options, not both');
+    throw badOptions('RedisPipe takes either a client or connection options, not both');
   }
-  if (options.cluster && options.sentinels)
-    throw new NoticesError('INVALID_ARGUMENT', 'RedisPipe takes either a Cluster or sentinels, not both');
+  if (options.cluster && options.sentinels) throw badOptions('RedisPipe takes either a Cluster or sentinels, not both');
   if (options.sentinels && !(options.sentinels.length > 0 && options.name)) {
-    throw new NoticesError(
-      'INVALID_ARGUMENT',
-      "Sentinel needs at least one sentinel and the group's name, as in redis://host:26379?sentinel=NAME",
-    );
+    throw badOptions("Sentinel needs at least one sentinel and the group's name, as in redis://host:26379?sentinel=NAME");
   }
   // The URL's own host is then a sentinel.
   if (options.sentinels && url?.startsWith('rediss:')) options.sentinelTLS ??= options.tls as RedisOptions['sentinelTLS'];
-  if (options.cluster && options.db)
-    throw new NoticesError('INVALID_ARGUMENT', 'Redis Cluster has only db 0; use the namespace option instead');
+  if (options.cluster && options.db) throw badOptions('Redis Cluster has only db 0; use the namespace option instead');
   return options;
 }

@@ -1,7 +1,6 @@
-import { Condition, monotonicMs, NoticesError, PatternIndex, type Binding, type Host } from '../../lib/pipe/index.js';
-import type { Commands } from './commands.js';
-import { RESTORING_MS, type Declared } from './declared.js';
-import type { Names } from './names.js';
+import { Condition, monotonicMs, NoticesError, PatternIndex, type Binding } from '../../lib/pipe/index.js';
+import { RESTORING_MS, type Declarations } from './declarations.js';
+import type { Parts } from './parts.js';
 import { ROUTES } from './scripts/declaring.js';
 
 type Reply = [version: string, bindings?: string[], waitMs?: number, since?: string, last?: string];
@@ -18,10 +17,8 @@ export class Router {
   /** The bindings as last read, and the version that Redis had for them. */
   routes = new PatternIndex<string>();
   version = '';
-  readonly #commands: Commands;
-  readonly #declared: Declared;
-  readonly #names: Names;
-  readonly #host: Host;
+  readonly #parts: Parts;
+  readonly #declarations: Declarations;
   readonly #closed = new Condition();
   #count = 0;
   #history = NO_HISTORY;
@@ -30,16 +27,14 @@ export class Router {
   /** Set from finding a loss until the wait for it is over, with how many bindings there were before. */
   #wait: { until: number; count: number } | undefined;
 
-  constructor(commands: Commands, declared: Declared, names: Names, host: Host) {
-    this.#commands = commands;
-    this.#declared = declared;
-    this.#names = names;
-    this.#host = host;
+  constructor(parts: Parts, declarations: Declarations) {
+    this.#parts = parts;
+    this.#declarations = declarations;
   }
 
   /** Whether `routes` can be used with no more than a check of `version`. */
   get trusted(): boolean {
-    return !this.#wait && this.#reconnectingUntil === 0 && !this.#declared.doubts(this.version);
+    return !this.#wait && this.#reconnectingUntil === 0 && !this.#declarations.doubts(this.version);
   }
 
   reconnected(): void {
@@ -47,20 +42,21 @@ export class Router {
   }
 
   async bindings(): Promise<Binding[]> {
-    return (await this.#commands.use((client) => client.smembers(this.#names.shared.keys[1]))).map(readBinding);
+    return (await this.#parts.commands.use((client) => client.smembers(this.#parts.names.shared.keys[1]))).map(readBinding);
   }
 
   /** `sender` is the name under which Redis remembers this connection's last broadcast. */
   async refresh(sender: string): Promise<void> {
+    const { commands, names, host } = this.#parts;
     await this.#read();
     // With no trace of any binding or of our last broadcast, Redis may have restarted empty.
     if (this.version === '' && monotonicMs() < this.#reconnectingUntil) {
-      const remembered = await this.#commands.use((client) => client.exists(`${this.#names.shared.keys[0]}last:${sender}`));
+      const remembered = await commands.use((client) => client.exists(`${names.shared.keys[0]}last:${sender}`));
       if (Number(remembered) === 0) this.#waitFor(this.#reconnectingUntil - monotonicMs());
     }
     this.#reconnectingUntil = 0;
-    if (this.#declared.doubts(this.version)) {
-      await this.#declared.restoreBindings();
+    if (this.#declarations.doubts(this.version)) {
+      await this.#declarations.restoreBindings();
       await this.#read();
     }
     if (!this.#wait) return;
@@ -68,7 +64,7 @@ export class Router {
     await this.#read();
     if (this.#wait?.count && this.version === '') {
       const message = 'Redis has lost its bindings and no running instance restored them, so broadcasts are no longer stored. Call bind().';
-      this.#host.warn(new NoticesError('MISSED', message));
+      host.warn(new NoticesError('MISSED', message));
     }
     this.#wait = undefined;
   }
@@ -78,12 +74,12 @@ export class Router {
   }
 
   #waitFor(ms: number): void {
-    this.#wait ??= { until: monotonicMs() + Math.min(ms, this.#host.sendTimeoutMs / 2), count: this.#count };
+    this.#wait ??= { until: monotonicMs() + Math.min(ms, this.#parts.host.sendTimeoutMs / 2), count: this.#count };
   }
 
   async #read(): Promise<void> {
-    const args = [this.version, this.#names.changes, RESTORING_MS, this.#history.since, this.#history.last];
-    const [version, members, waitMs, since, last] = await this.#commands.run<Reply>(ROUTES, this.#names.shared, args);
+    const args = [this.version, this.#parts.names.changes, RESTORING_MS, this.#history.since, this.#history.last];
+    const [version, members, waitMs, since, last] = await this.#parts.commands.run<Reply>(ROUTES, this.#parts.names.shared, args);
     if (!members) return;
     if (Number(waitMs) > 0) this.#waitFor(Number(waitMs));
     this.version = version;

@@ -1,9 +1,9 @@
 import type { Redis } from 'ioredis';
-import { after, hasWildcard, retryDelayMs, type Host, type NoticesError } from '../../lib/pipe/index.js';
+import { hasWildcard, retry, type Host, type NoticesError } from '../../lib/pipe/index.js';
+import type { ClientFactory } from './client-factory.js';
 import type { Commands } from './commands.js';
-import type { Dialer } from './dialer.js';
-import { Line } from './line.js';
 import { Names } from './names.js';
+import { ReconnectingClient } from './reconnecting-client.js';
 import { addressFor, isCluster } from './topology.js';
 import { readFrame } from './wire.js';
 
@@ -21,57 +21,56 @@ const isForbidden = (thrown: unknown): boolean => (thrown as Error).message.star
 
 /** The subscribing connection, opened on first need: broadcasts, wake-up calls for idle consumers, and word of changes. */
 export class Subscriber {
-  readonly #dialer: Dialer;
+  readonly #factory: ClientFactory;
   readonly #commands: Commands;
   readonly #names: Names;
   readonly #host: Host;
   readonly #changed: () => void;
   readonly #topics = new Map<string, Topic>();
   readonly #topicOf = new Map<string, Topic>();
-  readonly #sleepers = new Map<string, Set<(message: string) => void>>();
+  readonly #listeners = new Map<string, Set<(message: string) => void>>();
   /** Globs for all of this namespace, then for all of ours, for users who may use no narrower one. */
   readonly #wideGlobs: string[];
   /** Set once Redis has refused a narrow glob. */
   #onlyGlob: string | undefined;
+  readonly #closing = new AbortController();
   #globs = 0;
   /** The Cluster node that the connection goes to. */
   #address: string | undefined;
-  #line: Line<Redis> | undefined;
+  #connection: ReconnectingClient<Redis> | undefined;
   /** The last frame, and the topics it has come by. */
   #last: { channel: string; frame: Buffer; by: string[] } | undefined;
 
-  constructor(dialer: Dialer, commands: Commands, names: Names, host: Host, changed: () => void) {
-    this.#dialer = dialer;
+  constructor(factory: ClientFactory, commands: Commands, names: Names, host: Host, changed: () => void) {
+    this.#factory = factory;
     this.#commands = commands;
     this.#names = names;
     this.#host = host;
     this.#changed = changed;
     this.#wideGlobs = [
-      ...new Set([names, new Names(undefined, 0, dialer.keyPrefix)].map((each) => each.glob('#').replace(/@\d+:\*$/, '*'))),
+      ...new Set([names, new Names(undefined, 0, factory.keyPrefix)].map((each) => each.glob('#').replace(/@\d+:\*$/, '*'))),
     ];
   }
 
   get error(): NoticesError | undefined {
-    return this.#line?.error;
+    return this.#connection?.error;
   }
 
   async subscribe(pattern: string): Promise<void> {
     // A Cluster's nodes are known only once it is up.
-    if (!this.#commands.line.client) throw this.#commands.line.error ?? this.#dialer.down('still connecting');
-    const line = this.#open();
-    if (!line.client && !line.error) await line.changed.wait();
-    const client = line.up;
+    if (!this.#commands.connection.client) throw this.#commands.connection.error ?? this.#factory.down('still connecting');
+    const client = (await this.#opened()).up;
     try {
       await this.#add(client, pattern);
     } catch (thrown) {
       // An ACL allows a glob only if it lists that very glob.
-      if (!hasWildcard(pattern) || !isForbidden(thrown) || !(await this.#addWidely(client, pattern))) throw this.#dialer.failed(thrown);
+      if (!hasWildcard(pattern) || !isForbidden(thrown) || !(await this.#addWidely(client, pattern))) throw this.#factory.failed(thrown);
     }
   }
 
   async unsubscribe(pattern: string): Promise<void> {
     const topic = this.#leave(pattern);
-    const client = this.#line?.client;
+    const client = this.#connection?.client;
     if (!topic || !client) return;
     await (topic.glob ? client.punsubscribe(topic.name) : client.unsubscribe(topic.name)).catch(() => {});
     this.#last = undefined;
@@ -79,55 +78,63 @@ export class Subscriber {
 
   /** Calls `wake` on each wake-up call, and whenever one may have been missed. Returns its undo. */
   watch(channel: string, wake: () => void): () => void {
-    const sleepers = this.#sleepers.get(channel) ?? new Set();
-    this.#sleepers.set(channel, sleepers.add(wake));
+    const listeners = this.#listeners.get(channel) ?? new Set();
+    this.#listeners.set(channel, listeners.add(wake));
     const { client } = this.#open();
     if (client) void this.#subscribeWake(client, [channel]);
     return () => {
-      if (!sleepers.delete(wake) || sleepers.size > 0) return;
-      this.#sleepers.delete(channel);
-      this.#line?.client?.unsubscribe(channel).catch(() => {});
+      if (!listeners.delete(wake) || listeners.size > 0) return;
+      this.#listeners.delete(channel);
+      this.#connection?.client?.unsubscribe(channel).catch(() => {});
     };
   }
 
   /** As `watch`, for good. `hear` gets each message, and '' when one may have been missed. Resolves once live, or down. */
   async listen(channel: string, hear: (message: string) => void): Promise<void> {
-    this.#sleepers.set(channel, new Set([hear]));
-    const line = this.#open();
-    if (!line.client && !line.error) await line.changed.wait();
-    if (line.client) await this.#subscribeWake(line.client, [channel]);
+    this.#listeners.set(channel, new Set([hear]));
+    const { client } = await this.#opened();
+    if (client) await this.#subscribeWake(client, [channel]);
   }
 
   /** Leaves a server on which broadcasts are no longer made. */
   follow(): void {
     const address = this.#home();
-    if (this.#commands.demoted) this.#line?.redial('it is a replica, not the primary');
-    else if (address && this.#address && address !== this.#address) this.#line?.redial('its slots have moved');
+    if (this.#commands.demoted) this.#connection?.reconnect('it is a replica, not the primary');
+    else if (address && this.#address && address !== this.#address) this.#connection?.reconnect('its slots have moved');
   }
 
   close(): void {
-    this.#line?.close();
-    this.#line?.changed.notify();
+    this.#closing.abort();
+    this.#connection?.close();
+    this.#connection?.changed.notify();
   }
 
-  #open(): Line<Redis> {
-    return (this.#line ??= new Line(this.#dialer, this.#host.sendTimeoutMs, {
+  #open(): ReconnectingClient<Redis> {
+    return (this.#connection ??= new ReconnectingClient(this.#factory, this.#host.sendTimeoutMs, {
       dial: () => this.#dial(),
       greet: (client) => this.#greet(client),
       probe: (client) => client.ping(),
-      changed: () => this.#lineChanged(),
+      changed: () => this.#connectionChanged(),
     }));
   }
 
+  /** Resolves once the first attempt to connect has ended, either way. */
+  async #opened(): Promise<ReconnectingClient<Redis>> {
+    const connection = this.#open();
+    if (!connection.client && !connection.error) await connection.changed.wait();
+    return connection;
+  }
+
+  /** The Cluster node on which broadcasts are made. */
   #home(): string | undefined {
-    const { client } = this.#commands.line;
+    const { client } = this.#commands.connection;
     return client && isCluster(client) ? addressFor(client, this.#names.shared.keys[0]) : undefined;
   }
 
   #dial(): Redis | undefined {
-    const { demoted, line } = this.#commands;
+    const { demoted, connection } = this.#commands;
     this.#address = this.#home();
-    return demoted ? undefined : this.#dialer.subscriber(this.#dialer.borrowed ?? line.client, this.#names.shared.keys[0]);
+    return demoted ? undefined : this.#factory.subscriber(this.#factory.borrowed ?? connection.client, this.#names.shared.keys[0]);
   }
 
   async #add(client: Redis, pattern: string, onlyGlob = this.#onlyGlob): Promise<void> {
@@ -149,7 +156,7 @@ export class Subscriber {
         this.#onlyGlob = glob;
         return true;
       } catch (thrown) {
-        if (!isForbidden(thrown)) throw this.#dialer.failed(thrown);
+        if (!isForbidden(thrown)) throw this.#factory.failed(thrown);
       }
     }
     return false;
@@ -166,39 +173,36 @@ export class Subscriber {
     client.on('pmessageBuffer', (glob: Buffer | string, channel: Buffer, frame: Buffer) =>
       this.#receive(channel.toString(), frame, glob.toString()),
     );
-    // Topics are added only while the line is up, so any that exist have had a gap.
+    // Topics are added only while the connection is up, so any that exist have had a gap.
     await Promise.all([...this.#topics.values()].map(({ name, glob }) => (glob ? client.psubscribe(name) : client.subscribe(name))));
   }
 
-  #lineChanged(): void {
-    const client = this.#line?.client;
+  #connectionChanged(): void {
+    const client = this.#connection?.client;
     this.#changed();
     // Its node may have been replaced, which an idle instance would not otherwise learn.
-    if (!client) return this.#commands.survey();
+    if (!client) return this.#commands.refreshSlots();
     if (this.#topics.size > 0) this.#host.missed();
-    void this.#subscribeWake(client, [...this.#sleepers.keys()]);
+    void this.#subscribeWake(client, [...this.#listeners.keys()]);
   }
 
-  async #subscribeWake(client: Redis, channels: string[], tries = 0): Promise<void> {
-    try {
-      if (channels.length > 0) await client.subscribe(...channels);
-    } catch (thrown) {
-      // Consumers still look every second or so.
-      const error = this.#dialer.failed(thrown);
-      // A busy server refuses without dropping the connection, and no caller is there to try again.
-      const again = (): void => {
-        const wanted = channels.filter((channel) => this.#sleepers.has(channel));
-        if (this.#line?.client === client) void this.#subscribeWake(client, wanted, tries + 1);
-      };
-      if (error.code === 'UNAVAILABLE') after(retryDelayMs(tries), again, false);
-      else this.#host.warn(error);
-      return;
-    }
-    for (const channel of channels) this.wake(channel);
+  /** A busy server refuses without dropping the connection, and no caller is there to try again. */
+  async #subscribeWake(client: Redis, channels: string[]): Promise<void> {
+    const subscribe = async (): Promise<void> => {
+      const wanted = channels.filter((channel) => this.#listeners.has(channel));
+      if (wanted.length === 0 || this.#connection?.client !== client) return;
+      await client.subscribe(...wanted);
+      for (const channel of wanted) this.wake(channel);
+    };
+    const when = (thrown: unknown): boolean => this.#factory.failed(thrown).code === 'UNAVAILABLE';
+    // If Redis refuses for good, consumers still poll.
+    await retry(subscribe, { when, signal: this.#closing.signal }).catch((thrown: unknown) => {
+      if (!when(thrown)) this.#host.warn(this.#factory.failed(thrown));
+    });
   }
 
   wake(channel: string, message = ''): void {
-    for (const wake of this.#sleepers.get(channel) ?? []) wake(message);
+    for (const wake of this.#listeners.get(channel) ?? []) wake(message);
   }
 
   #receive(redisChannel: string, frame: Buffer, by: string): void {

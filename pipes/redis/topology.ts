@@ -18,8 +18,13 @@ export function nodeFor(client: Client, key: string): Redis | undefined {
   return client.nodes('master').find(({ options }) => `${options.host}:${options.port}` === address);
 }
 
+/** For `catch`: gives `undefined` if Redis refused the command, as it may an optional one, and rethrows a connection's failure. */
+export function ignoreRefusal(error: Error): undefined {
+  if (error.name !== 'ReplyError') throw error;
+}
+
 /** HELLO tells the role and, unlike ROLE and INFO, is open to every user. `undefined` where a proxy does not know it. */
 export async function roleOf(node: Redis): Promise<string | undefined> {
-  const reply = await node.call('HELLO').catch((error: Error) => (error.name === 'ReplyError' ? undefined : Promise.reject(error)));
+  const reply = await node.call('HELLO').catch(ignoreRefusal);
   return Array.isArray(reply) ? (reply[reply.indexOf('role') + 1] as string) : undefined;
 }

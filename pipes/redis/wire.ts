@@ -53,8 +53,8 @@ function readMeta(text: string): Meta {
   throw new Error('its meta field has a part of the wrong type');
 }
 
-export function writeEntry(item: Outgoing, id: string): string | Buffer {
-  const { contentType, headers, expiresAt, key, channel, body } = item;
+export function writeEntry(item: Outgoing): string | Buffer {
+  const { id, contentType, headers, expiresAt, key, channel, body } = item;
   const bare = contentType === JSON_TYPE && !headers && expiresAt === undefined && key === undefined && channel === undefined;
   const head = `1|${id}|${item.createdAt}|${bare ? '' : writeMeta({ contentType, headers, expiresAt, key, channel })}|`;
   return typeof body === 'string' ? head + body : Buffer.concat([Buffer.from(head), body]);
@@ -73,11 +73,13 @@ const textOf = (raw: string | Buffer, from: number, to: number): string =>
   typeof raw === 'string' ? raw.slice(from, to) : raw.toString('utf8', from, to);
 const rest = (raw: string | Buffer, from: number): Body => (typeof raw === 'string' ? raw.slice(from) : raw.subarray(from));
 
-/** A stored message, with room for the receipt that a consumer adds. */
+/** A stored message, parsed. */
 export class Entry implements Stored {
   id = '';
   createdAt = 0;
   expiresAt: number | undefined;
+  queueTtlMs: number | undefined;
+  redriven = false;
   contentType: string | undefined;
   body: Body = '';
   headers: Headers | undefined;
@@ -91,18 +93,16 @@ export class Entry implements Stored {
   /** Never throws: what cannot be read is marked so, and kept whole. */
   constructor(raw: string | Buffer, queueTtlMs = 0) {
     let start = 0;
-    let redriven = false;
-    const tally =
+    const counts =
       (typeof raw === 'string' ? raw.charCodeAt(0) : raw[0]) === TILDE && /^~(\d{1,9}),(\d{1,9}),(r?)~/.exec(textOf(raw, 0, 24));
-    if (tally) {
-      start = tally[0].length;
-      this.failures = Number(tally[1]);
-      this.crashes = Number(tally[2]);
-      redriven = tally[3] === 'r';
+    if (counts) {
+      start = counts[0].length;
+      this.failures = Number(counts[1]);
+      this.crashes = Number(counts[2]);
+      this.redriven = counts[3] === 'r';
     }
     try {
       this.#read(raw, start, queueTtlMs);
-      if (redriven) this.expiresAt = undefined;
     } catch (thrown) {
       this.id = newId();
       this.createdAt = Date.now();
@@ -128,7 +128,9 @@ export class Entry implements Stored {
     this.createdAt = createdAt;
     this.contentType = meta.contentType ?? JSON_TYPE;
     this.headers = meta.headers;
-    this.expiresAt = queueTtlMs > 0 && dated ? Math.min(meta.expiresAt ?? Infinity, createdAt + queueTtlMs) : meta.expiresAt;
+    this.expiresAt = meta.expiresAt;
+    // An entry with no time has no age.
+    if (dated && queueTtlMs > 0) this.queueTtlMs = queueTtlMs;
     if (isError(meta.lastError)) this.lastError = meta.lastError;
     this.key = meta.key;
     this.channel = meta.channel;

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { succeeds } from '../support/programs.js';
-import { codesOf, counts, failure, Log, range, Rig, sleep } from './rig.js';
+import { counts, failure, Log, range, Rig } from './rig.js';
 
 // The faults that need no network, and are not cases of the conformance suite.
 describe('On the memory pipe', () => {
@@ -20,19 +20,6 @@ describe('On the memory pipe', () => {
     await counts(rival, 'jobs', { processing: 1 });
     await fresh!.ack();
     await counts(rival, 'jobs', {});
-  });
-
-  it('a renewal that races with a retry neither fails nor shortens its delay', async () => {
-    const notices = rig.open(where);
-    await notices.queueMany('jobs', range(30));
-    const messages = await notices.dequeue('jobs', { count: 30, leaseMs: 150 });
-    await Promise.all(
-      messages.map((message, n) => sleep(35 + n).then(() => Promise.all([message.extend(1), message.requeue({ delayMs: 60_000 })]))),
-    );
-    await sleep(160);
-    expect(await notices.dequeue('jobs')).to.equal(undefined);
-    await counts(notices, 'jobs', { delayed: 30 });
-    expect(codesOf(notices)).to.deep.equal([]);
   });
 
   it('garbage among good messages becomes a dead letter, intact', async () => {

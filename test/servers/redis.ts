@@ -11,6 +11,8 @@ export interface RedisServer {
   readonly port: number;
   /** SIGKILL. The data folder stays. */
   kill(): Promise<void>;
+  /** SIGSTOP: its sockets stay open and nothing answers. Returns its undo. */
+  freeze(): () => void;
   /** Starts it again, on the same port and folder. */
   start(): Promise<void>;
   /** Ends it and deletes its folder. */
@@ -61,6 +63,11 @@ export async function startRedis({ args = [] }: { args?: string[] } = {}): Promi
     await closed;
   }
 
+  function freeze(): () => void {
+    child?.kill('SIGSTOP');
+    return () => void child?.kill('SIGCONT');
+  }
+
   async function stop(): Promise<void> {
     await kill();
     leftovers.delete(abandon);
@@ -72,7 +79,7 @@ export async function startRedis({ args = [] }: { args?: string[] } = {}): Promi
     port = await freePort();
     try {
       await start();
-      return { url: `redis://127.0.0.1:${port}`, port, kill, start, stop };
+      return { url: `redis://127.0.0.1:${port}`, port, kill, freeze, start, stop };
     } catch (error) {
       if (tries < 3 && String(error).includes('Address already in use')) continue;
       await stop();

@@ -1,4 +1,4 @@
-import { KEYS, LAST_ERROR, OWNER, STORING, TAKES, TALLY, TIDY } from './pieces.js';
+import { KEYS, LAST_ERROR, OWNER, STORING, TAKES, COUNTS, TIDY } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
 
 /**
@@ -9,7 +9,7 @@ import { DRAINING, ONCE, script } from './script.js';
 export const TAKE = script(
   DRAINING,
   STORING,
-  TALLY,
+  COUNTS,
   TAKES,
   TIDY,
   OWNER,
@@ -78,13 +78,13 @@ local earlier = earlierReply(call('GET', marker))
 if earlier then return earlier end`,
   STORING,
   KEYS,
-  TALLY,
+  COUNTS,
   LAST_ERROR,
   TAKES,
   OWNER,
   `
 now()
-local takes, lost, keys, ids, buried = {}, {}, {}, {}, 0
+local takes, lost, keys, ids, deadCount = {}, {}, {}, {}, 0
 local function load(name)
   local record = call('HGET', stem .. 'takes', name)
   local take = {before = record, record = record, leased = record or call('ZSCORE', stem .. 'leases', name)}
@@ -95,16 +95,16 @@ end
 local function mark(take, position, length)
   take.record = string.sub(take.record, 1, 13 + position) .. string.rep('1', length) .. string.sub(take.record, 14 + position + length)
 end
-local function bury(entry, obituary, key, id)
-  buried = buried + 1
+local function deadLetter(entry, failure, key, id)
+  deadCount = deadCount + 1
   -- Another program's entry may name a key that it never joined, and must not join it on a redrive.
   local chained = key ~= '' and (call('HGET', stem .. 'tails', key) == id or call('HEXISTS', stem .. 'next', id) == 1)
-  local letter, score = '1|' .. (chained and key or '') .. '\\n' .. entry, microseconds + buried
+  local letter, score = '1|' .. (chained and key or '') .. '\\n' .. entry, microseconds + deadCount
   if call('HSETNX', stem .. 'letters', id, letter) == 0 then
     id = id .. string.format('-%.0f', score)
     call('HSET', stem .. 'letters', id, letter)
   end
-  call('HSET', stem .. 'obituaries', id, obituary)
+  call('HSET', stem .. 'obituaries', id, failure)
   call('ZADD', stem .. 'dead', score, id)
 end
 
@@ -133,8 +133,8 @@ for _, disposition in ipairs(cjson.decode(ARGV[4])) do
       local entry = call('LINDEX', stem .. 'processing:' .. name, position)
       if not entry then
       elseif kind == 'release' then front[#front + 1] = entry
-      elseif kind == 'retry' then offer(tally(withError(entry, lastError), failures, 0), argument > 0 and now() + argument + 1 or 0)
-      else bury(entry, argument, key, id) end
+      elseif kind == 'retry' then offer(withCounts(withError(entry, lastError), failures, 0), argument > 0 and now() + argument + 1 or 0)
+      else deadLetter(entry, argument, key, id) end
       mark(take, position, 1)
     end
     if key and key ~= '' then keys[#keys + 1], ids[#ids + 1] = key, id end
@@ -161,10 +161,10 @@ return remember(table.concat(lost, ' '))`,
 );
 
 /** A consumer's last word. ARGV: its name, then the takes whose reply it never got. */
-export const RESIGN = script(
+export const CLOSE_CONSUMER = script(
   DRAINING,
   STORING,
-  TALLY,
+  COUNTS,
   TAKES,
   `
 for index = #ARGV, 2, -1 do reclaim(ARGV[index], false) end

@@ -1,4 +1,4 @@
-import { KEYS, LAST_ERROR, STORING, TAKES, TALLY } from './pieces.js';
+import { KEYS, LAST_ERROR, STORING, TAKES, COUNTS } from './fragments.js';
 import { DRAINING, script } from './script.js';
 
 // Each of these does a bounded share of its work, so that none holds Redis up.
@@ -27,7 +27,7 @@ return {
 export const PEEK = script(
   DRAINING,
   STORING,
-  TALLY,
+  COUNTS,
   LAPSED,
   `
 local reply, bytes, skip, limit = {call('GET', stem .. 'settings') or '0 0'}, 0, tonumber(ARGV[1]), math.min(tonumber(ARGV[2]), 256)
@@ -40,7 +40,7 @@ for _, take in ipairs(lapsed) do
   for place in string.gmatch(string.sub(call('HGET', stem .. 'takes', take) or '', 14), '()0') do
     if room() == 0 then return reply end
     local entry = skip == 0 and call('LINDEX', stem .. 'processing:' .. take, place - 1)
-    if entry then add(tally(entry, nil, 1)) end
+    if entry then add(withCounts(entry, nil, 1)) end
     skip = math.max(skip - 1, 0)
   end
 end
@@ -57,7 +57,7 @@ read('ZRANGE', stem .. 'delayed', call('ZCOUNT', stem .. 'delayed', '-inf', now(
 return reply`,
 );
 
-/** ARGV: offset, limit. Replies with each one's id, letter and obituary. */
+/** ARGV: offset, limit. Replies with each one's id, letter and failure. */
 export const DEAD_LETTERS = script(`
 local reply, bytes, first = {}, 0, tonumber(ARGV[1])
 for _, id in ipairs(call('ZRANGE', stem .. 'dead', first, first + math.min(tonumber(ARGV[2]), 256) - 1)) do
@@ -73,7 +73,7 @@ export const CLEAR_DEAD = script(
   DRAINING,
   STORING,
   KEYS,
-  TALLY,
+  COUNTS,
   LAST_ERROR,
   `
 local limit, cleared, bytes = tonumber(ARGV[2]), {}, 0
@@ -83,7 +83,7 @@ for _, id in ipairs(ids) do
   local letter = ARGV[1] == 'redrive' and call('HGET', stem .. 'letters', id)
   if letter then
     local afterKey = string.find(letter, '\\n', 1, true)
-    local key, entry = string.sub(letter, 3, afterKey - 1), withError(untally(string.sub(letter, afterKey + 1)), '')
+    local key, entry = string.sub(letter, 3, afterKey - 1), withError(splitCounts(string.sub(letter, afterKey + 1)), '')
     if key == '' then offer('~0,0,r~' .. entry, 0) else join(key, string.match(entry, '^1|([^|]*)'), '~0,0,r~' .. entry, 0) end
     bytes = bytes + #letter
   end
@@ -101,7 +101,7 @@ return #cleared`,
 export const REQUEUE_EXPIRED = script(
   DRAINING,
   STORING,
-  TALLY,
+  COUNTS,
   TAKES,
   `
 local page, old, total = call('HSCAN', stem .. 'takes', ARGV[2], 'COUNT', 100), {}, 0

@@ -5,13 +5,16 @@ export interface Script {
   sha: string;
 }
 
-/** Joins pieces of Lua. Every script gets a `Slot` as its keys, and works out the rest from the stem. */
-export function script(...pieces: string[]): Script {
-  const source = ['local stem, main, call = KEYS[1], KEYS[2], redis.call', ...pieces].join('\n');
+/** Joins fragments of Lua. Every script gets a `Slot` as its keys, and works out the rest from the stem. */
+export function script(...fragments: string[]): Script {
+  const source = ['local stem, main, call = KEYS[1], KEYS[2], redis.call', ...fragments].join('\n');
   return { source, sha: createHash('sha1').update(source).digest('hex') };
 }
 
-/** Makes a repeat of a call return the first reply. Needs ARGV 1 to 3: the caller's name, its serial, how long to remember. */
+/**
+ * Makes a repeat of a call return the first reply. Needs ARGV 1 to 3: the caller's name, the call's number, and how long
+ * to remember it. A call whose number is not above the caller's last is a repeat.
+ */
 export const ONCE = `
 local marker = stem .. 'last:' .. ARGV[1]
 local function earlierReply(last)

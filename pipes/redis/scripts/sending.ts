@@ -1,8 +1,8 @@
-import { KEYS, STORING } from './pieces.js';
+import { KEYS, STORING } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
 
 /**
- * ARGV 4 is empty, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the serial of a batch that
+ * ARGV 4 is empty, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the number of a call that
  * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. The entries follow.
  * Otherwise the reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
  * The first write needs memory, so a full server refuses the whole call.
@@ -64,19 +64,23 @@ end
 return remember(next(reply) and cjson.encode(reply) or '')`,
 );
 
-/** ARGV 4 is the version of the bindings that the sender went by, or * for any, and 5 the channel for changes; then channels and frames. */
+/**
+ * ARGV 4 is the version of the bindings that the sender went by, or * for any; if Redis has another, the reply is "stale".
+ * ARGV 5 is as in SEND, and 6 the channel for changes. Channels and frames follow.
+ */
 export const PUBLISH = script(
   DRAINING,
   ONCE,
   `
 local last = call('GET', marker)
 if earlierReply(last) then return '' end
+if tonumber(last or 0) < tonumber(ARGV[5]) then return 'early' end
 if ARGV[4] ~= '*' and ARGV[4] ~= (call('GET', stem .. 'version') or '') then return 'stale' end
 -- Redis may have been emptied if it has no trace of this sender or of a binding, yet an instance listens for changes.
 if not last and ARGV[4] == '' then
-  local asked, listeners = pcall(call, 'PUBSUB', 'NUMSUB', ARGV[5])
+  local asked, listeners = pcall(call, 'PUBSUB', 'NUMSUB', ARGV[6])
   if asked and (listeners[2] or 0) > 0 then return 'stale' end
 end
-for index = 6, #ARGV, 2 do call('PUBLISH', ARGV[index], ARGV[index + 1]) end
+for index = 7, #ARGV, 2 do call('PUBLISH', ARGV[index], ARGV[index + 1]) end
 return remember('')`,
 );

@@ -1,12 +1,9 @@
 import { newId, type Declaration, type DeclarationState, type QueueSettings } from '../../lib/pipe/index.js';
-import type { Catalog } from './catalog.js';
-import type { Argument, Commands } from './commands.js';
-import type { Names } from './names.js';
+import type { Parts } from './parts.js';
 import { BIND, CONFIGURE, REMOVE, RESTORE, RESTORE_SETTINGS, STAMP, UNCONFIGURE, VERSION } from './scripts/declaring.js';
 import type { Script } from './scripts/script.js';
-import type { Subscriber } from './subscriber.js';
 
-/** How long publishers wait after a loss. Instances that bound queues redial at least once a second. */
+/** How long publishers wait after a loss. Instances that bound queues reconnect at least once a second. */
 export const RESTORING_MS = 2000;
 const BINDINGS_PER_CALL = 500;
 // Settings are spread over a Cluster, so each check reads some in turn. Finding one lost brings on all the rest.
@@ -15,7 +12,7 @@ const REMEMBERED_REMOVALS = 256;
 const NO_SETTINGS = '0 0';
 
 /** A binding, or a queue's settings as Redis holds them. Subjects and stamps are explained in scripts/declaring.ts. */
-interface Made {
+interface Declared {
   subject: string;
   queue: string;
   stamp: number;
@@ -28,34 +25,24 @@ const subjectOf = (declaration: Declaration): string => `${'pattern' in declarat
  * Changes bindings and settings, and restores those of this connection that Redis has lost. One script both checks and
  * restores, so a removal by another instance cannot come in between.
  */
-export class Declared {
-  readonly #commands: Commands;
-  readonly #subscriber: Subscriber;
-  readonly #catalog: Catalog;
-  readonly #names: Names;
-  readonly #replicas: number | undefined;
+export class Declarations {
+  readonly #parts: Parts;
   readonly #restoreAll: () => void;
-  readonly #made = new Map<string, Made>();
+  readonly #made = new Map<string, Declared>();
   /** The latest removals that we made or heard of. Redis can lose those too. */
   readonly #removals = new Map<string, number>();
   /** The version of the bindings at which all of the above was known to be in Redis. */
   #checkedVersion: string | undefined;
+  /** Redis's last stamp at that check. */
   #checkedStamp = 0;
+  /** Counts changes, so that a check can tell whether one came while it ran. */
   #changes = 0;
   #nextSettings = 0;
   #doubtsSettings = false;
   #listening: Promise<void> | undefined;
 
-  constructor(
-    parts: { commands: Commands; subscriber: Subscriber; catalog: Catalog; names: Names },
-    replicas: number | undefined,
-    restoreAll: () => void,
-  ) {
-    this.#commands = parts.commands;
-    this.#subscriber = parts.subscriber;
-    this.#catalog = parts.catalog;
-    this.#names = parts.names;
-    this.#replicas = replicas;
+  constructor(parts: Parts, restoreAll: () => void) {
+    this.#parts = parts;
     this.#restoreAll = restoreAll;
   }
 
@@ -72,8 +59,8 @@ export class Declared {
     const [subject, settings] = [`\n${queue}`, `${maxLength} ${ttlMs}`];
     this.#made.delete(subject);
     const proposed = await (settings === NO_SETTINGS ? this.#remove(subject) : this.#change(STAMP, subject));
-    const stamp = Number(await this.#onQueue(CONFIGURE, queue, [settings, proposed, this.#names.changes, subject]));
-    await (settings === NO_SETTINGS ? this.#catalog.list(queue, true) : this.#keep({ subject, queue, stamp, settings }));
+    const stamp = Number(await this.#parts.registry.run(CONFIGURE, queue, [settings, proposed, this.#parts.names.changes, subject]));
+    await (settings === NO_SETTINGS ? this.#parts.registry.list(queue, true) : this.#keep({ subject, queue, stamp, settings }));
   }
 
   /** Removes a queue's bindings and settings. */
@@ -104,7 +91,8 @@ export class Declared {
 
   async restoreBindings(): Promise<void> {
     if (!this.#listening && this.#removals.size === 0) return;
-    const version = await this.#commands.run<string>(VERSION, this.#names.shared, []);
+    const { commands, names } = this.#parts;
+    const version = await commands.run<string>(VERSION, names.shared, []);
     if (version === this.#checkedVersion) return;
     const changes = this.#changes;
     const all = [...this.#made.values()];
@@ -113,8 +101,8 @@ export class Declared {
     do {
       const some = all.splice(0, BINDINGS_PER_CALL).filter((made) => this.#made.get(made.subject) === made);
       const lists = [[...removals], some.map(({ subject, stamp }) => [subject, stamp])].map((list) => JSON.stringify(list));
-      const args = [newId(), this.#names.changes, this.#checkedStamp, RESTORING_MS, ...lists];
-      const [last, repeated, stamps] = await this.#commands.run<[number, string[], number[]]>(RESTORE, this.#names.shared, args);
+      const args = [newId(), names.changes, this.#checkedStamp, RESTORING_MS, ...lists];
+      const [last, repeated, stamps] = await commands.run<[number, string[], number[]]>(RESTORE, names.shared, args);
       some.forEach((made, index) => this.#update(made, Number(stamps[index])));
       for (const subject of repeated) {
         if (subject.indexOf('\n') <= 0) await this.#unconfigure(subject.replace('\n', ''), removals.get(subject)!);
@@ -131,12 +119,12 @@ export class Declared {
     if (this.#nextSettings >= all.length) this.#nextSettings = 0;
     const some = all.splice(this.#nextSettings, SETTINGS_PER_CHECK);
     this.#nextSettings += SETTINGS_PER_CHECK;
-    const restore = async (made: Made): Promise<void> => {
-      const [stamp, lost] = await this.#onQueue<[unknown, unknown]>(RESTORE_SETTINGS, made.queue, [made.settings!, made.stamp]);
+    const restore = async (made: Declared): Promise<void> => {
+      const [stamp, lost] = await this.#parts.registry.run<[unknown, unknown]>(RESTORE_SETTINGS, made.queue, [made.settings!, made.stamp]);
       this.#update(made, Number(stamp));
       if (Number(lost) === 0) return;
       this.#doubtsSettings = true;
-      await this.#catalog.list(made.queue, true);
+      await this.#parts.registry.list(made.queue, true);
     };
     await Promise.all(some.map(restore));
     if (!this.#doubtsSettings) return;
@@ -144,15 +132,15 @@ export class Declared {
     this.#doubtsSettings = false;
   }
 
-  async #keep(made: Made): Promise<void> {
+  async #keep(made: Declared): Promise<void> {
     // Word of a later removal can overtake our reply, as it comes by the other connection.
     const removedAt = Math.max(this.#removals.get(made.subject) ?? 0, this.#removals.get(made.queue) ?? 0);
     if (removedAt > made.stamp) return;
     this.#made.set(made.subject, made);
     this.#changed();
     // Only now, since publishers take a listener with no bindings in Redis for a sign of loss.
-    this.#listening ??= this.#subscriber.listen(this.#names.changes, (message) => this.#hear(message));
-    await Promise.all([this.#listening, this.#catalog.list(made.queue, true)]);
+    this.#listening ??= this.#parts.subscriber.listen(this.#parts.names.changes, (message) => this.#hear(message));
+    await Promise.all([this.#listening, this.#parts.registry.list(made.queue, true)]);
   }
 
   async #remove(subject: string): Promise<number> {
@@ -187,7 +175,7 @@ export class Declared {
   }
 
   /** A stamp of 0 says that it was removed on purpose. */
-  #update(made: Made, stamp: number): void {
+  #update(made: Declared, stamp: number): void {
     if (stamp > 0) made.stamp = Math.max(made.stamp, stamp);
     else if (this.#made.get(made.subject) === made) this.#made.delete(made.subject);
   }
@@ -199,17 +187,11 @@ export class Declared {
 
   /** It waits for any replicas: a binding that a failover loses would drop every later copy, each confirmed. */
   async #change(script: Script, subject: string): Promise<number> {
-    const { shared, changes } = this.#names;
-    const args = [newId(), changes, subject];
-    const commands = this.#commands;
-    return Number(await (this.#replicas ? commands.replicated(this.#replicas, script, shared, args) : commands.run(script, shared, args)));
+    const { commands, names } = this.#parts;
+    return Number(await commands.replicated(script, names.shared, [newId(), names.changes, subject]));
   }
 
   #unconfigure(queue: string, stamp: number): Promise<void> {
-    return this.#onQueue(UNCONFIGURE, queue, [stamp, this.#commands.rememberMs]);
-  }
-
-  #onQueue<T>(script: Script, queue: string, args: Argument[]): Promise<T> {
-    return this.#commands.run(script, this.#catalog.slot(queue), args);
+    return this.#parts.registry.run(UNCONFIGURE, queue, [stamp, this.#parts.commands.rememberMs]);
   }
 }

@@ -1,4 +1,4 @@
-// Lua that several scripts share. No piece looks into a payload.
+// Lua that several scripts share. No fragment looks into a payload.
 
 /** Ways into the queue. They collect, and `store` writes each kind with one command. */
 export const STORING = `
@@ -60,14 +60,14 @@ local function leave(keys, ids)
 end`;
 
 /** An entry that has come back carries its counts in front: ~failures,crashes,redriven~ */
-export const TALLY = `
-local function untally(entry)
+export const COUNTS = `
+local function splitCounts(entry)
   local _, last, failures, crashes, redriven = string.find(entry, '^~(%d+),(%d+),(r?)~')
   if not last or #failures > 9 or #crashes > 9 then return entry, 0, 0, '' end
   return string.sub(entry, last + 1), tonumber(failures), tonumber(crashes), redriven
 end
-local function tally(entry, newFailures, crashed)
-  local bare, failures, crashes, redriven = untally(entry)
+local function withCounts(entry, newFailures, crashed)
+  local bare, failures, crashes, redriven = splitCounts(entry)
   return '~' .. math.min(newFailures or failures, 999999999) .. ',' .. math.min(crashes + crashed, 999999999) .. ',' .. redriven .. '~' .. bare
 end`;
 
@@ -99,7 +99,7 @@ local function reclaim(take, crashed)
   local entries = record and call('LRANGE', stem .. 'processing:' .. take, 0, -1) or {}
   for index = #entries, 1, -1 do
     if string.byte(record, 13 + index) == 48 then
-      front[#front + 1] = crashed and tally(entries[index], nil, 1) or entries[index]
+      front[#front + 1] = crashed and withCounts(entries[index], nil, 1) or entries[index]
       returned = returned + 1
     end
   end

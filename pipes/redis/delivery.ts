@@ -1,8 +1,8 @@
 import type { Disposition } from '../../lib/pipe/index.js';
 import { Entry, writeError } from './wire.js';
 
-/** An entry with its receipt: the take that holds it, and its place there. */
-export class Taken extends Entry {
+/** A leased entry. Redis knows it by the take that holds it and its position there. */
+export class RedisDelivery extends Entry {
   take: string;
   position: number;
 
@@ -28,11 +28,14 @@ type Step = [
  * Dispositions as the script wants them: acknowledgements in runs, and one renewal for each take.
  * `splits` are renewed for longer than `leaseMs`, and so leave their takes.
  */
-export function stepsFor(dispositions: readonly Disposition<Taken>[], leaseMs: number): { steps: Step[]; splits: Iterable<Taken> } {
+export function stepsFor(
+  dispositions: readonly Disposition<RedisDelivery>[],
+  leaseMs: number,
+): { steps: Step[]; splits: Iterable<RedisDelivery> } {
   const steps: Step[] = [];
   const acks = new Map<string, number[]>();
   const renewals = new Map<string, number>();
-  const splits = new Map<Taken, number>();
+  const splits = new Map<RedisDelivery, number>();
   for (const disposition of dispositions) {
     const { take, position, key, id } = disposition.delivery;
     if (disposition.kind === 'ack') {
@@ -45,7 +48,7 @@ export function stepsFor(dispositions: readonly Disposition<Taken>[], leaseMs: n
       if (split) splits.set(disposition.delivery, disposition.leaseMs);
       renewals.set(take, Math.max(renewals.get(take) ?? 0, split ? leaseMs : disposition.leaseMs));
     } else if (disposition.kind === 'deadLetter') {
-      steps.push(['bury', take, position, JSON.stringify(disposition.failure), key ?? '', id]);
+      steps.push(['deadLetter', take, position, JSON.stringify(disposition.failure), key ?? '', id]);
     } else if (disposition.kind === 'retry') {
       const { delayMs, failures, error } = disposition;
       steps.push(['retry', take, position, delayMs, '', '', failures, error ? writeError(error) : '']);

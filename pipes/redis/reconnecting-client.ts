@@ -1,14 +1,14 @@
 import type { Redis } from 'ioredis';
 import { after, Condition, retryDelayMs, type NoticesError } from '../../lib/pipe/index.js';
-import type { Dialer } from './dialer.js';
-import { tearDown } from './errands.js';
+import type { ClientFactory } from './client-factory.js';
+import { socketOf, tearDown } from './driver-internals.js';
 import { watchSilence } from './heartbeat.js';
 import type { Client } from './options.js';
 
 // A connection that ends sooner than this was no success, so the waits between tries go on growing.
 const SETTLED_MS = 1000;
 
-export interface LineOwner<C extends Client> {
+export interface ClientHooks<C extends Client> {
   dial(): C | undefined;
   /** Readies a connection before it counts as up. */
   greet(client: C): Promise<unknown>;
@@ -20,24 +20,24 @@ export interface LineOwner<C extends Client> {
 }
 
 /** Keeps one connection up: a new client for each attempt, or else the user's, which reconnects by itself. */
-export class Line<C extends Client> {
+export class ReconnectingClient<C extends Client> {
   /** Set while it is up. */
   client: C | undefined;
   /** Set while it is down, after the first attempt. */
   error: NoticesError | undefined;
   readonly changed = new Condition();
 
-  readonly #dialer: Dialer;
-  readonly #owner: LineOwner<C>;
+  readonly #factory: ClientFactory;
+  readonly #hooks: ClientHooks<C>;
   readonly #timeoutMs: number;
-  #hangUp: (reason?: unknown) => void = () => {};
+  #disconnect: (reason?: unknown) => void = () => {};
   #undo: (() => void)[] = [];
   #tries = 0;
   #closed = false;
 
-  constructor(dialer: Dialer, timeoutMs: number, owner: LineOwner<C>, borrowed?: C) {
-    this.#dialer = dialer;
-    this.#owner = owner;
+  constructor(factory: ClientFactory, timeoutMs: number, hooks: ClientHooks<C>, borrowed?: C) {
+    this.#factory = factory;
+    this.#hooks = hooks;
     this.#timeoutMs = timeoutMs;
     if (borrowed) this.#borrow(borrowed);
     else this.#dial();
@@ -46,26 +46,26 @@ export class Line<C extends Client> {
   /** The client, or `UNAVAILABLE`. */
   get up(): C {
     if (this.client) return this.client;
-    throw this.error ?? this.#dialer.down('still connecting');
+    throw this.error ?? this.#factory.down('still connecting');
   }
 
   /** Drops a connection that is up but of no use, such as one to a demoted primary. */
-  redial(reason: unknown): void {
-    this.#hangUp(reason);
+  reconnect(reason: unknown): void {
+    this.#disconnect(reason);
   }
 
   close(): void {
     this.#closed = true;
-    this.#hangUp();
+    this.#disconnect();
     this.#reset();
     this.client = undefined;
   }
 
   #set(client: C | undefined, reason?: unknown): void {
     if (this.#closed) return;
-    this.error = client ? undefined : this.#dialer.down(reason ?? 'the connection closed', !this.client);
+    this.error = client ? undefined : this.#factory.down(reason ?? 'the connection closed', !this.client);
     this.client = client;
-    this.#owner.changed();
+    this.#hooks.changed();
     this.changed.notify();
   }
 
@@ -74,10 +74,10 @@ export class Line<C extends Client> {
   }
 
   #dial(): void {
-    const client = this.#owner.dial();
+    const client = this.#hooks.dial();
     let over = false;
     let lastError: unknown;
-    const hangUp = (reason: unknown = lastError): void => {
+    const disconnect = (reason: unknown = lastError): void => {
       if (over) return;
       over = true;
       this.#reset();
@@ -85,23 +85,23 @@ export class Line<C extends Client> {
       this.#set(undefined, reason);
       if (!this.#closed) this.#undo.push(after(retryDelayMs(this.#tries++), () => this.#dial()));
     };
-    this.#hangUp = hangUp;
-    if (!client) return void this.#undo.push(after(0, () => hangUp('its primary is not known')));
+    this.#disconnect = disconnect;
+    if (!client) return void this.#undo.push(after(0, () => disconnect('its primary is not known')));
 
     client.on('error', (error: Error) => {
       lastError = error;
       // ioredis would carry on in db 0.
-      if (/DB index|SELECT|'select'/.test(error.message)) hangUp(error);
+      if (/DB index|SELECT|'select'/.test(error.message)) disconnect(error);
     });
-    client.once('end', () => hangUp());
+    client.once('end', () => disconnect());
     client.once('ready', () => {
-      this.#owner.greet(client).then(() => {
+      this.#hooks.greet(client).then(() => {
         if (over) return;
         this.#undo.push(after(SETTLED_MS, () => (this.#tries = 0), false));
         this.#set(client);
-      }, hangUp);
+      }, disconnect);
     });
-    this.#watch(client, this.#owner.events ?? {}, hangUp);
+    this.#watch(client, this.#hooks.events ?? {}, disconnect);
   }
 
   /** A Cluster replaces a node's connection by itself. Any other that is mute goes to `silent`. */
@@ -112,8 +112,8 @@ export class Line<C extends Client> {
     }
     this.#undo.push(
       watchSilence(client, this.#timeoutMs, {
-        probe: (node) => this.#owner.probe(node),
-        silent: (node, error) => (node === client ? silent(error) : node.stream.destroy(error)),
+        probe: (node) => this.#hooks.probe(node),
+        silent: (node, error) => (node === client ? silent(error) : socketOf(node)?.destroy(error)),
         heard,
       }),
     );
@@ -129,7 +129,7 @@ export class Line<C extends Client> {
           greeting = false;
           if ((client.status ?? 'ready') === 'ready') this.#set(client);
         };
-        this.#owner.greet(client).then(greeted, greeted);
+        this.#hooks.greet(client).then(greeted, greeted);
       },
       error: (error: unknown): void => void (lastError = error),
       close: (): void => this.#set(undefined, lastError),
@@ -145,7 +145,7 @@ export class Line<C extends Client> {
     const heard = (): void => {
       if (!this.client && !greeting && client.status === 'ready') this.#set(client);
     };
-    this.#watch(client, { ...this.#owner.events, ...listeners }, silent, heard);
+    this.#watch(client, { ...this.#hooks.events, ...listeners }, silent, heard);
     if (client.status === 'wait') client.connect().catch(listeners.error);
     // A stand-in such as ioredis-mock has no status, and is always ready.
     else if ((client.status ?? 'ready') === 'ready') queueMicrotask(listeners.ready);

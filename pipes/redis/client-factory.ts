@@ -1,11 +1,11 @@
 import { isIP } from 'node:net';
 import { Cluster, Redis, type ClusterNode, type RedisOptions } from 'ioredis';
 import { loginRefused, NoticesError, reasonOf, unreachable } from '../../lib/pipe/index.js';
-import { trackErrands } from './errands.js';
+import { selectedDb, trackDiscoveryConnections } from './driver-internals.js';
 import type { Client, RedisPipeOptions } from './options.js';
 import { isCluster, nodeFor, nodesOf } from './topology.js';
 
-/** A client makes one attempt and keeps nothing for later: lib decides what is repeated, and a `Line` redials. */
+/** A client makes one attempt and keeps nothing for later: lib decides what is repeated, and a `ReconnectingClient` reconnects. */
 const ONE_ATTEMPT = {
   retryStrategy: null,
   sentinelRetryStrategy: () => null,
@@ -20,7 +20,7 @@ const ONE_ATTEMPT = {
 } as const satisfies RedisOptions;
 
 // How long a sentinel or a Cluster node has to say where the data is, before the next is asked.
-const ERRAND_MS = 2000;
+const DISCOVERY_MS = 2000;
 
 // Redis answered, but cannot serve this just now.
 const PASSING = /^(LOADING|BUSY |READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED)|-READONLY /;
@@ -35,7 +35,7 @@ const REMEDIES: [RegExp, string][] = [
 ];
 
 /** Makes clients, and puts their errors in our terms. */
-export class Dialer {
+export class ClientFactory {
   /** The user's own client. */
   readonly borrowed: Client | undefined;
   readonly db: number;
@@ -59,8 +59,7 @@ export class Dialer {
     this.#secrets = [inUse.password, inUse.sentinelPassword].filter((secret): secret is string => Boolean(secret));
     this.borrowed = client;
     this.hasSentinels = inUse.sentinels !== undefined && inUse.sentinels !== null;
-    // A client that is connected knows of any SELECT since it was made.
-    this.db = Number((client as Redis | undefined)?.condition?.select ?? inUse.db ?? 0);
+    this.db = Number(selectedDb(client) ?? inUse.db ?? 0);
     this.keyPrefix = inUse.keyPrefix ?? '';
   }
 
@@ -69,7 +68,7 @@ export class Dialer {
     // Left to itself, ioredis ignores `tls` once there are sentinels, and sends the password in the clear.
     const viaSentinels = given.sentinels && {
       failoverDetector: true,
-      sentinelCommandTimeout: ERRAND_MS,
+      sentinelCommandTimeout: DISCOVERY_MS,
       enableTLSForSentinelMode: Boolean(given.tls),
     };
     const options = { ...viaSentinels, ...given, ...ONE_ATTEMPT, lazyConnect: true };
@@ -77,7 +76,7 @@ export class Dialer {
     if (options.tls && options.host && !isIP(options.host) && !cluster && !options.sentinels)
       options.tls = { servername: options.host, ...(options.tls as object) };
     const client = cluster ? this.#cluster(cluster, options) : new Redis(options);
-    trackErrands(client);
+    trackDiscoveryConnections(client);
     // Its 'error' and 'end' events tell of a failure.
     client.connect().catch(() => {});
     return client;
@@ -95,20 +94,18 @@ export class Dialer {
   /** Why there is no connection. `opening` says that it failed before it was up. */
   down(thrown: unknown, opening = false): NoticesError {
     const reason = this.#reason(thrown);
+    const cause = new Error(reason);
     const full = FULL.test(reason);
     // Redis closes at once, so a write of the handshake often fails before its reason is read.
     if (full || (opening && reason.includes('EPIPE'))) {
       const what = full ? 'is at maxclients' : 'closed the connection as soon as it opened, as it does at maxclients';
       const remedy = `Close idle clients or raise maxclients${full ? '' : ', or else check any proxy in between'}.`;
-      return new NoticesError('UNAVAILABLE', `Redis at ${this.#address} ${what} (${reason}). ${remedy}`, { cause: new Error(reason) });
+      return new NoticesError('UNAVAILABLE', `Redis at ${this.#address} ${what} (${reason}). ${remedy}`, { cause });
     }
     if (/^(WRONGPASS|NOAUTH)|invalid (username-)?password|ERR AUTH/.test(reason)) return loginRefused('Redis', this.#address, reason);
     if (/DB index|SELECT is not allowed|NOPERM|certificate|cluster support disabled/i.test(reason)) {
-      return new NoticesError(
-        'REFUSED',
-        `Cannot use Redis at ${this.#address} (${reason}). Correct the URL, the user's ACL or the TLS options.`,
-        { cause: new Error(reason) },
-      );
+      const remedy = "Correct the URL, the user's ACL or the TLS options.";
+      return new NoticesError('REFUSED', `Cannot use Redis at ${this.#address} (${reason}). ${remedy}`, { cause });
     }
     return unreachable('Redis', this.#address, reason);
   }
@@ -121,10 +118,8 @@ export class Dialer {
     const answered = (thrown as Error | undefined)?.name === 'ReplyError';
     if (!answered || PASSING.test(reason)) {
       // The user's client may have repeated the command by itself.
-      return new NoticesError('UNAVAILABLE', `Redis at ${this.#address} is unavailable (${reason}).`, {
-        cause,
-        mayBeStored: !answered || !!this.borrowed,
-      });
+      const mayBeStored = !answered || !!this.borrowed;
+      return new NoticesError('UNAVAILABLE', `Redis at ${this.#address} is unavailable (${reason}).`, { cause, mayBeStored });
     }
     if (reason.startsWith('NOAUTH')) return this.down(thrown);
     const remedy = REMEDIES.find(([sign]) => sign.test(reason))?.[1] ?? 'See its log.';
@@ -132,16 +127,8 @@ export class Dialer {
   }
 
   #cluster(given: ClusterNode[], options: RedisOptions): Cluster {
-    const {
-      host: _host,
-      port: _port,
-      keyPrefix,
-      natMap,
-      retryStrategy: _retry,
-      enableOfflineQueue: _offline,
-      lazyConnect: _lazy,
-      ...redisOptions
-    } = options;
+    const { host: _host, port: _port, keyPrefix, natMap, ...forNodes } = options;
+    const { retryStrategy: _retry, enableOfflineQueue: _offline, lazyConnect: _lazy, ...redisOptions } = forNodes;
     // The given nodes may be gone for good, and ioredis fails a whole list for one name that does not resolve.
     const lists = [given, this.#lastSeen.nodes, ...given.map((node) => [node])].filter((nodes) => nodes.length > 0);
     // A certificate names a host, not the address that it has.
@@ -156,7 +143,7 @@ export class Dialer {
       retryDelayOnFailover: 0,
       retryDelayOnClusterDown: 0,
       slotsRefreshInterval: 5000,
-      slotsRefreshTimeout: ERRAND_MS,
+      slotsRefreshTimeout: DISCOVERY_MS,
       keyPrefix,
       natMap,
       ...(dnsLookup && { dnsLookup }),

@@ -1,0 +1,70 @@
+import type { DeadLetterRecord, Facets, FailureInfo, Selection } from '../../lib/pipe/index.js';
+import type { Declarations } from './declarations.js';
+import { diagnose } from './diagnosis.js';
+import type { Parts } from './parts.js';
+import { CLEAR_DEAD, DEAD_LETTERS, DELETE, FLUSH, PEEK, REQUEUE_EXPIRED, STATS } from './scripts/managing.js';
+import { Entry, textOrBytes } from './wire.js';
+
+const IDS_PER_CALL = 200;
+
+type Letter = [id: Buffer, letter: Buffer, failure: Buffer];
+
+/** A letter is "1|key", a newline and the entry. */
+function readLetter([id, letter, failure]: Letter): DeadLetterRecord {
+  const entry = new Entry(textOrBytes(letter.subarray(letter.indexOf('\n') + 1)));
+  return Object.assign(entry, JSON.parse(failure.toString()) as FailureInfo, { id: id.toString() });
+}
+
+/** The calls about a queue as a whole. */
+export function adminFacets({ commands, registry }: Parts, declarations: Declarations): Facets {
+  async function flush(queue: string): Promise<void> {
+    let offset = 0;
+    do offset = Number(await registry.run(FLUSH, queue, [offset]));
+    while (offset > 0);
+  }
+
+  async function clearDead(how: 'redrive' | 'purge', queue: string, { limit, ids }: Selection): Promise<number> {
+    if (!ids) return Number(await registry.run(CLEAR_DEAD, queue, [how, limit]));
+    let total = 0;
+    for (let first = 0; first < ids.length && total < limit; first += IDS_PER_CALL) {
+      total += Number(await registry.run(CLEAR_DEAD, queue, [how, limit - total, ...ids.slice(first, first + IDS_PER_CALL)]));
+    }
+    return total;
+  }
+
+  return {
+    admin: {
+      async stats(queue) {
+        const [waiting, processing, delayed, dead] = (await registry.run<unknown[]>(STATS, queue, [])).map(Number);
+        return { waiting: waiting!, processing, delayed, dead };
+      },
+      flush,
+      async deleteQueue(queue) {
+        // Bindings first, or they would fill it again.
+        await declarations.removeQueue(queue);
+        await registry.unlist(queue);
+        await flush(queue);
+        await registry.run(DELETE, queue, []);
+      },
+      diagnose: () => commands.use((client) => diagnose(client, true)),
+    },
+    deadLetters: {
+      list: async (queue, { offset, limit }) => (await registry.run<Letter[]>(DEAD_LETTERS, queue, [offset, limit], true)).map(readLetter),
+      redrive: (queue, selection) => clearDead('redrive', queue, selection),
+      purge: (queue, selection) => clearDead('purge', queue, selection),
+    },
+    async peek(queue, { offset, limit }) {
+      const [settings, ...entries] = await registry.run<Buffer[]>(PEEK, queue, [offset, limit], true);
+      const ttlMs = Number(settings!.toString().split(' ')[1]);
+      return entries.map((raw) => new Entry(textOrBytes(raw), ttlMs));
+    },
+    async requeueExpired(queue, olderThanMs) {
+      for (let total = 0, cursor = '0'; ;) {
+        const [next, count] = await registry.run<[string, number]>(REQUEUE_EXPIRED, queue, [olderThanMs, cursor]);
+        total += Number(count);
+        if (next === '0') return total;
+        if (next !== 'again') cursor = next;
+      }
+    },
+  };
+}

@@ -1,0 +1,15 @@
+import type { Host } from '../../lib/pipe/index.js';
+import type { Commands } from './commands.js';
+import type { Names } from './names.js';
+import type { Registry } from './registry.js';
+import type { Subscriber } from './subscriber.js';
+
+/** What the classes of one connection share. */
+export interface Parts {
+  readonly commands: Commands;
+  readonly subscriber: Subscriber;
+  readonly registry: Registry;
+  readonly names: Names;
+  readonly host: Host;
+  readonly consumers: Set<{ wake(): void }>;
+}
