@@ -4,9 +4,9 @@ import { createServer, type IncomingMessage } from 'node:http';
 import { isIP, type AddressInfo } from 'node:net';
 import type { Command } from 'commander';
 import { createDashboard } from '../dashboard/index.js';
-import { reasonOf } from '../dashboard/payloads.js';
 import type { Notices } from '../index.js';
-import { EXIT, interruption, Stop } from './exit.js';
+import { reasonOf } from '../pipe/index.js';
+import { EXIT, interruption, CliError } from './exit.js';
 import { closeAfter, followOutages, open, repeated, wholeNumber, type Globals } from './session.js';
 import { note, report } from './terminal.js';
 
@@ -40,7 +40,7 @@ async function serve(notices: Notices, queues: string[], token: string, flags: D
   );
   const { happened } = interruption();
   await once(server.listen(flags.port, host), 'listening').catch((error: unknown) => {
-    throw new Stop(EXIT.failed, `Cannot serve the dashboard (${reasonOf(error)}). Choose another --port or --host.`);
+    throw new CliError(EXIT.failed, `Cannot serve the dashboard (${reasonOf(error)}). Choose another --port or --host.`);
   });
   const { address, port } = server.address() as AddressInfo;
   if (!/^(127\.|::1$)/.test(address))
@@ -56,11 +56,11 @@ async function serve(notices: Notices, queues: string[], token: string, flags: D
 async function dashboard(queues: string[], flags: DashboardFlags): Promise<void> {
   const token = process.env.NOTICES_DASHBOARD_TOKEN || randomBytes(24).toString('base64url');
   if (token.length < SHORTEST_TOKEN || /[^\w.~-]/.test(token)) {
-    throw new Stop(EXIT.badInput, `NOTICES_DASHBOARD_TOKEN must be ${SHORTEST_TOKEN} or more letters, digits or any of - _ . ~`);
+    throw new CliError(EXIT.badInput, `NOTICES_DASHBOARD_TOKEN must be ${SHORTEST_TOKEN} or more letters, digits or any of - _ . ~`);
   }
   // Node takes an empty host for every interface.
-  if (flags.host === '') throw new Stop(EXIT.badInput, '--host is empty.');
-  // It starts while the broker is down: saying so is part of its job.
+  if (flags.host === '') throw new CliError(EXIT.badInput, '--host is empty.');
+  // Do not wait for a connection: the dashboard must be able to show that the broker is down.
   const notices = open(flags);
   followOutages(notices);
   await closeAfter(serve(notices, queues, token, flags), notices, flags);

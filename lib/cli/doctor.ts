@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
 import { hasCode } from '../dashboard/counts.js';
-import { reasonOf } from '../dashboard/payloads.js';
 import type { Finding, Notices } from '../index.js';
+import { reasonOf } from '../pipe/index.js';
 import { EXIT, exitCodeOf, interruption } from './exit.js';
 import { closeAfter, open, reached, type Globals } from './session.js';
 import { report } from './terminal.js';
@@ -35,7 +35,7 @@ async function queueTrip(notices: Notices, name: string, waitMs: number, signal:
     await message.ack();
     return `A message was queued, taken and acknowledged in ${since(start)}.`;
   });
-  // Even a refused send may have declared the queue, so always delete it. If that is refused too, it is no news.
+  // Even a refused send may have declared the queue, so always delete it. If both are refused, report only the send.
   const cleanUp = await check('clean-up', `Delete the queue ${name}, and let this user delete queues.`, async () => {
     await notices.deleteQueue(name);
     return '';

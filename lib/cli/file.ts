@@ -1,11 +1,11 @@
 import { open } from 'node:fs/promises';
 import { addAbortSignal, type Readable } from 'node:stream';
-import { reasonOf } from '../dashboard/payloads.js';
 import type { Notices, NoticesError, QueueOptions } from '../index.js';
-import { Account } from './account.js';
-import { EXIT, exitCodeOf, interruption, Stop } from './exit.js';
+import { reasonOf } from '../pipe/index.js';
+import { EXIT, exitCodeOf, interruption, CliError } from './exit.js';
+import { ImportReport } from './import-report.js';
 import { verbatim } from './json.js';
-import { BadLine, batchesOf, type Batch, type LineOptions } from './lines.js';
+import { BadLineError, batchesOf, type Batch, type LineOptions } from './lines.js';
 import { connected, type Globals } from './session.js';
 import { report, showProgress } from './terminal.js';
 
@@ -22,17 +22,17 @@ async function openInput(path: string): Promise<{ input: Readable; share: () => 
     const input = file.createReadStream({ highWaterMark: 128 * 1024 });
     return { input, share: () => (size > 0 ? `, ${Math.floor((100 * input.bytesRead) / size)}%` : '') };
   } catch (error) {
-    throw new Stop(EXIT.badInput, `Cannot read the file: ${reasonOf(error)}`);
+    throw new CliError(EXIT.badInput, `Cannot read the file: ${reasonOf(error)}`);
   }
 }
 
-/** Stops at the first failure, and resolves with it once every line that was sent has its fate in the account. */
-async function pump(input: Readable, send: Send, account: Account, options: LineOptions): Promise<Stop | undefined> {
+/** Stops at the first failure, and resolves with it once every line that was sent has its result in the report. */
+async function sendLines(input: Readable, send: Send, imported: ImportReport, options: LineOptions): Promise<CliError | undefined> {
   const refused = new AbortController();
   const stopped = AbortSignal.any([interruption().signal, refused.signal]);
   const inFlight: Promise<void>[] = [];
-  let sendFailure: Stop | undefined;
-  let readFailure: Stop | undefined;
+  let sendFailure: CliError | undefined;
+  let readFailure: CliError | undefined;
 
   const settle = async ({ payloads, lines }: Batch, earlier: Promise<void> | undefined): Promise<void> => {
     const failures = await send(payloads).then(
@@ -46,8 +46,8 @@ async function pump(input: Readable, send: Send, account: Account, options: Line
     const errors = new Map(failures.map(({ index, error }) => [index, error]));
     for (const [index, line] of lines.entries()) {
       const error = errors.get(index);
-      account.enter(line, !error ? 'queued' : error.mayBeStored ? 'uncertain' : 'notQueued');
-      if (error) sendFailure ??= new Stop(exitCodeOf(error), `Line ${line} failed: ${error.message}`);
+      imported.record(line, !error ? 'queued' : error.mayBeStored ? 'uncertain' : 'notQueued');
+      if (error) sendFailure ??= new CliError(exitCodeOf(error), `Line ${line} failed: ${error.message}`);
     }
   };
 
@@ -58,12 +58,12 @@ async function pump(input: Readable, send: Send, account: Account, options: Line
       inFlight.push(settle(batch, inFlight.at(-1)));
     }
   } catch (error) {
-    if (error instanceof BadLine) readFailure = error;
-    else if (stopped.aborted) readFailure = new Stop(EXIT.interrupted, 'Interrupted.');
-    else readFailure = new Stop(EXIT.badInput, `Cannot read the file: ${reasonOf(error)}`);
+    if (error instanceof BadLineError) readFailure = error;
+    else if (stopped.aborted) readFailure = new CliError(EXIT.interrupted, 'Interrupted.');
+    else readFailure = new CliError(EXIT.badInput, `Cannot read the file: ${reasonOf(error)}`);
   }
   await inFlight.at(-1);
-  if (readFailure instanceof BadLine) account.nextLine = readFailure.line;
+  if (readFailure instanceof BadLineError) imported.nextLine = readFailure.line;
   return sendFailure ?? readFailure;
 }
 
@@ -72,12 +72,14 @@ export async function queueFile(name: string, path: string, sendOptions: QueueOp
   const load = async (notices: Notices): Promise<void> => {
     // A bad name or option is no line's fault.
     await notices.queueMany(name, [], sendOptions);
-    const account = new Account(options.fromLine);
-    const hideProgress = showProgress('Queued', () => account.queued, share);
-    const failure = await pump(input, (payloads) => notices.queueMany(name, payloads, sendOptions), account, options).finally(hideProgress);
-    const { queued, lines, nextLine, resumeAt = null } = account;
+    const imported = new ImportReport(options.fromLine);
+    const hideProgress = showProgress('Queued', () => imported.queued, share);
+    const failure = await sendLines(input, (payloads) => notices.queueMany(name, payloads, sendOptions), imported, options).finally(
+      hideProgress,
+    );
+    const { queued, lines, nextLine, resumeAt = null } = imported;
     const rest = failure && { lines, nextLine, resumeAt, error: failure.message };
-    report(options.json, { queued, complete: !failure, ...rest }, ...account.describe(!failure));
+    report(options.json, { queued, complete: !failure, ...rest }, ...imported.describe(!failure));
     if (failure) throw failure;
   };
   await connected(options, load, verbatim).finally(() => input.destroy());

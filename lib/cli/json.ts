@@ -1,5 +1,6 @@
-import { DEEPEST, reasonOf, type Reading } from '../dashboard/payloads.js';
+import { MAX_DEPTH, type Reading } from '../dashboard/payloads.js';
 import type { Codec } from '../index.js';
+import { reasonOf } from '../pipe/index.js';
 
 /** Sends JSON as it was written, so no digit, key or escape is changed by a trip through JavaScript. */
 export const verbatim: Codec = {
@@ -24,7 +25,7 @@ function bigNumberIn(json: string): string | undefined {
 }
 
 /** What is wrong with a payload, as the rest of a sentence about it. */
-export function faultIn(json: string, allowBigNumbers: boolean | undefined): string | undefined {
+export function problemWith(json: string, allowBigNumbers: boolean | undefined): string | undefined {
   try {
     JSON.parse(json);
   } catch (error) {
@@ -48,7 +49,7 @@ function tagged(value: unknown, above: unknown[]): unknown {
   if (value instanceof Date) return { $date: value.toJSON() };
   if (value instanceof Uint8Array) return { $bytes: base64(value) };
   if (above.includes(value)) return { $omitted: 'circular' };
-  if (above.length > DEEPEST) return { $omitted: 'too deep' };
+  if (above.length > MAX_DEPTH) return { $omitted: 'too deep' };
   const inner = (item: unknown): unknown => tagged(item, [...above, value]);
   if (value instanceof Map) return { $map: [...value].map((pair) => pair.map(inner)) };
   if (value instanceof Set) return { $set: [...value].map(inner) };

@@ -1,5 +1,5 @@
-import { EXIT, Stop } from './exit.js';
-import { faultIn } from './json.js';
+import { EXIT, CliError } from './exit.js';
+import { problemWith } from './json.js';
 
 export interface Batch {
   payloads: string[];
@@ -13,7 +13,7 @@ export interface LineOptions {
   keepArray?: boolean;
 }
 
-export class BadLine extends Stop {
+export class BadLineError extends CliError {
   readonly line: number;
 
   constructor(line: number, fault: string) {
@@ -36,15 +36,16 @@ function payloadOf(bytes: Uint8Array, line: number, { bigNumbers }: LineOptions)
   try {
     json = decoder.decode(bytes).trim();
   } catch {
-    throw new BadLine(line, 'is not valid UTF-8. Save the file as UTF-8, or convert it with iconv.');
+    throw new BadLineError(line, 'is not valid UTF-8. Save the file as UTF-8, or convert it with iconv.');
   }
-  const fault = json && faultIn(json, bigNumbers);
+  const fault = json && problemWith(json, bigNumbers);
   if (!fault) return json;
-  if (json.includes('\0')) throw new BadLine(line, 'holds NUL bytes, as UTF-16 does. Save the file as UTF-8, or convert it with iconv.');
-  if (!fault.startsWith('is not JSON')) throw new BadLine(line, fault);
-  if (json.includes('\r')) throw new BadLine(line, `${fault} If its lines end in CR alone, pass the file through tr '\\r' '\\n'.`);
+  if (json.includes('\0'))
+    throw new BadLineError(line, 'holds NUL bytes, as UTF-16 does. Save the file as UTF-8, or convert it with iconv.');
+  if (!fault.startsWith('is not JSON')) throw new BadLineError(line, fault);
+  if (json.includes('\r')) throw new BadLineError(line, `${fault} If its lines end in CR alone, pass the file through tr '\\r' '\\n'.`);
   const array = json.startsWith('[') ? ` If the file is one array, ${SPLIT_ARRAY}.` : '';
-  throw new BadLine(line, `${fault} Each line must be one whole JSON value, ending in LF or CRLF.${array}`);
+  throw new BadLineError(line, `${fault} Each line must be one whole JSON value, ending in LF or CRLF.${array}`);
 }
 
 /** Yields what each chunk completes, so a slow writer's lines do not wait for a full batch. All before a bad line is yielded first. */
@@ -64,7 +65,7 @@ export async function* batchesOf(chunks: AsyncIterable<Buffer>, options: LineOpt
     begun.push(piece);
     begunBytes += piece.length;
     if (begunBytes <= LONGEST_LINE) return;
-    throw new BadLine(line, `is longer than 8 MiB, the most that a message can hold. If the file is one array, ${SPLIT_ARRAY}.`);
+    throw new BadLineError(line, `is longer than 8 MiB, the most that a message can hold. If the file is one array, ${SPLIT_ARRAY}.`);
   };
   const finish = (): void => {
     const payload = begunBytes > 0 && payloadOf(begun.length === 1 ? begun[0]! : Buffer.concat(begun), line, options);
@@ -98,12 +99,12 @@ export async function* batchesOf(chunks: AsyncIterable<Buffer>, options: LineOpt
     }
     finish();
   } catch (error) {
-    if (error instanceof BadLine) yield* flush();
+    if (error instanceof BadLineError) yield* flush();
     throw error;
   }
   if (loneArray()) {
     const choices = `To queue each item, ${SPLIT_ARRAY}. To queue the array as one message, add --keep-array.`;
-    throw new BadLine(batch.lines[0]!, `is an array, and the file has no other line. ${choices}`);
+    throw new BadLineError(batch.lines[0]!, `is an array, and the file has no other line. ${choices}`);
   }
   yield* flush();
 }

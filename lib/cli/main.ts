@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from 'commander';
 import manifest from 'notices/package.json' with { type: 'json' };
-import { reasonOf } from '../dashboard/payloads.js';
 import { NoticesError } from '../index.js';
+import { reasonOf } from '../pipe/index.js';
 import { addDashboardCommand } from './dashboard.js';
 import { addDoctorCommand } from './doctor.js';
 import { EXIT, exitCodeOf } from './exit.js';

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { factsOf, readStored, textOf } from '../dashboard/payloads.js';
 import { causesOf, errorLine } from '../dashboard/views.js';
 import type { DeadLetter, Notices, StoredMessage } from '../index.js';
-import { EXIT, Stop } from './exit.js';
+import { EXIT, CliError } from './exit.js';
 import { jsonLine } from './json.js';
 import { connected, wholeNumber, type Globals } from './session.js';
 import { confirm, counted, note, print, report } from './terminal.js';
@@ -70,7 +70,7 @@ function list(reader: Reader, queue: string, ids: string[], flags: ListFlags): P
       }
       if (ids.length > 0 && missing.size === 0) return;
     }
-    if (missing.size > 0) throw new Stop(EXIT.failed, `Not among the dead letters of ${queue}: ${[...missing].join(', ')}`);
+    if (missing.size > 0) throw new CliError(EXIT.failed, `Not among the dead letters of ${queue}: ${[...missing].join(', ')}`);
     if (read === 0) note(reader === 'peek' ? 'No waiting messages.' : 'No dead letters.');
     if (read === limit) note(`There may be more: pass --offset ${flags.offset + read}, or --all.`);
   });
@@ -87,7 +87,8 @@ function clearDead(method: 'redrive' | 'purgeDeadLetters', queue: string, given:
     const count = await notices[method](queue, ids.length > 0 ? { ids } : {});
     if (method === 'redrive') report(flags.json, { redriven: count }, `Redrove ${counted(count, 'dead letter')}.`);
     else report(flags.json, { deleted: count }, `Deleted ${counted(count, 'dead letter')}.`);
-    if (count < ids.length) throw new Stop(EXIT.failed, `Not among the dead letters of ${queue}: ${ids.length - count} of the ids given.`);
+    if (count < ids.length)
+      throw new CliError(EXIT.failed, `Not among the dead letters of ${queue}: ${ids.length - count} of the ids given.`);
   });
 }
 

@@ -1,8 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { Headers } from '../index.js';
-import { EXIT, Stop } from './exit.js';
+import { EXIT, CliError } from './exit.js';
 import { queueFile } from './file.js';
-import { faultIn, verbatim } from './json.js';
+import { problemWith, verbatim } from './json.js';
 import { connected, wholeNumber, type Globals } from './session.js';
 import { report } from './terminal.js';
 
@@ -28,11 +28,12 @@ function addHeader(text: string, earlier: Headers | undefined): Headers {
 
 function checked(json: string, { bigNumbers }: PublishFlags): string {
   // Node has already put this character in place of any bytes that were not UTF-8.
-  if (json.includes('\ufffd')) throw new Stop(EXIT.badInput, 'The payload is not valid UTF-8. If it really holds U+FFFD, write \\ufffd.');
-  const fault = faultIn(json, bigNumbers);
+  if (json.includes('\ufffd'))
+    throw new CliError(EXIT.badInput, 'The payload is not valid UTF-8. If it really holds U+FFFD, write \\ufffd.');
+  const fault = problemWith(json, bigNumbers);
   if (!fault) return json.trim();
   const hint = fault.startsWith('is not JSON') ? ` Quote it for the shell, as in '{"id":1}' or '"text"'.` : '';
-  throw new Stop(EXIT.badInput, `The payload ${fault}${hint}`);
+  throw new CliError(EXIT.badInput, `The payload ${fault}${hint}`);
 }
 
 async function publish(channel: string, json: string, flags: PublishFlags): Promise<void> {
@@ -45,9 +46,9 @@ async function queue(name: string, json: string | undefined, flags: QueueFlags):
   const { file, fromLine, delayMs, ttlMs, key, header: headers } = flags;
   const options = { delayMs, ttlMs, key, headers };
   if (file !== undefined && json === undefined) return queueFile(name, file, options, { ...flags, fromLine: fromLine ?? 1 });
-  if (file !== undefined || json === undefined) throw new Stop(EXIT.badInput, 'Give either a JSON payload or --file.');
-  if (fromLine !== undefined) throw new Stop(EXIT.badInput, '--from-line needs --file.');
-  if (flags.keepArray) throw new Stop(EXIT.badInput, '--keep-array needs --file.');
+  if (file !== undefined || json === undefined) throw new CliError(EXIT.badInput, 'Give either a JSON payload or --file.');
+  if (fromLine !== undefined) throw new CliError(EXIT.badInput, '--from-line needs --file.');
+  if (flags.keepArray) throw new CliError(EXIT.badInput, '--keep-array needs --file.');
   const payload = checked(json, flags);
   const id = await connected(flags, (notices) => notices.queue(name, payload, options), verbatim);
   report(flags.json, { id }, id);

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import { createNotices, type Notices, type NoticesError, type NoticesOptions } from '../index.js';
-import { EXIT, Stop } from './exit.js';
+import { EXIT, CliError } from './exit.js';
 import { counted, note } from './terminal.js';
 
 export interface Globals {
@@ -21,11 +21,11 @@ export const repeated = (value: string, earlier: string[] = []): string[] => [..
 
 export function open({ url, namespace, timeoutMs }: Globals, codec?: NoticesOptions['codec']): Notices {
   // An unset shell variable must not send the command to the default broker.
-  if (url === '') throw new Stop(EXIT.badInput, 'The broker URL is empty.');
+  if (url === '') throw new CliError(EXIT.badInput, 'The broker URL is empty.');
   if (url?.startsWith('memory:')) note('memory:// lives and ends with this command: no other process sees what is in it.');
   const notices = createNotices({ url, namespace, codec, sendTimeoutMs: timeoutMs });
   notices.on('error', (error) => {
-    // Outages are told of by `reached` and `followOutages`.
+    // Outages are reported by `reached` and `followOutages`.
     if (error !== notices.health().error) note(error.message);
   });
   return notices;
@@ -60,7 +60,7 @@ export async function closeAfter<T>(work: Promise<T>, notices: Notices, { timeou
     await work;
     const { unconfirmed } = error as NoticesError;
     if (!unconfirmed) throw error;
-    throw new Stop(EXIT.unreachable, `The broker did not confirm ${counted(unconfirmed, 'send')} before the command ended.`);
+    throw new CliError(EXIT.unreachable, `The broker did not confirm ${counted(unconfirmed, 'send')} before the command ended.`);
   }
   return work;
 }

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Option, type Command } from 'commander';
 import { hasCode } from '../dashboard/counts.js';
 import { shovel, type Notices } from '../index.js';
-import { EXIT, interruption, Stop } from './exit.js';
+import { sleep } from '../pipe/index.js';
+import { EXIT, interruption, CliError } from './exit.js';
 import { connected, followOutages, wholeNumber, type Globals } from './session.js';
 import { counted, note, report, showProgress } from './terminal.js';
 
@@ -21,7 +21,7 @@ const CHECK_MS = 500;
 
 /** Some brokers' counts lag or leave out what is held, so the queue must look empty twice, with nothing moved or running between. */
 async function emptied(from: Notices, queue: string, moved: () => number, signal: AbortSignal): Promise<void> {
-  for (let emptyAt: number | undefined; !signal.aborted; await sleep(CHECK_MS, undefined, { signal }).catch(() => {})) {
+  for (let emptyAt: number | undefined; !signal.aborted; await sleep(CHECK_MS, signal)) {
     const stats = await from.stats(queue).catch((error: unknown) => {
       if (!hasCode(error, 'UNAVAILABLE')) throw error;
     });
@@ -49,18 +49,18 @@ async function move(from: Notices, to: Notices, flags: ShovelFlags): Promise<voi
     await running.stop().finally(hideProgress);
     report(flags.json, { moved: running.moved, dead }, `Moved ${counted(running.moved, queue === undefined ? 'broadcast' : 'message')}.`);
   }
-  if (dead > 0) throw new Stop(EXIT.failed, `${counted(dead, 'message')} could not be moved. See them with: notices dead list`);
-  if (flags.untilEmpty && signal.aborted) throw new Stop(EXIT.interrupted, 'Interrupted before the queue was empty.');
+  if (dead > 0) throw new CliError(EXIT.failed, `${counted(dead, 'message')} could not be moved. See them with: notices dead list`);
+  if (flags.untilEmpty && signal.aborted) throw new CliError(EXIT.interrupted, 'Interrupted before the queue was empty.');
 }
 
 async function start(flags: ShovelFlags): Promise<void> {
-  if (flags.queue === undefined && flags.pattern === undefined) throw new Stop(EXIT.badInput, 'Give --queue or --pattern.');
+  if (flags.queue === undefined && flags.pattern === undefined) throw new CliError(EXIT.badInput, 'Give --queue or --pattern.');
   const source = { ...flags, url: flags.from ?? flags.url };
   const namespace = flags.toNamespace === undefined ? flags.namespace : flags.toNamespace || undefined;
   const destination = { ...flags, url: flags.to ?? source.url, namespace };
   const same = destination.url === source.url && destination.namespace === source.namespace;
   if (same && (flags.rename ?? flags.queue) === flags.queue) {
-    throw new Stop(EXIT.badInput, 'The source and the destination are the same. Give --to, --to-namespace or --rename.');
+    throw new CliError(EXIT.badInput, 'The source and the destination are the same. Give --to, --to-namespace or --rename.');
   }
   await connected(source, (from) => (same ? move(from, from, flags) : connected(destination, (to) => move(from, to, flags))));
 }

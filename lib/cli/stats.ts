@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { unlessDown } from '../dashboard/connection.js';
 import { countQueues, hasCode, UNLISTED } from '../dashboard/counts.js';
 import { FIGURES, type QueueCounts } from '../dashboard/views.js';
 import type { Notices } from '../index.js';
-import { EXIT, interruption, Stop } from './exit.js';
+import { sleep } from '../pipe/index.js';
+import { EXIT, interruption, CliError } from './exit.js';
 import { connected, wholeNumber, type Globals } from './session.js';
 import { format, print, report } from './terminal.js';
 
@@ -17,7 +17,7 @@ async function read(notices: Notices, names: string[]): Promise<QueueCounts[]> {
   if (names.length > 0) return countQueues(notices, names);
   const listed = await notices.queues().catch((error: unknown) => {
     if (!hasCode(error, 'UNSUPPORTED')) throw error;
-    throw new Stop(EXIT.failed, `${UNLISTED} Name the queues instead: notices stats QUEUE…`);
+    throw new CliError(EXIT.failed, `${UNLISTED} Name the queues instead: notices stats QUEUE…`);
   });
   return countQueues(notices, listed);
 }
@@ -54,7 +54,7 @@ async function watch(notices: Notices, names: string[], { json, intervalMs }: St
       process.stdout.write('\x1b[H\x1b[J');
       print(at, ...fitting, ...(hidden > 0 ? [`… and ${format(hidden)} more. Name the queues to watch.`] : []));
     }
-    await sleep(intervalMs, undefined, { signal }).catch(() => {});
+    await sleep(intervalMs, signal);
   }
 }
 

@@ -17,7 +17,7 @@ async function tail(notices: Notices, pattern: string, { json, count = Infinity 
   const { happened } = interruption();
   let printed = 0;
   let dropped = 0;
-  const admitDrops = (): void => {
+  const reportDrops = (): void => {
     if (dropped > 0) note(`Dropped ${counted(dropped, 'broadcast')}: the output is not being read fast enough.`);
     dropped = 0;
   };
@@ -30,7 +30,7 @@ async function tail(notices: Notices, pattern: string, { json, count = Infinity 
         dropped++;
         return;
       }
-      admitDrops();
+      reportDrops();
       const at = new Date().toISOString();
       const reading = readValue(payload);
       const suffix = Object.keys(headers).length > 0 ? `  headers ${JSON.stringify(headers)}` : '';
@@ -40,7 +40,7 @@ async function tail(notices: Notices, pattern: string, { json, count = Infinity 
     live.then(() => note(`Listening to ${pattern}`), reject);
   });
   await Promise.race([enough, happened]);
-  admitDrops();
+  reportDrops();
 }
 
 export function addTailCommand(program: Command): void {

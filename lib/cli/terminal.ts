@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { EXIT, Stop } from './exit.js';
+import { EXIT, CliError } from './exit.js';
 
 /** Writes what could drive a terminal, forge a line or reorder text as `\uXXXX`. Inside a JSON string, that means the same. */
 export const escaped = (text: string): string =>
@@ -51,11 +51,11 @@ export function showProgress(verb: string, count: () => number, suffix: () => st
 
 export async function confirm(question: string): Promise<void> {
   if (!process.stdin.isTTY)
-    throw new Stop(EXIT.declined, `${question} There is no terminal to ask on, so nothing was deleted. Pass --yes.`);
+    throw new CliError(EXIT.declined, `${question} There is no terminal to ask on, so nothing was deleted. Pass --yes.`);
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await new Promise<string>((resolve) => {
     prompt.once('close', () => resolve('')).question(`${escaped(question)} [y/N] `, resolve);
   });
   prompt.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Stop(EXIT.declined, 'Nothing was deleted.');
+  if (!/^y(es)?$/i.test(answer.trim())) throw new CliError(EXIT.declined, 'Nothing was deleted.');
 }

@@ -3,7 +3,7 @@ import { NoticesError, type Notices } from '../index.js';
 import type { Overview, QueueCounts } from './views.js';
 
 // Enough to fill a pipeline, and fewer than the 50 sockets that the AWS SDK shares with the application.
-const AT_ONCE = 32;
+const CONCURRENCY = 32;
 
 export const UNLISTED = 'This broker cannot list its queues. RabbitMQ can if its URL ends in ?management=http://HOST:15672.';
 
@@ -21,10 +21,10 @@ export function countQueues(notices: Notices, names: readonly string[]): Promise
       return { name, waiting: null, processing: null, delayed: null, dead: null, error: error.message };
     }
   };
-  return pMap(names, count, { concurrency: AT_ONCE });
+  return pMap(names, count, { concurrency: CONCURRENCY });
 }
 
-async function survey(notices: Notices, names: readonly string[] | undefined): Promise<Overview> {
+async function readOverview(notices: Notices, names: readonly string[] | undefined): Promise<Overview> {
   try {
     return { queues: await countQueues(notices, names ?? (await notices.queues())) };
   } catch (error) {
@@ -34,19 +34,19 @@ async function survey(notices: Notices, names: readonly string[] | undefined): P
 }
 
 /** Counts every queue once for all open pages and scrapers, and only while someone asks. */
-export class Census {
-  readonly #take: () => Promise<Overview>;
+export class StatsCache {
+  readonly #load: () => Promise<Overview>;
   readonly #keepMs: number;
   #latest: { overview: Promise<Overview>; staleAt: number } | undefined;
 
   constructor(notices: Notices, names: readonly string[] | undefined, keepMs: number) {
-    this.#take = () => survey(notices, names);
+    this.#load = () => readOverview(notices, names);
     this.#keepMs = keepMs;
   }
 
   read(): Promise<Overview> {
     if (this.#latest && performance.now() < this.#latest.staleAt) return this.#latest.overview;
-    const latest = (this.#latest = { overview: this.#take(), staleAt: Infinity });
+    const latest = (this.#latest = { overview: this.#load(), staleAt: Infinity });
     latest.overview.then(
       () => (latest.staleAt = performance.now() + this.#keepMs),
       () => (latest.staleAt = 0),
@@ -54,7 +54,7 @@ export class Census {
     return latest.overview;
   }
 
-  forget(): void {
+  clear(): void {
     this.#latest = undefined;
   }
 }

@@ -1,14 +1,14 @@
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
-import { Refusal } from './http.js';
+import { HttpError } from './http.js';
 import { CHANGE_HEADER } from './views.js';
 
-/** Anyone can point a name of their own at this server, and a browser then takes their page for ours. An address cannot be borrowed. */
+/** Stops DNS rebinding, where another site points its own name at this server. That cannot be done with an IP address. */
 export function checkHost({ headers }: IncomingMessage, hosts: readonly string[]): void {
   const [, address, name] = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d+)?$/.exec(headers.host?.toLowerCase() ?? '') ?? [];
   const host = address ?? name ?? '';
   if (host === 'localhost' || isIP(host) || hosts.some((allowed) => allowed.toLowerCase() === host)) return;
-  throw new Refusal(403, `The dashboard does not answer to the host name "${host}". Add it to the hosts option, or pass --allow-host.`);
+  throw new HttpError(403, `The dashboard does not answer to the host name "${host}". Add it to the hosts option, or pass --allow-host.`);
 }
 
 /** A link or a login redirect from another site may open the page, which that site cannot read. */
@@ -19,10 +19,10 @@ export function checkOrigin({ headers, method }: IncomingMessage, isPage: boolea
   const ours = site
     ? site === 'same-origin' || site === 'none'
     : headers.origin === undefined || URL.parse(headers.origin)?.host === headers.host?.toLowerCase();
-  if (!ours) throw new Refusal(403, 'The dashboard answers no request from another origin.');
+  if (!ours) throw new HttpError(403, 'The dashboard answers no request from another origin.');
 }
 
 export function checkChange({ headers }: IncomingMessage, readOnly: boolean): void {
-  if (readOnly) throw new Refusal(403, 'The dashboard is read-only.');
-  if (headers[CHANGE_HEADER] === undefined) throw new Refusal(403, `A change needs the ${CHANGE_HEADER} header.`);
+  if (readOnly) throw new HttpError(403, 'The dashboard is read-only.');
+  if (headers[CHANGE_HEADER] === undefined) throw new HttpError(403, `A change needs the ${CHANGE_HEADER} header.`);
 }

@@ -2,7 +2,8 @@ import type { ServerResponse } from 'node:http';
 import { inspect } from 'node:util';
 import { NoticesError } from '../index.js';
 
-export class Refusal extends Error {
+/** A request that is refused. Its message is shown to the visitor. */
+export class HttpError extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
@@ -11,7 +12,7 @@ export class Refusal extends Error {
   }
 }
 
-export function protect(response: ServerResponse): void {
+export function setSecurityHeaders(response: ServerResponse): void {
   response.setHeader('cache-control', 'no-store, no-transform');
   response.setHeader('content-security-policy', "default-src 'none'; frame-ancestors 'none'");
   response.setHeader('cross-origin-resource-policy', 'same-origin');
@@ -32,11 +33,11 @@ export function sendJson(response: ServerResponse, value: unknown, status = 200)
 const STATUSES: Partial<Record<NoticesError['code'], number>> = { INVALID_ARGUMENT: 400, UNSUPPORTED: 501, UNAVAILABLE: 503, CLOSED: 503 };
 
 export function sendError(response: ServerResponse, error: unknown): void {
-  const expected = error instanceof Refusal || error instanceof NoticesError;
+  const expected = error instanceof HttpError || error instanceof NoticesError;
   // An unexpected error may say more than a visitor should read.
   if (!expected) process.emitWarning('A dashboard request failed', { detail: inspect(error) });
   if (response.headersSent) response.end();
-  else if (error instanceof Refusal) sendJson(response, { error: error.message }, error.status);
+  else if (error instanceof HttpError) sendJson(response, { error: error.message }, error.status);
   else if (error instanceof NoticesError) sendJson(response, { error: error.message, code: error.code }, STATUSES[error.code] ?? 502);
   else sendJson(response, { error: "The dashboard failed. The server's log has the cause." }, 500);
 }

@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { NoticesError, type Notices, type TypeMap } from '../index.js';
+import { checkOptions } from '../pipe/index.js';
 import { checkChange, checkHost, checkOrigin } from './guards.js';
-import { protect, Refusal, sendError } from './http.js';
-import { checkOptions, type DashboardOptions } from './options.js';
+import { setSecurityHeaders, HttpError, sendError } from './http.js';
+import { OPTIONS, type DashboardOptions } from './options.js';
 import { createRoutes } from './routes.js';
 
 export type { DashboardOptions };
@@ -22,7 +23,8 @@ export function createDashboard<
   if (typeof notices?.health !== 'function') {
     throw new NoticesError('INVALID_ARGUMENT', 'createDashboard takes an instance from createNotices, then its options');
   }
-  checkOptions(options);
+  checkOptions(options, OPTIONS, 'The dashboard');
+  OPTIONS.authorize(options?.authorize, 'authorize');
   const { authorize, hosts = [], readOnly = false } = options;
   const base = new URL(options.basePath ?? '/', 'http://localhost').pathname.replace(/\/$/, '');
   // Names come from the broker here, not from the application's type map.
@@ -31,7 +33,7 @@ export function createDashboard<
   async function handle(request: Request, response: Response): Promise<void> {
     const [fullPath, search] = split(request.url ?? '/');
     const path = fullPath.startsWith(base) ? fullPath.slice(base.length) || '/' : '';
-    protect(response);
+    setSecurityHeaders(response);
     checkHost(request, hosts);
     checkOrigin(request, path === '/');
 
@@ -42,13 +44,13 @@ export function createDashboard<
       throw new Error("The dashboard's authorize function threw", { cause });
     }
     if (response.headersSent) return;
-    if (allowed !== true) throw new Refusal(response.hasHeader('www-authenticate') ? 401 : 403, 'You are not authorized.');
+    if (allowed !== true) throw new HttpError(response.hasHeader('www-authenticate') ? 401 : 403, 'You are not authorized.');
 
     const route = routes.get(path);
-    if (!route) throw new Refusal(404, 'The dashboard has no such page. Under node:http, set basePath to the path where it is mounted.');
+    if (!route) throw new HttpError(404, 'The dashboard has no such page. Under node:http, set basePath to the path where it is mounted.');
     if (request.method !== route.method && !(request.method === 'HEAD' && route.method === 'GET' && path !== '/api/tail')) {
       response.setHeader('allow', route.method);
-      throw new Refusal(405, `Use ${route.method} here.`);
+      throw new HttpError(405, `Use ${route.method} here.`);
     }
     if (route.method === 'POST') checkChange(request, readOnly);
 

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { NoticesError } from '../index.js';
+import { boolean, rule, type Check } from '../pipe/index.js';
 
 export interface DashboardOptions<Request = IncomingMessage, Response = ServerResponse> {
   /** Runs for every request. Only `true` lets it in. It may answer the request itself, to redirect to a login. */
@@ -21,25 +21,12 @@ export interface DashboardOptions<Request = IncomingMessage, Response = ServerRe
 const matches = (pattern: RegExp) => (value: unknown) => typeof value === 'string' && pattern.test(value);
 const listOf = (passes: (value: unknown) => boolean) => (value: unknown) => Array.isArray(value) && value.every(passes);
 
-const RULES: Record<keyof DashboardOptions, [expected: string, passes: (value: unknown) => boolean]> = {
-  authorize: ['a function that returns true for a request that may see and change your queues', (value) => typeof value === 'function'],
-  basePath: ['a path that starts with "/"', matches(/^\/(?!\/)[^?#]*$/)],
-  hosts: ['an array of host names with no scheme or port, such as ["ops.example.com"]', listOf(matches(/^[\w.-]+$/))],
-  readOnly: ['true or false', (value) => typeof value === 'boolean'],
-  queues: ['an array of queue names', listOf(matches(/./s))],
-  refreshMs: ['a number of milliseconds, from 100 to an hour', (value) => typeof value === 'number' && value >= 100 && value <= 3_600_000],
-  title: ['a string', (value) => typeof value === 'string'],
+export const OPTIONS: Record<keyof DashboardOptions, Check> = {
+  authorize: rule('a function that returns true for a request that may see and change your queues', (value) => typeof value === 'function'),
+  basePath: rule('a path that starts with "/"', matches(/^\/(?!\/)[^?#]*$/)),
+  hosts: rule('an array of host names with no scheme or port, such as ["ops.example.com"]', listOf(matches(/^[\w.-]+$/))),
+  readOnly: boolean,
+  queues: rule('an array of queue names', listOf(matches(/./s))),
+  refreshMs: rule('a number of milliseconds, from 100 to an hour', (ms) => typeof ms === 'number' && ms >= 100 && ms <= 3_600_000),
+  title: rule('a string', (value) => typeof value === 'string'),
 };
-
-export function checkOptions(options: object | undefined): void {
-  const given: Record<string, unknown> = { ...options };
-  const unknown = Object.keys(given).find((name) => !Object.hasOwn(RULES, name));
-  if (unknown !== undefined) {
-    const known = Object.keys(RULES).join(', ');
-    throw new NoticesError('INVALID_ARGUMENT', `The dashboard has no option ${JSON.stringify(unknown)}; it takes ${known}`);
-  }
-  for (const [name, [expected, passes]] of Object.entries(RULES)) {
-    if (given[name] === undefined && name !== 'authorize') continue;
-    if (!passes(given[name])) throw new NoticesError('INVALID_ARGUMENT', `The dashboard's ${name} option must be ${expected}`);
-  }
-}

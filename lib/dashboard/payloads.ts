@@ -11,8 +11,6 @@ export type Reading =
   | { form: 'value'; value: unknown }
   | { form: 'undecodable'; problem: string; bytes: Uint8Array };
 
-export { reasonOf };
-
 const decoder = new TextDecoder();
 
 /** Call it only once the payload has been decoded, which shows that the body is not too large to decompress. */
@@ -46,12 +44,12 @@ export function readValue(value: unknown): Reading {
 }
 
 // Deeper than any real payload, and well short of the stack's end.
-export const DEEPEST = 200;
+export const MAX_DEPTH = 200;
 
 function isPlain(value: unknown, seen: Set<object>, depth = 0): boolean {
   if (typeof value !== 'object') return typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
   if (value === null) return true;
-  if (depth > DEEPEST || seen.has(value)) return false;
+  if (depth > MAX_DEPTH || seen.has(value)) return false;
   seen.add(value);
   const prototype: unknown = Object.getPrototypeOf(value);
   if (prototype !== Object.prototype && prototype !== Array.prototype && prototype !== null) return false;

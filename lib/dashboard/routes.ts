@@ -1,9 +1,9 @@
 import type { ServerResponse } from 'node:http';
 import type { Notices, PageOptions, StoredMessage } from '../index.js';
 import { outage, unlessDown } from './connection.js';
-import { Census, countQueues, hasCode } from './counts.js';
+import { StatsCache, countQueues, hasCode } from './counts.js';
 import { loadDocument } from './document.js';
-import { Refusal, send, sendJson } from './http.js';
+import { HttpError, send, sendJson } from './http.js';
 import { metricsOf } from './metrics.js';
 import type { DashboardOptions } from './options.js';
 import { factsOf, readStored, viewOfPayload } from './payloads.js';
@@ -23,13 +23,13 @@ const get = (answer: Route['answer']): Route => ({ method: 'GET', answer });
 export function createRoutes(notices: Notices, options: Omit<DashboardOptions, 'authorize'>): Map<string, Route> {
   const { readOnly = false, refreshMs = 2000, title = '' } = options;
   const only = options.queues && [...new Set(options.queues)];
-  const census = new Census(notices, only, refreshMs / 2);
+  const statsCache = new StatsCache(notices, only, refreshMs / 2);
   const { html, policy } = loadDocument();
 
   const queueIn = (query: URLSearchParams): string => {
     const name = query.get('queue');
-    if (!name) throw new Refusal(400, 'The queue parameter is missing.');
-    if (only && !only.includes(name)) throw new Refusal(404, 'This dashboard does not show that queue.');
+    if (!name) throw new HttpError(400, 'The queue parameter is missing.');
+    if (only && !only.includes(name)) throw new HttpError(404, 'This dashboard does not show that queue.');
     return name;
   };
 
@@ -51,10 +51,10 @@ export function createRoutes(notices: Notices, options: Omit<DashboardOptions, '
       const ids = query.getAll('id');
       const all = query.get('all') === 'true';
       // A request that lost its ids must not be taken to mean all.
-      if (all === ids.length > 0) throw new Refusal(400, 'Give either one or more id parameters, or all=true.');
+      if (all === ids.length > 0) throw new HttpError(400, 'Give either one or more id parameters, or all=true.');
       const down = outage(notices);
       if (down) throw down;
-      const count = await notices[method](name, all ? {} : { ids }).finally(() => census.forget());
+      const count = await notices[method](name, all ? {} : { ids }).finally(() => statsCache.clear());
       sendJson(response, { count });
     },
   });
@@ -66,7 +66,7 @@ export function createRoutes(notices: Notices, options: Omit<DashboardOptions, '
       sendJson(response, { ok, state, broker, error: error?.message }, ok ? 200 : 503);
     }),
     '/metrics': get(async (_, response) => {
-      const overview = await unlessDown(notices, () => census.read()).catch((error: unknown) => {
+      const overview = await unlessDown(notices, () => statsCache.read()).catch((error: unknown) => {
         if (!hasCode(error, 'UNAVAILABLE', 'CLOSED')) throw error;
         return undefined;
       });
@@ -78,7 +78,7 @@ export function createRoutes(notices: Notices, options: Omit<DashboardOptions, '
     }),
     '/api/queues': get(async (query, response) => {
       const one = async (): Promise<Overview> => ({ queues: await countQueues(notices, [queueIn(query)]) });
-      sendJson(response, await unlessDown(notices, query.has('queue') ? one : () => census.read()));
+      sendJson(response, await unlessDown(notices, query.has('queue') ? one : () => statsCache.read()));
     }),
     '/api/waiting': list((name, page) => notices.peek(name, page)),
     '/api/dead': list((name, page) => notices.deadLetters(name, page)),

@@ -1,7 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import type { Notices, Subscriber } from '../index.js';
+import { reasonOf } from '../pipe/index.js';
 import { unlessDown } from './connection.js';
-import { readValue, reasonOf, viewOfPayload } from './payloads.js';
+import { readValue, viewOfPayload } from './payloads.js';
 import type { NoticeView, TailEvent } from './views.js';
 
 // Nobody reads 200 notices a second. The rest are counted, so a busy channel costs the server and the browser little.

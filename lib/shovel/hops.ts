@@ -1,16 +1,16 @@
 import { HOPS_HEADER } from '../message/headers.js';
 import { newId, type Headers } from '../pipe/index.js';
 
-/** The most marks in a hops. A broadcast gains two at each shovel. */
-export const MOST_HOPS = 64;
+/** The most entries in the hops header. Each shovel adds two to a broadcast: its own id and the channel it came from. */
+export const MAX_HOPS = 64;
 
-export const newMark = (): string => newId().slice(0, 8);
+export const newHopId = (): string => newId().slice(0, 8);
 
-/** The marks of the shovels that a message has passed through, so that none takes it twice. */
+/** Where a message has been. A shovel that finds its own id here knows that there is a loop. */
 export const hopsOf = (headers: Headers): string[] => (HOPS_HEADER in headers ? String(headers[HOPS_HEADER]).split(' ') : []);
 
-/** Shovels that restart get new marks, so only the latest are kept. */
-export const marked = (headers: Headers, ...marks: string[]): Headers => ({
+/** A shovel gets a new id when it restarts, so the oldest entries are dropped to keep the header small. */
+export const withHops = (headers: Headers, ...ids: string[]): Headers => ({
   ...headers,
-  [HOPS_HEADER]: [...hopsOf(headers), ...marks].slice(-MOST_HOPS).join(' '),
+  [HOPS_HEADER]: [...hopsOf(headers), ...ids].slice(-MAX_HOPS).join(' '),
 });

@@ -7,24 +7,24 @@ import { NoticesError, until, type Broadcast } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
 import { SHOVELLED } from '../send/producer.js';
 import { verbatim } from './body.js';
-import { marked, newMark, MOST_HOPS, hopsOf } from './hops.js';
+import { withHops, newHopId, MAX_HOPS, hopsOf } from './hops.js';
+import { inCallOrder } from './in-order.js';
 import type { Route, Running } from './options.js';
-import { inTurns } from './turns.js';
 
-const marks = new WeakMap<object, string>();
+const ids = new WeakMap<object, string>();
 
-/** A mark for a channel of one instance. */
-function stopAt(end: object, channel: string): string {
-  if (!marks.has(end)) marks.set(end, newMark());
-  return `${marks.get(end)}/${encodeURIComponent(channel)}`;
+/** Names a channel of one instance in the hops header. */
+function channelHop(end: object, channel: string): string {
+  if (!ids.has(end)) ids.set(end, newHopId());
+  return `${ids.get(end)}/${encodeURIComponent(channel)}`;
 }
 
 /** Forwards a pattern's broadcasts, each at most once. */
 export function forwardPattern({ from, to, rename, transform }: Route, pattern: string, count: () => void): Running {
   const [source, destination] = [runtimeOf(from)!, runtimeOf(to)!];
   const { report } = source.events;
-  const mark = newMark();
-  const inTurn = inTurns();
+  const shovelId = newHopId();
+  const inOrder = inCallOrder();
   const forwards = new WaitGroup();
   const deadline = new Deadline();
   let stopped: Promise<void> | undefined;
@@ -37,15 +37,15 @@ export function forwardPattern({ from, to, rename, transform }: Route, pattern: 
 
   const forward = async (payload: unknown, notice: Notice): Promise<void> => {
     const channel = rename(notice.channel);
-    // Each stop is noted too, so that a shovel the other way does not echo a broadcast to where it has been.
+    // Channels are recorded too, so that a shovel in the other direction does not send a broadcast back.
     const hops = hopsOf(notice.headers);
-    if (hops.includes(mark) || hops.includes(stopAt(to, channel)) || (from === to && channel === notice.channel)) return;
-    if (hops.length >= MOST_HOPS) {
-      const what = `A broadcast on ${JSON.stringify(notice.channel)} has passed ${MOST_HOPS / 2} shovels, and goes no further.`;
+    if (hops.includes(shovelId) || hops.includes(channelHop(to, channel)) || (from === to && channel === notice.channel)) return;
+    if (hops.length >= MAX_HOPS) {
+      const what = `A broadcast on ${JSON.stringify(notice.channel)} has passed ${MAX_HOPS / 2} shovels, and goes no further.`;
       throw new NoticesError('REFUSED', `${what} They may form a loop.`);
     }
-    const options = { headers: marked(notice.headers, stopAt(from, notice.channel), mark), [SHOVELLED]: notice };
-    const sent = transform ? await inTurn(transform(payload, notice)) : (asSent(notice, channel) ?? payload);
+    const options = { headers: withHops(notice.headers, channelHop(from, notice.channel), shovelId), [SHOVELLED]: notice };
+    const sent = transform ? await inOrder(transform(payload, notice)) : (asSent(notice, channel) ?? payload);
     await to.publish(channel, sent, options as PublishOptions);
     count();
   };

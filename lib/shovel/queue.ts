@@ -2,20 +2,22 @@ import type { Message } from '../api/messages.js';
 import type { AmqpSendOptions, QueueOptions, StopOptions } from '../api/options.js';
 import { runtimeOf } from '../client/create-notices.js';
 import { MessageView } from '../message/stored.js';
-import { asNoticesError, invalid, monotonicMs, NoticesError, reasonOf, retryDelayMs, sleep } from '../pipe/index.js';
-import { queueName } from '../pipe/names.js';
+import { asNoticesError, invalid, monotonicMs, NoticesError, queueName, reasonOf, retry } from '../pipe/index.js';
 import { SHOVELLED } from '../send/producer.js';
 import { LeasedMessage } from '../work/message.js';
 import { UNDECODED } from '../work/worker-options.js';
 import { verbatim } from './body.js';
-import { marked, newMark, hopsOf } from './hops.js';
+import { withHops, newHopId, hopsOf } from './hops.js';
+import { inCallOrder } from './in-order.js';
 import type { Route, Running } from './options.js';
-import { inTurns } from './turns.js';
 
 // These say that the destination is away, full or wrongly set up, which is no fault of the message.
-const PASSING = ['UNAVAILABLE', 'BACKPRESSURE', 'QUEUE_FULL', 'REFUSED', 'CLOSED'];
-// A refusal needs a person, who is told this often.
+const TEMPORARY = ['UNAVAILABLE', 'BACKPRESSURE', 'QUEUE_FULL', 'REFUSED', 'CLOSED'];
+// How often to report a failure that somebody has to fix.
 const REPORT_MS = 10_000;
+
+/** A send that got past the middleware always says whether it may have been stored. */
+const isFromMiddleware = (error: NoticesError): boolean => error.code === 'REFUSED' && error.mayBeStored === undefined;
 
 /** The AMQP properties that a send can set. */
 function propertiesOf(message: Message): AmqpSendOptions | undefined {
@@ -35,28 +37,37 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
   const [source, destination] = [runtimeOf(from)!, runtimeOf(to)!];
   const { report } = source.events;
   const checked = destination.schemas.queues?.has(target);
-  const mark = newMark();
-  const inTurn = inTurns();
+  const shovelId = newHopId();
+  const inOrder = inCallOrder();
   const stopped = new AbortController();
   let reportedAt = -Infinity;
 
-  const tell = (error: NoticesError): void => {
+  const reportThrottled = (error: NoticesError): void => {
     if (monotonicMs() - reportedAt < REPORT_MS) return;
     reportedAt = monotonicMs();
     report(error);
   };
 
-  /** What the user's own code throws spends an attempt, as in any handler: it may pass, or may be a bug that never will. */
+  /** What the user's own code throws spends an attempt, as in any handler: it may be temporary, or a bug. */
   const failAttempt = (culprit: string, cause: unknown): never => {
-    tell(new NoticesError('REFUSED', `In the shovel from ${JSON.stringify(queue)}, ${culprit} threw: ${reasonOf(cause)}`, { cause }));
+    reportThrottled(
+      new NoticesError('REFUSED', `In the shovel from ${JSON.stringify(queue)}, ${culprit} threw: ${reasonOf(cause)}`, { cause }),
+    );
     throw cause;
+  };
+
+  const worthRetrying = (error: NoticesError): boolean => {
+    if (isFromMiddleware(error)) return false;
+    const temporary = TEMPORARY.includes(error.code);
+    if (!temporary || (error.code === 'REFUSED' && !stopped.signal.aborted)) reportThrottled(error);
+    return temporary;
   };
 
   const asSent = (message: Message): unknown =>
     (!checked && verbatim(MessageView.envelope(message), source, destination)) || LeasedMessage.asSent(message);
 
   const move = async (message: Message): Promise<void> => {
-    if (hopsOf(message.headers).includes(mark)) {
+    if (hopsOf(message.headers).includes(shovelId)) {
       const what = `The shovel from ${JSON.stringify(queue)} got its own message back, and stopped.`;
       report(new NoticesError('REFUSED', `${what} Its destination leads to its source.`));
       void stop();
@@ -71,28 +82,23 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
       return message.reject(asNoticesError(thrown, 'UNDECODABLE'));
     }
     try {
-      if (transform) payload = await inTurn(transform(payload, message));
+      if (transform) payload = await inOrder(transform(payload, message));
     } catch (thrown) {
       failAttempt('transform', thrown);
     }
-    for (let tries = 0; ; tries++) {
+    const send = (): Promise<unknown> => {
       const expiresAt = message.expiresAt()?.getTime();
       const ttlMs = expiresAt && Math.max(1, expiresAt - source.clock.now());
-      const options = { headers: marked(message.headers, mark), key: message.key, ttlMs, amqp, [SHOVELLED]: message };
-      try {
-        await to.queue(target, payload, options as QueueOptions);
-        count();
-        return;
-      } catch (thrown) {
-        const error = asNoticesError(thrown);
-        // A send that got past the middleware always says whether it may have been stored.
-        if (error.code === 'REFUSED' && error.mayBeStored === undefined) failAttempt('send middleware', error.cause ?? error);
-        const passing = PASSING.includes(error.code);
-        if (passing && stopped.signal.aborted) return LeasedMessage.release(message);
-        if (!passing || error.code === 'REFUSED') tell(error);
-        if (!passing) return message.reject(error);
-        await sleep(retryDelayMs(tries), stopped.signal);
-      }
+      const options = { headers: withHops(message.headers, shovelId), key: message.key, ttlMs, amqp, [SHOVELLED]: message };
+      return to.queue(target, payload, options as QueueOptions);
+    };
+    try {
+      await retry(send, { when: (thrown) => worthRetrying(asNoticesError(thrown)), signal: stopped.signal });
+      count();
+    } catch (thrown) {
+      const error = asNoticesError(thrown);
+      if (isFromMiddleware(error)) failAttempt('send middleware', error.cause ?? error);
+      return TEMPORARY.includes(error.code) ? LeasedMessage.release(message) : message.reject(error);
     }
   };
 

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Account } from '../../lib/cli/account.js';
-import { faultIn } from '../../lib/cli/json.js';
+import { ImportReport } from '../../lib/cli/import-report.js';
+import { problemWith } from '../../lib/cli/json.js';
 import { batchesOf } from '../../lib/cli/lines.js';
 import { numbered } from '../dashboard/fixtures.js';
 import { startProxy } from '../servers/proxy.js';
@@ -84,8 +84,8 @@ describe('reading JSON Lines', () => {
 
   it('refuses the numbers that a double would change, and only those', () => {
     for (const json of ['9007199254740993', '[-18446744073709551616]', '{"a\\\\":12345678901234567890.5}', '1e999', '1e-999']) {
-      expect(faultIn(json, false), json).to.include('--big-numbers');
-      expect(faultIn(json, true), json).to.equal(undefined);
+      expect(problemWith(json, false), json).to.include('--big-numbers');
+      expect(problemWith(json, true), json).to.equal(undefined);
     }
     for (const json of [
       '9007199254740992',
@@ -94,18 +94,18 @@ describe('reading JSON Lines', () => {
       '0e999',
       `"${'\\n1234567890123456'.repeat(400_000)}"`,
     ]) {
-      expect(faultIn(json, false), json.slice(0, 30)).to.equal(undefined);
+      expect(problemWith(json, false), json.slice(0, 30)).to.equal(undefined);
     }
     fc.assert(
-      fc.property(fc.double(), (number) => faultIn(JSON.stringify(number), false) === undefined),
+      fc.property(fc.double(), (number) => problemWith(JSON.stringify(number), false) === undefined),
       { seed: 1, numRuns: 2000 },
     );
   });
 
   it('offers no line to resume at when that would lose or repeat one', () => {
     const resumeAt = (...fates) => {
-      const account = new Account(1);
-      fates.forEach((fate, index) => account.enter(index + 1, fate));
+      const account = new ImportReport(1);
+      fates.forEach((fate, index) => account.record(index + 1, fate));
       return account.resumeAt;
     };
     expect(resumeAt('queued', 'queued')).to.equal(3);

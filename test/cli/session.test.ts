@@ -1,10 +1,10 @@
 import { expect } from 'chai';
-import { EXIT, exitCodeOf, Stop } from '../../lib/cli/exit.js';
+import { EXIT, exitCodeOf, CliError } from '../../lib/cli/exit.js';
 import { connected } from '../../lib/cli/session.js';
 import type { Notices } from '../../lib/index.js';
 
 describe('a command that ends with a send unconfirmed', () => {
-  const end = (failure?: Stop): Promise<any> => {
+  const end = (failure?: CliError): Promise<any> => {
     const act = async (notices: Notices) => {
       notices.use({ send: () => () => new Promise(() => {}) });
       void notices.queue('q', 1);
@@ -19,7 +19,7 @@ describe('a command that ends with a send unconfirmed', () => {
   });
 
   it('keeps its own failure and exit code', async () => {
-    const failure = new Stop(EXIT.interrupted, 'Interrupted.');
+    const failure = new CliError(EXIT.interrupted, 'Interrupted.');
     expect(await end(failure)).to.equal(failure);
   });
 });

@@ -31,7 +31,7 @@ describe('the dashboard handler', () => {
     const options = { entryPoints: ['lib/index.ts'], bundle: true, write: false, packages: 'external' as const };
     const { metafile } = await build({ ...options, platform: 'node', format: 'esm', metafile: true });
     expect(Object.keys(metafile.inputs).join())
-      .to.include('lib/notices.ts')
+      .to.include('lib/client/create-notices.ts')
       .and.not.match(/lib\/(dashboard|cli)\//);
   });
 

@@ -1,26 +1,26 @@
 import { counted } from './terminal.js';
 
-export type Fate = 'queued' | 'notQueued' | 'uncertain';
+export type LineResult = 'queued' | 'notQueued' | 'uncertain';
 type Range = [first: number, last: number];
 
-/** What became of each line of a file. Neighbours with one fate share a range, so a clean run costs no memory. */
-export class Account {
+/** What became of each line of a file. Consecutive lines with the same result share a range, so a clean run costs no memory. */
+export class ImportReport {
   queued = 0;
-  readonly lines: Record<Fate, Range[]> = { queued: [], notQueued: [], uncertain: [] };
+  readonly lines: Record<LineResult, Range[]> = { queued: [], notQueued: [], uncertain: [] };
   /** Nothing from this line on was sent. */
   nextLine: number;
-  #latest: Fate | undefined;
+  #latest: LineResult | undefined;
 
   constructor(fromLine: number) {
     this.nextLine = fromLine;
   }
 
   /** Call it in the order of the file. */
-  enter(line: number, fate: Fate): void {
-    if (fate === 'queued') this.queued++;
-    if (fate === this.#latest) this.lines[fate].at(-1)![1] = line;
-    else this.lines[fate].push([line, line]);
-    this.#latest = fate;
+  record(line: number, result: LineResult): void {
+    if (result === 'queued') this.queued++;
+    if (result === this.#latest) this.lines[result].at(-1)![1] = line;
+    else this.lines[result].push([line, line]);
+    this.#latest = result;
     this.nextLine = line + 1;
   }
 
