@@ -46,13 +46,11 @@ export async function buildPage() {
 
 /** ES modules, so that a bundler can drop what a page does not use. Resolves with each entry point's export names. */
 export async function buildForBrowsers() {
-  const withoutDrivers = {
-    name: 'without-drivers',
-    resolveId: { filter: { id: /\/drivers\.js$/ }, handler: () => resolve('lib/client/drivers.browser.ts') },
-  };
-  const { output } = await bundle(dependencies, {
+  const swap = (id, file) => ({ name: file, resolveId: { filter: { id }, handler: () => resolve(file) } });
+  const external = dependencies.filter((name) => name !== 'denque');
+  const { output } = await bundle(external, {
     input: entries,
-    plugins: [withoutDrivers],
+    plugins: [swap(/\/drivers\.js$/, 'lib/client/drivers.browser.ts'), swap(/^denque$/, 'scripts/build/browser-deque.js')],
     output: { dir: 'dist/browser', format: 'esm' },
   });
   write('dist/browser/package.json', '{ "type": "module", "sideEffects": false }');

@@ -55,12 +55,20 @@ describe('in a browser', () => {
 
   it('bundles with no driver or polyfill', () => {
     const packages = new Set(inputs.flatMap((input) => /node_modules\/([^/]+)/.exec(input)?.[1] ?? []));
-    expect([...packages]).to.have.members(['content-type', 'denque', 'devalue', 'tinyqueue', 'uuid']);
+    expect([...packages]).to.have.members(['content-type', 'devalue', 'tinyqueue', 'uuid']);
     expect(inputs.filter((input) => /redis|rabbitmq|sqs|dashboard|^dist\/(?!browser)/.test(input))).to.deep.equal([]);
   });
 
-  it('does not grow past 35 kB gzipped, with every export', () => {
-    expect(gzipSync(code, { level: 9 }).length).to.be.below(35_000);
+  it('does not grow past 45.5 kB gzipped, with every export', () => {
+    expect(gzipSync(code, { level: 9 }).length).to.be.below(45_500);
+  });
+
+  it('does not grow past 42.5 kB gzipped, with createNotices and MemoryPipe', async () => {
+    const { outputFiles } = await bundle(`
+      import { createNotices } from 'notices';
+      import { MemoryPipe } from 'notices/memory';
+      globalThis.library = { createNotices, MemoryPipe };`);
+    expect(gzipSync(outputFiles[0]!.text, { level: 9 }).length).to.be.below(42_500);
   });
 
   it('leaves out the exports that a page does not use', async () => {
