@@ -1,11 +1,13 @@
 import { Condition, yieldToLoop, Deque, monotonicMs, TimeSlicer, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
 import { MemoryQueue } from './queue.js';
+import { MemoryStore } from './store.js';
 
 export class Namespace {
   readonly queues = new Map<string, MemoryQueue>();
   /** The patterns bound to each queue. */
   readonly bindings = new Map<string, Set<string>>();
   readonly routes = new PatternIndex<string>();
+  readonly store = new MemoryStore();
   readonly listeners = new Set<Host>();
   readonly #changed: Condition;
 
@@ -84,6 +86,7 @@ export class Broker {
   /** Instances stay attached, and their dispositions on what they hold do nothing. */
   reset(): void {
     for (const namespace of this.namespaces.values()) {
+      namespace.store.clear();
       for (const [name, queue] of namespace.queues) {
         queue.flush();
         namespace.deleteQueue(name);

@@ -1,10 +1,11 @@
 import { FanOut, hasBroadcast, queueFull } from '../../lib/pipe/index.js';
-import type { Broadcast, Connection, Host, Outcome, Outgoing, Page } from '../../lib/pipe/index.js';
+import type { Broadcast, Connection, Host, Outcome, Outgoing, Page, StoreFacet } from '../../lib/pipe/index.js';
 import type { Broker, Namespace } from './broker.js';
-import { clockMs } from './clock.js';
+import { clockMs, clockOffsetMs } from './clock.js';
 import { MemoryConsumer } from './consumer.js';
-import { deliveryOf, entryOf } from './entry.js';
+import { deliveryOf, entryOf, type Entry } from './entry.js';
 import type { MemoryQueue } from './queue.js';
+import { groupOf } from './store.js';
 
 function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
   const page: T[] = [];
@@ -12,6 +13,8 @@ function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
   for (const item of items) if (skip-- <= 0 && page.push(item) === limit) break;
   return page;
 }
+
+const newEntry = (message: Outgoing): Entry => entryOf(message, message.id, message.delayMs && clockMs() + message.delayMs);
 
 function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Outcome[] {
   const outcomes: Outcome[] = [];
@@ -22,7 +25,7 @@ function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Out
     if (duplicateOf) return void outcomes.push({ index, duplicateOf });
     if (queue.full) return void outcomes.push({ index, error: queueFull(message.queue!) });
     if (dedupe) queue.seen.set(dedupe.id, { id, until: clockMs() + dedupe.ms });
-    queue.add(entryOf(message, id, message.delayMs && clockMs() + message.delayMs));
+    queue.add(newEntry(message));
   });
   return outcomes;
 }
@@ -36,11 +39,30 @@ function send(broker: Broker, namespace: Namespace, batch: readonly Outgoing[]):
   return plan?.outcomes() ?? [];
 }
 
+/** `watches` collects the undo of each watch that is running. */
+function storeFacet(broker: Broker, namespace: Namespace, watches: Set<() => void>): StoreFacet {
+  const { store } = namespace;
+  const answer = <T>(reply: T): Promise<T & { now: number }> => broker.answer({ ...reply, now: clockMs() + clockOffsetMs() });
+  return {
+    get: (queue, keys) => answer({ entries: keys.map((key) => store.get(queue, key)) }),
+    write: (queue, writes) => answer({ conflicts: store.write(queue, writes, (message) => namespace.queue(queue).add(newEntry(message))) }),
+    list: (queue, kind) => answer({ keys: [...(store.groups.get(groupOf(queue, kind))?.sweep().keys() ?? [])], cursor: undefined }),
+    async watch(queue, kind, listener) {
+      const stop = store.watch(groupOf(queue, kind), (keys) => listener(keys));
+      watches.add(stop);
+      return () => {
+        if (watches.delete(stop)) stop();
+      };
+    },
+  };
+}
+
 /** Every call takes effect before it returns. */
 export function connect(broker: Broker, host: Host): Connection {
   const namespace = broker.namespace(host.namespace);
   const patterns = new Set<string>();
   const consumers = new Set<MemoryConsumer>();
+  const watches = new Set<() => void>();
   broker.hosts.add(host);
   broker.encoded = host.local.encoded;
   host.status({ state: 'connected' });
@@ -96,6 +118,8 @@ export function connect(broker: Broker, host: Host): Connection {
       supported: ['maxLength', 'ttlMs'],
       configure: (name, settings) => withQueue(name, (queue) => void Object.assign(queue, { settings, listed: true })),
     },
+    store: storeFacet(broker, namespace, watches),
+    wake: (name, id) => withQueue(name, (queue) => queue.makeDue(id)),
     peek: (name, page) => withQueue(name, (queue) => queue.peek(page).map((entry) => deliveryOf(entry, queue.settings.ttlMs))),
     queues: () => broker.answer([...namespace.queues].flatMap(([name, queue]) => (queue.listed ? name : []))),
     requeueExpired: (name, olderThanMs) =>
@@ -103,6 +127,7 @@ export function connect(broker: Broker, host: Host): Connection {
     async close() {
       namespace.listeners.delete(host);
       broker.hosts.delete(host);
+      for (const stop of watches) stop();
       await Promise.all([...consumers].map((consumer) => consumer.close()));
     },
   };

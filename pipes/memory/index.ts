@@ -43,12 +43,12 @@ export class MemoryPipe implements Pipe {
     return this.#broker.idle();
   }
 
-  /** Deletes every queue, dead letter, binding and setting, in all namespaces. Workers and subscribers go on. */
+  /** Deletes every queue, dead letter, binding, setting and store entry, in all namespaces. Workers and subscribers go on. */
   reset(): void {
     this.#broker.reset();
   }
 
-  /** A JSON-safe snapshot of queues, delays, dead letters and bindings. */
+  /** A JSON-safe snapshot of queues, delays, dead letters, bindings and the store. */
   getState(): MemoryState {
     return snapshot(this.#broker);
   }

@@ -18,7 +18,7 @@ export class MemoryQueue {
   waiting = new Deque<Entry>();
   delayed = new TinyQueue<Entry>([], byDueTime);
   /** For each key with a message under way, those behind it. */
-  readonly behindKey = new Map<string, Deque<Entry> | undefined>();
+  readonly #behindKey = new Map<string, Deque<Entry> | undefined>();
   readonly dead = new Map<string, { entry: Entry; failure: FailureInfo }>();
   /** By de-duplication id. */
   seen = new ExpiringMap<{ id: string; until: number }>();
@@ -48,13 +48,13 @@ export class MemoryQueue {
     const { key } = entry.envelope;
     this.listed = true;
     if (key === undefined) return this.offer(entry);
-    if (!this.behindKey.has(key)) {
-      this.behindKey.set(key, undefined);
+    if (!this.#behindKey.has(key)) {
+      this.#behindKey.set(key, undefined);
       return this.offer(entry);
     }
-    const behind = this.behindKey.get(key) ?? new Deque();
+    const behind = this.#behindKey.get(key) ?? new Deque();
     behind.push(entry);
-    this.behindKey.set(key, behind);
+    this.#behindKey.set(key, behind);
     this.#behindCount++;
   }
 
@@ -82,8 +82,8 @@ export class MemoryQueue {
   /** The message has left the queue, so its key is free. */
   finish({ envelope: { key } }: Entry): void {
     if (key === undefined) return;
-    const next = this.behindKey.get(key)?.shift();
-    if (!next) return void this.behindKey.delete(key);
+    const next = this.#behindKey.get(key)?.shift();
+    if (!next) return void this.#behindKey.delete(key);
     this.#behindCount--;
     this.offer(next);
   }
@@ -114,6 +114,22 @@ export class MemoryQueue {
   promote(): void {
     const now = clockMs();
     while (this.delayed.length > 0 && this.delayed.peek()!.dueAt <= now) this.waiting.push(this.delayed.pop()!);
+  }
+
+  /** Ends a message's delay, and returns whether it had one. */
+  makeDue(id: string): boolean {
+    const isIt = (entry: Entry): boolean => entry.id === id && entry.dueAt > 0;
+    const delayed = this.delayed.data.find(isIt);
+    const entry = delayed ?? this.behindKeys().find(isIt);
+    if (!entry) return false;
+    entry.dueAt = 0;
+    if (delayed) this.delayed = new TinyQueue(this.delayed.data, byDueTime);
+    this.wake();
+    return true;
+  }
+
+  behindKeys(): Entry[] {
+    return [...this.#behindKey.values()].flatMap((entries) => entries?.slice() ?? []);
   }
 
   /** An owner that is waiting for a message is plainly alive, and needs no timer to show it. */
@@ -182,7 +198,7 @@ export class MemoryQueue {
   flush(): void {
     this.waiting = new Deque();
     this.delayed = new TinyQueue<Entry>([], byDueTime);
-    this.behindKey.clear();
+    this.#behindKey.clear();
     this.seen = new ExpiringMap();
     this.#behindCount = 0;
     for (const delivery of this.held()) delivery.deleted = true;

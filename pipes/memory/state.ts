@@ -6,8 +6,9 @@ import type { Broker } from './broker.js';
 import { clockOffsetMs } from './clock.js';
 import { byDueTime, entryOf, type Entry } from './entry.js';
 import type { MemoryQueue } from './queue.js';
+import { groupOf } from './store.js';
 
-// Version 2 adds a message's lastError, and an error's name, cause and numeric code.
+// Version 2 adds `store`, a message's lastError, and an error's name, cause and numeric code.
 const VERSION = 2;
 
 interface MessageState {
@@ -40,9 +41,19 @@ interface QueueState {
   seen: { dedupeId: string; id: string; until: number }[];
 }
 
+interface StoreEntryState {
+  namespace: string;
+  queue: string;
+  key: string;
+  value: string;
+  version: string;
+  expiresAt?: number | undefined;
+}
+
 export interface MemoryState {
   version: number;
   queues: QueueState[];
+  store?: StoreEntryState[];
 }
 
 /** A payload that was passed by reference is checked only now. */
@@ -68,8 +79,18 @@ function messageState(broker: Broker, queue: string, entry: Entry, offsetMs: num
 
 function inOrder(queue: MemoryQueue): Entry[] {
   const held = queue.held().toSorted((a, b) => a.takenAt - b.takenAt);
-  const behind = [...queue.behindKey.values()].flatMap((entries) => entries?.slice() ?? []);
-  return [...held.map(({ entry }) => entry), ...queue.waiting.slice(), ...queue.delayed.data.toSorted(byDueTime), ...behind];
+  return [...held.map(({ entry }) => entry), ...queue.waiting.slice(), ...queue.delayed.data.toSorted(byDueTime), ...queue.behindKeys()];
+}
+
+function storeState(broker: Broker, offsetMs: number): StoreEntryState[] {
+  return [...broker.namespaces].flatMap(([namespace, { store }]) =>
+    [...store.groups].flatMap(([group, entries]) =>
+      Array.from(entries.sweep(), ([key, { value, version, until }]) => {
+        const expiresAt = until === Infinity ? undefined : Math.ceil(shifted(until, offsetMs));
+        return { namespace, queue: group.split('\n')[0]!, key, value, version, expiresAt };
+      }),
+    ),
+  );
 }
 
 const fitsVersion1 = ({ name, cause, code }: StoredError): boolean => name === undefined && !cause && typeof code !== 'number';
@@ -97,8 +118,10 @@ export function snapshot(broker: Broker): MemoryState {
     ({ messages, dead }) =>
       messages.every(({ lastError }) => !lastError) && dead.every((each) => !each.message.lastError && fitsVersion1(each.obituary.error)),
   );
+  const store = storeState(broker, offsetMs);
+  const state = store.length > 0 ? { version: VERSION, queues, store } : { version: plain ? 1 : VERSION, queues };
   // Shares nothing with the live queues, and has no undefined fields.
-  return JSON.parse(JSON.stringify({ version: plain ? 1 : VERSION, queues })) as MemoryState;
+  return JSON.parse(JSON.stringify(state)) as MemoryState;
 }
 
 const shape =
@@ -137,6 +160,7 @@ const queueState = shape({
   dead: list(shape({ message, obituary: failureInfo })),
   seen: list(shape({ dedupeId: text, id: text, until: wholeNumber })),
 });
+const storeEntry = shape({ namespace: string, queue: string, key: text, value: string, version: string }, { expiresAt: wholeNumber });
 
 function entryFrom(state: MessageState, offsetMs: number): Entry {
   const { id, createdAt, contentType, body: written, binary, expiresAt, headers: given, key, channel, ...progress } = state;
@@ -156,7 +180,7 @@ function read(state: MemoryState, offsetMs: number): ParsedQueue[] {
     );
   }
   try {
-    shape({ version: positiveInteger, queues: list(queueState) })(state, 'state');
+    shape({ version: positiveInteger, queues: list(queueState) }, { store: list(storeEntry) })(state, 'state');
     const names = new Set(state.queues.map(({ namespace, name }) => `${namespace}\n${name}`));
     if (names.size < state.queues.length) throw new Error('it lists a queue twice');
     return structuredClone(state.queues).map((queue) => ({
@@ -172,7 +196,13 @@ function read(state: MemoryState, offsetMs: number): ParsedQueue[] {
 export function restore(broker: Broker, state: MemoryState): void {
   const offsetMs = -clockOffsetMs();
   const queues = read(state, offsetMs);
-  for (const namespace of broker.namespaces.values()) for (const name of namespace.queues.keys()) namespace.deleteQueue(name);
+  for (const namespace of broker.namespaces.values()) {
+    for (const name of namespace.queues.keys()) namespace.deleteQueue(name);
+    namespace.store.clear();
+  }
+  for (const { namespace, queue, key, value, version, expiresAt = Infinity } of state.store ?? []) {
+    broker.namespace(namespace).store.set(groupOf(queue, key), key, { value, version, until: shifted(expiresAt, offsetMs) });
+  }
   for (const { namespace, name, settings, bindings, entries, dead, seen } of queues) {
     const queue = Object.assign(broker.namespace(namespace).queue(name), { settings, listed: true });
     for (const binding of bindings) broker.namespace(namespace).bind(binding, name);
