@@ -1,4 +1,4 @@
-import { asNoticesError, type NoticesError } from '../../lib/pipe/index.js';
+import { asNoticesError, type NoticesError, type Outcome } from '../../lib/pipe/index.js';
 import { entryError, type FailedEntry } from './errors.js';
 
 export const BATCH_SIZE = 10;
@@ -54,6 +54,8 @@ export async function runBatches<T>(
   };
   return (await Promise.all(batches.map(run))).flat();
 }
+
+export const failuresOf = (results: readonly Result[]): Outcome[] => results.flatMap(({ error }, index) => (error ? { index, error } : []));
 
 export function throwFirst(results: readonly Result[]): void {
   for (const { error } of results) if (error) throw error;

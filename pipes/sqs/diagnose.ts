@@ -1,6 +1,6 @@
 import { asNoticesError, type Finding } from '../../lib/pipe/index.js';
-import type { Directory } from './directory.js';
 import { isDenied, orMissing } from './errors.js';
+import type { QueueRegistry } from './queue-registry.js';
 import { LONGEST_RETENTION_S } from './queue.js';
 
 // Each queue costs two requests, and all are asked at once.
@@ -15,17 +15,17 @@ function denied(thrown: unknown, consequence: string): Finding {
 }
 
 /** Only reads. */
-export async function diagnose(directory: Directory): Promise<Finding[]> {
-  const { config } = directory.link.client;
+export async function diagnose(registry: QueueRegistry): Promise<Finding[]> {
+  const { config } = registry.requests.client;
   const findings: Finding[] = [{ check: 'version', level: 'ok', detail: `SQS API ${config.apiVersion} in ${await config.region()}` }];
-  const { queueAttributes, broadcastKmsKeyId } = directory.options;
+  const { queueAttributes, broadcastKmsKeyId } = registry.options;
   if (queueAttributes?.['KmsMasterKeyId'] && !broadcastKmsKeyId) {
     const detail = 'Queues are encrypted with your KMS key, but the topic and the private queues of subscribers are not.';
     findings.push({ check: 'encryption', level: 'warning', detail, remedy: 'If you publish or subscribe, set broadcastKmsKeyId.' });
   }
   let names: string[];
   try {
-    names = await directory.userQueues();
+    names = await registry.userQueues();
   } catch (thrown) {
     return [...findings, denied(thrown, 'Queues cannot be listed, so publish, bind and deleteQueue fail, and no queue was checked.')];
   }
@@ -36,7 +36,7 @@ export async function diagnose(directory: Directory): Promise<Finding[]> {
   let refusal: Finding | undefined;
   let unread = 0;
   const check = async (name: string): Promise<void> => {
-    const { queue } = await directory.station(name);
+    const { queue } = await registry.adapter(name);
     try {
       const attributes = await orMissing(queue.attributes('MessageRetentionPeriod', 'RedrivePolicy'), undefined);
       if (Number(attributes?.MessageRetentionPeriod) < LONGEST_RETENTION_S) shortLived.push(name);
@@ -49,12 +49,9 @@ export async function diagnose(directory: Directory): Promise<Finding[]> {
   await Promise.all(checked.map(check));
   // One queue stands for all, since AWS allows few tag requests a second.
   if (checked[0] !== undefined) {
-    await orMissing((await directory.station(checked[0])).queue.tags(), undefined).catch((thrown: unknown) => {
-      refusal ??= denied(
-        thrown,
-        "Queue tags cannot be read, so a queue's ttlMs is not applied and a restart may cost a message an attempt.",
-      );
-    });
+    const consequence = "Queue tags cannot be read, so a queue's ttlMs is not applied and a restart may cost a message an attempt.";
+    const { queue } = await registry.adapter(checked[0]);
+    await orMissing(queue.tags(), undefined).catch((thrown: unknown) => (refusal ??= denied(thrown, consequence)));
   }
 
   const scope = `${checked.length - unread} of ${names.length} queues checked`;

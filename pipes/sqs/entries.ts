@@ -1,14 +1,14 @@
 import { newId, NoticesError, type Outgoing } from '../../lib/pipe/index.js';
 import { digest } from './names.js';
 import { type Entry, LONGEST_DELAY_S, toSeconds } from './queue.js';
-import { type Meta, pack, type Packed, packToFit, packWhole, type Parcel, sizeOf, SPARE_BYTES, SQS_BYTES, wrap } from './wire.js';
+import { type Meta, pack, type Packed, packToFit, packWhole, type SqsMessage, sizeOf, SPARE_BYTES, SQS_BYTES, wrap } from './wire.js';
 
 const DEDUPE_MS = 300_000;
 
-/** SQS delays for 15 minutes at most. For longer the envelope holds the time, and whoever receives the message early sends it round again. */
-export function delayed(parcel: Parcel, changes: Partial<Meta>, delayMs: number, now: number): Entry {
+/** SQS delays for 15 minutes at most. For longer the envelope holds the time, and whoever receives the message early sends it back with the rest. */
+export function delayed(sqsMessage: SqsMessage, changes: Partial<Meta>, delayMs: number, now: number): Entry {
   const dueAt = delayMs > LONGEST_DELAY_S * 1000 ? Math.ceil(now + delayMs) : undefined;
-  return { ...packToFit(parcel, { ...changes, dueAt }), DelaySeconds: Math.min(toSeconds(delayMs), LONGEST_DELAY_S) };
+  return { ...packToFit(sqsMessage, { ...changes, dueAt }), DelaySeconds: Math.min(toSeconds(delayMs), LONGEST_DELAY_S) };
 }
 
 /** A message with no key is a group of its own. A key that SQS would not take, or that could pass for a digest, goes by its digest. */
@@ -29,10 +29,10 @@ export function checkSize<P extends Packed>(packed: P, limit: number, service: s
 /** Throws for what the queue cannot take. `now` is SQS's time, and `flushId` names the queue's latest flush. */
 export function toEntry(message: Outgoing, fifo: boolean, now: number, flushId?: string): Entry {
   const { delayMs, dedupe } = message;
-  const parcel = wrap(message);
+  const sqsMessage = wrap(message);
   const sized = (entry: Entry): Entry => checkSize(entry, SQS_BYTES - SPARE_BYTES, 'SQS');
   // With no delay of ours, an existing queue's own applies.
-  if (!fifo) return sized(delayMs > 0 ? delayed(parcel, {}, delayMs, now) : pack(parcel));
+  if (!fifo) return sized(delayMs > 0 ? delayed(sqsMessage, {}, delayMs, now) : pack(sqsMessage));
   if (delayMs > 0)
     throw new NoticesError('UNSUPPORTED', 'An SQS FIFO queue cannot delay one message. Leave out delayMs, or use a standard queue.');
   if (dedupe && dedupe.ms !== DEDUPE_MS) {
@@ -42,16 +42,16 @@ export function toEntry(message: Outgoing, fifo: boolean, now: number, flushId?:
   const dedupeId = dedupe && digest(flushId ? `${flushId}\n${dedupe.id}` : dedupe.id);
   return sized({
     // SQS answers a repeat with the MessageId of the first, so that is the id of a message that may be repeated.
-    ...pack(parcel, dedupe && { id: undefined }),
+    ...pack(sqsMessage, dedupe && { id: undefined }),
     // A high-throughput queue finds repeats only within a group.
-    MessageGroupId: groupOf({ ...parcel.meta, id: dedupeId ?? message.id }),
+    MessageGroupId: groupOf({ ...sqsMessage.meta, id: dedupeId ?? message.id }),
     MessageDeduplicationId: dedupeId ?? message.id,
   });
 }
 
 /** A dead letter as a new message. */
-export function revived(parcel: Parcel, fifo: boolean): Entry {
+export function toRedriveEntry(sqsMessage: SqsMessage, fifo: boolean): Entry {
   const history = { failures: undefined, crashes: undefined, lastError: undefined, obituary: undefined };
-  const packed = packWhole(parcel, { ...history, expiresAt: undefined, redriven: true });
-  return fifo ? { ...packed, MessageGroupId: groupOf(parcel.meta), MessageDeduplicationId: newId() } : { ...packed, DelaySeconds: 0 };
+  const packed = packWhole(sqsMessage, { ...history, expiresAt: undefined, redriven: true });
+  return fifo ? { ...packed, MessageGroupId: groupOf(sqsMessage.meta), MessageDeduplicationId: newId() } : { ...packed, DelaySeconds: 0 };
 }

@@ -18,7 +18,7 @@ export interface FailedEntry {
 const LOGIN =
   /^(CredentialsProviderError|InvalidClientTokenId|UnrecognizedClient|\w*Signature|ExpiredToken|InvalidSecurity|MissingAuthenticationToken|InvalidAccessKeyId)/;
 const DENIED = /^(AccessDenied|AuthorizationError)/;
-const PASSING =
+const TEMPORARY =
   /Throttl|OverLimit|RequestLimitExceeded|QueueDeletedRecently|ConcurrentAccess|InternalError|InternalFailure|ServiceUnavailable|RequestTimeout/;
 // After a frozen process or a wrong clock. The SDK corrects its time from the reply, so the next request passes.
 const MISTIMED = /Signature (expired|not yet current)|^(RequestExpired|RequestTimeTooSkewed|RequestInTheFuture)/;
@@ -77,9 +77,9 @@ export function translate(thrown: unknown, action: string, address: string): Not
 export const entryError = (action: string, { Code = 'Error', Message = Code, SenderFault }: FailedEntry): NoticesError =>
   refusal(action, Code, Message, SenderFault === false, false);
 
-function refusal(action: string, name: string, reason: string, passing: boolean, mayBeStored: boolean): NoticesError {
+function refusal(action: string, name: string, reason: string, temporary: boolean, mayBeStored: boolean): NoticesError {
   const message = `AWS refused ${action} (${name}: ${reason}).`;
-  if (passing || PASSING.test(name)) return awsError('UNAVAILABLE', name, message, mayBeStored);
+  if (temporary || TEMPORARY.test(name)) return awsError('UNAVAILABLE', name, message, mayBeStored);
   if (DENIED.test(name))
     return awsError('REFUSED', name, `${message} Allow it in the IAM policy; docs/sqs.md lists what each use needs.`, mayBeStored);
   if (/shorter than|too ?long/i.test(name + reason))

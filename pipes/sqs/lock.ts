@@ -1,11 +1,11 @@
-import { asNoticesError, Condition, type NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
+import { asNoticesError, Condition, type NoticesError, retry, sleep } from '../../lib/pipe/index.js';
 import { throwFirst } from './batches.js';
 import type { Lease, Poller } from './poller.js';
+import { LONGEST_HIDING_S } from './queue-adapter.js';
 import type { Queue } from './queue.js';
-import { LONGEST_HIDING_S } from './station.js';
 
 // As long as SQS remembers the token's deduplication id.
-const RESTOCK_MS = 300_000;
+const TOKEN_CHECK_MS = 300_000;
 
 /**
  * The right to be a queue's exclusive worker: a token in a FIFO queue, held by keeping it hidden.
@@ -20,10 +20,10 @@ export class Lock {
   readonly #running: Promise<void>;
   #lease: Lease | undefined;
   #error: NoticesError | undefined;
-  #stockedAt = -Infinity;
+  #tokenCheckedAt = -Infinity;
 
-  constructor({ queue, poller }: { queue: Queue; poller: Poller }, seconds: number) {
-    this.#queue = queue;
+  constructor(poller: Poller, seconds: number) {
+    this.#queue = poller.queue;
     this.#poller = poller;
     this.#seconds = seconds;
     this.#running = this.#run();
@@ -46,31 +46,31 @@ export class Lock {
 
   async #run(): Promise<void> {
     const { signal } = this.#closing;
-    for (let tries = 0; !signal.aborted;) {
-      try {
-        await (this.held ? this.#renew(this.#lease!, tries > 0) : this.#seek());
-        this.#error = undefined;
-        tries = 0;
-      } catch (thrown) {
-        this.#error = asNoticesError(thrown);
-        this.#stockedAt = -Infinity;
-        if (this.#error.code === 'CLOSED') return;
-        if (this.#error.code !== 'UNAVAILABLE') this.#lease = undefined;
-        this.#changed.notify();
-        await sleep(retryDelayMs(tries++), signal);
-      }
+    const step = (tries: number): Promise<void> => (this.held ? this.#renew(this.#lease!, tries > 0) : this.#acquire());
+    const when = (thrown: unknown): boolean => {
+      this.#error = asNoticesError(thrown);
+      this.#tokenCheckedAt = -Infinity;
+      if (this.#error.code !== 'UNAVAILABLE') this.#lease = undefined;
+      this.#changed.notify();
+      return this.#error.code !== 'CLOSED';
+    };
+    while (!signal.aborted && this.#error?.code !== 'CLOSED') {
+      await retry(step, { when, signal }).then(
+        () => (this.#error = undefined),
+        () => {},
+      );
     }
     if (this.held) await this.#queue.hide([[this.#lease!.message, 0]]);
   }
 
-  async #seek(): Promise<void> {
-    if (performance.now() - this.#stockedAt > RESTOCK_MS) {
+  async #acquire(): Promise<void> {
+    if (performance.now() - this.#tokenCheckedAt > TOKEN_CHECK_MS) {
       const { waiting, hidden } = await this.#queue.counts();
       const token = { MessageBody: '{"v":1}', MessageAttributes: {}, MessageGroupId: 'lock', MessageDeduplicationId: 'token' };
       if (waiting + hidden === 0) throwFirst(await this.#queue.send([token]));
-      this.#stockedAt = performance.now();
+      this.#tokenCheckedAt = performance.now();
     }
-    [this.#lease] = await this.#poller.wait(1, this.#seconds, Infinity, Infinity, this.#closing.signal);
+    [this.#lease] = await this.#poller.longPoll(1, this.#seconds, Infinity, Infinity, this.#closing.signal);
     if (this.#lease) this.#changed.notify();
   }
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-/** What an SQS queue is for: a user's queue, its dead letters, its exclusive lock, a listener, a binding, or a record of a change. */
+/** What an SQS queue is for: a user's queue, its dead letters, its exclusive lock, a subscriber, a binding, or a record of a change. */
 export type Kind = 'q' | 'd' | 'x' | 'l' | 'b' | 'c';
 
 export const FIFO = '.fifo';
@@ -24,7 +24,7 @@ function fit(text: string, room: number, digits = 32): string {
   return `${escaped.slice(0, room - digits - 2).replace(/_.?$/, '')}_H${digest(text).slice(0, digits)}`;
 }
 
-/** Maps the names of one namespace to names that SQS allows. Two never meet, within a namespace or across them. */
+/** Maps the names of one namespace to names that SQS allows. Two never collide, within a namespace or across them. */
 export class Names {
   readonly #stem: string;
   readonly #bare: boolean;

@@ -18,7 +18,9 @@ export interface SqsPipeOptions {
   clientOptions?: SQSClientConfig | undefined;
   /** Your own client, which is never closed. */
   client?: SQSClient | undefined;
-  /** Likewise. Default: one with the region, credentials and endpoint of the SQS client. */
+  /** The socket limit of your own `client` or `requestHandler`. Long polls use half of it at most. Default 50, as in the SDK. */
+  maxSockets?: number | undefined;
+  /** Your own SNS client, which is never closed. Default: one with the region, credentials and endpoint of the SQS client. */
   snsClient?: SnsClientLike | undefined;
   /** Default true. With `false` no queue or topic is ever created. */
   create?: boolean | undefined;
@@ -51,6 +53,7 @@ const CHECKS = {
   },
   clientOptions: record,
   client: sdkClient,
+  maxSockets: rule('a positive integer or Infinity', (value) => value === Infinity || (Number.isInteger(value) && Number(value) > 0)),
   snsClient: sdkClient,
   create: boolean,
   bindings: boolean,

@@ -1,22 +1,10 @@
-import {
-  ChangeMessageVisibilityBatchCommand,
-  CreateQueueCommand,
-  DeleteMessageBatchCommand,
-  DeleteQueueCommand,
-  GetQueueAttributesCommand,
-  GetQueueUrlCommand,
-  ListQueueTagsCommand,
-  type Message,
-  type QueueAttributeName,
-  ReceiveMessageCommand,
-  SendMessageBatchCommand,
-  TagQueueCommand,
-} from '@aws-sdk/client-sqs';
+import * as sqs from '@aws-sdk/client-sqs';
+import type { Message, QueueAttributeName, ServiceInputTypes, ServiceOutputTypes } from '@aws-sdk/client-sqs';
 import { NoticesError } from '../../lib/pipe/index.js';
 import { type Result, runBatches, split } from './batches.js';
 import { awsCode, awsError, beforeSending, isMissing, orMissing } from './errors.js';
-import type { Link, Request, RequestOptions } from './link.js';
 import { FIFO } from './names.js';
+import type { Command, RequestClient, RequestOptions } from './request-client.js';
 import { type Packed, sizeOf, SQS_BYTES } from './wire.js';
 
 export const LONGEST_RETENTION_S = 14 * 86_400;
@@ -34,13 +22,12 @@ export interface Entry extends Packed {
   MessageDeduplicationId?: string;
 }
 
-/** How to create a queue. */
-export interface Blueprint {
+export interface CreateOptions {
   attributes?: Readonly<Record<string, string>> | undefined;
   tags?: Record<string, string> | undefined;
 }
 
-export interface Receiving {
+export interface ReceiveOptions {
   max: number;
   hideSeconds: number;
   waitSeconds?: number;
@@ -48,29 +35,27 @@ export interface Receiving {
   signal?: AbortSignal;
 }
 
-type Call<T> = (QueueUrl: string, options: Parameters<Request<T>>[0]) => Promise<T>;
-
 /** One SQS queue, found or created when first needed, and the requests on it. */
 export class Queue {
   readonly name: string;
   readonly fifo: boolean;
-  readonly link: Link;
-  /** Messages sent from here that no receive has answered for yet. */
+  readonly requests: RequestClient;
+  /** How many messages this process has sent and not yet received. While there are any, an empty short poll is not trusted. */
   unseen = 0;
   /** Rises each time that it is found or created, after which it may be a new queue with other tags. */
   generation = 0;
-  readonly #blueprint: Blueprint | undefined;
+  readonly #createOptions: CreateOptions | undefined;
   readonly #fixedUrl: string | undefined;
   #url: string | undefined;
   #finding: Promise<string> | undefined;
   #creating: Promise<string> | undefined;
 
-  /** Without a blueprint it is never created. */
-  constructor(link: Link, name: string, source: { blueprint?: Blueprint | undefined; url?: string }) {
-    this.link = link;
+  /** Without `createOptions` it is never created. */
+  constructor(requests: RequestClient, name: string, source: { createOptions?: CreateOptions | undefined; url?: string }) {
+    this.requests = requests;
     this.name = name;
     this.fifo = name.endsWith(FIFO);
-    this.#blueprint = source.blueprint;
+    this.#createOptions = source.createOptions;
     this.#fixedUrl = source.url;
   }
 
@@ -79,13 +64,13 @@ export class Queue {
     if (known) return known;
     const found = await orMissing((this.#finding ??= this.#find().finally(() => (this.#finding = undefined))), undefined);
     if (!found && !create) throw this.#missing();
-    return found ? this.#located(found) : this.create();
+    return found ? this.#rememberUrl(found) : this.create();
   }
 
   /** Skips the look-up, for a name that is known to be new. */
   async create(): Promise<string> {
-    if (!this.#blueprint) throw this.#missing();
-    return this.#located(await (this.#creating ??= this.#create(this.#blueprint).finally(() => (this.#creating = undefined))));
+    if (!this.#createOptions) throw this.#missing();
+    return this.#rememberUrl(await (this.#creating ??= this.#create(this.#createOptions).finally(() => (this.#creating = undefined))));
   }
 
   /** On a FIFO queue the messages of one group are stored in order: none is sent before the one ahead of it is stored. */
@@ -108,28 +93,20 @@ export class Queue {
     return entries.map((entry) => results.get(entry)!);
   }
 
-  async receive({ max, hideSeconds, waitSeconds = 0, create = false, signal }: Receiving): Promise<Message[]> {
+  async receive({ max, hideSeconds, waitSeconds = 0, create = false, signal }: ReceiveOptions): Promise<Message[]> {
     const input = {
       MaxNumberOfMessages: max,
       VisibilityTimeout: hideSeconds,
       WaitTimeSeconds: waitSeconds,
       MessageAttributeNames: ['All'],
     };
-    const { client, clock } = this.link;
-    const { Messages = [] } = await this.#call(
-      'ReceiveMessage',
-      (QueueUrl, options) =>
-        client.send(clock.watch(new ReceiveMessageCommand({ QueueUrl, ...input, MessageSystemAttributeNames: ['All'] })), options),
-      { create, waitMs: waitSeconds * 1000, signal },
-    );
-    return Messages;
+    const command = (QueueUrl: string) => new sqs.ReceiveMessageCommand({ QueueUrl, ...input, MessageSystemAttributeNames: ['All'] });
+    return (await this.#call('ReceiveMessage', command, { create, waitMs: waitSeconds * 1000, signal })).Messages ?? [];
   }
 
   remove(messages: readonly Message[]): Promise<Result[]> {
     return runBatches('sqs:DeleteMessage', split(messages.map(({ ReceiptHandle }) => ({ ReceiptHandle }))), (Entries) =>
-      this.#call('DeleteMessage', (QueueUrl, options) =>
-        this.link.client.send(new DeleteMessageBatchCommand({ QueueUrl, Entries }), options),
-      ),
+      this.#call('DeleteMessage', (QueueUrl) => new sqs.DeleteMessageBatchCommand({ QueueUrl, Entries })),
     );
   }
 
@@ -137,74 +114,55 @@ export class Queue {
   hide(changes: readonly (readonly [Message, number])[]): Promise<Result[]> {
     const entries = changes.map(([{ ReceiptHandle }, VisibilityTimeout]) => ({ ReceiptHandle, VisibilityTimeout }));
     return runBatches('sqs:ChangeMessageVisibility', split(entries), (Entries) =>
-      this.#call('ChangeMessageVisibility', (QueueUrl, options) =>
-        this.link.client.send(new ChangeMessageVisibilityBatchCommand({ QueueUrl, Entries }), options),
-      ),
+      this.#call('ChangeMessageVisibility', (QueueUrl) => new sqs.ChangeMessageVisibilityBatchCommand({ QueueUrl, Entries })),
     );
   }
 
   async attributes(...AttributeNames: QueueAttributeName[]): Promise<Partial<Record<QueueAttributeName, string>>> {
-    const { Attributes = {} } = await this.#call('GetQueueAttributes', (QueueUrl, options) =>
-      this.link.client.send(new GetQueueAttributesCommand({ QueueUrl, AttributeNames }), options),
-    );
-    return Attributes;
+    const reply = await this.#call('GetQueueAttributes', (QueueUrl) => new sqs.GetQueueAttributesCommand({ QueueUrl, AttributeNames }));
+    return reply.Attributes ?? {};
   }
 
   /** Zeros for a queue that does not exist. On AWS the figures may be a minute old. */
   async counts(): Promise<{ waiting: number; hidden: number; delayed: number }> {
-    const asked = this.attributes(
-      'ApproximateNumberOfMessages',
-      'ApproximateNumberOfMessagesNotVisible',
-      'ApproximateNumberOfMessagesDelayed',
-    );
-    const found = await orMissing(asked, undefined);
-    return {
-      waiting: Number(found?.ApproximateNumberOfMessages ?? 0),
-      hidden: Number(found?.ApproximateNumberOfMessagesNotVisible ?? 0),
-      delayed: Number(found?.ApproximateNumberOfMessagesDelayed ?? 0),
-    };
+    const count = 'ApproximateNumberOfMessages';
+    const found = await orMissing(this.attributes(count, `${count}NotVisible`, `${count}Delayed`), undefined);
+    const read = (name: QueueAttributeName): number => Number(found?.[name] ?? 0);
+    return { waiting: read(count), hidden: read(`${count}NotVisible`), delayed: read(`${count}Delayed`) };
   }
 
   async tags(): Promise<Record<string, string>> {
-    const { Tags = {} } = await this.#call('ListQueueTags', (QueueUrl, options) =>
-      this.link.client.send(new ListQueueTagsCommand({ QueueUrl }), options),
-    );
-    return Tags;
+    return (await this.#call('ListQueueTags', (QueueUrl) => new sqs.ListQueueTagsCommand({ QueueUrl }))).Tags ?? {};
   }
 
   async tag(Tags: Record<string, string>, create = false): Promise<void> {
-    await this.#call('TagQueue', (QueueUrl, options) => this.link.client.send(new TagQueueCommand({ QueueUrl, Tags }), options), {
-      create,
-    });
+    await this.#call('TagQueue', (QueueUrl) => new sqs.TagQueueCommand({ QueueUrl, Tags }), { create });
   }
 
   async delete(): Promise<void> {
-    await orMissing(
-      this.#call('DeleteQueue', (QueueUrl, options) => this.link.client.send(new DeleteQueueCommand({ QueueUrl }), options)),
-      undefined,
-    );
+    const deleted = this.#call('DeleteQueue', (QueueUrl) => new sqs.DeleteQueueCommand({ QueueUrl }));
+    await orMissing(deleted, undefined);
     this.#url = undefined;
     this.unseen = 0;
   }
 
   async #send(entries: readonly Entry[], create: boolean): Promise<Result[]> {
-    const { client, clock } = this.link;
     const results = await runBatches('sqs:SendMessage', split(entries, sizeOf, SQS_BYTES), (Entries) =>
-      this.#call(
-        'SendMessage',
-        (QueueUrl, options) => client.send(clock.watch(new SendMessageBatchCommand({ QueueUrl, Entries })), options),
-        { create },
-      ),
+      this.#call('SendMessage', (QueueUrl) => new sqs.SendMessageBatchCommand({ QueueUrl, Entries }), { create }),
     );
     this.unseen += results.filter(({ error }, index) => !error && !entries[index]!.DelaySeconds).length;
     return results;
   }
 
-  async #call<T>(action: string, call: Call<T>, { create = false, ...options }: RequestOptions & { create?: boolean } = {}): Promise<T> {
-    // Not awaited when known, so that a long poll is counted in the tick in which its caller found room for it.
+  async #call<I extends ServiceInputTypes, O extends ServiceOutputTypes>(
+    action: string,
+    commandFor: (url: string) => Command<I, O>,
+    { create = false, ...options }: RequestOptions & { create?: boolean } = {},
+  ): Promise<O> {
+    // Not awaited when known, so that no other long poll can start between the caller's check of `mayPoll` and this one.
     const url = this.#fixedUrl ?? this.#url ?? (await this.url(create).catch(beforeSending));
     try {
-      return await this.link.request(`sqs:${action}`, (sdkOptions) => call(url, sdkOptions), options);
+      return await this.requests.send(action, commandFor(url), options);
     } catch (error) {
       if (!isMissing(error)) throw error;
       this.#url = undefined;
@@ -212,22 +170,20 @@ export class Queue {
     }
   }
 
-  #located(url: string): string {
+  #rememberUrl(url: string): string {
     if (!this.#url) this.generation++;
     return (this.#url = url);
   }
 
   async #find(): Promise<string> {
-    const command = new GetQueueUrlCommand({ QueueName: this.name });
-    return (await this.link.request('sqs:GetQueueUrl', (options) => this.link.client.send(command, options))).QueueUrl!;
+    return (await this.requests.send('GetQueueUrl', new sqs.GetQueueUrlCommand({ QueueName: this.name }))).QueueUrl!;
   }
 
-  async #create({ attributes, tags }: Blueprint): Promise<string> {
+  async #create({ attributes, tags }: CreateOptions): Promise<string> {
     const given = Object.fromEntries(Object.entries(attributes ?? {}).filter(([name]) => this.fifo || !FIFO_ONLY.has(name)));
     const Attributes = { MessageRetentionPeriod: String(LONGEST_RETENTION_S), ...given, ...(this.fifo && { FifoQueue: 'true' }) };
-    const command = new CreateQueueCommand({ QueueName: this.name, Attributes, tags });
     try {
-      return (await this.link.request('sqs:CreateQueue', (options) => this.link.client.send(command, options))).QueueUrl!;
+      return (await this.requests.send('CreateQueue', new sqs.CreateQueueCommand({ QueueName: this.name, Attributes, tags }))).QueueUrl!;
     } catch (error) {
       // Someone else has just made it, with other attributes. It is used as it is.
       if (/QueueNameExists|QueueAlreadyExists/.test(awsCode(error))) return this.#find();
@@ -237,7 +193,7 @@ export class Queue {
 
   #missing(): NoticesError {
     const fact = `The SQS queue ${this.name} does not exist`;
-    if (this.#blueprint) return awsError('UNAVAILABLE', 'QueueDoesNotExist', `${fact} any more. It is created again on its next use.`);
+    if (this.#createOptions) return awsError('UNAVAILABLE', 'QueueDoesNotExist', `${fact} any more. It is created again on its next use.`);
     const why = this.#fixedUrl ? 'a queue given by its URL is never created' : 'creation is switched off';
     return awsError('REFUSED', 'QueueDoesNotExist', `${fact}, and ${why}. Create it in this account and region first.`);
   }

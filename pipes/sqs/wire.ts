@@ -5,7 +5,7 @@ import type { FailureInfo, StoredError } from '../../lib/pipe/index.js';
 
 export const SQS_BYTES = 1024 * 1024;
 export const SNS_BYTES = 256 * 1024;
-/** Kept free in each message we send, for what a retry or a burial adds to its envelope. */
+/** Kept free in each message we send, for what a retry or a dead letter adds to its envelope. */
 export const SPARE_BYTES = 1024;
 const ENVELOPE = 'notices.envelope';
 // SQS allows ten attributes, and one is the envelope.
@@ -30,6 +30,7 @@ export interface Meta {
   crashes?: number | undefined;
   redriven?: boolean | undefined;
   lastError?: StoredError | undefined;
+  /** On a dead letter: how it failed. */
   obituary?: FailureInfo | undefined;
   /** The envelope that the message came with, if that could not be read. */
   damaged?: string | undefined;
@@ -37,8 +38,8 @@ export interface Meta {
 
 type Attributes = Record<string, MessageAttributeValue>;
 
-/** A message in the terms of SQS, with its envelope open. */
-export interface Parcel {
+/** A message in the terms of SQS, with its envelope parsed. */
+export interface SqsMessage {
   body: string;
   attributes: Attributes;
   meta: Meta;
@@ -85,7 +86,7 @@ function toHeader({ DataType = '', StringValue, BinaryValue = new Uint8Array() }
   return DataType.startsWith('Number') && exact ? Number(StringValue) : StringValue;
 }
 
-export function wrap({ id, createdAt, contentType, body, headers = {}, expiresAt, key, channel }: Envelope): Parcel {
+export function wrap({ id, createdAt, contentType, body, headers = {}, expiresAt, key, channel }: Envelope): SqsMessage {
   const [text, encoding] = writeBody(body, contentType);
   const native: [string, MessageAttributeValue][] = [];
   const others: [string, Headers[string]][] = [];
@@ -99,7 +100,7 @@ export function wrap({ id, createdAt, contentType, body, headers = {}, expiresAt
   return { body: text, attributes: Object.fromEntries(native), meta };
 }
 
-export function pack({ body, attributes, meta }: Parcel, changes?: Partial<Meta>): Packed {
+export function pack({ body, attributes, meta }: SqsMessage, changes?: Partial<Meta>): Packed {
   const kept = Object.entries(attributes);
   const all = { ...meta, ...changes };
   // Another program's message may use all ten.
@@ -131,21 +132,21 @@ const CUTS: ((error: StoredError) => StoredError)[] = [
 ];
 
 /** Cuts the envelope's errors to the room that is left. The result is too large only if there is no room for an envelope. */
-export function packToFit(parcel: Parcel, changes: Partial<Meta>): Packed {
-  const { obituary, lastError } = { ...parcel.meta, ...changes };
-  let packed = pack(parcel, changes);
-  for (const cut of obituary || lastError ? CUTS : []) {
+export function packToFit(sqsMessage: SqsMessage, changes: Partial<Meta>): Packed {
+  const { obituary: failure, lastError } = { ...sqsMessage.meta, ...changes };
+  let packed = pack(sqsMessage, changes);
+  for (const cut of failure || lastError ? CUTS : []) {
     if (sizeOf(packed) <= SQS_BYTES) break;
-    const errors = { obituary: obituary && { ...obituary, error: cut(obituary.error) }, lastError: lastError && cut(lastError) };
-    packed = pack(parcel, { ...changes, ...errors });
+    const errors = { obituary: failure && { ...failure, error: cut(failure.error) }, lastError: lastError && cut(lastError) };
+    packed = pack(sqsMessage, { ...changes, ...errors });
   }
   return packed;
 }
 
 /** At worst leaves the envelope out: a dead letter's own bytes come first. */
-export function packWhole(parcel: Parcel, changes: Partial<Meta>): Packed {
-  const packed = packToFit(parcel, changes);
-  return sizeOf(packed) <= SQS_BYTES ? packed : { MessageBody: parcel.body, MessageAttributes: parcel.attributes };
+export function packWhole(sqsMessage: SqsMessage, changes: Partial<Meta>): Packed {
+  const packed = packToFit(sqsMessage, changes);
+  return sizeOf(packed) <= SQS_BYTES ? packed : { MessageBody: sqsMessage.body, MessageAttributes: sqsMessage.attributes };
 }
 
 const isText = (value: unknown): boolean => typeof value === 'string';
@@ -170,7 +171,7 @@ const FIELDS: Record<Exclude<keyof Meta, 'v'>, (value: unknown) => boolean> = {
   obituary: (value) => isRecord(value) && isCount(value['attempt']) && isTime(value['diedAt']) && isError(value['error']),
 };
 
-function faultIn(meta: unknown): string | undefined {
+function envelopeProblem(meta: unknown): string | undefined {
   if (!isRecord(meta)) return `its ${ENVELOPE} attribute is not a JSON object`;
   if (meta['v'] !== 1) return `its ${ENVELOPE} attribute is not of version 1; a newer release of notices may read it`;
   const field = Object.entries(FIELDS).find(([name, passes]) => meta[name] !== undefined && !passes(meta[name]))?.[0];
@@ -178,7 +179,7 @@ function faultIn(meta: unknown): string | undefined {
 }
 
 /** Takes any message. What its envelope lacks comes from SQS's own fields, so that every copy of it keeps them. */
-export function unpack({ MessageId, Body = '', MessageAttributes = {}, Attributes = {} }: Message, fifo: boolean): Parcel {
+export function unpack({ MessageId, Body = '', MessageAttributes = {}, Attributes = {} }: Message, fifo: boolean): SqsMessage {
   const { [ENVELOPE]: envelope, ...given } = MessageAttributes;
   // SQS gives back list fields that it does not accept.
   const attributes = Object.fromEntries(
@@ -188,11 +189,11 @@ export function unpack({ MessageId, Body = '', MessageAttributes = {}, Attribute
   const foreign = { body: Body, attributes, meta: { ...known, key: fifo ? Attributes.MessageGroupId : undefined } };
   if (!envelope) return foreign;
   const meta = parse(envelope.StringValue);
-  if (!faultIn(meta)) return { body: Body, attributes, meta: { ...known, ...(meta as Meta) } };
+  if (!envelopeProblem(meta)) return { body: Body, attributes, meta: { ...known, ...(meta as Meta) } };
   return { ...foreign, meta: { ...foreign.meta, damaged: String(toHeader(envelope)) } };
 }
 
-export function unwrap({ body, attributes, meta }: Parcel): Envelope {
+export function unwrap({ body, attributes, meta }: SqsMessage): Envelope {
   const headers = { ...Object.fromEntries(Object.entries(attributes).map(([name, value]) => [name, toHeader(value)])), ...meta.headers };
   return {
     id: meta.id!,
@@ -203,6 +204,6 @@ export function unwrap({ body, attributes, meta }: Parcel): Envelope {
     expiresAt: meta.expiresAt,
     key: meta.key,
     channel: meta.channel,
-    unreadable: meta.damaged === undefined ? undefined : faultIn(parse(meta.damaged)),
+    unreadable: meta.damaged === undefined ? undefined : envelopeProblem(parse(meta.damaged)),
   };
 }

@@ -139,13 +139,13 @@ describe('SQS pipe: wire format', () => {
     );
     check(
       fc.property(envelope, (StringValue) => {
-        const parcel = unpack(
+        const sqsMessage = unpack(
           { MessageId: 'id', Body: '{}', MessageAttributes: { 'notices.envelope': { DataType: 'String', StringValue } } },
           false,
         );
-        const { id, createdAt, unreadable, body } = unwrap(parcel);
+        const { id, createdAt, unreadable, body } = unwrap(sqsMessage);
         expect([typeof id, Number.isFinite(createdAt), body]).to.eql(['string', true, '{}']);
-        const copy = pack(parcel);
+        const copy = pack(sqsMessage);
         expect(unwrap(unpack({ Body: copy.MessageBody, MessageAttributes: copy.MessageAttributes }, false)).unreadable).to.equal(
           unreadable,
         );

@@ -108,7 +108,7 @@ describe('SQS pipe: queues', () => {
   it("keeps sockets free for sends and acknowledgements on a user's small client", async () => {
     const client = new SQSClient({ ...rig.server.clientOptions, requestHandler: { httpAgent: { maxSockets: 4 } } });
     rig.later(() => client.destroy());
-    const notices = rig.open({}, { client });
+    const notices = rig.open({}, { client, maxSockets: 4 });
     const handled = new Log();
     await notices.ready();
     for (const n of range(8)) notices.work(`jobs${n}`, handled.handler);

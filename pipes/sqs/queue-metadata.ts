@@ -1,6 +1,8 @@
 import type { Message } from '@aws-sdk/client-sqs';
-import { type DeclarationState, monotonicMs, newId, retryDelayMs, sleep, type StoredError } from '../../lib/pipe/index.js';
-import { type Changes, FRESH_MS } from './changes.js';
+import pLimit from 'p-limit';
+import QuickLRU from 'quick-lru';
+import { type DeclarationState, monotonicMs, newId, retry, sleep, type StoredError } from '../../lib/pipe/index.js';
+import { type ChangeLog, FRESH_MS } from './change-log.js';
 import { beforeSending, isDenied, isThrottled } from './errors.js';
 import type { Queue } from './queue.js';
 
@@ -11,16 +13,16 @@ const RETURNED = 'notices:v1:returned';
 const LONGEST_TAG = 256;
 // AWS allows an account 30 tag requests a second. So tags are read this often, or when the log of changes says to.
 const REREAD_MS = 30_000;
-// For the same reason, notes gather for this long between two writes.
+// For the same reason, records gather for this long between two writes.
 const WRITE_GAP_MS = 200;
 // A message that waited less than this went straight to an idle worker, and is not held up to ask for a new ttlMs.
-const STRAIGHT_MS = 100;
-// A tag holds some twenty tallies, and this process's memory the rest. AWS advises 50 tags at most, the user's included.
-const TALLY_TAGS = 8;
+const NO_WAIT_MS = 100;
+// A tag holds the counts of some twenty messages, and this process's memory the rest. AWS advises 50 tags at most, the user's included.
+const COUNTS_TAGS = 8;
 const REMEMBERED = 10_000;
 
 /** How often a message was shown again in place, by each disposition. */
-interface Tally {
+interface ReturnCounts {
   release: number;
   retry: number;
   /** In memory only: an error may quote private data, and tags are neither encrypted nor private. */
@@ -28,34 +30,29 @@ interface Tally {
 }
 
 const receivesOf = (message: Message): number => Number(message.Attributes?.ApproximateReceiveCount ?? 1);
-const markOf = (message: Message): string => message.MessageId!.slice(0, 8);
-const tallyTagOf = (message: Message): string => `${RETURNED}:${parseInt(markOf(message).slice(0, 1), 16) % TALLY_TAGS}`;
+const shortIdOf = (message: Message): string => message.MessageId!.slice(0, 8);
+const countsTagOf = (message: Message): string => `${RETURNED}:${parseInt(shortIdOf(message).slice(0, 1), 16) % COUNTS_TAGS}`;
 const keyOf = (entry: string): string => entry.split(':', 1)[0]!;
 const hasWaited = (message: Message): boolean =>
   receivesOf(message) > 1 ||
-  Number(message.Attributes?.ApproximateFirstReceiveTimestamp) - Number(message.Attributes?.SentTimestamp) >= STRAIGHT_MS;
+  Number(message.Attributes?.ApproximateFirstReceiveTimestamp) - Number(message.Attributes?.SentTimestamp) >= NO_WAIT_MS;
 
 /** Tries a throttled request again, for up to a second and a half. */
-async function despiteThrottling<T>(request: () => Promise<T>): Promise<T> {
-  for (let tries = 0; ; tries++) {
-    try {
-      return await request();
-    } catch (error) {
-      if (!isThrottled(error) || tries === 4) throw error;
-      await sleep(retryDelayMs(tries + 2));
-    }
-  }
-}
+const despiteThrottling = <T>(request: () => Promise<T>): Promise<T> =>
+  retry(request, { when: (error, tries) => isThrottled(error) && tries < 6 });
 
 /**
  * What all processes must know about a queue, kept in its tags: its time to live, its latest flush, and which receives were no crash.
- * SQS counts every receive alike, so one that no note explains is taken for a crash.
+ * SQS counts every receive alike, so one that is not recorded here is taken for a crash.
  */
-export class Notes {
+export class QueueMetadata {
+  /** This process has set the queue's time to live. */
+  configured = false;
   readonly #name: string;
   readonly #queue: Queue;
-  readonly #changes: Changes;
-  readonly #tallies = new Map<string, Tally>();
+  readonly #changes: ChangeLog;
+  readonly #ownCounts = new QuickLRU<string, ReturnCounts>({ maxSize: REMEMBERED });
+  readonly #oneWriter = pLimit(1);
   #tags: Record<string, string> = {};
   /** When the tags were last asked for, and the queue's generation and the log's latest entry at that time. */
   #asked = { at: -Infinity, generation: 0, change: 0 };
@@ -68,7 +65,7 @@ export class Notes {
   #writing: Promise<void> = Promise.resolve();
   #writtenAt = -Infinity;
 
-  constructor(name: string, queue: Queue, changes: Changes) {
+  constructor(name: string, queue: Queue, changes: ChangeLog) {
     this.#name = name;
     this.#queue = queue;
     this.#changes = changes;
@@ -79,6 +76,7 @@ export class Notes {
   }
 
   async setTtl(ttlMs: number | undefined): Promise<void> {
+    this.configured = true;
     await Promise.all([this.#queue.url(true), this.#changes.refresh(), this.#reading]);
     this.#configuredAfter = this.#changes.latest;
     await this.#read();
@@ -108,7 +106,7 @@ export class Notes {
     return this.#tags[FLUSH];
   }
 
-  /** Brings the notes up to date as far as these messages need. Never rejects. */
+  /** Brings the tags up to date as far as these messages need. Never rejects. */
   async prepare(messages: readonly Message[]): Promise<void> {
     if (messages.length === 0) return;
     if (!this.#denied && messages.some((message) => this.history(message).crashes > 0)) return this.#read();
@@ -122,30 +120,30 @@ export class Notes {
     const earlier = receivesOf(message) - 1;
     if (earlier === 0) return { failures: 0, crashes: 0 };
     const first = Number(message.Attributes?.ApproximateFirstReceiveTimestamp);
-    const swallowed = this.#list(ABANDONED).filter((span) => {
+    const openPolls = this.#list(ABANDONED).filter((span) => {
       const [from = 0, to = 0] = span.split('-').map((time) => parseInt(time, 36));
       return from <= first && first <= to;
     });
-    const { release, retry, lastError } = this.#tally(message);
-    return { failures: Math.min(retry, earlier), crashes: Math.max(0, earlier - retry - release - swallowed.length), lastError };
+    const { release, retry: retries, lastError } = this.#returnCounts(message);
+    return { failures: Math.min(retries, earlier), crashes: Math.max(0, earlier - retries - release - openPolls.length), lastError };
   }
 
-  /** For a long poll that is left open: it may swallow a message from now until `endsAt`. Never rejects. */
-  excusePoll(endsAt: number): Promise<void> {
-    return this.#write(ABANDONED, `${this.#queue.link.clock.now().toString(36)}-${(endsAt + 1000).toString(36)}`);
+  /** For a long poll that is left open: until `endsAt` it may receive a message that nobody handles, which is no crash. Never rejects. */
+  recordOpenPoll(endsAt: number): Promise<void> {
+    return this.#write(ABANDONED, `${this.#queue.requests.clock.now().toString(36)}-${(endsAt + 1000).toString(36)}`);
   }
 
   /** For a message that is about to be shown again in place. Call it once for each receive. Never rejects. */
-  excuse(message: Message, kind: 'release' | 'retry', error?: StoredError): Promise<void> {
-    const tally = this.#tally(message);
-    tally[kind]++;
-    tally.lastError = error ?? tally.lastError;
-    this.#tallies.delete(message.MessageId!);
-    if (this.#tallies.set(message.MessageId!, tally).size > REMEMBERED) this.#tallies.delete(this.#tallies.keys().next().value!);
-    return this.#write(tallyTagOf(message), `${markOf(message)}:${tally.release}:${tally.retry}`);
+  recordReturn(message: Message, kind: 'release' | 'retry', error?: StoredError): Promise<void> {
+    const counts = this.#returnCounts(message);
+    counts[kind]++;
+    counts.lastError = error ?? counts.lastError;
+    this.#ownCounts.set(message.MessageId!, counts);
+    return this.#write(countsTagOf(message), `${shortIdOf(message)}:${counts.release}:${counts.retry}`);
   }
 
   forget(): void {
+    this.configured = false;
     this.#tags = {};
     this.#asked.at = -Infinity;
   }
@@ -178,12 +176,12 @@ export class Notes {
     this.#changes.add({ queue: this.#name });
   }
 
-  #tally(message: Message): Tally {
-    // Tallies that were stored under the unnumbered tag still count.
-    const entries = [...this.#list(tallyTagOf(message)), ...this.#list(RETURNED)];
-    const [, release, retry] = entries.find((entry) => keyOf(entry) === markOf(message))?.split(':') ?? [];
-    const own = this.#tallies.get(message.MessageId!);
-    return { ...own, release: Math.max(Number(release) || 0, own?.release ?? 0), retry: Math.max(Number(retry) || 0, own?.retry ?? 0) };
+  #returnCounts(message: Message): ReturnCounts {
+    // Counts that were stored under the unnumbered tag still count.
+    const entries = [...this.#list(countsTagOf(message)), ...this.#list(RETURNED)];
+    const [, release, retries] = entries.find((entry) => keyOf(entry) === shortIdOf(message))?.split(':') ?? [];
+    const own = this.#ownCounts.get(message.MessageId!);
+    return { ...own, release: Math.max(Number(release) || 0, own?.release ?? 0), retry: Math.max(Number(retries) || 0, own?.retry ?? 0) };
   }
 
   #list(tag: string): string[] {
@@ -208,7 +206,7 @@ export class Notes {
   /** Entries that gather during one write leave together in the next. The oldest in a tag make room. */
   #write(tag: string, entry: string): Promise<void> {
     if (this.#unwritten.push([tag, entry]) > 1) return this.#writing;
-    return (this.#writing = this.#writing.then(async () => {
+    return (this.#writing = this.#oneWriter(async () => {
       const earlyMs = this.#writtenAt + WRITE_GAP_MS - monotonicMs();
       if (earlyMs > 0 && !this.#denied) await sleep(earlyMs);
       if (!this.#denied) await this.#read();
@@ -218,7 +216,7 @@ export class Notes {
         while (all.join(' ').length > LONGEST_TAG) all.shift();
         changed[name] = this.#tags[name] = all.join(' ');
       }
-      // A disposition must not fail for want of its note.
+      // A disposition must not fail because it could not be recorded.
       if (!this.#denied) await despiteThrottling(() => this.#queue.tag(changed)).catch(() => {});
       this.#writtenAt = monotonicMs();
     }));

@@ -1,8 +1,8 @@
 import type { Message } from '@aws-sdk/client-sqs';
-import { asNoticesError, newId, NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
+import { asNoticesError, newId, NoticesError, retry, sleep } from '../../lib/pipe/index.js';
 import { BATCH_SIZE } from './batches.js';
-import type { Directory } from './directory.js';
 import { isMissing, isUnanswered } from './errors.js';
+import type { QueueRegistry } from './queue-registry.js';
 import { LONGEST_POLL_S, type Queue } from './queue.js';
 import { ABANDONED_MS, ALIVE, sweep } from './sweep.js';
 import type { Topic } from './topic.js';
@@ -14,7 +14,7 @@ const HIDE_S = 5;
 const SETTLING_MS = 2000;
 const POLLS_AT_ONCE = 8;
 
-export interface InboxEvents {
+export interface SubscriptionQueueEvents {
   receive(messages: Message[]): void;
   /** The queue or its subscription has gone, and broadcasts with it. */
   lost(): void;
@@ -23,10 +23,10 @@ export interface InboxEvents {
 }
 
 /** One instance's private queue on the topic. */
-export class Inbox {
-  readonly #directory: Directory;
+export class SubscriptionQueue {
+  readonly #registry: QueueRegistry;
   readonly #topic: Topic;
-  readonly #events: InboxEvents;
+  readonly #events: SubscriptionQueueEvents;
   readonly #closing = new AbortController();
   #name = '';
   #queue: Queue | undefined;
@@ -35,8 +35,8 @@ export class Inbox {
   #opening: Promise<Queue> | undefined;
   #openedAt: number | undefined;
 
-  constructor(directory: Directory, topic: Topic, events: InboxEvents) {
-    this.#directory = directory;
+  constructor(registry: QueueRegistry, topic: Topic, events: SubscriptionQueueEvents) {
+    this.#registry = registry;
     this.#topic = topic;
     this.#events = events;
   }
@@ -70,15 +70,15 @@ export class Inbox {
   }
 
   async #open(): Promise<Queue> {
-    if (this.#directory.options.create === false) {
+    if (this.#registry.options.create === false) {
       const remedy = 'Work on a queue that the topic feeds instead.';
       throw new NoticesError('REFUSED', `Subscribing on SQS creates a private queue, and creation is switched off. ${remedy}`);
     }
     const topicArn = await this.#topic.arn();
-    const { link, names } = this.#directory;
-    await link.started;
-    this.#name ||= `${names.prefix('l')}${link.clock.now().toString(36)}-${newId().replaceAll('-', '')}`;
-    const region = await link.client.config.region();
+    const { requests, names } = this.#registry;
+    await requests.started;
+    this.#name ||= `${names.prefix('l')}${requests.clock.now().toString(36)}-${newId().replaceAll('-', '')}`;
+    const region = await requests.client.config.region();
     const arnIn = (account: string): string => `arn:${topicArn.split(':')[1]}:sqs:${region}:${account}:${this.#name}`;
     const allowTopic = {
       Effect: 'Allow',
@@ -89,9 +89,9 @@ export class Inbox {
       Condition: { ArnEquals: { 'aws:SourceArn': topicArn } },
     };
     const Policy = JSON.stringify({ Version: '2012-10-17', Statement: [allowTopic] });
-    const { broadcastKmsKeyId: KmsMasterKeyId } = this.#directory.options;
+    const { broadcastKmsKeyId: KmsMasterKeyId } = this.#registry.options;
     const attributes = { Policy, MessageRetentionPeriod: String(ABANDONED_MS / 1000), ...(KmsMasterKeyId && { KmsMasterKeyId }) };
-    const queue = (this.#queue ??= this.#directory.helper(this.#name, { attributes }));
+    const queue = (this.#queue ??= this.#registry.helper(this.#name, { attributes }));
     // A queue's URL ends in its account and its name.
     const queueArn = arnIn((await queue.create()).split('/').at(-2)!);
     this.#subscription = await this.#topic.subscribe(topicArn, queueArn).catch((error: unknown) => {
@@ -100,14 +100,14 @@ export class Inbox {
     });
     this.#openedAt = performance.now();
     void this.#listen(queue);
-    void this.#tend(queue, this.#subscription);
+    void this.#heartbeat(queue, this.#subscription);
     return queue;
   }
 
   async #listen(queue: Queue): Promise<void> {
     const { signal } = this.#closing;
-    const { clock } = queue.link;
-    let helpers = 0;
+    const { clock } = queue.requests;
+    let extraPolls = 0;
     let readAt = clock.now();
     const receive = async (waitSeconds: number): Promise<number> => {
       const messages = await queue.receive({ max: BATCH_SIZE, hideSeconds: HIDE_S, waitSeconds, signal });
@@ -116,38 +116,40 @@ export class Inbox {
       readAt = clock.now();
       if (messages.length === 0) return 0;
       this.#events.receive(messages);
-      // One that is not deleted comes again, and is known by its id.
+      // One that is not deleted comes again, and is dropped as a repeat.
       void queue.remove(messages);
       return messages.length;
     };
-    const help = async (): Promise<void> => {
-      helpers++;
+    const drain = async (): Promise<void> => {
+      extraPolls++;
       while ((await receive(0).catch(() => 0)) === BATCH_SIZE);
-      helpers--;
+      extraPolls--;
     };
-    for (let tries = 0; !signal.aborted;) {
-      try {
-        const crowded = !queue.link.mayPoll;
-        const count = await receive(crowded ? 0 : LONGEST_POLL_S);
-        if (count === BATCH_SIZE && helpers < POLLS_AT_ONCE - 1) void help();
-        if (count === 0 && crowded) await sleep(1000, signal);
-        tries = 0;
-      } catch (thrown) {
-        if (signal.aborted) return;
-        if (isMissing(thrown) && performance.now() - this.#openedAt! > SETTLING_MS) return this.#events.lost();
-        if (tries === 0) this.#report(thrown);
-        await sleep(retryDelayMs(tries++), signal);
-      }
+    const poll = async (): Promise<void> => {
+      const { mayPoll } = queue.requests;
+      const count = await receive(mayPoll ? LONGEST_POLL_S : 0);
+      if (count === BATCH_SIZE && extraPolls < POLLS_AT_ONCE - 1) void drain();
+      if (count === 0 && !mayPoll) await sleep(1000, signal);
+    };
+    const when = (thrown: unknown, tries: number): boolean => {
+      if (isMissing(thrown) && performance.now() - this.#openedAt! > SETTLING_MS) return false;
+      if (tries === 0) this.#report(thrown);
+      return true;
+    };
+    try {
+      while (!signal.aborted) await retry(poll, { when, signal });
+    } catch {
+      if (!signal.aborted) this.#events.lost();
     }
   }
 
-  async #tend(queue: Queue, subscription: string): Promise<void> {
+  async #heartbeat(queue: Queue, subscription: string): Promise<void> {
     const { signal } = this.#closing;
     for (let beat = 0; !signal.aborted; beat++) {
       try {
-        if (beat > 0) await queue.tag({ [ALIVE]: String(queue.link.clock.now()) });
+        if (beat > 0) await queue.tag({ [ALIVE]: String(queue.requests.clock.now()) });
         if (beat > 0 && !(await this.#topic.hasSubscription(subscription)) && !signal.aborted) return this.#events.lost();
-        if (beat % (ABANDONED_MS / HEARTBEAT_MS) === 0) await sweep(this.#directory, this.#topic, this.#name);
+        if (beat % (ABANDONED_MS / HEARTBEAT_MS) === 0) await sweep(this.#registry, this.#topic, this.#name);
       } catch (thrown) {
         if (!signal.aborted) this.#report(thrown);
       }
@@ -158,6 +160,6 @@ export class Inbox {
   /** An outage shows in the connection's status. */
   #report(thrown: unknown): void {
     const error = asNoticesError(thrown);
-    if (error.code !== 'UNAVAILABLE' && error.code !== 'CLOSED') this.#directory.host.warn(error);
+    if (error.code !== 'UNAVAILABLE' && error.code !== 'CLOSED') this.#registry.host.warn(error);
   }
 }

@@ -1,11 +1,18 @@
-import type { Agent } from 'node:http';
-import { GetQueueUrlCommand, SQSClient, type SQSClientConfig } from '@aws-sdk/client-sqs';
-import { after, asNoticesError, Condition, type Host, NoticesError, retryDelayMs, sleep } from '../../lib/pipe/index.js';
+import { type $Command, GetQueueUrlCommand, SQSClient, type SQSClientConfig } from '@aws-sdk/client-sqs';
+import type { ServiceInputTypes, ServiceOutputTypes, SQSClientResolvedConfig } from '@aws-sdk/client-sqs';
+import { after, asNoticesError, Condition, type Host, NoticesError, onAbort, retry } from '../../lib/pipe/index.js';
 import { Clock } from './clock.js';
 import { beforeSending, isLoginFailure, isUnanswered, noAnswer, translate } from './errors.js';
 import type { SqsPipeOptions } from './options.js';
 
-export type Request<T> = (options: { abortSignal: AbortSignal }) => Promise<T>;
+type Request<T> = (options: { abortSignal: AbortSignal }) => Promise<T>;
+export type Command<I extends ServiceInputTypes, O extends ServiceOutputTypes> = $Command<
+  I,
+  O,
+  SQSClientResolvedConfig,
+  ServiceInputTypes,
+  ServiceOutputTypes
+>;
 
 export interface RequestOptions {
   /** How long the server may rightly hold the request. */
@@ -13,8 +20,8 @@ export interface RequestOptions {
   signal?: AbortSignal | undefined;
 }
 
-// The SDK's default, taken for a request handler that does not tell its own.
-const USUAL_SOCKETS = 50;
+// The SDK's default, assumed for a client or request handler of the user's.
+const DEFAULT_SOCKETS = 50;
 // Every instance that shares a user's client shares its sockets.
 const openPolls = new WeakMap<SQSClient, number>();
 
@@ -32,20 +39,21 @@ export function clientConfig({ region, endpoint, credentials, clientOptions }: S
   };
 }
 
-/** Makes requests that always end, and stands in for the connection that HTTP lacks: it knows whether AWS answers. */
-export class Link {
+/** Gives every request a timeout. HTTP has no lasting connection, so this also works out whether AWS is reachable, and reports it. */
+export class RequestClient {
   readonly client: SQSClient;
   readonly clock: Clock;
   /** Resolves when the first request has ended. By then SQS has told the time, or it is down and no request will pass. */
   readonly started: Promise<void>;
-  /** A third of the caller's patience, which leaves time to try again. */
+  /** A third of `sendTimeoutMs`, which leaves time to try again. */
   readonly timeoutMs: number;
   readonly #host: Host;
   readonly #ownsClient: boolean;
+  readonly #maxSockets: number;
   readonly #address: string;
   readonly #probeName: string;
   readonly #closing = new AbortController();
-  readonly #open = new Set<(reason: string) => void>();
+  /** Cancels the long polls that are open. */
   readonly #polls = new Set<(reason: string) => void>();
   readonly #probed = new Condition();
   #down: NoticesError | undefined;
@@ -57,6 +65,7 @@ export class Link {
     this.timeoutMs = host.sendTimeoutMs / 3;
     this.#host = host;
     this.#ownsClient = !options.client;
+    this.#maxSockets = options.maxSockets ?? (options.client || options.clientOptions?.requestHandler ? DEFAULT_SOCKETS : Infinity);
     this.#address = options.endpoint ? new URL(options.endpoint).host : `AWS${options.region ? ` in ${options.region}` : ''}`;
     this.#probeName = probeName;
     host.status({ state: 'connecting' });
@@ -66,10 +75,15 @@ export class Link {
 
   /** Long polls get half of the client's sockets at most, so that sends and acknowledgements always find one. */
   get mayPoll(): boolean {
-    const handler = this.client.config.requestHandler as { httpHandlerConfigs?(): { httpAgent?: Agent; httpsAgent?: Agent } };
-    const { httpAgent, httpsAgent } = handler.httpHandlerConfigs?.() ?? {};
-    // The SDK makes its HTTP agent only for an http:// endpoint.
-    return (openPolls.get(this.client) ?? 0) + 1 <= ((httpAgent ?? httpsAgent)?.maxSockets ?? USUAL_SOCKETS) / 2;
+    return (openPolls.get(this.client) ?? 0) + 1 <= this.#maxSockets / 2;
+  }
+
+  send<I extends ServiceInputTypes, O extends ServiceOutputTypes>(
+    action: string,
+    command: Command<I, O>,
+    options?: RequestOptions,
+  ): Promise<O> {
+    return this.request(`sqs:${action}`, (sdkOptions) => this.client.send(this.clock.watch(command), sdkOptions), options);
   }
 
   /** `action` is the IAM action, for error messages. */
@@ -90,7 +104,6 @@ export class Link {
 
   close(): void {
     this.#closing.abort();
-    for (const end of this.#open) end('the instance was closed');
     if (this.#ownsClient) this.client.destroy();
   }
 
@@ -100,9 +113,7 @@ export class Link {
     return new Promise((resolve, reject) => {
       const controller = new AbortController();
       const forget = (): void => {
-        cancel();
-        signal?.removeEventListener('abort', onAbort);
-        this.#open.delete(end);
+        for (const undo of undos) undo();
         this.#polls.delete(end);
       };
       const end = (reason: string): void => {
@@ -110,10 +121,11 @@ export class Link {
         reject(noAnswer(action, this.#address, reason, true));
         controller.abort();
       };
-      const onAbort = (): void => end('it was cancelled');
-      const cancel = after(waitMs + this.timeoutMs, () => end(`no answer in ${Math.round(waitMs + this.timeoutMs)} ms`));
-      signal?.addEventListener('abort', onAbort);
-      this.#open.add(end);
+      const undos = [
+        after(waitMs + this.timeoutMs, () => end(`no answer in ${Math.round(waitMs + this.timeoutMs)} ms`)),
+        onAbort(signal, () => end('it was cancelled')),
+        onAbort(this.#closing.signal, () => end('the instance was closed')),
+      ];
       if (waitMs > 0) this.#polls.add(end);
       void request({ abortSignal: controller.signal })
         .then(resolve, (thrown: unknown) => reject(translate(thrown, action, this.#address)))
@@ -121,24 +133,25 @@ export class Link {
     });
   }
 
-  /** Asks for a queue that does not exist. "No such queue" and "not allowed" both prove the link and the login, so it needs no permission. */
+  /** Asks for a queue that does not exist. "No such queue" and "not allowed" both prove the network and login, so no permission is needed. */
   async #probe(): Promise<void> {
     if (this.#probing) return;
     this.#probing = true;
     const { signal } = this.#closing;
     const ask: Request<unknown> = (options) =>
       this.client.send(this.clock.watch(new GetQueueUrlCommand({ QueueName: this.#probeName })), options);
-    for (let tries = 0; !signal.aborted; tries++) {
+    const check = async (): Promise<void> => {
       const error = await this.#attempt('sqs:GetQueueUrl', ask, {}).then(() => undefined, asNoticesError);
       if (signal.aborted) return;
       this.#down = isUnanswered(error) || isLoginFailure(error) ? error : undefined;
       this.#host.status(this.#down ? { state: 'disconnected', error: this.#down } : { state: 'connected' });
       this.#probed.notify();
-      if (!this.#down) break;
-      // On a mute link these would otherwise hold their workers for the rest of their 20 seconds.
-      for (const end of this.#polls) end('the link was lost');
-      await sleep(retryDelayMs(tries), signal);
-    }
+      if (!this.#down) return;
+      // If AWS has gone silent, these would otherwise hold their workers for the rest of their 20 seconds.
+      for (const end of this.#polls) end('the connection was lost');
+      throw this.#down;
+    };
+    await retry(check, { signal }).catch(() => {});
     this.#probing = false;
   }
 }

@@ -1,7 +1,8 @@
+import pLimit from 'p-limit';
 import { asNoticesError, isRecord, monotonicMs, newId, NoticesError, sleep } from '../../lib/pipe/index.js';
-import type { Directory } from './directory.js';
 import { awsCode, isDenied, orMissing } from './errors.js';
 import { fromLabel, toLabel } from './names.js';
+import type { QueueRegistry } from './queue-registry.js';
 import { parse } from './wire.js';
 
 /** A binding was made or removed or, with neither field, the queue's tags changed or it was deleted. */
@@ -33,10 +34,10 @@ const isAboutTags = ({ bound, unbound }: Change): boolean => !bound && !unbound;
  * AWS may take a minute to list a new queue and allows few tag requests, but a look-up by name has neither limit.
  * So each entry is an empty queue with the change in its tags, and a reader asks whether the next number exists.
  */
-export class Changes {
+export class ChangeLog {
   /** The number of the newest entry that has been read. */
   latest = 0;
-  readonly #directory: Directory;
+  readonly #registry: QueueRegistry;
   readonly #prefix: string;
   readonly #author = newId();
   readonly #entries = new Map<number, Entry>();
@@ -44,15 +45,15 @@ export class Changes {
   readonly #unwritten: Entry[] = [];
   /** Our own changes that the log could not take. They still count in this process. */
   #unannounced: Entry[] = [];
+  readonly #oneWriter = pLimit(1);
   #listed: number[] = [];
   #relistAt = -Infinity;
   #deniedUntil = -Infinity;
   #reading: { at: number; done: Promise<void> } | undefined;
-  #writing: Promise<unknown> = Promise.resolve();
 
-  constructor(directory: Directory) {
-    this.#directory = directory;
-    this.#prefix = directory.names.prefix('c');
+  constructor(registry: QueueRegistry) {
+    this.#registry = registry;
+    this.#prefix = registry.names.prefix('c');
   }
 
   /** The changes that AWS's list of queues may not show yet. */
@@ -69,7 +70,7 @@ export class Changes {
   /** Whether the log proves that no other instance has changed this queue's tags, or deleted it, since entry `number`. */
   async isUntouched(queue: string, number: number): Promise<boolean> {
     await this.refresh(0);
-    if (this.latest < number || monotonicMs() < this.#deniedUntil || this.#directory.options.create === false) return false;
+    if (this.latest < number || monotonicMs() < this.#deniedUntil || this.#registry.options.create === false) return false;
     for (let next = number + 1; next <= this.latest; next++) {
       const entry = await this.#entry(next);
       if (!entry || (entry.queue === queue && isAboutTags(entry) && !entry.id.startsWith(this.#author))) return false;
@@ -97,16 +98,14 @@ export class Changes {
 
   /** Resolves when every process will act on what has been added. After a failure, the next call goes on with what is left. */
   async publish(): Promise<void> {
-    const written = this.#writing.then(() => this.#write());
-    this.#writing = written.catch(() => {});
-    await written;
+    await this.#oneWriter(() => this.#write());
     // A timer may fire a moment early.
     await sleep(FRESH_MS + 10);
   }
 
   async #read(): Promise<void> {
     if (monotonicMs() > this.#relistAt) {
-      const queues = await this.#directory.list(this.#prefix);
+      const queues = await this.#registry.list(this.#prefix);
       this.#listed = queues.map(({ name }) => Number(name.slice(this.#prefix.length))).filter(Number.isSafeInteger);
       this.#relistAt = monotonicMs() + RELIST_MS;
       for (const [number, entry] of this.#entries) if (!this.#isRecent(entry)) this.#entries.delete(number);
@@ -128,11 +127,11 @@ export class Changes {
     } catch (thrown) {
       const error = asNoticesError(thrown);
       if (error.code !== 'REFUSED') throw error;
-      const at = this.#directory.link.clock.now();
+      const at = this.#registry.requests.clock.now();
       const kept = this.#unannounced.filter((entry) => this.#isRecent(entry));
       this.#unannounced = [...kept, ...this.#unwritten.splice(0).map((entry) => ({ ...entry, at }))];
       const message = `Other processes may take a minute to follow a change, because it could not be announced. ${error.message}`;
-      if (this.#directory.options.create !== false) this.#directory.host.warn(new NoticesError('REFUSED', message, { cause: error }));
+      if (this.#registry.options.create !== false) this.#registry.host.warn(new NoticesError('REFUSED', message, { cause: error }));
       return;
     }
     // What is left is deleted after the next change.
@@ -141,9 +140,9 @@ export class Changes {
 
   /** Two processes may create the same number. The tags say whose entry it is. */
   async #claim(number: number, entry: Entry): Promise<boolean> {
-    const tags = toLabel(JSON.stringify({ ...entry, at: this.#directory.link.clock.now() }));
+    const tags = toLabel(JSON.stringify({ ...entry, at: this.#registry.requests.clock.now() }));
     try {
-      await this.#directory.helper(this.#prefix + number, { tags }).create();
+      await this.#registry.helper(this.#prefix + number, { tags }).create();
     } catch (error) {
       // The log was deleted by hand. Readers find the next number once AWS lists it.
       if (awsCode(error).includes('QueueDeletedRecently')) return false;
@@ -160,9 +159,9 @@ export class Changes {
     const numbers = [...new Set([...this.#listed, ...this.#entries.keys()])].toSorted((a, b) => a - b);
     for (let index = 1; index < numbers.length; index++) {
       const successor = await this.#entry(numbers[index]!);
-      if (successor && this.#directory.link.clock.now() - successor.at < KEPT_MS) return;
+      if (successor && this.#registry.requests.clock.now() - successor.at < KEPT_MS) return;
       const number = numbers[index - 1]!;
-      await this.#directory.helper(this.#prefix + number).delete();
+      await this.#registry.helper(this.#prefix + number).delete();
       this.#entries.delete(number);
       this.#listed = this.#listed.filter((each) => each !== number);
     }
@@ -170,14 +169,14 @@ export class Changes {
 
   async #entry(number: number): Promise<Entry | undefined> {
     if (this.#entries.has(number)) return this.#entries.get(number);
-    const tags = await orMissing(this.#directory.helper(this.#prefix + number).tags(), undefined);
+    const tags = await orMissing(this.#registry.helper(this.#prefix + number).tags(), undefined);
     const entry = parse(tags && fromLabel(tags));
     if (isRecord(entry) && entry['v'] === 1) return this.#entries.set(number, entry as unknown as Entry).get(number);
     // One that cannot be read says nothing, but must not hide those around it.
-    return tags && { v: 1, id: '', at: this.#directory.link.clock.now(), queue: '' };
+    return tags && { v: 1, id: '', at: this.#registry.requests.clock.now(), queue: '' };
   }
 
   #isRecent(entry: Entry | undefined): boolean {
-    return entry !== undefined && this.#directory.link.clock.now() - entry.at < LISTING_LAG_MS;
+    return entry !== undefined && this.#registry.requests.clock.now() - entry.at < LISTING_LAG_MS;
   }
 }

@@ -1,15 +1,15 @@
 import { Condition } from '../../lib/pipe/index.js';
 import type { Lease, Poller } from './poller.js';
 
-// The first empty answer cancels the rest, so this bounds only how many may be in the air by then.
+// An empty answer resets the credit to 0, so this bounds how many short polls can be wasted when a backlog ends.
 const MOST_CREDIT = 16;
 
 /**
  * Decides which of a worker's overlapping takes ask SQS, since an empty answer costs as much as a full one.
- * A well-filled answer earns credit for short polls, which spreads them while there is a backlog.
+ * Each short poll spends one credit, and an answer that is at least half full earns two, so polls multiply while there is a backlog.
  * With no credit one take holds a long poll, and the others wait for what it finds.
  */
-export class Pacer {
+export class PollScheduler {
   /** SQS has answered a receive, so the queue did exist. */
   answered = false;
   readonly #seconds: number;
@@ -28,7 +28,7 @@ export class Pacer {
     for (let leftMs = waitMs; !signal.aborted; leftMs = endsAt - performance.now()) {
       if (this.#credit > 0 || waitMs === 0) {
         this.#credit = Math.max(0, this.#credit - 1);
-        const leases = this.#earn(await poller.glance(max, this.#seconds, true), max);
+        const leases = this.#updateCredit(await poller.shortPoll(max, this.#seconds, true), max);
         if (leases.length > 0 || waitMs === 0) return leases;
       } else if (leftMs <= 0 || this.#emptyPolls !== emptyPolls) {
         break;
@@ -46,7 +46,7 @@ export class Pacer {
     this.#polling = true;
     try {
       // A full-length poll even for a short wait: the next take carries on with it.
-      return (leases = this.#earn(await poller.wait(max, this.#seconds, waitMs, Infinity, signal), max));
+      return (leases = this.#updateCredit(await poller.longPoll(max, this.#seconds, waitMs, Infinity, signal), max));
     } finally {
       this.#polling = false;
       if (leases.length === 0) this.#emptyPolls++;
@@ -54,7 +54,7 @@ export class Pacer {
     }
   }
 
-  #earn(leases: Lease[], max: number): Lease[] {
+  #updateCredit(leases: Lease[], max: number): Lease[] {
     const earned = leases.length * 2 >= max ? 2 : leases.length > 1 ? 1 : 0;
     this.#credit = leases.length === 0 ? 0 : Math.min(this.#credit + earned, MOST_CREDIT);
     this.answered = true;
