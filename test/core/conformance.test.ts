@@ -65,6 +65,17 @@ describe('the conformance suite', () => {
     expect([await outcome(pipe, 'peeks at'), await outcome(pipe, 'accepts peek')]).to.deep.equal(['skipped', 'passed']);
   });
 
+  it('sees mandatory refused by a pipe with channels but no bindings, and each setting that a pipe leaves out', async () => {
+    const supporting = (name) => withConnections(new MemoryPipe(), ({ settings }) => ({ settings: { ...settings!, supported: [name] } }));
+    const unbound = withConnections(new MemoryPipe(), () => ({ bindings: undefined }));
+    const outcomes = await Promise.all([
+      outcome(unbound, 'accepts mandatory'),
+      outcome(supporting('ttlMs'), 'accepts maxLength'),
+      outcome(supporting('maxLength'), "accepts a queue's ttlMs"),
+    ]);
+    expect(outcomes).to.deep.equal(['passed', 'passed', 'passed']);
+  });
+
   it('runs from notices/testing under node:test', async () => {
     const { code, stdout } = await runModule(`
       import { describe, it } from 'node:test';
