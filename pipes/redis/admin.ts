@@ -3,6 +3,8 @@ import type { Declarations } from './declarations.js';
 import { diagnose } from './diagnosis.js';
 import type { Parts } from './parts.js';
 import { CLEAR_DEAD, DEAD_LETTERS, DELETE, FLUSH, PEEK, REQUEUE_EXPIRED, STATS } from './scripts/managing.js';
+import type { Script } from './scripts/script.js';
+import { WAKE_DELAYED, WAKE_KEYED } from './scripts/waking.js';
 import { Entry, textOrBytes } from './wire.js';
 
 const IDS_PER_CALL = 200;
@@ -32,7 +34,22 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
     return total;
   }
 
+  async function wake(queue: string, id: string, dueAt: number): Promise<boolean> {
+    const search = async (script: Script, start: number, ...end: number[]): Promise<string> => {
+      let reply = String(start);
+      do reply = await registry.run<string>(script, queue, [id, reply, ...end]);
+      while (!['found', 'none'].includes(reply));
+      return reply;
+    };
+    // Most messages are due just after the time that lib has, so that side comes first.
+    const wakeDelayed = async (): Promise<boolean> =>
+      (await search(WAKE_DELAYED, dueAt, dueAt + 60_000)) === 'found' || (await search(WAKE_DELAYED, dueAt - 1000, dueAt)) === 'found';
+    // The last search is for a message whose turn came between the other two.
+    return (await wakeDelayed()) || (await search(WAKE_KEYED, 0)) === 'found' || wakeDelayed();
+  }
+
   return {
+    wake,
     admin: {
       async stats(queue) {
         const [waiting, processing, delayed, dead] = (await registry.run<unknown[]>(STATS, queue, [])).map(Number);

@@ -10,6 +10,7 @@ import type { RedisPipeOptions } from './options.js';
 import { Registry } from './registry.js';
 import { Router } from './router.js';
 import { Sender } from './sender.js';
+import { storeFacet } from './store.js';
 import { Subscriber } from './subscriber.js';
 
 /** Two sockets serve an instance, however many queues and patterns it has. */
@@ -61,6 +62,7 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
       list: () => router.bindings(),
     },
     settings: { supported: ['maxLength', 'ttlMs'], configure: (queue, settings) => declarations.configure(queue, settings) },
+    store: storeFacet(parts),
     queues: () => registry.queues(),
     verify: (made) => declarations.verify(made),
     // Lib has its answers by now, so there is nothing to wait for.

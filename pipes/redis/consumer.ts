@@ -59,7 +59,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
       }
       const taken = await this.#takeNow(max);
       if (taken.length > 0 || waitMs === 0 || signal.aborted || performance.now() >= until) return taken;
-      this.#unwatch ??= this.#parts.subscriber.watch(this.#slot.wake, this.wake);
+      this.#unwatch ??= this.#parts.subscriber.listen(this.#slot.wake, this.wake).stop;
     }
   }
 

@@ -139,7 +139,7 @@ export class Declarations {
     this.#made.set(made.subject, made);
     this.#changed();
     // Only now, since publishers take a listener with no bindings in Redis for a sign of loss.
-    this.#listening ??= this.#parts.subscriber.listen(this.#parts.names.changes, (message) => this.#hear(message));
+    this.#listening ??= this.#parts.subscriber.listen(this.#parts.names.changes, (message) => this.#hear(message)).ready;
     await Promise.all([this.#listening, this.#parts.registry.list(made.queue, true)]);
   }
 

@@ -24,19 +24,27 @@ export class Names {
   readonly changes: string;
   readonly #root: string;
   readonly #keyPrefix: string;
+  readonly #db: number;
   readonly #channels: string;
 
   constructor(namespace: string | undefined, db = 0, keyPrefix = '') {
     this.#root = namespace === undefined ? 'notices:' : `notices:${escape(namespace)}:`;
     this.#keyPrefix = keyPrefix;
+    this.#db = db;
     // Pub/sub ignores the db number, so the name carries it.
     this.#channels = `${keyPrefix}${this.#root}@${db}:`;
     this.shared = this.#slot('@', 'bindings');
     this.changes = `${keyPrefix}${this.shared.keys[0]}changes:${db}`;
   }
 
+  /** The store's queue '' gets a tag too, since Cluster ignores empty braces. */
   queue(name: string): Slot {
-    return this.#slot(escape(name), 'waiting');
+    return this.#slot(escape(name) || '@store', 'waiting');
+  }
+
+  /** The channel that tells of writes to a queue's store entries of one kind. */
+  storeChannel({ keys }: Slot, kind: string): string {
+    return `${this.#keyPrefix}${keys[0]}store:${this.#db}:${kind}`;
   }
 
   channel(name: string): string {

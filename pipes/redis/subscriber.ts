@@ -17,6 +17,13 @@ interface Topic {
   patterns: Set<string>;
 }
 
+/** A channel on which the pipe itself listens. */
+interface InternalChannel {
+  listeners: Set<(message: string) => void>;
+  live: boolean;
+  ready: Promise<void>;
+}
+
 const isForbidden = (thrown: unknown): boolean => (thrown as Error).message.startsWith('NOPERM');
 
 /** The subscribing connection, opened on first need: broadcasts, wake-up calls for idle consumers, and word of changes. */
@@ -28,7 +35,7 @@ export class Subscriber {
   readonly #changed: () => void;
   readonly #topics = new Map<string, Topic>();
   readonly #topicOf = new Map<string, Topic>();
-  readonly #listeners = new Map<string, Set<(message: string) => void>>();
+  readonly #internal = new Map<string, InternalChannel>();
   /** Globs for all of this namespace, then for all of ours, for users who may use no narrower one. */
   readonly #wideGlobs: string[];
   /** Set once Redis has refused a narrow glob. */
@@ -76,24 +83,33 @@ export class Subscriber {
     this.#last = undefined;
   }
 
-  /** Calls `wake` on each wake-up call, and whenever one may have been missed. Returns its undo. */
-  watch(channel: string, wake: () => void): () => void {
-    const listeners = this.#listeners.get(channel) ?? new Set();
-    this.#listeners.set(channel, listeners.add(wake));
-    const { client } = this.#open();
-    if (client) void this.#subscribeWake(client, [channel]);
-    return () => {
-      if (!listeners.delete(wake) || listeners.size > 0) return;
-      this.#listeners.delete(channel);
-      this.#connection?.client?.unsubscribe(channel).catch(() => {});
-    };
+  get closed(): boolean {
+    return this.#closing.signal.aborted;
   }
 
-  /** As `watch`, for good. `hear` gets each message, and '' when one may have been missed. Resolves once live, or down. */
-  async listen(channel: string, hear: (message: string) => void): Promise<void> {
-    this.#listeners.set(channel, new Set([hear]));
-    const { client } = await this.#opened();
-    if (client) await this.#subscribeWake(client, [channel]);
+  /**
+   * Listens on an internal channel. `hear` gets each message, and '' whenever one may have been missed.
+   * `ready` resolves once the subscription is live, or refused, or the connection is down.
+   */
+  listen(channel: string, hear: (message: string) => void): { ready: Promise<void>; stop: () => void } {
+    const subscribe = async (): Promise<void> => {
+      const { client } = await this.#opened();
+      if (client) await this.#subscribeInternal(client, [channel]);
+    };
+    const internal = this.#internal.get(channel) ?? { listeners: new Set(), live: false, ready: subscribe() };
+    this.#internal.set(channel, internal);
+    internal.listeners.add(hear);
+    if (internal.live) hear('');
+    const stop = (): void => {
+      if (!internal.listeners.delete(hear) || internal.listeners.size > 0) return;
+      this.#internal.delete(channel);
+      this.#connection?.client?.unsubscribe(channel).catch(() => {});
+    };
+    return { ready: internal.ready, stop };
+  }
+
+  isLive(channel: string): boolean {
+    return this.#internal.get(channel)?.live === true;
   }
 
   /** Leaves a server on which broadcasts are no longer made. */
@@ -180,19 +196,24 @@ export class Subscriber {
   #connectionChanged(): void {
     const client = this.#connection?.client;
     this.#changed();
+    for (const internal of this.#internal.values()) internal.live = false;
     // Its node may have been replaced, which an idle instance would not otherwise learn.
     if (!client) return this.#commands.refreshSlots();
     if (this.#topics.size > 0) this.#host.missed();
-    void this.#subscribeWake(client, [...this.#listeners.keys()]);
+    void this.#subscribeInternal(client, [...this.#internal.keys()]);
   }
 
   /** A busy server refuses without dropping the connection, and no caller is there to try again. */
-  async #subscribeWake(client: Redis, channels: string[]): Promise<void> {
+  async #subscribeInternal(client: Redis, channels: string[]): Promise<void> {
     const subscribe = async (): Promise<void> => {
-      const wanted = channels.filter((channel) => this.#listeners.has(channel));
+      const wanted = channels.filter((channel) => this.#internal.get(channel)?.live === false);
       if (wanted.length === 0 || this.#connection?.client !== client) return;
+      const internals = wanted.map((channel) => this.#internal.get(channel)!);
       await client.subscribe(...wanted);
-      for (const channel of wanted) this.wake(channel);
+      for (const internal of internals.filter(({ live }) => !live)) {
+        internal.live = true;
+        for (const hear of internal.listeners) hear('');
+      }
     };
     const when = (thrown: unknown): boolean => this.#factory.failed(thrown).code === 'UNAVAILABLE';
     // If Redis refuses for good, consumers still poll.
@@ -202,7 +223,7 @@ export class Subscriber {
   }
 
   wake(channel: string, message = ''): void {
-    for (const wake of this.#listeners.get(channel) ?? []) wake(message);
+    for (const hear of this.#internal.get(channel)?.listeners ?? []) hear(message);
   }
 
   #receive(redisChannel: string, frame: Buffer, by: string): void {

@@ -14,12 +14,17 @@ end
 local function inChunks(command, key, values)
   for first = 1, #values, 2000 do call(command, key, unpack(values, first, math.min(first + 1999, #values))) end
 end
+-- How many entries to read next, for about half a MiB. Their sizes are unknown until then, so it goes by those read so far.
+local function stepAfter(count, bytes)
+  return count == 0 and 2 or math.min(125, math.ceil(524288 * count / (bytes + 1)))
+end
 local front, back, later, soonest = {}, {}, {}, nil
 local function offer(entry, dueAt)
   if dueAt == 0 or dueAt <= now() then back[#back + 1] = entry return end
   -- The tag keeps equal entries apart, and those due together in order.
+  local place = #later / 2
   later[#later + 1] = dueAt
-  later[#later + 1] = string.format('%016.0f%04d', microseconds, math.floor(#later / 2)) .. entry
+  later[#later + 1] = string.format('%016.0f%04.0f', microseconds + math.floor(place / 10000), place % 10000) .. entry
   soonest = math.min(soonest or dueAt, dueAt)
 end
 local function store()
@@ -41,6 +46,10 @@ local function join(key, id, entry, dueAt)
   local tail = call('HGET', stem .. 'tails', key)
   call('HSET', stem .. 'tails', key, id)
   if tail then call('HSET', stem .. 'next', tail, dueAt .. '|' .. entry) else offer(entry, dueAt) end
+end
+local function add(entry, delayMs, key)
+  local dueAt = delayMs > 0 and now() + delayMs + 1 or 0
+  if key == '' then offer(entry, dueAt) else join(key, string.match(entry, '^1|([^|]*)'), entry, dueAt) end
 end
 local function leave(keys, ids)
   if #ids == 0 then return end

@@ -49,8 +49,7 @@ for index = 6, #ARGV do
       call('SET', stem .. 'dedupe:' .. term[3], era .. id, 'PX', term[4])
       window = math.max(window, term[4])
     end
-    local dueAt = term[1] > 0 and now() + term[1] + 1 or 0
-    if term[2] ~= '' then join(term[2], id, entry, dueAt) else offer(entry, dueAt) end
+    add(entry, term[1], term[2])
   end
 end
 store()
