@@ -54,7 +54,15 @@ export interface Sending extends QueueOptions, PublishOptions {
   payload: unknown;
 }
 
-export type Wrap<Input, Result = unknown> = (next: (input: Input) => Promise<Result>) => (input: Input) => Promise<Result> | Result;
+export interface MiddlewareContext {
+  /** The broker's name, as in `health()`. It is `undefined` until the pipe for a URL has loaded. */
+  readonly broker: () => string | undefined;
+}
+
+export type Wrap<Input, Result = unknown> = (
+  next: (input: Input) => Promise<Result>,
+  context: MiddlewareContext,
+) => (input: Input) => Promise<Result> | Result;
 
 /** Each part is a function from handler to handler. The first one added is outermost. */
 export interface Middleware {

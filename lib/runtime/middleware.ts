@@ -1,11 +1,16 @@
-import type { Middleware, Wrap } from '../api/running.js';
+import type { Middleware, MiddlewareContext, Wrap } from '../api/running.js';
 import { callable, checkOptions, record } from '../pipe/index.js';
 
 type Hook = keyof Middleware;
 type Step<H extends Hook> = Parameters<NonNullable<Middleware[H]>>[0];
 
 export class Middlewares {
+  readonly #context: MiddlewareContext;
   #all: readonly Middleware[] = [];
+
+  constructor(context: MiddlewareContext) {
+    this.#context = context;
+  }
 
   use(middleware: Middleware): () => void {
     record(middleware, 'middleware');
@@ -30,7 +35,10 @@ export class Middlewares {
     return () => {
       if (composedFrom === this.#all) return composed;
       const wraps = this.#all.flatMap((middleware) => (middleware[hook] as Wrap<unknown> | undefined) ?? []);
-      composed = wraps.length === 0 ? undefined : (wraps.reduceRight((next, wrap) => promising(wrap(next)), promising(inner)) as Step<H>);
+      composed =
+        wraps.length === 0
+          ? undefined
+          : (wraps.reduceRight((next, wrap) => promising(wrap(next, this.#context)), promising(inner)) as Step<H>);
       composedFrom = this.#all;
       return composed;
     };

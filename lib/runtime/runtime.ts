@@ -18,7 +18,7 @@ const toMap = (schemas: Record<string, Schema> | undefined): Map<string, Schema>
 /** The parts of one instance that its features share. */
 export class Runtime {
   readonly events = new Events();
-  readonly middleware = new Middlewares();
+  readonly middleware = new Middlewares({ broker: (): string | undefined => this.broker.traits?.name });
   /** Running handlers and subscribers. */
   readonly handlers = new WaitGroup();
   /** Sends that are still inside middleware. */
