@@ -1,11 +1,11 @@
 import { context, propagation, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import type { Attributes, Context, Link, MeterProvider, Span, TextMapGetter, TextMapPropagator, TracerProvider } from '@opentelemetry/api';
-import type { Message, Middleware, Notice, Sending } from '../index.js';
+import type { Message, Middleware, MiddlewareContext, Notice, Sending } from '../index.js';
 import { callable, checkOptions, isError, NoticesError, reasonOf, record, text, type Headers } from '../pipe/index.js';
 import { instrumentsOf } from './instruments.js';
 
 export interface TelemetryOptions {
-  /** The value of `messaging.system`, such as `rabbitmq` or `aws_sqs`. Default `notices`. */
+  /** The value of `messaging.system`, by default `rabbitmq`, `aws_sqs` or `aws.sns` on those brokers, and `notices` on others. */
   system?: string | undefined;
   /** Maps names that hold ids to a few templates, such as `user.{id}`, for span names and metrics. */
   template?: ((name: string) => string | undefined) | undefined;
@@ -17,6 +17,12 @@ export interface TelemetryOptions {
 
 const OPTIONS = { system: text, template: callable, tracerProvider: record, meterProvider: record, propagator: record };
 const SCOPE = 'notices';
+
+/** The values that the conventions require, by the broker's name. They list none for the other brokers. */
+const SYSTEMS = new Map([
+  ['RabbitMQ', { queue: 'rabbitmq', channel: 'rabbitmq' }],
+  ['SQS', { queue: 'aws_sqs', channel: 'aws.sns' }],
+]);
 
 // Propagators expect text, and a header may be a number or a boolean.
 const headerGetter: TextMapGetter<Headers> = {
@@ -35,12 +41,16 @@ interface Operation {
 /** Middleware that reports spans and metrics by OpenTelemetry's messaging conventions, with trace context carried in headers. */
 export function telemetry(options?: TelemetryOptions): Middleware {
   checkOptions(options, OPTIONS, 'telemetry');
-  const { system = SCOPE, template, tracerProvider = trace, meterProvider, propagator = propagation } = options ?? {};
+  const { system, template, tracerProvider = trace, meterProvider, propagator = propagation } = options ?? {};
   const tracer = tracerProvider.getTracer(SCOPE);
   const instruments = instrumentsOf(meterProvider, SCOPE);
   const extract = (base: Context, headers: Headers = {}): Context => propagator.extract(base, headers, headerGetter);
+  const systemOf = ({ broker }: MiddlewareContext, kind: 'queue' | 'channel'): Attributes => ({
+    'messaging.system': system ?? SYSTEMS.get(broker() ?? '')?.[kind] ?? SCOPE,
+  });
 
   function start(
+    systemLabel: Attributes,
     name: 'queue' | 'publish' | 'process',
     destination: string | undefined,
     parent: Context,
@@ -49,7 +59,7 @@ export function telemetry(options?: TelemetryOptions): Middleware {
   ): Operation {
     const general = destination === undefined ? undefined : template?.(destination);
     const labels: Attributes = {
-      'messaging.system': system,
+      ...systemLabel,
       'messaging.operation.name': name,
       'messaging.operation.type': name === 'process' ? 'process' : 'send',
       ...(general ? { 'messaging.destination.template': general } : destination && { 'messaging.destination.name': destination }),
@@ -77,16 +87,29 @@ export function telemetry(options?: TelemetryOptions): Middleware {
   }
 
   return {
-    send: (next) => (sending: Sending) => {
+    send: (next, instance) => (sending: Sending) => {
+      const kind = sending.kind === 'queue' ? 'queue' : 'channel';
       // A forwarded message continues its own trace, unless the caller is inside another.
       const active = context.active();
-      const operation = start(sending.kind, sending.name, trace.getSpan(active) ? active : extract(active, sending.headers), {});
+      const operation = start(
+        systemOf(instance, kind),
+        sending.kind,
+        sending.name,
+        trace.getSpan(active) ? active : extract(active, sending.headers),
+        {},
+      );
       const headers = { ...sending.headers };
       propagator.inject(operation.inside, headers, { set: (carrier: typeof headers, key, value) => void (carrier[key] = value) });
       const run = async (): Promise<string | undefined> => {
-        const id = await next({ ...sending, headers });
-        if (id) operation.span.setAttribute('messaging.message.id', id);
-        return id;
+        try {
+          const id = await next({ ...sending, headers });
+          if (id) operation.span.setAttribute('messaging.message.id', id);
+          return id;
+        } finally {
+          // An instance's first sends start before the pipe for its URL has loaded, when the broker is not yet known.
+          Object.assign(operation.labels, systemOf(instance, kind));
+          operation.span.setAttributes(operation.labels);
+        }
       };
       return observe(operation, [], run, (seconds, labels) => {
         instruments().sent.add(1, labels);
@@ -95,17 +118,24 @@ export function telemetry(options?: TelemetryOptions): Middleware {
     },
 
     // These start from the root: the context in which a worker was created has nothing to do with its messages.
-    handle: (next) => (message: Message) => {
+    handle: (next, instance) => (message: Message) => {
       const origin = extract(ROOT_CONTEXT, message.headers);
-      const operation = start('process', message.queue, origin, describe(message), linkTo(origin));
+      const operation = start(systemOf(instance, 'queue'), 'process', message.queue, origin, describe(message), linkTo(origin));
       return consume(operation, 1, [message.signal], () => next(message));
     },
 
-    handleBatch: (next) => (messages: Message[]) => {
+    handleBatch: (next, instance) => (messages: Message[]) => {
       const queues = new Set(messages.map((message) => message.queue));
       const links = messages.flatMap((message) => linkTo(extract(ROOT_CONTEXT, message.headers), describe(message)));
       const attributes = { 'messaging.batch.message_count': messages.length };
-      const operation = start('process', queues.size === 1 ? messages[0]!.queue : undefined, ROOT_CONTEXT, attributes, links);
+      const operation = start(
+        systemOf(instance, 'queue'),
+        'process',
+        queues.size === 1 ? messages[0]!.queue : undefined,
+        ROOT_CONTEXT,
+        attributes,
+        links,
+      );
       return consume(
         operation,
         messages.length,
@@ -114,9 +144,11 @@ export function telemetry(options?: TelemetryOptions): Middleware {
       );
     },
 
-    hear: (next) => (notice: Notice) => {
+    hear: (next, instance) => (notice: Notice) => {
       const origin = extract(ROOT_CONTEXT, notice.headers);
-      return consume(start('process', notice.channel, origin, {}, linkTo(origin)), 1, [], () => next(notice));
+      return consume(start(systemOf(instance, 'channel'), 'process', notice.channel, origin, {}, linkTo(origin)), 1, [], () =>
+        next(notice),
+      );
     },
   };
 }

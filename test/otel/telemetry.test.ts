@@ -7,6 +7,7 @@ import { expect } from 'chai';
 import { telemetry } from '../../lib/otel/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { useRedis } from '../servers/redis.js';
+import { startSqs } from '../servers/sqs.js';
 import { eventually, failure, Log, thrownBy, useInstances } from '../support/instances.js';
 import { killPrograms, runModule } from '../support/programs.js';
 
@@ -52,6 +53,30 @@ describe('notices/otel', () => {
     const metric = (await reader.collect()).resourceMetrics.scopeMetrics[0]!.metrics.find(({ descriptor }) => descriptor.name === name)!;
     return metric.dataPoints.map(({ attributes, value }: any) => [attributes, value.count ?? value]);
   }
+
+  for (const [name, system, expected] of [
+    ['RabbitMQ', undefined, ['rabbitmq', 'rabbitmq']],
+    ['SQS', undefined, ['aws_sqs', 'aws.sns']],
+    ['SQS', 'mine', ['mine', 'mine']],
+  ] as const) {
+    it(`gives messaging.system as ${expected.join(' and ')} for the queues and channels of ${name}`, async () => {
+      Object.assign(pipe.traits, { name });
+      const notices = open({ system });
+      notices.work('jobs', () => {});
+      await notices.subscribe('news', () => {});
+      await Promise.all([notices.queue('jobs', 1), notices.publish('news', 1)]);
+      const found = await Promise.all(['queue jobs', 'publish news', 'process jobs', 'process news'].map(span));
+      expect(found.map(({ attributes }) => attributes['messaging.system'])).to.deep.equal([...expected, ...expected]);
+    });
+  }
+
+  it("names the broker on a send that starts before a URL's pipe has loaded", async () => {
+    const server = await startSqs();
+    const notices = open({}, server.url);
+    await notices.queue('jobs', 1).finally(() => notices.close().finally(() => server.stop()));
+    const [[labels]] = await points('messaging.client.sent.messages');
+    expect([(await span('queue jobs')).attributes['messaging.system'], labels['messaging.system']]).to.deep.equal(['aws_sqs', 'aws_sqs']);
+  });
 
   it("joins the caller, the send and the handler in one trace, with the caller's baggage", async () => {
     const [producer, consumer] = [open({ system: 'redis' }), open({ system: 'redis' })];
