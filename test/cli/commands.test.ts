@@ -287,13 +287,14 @@ describe('the notices command', () => {
     after(() => admin.disconnect());
     const levels = (findings) => Object.fromEntries(findings.map(({ check, level }) => [check, level]));
 
-    it('passes a sound broker, and leaves nothing that lasts', async () => {
+    it('passes a sound broker, and leaves no key of its queue that lasts', async () => {
       const { code, json } = await cli.run(['doctor', '--json', '--broadcast', '--url', `${redis.url}/2`]);
       expect(code).to.equal(0);
       expect(levels(json[0].findings)).to.include({ reachability: 'ok', version: 'ok', 'round trip': 'ok', broadcast: 'ok' });
       // The receipts that make a repeated send harmless expire by themselves.
       const lasting = await Promise.all((await admin.keys('*')).map(async (key) => ((await admin.pttl(key)) === -1 ? [key] : [])));
-      expect(lasting.flat()).to.deep.equal([]);
+      // Deleting any queue adds to the namespace's record of its last 1,000 removals.
+      expect(lasting.flat().filter((key) => !/\{@\}:(removed|history|version)$/.test(key))).to.deep.equal([]);
     });
 
     it('fails on a setting that can lose messages, with its remedy', async () => {
