@@ -1,5 +1,5 @@
 import type { Outgoing, PatternIndex } from '../../lib/pipe/index.js';
-import type { Known, Settings } from './settings.js';
+import type { SettingsSnapshot, Settings } from './settings.js';
 import type { Topology } from './topology.js';
 
 export interface Refusal {
@@ -9,10 +9,10 @@ export interface Refusal {
   others: readonly string[];
 }
 
-/** Holds a batch to each queue's `maxLength`. Resolves with the refusals by index, or nothing if it meets no limited queue. */
+/** Checks a batch against each queue's `maxLength`. Resolves with the refusals by index, or `undefined` if no queue has a limit. */
 export async function admit(
   batch: readonly Outgoing[],
-  known: Known,
+  snapshot: SettingsSnapshot,
   topology: Topology,
   settings: Settings,
 ): Promise<Map<number, Refusal> | undefined> {
@@ -22,9 +22,9 @@ export async function admit(
   let routes: PatternIndex<string> | undefined;
   for (const [index, { queue, channel, delayMs, transient }] of batch.entries()) {
     if (transient) continue;
-    const limited = queue === undefined ? known.limited.match(channel!) : known.entries.get(queue)?.maxLength ? [queue] : [];
+    const limited = queue === undefined ? snapshot.limited.match(channel!) : snapshot.entries.get(queue)?.maxLength ? [queue] : [];
     for (const name of limited) {
-      if (!room.has(name)) room.set(name, known.entries.get(name)!.maxLength! - ((await topology.count(topology.queue(name))) ?? 0));
+      if (!room.has(name)) room.set(name, snapshot.entries.get(name)!.maxLength! - ((await topology.count(topology.queue(name))) ?? 0));
     }
     const full = limited.find(isFull);
     if (full !== undefined) {

@@ -1,69 +1,68 @@
-import { after, leaseLost } from '../../lib/pipe/index.js';
-import type { ConsumeOptions, Consumer, Delivery, NoticesError, Outcome, Disposition } from '../../lib/pipe/index.js';
-import { copyThenAck, type CopySteps } from '../../lib/pipe/index.js';
-import type { Broker } from './broker.js';
-import { Extensions } from './extensions.js';
-import { Feed } from './feed.js';
-import { Intake, traysOf, type Source, type Taken } from './intake.js';
-import { markOf } from './ledger.js';
-import type { Link } from './link.js';
-import { Picker } from './picker.js';
-import type { Failure } from './publisher.js';
+import { after, copyThenAck, leaseLost, type CopySteps } from '../../lib/pipe/index.js';
+import type { ConsumeOptions, Consumer, Delivery, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
+import type { AmqpConnection } from './amqp-connection.js';
+import { ConsumerSession, isHeld, syncChannels, type Receiver, type AmqpDelivery } from './consumer-session.js';
+import type { Dependencies } from './dependencies.js';
+import { LeaseExtensions, type Errors } from './lease-extensions.js';
+import type { Failure, PublishRequest } from './publisher.js';
+import { PullConsumer } from './pull-consumer.js';
+import { PushConsumer } from './push-consumer.js';
+import { requeueInfoOf } from './requeue-log.js';
 import type { Settings } from './settings.js';
 import type { Queue } from './topology.js';
-import { deferralOf, limitAge } from './wire.js';
+import { deferralOf } from './wire.js';
 
 // A message whose copy the broker refuses is handed back after this pause, so as not to make a busy loop.
 const REFUSED_PAUSE_MS = 1000;
 
-type Dispositions = readonly Disposition<Taken>[];
+type Dispositions = readonly Disposition<AmqpDelivery>[];
 
 const hasDeadLetterExchange = ({ options }: Queue): boolean =>
   (options.deadLetterExchange ?? options.arguments?.['x-dead-letter-exchange']) !== undefined;
 
 /** Gives deliveries their attempt count, and carries out their dispositions. */
-export class RabbitMQConsumer implements Consumer<Taken> {
-  readonly #broker: Broker;
+export class RabbitMQConsumer implements Consumer<AmqpDelivery> {
+  readonly #deps: Dependencies;
   readonly #settings: Settings;
   readonly #name: string;
-  readonly #intake: Intake;
-  readonly #source: Source;
-  readonly #extensions: Extensions;
+  readonly #session: ConsumerSession;
+  readonly #receiver: Receiver;
+  readonly #extensions: LeaseExtensions;
   /** Copies that an alarm has held up, so that a repeated disposition sends no second one. */
   readonly #copying = new WeakMap<Delivery, Promise<NoticesError | undefined>>();
-  /** Deliveries whose copy was refused, under the undo of the timer that hands them back. */
-  readonly #refused = new Map<() => void, Taken[]>();
-  readonly #copyThenAck: CopySteps<Taken> = {
+  /** Deliveries whose copy was refused, keyed by the function that cancels their hand-back. */
+  readonly #refused = new Map<() => void, AmqpDelivery[]>();
+  readonly #copyThenAck: CopySteps<AmqpDelivery> = {
     needsCopy: ({ kind }) => kind === 'retry' || kind === 'deadLetter',
     copy: (dispositions) => this.#copy(dispositions),
     finish: (dispositions) => this.#finish(dispositions),
   };
 
-  constructor(broker: Broker, settings: Settings, link: Link, name: string, options: ConsumeOptions) {
-    this.#broker = broker;
+  constructor(deps: Dependencies, settings: Settings, connection: AmqpConnection, name: string, options: ConsumeOptions) {
+    this.#deps = deps;
     this.#settings = settings;
     this.#name = name;
-    this.#intake = new Intake(broker, link, name, options);
-    this.#extensions = new Extensions(broker, this.#intake, options.leaseMs);
-    this.#source = options.streaming ? new Feed(broker, this.#intake, options.exclusive) : new Picker(this.#intake);
+    this.#session = new ConsumerSession(deps, connection, name, options);
+    this.#extensions = new LeaseExtensions(deps, this.#session, options.leaseMs);
+    this.#receiver = options.streaming ? new PushConsumer(deps, this.#session, options.exclusive) : new PullConsumer(this.#session);
   }
 
-  async take(max: number, waitMs: number, signal: AbortSignal): Promise<Taken[]> {
+  async take(max: number, waitMs: number, signal: AbortSignal): Promise<AmqpDelivery[]> {
     try {
       for (;;) {
         // Before anything is taken, so that a failure leaves nothing held.
         await this.#settings.current();
-        const taken = await this.#source.take(max, waitMs, signal);
-        if (taken.length > 0) this.#intake.noteBusy();
+        const taken = await this.#receiver.take(max, waitMs, signal);
+        if (taken.length > 0) this.#session.markBusy();
         const anyBack = taken.some(({ message }) => message.fields.redelivered || deferralOf(message));
         const counted = anyBack ? await this.#countCrashes(taken) : taken;
-        const known = await Promise.resolve(this.#settings.current()).catch(() => undefined);
-        const ttlMs = known?.entries.get(this.#name)?.ttlMs;
-        if (ttlMs) for (const delivery of counted) limitAge(delivery, delivery.message, ttlMs);
+        const snapshot = await Promise.resolve(this.#settings.current()).catch(() => undefined);
+        const ttlMs = snapshot?.entries.get(this.#name)?.ttlMs;
+        if (ttlMs) for (const delivery of counted) delivery.queueTtlMs = ttlMs;
         if (counted.length > 0 || taken.length === 0) return counted;
       }
     } catch (thrown) {
-      throw this.#intake.explain(thrown);
+      throw this.#session.explain(thrown);
     }
   }
 
@@ -72,66 +71,43 @@ export class RabbitMQConsumer implements Consumer<Taken> {
   }
 
   resize(capacity: number): Promise<void> {
-    return this.#source.resize(capacity);
+    return this.#receiver.resize(capacity);
   }
 
   async close(): Promise<void> {
     for (const cancel of this.#refused.keys()) cancel();
-    await Promise.all([this.#source.close(), this.#intake.release([...this.#refused.values()].flat())]);
-    await this.#intake.close();
+    await Promise.all([this.#receiver.close(), this.#session.release([...this.#refused.values()].flat())]);
+    await this.#session.close();
   }
 
-  /** Resolves with those that can be handed out. */
-  async #countCrashes(taken: Taken[]): Promise<Taken[]> {
-    const { ledger } = this.#intake;
+  /** Adds to each redelivered message's `crashes`, and resolves with the deliveries that can be handed out. */
+  async #countCrashes(taken: AmqpDelivery[]): Promise<AmqpDelivery[]> {
+    const { requeueLog } = this.#session;
     const again = taken
       .filter(({ message }) => message.fields.redelivered)
-      .map((delivery) => ({ delivery, mark: markOf(delivery.message) }));
-    await ledger.consult(again.map(({ mark }) => mark));
-    for (const { delivery, mark } of again) {
-      delivery.crashes += mark.crashes = ledger.crashesOf(mark);
-      delivery.mark = mark;
+      .map((delivery) => ({ delivery, info: requeueInfoOf(delivery.message) }));
+    await requeueLog.loadIfNeeded(again.map(({ info }) => info));
+    for (const { delivery, info } of again) {
+      delivery.crashes += info.crashes = requeueLog.crashesOf(info);
+      delivery.info = info;
     }
-    await this.#extensions.respect(taken);
-    const uncounted = again.filter(({ mark, delivery }) => mark.returns === 0 && delivery.tray.holds(delivery.message));
-    const crashed = uncounted.filter(({ mark }) => mark.crashes !== 0).map(({ delivery }) => delivery);
-    await ledger.spend(uncounted.filter(({ mark }) => mark.crashes === 0).map(({ mark }) => mark));
+    await this.#extensions.deferOrDrop(taken);
+    const uncounted = again.filter(({ info, delivery }) => info.returns === 0 && isHeld(delivery));
+    const crashed = uncounted.filter(({ info }) => info.crashes !== 0).map(({ delivery }) => delivery);
+    await requeueLog.deleteRecords(uncounted.filter(({ info }) => info.crashes === 0).map(({ info }) => info));
     // A classic queue keeps no count, so the crash is written into a copy, which takes the message's place.
-    if (crashed.length > 0) await this.#intake.replace(crashed);
-    return taken.filter(({ tray, message }) => tray.holds(message));
+    if (crashed.length > 0) await this.#session.replace(crashed);
+    return taken.filter(isHeld);
   }
 
   async #copy(dispositions: Dispositions): Promise<Failure[]> {
-    const { publisher, topology } = this.#broker;
-    const isOurs = (delivery: Taken): boolean => delivery.tray.holds(delivery.message) || this.#extensions.covers(delivery);
-    const fresh = dispositions.filter(({ delivery }) => isOurs(delivery) && !this.#copying.has(delivery));
-    const parcels = fresh.map((disposition) => {
-      const { delivery } = disposition;
-      if (disposition.kind === 'deadLetter')
-        return publisher.copy(topology.helper('dead', this.#name), delivery.message, delivery, { obituary: disposition.failure });
-      const { delayMs, failures, error } = disposition as Extract<Disposition, { kind: 'retry' }>;
-      const change = { failures, crashes: delivery.crashes, lastError: error };
-      return publisher.copy(this.#intake.queue, delivery.message, delivery, change, delayMs);
-    });
-    // The broker may have dropped the link while a handler blocked the event loop, and given these to another.
-    const trays = traysOf(fresh.map(({ delivery }) => delivery));
-    const sent = Promise.allSettled(trays.map((tray) => tray.sync())).then(async () => {
-      const ours = [...fresh.keys()].filter((index) => isOurs(fresh[index]!.delivery));
-      const errors = new Map(fresh.flatMap(({ delivery }, index) => (isOurs(delivery) ? [] : [[index, leaseLost(this.#name)] as const])));
-      if (ours.length === 0) return errors;
-      for (const { index, error } of await publisher.send(ours.map((at) => parcels[at]!))) errors.set(ours[index]!, error);
-      return errors;
-    });
-    fresh.forEach(
-      ({ delivery }, index) =>
-        void this.#copying.set(
-          delivery,
-          sent.then((errors) => errors.get(index)),
-        ),
-    );
-
-    const copies = dispositions.map(({ delivery }) => this.#copying.get(delivery) ?? Promise.resolve(leaseLost(this.#name)));
-    const errors = await publisher.unlessBlocked(Promise.all(copies));
+    const fresh = dispositions.filter(({ delivery }) => !this.#copying.has(delivery));
+    const sent = this.#sendCopies(fresh);
+    for (const disposition of fresh) {
+      const error = sent.then((errors) => errors.get(disposition));
+      this.#copying.set(disposition.delivery, error);
+    }
+    const errors = await this.#deps.publisher.unlessBlocked(Promise.all(dispositions.map(({ delivery }) => this.#copying.get(delivery)!)));
     const failures = errors.flatMap((error, index) => (error ? [{ index, error }] : []));
     for (const { index } of failures) this.#copying.delete(dispositions[index]!.delivery);
     const refused = failures.filter(({ error }) => error.code !== 'UNAVAILABLE' && error.code !== 'LEASE_LOST');
@@ -139,54 +115,67 @@ export class RabbitMQConsumer implements Consumer<Taken> {
     return failures;
   }
 
-  /** Lib has done with these, and nothing else would end their lease. */
-  #releaseLater(deliveries: Taken[]): void {
+  async #sendCopies(dispositions: Dispositions): Promise<Errors> {
+    // The broker may have dropped the connection while a handler blocked the event loop, and given these to another worker.
+    await syncChannels(dispositions.map(({ delivery }) => delivery));
+    const isOurs = ({ delivery }: Disposition<AmqpDelivery>): boolean => isHeld(delivery) || this.#extensions.covers(delivery);
+    const ours = dispositions.filter(isOurs);
+    const errors: Errors = new Map(dispositions.filter((each) => !isOurs(each)).map((each) => [each, leaseLost(this.#name)]));
+    const failures = ours.length === 0 ? [] : await this.#deps.publisher.send(ours.map((each) => this.#copyFor(each)));
+    for (const { index, error } of failures) errors.set(ours[index]!, error);
+    return errors;
+  }
+
+  #copyFor(disposition: Disposition<AmqpDelivery>): PublishRequest {
+    const { publisher, topology } = this.#deps;
+    const { kind, delivery } = disposition;
+    if (kind === 'deadLetter') return publisher.copy(topology.helper('dead', this.#name), delivery, { failure: disposition.failure });
+    const { delayMs, failures, error } = disposition as Extract<Disposition, { kind: 'retry' }>;
+    return publisher.copy(this.#session.queue, delivery, { failures, crashes: delivery.crashes, lastError: error }, delayMs);
+  }
+
+  /** Lib will not settle these again, and nothing else would end their lease. */
+  #releaseLater(deliveries: AmqpDelivery[]): void {
     const release = (): void => {
       this.#refused.delete(cancel);
-      void this.#intake.release(deliveries);
+      void this.#session.release(deliveries);
     };
     const cancel = after(REFUSED_PAUSE_MS, release, false);
     this.#refused.set(cancel, deliveries);
   }
 
-  #finish(dispositions: Dispositions): Promise<Failure[]> {
-    return dispositions.some((disposition) => this.#extensions.concerns(disposition))
-      ? this.#finishMixed(dispositions)
-      : this.#finishPlain(dispositions);
+  async #finish(dispositions: Dispositions): Promise<Failure[]> {
+    const extended = dispositions.filter((each) => this.#extensions.concerns(each));
+    const plain = extended.length === 0 ? dispositions : dispositions.filter((each) => !this.#extensions.concerns(each));
+    const finishing = extended.length > 0 ? this.#extensions.finish(extended, (some) => this.#finishPlain(some)) : undefined;
+    const [errors, more] = await Promise.all([this.#finishPlain(plain), finishing]);
+    if (errors.size === 0 && !more) return [];
+    return dispositions.flatMap((disposition, index) => {
+      const error = errors.get(disposition) ?? more?.get(disposition);
+      return error ? [{ index, error }] : [];
+    });
   }
 
-  /** For a batch in which some leases are extended. */
-  async #finishMixed(dispositions: Dispositions): Promise<Failure[]> {
-    const settle = async (some: Dispositions): Promise<(NoticesError | undefined)[]> => {
-      const errors = new Map((await this.#finishPlain(some)).map(({ index, error }) => [index, error]));
-      return some.map((_, index) => errors.get(index));
-    };
-    const extended = dispositions.filter((disposition) => this.#extensions.concerns(disposition));
-    const plain = dispositions.filter((disposition) => !this.#extensions.concerns(disposition));
-    const results = (await Promise.all([this.#extensions.finish(extended, settle), settle(plain)])).flat();
-    const errors = new Map([...extended, ...plain].map((disposition, index) => [disposition, results[index]]));
-    return dispositions.flatMap((disposition, index) => (errors.get(disposition) ? [{ index, error: errors.get(disposition)! }] : []));
-  }
-
-  async #finishPlain(dispositions: Dispositions): Promise<Failure[]> {
-    const acks: Taken[] = [];
-    const releases: Taken[] = [];
-    const rejects: Taken[] = [];
+  /** For leases that are not extended. */
+  async #finishPlain(dispositions: Dispositions): Promise<Errors> {
+    const acks: AmqpDelivery[] = [];
+    const releases: AmqpDelivery[] = [];
+    const rejects: AmqpDelivery[] = [];
     const held = dispositions.map(({ kind, delivery }) => {
-      if (!delivery.tray.holds(delivery.message)) return false;
+      if (!isHeld(delivery)) return false;
       // A delivery is ours for as long as its channel lives, so a renewal has nothing to send.
-      if (kind === 'deadLetter' && hasDeadLetterExchange(this.#intake.queue)) rejects.push(delivery);
+      if (kind === 'deadLetter' && hasDeadLetterExchange(this.#session.queue)) rejects.push(delivery);
       else if (kind !== 'renew') (kind === 'release' ? releases : acks).push(delivery);
       return true;
     });
-    const intake = this.#intake;
-    const [unacked, unrejected, unreleased] = await Promise.all([intake.ack(acks), intake.ack(rejects, true), intake.release(releases)]);
+    const session = this.#session;
+    const [unacked, unrejected, unreleased] = await Promise.all([session.ack(acks), session.ack(rejects, true), session.release(releases)]);
     unacked.push(...unrejected);
-    const failures: Failure[] = [];
-    dispositions.forEach(({ kind, delivery }, index) => {
-      const done = held[index] && (kind === 'renew' || !(kind === 'release' ? unreleased : unacked).includes(delivery.tray));
-      if (!done) failures.push({ index, error: failures[0]?.error ?? leaseLost(this.#name) });
-    });
-    return failures;
+    const failed = dispositions.filter(
+      ({ kind, delivery }, index) =>
+        !held[index] || (kind !== 'renew' && (kind === 'release' ? unreleased : unacked).includes(delivery.receivedOn)),
+    );
+    const error = failed.length > 0 ? leaseLost(this.#name) : undefined;
+    return new Map(failed.map((disposition) => [disposition, error]));
   }
 }

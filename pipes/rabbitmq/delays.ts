@@ -1,17 +1,17 @@
 import type { Channel } from 'amqplib';
-import { ifMissing } from './faults.js';
-import { ignore, type Link } from './link.js';
+import { ignore, type AmqpConnection } from './amqp-connection.js';
+import { ifMissing } from './errors.js';
 import { exchangeExists, setMarker } from './markers.js';
 import type { Names } from './names.js';
 import { QUORUM, type Queue, type Topology } from './topology.js';
 import { WAIT } from './wire.js';
 
-// Each stop takes the broker a millisecond or two, so finer steps would add no precision.
+// Each tier takes the broker a millisecond or two, so finer steps would add no precision.
 const STEP_MS = 10;
-// RabbitMQ allows a TTL of ten years. Tiers from here up all wait five and a half, which reaches lib's hundred.
+// RabbitMQ allows a TTL of ten years. Tiers from here up each wait five and a half, so that together they reach lib's 100 years.
 const LONGEST_TIER = 34;
 const TOP_TIER = 52;
-// Only the first tier of a message's way is seen to be missing when it is sent.
+// A send notices only if its first tier is missing, so the others are declared again this often.
 const RECHECK_MS = 5000;
 
 const waitOf = (tier: number): number => STEP_MS * 2 ** Math.min(tier, LONGEST_TIER);
@@ -29,17 +29,17 @@ export function tiersOf(delayMs: number): number[] {
 }
 
 /**
- * Messages expire only at the head of a queue, so each queue here has one fixed wait, twice that of
- * the one below. A message descends a ladder of exchanges, stopping at the tiers that its headers name.
+ * Messages expire only at the head of a queue, so each delay queue, or tier, has one fixed TTL, twice that of the one below. Each tier
+ * has a headers exchange. A message passes through them from the longest down, and waits in the tiers that its headers name.
  */
 export class Delays {
-  readonly #link: Link;
+  readonly #connection: AmqpConnection;
   readonly #names: Names;
   readonly #topology: Topology;
   readonly #familiar = new Set<string>();
 
-  constructor(link: Link, names: Names, topology: Topology) {
-    this.#link = link;
+  constructor(connection: AmqpConnection, names: Names, topology: Topology) {
+    this.#connection = connection;
     this.#names = names;
     this.#topology = topology;
   }
@@ -49,42 +49,45 @@ export class Delays {
   }
 
   async declare(queue: Queue, tiers: ReadonlySet<number>): Promise<void> {
-    await this.#declareFoot();
-    const ladder = Array.from({ length: Math.max(...tiers) + 1 }, (_, tier) => this.#declareRung(tier));
-    await Promise.all(ladder);
+    await this.#declareLastHop();
+    const exchanges = Array.from({ length: Math.max(...tiers) + 1 }, (_, tier) => this.#declareExchange(tier));
+    await Promise.all(exchanges);
     await Promise.all([...tiers].map((tier) => this.#declareTier(tier)));
     // Every time: the binding goes when the queue is deleted, and nothing would return these messages.
-    const bind = (): Promise<unknown> => this.#link.use((channel) => channel.bindQueue(queue.name, this.exchange(-1), queue.name));
+    const bind = (): Promise<unknown> => this.#connection.use((channel) => channel.bindQueue(queue.name, this.exchange(-1), queue.name));
     if (!(await bind().catch(ifMissing))) {
       this.#topology.forgetAll();
-      await Promise.all([this.#declareFoot(), this.#topology.declare(queue)]);
+      await Promise.all([this.#declareLastHop(), this.#topology.declare(queue)]);
       await bind();
     }
-    await Promise.all([this.#saveBinding(queue), ...[...tiers].map((tier) => this.#topology.flushOnce(this.exchange(tier)))]);
+    await Promise.all([
+      this.#saveBinding(queue),
+      ...[...tiers].map((tier) => this.#topology.once(`flush\n${tier}`, this.#topology.syncMetadata)),
+    ]);
   }
 
-  /** The binding is new, and must be flushed to disk, unless the marker that follows the flush is still there. */
+  /** The binding is new, and must be synced to disk, unless the marker that follows the sync is still there. */
   async #saveBinding({ name }: Queue): Promise<void> {
     const marker = this.#names.hashed('marker', `due\n${name}`);
     const save = async (): Promise<boolean> => {
-      await this.#topology.flush();
-      return setMarker(this.#link, marker, { queue: name });
+      await this.#topology.syncMetadata();
+      return setMarker(this.#connection, marker, { queue: name });
     };
     const marked = await this.#topology.once(`marker\n${name}`, save);
-    if (marked && !(await exchangeExists(this.#link, marker))) await save();
+    if (marked && !(await exchangeExists(this.#connection, marker))) await save();
   }
 
   /** Call after a reconnection. */
   restore(): void {
-    if (this.#familiar.size > 0) this.#declareFoot().catch(ignore);
+    if (this.#familiar.size > 0) this.#declareLastHop().catch(ignore);
   }
 
-  // A tier keeps what it cannot pass on, and soon stalls. So messages for a deleted queue need somewhere to go.
-  #declareFoot(): Promise<void> {
+  // A tier keeps messages that it cannot route, and soon stalls. So messages for a deleted queue need somewhere to go.
+  #declareLastHop(): Promise<void> {
     const sink = this.#names.helper('discard');
     return this.#once(sink, async () => {
       await this.#assert({ name: sink, options: { maxLength: 0, overflow: 'drop-head', arguments: QUORUM } });
-      await this.#link.use(async (channel) => {
+      await this.#connection.use(async (channel) => {
         // Not durable: a restarting broker could restore it before the bindings of `due`, and drop messages of living queues.
         await channel.assertExchange(sink, 'fanout', { durable: false });
         await channel.bindQueue(sink, sink, '');
@@ -93,15 +96,15 @@ export class Delays {
     });
   }
 
-  // Skipping has a binding of its own. As a fallback, it would end delays early while a restarting broker restores its bindings.
-  #declareRung(tier: number): Promise<void> {
+  // Skipping a tier has its own binding. An alternate exchange would end delays early while a restarting broker restores bindings.
+  #declareExchange(tier: number): Promise<void> {
     const [name, below] = [this.exchange(tier), this.exchange(tier - 1)];
     const declare = async (channel: Channel): Promise<void> => {
       await channel.assertExchange(name, 'headers');
       if (tier > 0) await channel.assertExchange(below, 'headers');
       await channel.bindExchange(below, name, '', { 'x-match': 'all', [WAIT + tier]: false });
     };
-    return this.#once(`rung\n${name}`, () => this.#link.use(declare));
+    return this.#once(`exchange\n${name}`, () => this.#connection.use(declare));
   }
 
   #declareTier(tier: number): Promise<void> {
@@ -115,12 +118,12 @@ export class Delays {
     };
     return this.#once(name, async () => {
       await this.#assert({ name, options });
-      await this.#link.use((channel) => channel.bindQueue(name, name, '', { 'x-match': 'all', [WAIT + tier]: true }));
+      await this.#connection.use((channel) => channel.bindQueue(name, name, '', { 'x-match': 'all', [WAIT + tier]: true }));
     });
   }
 
   async #assert(queue: Queue): Promise<void> {
-    await this.#topology.assert(queue, this.#familiar.has(queue.name));
+    await this.#topology.declarer.assert(queue, this.#familiar.has(queue.name));
     this.#familiar.add(queue.name);
   }
 

@@ -1,6 +1,7 @@
 import { newId, reasonOf, type Finding } from '../../lib/pipe/index.js';
-import type { Broker } from './broker.js';
-import { ACCESS_REFUSED, replyCode } from './faults.js';
+import type { Dependencies } from './dependencies.js';
+import { ACCESS_REFUSED, replyCode } from './errors.js';
+import { EXCLUSIVE } from './locks.js';
 import { ask } from './management.js';
 
 export interface ListedQueue {
@@ -25,8 +26,9 @@ interface ListedNode {
 const HARMLESS_LIMIT = 1e9;
 
 const ok = (check: string, detail: string): Finding => ({ check, level: 'ok', detail });
+const error = (check: string, detail: string, remedy: string): Finding => ({ check, level: 'error', detail, remedy });
 
-export function listQueues({ config, host, closing }: Broker, full = false): Promise<ListedQueue[]> {
+export function listQueues({ config, host, closing }: Dependencies, full = false): Promise<ListedQueue[]> {
   const query = full
     ? 'columns=name,type,durable,auto_delete,exclusive,arguments,effective_policy_definition'
     : 'columns=name,exclusive&disable_stats=true';
@@ -36,19 +38,14 @@ export function listQueues({ config, host, closing }: Broker, full = false): Pro
 function checkVersion(version: string): Finding {
   const [major = 0, minor = 0] = version.split('.').map(Number);
   if (major > 3 || (major === 3 && minor >= 10)) return ok('version', `RabbitMQ ${version}`);
-  return {
-    check: 'version',
-    level: 'error',
-    detail: `RabbitMQ ${version} can lose delayed messages.`,
-    remedy: 'Upgrade to 3.10 or later.',
-  };
+  return error('version', `RabbitMQ ${version} can lose delayed messages.`, 'Upgrade to 3.10 or later.');
 }
 
-async function checkPermissions({ link, names, topology }: Broker): Promise<Finding> {
+async function checkPermissions({ connection, names, topology }: Dependencies): Promise<Finding> {
   const name = names.helper('probe', newId());
   try {
-    await link.use(async (channel) => {
-      await channel.assertQueue(name, { exclusive: true, durable: false, arguments: { 'x-queue-type': 'classic' } });
+    await connection.use(async (channel) => {
+      await channel.assertQueue(name, EXCLUSIVE);
       await channel.get(name);
       await channel.deleteQueue(name);
     });
@@ -57,12 +54,7 @@ async function checkPermissions({ link, names, topology }: Broker): Promise<Find
   } catch (thrown) {
     if (replyCode(thrown) !== ACCESS_REFUSED) throw thrown;
     const detail = `Delays, retries, dead letters or broadcasts will fail. ${reasonOf(thrown)}`;
-    return {
-      check: 'permissions',
-      level: 'error',
-      detail,
-      remedy: `Grant configure, write and read on names that start with "${names.helper('')}".`,
-    };
+    return error('permissions', detail, `Grant configure, write and read on names that start with "${names.helper('')}".`);
   }
 }
 
@@ -74,35 +66,22 @@ function hazardsOf(queue: ListedQueue, major: number, tier: boolean): [hazard: s
   const limits = values('delivery-limit').map(Number);
   const limited = limits.length === 0 ? major >= 4 : limits.some((limit) => limit < HARMLESS_LIMIT && (limit >= 0 || major < 4));
   const drops = !has('dead-letter-exchange');
-  const hazards: [boolean, string, string][] = [
-    [
-      queue.durable === false || queue.auto_delete === true || has('expires'),
-      'can be deleted with its messages',
-      'Make it durable, with no auto-delete or expiry.',
-    ],
-    [
-      queue.type === 'quorum' && limited && drops,
-      'drops a message at its delivery limit',
-      'Raise delivery-limit, or give it a dead-letter exchange.',
-    ],
-    [has('message-ttl') && drops, 'drops messages at their TTL', 'Remove message-ttl, and use configureQueue with ttlMs.'],
-    [
-      (has('max-length') || has('max-length-bytes')) && !String(values('overflow')[0]).startsWith('reject-publish') && drops,
-      'drops its oldest message when full',
-      'Set overflow to reject-publish.',
-    ],
-    [
-      tier && queue.effective_policy_definition?.['message-ttl'] !== undefined,
-      'may end delays early',
-      'Keep message-ttl policies off the delay queues.',
-    ],
-  ];
-  return hazards.filter(([applies]) => applies).map(([, hazard, remedy]) => [hazard, remedy]);
+  const hazards: [hazard: string, remedy: string][] = [];
+  if (queue.durable === false || queue.auto_delete === true || has('expires'))
+    hazards.push(['can be deleted with its messages', 'Make it durable, with no auto-delete or expiry.']);
+  if (queue.type === 'quorum' && limited && drops)
+    hazards.push(['drops a message at its delivery limit', 'Raise delivery-limit, or give it a dead-letter exchange.']);
+  if (has('message-ttl') && drops) hazards.push(['drops messages at their TTL', 'Remove message-ttl, and use configureQueue with ttlMs.']);
+  if ((has('max-length') || has('max-length-bytes')) && !String(values('overflow')[0]).startsWith('reject-publish') && drops)
+    hazards.push(['drops its oldest message when full', 'Set overflow to reject-publish.']);
+  if (tier && queue.effective_policy_definition?.['message-ttl'] !== undefined)
+    hazards.push(['may end delays early', 'Keep message-ttl policies off the delay queues.']);
+  return hazards;
 }
 
-async function checkQueues(broker: Broker, major: number): Promise<Finding[]> {
-  const { names } = broker;
-  const ours = (await listQueues(broker, true)).filter(
+async function checkQueues(deps: Dependencies, major: number): Promise<Finding[]> {
+  const { names } = deps;
+  const ours = (await listQueues(deps, true)).filter(
     ({ name, exclusive }) =>
       !exclusive && name !== names.helper('discard') && (names.owned(name) !== undefined || name.startsWith(names.helper(''))),
   );
@@ -120,37 +99,28 @@ async function checkQueues(broker: Broker, major: number): Promise<Finding[]> {
   });
 }
 
-async function checkNodes({ config, host, closing }: Broker): Promise<Finding[]> {
+async function checkNodes({ config, host, closing }: Dependencies): Promise<Finding[]> {
   const path = 'nodes?columns=name,running,mem_alarm,disk_free_alarm,partitions';
   const nodes = await ask<ListedNode[]>(config.management!, path, host.sendTimeoutMs, closing);
-  const ailing = nodes.filter((node) => node.running === false || node.mem_alarm || node.disk_free_alarm || node.partitions?.length);
-  if (ailing.length === 0)
+  const unhealthy = nodes.filter((node) => node.running === false || node.mem_alarm || node.disk_free_alarm || node.partitions?.length);
+  if (unhealthy.length === 0)
     return [ok('nodes', `${nodes.length} running, with no alarm or partition. Queues outlive a node only with three or more.`)];
-  const detail = `Stopped, partitioned or under an alarm: ${ailing.map((node) => node.name).join(', ')}.`;
-  return [{ check: 'nodes', level: 'error', detail, remedy: 'See rabbitmq-diagnostics cluster_status.' }];
+  const detail = `Stopped, partitioned or under an alarm: ${unhealthy.map((node) => node.name).join(', ')}.`;
+  return [error('nodes', detail, 'See rabbitmq-diagnostics cluster_status.')];
 }
 
-export async function diagnose(broker: Broker, blocked: string | undefined): Promise<Finding[]> {
-  const { model, version } = broker.link;
-  if (!model) throw broker.link.unavailable;
-  const findings = [checkVersion(version), await checkPermissions(broker)];
-  if (blocked !== undefined)
-    findings.push({
-      check: 'alarms',
-      level: 'error',
-      detail: `Sends are blocked: ${blocked}.`,
-      remedy: 'Free memory or disk on the broker.',
-    });
-  if (!broker.config.management) {
+export async function diagnose(deps: Dependencies): Promise<Finding[]> {
+  const { model, version } = deps.connection;
+  if (!model) throw deps.connection.unavailable;
+  const findings = [checkVersion(version), await checkPermissions(deps)];
+  const { alarm } = deps.publisher;
+  if (alarm !== undefined) findings.push(error('alarms', `Sends are blocked: ${alarm}.`, 'Free memory or disk on the broker.'));
+  if (!deps.config.management) {
     const detail = 'Policies and queue arguments that drop messages cannot be seen over AMQP.';
     return [...findings, { check: 'queues', level: 'unknown', detail, remedy: 'Add ?management=http://HOST:15672 to the URL.' }];
   }
-  const unknown =
-    (check: string) =>
-    (thrown: unknown): Finding[] => [{ check, level: 'unknown', detail: reasonOf(thrown) }];
-  const managed = await Promise.all([
-    checkQueues(broker, parseInt(version, 10)).catch(unknown('queues')),
-    checkNodes(broker).catch(unknown('nodes')),
-  ]);
-  return [...findings, ...managed.flat()];
+  const checks = Object.entries({ queues: checkQueues(deps, parseInt(version, 10)), nodes: checkNodes(deps) }).map(([check, found]) =>
+    found.catch((thrown: unknown): Finding[] => [{ check, level: 'unknown', detail: reasonOf(thrown) }]),
+  );
+  return [...findings, ...(await Promise.all(checks)).flat()];
 }

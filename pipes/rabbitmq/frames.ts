@@ -28,7 +28,7 @@ export function assertArgumentsFit(options: object, frameMax: number, owner: str
   throw new NoticesError('TOO_LARGE', message);
 }
 
-/** For a copy that cannot be sent whole: first our own additions give way. */
+/** The first fallback for a copy whose headers are too large: shorten the errors that we added. */
 export function withShortErrors(properties: Properties): Properties {
   const headers = { ...properties.headers };
   for (const name of [DEATH, LAST_ERROR]) {

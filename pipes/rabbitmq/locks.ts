@@ -1,10 +1,13 @@
-import { NoticesError, retryDelayMs } from '../../lib/pipe/index.js';
-import { NOT_FOUND, replyCode, RESOURCE_LOCKED } from './faults.js';
-import { ignore, type Link } from './link.js';
-import { realWait } from './time.js';
+import { NoticesError, retry } from '../../lib/pipe/index.js';
+import { ignore, type AmqpConnection } from './amqp-connection.js';
+import { NOT_FOUND, replyCode, RESOURCE_LOCKED } from './errors.js';
+import { KeyedMutex } from './keyed-mutex.js';
+import { inRealTime } from './time.js';
 
-// After this many tries, about five seconds, the wait goes back to lib, which knows the caller's patience.
-const TRIES = 16;
+// After this many tries, about five seconds, the call fails and lib decides whether to go on waiting.
+const TRIES = 11;
+
+export const EXCLUSIVE = { exclusive: true, durable: false, arguments: { 'x-queue-type': 'classic' } };
 
 export interface Lock {
   /** False once its connection is lost. */
@@ -16,15 +19,15 @@ export interface Lock {
 export class Locks {
   // The broker lets a connection declare its own queue again, so holders in this instance are kept apart here.
   readonly #taken = new Set<string>();
-  readonly #turns = new Map<string, Promise<void>>();
+  readonly #mutex = new KeyedMutex();
 
   /** `undefined` when another has it. */
-  async attempt(link: Link, name: string): Promise<Lock | undefined> {
+  async attempt(connection: AmqpConnection, name: string): Promise<Lock | undefined> {
     if (this.#taken.has(name)) return undefined;
     this.#taken.add(name);
-    const { model } = link;
+    const { model } = connection;
     try {
-      await link.use((channel) => channel.assertQueue(name, { exclusive: true, durable: false, arguments: { 'x-queue-type': 'classic' } }));
+      await connection.use((channel) => channel.assertQueue(name, EXCLUSIVE));
     } catch (thrown) {
       this.#taken.delete(name);
       // NOT_FOUND is the answer while the last holder's queue is being removed.
@@ -33,37 +36,29 @@ export class Locks {
     }
     return {
       get held(): boolean {
-        return link.model !== undefined && link.model === model;
+        return connection.model !== undefined && connection.model === model;
       },
       release: async (): Promise<void> => {
-        if (link.model === model) await link.use((channel) => channel.deleteQueue(name)).catch(ignore);
+        if (connection.model === model) await connection.use((channel) => channel.deleteQueue(name)).catch(ignore);
         this.#taken.delete(name);
       },
     };
   }
 
-  around<T>(link: Link, name: string, work: () => Promise<T>): Promise<T> {
-    const result = (this.#turns.get(name) ?? Promise.resolve()).then(async () => {
-      const lock = await this.#acquire(link, name);
-      try {
-        return await work();
-      } finally {
-        await lock.release();
-      }
+  /** Runs `work` while holding the lock. */
+  around<T>(connection: AmqpConnection, name: string, work: () => Promise<T>): Promise<T> {
+    return this.#mutex.run([name], async () => {
+      const lock = await this.#acquire(connection, name);
+      return work().finally(() => lock.release());
     });
-    const turn: Promise<void> = result.then(ignore, ignore).then(() => {
-      if (this.#turns.get(name) === turn) this.#turns.delete(name);
-    });
-    this.#turns.set(name, turn);
-    return result;
   }
 
-  async #acquire(link: Link, name: string): Promise<Lock> {
-    for (let tries = 0; tries < TRIES; tries++) {
-      const lock = await this.attempt(link, name);
-      if (lock) return lock;
-      await realWait(link.changed, retryDelayMs(tries - 2) / 2);
-    }
-    throw new NoticesError('UNAVAILABLE', `Another process holds the RabbitMQ queue ${JSON.stringify(name)}, which serves as a lock.`);
+  #acquire(connection: AmqpConnection, name: string): Promise<Lock> {
+    const busy = new NoticesError(
+      'UNAVAILABLE',
+      `Another process holds the RabbitMQ queue ${JSON.stringify(name)}, which serves as a lock.`,
+    );
+    const acquire = async (): Promise<Lock> => (await this.attempt(connection, name)) ?? Promise.reject(busy);
+    return retry(acquire, { when: (thrown, tries) => thrown === busy && tries < TRIES - 1, wake: inRealTime(connection.changed) });
   }
 }

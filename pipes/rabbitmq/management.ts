@@ -17,10 +17,8 @@ export async function ask<T>({ url, authorization }: Management, path: string, t
       throw new NoticesError('REFUSED', `${api} refused the login. Check the password, and give the user the monitoring tag.`);
     }
     if (!response.ok || !response.headers.get('content-type')?.includes('json')) {
-      throw new NoticesError(
-        'REFUSED',
-        `${api} gave status ${response.status} and no data. Check the management URL and the virtual host.`,
-      );
+      const advice = 'Check the management URL and the virtual host.';
+      throw new NoticesError('REFUSED', `${api} gave status ${response.status} and no data. ${advice}`);
     }
     return JSON.parse(body) as T;
   } catch (thrown) {

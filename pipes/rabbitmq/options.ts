@@ -129,9 +129,9 @@ function parse(url: string, schemes: string[], what: string): { url: URL; userna
   try {
     const parsed = new URL(url);
     const [username, password, path] = [parsed.username, parsed.password, parsed.pathname.slice(1)].map(decodeURIComponent);
-    const sound =
+    const valid =
       schemes.includes(parsed.protocol.slice(0, -1)) && parsed.hostname !== '' && !parsed.hash && !parsed.pathname.includes('@');
-    if (sound) return { url: parsed, username: username!, password: password!, path: path! };
+    if (valid) return { url: parsed, username: username!, password: password!, path: path! };
   } catch {
     // Reported below.
   }

@@ -1,11 +1,11 @@
 import { randomInt } from 'node:crypto';
 import { NoticesError } from '../../lib/pipe/index.js';
-import type { Broker } from './broker.js';
-import { ifMissing, replyCode, RESOURCE_LOCKED } from './faults.js';
-import { Link } from './link.js';
+import { AmqpConnection } from './amqp-connection.js';
+import type { Dependencies } from './dependencies.js';
+import { ifMissing, replyCode, RESOURCE_LOCKED } from './errors.js';
 import type { Lock } from './locks.js';
 
-type Parts = Pick<Broker, 'config' | 'host' | 'names' | 'link' | 'locks' | 'closing'>;
+type Parts = Pick<Dependencies, 'config' | 'host' | 'names' | 'connection' | 'locks' | 'closing'>;
 
 /**
  * Lets others tell a process that is blocked from one that has ended. It holds an exclusive queue
@@ -13,7 +13,7 @@ type Parts = Pick<Broker, 'config' | 'host' | 'names' | 'link' | 'locks' | 'clos
  */
 export class Presence {
   readonly #parts: Parts;
-  #link: Link | undefined;
+  #connection: AmqpConnection | undefined;
   #current: { id: number; lock: Lock } | undefined;
   #starting: Promise<number> | undefined;
 
@@ -22,7 +22,7 @@ export class Presence {
   }
 
   /** Resolves with the id under which others can find this instance. A lost connection ends that id. */
-  async show(): Promise<number> {
+  async announce(): Promise<number> {
     if (this.#current?.lock.held) return this.#current.id;
     return (this.#starting ??= this.#start().finally(() => (this.#starting = undefined)));
   }
@@ -32,9 +32,9 @@ export class Presence {
   }
 
   async exists(id: number): Promise<boolean> {
-    const { link, names } = this.#parts;
+    const { connection, names } = this.#parts;
     try {
-      return (await link.use((channel) => channel.checkQueue(names.helper('presence', id))).catch(ifMissing)) !== undefined;
+      return (await connection.use((channel) => channel.checkQueue(names.helper('presence', id))).catch(ifMissing)) !== undefined;
     } catch (thrown) {
       if (replyCode(thrown) !== RESOURCE_LOCKED) throw thrown;
       return true;
@@ -42,7 +42,7 @@ export class Presence {
   }
 
   async close(deadline: AbortSignal): Promise<void> {
-    await this.#link?.close(deadline);
+    await this.#connection?.close(deadline);
   }
 
   async #start(): Promise<number> {
@@ -50,11 +50,11 @@ export class Presence {
     if (closing.aborted) throw new NoticesError('CLOSED', 'The instance was closed.');
     // Whatever heartbeat the URL names.
     const nodes = config.nodes.map((node) => ({ ...node, connect: { ...node.connect, heartbeat: 0 } }));
-    const link = (this.#link ??= new Link({ ...config, nodes }, 0, host.sendTimeoutMs));
-    await Promise.all([link.tried(closing), this.#current?.lock.release()]);
+    const connection = (this.#connection ??= new AmqpConnection({ ...config, nodes }, 0, host.sendTimeoutMs));
+    await Promise.all([connection.tried(closing), this.#current?.lock.release()]);
     const id = randomInt(2 ** 47);
-    const lock = await locks.attempt(link, names.helper('presence', id));
-    if (!lock) throw link.unavailable;
+    const lock = await locks.attempt(connection, names.helper('presence', id));
+    if (!lock) throw connection.unavailable;
     this.#current = { id, lock };
     return id;
   }

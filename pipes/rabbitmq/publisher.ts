@@ -1,14 +1,13 @@
-import type { Message } from 'amqplib';
-import { NoticesError, queueFull, unrouted, type Outcome, type Stored } from '../../lib/pipe/index.js';
+import { copyThenAck, NoticesError, queueFull, unrouted, type Outcome, type Stored } from '../../lib/pipe/index.js';
+import type { AmqpConnection } from './amqp-connection.js';
 import { tiersOf, type Delays } from './delays.js';
-import { fault, NOT_FOUND, replyCode } from './faults.js';
-import { Lane, type Mishap, type Publishing } from './lane.js';
-import type { Link } from './link.js';
+import { translateError, NOT_FOUND, replyCode } from './errors.js';
 import { isDirectReply } from './names.js';
+import { PublishChannel, type PublishFailure, type Publishing } from './publish-channel.js';
 import type { Queue, Topology } from './topology.js';
-import { copyOf, WAIT, type Change, type Properties } from './wire.js';
+import { copyOf, WAIT, type Change, type Properties, type Received } from './wire.js';
 
-export interface Parcel extends Publishing {
+export interface PublishRequest extends Publishing {
   /** `undefined` for a broadcast. */
   queue: Queue | undefined;
   tiers: number[] | undefined;
@@ -16,30 +15,32 @@ export interface Parcel extends Publishing {
 
 export type Failure = Extract<Outcome, { error: NoticesError }>;
 
-// A refusal closes a channel, so what needs different permissions travels apart.
+// A refusal closes a channel, so publishes that need different permissions use different channels.
 const [QUEUES, DELAYS, CHANNELS] = [0, 1, 2];
-const laneOf = ({ queue, tiers }: Parcel): number => (tiers ? DELAYS : queue ? QUEUES : CHANNELS);
+const channelIndexOf = ({ queue, tiers }: PublishRequest): number => (tiers ? DELAYS : queue ? QUEUES : CHANNELS);
+const destinationOf = (request: PublishRequest): string => `${channelIndexOf(request)} ${request.queue?.name}`;
 
 /** Publishes with confirms, on a connection that does nothing else, since an alarm stops all of it. */
 export class Publisher {
-  readonly #link: Link;
+  readonly #connection: AmqpConnection;
   readonly #topology: Topology;
   readonly #delays: Delays;
-  readonly #lanes: (Lane | undefined)[] = [undefined, undefined, undefined];
+  readonly #channels: (PublishChannel | undefined)[] = [undefined, undefined, undefined];
   #opened: Promise<void> | undefined;
 
-  constructor(link: Link, topology: Topology, delays: Delays) {
-    this.#link = link;
+  constructor(connection: AmqpConnection, topology: Topology, delays: Delays) {
+    this.#connection = connection;
     this.#topology = topology;
     this.#delays = delays;
   }
 
-  get blocked(): boolean {
-    return this.#link.blocked !== undefined;
+  /** The broker's reason, while an alarm blocks publishing. */
+  get alarm(): string | undefined {
+    return this.#connection.blocked;
   }
 
-  parcel(queue: Queue, body: Buffer, properties: Properties, delayMs = 0, copy = false): Parcel {
-    // The broker confirms a message that reached no queue, unless told to return it. It returns a direct reply even if delivered.
+  request(queue: Queue, body: Buffer, properties: Properties, delayMs = 0, copy = false): PublishRequest {
+    // Without `mandatory`, the broker confirms a message that reached no queue. With it, it returns even a delivered direct reply.
     properties.mandatory = !isDirectReply(queue.name);
     if (delayMs <= 0) return { queue, tiers: undefined, exchange: '', routingKey: queue.name, body, properties, copy };
     const tiers = tiersOf(delayMs);
@@ -48,95 +49,111 @@ export class Publisher {
     return { queue, tiers, exchange: this.#delays.exchange(tiers[0]!), routingKey: queue.name, body, properties, copy };
   }
 
-  copy(queue: Queue, message: Message, stored: Stored, change: Change, delayMs = 0): Parcel {
-    return this.parcel(queue, message.content, copyOf(message, stored, change), delayMs, true);
+  copy(queue: Queue, stored: Received, change: Change, delayMs = 0): PublishRequest {
+    return this.request(queue, stored.message.content, copyOf(stored, change), delayMs, true);
   }
 
-  /** Resolves once the parcels are on their way, in order. `landed` never rejects, but an alarm holds it up. */
-  async dispatch(parcels: readonly Parcel[]): Promise<{ landed: Promise<Failure[]> }> {
+  /** Resolves once the messages are written, in order. `confirmed` gives the failures. It never rejects, but an alarm holds it up. */
+  async dispatch(requests: readonly PublishRequest[]): Promise<{ confirmed: Promise<Failure[]> }> {
     this.#assertOpen();
-    const refusals = await this.#declare(parcels);
-    await (this.#opened ??= this.#openLanes());
+    const refusals = await this.#declare(requests);
+    await (this.#opened ??= this.#openChannels());
     this.#assertOpen();
-    const mishaps = new Promise<[number, Mishap][]>((resolve) => {
-      const found: [number, Mishap][] = [];
-      let open = parcels.length;
+    const failures = new Promise<[number, PublishFailure][]>((resolve) => {
+      const found: [number, PublishFailure][] = [];
+      let open = requests.length;
       if (open === 0) resolve(found);
-      parcels.forEach((parcel, index) => {
-        const done = (mishap: Mishap | undefined): void => {
-          if (mishap) found.push([index, mishap]);
+      requests.forEach((request, index) => {
+        const done = (failure: PublishFailure | undefined): void => {
+          if (failure) found.push([index, failure]);
           if (--open === 0) resolve(found);
         };
-        const refusal = refusals?.[laneOf(parcel)]!.get(parcel.queue?.name);
+        const refusal = refusals.size > 0 && refusals.get(destinationOf(request));
         if (refusal) done(refusal);
-        else this.#lanes[laneOf(parcel)]!.publish(parcel, done);
+        else this.#channels[channelIndexOf(request)]!.publish(request, done);
       });
     });
-    return { landed: mishaps.then((found) => (found.length === 0 ? [] : this.#explainAll(parcels, found))) };
+    return { confirmed: failures.then((found) => (found.length === 0 ? [] : this.#explainAll(requests, found))) };
   }
 
-  /** For those who hold deliveries meanwhile: rejects when an alarm begins, though the parcels may land later. */
-  async unlessBlocked<T>(landing: Promise<T>): Promise<T> {
-    const landed = new AbortController();
-    const end = (): void => landed.abort();
-    landing.then(end, end);
-    while (!landed.signal.aborted && this.#link.blocked === undefined) await this.#link.changed.wait(Infinity, landed.signal);
-    if (!landed.signal.aborted) throw this.#blockedError(true);
-    return landing;
+  /** For callers that hold deliveries while they wait: rejects when an alarm begins, though the messages may still be stored later. */
+  async unlessBlocked<T>(sending: Promise<T>): Promise<T> {
+    const settled = new AbortController();
+    const end = (): void => settled.abort();
+    sending.then(end, end);
+    while (!settled.signal.aborted && this.#connection.blocked === undefined) await this.#connection.changed.wait(Infinity, settled.signal);
+    if (!settled.signal.aborted) throw this.#blockedError(true);
+    return sending;
   }
 
   /** Resolves with the failures, and never rejects. */
-  send(parcels: readonly Parcel[]): Promise<Failure[]> {
-    return this.dispatch(parcels).then(
-      ({ landed }) => landed,
-      (thrown: unknown) => parcels.map((_, index) => ({ index, error: fault(thrown) })),
+  send(requests: readonly PublishRequest[]): Promise<Failure[]> {
+    return this.dispatch(requests).then(
+      ({ confirmed }) => confirmed,
+      (thrown: unknown) => requests.map((_, index) => ({ index, error: translateError(thrown) })),
     );
   }
 
+  /** Stores one message in a helper queue, or rejects. */
+  async append(queue: Queue, body: Buffer, contentType?: string): Promise<void> {
+    const send = async (): Promise<NoticesError | undefined> =>
+      (await this.unlessBlocked(this.send([this.request(queue, body, { persistent: true, contentType, headers: {} })])))[0]?.error;
+    // The first try may only learn that the queue was deleted.
+    const error = (await send()) && (await send());
+    if (error) throw error;
+  }
+
+  /** Sends one copy for each delivery, and calls `ack` with the deliveries whose copy was stored. */
+  move<D extends Stored>(deliveries: readonly D[], copies: readonly PublishRequest[], ack: (stored: D[]) => unknown): Promise<Failure[]> {
+    const acks = deliveries.map((delivery) => ({ kind: 'ack' as const, delivery }));
+    return copyThenAck(acks, {
+      needsCopy: () => true,
+      copy: () => this.unlessBlocked(this.send(copies)),
+      finish: async (stored) => (await ack(stored.map(({ delivery }) => delivery)), []),
+    }) as Promise<Failure[]>;
+  }
+
   #blockedError(mayBeStored: boolean): NoticesError {
-    return new NoticesError('UNAVAILABLE', `RabbitMQ is blocking sends (${this.#link.blocked}). Free its memory or disk.`, { mayBeStored });
+    return new NoticesError('UNAVAILABLE', `RabbitMQ is blocking sends (${this.#connection.blocked}). Free its memory or disk.`, {
+      mayBeStored,
+    });
   }
 
   #assertOpen(): void {
-    if (!this.#link.model) throw this.#link.unavailable;
-    if (this.#link.blocked !== undefined) throw this.#blockedError(false);
+    if (!this.#connection.model) throw this.#connection.unavailable;
+    if (this.#connection.blocked !== undefined) throw this.#blockedError(false);
   }
 
-  /** Resolves with what could not be declared, by lane and queue, so that other queues go on. */
-  async #declare(parcels: readonly Parcel[]): Promise<Map<string | undefined, NoticesError>[] | undefined> {
-    const direct = new Map<string | undefined, Queue | undefined>();
-    const delayed = new Map<string, { queue: Queue; tiers: Set<number> }>();
-    for (const { queue, tiers } of parcels) {
-      if (!queue || !tiers) direct.set(queue?.name, queue);
-      else if (!delayed.has(queue.name)) delayed.set(queue.name, { queue, tiers: new Set(tiers) });
-      else for (const tier of tiers) delayed.get(queue.name)!.tiers.add(tier);
+  /** Resolves with the error of each destination that could not be declared, so that the others can go on. */
+  async #declare(requests: readonly PublishRequest[]): Promise<Map<string, NoticesError>> {
+    const destinations = new Map<string, { queue: Queue | undefined; tiers: Set<number> }>();
+    let previous: PublishRequest | undefined;
+    for (const request of requests) {
+      if (previous && previous.queue === request.queue && previous.tiers === request.tiers) continue;
+      const key = destinationOf((previous = request));
+      destinations.set(key, { queue: request.queue, tiers: new Set([...(destinations.get(key)?.tiers ?? []), ...(request.tiers ?? [])]) });
     }
-    let refusals: Map<string | undefined, NoticesError>[] | undefined;
-    const note = (lane: number, name: string | undefined) => (thrown: unknown) => {
-      (refusals ??= this.#lanes.map(() => new Map()))[lane]!.set(name, fault(thrown));
-    };
-    const topology = this.#topology;
-    await Promise.all([
-      ...[...direct].map(([name, queue]) =>
-        (queue ? topology.declare(queue) : topology.declareChannels()).catch(note(queue ? QUEUES : CHANNELS, name)),
-      ),
-      ...[...delayed].map(([name, { queue, tiers }]) =>
-        topology
-          .declare(queue)
-          .then(() => this.#delays.declare(queue, tiers))
-          .catch(note(DELAYS, name)),
-      ),
-    ]);
+    const refusals = new Map<string, NoticesError>();
+    const declaring = [...destinations].map(async ([key, { queue, tiers }]) => {
+      try {
+        await (queue ? this.#topology.declare(queue) : this.#topology.declareChannels());
+        if (tiers.size > 0) await this.#delays.declare(queue!, tiers);
+      } catch (thrown) {
+        refusals.set(key, translateError(thrown));
+      }
+    });
+    await Promise.all(declaring);
     return refusals;
   }
 
-  async #openLanes(): Promise<void> {
-    const onClose = ({ error }: Lane): void => {
+  async #openChannels(): Promise<void> {
+    const onClose = ({ error }: PublishChannel): void => {
       this.#opened = undefined;
       if (replyCode(error) === NOT_FOUND) this.#topology.forgetAll();
     };
-    const opening = this.#lanes.map(async (lane, index) => {
-      if (!lane?.open) this.#lanes[index] = new Lane(await this.#link.confirmChannel(), this.#link.frameMax, onClose);
+    const opening = this.#channels.map(async (channel, index) => {
+      if (!channel?.open)
+        this.#channels[index] = new PublishChannel(await this.#connection.confirmChannel(), this.#connection.frameMax, onClose);
     });
     await Promise.all(opening).catch((thrown: unknown) => {
       this.#opened = undefined;
@@ -144,21 +161,21 @@ export class Publisher {
     });
   }
 
-  async #explainAll(parcels: readonly Parcel[], mishaps: [number, Mishap][]): Promise<Failure[]> {
+  async #explainAll(requests: readonly PublishRequest[], failures: [number, PublishFailure][]): Promise<Failure[]> {
     // A queue that is being deleted, or has lost its leader, refuses messages in the same way as a full one.
     const full = new Map<Queue, boolean>();
-    for (const [index, mishap] of mishaps) {
-      const { queue, tiers } = parcels[index]!;
-      if (mishap === 'nacked' && queue && !tiers && !full.has(queue))
+    for (const [index, failure] of failures) {
+      const { queue, tiers } = requests[index]!;
+      if (failure === 'nacked' && queue && !tiers && !full.has(queue))
         full.set(queue, await this.#topology.count(queue).then(Boolean, () => false));
     }
-    return mishaps.map(([index, mishap]) => ({ index, error: this.#explain(parcels[index]!, mishap, full) }));
+    return failures.map(([index, failure]) => ({ index, error: this.#explain(requests[index]!, failure, full) }));
   }
 
-  #explain({ queue, routingKey, tiers }: Parcel, mishap: Mishap, full: ReadonlyMap<Queue, boolean>): NoticesError {
-    if (mishap instanceof NoticesError) return mishap;
-    if (queue && mishap === 'nacked' && full.get(queue)) return queueFull(queue.name);
-    if (!queue && mishap === 'nacked') {
+  #explain({ queue, routingKey, tiers }: PublishRequest, failure: PublishFailure, full: ReadonlyMap<Queue, boolean>): NoticesError {
+    if (failure instanceof NoticesError) return failure;
+    if (queue && failure === 'nacked' && full.get(queue)) return queueFull(queue.name);
+    if (!queue && failure === 'nacked') {
       const message = `A queue bound to ${JSON.stringify(routingKey)} is full or failing. Other queues and subscribers may have the broadcast.`;
       return new NoticesError('QUEUE_FULL', message, { mayBeStored: true });
     }

@@ -1,12 +1,12 @@
 import { newId, NoticesError, type QueueSettings } from '../../lib/pipe/index.js';
-import type { Broker } from './broker.js';
+import { CompactedLog, type Entry } from './compacted-log.js';
+import type { Dependencies } from './dependencies.js';
 import { exchangeExists, setMarker } from './markers.js';
-import { Notebook, type Entry } from './notebook.js';
 
 // Names hold no control characters, and only a binding's key holds a line break.
 const ID = '\tid';
 const REMOVED = '\tremoved\t';
-// They are needed only while instances are still restoring a lost registry.
+// Records of removals are needed only while instances are still restoring a lost registry.
 const REMOVALS_KEPT = 200;
 
 /** A queue's settings under its name, or a binding, which is `marked` if it has markers. */
@@ -22,31 +22,31 @@ const removalKey = (key: string): string => REMOVED + key.replace('\n', '\t');
  * instance can tell an entry that was removed on purpose from one that was lost with the whole record.
  */
 export class Registry {
-  readonly #broker: Broker;
-  readonly #notebook: Notebook<Value>;
+  readonly #deps: Dependencies;
+  readonly #log: CompactedLog<Value>;
   /** For each entry that this instance has set, the id that the registry had. */
   readonly #setIn = new Map<string, string>();
   /** The latest id, and whether this user could set its marker. */
   #latest: { id: string; marked: boolean } | undefined;
 
-  constructor(broker: Broker) {
-    this.#broker = broker;
-    this.#notebook = new Notebook<Value>(broker, 'settings', undefined, Infinity, firstIdStands);
+  constructor(deps: Dependencies) {
+    this.#deps = deps;
+    this.#log = new CompactedLog<Value>(deps, 'settings', undefined, Infinity, firstIdStands);
   }
 
   async read(): Promise<Entries> {
-    const entries = await this.#notebook.read();
+    const entries = await this.#log.read();
     // During an alarm nothing can be written, and workers must go on.
-    return entries.size > 0 || this.#broker.publisher.blocked ? entries : this.#identify();
+    return entries.size > 0 || this.#deps.publisher.alarm !== undefined ? entries : this.#identify();
   }
 
   /** `entries` are from `read`. Resolves with whether anything changed. */
   async set(entries: Entries, key: string, value: Value): Promise<boolean> {
-    const { link, names } = this.#broker;
+    const { connection, names } = this.#deps;
     const id = (entries.get(ID) ?? (await this.#identify()).get(ID))!.id!;
     const changed = JSON.stringify(entries.get(key)) !== JSON.stringify(value);
-    if (changed) await this.#notebook.write([[key, value]]);
-    this.#latest = { id, marked: await setMarker(link, names.hashed('marker', id), { queue: this.#notebook.queue.name }) };
+    if (changed) await this.#log.write([[key, value]]);
+    this.#latest = { id, marked: await setMarker(connection, names.hashed('marker', id), { queue: this.#log.queue.name }) };
     this.#setIn.set(key, id);
     return changed;
   }
@@ -55,12 +55,12 @@ export class Registry {
   async remove(entries: Entries, keys: readonly string[], scope: string): Promise<void> {
     const present = keys.filter((key) => entries.has(key));
     for (const key of keys) this.#setIn.delete(key);
-    if (present.length === 0 && this.#broker.publisher.blocked) return;
+    if (present.length === 0 && this.#deps.publisher.alarm !== undefined) return;
     const oldest = [...entries.keys()].filter((key) => key.startsWith(REMOVED)).slice(0, -REMOVALS_KEPT);
-    await this.#notebook.write([...[...present, ...oldest].map((key): Entry<Value> => [key, null]), [removalKey(scope), {}]]);
+    await this.#log.write([...[...present, ...oldest].map((key): Entry<Value> => [key, null]), [removalKey(scope), {}]]);
   }
 
-  /** For an entry that this instance set, and that `entries` lack. */
+  /** Whether an entry that this instance set, and that `entries` lack, was removed on purpose. */
   wasRemoved(entries: Entries, queue: string, key: string): boolean {
     const sameRegistry = this.#setIn.get(key) === entries.get(ID)?.id;
     return sameRegistry || entries.has(removalKey(key)) || entries.has(removalKey(bindingKey(queue, '')));
@@ -72,17 +72,17 @@ export class Registry {
 
   /** Resolves with a test of whether the registry that an entry was set in is still there. */
   async intact(): Promise<(key: string) => boolean> {
-    const { link, names } = this.#broker;
+    const { connection, names } = this.#deps;
     const latest = this.#latest;
-    const exists = !latest?.marked || (await exchangeExists(link, names.hashed('marker', latest.id)));
+    const exists = !latest?.marked || (await exchangeExists(connection, names.hashed('marker', latest.id)));
     return (key) => exists && this.#setIn.get(key) === latest?.id;
   }
 
-  /** A queue with no leader reads as empty. A confirmed write shows that it has one. */
+  /** Gives an empty registry its id. A queue with no leader also reads as empty, and the confirmed write rules that out. */
   async #identify(): Promise<Entries> {
-    await this.#notebook.write([[ID, { id: newId() }]]);
-    const entries = await this.#notebook.read();
+    await this.#log.write([[ID, { id: newId() }]]);
+    const entries = await this.#log.read();
     if (entries.has(ID)) return entries;
-    throw new NoticesError('UNAVAILABLE', `RabbitMQ's queue ${JSON.stringify(this.#notebook.queue.name)} is not running.`);
+    throw new NoticesError('UNAVAILABLE', `RabbitMQ's queue ${JSON.stringify(this.#log.queue.name)} is not running.`);
   }
 }

@@ -1,123 +1,164 @@
+import pLimit from 'p-limit';
 import { asNoticesError, newId, queueFull, type NoticesError, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
 import { admit } from './admission.js';
-import type { Broker } from './broker.js';
-import { ignore } from './link.js';
+import type { Dependencies } from './dependencies.js';
+import { KeyedMutex } from './keyed-mutex.js';
 import { sendOptions } from './options.js';
-import type { Failure, Parcel } from './publisher.js';
-import type { Settings } from './settings.js';
+import type { Failure, PublishRequest } from './publisher.js';
+import type { SettingsSnapshot, Settings } from './settings.js';
+import { realNow, realUntil } from './time.js';
 import { propertiesOf, STORED } from './wire.js';
 
-/** Turns batches into publishes, in the order of the calls, with their confirms overlapping. */
+// Any queue may be bound to a channel, so broadcasts and sends wait for each other, but no longer than this.
+const KEEP_ORDER_MS = 250;
+
+/** A batch that is not yet written to the socket. */
+interface Unwritten {
+  written: Promise<{ confirmed: Promise<Failure[]> }>;
+  /** When batches for other names stop waiting for it. */
+  passableAt: number;
+  hasBroadcast: boolean;
+}
+
+/** Turns batches into publishes, in order within each queue and channel, with their confirms overlapping. */
 export class Sender {
-  readonly #broker: Broker;
+  readonly #deps: Dependencies;
   readonly #settings: Settings;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #arrivals = pLimit(1);
+  readonly #byName = new KeyedMutex();
+  /** The latest batch with a broadcast comes first, if it is here. The rest came after it. */
+  readonly #unwritten = new Set<Unwritten>();
+  #restored: Promise<void> | undefined;
   /** `topology.losses` when this instance's bindings were last restored. */
   #restoredAt = 0;
 
-  constructor(broker: Broker, settings: Settings) {
-    this.#broker = broker;
+  constructor(deps: Dependencies, settings: Settings) {
+    this.#deps = deps;
     this.#settings = settings;
   }
 
   async send(batch: readonly Outgoing[]): Promise<Outcome[]> {
-    const dispatched = this.#turn.then(() => this.#dispatch(batch));
-    this.#turn = dispatched.catch(ignore);
-    return (await dispatched).landed;
+    const { written } = await this.#arrivals(async () => this.#enqueue(batch, await this.#settings.current()));
+    return (await written).confirmed;
   }
 
-  async #dispatch(batch: readonly Outgoing[]): Promise<{ landed: Promise<Failure[]> }> {
-    const { host, topology } = this.#broker;
-    if (this.#restoredAt !== topology.losses && batch.some(({ queue }) => queue === undefined)) {
-      this.#restoredAt = topology.losses;
-      await host.restore();
+  #enqueue(batch: readonly Outgoing[], snapshot: SettingsSnapshot): Unwritten {
+    const names = new Set<string>();
+    let hasBroadcast = false;
+    for (const { queue, channel } of batch) {
+      // No queue's name has a line break.
+      names.add(queue ?? `\n${channel}`);
+      hasBroadcast ||= queue === undefined;
+      if (queue === undefined && snapshot.hasLimits) for (const limited of snapshot.limited.match(channel!)) names.add(limited);
     }
-    const known = await this.#settings.current();
-    const refusals = known.hasLimits ? await admit(batch, known, topology, this.#settings) : undefined;
+    const now = realNow();
+    const [first] = this.#unwritten;
+    const earlier = (hasBroadcast ? [...this.#unwritten] : first?.hasBroadcast ? [first] : []).filter(({ passableAt }) => passableAt > now);
+    const written = this.#byName.run(names, async () => {
+      for (const other of earlier) await realUntil(other.written, other.passableAt - realNow());
+      if (hasBroadcast) await this.#restoreBindings();
+      return this.#dispatch(batch, snapshot);
+    });
+    const entry = { written, passableAt: now + KEEP_ORDER_MS, hasBroadcast };
+    const forget = (): boolean => this.#unwritten.delete(entry);
+    if (hasBroadcast) this.#unwritten.clear();
+    this.#unwritten.add(entry);
+    written.then(forget, forget);
+    return entry;
+  }
+
+  #restoreBindings(): Promise<void> | undefined {
+    const { host, topology } = this.#deps;
+    if (this.#restoredAt !== topology.losses) [this.#restoredAt, this.#restored] = [topology.losses, host.restore()];
+    return this.#restored;
+  }
+
+  async #dispatch(batch: readonly Outgoing[], snapshot: SettingsSnapshot): Promise<{ confirmed: Promise<Failure[]> }> {
+    const refusals = snapshot.hasLimits ? await admit(batch, snapshot, this.#deps.topology, this.#settings) : undefined;
     const errors = new Map<number, NoticesError>();
-    const parcels: Parcel[] = [];
+    const requests: PublishRequest[] = [];
     const indexes: number[] = [];
     batch.forEach((item, index) => {
       const refusal = refusals?.get(index);
       try {
-        if (item.transient) parcels.push(this.#echo(this.#wrap(item)));
-        else if (!refusal) parcels.push(this.#wrap(item));
-        else if (item.queue === undefined) parcels.push(...this.#wrapEach(item, refusal.others));
-        while (indexes.length < parcels.length) indexes.push(index);
+        if (item.transient) requests.push(this.#forSubscribers(this.#requestFor(item)));
+        else if (!refusal) requests.push(this.#requestFor(item));
+        else if (item.queue === undefined) requests.push(...this.#requestsByName(item, refusal.others));
+        while (indexes.length < requests.length) indexes.push(index);
         if (refusal) errors.set(index, queueFull(refusal.full, refusal.others.length > 0));
       } catch (thrown) {
         // The user's `declare` and `publish` functions run here.
         errors.set(index, asNoticesError(thrown, 'INVALID_ARGUMENT'));
       }
     });
-    const mandatory = parcels.some(isMandatory);
-    const sent = mandatory ? this.#sendInRuns(parcels) : (await this.#broker.publisher.dispatch(parcels)).landed;
-    const landed = sent.then((failures) => {
-      // A lost link outranks a full queue, since the other queues may then lack their copies.
+    const mandatory = requests.some(isMandatory);
+    const sent = mandatory ? this.#sendInRuns(requests) : (await this.#deps.publisher.dispatch(requests)).confirmed;
+    const confirmed = sent.then((failures) => {
+      // Report a lost connection rather than a full queue, so that lib repeats the send: other queues may lack their copies.
       for (const { index, error } of failures) {
         if (error.code === 'UNAVAILABLE' || !errors.has(indexes[index]!)) errors.set(indexes[index]!, error);
       }
       return [...errors].map(([index, error]) => ({ index, error }));
     });
-    // The next batch must count these messages, or come after their second publish.
-    if (mandatory || refusals) await landed;
-    return { landed };
+    // The next batch must count these towards `maxLength`, and must not pass the second publish of a mandatory broadcast.
+    if (mandatory || refusals) await confirmed;
+    return { confirmed };
   }
 
-  #wrap(item: Outgoing): Parcel {
-    const { config, publisher, topology } = this.#broker;
+  #requestFor(item: Outgoing): PublishRequest {
+    const { config, publisher, topology } = this.#deps;
     const { queue, channel } = item;
     const body =
       typeof item.body === 'string' ? Buffer.from(item.body) : Buffer.from(item.body.buffer, item.body.byteOffset, item.body.length);
     const options = config.publish(queue ?? channel!);
     const properties = propertiesOf(item, item.amqp ? { ...options, ...sendOptions(item.amqp) } : options);
-    if (queue !== undefined) return publisher.parcel(topology.queue(queue), body, properties, item.delayMs);
+    if (queue !== undefined) return publisher.request(topology.queue(queue), body, properties, item.delayMs);
     properties.mandatory = item.mandatory;
     const exchange = topology.exchanges[item.mandatory ? 1 : 0];
     return { queue, tiers: undefined, exchange, routingKey: channel!, body, properties, copy: false };
   }
 
   /** The exchange cannot leave out a full queue, so the others get their copies by name. */
-  #wrapEach(item: Outgoing, queues: readonly string[]): Parcel[] {
-    const { config, topology } = this.#broker;
+  #requestsByName(item: Outgoing, queues: readonly string[]): PublishRequest[] {
+    const { config, topology } = this.#deps;
     const id = newId();
-    const parcel = this.#wrap({ ...item, id });
+    const request = this.#requestFor({ ...item, id });
     const copies = queues.map((queue) => ({
-      ...parcel,
+      ...request,
       exchange: '',
       routingKey: topology.queue(queue).name,
       properties: propertiesOf({ ...item, id, queue }, config.publish(item.channel!)),
     }));
-    return [...copies, this.#echo(parcel)];
+    return [...copies, this.#forSubscribers(request)];
   }
 
   /** The same broadcast, for subscribers alone. */
-  #echo({ properties, ...parcel }: Parcel): Parcel {
+  #forSubscribers({ properties, ...request }: PublishRequest): PublishRequest {
     return {
-      ...parcel,
-      exchange: this.#broker.topology.exchanges[0],
+      ...request,
+      exchange: this.#deps.topology.exchanges[0],
       properties: { ...properties, mandatory: false, headers: { ...properties.headers, [STORED]: true } },
     };
   }
 
-  /** Subscribers' queues would satisfy `mandatory`. So it goes to the bound queues alone, and then to subscribers alone. */
-  async #sendInRuns(parcels: readonly Parcel[]): Promise<Failure[]> {
-    const { publisher } = this.#broker;
+  /** A subscriber's queue would satisfy `mandatory`. So such a broadcast goes to the bound queues alone, then to subscribers alone. */
+  async #sendInRuns(requests: readonly PublishRequest[]): Promise<Failure[]> {
+    const { publisher } = this.#deps;
     const failures: Failure[] = [];
-    for (let start = 0, end = 0; start < parcels.length; start = end) {
-      while (end < parcels.length && isMandatory(parcels[end]!) === isMandatory(parcels[start]!)) end++;
-      const run = parcels.slice(start, end);
+    for (let start = 0, end = 0; start < requests.length; start = end) {
+      while (end < requests.length && isMandatory(requests[end]!) === isMandatory(requests[start]!)) end++;
+      const run = requests.slice(start, end);
       const failed = await publisher.send(run);
       for (const { index, error } of failed) failures.push({ index: start + index, error });
       if (!isMandatory(run[0]!)) continue;
       const refused = new Set(failed.map(({ index }) => index));
-      const echoes = run.filter((_, index) => !refused.has(index)).map((parcel) => this.#echo(parcel));
+      const stored = run.filter((_, index) => !refused.has(index)).map((request) => this.#forSubscribers(request));
       // The copies are stored, and subscribers hear at most once, so a failure here is no reason to send it again.
-      const [lost] = await publisher.send(echoes);
-      if (lost) this.#broker.host.warn(lost.error);
+      const [lost] = await publisher.send(stored);
+      if (lost) this.#deps.host.warn(lost.error);
     }
     return failures;
   }
 }
 
-const isMandatory = ({ queue, properties }: Parcel): boolean => queue === undefined && properties.mandatory === true;
+const isMandatory = ({ queue, properties }: PublishRequest): boolean => queue === undefined && properties.mandatory === true;

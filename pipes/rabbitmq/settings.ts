@@ -1,12 +1,12 @@
-import { PatternIndex, type QueueSettings } from '../../lib/pipe/index.js';
-import type { Broker } from './broker.js';
-import { ifForbidden } from './faults.js';
-import { ignore } from './link.js';
+import { PatternIndex, type QueueSettings, type SettingsFacet } from '../../lib/pipe/index.js';
+import { ignore } from './amqp-connection.js';
+import type { Dependencies } from './dependencies.js';
+import { ifForbidden } from './errors.js';
 import type { Registry } from './registry.js';
 import { realNow, realSleep } from './time.js';
 import type { Queue } from './topology.js';
 
-// Nobody acts on settings older than this, so a change waits as long before it resolves.
+// No instance uses settings that it read longer ago than this, so a change waits this long before it resolves.
 const TRUSTED_MS = 400;
 // The broker logs each refusal, so a user with no rights to the settings seldom asks again.
 const FORBIDDEN_MS = 5000;
@@ -22,7 +22,7 @@ function routesOf(entries: ReadonlyMap<string, QueueSettings>, wanted: (queue: s
   return routes;
 }
 
-export class Known {
+export class SettingsSnapshot {
   /** A queue's settings under its name, among the registry's other entries. */
   readonly entries: ReadonlyMap<string, QueueSettings>;
   readonly hasLimits: boolean;
@@ -40,37 +40,39 @@ export class Known {
  * What `configureQueue` has set. A queue's own arguments cannot hold it: they never change, a quorum
  * queue lets a whole batch past its limit, and a full one would refuse retries and stall the delay tiers.
  */
-export class Settings {
-  readonly #broker: Broker;
+export class Settings implements SettingsFacet {
+  readonly supported = ['maxLength', 'ttlMs'] as const;
+  readonly #deps: Dependencies;
   readonly #registry: Registry;
   /** Gains an empty message at each change, so one cheap request says whether to read again. */
   readonly #changes: Queue;
-  #known = new Known();
+  #snapshot = new SettingsSnapshot();
   #seen = 0;
   /** `topology.losses` at the last check. A broker that has lost its data may since have counted as many changes. */
   #losses = 0;
   #checkedAt = -Infinity;
-  #checking: Promise<Known> | undefined;
+  #checking: Promise<SettingsSnapshot> | undefined;
   #forbidden = false;
 
-  constructor(broker: Broker, registry: Registry) {
-    this.#broker = broker;
+  constructor(deps: Dependencies, registry: Registry) {
+    this.#deps = deps;
     this.#registry = registry;
-    this.#changes = broker.topology.helper('changes');
+    this.#changes = deps.topology.helper('changes');
   }
 
-  current(): Known | Promise<Known> {
+  current(): SettingsSnapshot | Promise<SettingsSnapshot> {
     const age = realNow() - this.#checkedAt;
-    if (age < (this.#forbidden ? FORBIDDEN_MS : TRUSTED_MS / 2)) return this.#known;
+    if (age < (this.#forbidden ? FORBIDDEN_MS : TRUSTED_MS / 2)) return this.#snapshot;
     const checking = (this.#checking ??= this.#check().finally(() => (this.#checking = undefined)));
     if (age >= TRUSTED_MS) return checking;
-    // A busy instance looks ahead, and so never waits.
+    // Refresh early, in the background, so that a busy instance never waits.
     checking.catch(ignore);
-    return this.#known;
+    return this.#snapshot;
   }
 
   async configure(queue: string, { maxLength, ttlMs }: QueueSettings): Promise<void> {
     const settings = { maxLength, ttlMs };
+    await this.#deps.topology.declare(this.#deps.topology.queue(queue));
     const entries = await this.#registry.read();
     if (maxLength || ttlMs) await this.#registry.set(entries, queue, settings);
     else await this.#registry.remove(entries, [queue], queue);
@@ -80,8 +82,8 @@ export class Settings {
 
   /** Whether every instance, a new one too, has these settings. */
   async inForce(queue: string, settings: QueueSettings): Promise<boolean> {
-    const known = (await this.current()).entries.get(queue);
-    return same(known, settings) && (known === undefined || this.#seen > 0);
+    const snapshot = (await this.current()).entries.get(queue);
+    return same(snapshot, settings) && (snapshot === undefined || this.#seen > 0);
   }
 
   /** Every bound queue, read afresh: only the bindings of limited queues are announced. */
@@ -91,16 +93,11 @@ export class Settings {
 
   /** Has every instance read the registry again. */
   async announce(): Promise<void> {
-    const { publisher } = this.#broker;
-    const send = async (): Promise<Error | undefined> =>
-      (await publisher.send([publisher.parcel(this.#changes, Buffer.alloc(0), { persistent: true, headers: {} })]))[0]?.error;
-    // The first try may only learn that the queue was deleted.
-    const error = (await send()) && (await send());
-    if (error) throw error;
+    await this.#deps.publisher.append(this.#changes, Buffer.alloc(0));
     await realSleep(TRUSTED_MS + 5);
   }
 
-  async #check(): Promise<Known> {
+  async #check(): Promise<SettingsSnapshot> {
     const startedAt = realNow();
     // A user with no rights to the helper queues works without settings.
     this.#forbidden = await this.#refresh().then(
@@ -108,20 +105,20 @@ export class Settings {
       (thrown: unknown) => ifForbidden(thrown) ?? true,
     );
     this.#checkedAt = startedAt;
-    return this.#known;
+    return this.#snapshot;
   }
 
   async #refresh(): Promise<void> {
-    const { topology } = this.#broker;
+    const { topology } = this.#deps;
     const { losses } = topology;
     await topology.declare(this.#changes);
     const changes = await topology.count(this.#changes);
     if (changes === undefined) return topology.forget(this.#changes);
     if (changes !== this.#seen || (changes > 0 && losses !== this.#losses)) {
       const entries = await this.#registry.read();
-      // Only an alarm leaves the registry unable to show that it is really empty.
+      // The registry always holds its id, unless an alarm kept it from being written. Such a read may be false, so do not keep it.
       if (entries.size === 0) return;
-      this.#known = new Known(entries);
+      this.#snapshot = new SettingsSnapshot(entries);
       this.#seen = changes;
     }
     this.#losses = losses;

@@ -1,13 +1,15 @@
 import type { Channel, Message } from 'amqplib';
-import { newId, retryDelayMs, type Broadcast } from '../../lib/pipe/index.js';
-import type { Broker } from './broker.js';
-import { fault } from './faults.js';
-import { ignore } from './link.js';
-import { every, realWait } from './time.js';
+import pLimit from 'p-limit';
+import { newId, retry, type Broadcast } from '../../lib/pipe/index.js';
+import { ignore } from './amqp-connection.js';
+import type { Dependencies } from './dependencies.js';
+import { translateError } from './errors.js';
+import { EXCLUSIVE } from './locks.js';
+import { every, inRealTime } from './time.js';
 import { contentOf } from './wire.js';
 
 // Other subscriptions may keep the queue from ever being empty.
-const DRAIN_LOOKS = 100;
+const DRAIN_CHECKS = 100;
 // A deleted exchange takes its bindings with it and tells nobody, so they are made again this often, this many at a time.
 const REBIND_MS = 5000;
 const REBOUND_AT_ONCE = 100;
@@ -21,21 +23,22 @@ function keyOf(pattern: string): string {
 
 /** One exclusive queue for all of an instance's subscriptions. It exists only while there are some. */
 export class Subscriber {
-  readonly #broker: Broker;
+  readonly #deps: Dependencies;
   readonly #patterns = new Set<string>();
   #live: { channel: Channel; queue: string } | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #mutex = pLimit(1);
   #heard: Broadcast[] = [];
+  /** The queue was lost, so subscribers are owed a `MISSED` once it is back. */
   #gap = false;
-  #mending = false;
+  #reopening = false;
   #nextRebound = 0;
 
-  constructor(broker: Broker) {
-    this.#broker = broker;
+  constructor(deps: Dependencies) {
+    this.#deps = deps;
   }
 
   subscribe(pattern: string): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#exclusively(async () => {
       const { queue } = await this.#open();
       await this.#bind(queue, pattern);
       this.#patterns.add(pattern);
@@ -43,16 +46,16 @@ export class Subscriber {
   }
 
   unsubscribe(pattern: string): Promise<void> {
-    const { link, topology } = this.#broker;
-    return this.#inTurn(async () => {
+    const { connection, topology } = this.#deps;
+    return this.#exclusively(async () => {
       this.#patterns.delete(pattern);
       const live = this.#live;
       if (this.#patterns.size === 0) this.#gap = false;
       if (!live) return;
       const shared = pattern.includes('#') && [...this.#patterns].some((other) => keyOf(other) === keyOf(pattern));
-      if (!shared) await link.use((channel) => channel.unbindQueue(live.queue, topology.exchanges[0], keyOf(pattern)));
+      if (!shared) await connection.use((channel) => channel.unbindQueue(live.queue, topology.exchanges[0], keyOf(pattern)));
       // What was published before this call may still be on its way, as confirms come by another connection.
-      for (let looks = 0; looks < DRAIN_LOOKS && (await live.channel.checkQueue(live.queue)).messageCount > 0;) looks++;
+      for (let checks = 0; checks < DRAIN_CHECKS && (await live.channel.checkQueue(live.queue)).messageCount > 0;) checks++;
       await live.channel.prefetch(0);
       if (this.#patterns.size > 0) return;
       this.#live = undefined;
@@ -60,16 +63,14 @@ export class Subscriber {
     });
   }
 
-  #inTurn<T>(step: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(step);
-    this.#turn = result.catch(ignore);
-    return result.catch((thrown: unknown) => Promise.reject(fault(thrown)));
+  #exclusively<T>(step: () => Promise<T>): Promise<T> {
+    return this.#mutex(step).catch((thrown: unknown) => Promise.reject(translateError(thrown)));
   }
 
   async #bind(queue: string, pattern: string): Promise<void> {
-    const { link, topology } = this.#broker;
+    const { connection, topology } = this.#deps;
     await topology.declareChannels();
-    await link
+    await connection
       .use((channel) => channel.bindQueue(queue, topology.exchanges[0], keyOf(pattern)))
       .catch((thrown: unknown) => {
         topology.forgetAll();
@@ -86,19 +87,19 @@ export class Subscriber {
 
   async #open(): Promise<{ queue: string }> {
     if (this.#live) return this.#live;
-    const { link, names, host } = this.#broker;
-    const channel = await link.channel();
+    const { connection, names, host } = this.#deps;
+    const channel = await connection.channel();
     const queue = names.helper('subscriber', newId());
     const close = (): void => void channel.close().catch(ignore);
-    const stopRebinding = every(REBIND_MS, () => void this.#inTurn(() => this.#rebind(queue)).catch(close));
+    const stopRebinding = every(REBIND_MS, () => void this.#exclusively(() => this.#rebind(queue)).catch(close));
     let open = true;
     channel.on('close', () => {
       stopRebinding();
       open = false;
-      if (this.#live?.channel === channel) void this.#mend();
+      if (this.#live?.channel === channel) void this.#reopen();
     });
     try {
-      await channel.assertQueue(queue, { exclusive: true, autoDelete: true, durable: false, arguments: { 'x-queue-type': 'classic' } });
+      await channel.assertQueue(queue, { ...EXCLUSIVE, autoDelete: true });
       await channel.consume(queue, (message) => (message ? this.#hear(message) : close()), { noAck: true });
       await Promise.all([...this.#patterns].map((pattern) => this.#bind(queue, pattern)));
       if (!open) throw new Error('the channel was closed');
@@ -112,22 +113,22 @@ export class Subscriber {
     return this.#live;
   }
 
-  async #mend(): Promise<void> {
-    const { link, host, closing } = this.#broker;
+  async #reopen(): Promise<void> {
+    const { connection, host, closing } = this.#deps;
     this.#live = undefined;
     this.#gap = this.#patterns.size > 0;
-    if (this.#mending) return;
-    this.#mending = true;
-    for (let tries = 0, warned = false; this.#gap && !closing.aborted; tries++) {
-      await realWait(link.changed, retryDelayMs(tries), closing);
-      await this.#inTurn(async () => this.#gap && !closing.aborted && (await this.#open())).catch((thrown: unknown) => {
-        const error = fault(thrown);
-        if (error.code === 'UNAVAILABLE' || warned) return;
-        warned = true;
-        host.warn(error);
-      });
-    }
-    this.#mending = false;
+    if (this.#reopening) return;
+    this.#reopening = true;
+    let warned = false;
+    const warnOnce = (error: unknown): boolean => {
+      if (translateError(error).code !== 'UNAVAILABLE' && !warned) host.warn(translateError(error));
+      warned ||= translateError(error).code !== 'UNAVAILABLE';
+      return true;
+    };
+    const reopen = (): Promise<unknown> => this.#exclusively(async () => this.#gap && !closing.aborted && this.#open());
+    while (this.#gap && !closing.aborted)
+      await retry(reopen, { when: warnOnce, signal: closing, wake: inRealTime(connection.changed) }).catch(ignore);
+    this.#reopening = false;
   }
 
   #hear(message: Message): void {
@@ -135,7 +136,7 @@ export class Subscriber {
     void Promise.resolve().then(() => {
       const heard = this.#heard;
       this.#heard = [];
-      this.#broker.host.hear(heard);
+      this.#deps.host.hear(heard);
     });
   }
 }

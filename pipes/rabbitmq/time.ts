@@ -1,4 +1,4 @@
-// The broker goes by real time, so waiting for it must too, even under a test's fake timers. Those replace the globals later.
+// The broker runs on real time, so waits for it must too. These are captured before a test can install fake timers.
 import { performance } from 'node:perf_hooks';
 import timers from 'node:timers';
 import { Condition, onAbort } from '../../lib/pipe/index.js';
@@ -8,18 +8,34 @@ const { setTimeout, clearTimeout, setInterval, clearInterval } = timers;
 export const nextTick = process.nextTick.bind(process);
 export const realNow = performance.now.bind(performance);
 
-/** As `bell.wait`, for a short `ms`. */
-export async function realWait(bell: Condition, ms: number, signal?: AbortSignal): Promise<void> {
+/** As `condition.wait`, for a short `ms`. */
+export async function realWait(condition: Condition, ms: number, signal?: AbortSignal): Promise<void> {
   if (signal?.aborted) return;
   const over = new AbortController();
   const end = (): void => over.abort();
   const [timer, unwatch] = [setTimeout(end, ms), onAbort(signal, end)];
-  await bell.wait(Infinity, over.signal);
+  await condition.wait(Infinity, over.signal);
   clearTimeout(timer);
   unwatch();
 }
 
+/** For the `wake` option of `retry`, so that it waits in real time. */
+export const inRealTime = (condition: Condition): Condition =>
+  Object.assign(new Condition(), { wait: (ms: number, signal?: AbortSignal) => realWait(condition, ms, signal) });
+
 export const realSleep = (ms: number, signal?: AbortSignal): Promise<void> => realWait(new Condition(), ms, signal);
+
+/** Resolves when `work` ends either way, or after `ms`. */
+export function realUntil(work: Promise<unknown>, ms: number): Promise<void> {
+  let timer: NodeJS.Timeout;
+  return new Promise<void>((resolve) => {
+    timer = setTimeout(resolve, ms);
+    work.then(
+      () => resolve(),
+      () => resolve(),
+    );
+  }).then(() => clearTimeout(timer));
+}
 
 /** Returns its undo. */
 export function every(ms: number, callback: () => void): () => void {

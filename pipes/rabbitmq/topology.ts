@@ -1,32 +1,33 @@
 import type { Channel, Options } from 'amqplib';
+import QuickLRU from 'quick-lru';
 import { newId } from '../../lib/pipe/index.js';
-import { ACCESS_REFUSED, brokerReason, ifMissing, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './faults.js';
-import { definitionsFlusher, type Flush } from './flush.js';
-import { Founder, QUORUM, type Queue } from './founder.js';
-import type { Link } from './link.js';
+import type { AmqpConnection } from './amqp-connection.js';
+import { ACCESS_REFUSED, brokerReason, ifMissing, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './errors.js';
 import type { Locks } from './locks.js';
 import { exchangeExists } from './markers.js';
-import { measure } from './measure.js';
 import { isDirectReply, type Names } from './names.js';
 import type { Config, DeclareOptions } from './options.js';
+import { QueueDeclarer, QUORUM, type Queue } from './queue-declarer.js';
+import { queueDepth } from './queue-depth.js';
+import { metadataSync, type Sync } from './sync-metadata.js';
 import { realNow } from './time.js';
 import { STORED } from './wire.js';
 
-export { QUORUM, type Queue } from './founder.js';
+export { QUORUM, type Queue } from './queue-declarer.js';
 
-// Queues named after ids are endless, so what is remembered starts again at this size.
-const REMEMBERED = 10_000;
+// A program may name queues after ids, without end, so the caches are bounded.
+const CACHE = { maxSize: 10_000 };
 
-export interface Shape {
+export interface QueueType {
   /** `ours` is a quorum queue with our delivery limit. An `unknown` one may drop what is returned to it. */
   readonly kind: 'ours' | 'classic' | 'stream' | 'unknown';
   /** It may be deleted when its last consumer goes. */
-  readonly fragile: boolean;
+  readonly transient: boolean;
   /** The broker's reason, if the queue exists with other options than ours. */
   readonly mismatch?: string;
 }
 
-export const canReturnTo = ({ kind }: Shape): boolean => kind !== 'unknown';
+export const canRequeue = ({ kind }: QueueType): boolean => kind !== 'unknown';
 
 /** Whether only a classic queue can have these options. */
 export const needsClassic = ({ durable, autoDelete, maxPriority, queueMode, arguments: given }: DeclareOptions): boolean =>
@@ -34,17 +35,17 @@ export const needsClassic = ({ durable, autoDelete, maxPriority, queueMode, argu
   autoDelete === true ||
   (maxPriority ?? queueMode ?? given?.['x-max-priority'] ?? given?.['x-queue-mode']) !== undefined;
 
-function shapeOfOptions({ arguments: given, autoDelete = false }: Options.AssertQueue): Shape {
+function typeFromOptions({ arguments: given, autoDelete = false }: Options.AssertQueue): QueueType {
   const { 'x-queue-type': type, 'x-delivery-limit': limit, 'x-single-active-consumer': single } = given as Record<string, unknown>;
-  if (type === 'classic' || type === 'stream') return { kind: type, fragile: autoDelete };
-  return { kind: limit === QUORUM['x-delivery-limit'] && !single ? 'ours' : 'unknown', fragile: false };
+  if (type === 'classic' || type === 'stream') return { kind: type, transient: autoDelete };
+  return { kind: limit === QUORUM['x-delivery-limit'] && !single ? 'ours' : 'unknown', transient: false };
 }
 
 /** AMQP tells a queue's type only in refusing a declaration that differs. */
-function shapeOfRefusal(reason: string): Shape {
-  if (/arg 'durable'.*current is 'false'|arg 'auto_delete'.*current is 'true'/.test(reason)) return { kind: 'classic', fragile: true };
+function typeFromRefusal(reason: string): QueueType {
+  if (/arg 'durable'.*current is 'false'|arg 'auto_delete'.*current is 'true'/.test(reason)) return { kind: 'classic', transient: true };
   const type = /arg 'x-queue-type'.*current is (?:the value )?'?(none|classic|stream)/.exec(reason)?.[1];
-  return { kind: type === undefined ? 'unknown' : type === 'stream' ? type : 'classic', fragile: false };
+  return { kind: type === undefined ? 'unknown' : type === 'stream' ? type : 'classic', transient: false };
 }
 
 /** Declares queues and exchanges, once each until something says that they are gone. */
@@ -52,25 +53,25 @@ export class Topology {
   /** Every broadcast passes through `channels`, and from there to `bound`, which feeds the bound queues. */
   readonly exchanges: readonly [channels: string, bound: string];
   /** Makes the bindings and deletions so far outlast a kill of the broker. */
-  readonly flush: Flush;
+  readonly syncMetadata: Sync;
   /** Rises whenever the broker may have lost what was declared. */
   losses = 0;
-  readonly #link: Link;
+  readonly #connection: AmqpConnection;
   readonly #names: Names;
   readonly #config: Config;
-  readonly #queues = new Map<string, Queue>();
+  readonly #queues = new QuickLRU<string, Queue>(CACHE);
   /** By queue, the `declare` options of a running worker. */
   readonly #preferred = new Map<string, DeclareOptions>();
   /** Under a queue's name in the broker, or else under a key with a line break, which no name has. */
-  readonly #declared = new Map<string, { done: Promise<unknown>; at: number }>();
-  readonly #founder: Founder;
+  readonly #declared = new QuickLRU<string, { done: Promise<unknown>; at: number }>(CACHE);
+  readonly declarer: QueueDeclarer;
 
-  constructor(link: Link, names: Names, config: Config, locks: Locks) {
-    this.#link = link;
+  constructor(connection: AmqpConnection, names: Names, config: Config, locks: Locks) {
+    this.#connection = connection;
     this.#names = names;
     this.#config = config;
-    this.flush = definitionsFlusher(link, names.helper('flush', newId()));
-    this.#founder = new Founder(link, names, locks, this.flush);
+    this.syncMetadata = metadataSync(connection, names.helper('flush', newId()));
+    this.declarer = new QueueDeclarer(connection, names, locks, this.syncMetadata);
     this.exchanges = [names.helper('channels'), names.helper('bound')];
   }
 
@@ -87,7 +88,6 @@ export class Topology {
       ...(limited && type !== 'stream' && { 'x-overflow': 'reject-publish' }),
     };
     queue = { name: this.#names.queue(name), options: { ...given, arguments: { ...defaults, ...given.arguments } } };
-    if (this.#queues.size === REMEMBERED) this.#queues.clear();
     this.#queues.set(name, queue);
     return queue;
   }
@@ -109,30 +109,25 @@ export class Topology {
   }
 
   /** Creates the queue, or takes it as it is. */
-  declare(queue: Queue): Promise<Shape> {
-    return this.once(queue.name, async (): Promise<Shape> => {
-      if (isDirectReply(queue.name)) return { kind: 'classic', fragile: true };
+  declare(queue: Queue): Promise<QueueType> {
+    return this.once(queue.name, async (): Promise<QueueType> => {
+      if (isDirectReply(queue.name)) return { kind: 'classic', transient: true };
       try {
-        await this.assert(queue);
-        return shapeOfOptions(queue.options);
+        await this.declarer.assert(queue, false);
+        return typeFromOptions(queue.options);
       } catch (refusal) {
         if (![ACCESS_REFUSED, PRECONDITION_FAILED, RESOURCE_LOCKED].includes(replyCode(refusal) as number)) throw refusal;
         // Another connection's exclusive queue can be sent to, though not looked at.
         if (replyCode(refusal) !== RESOURCE_LOCKED && (await this.count(queue)) === undefined) throw refusal;
         const reason = brokerReason((refusal as Error).cause);
-        return { ...shapeOfRefusal(reason), ...(replyCode(refusal) === PRECONDITION_FAILED && { mismatch: reason }) };
+        return { ...typeFromRefusal(reason), ...(replyCode(refusal) === PRECONDITION_FAILED && { mismatch: reason }) };
       }
     });
   }
 
-  /** Declares the queue with just these options. */
-  assert(queue: Queue, familiar = false): Promise<void> {
-    return this.#founder.assert(queue, familiar);
-  }
-
   /** How many messages are ready, or `undefined` if there is no such queue. */
   async count(queue: Queue): Promise<number | undefined> {
-    return (await measure(this.#link, queue.name))?.count;
+    return (await queueDepth(this.#connection, queue.name))?.count;
   }
 
   declareChannels(afresh = false): Promise<void> {
@@ -149,9 +144,12 @@ export class Topology {
       await channel.bindExchange(gate, channels, '#');
     };
     return this.once(`exchange\n${channels}`, () =>
-      this.#link.use(declare).catch(async (refusal: unknown) => {
+      this.#connection.use(declare).catch(async (refusal: unknown) => {
         // A user who may not configure can still use exchanges that another has made.
-        if (replyCode(refusal) !== ACCESS_REFUSED || !(await this.#link.use((channel) => channel.checkExchange(channels)).catch(ifMissing)))
+        if (
+          replyCode(refusal) !== ACCESS_REFUSED ||
+          !(await this.#connection.use((channel) => channel.checkExchange(channels)).catch(ifMissing))
+        )
           throw refusal;
       }),
     );
@@ -160,23 +158,18 @@ export class Topology {
   /** Declares the exchanges that every broadcast passes, if one is gone. */
   async restoreChannels(): Promise<void> {
     const path = [this.exchanges[0], this.#names.helper('gate')];
-    const found = await Promise.all(path.map((name) => exchangeExists(this.#link, name)));
+    const found = await Promise.all(path.map((name) => exchangeExists(this.#connection, name)));
     if (found.includes(false)) await this.declareChannels(true);
   }
 
+  /** Runs `declare`, unless it is running or has succeeded under this key within `maxAgeMs`. */
   once<T>(key: string, declare: () => Promise<T>, maxAgeMs = Infinity): Promise<T> {
     const known = this.#declared.get(key);
     if (known && (maxAgeMs === Infinity || realNow() - known.at < maxAgeMs)) return known.done as Promise<T>;
-    if (this.#declared.size === REMEMBERED) this.#declared.clear();
     const done = declare();
     this.#declared.set(key, { done, at: realNow() });
     done.catch(() => this.#declared.get(key)?.done === done && this.#declared.delete(key));
     return done;
-  }
-
-  /** For a binding that is made again and again, and is new only the first time. */
-  flushOnce(tier: string): Promise<void> {
-    return this.once(`flush\n${tier}`, this.flush);
   }
 
   forget(queue: Queue): void {

@@ -40,15 +40,15 @@ const numberOr = <T>(value: unknown, fallback: T): number | T =>
 const textOr = <T>(value: unknown, fallback: T): string | T => (typeof value === 'string' ? value : fallback);
 
 // amqplib makes each headers object a prototype, which is slow the first time. So messages of one millisecond share theirs.
-let plainest: { createdAt: number; headers: Table } | undefined;
+let sharedHeaders: { createdAt: number; headers: Table } | undefined;
 
-export const hasOnlyStamp = (headers: Table): boolean => headers === plainest?.headers;
+export const hasOnlyStamp = (headers: Table): boolean => headers === sharedHeaders?.headers;
 
 function headersOf(item: Outgoing): Table {
   const { createdAt } = item;
   if (item.headers === undefined && item.expiresAt === undefined && (item.queue === undefined || item.channel === undefined)) {
-    if (plainest?.createdAt !== createdAt) plainest = { createdAt, headers: { [STAMP]: VERSION + createdAt } };
-    return plainest.headers;
+    if (sharedHeaders?.createdAt !== createdAt) sharedHeaders = { createdAt, headers: { [STAMP]: VERSION + createdAt } };
+    return sharedHeaders.headers;
   }
   const headers: Table = { [STAMP]: VERSION + createdAt };
   if (item.expiresAt !== undefined) headers[EXPIRES] = item.expiresAt;
@@ -130,8 +130,8 @@ function errorOf(table: unknown, depth = 0): StoredError | undefined {
   };
 }
 
-/** A class, so that `raw` costs nothing until it is read. */
-class Received implements Stored {
+/** A message as lib sees it. `crashes` holds only those written in its headers. A class, so that `raw` costs nothing until read. */
+export class Received implements Stored {
   id: string;
   contentType: string | undefined;
   contentEncoding: string | undefined;
@@ -140,6 +140,8 @@ class Received implements Stored {
   unreadable: string | undefined;
   createdAt: number;
   expiresAt: number | undefined;
+  queueTtlMs: number | undefined;
+  redriven: boolean;
   key = undefined;
   channel: string | undefined;
   failures: number;
@@ -147,6 +149,7 @@ class Received implements Stored {
   lastError: StoredError | undefined;
   readonly message: Message;
 
+  /** `channels` are the exchanges whose routing keys are channel names. */
   constructor(message: Message, channels: readonly string[]) {
     const { properties, fields } = message;
     const table: Table = properties.headers ?? NONE;
@@ -159,6 +162,7 @@ class Received implements Stored {
     this.unreadable = content.unreadable;
     this.createdAt = createdAtOf(properties, table);
     this.expiresAt = numberOr(table[EXPIRES], undefined);
+    this.redriven = Boolean(table[REDRIVEN]);
     this.channel = fields.exchange !== '' && channels.includes(fields.exchange) ? fields.routingKey : textOr(table[CHANNEL], undefined);
     this.failures = numberOr(table[FAILURES], 0);
     this.crashes = writtenCrashes(message);
@@ -172,27 +176,19 @@ class Received implements Stored {
   }
 }
 
-/** `channels` are the exchanges whose routing keys are channel names. `crashes` holds only those written in the message. */
-export const storedOf = (message: Message, channels: readonly string[]): Stored => new Received(message, channels);
-
-/** Applies a queue's `ttlMs`, from which a redrive frees a message. */
-export function limitAge(stored: Stored, { properties }: Message, ttlMs: number): void {
-  if (!properties.headers?.[REDRIVEN]) stored.expiresAt = Math.min(stored.expiresAt ?? Infinity, stored.createdAt + ttlMs);
-}
-
 /** How often a quorum queue has had this message back, for any reason. A classic queue does not count. */
 export function returnsOf({ properties: { headers } }: Message): number {
   return numberOr(headers?.['x-acquired-count'] ?? headers?.['x-delivery-count'], 0);
 }
 
-/** Tells this copy of a message from every other, as far as it can be told. */
+/** A short key for this copy of a message. Identical messages, as after a repeated send, share one. */
 export function fingerprint({ properties, content }: Message): string {
   const hash = createHash('sha256').update(`${properties.messageId}/${properties.headers?.[COPIES]}/`);
   return (properties.headers?.[STAMP] === undefined ? hash.update(content) : hash).digest('base64').slice(0, 12);
 }
 
-export function obituaryOf({ properties }: Message, stored: Stored): FailureInfo {
-  const death = Object(properties.headers?.[DEATH]) as Table;
+export function failureOf(stored: Received): FailureInfo {
+  const death = Object(stored.message.properties.headers?.[DEATH]) as Table;
   return {
     attempt: numberOr(death.attempt, 1),
     diedAt: numberOr(death.at, stored.createdAt),
@@ -200,7 +196,7 @@ export function obituaryOf({ properties }: Message, stored: Stored): FailureInfo
   };
 }
 
-/** On a copy that was delayed while its holder's extension ran: the key of its note, which extension, and how much is left. */
+/** Set on a copy that waits for another holder's extended lease to end: the key of its record, which extension, and the time left. */
 export function deferralOf({ properties }: Message): Deferral | undefined {
   const table: unknown = properties.headers?.[DEFERRED];
   if (!isRecord(table) || typeof table.key !== 'string') return undefined;
@@ -215,13 +211,14 @@ export interface Deferral {
 
 export type Change =
   | (Pick<Stored, 'failures' | 'crashes' | 'lastError'> & { deferral?: Deferral })
-  | { obituary: FailureInfo }
+  | { failure: FailureInfo }
   | { redriven: true };
 
 export const unchanged = ({ failures, crashes, lastError }: Stored): Change => ({ failures, crashes, lastError });
 
 /** The properties for a copy of `message`, keeping what another program put there. */
-export function copyOf(message: Message, stored: Stored, change: Change): Properties {
+export function copyOf(stored: Received, change: Change): Properties {
+  const { message } = stored;
   const { properties } = message;
   const { exchange, routingKey } = routeOf(message);
   const headers: Table = Object.fromEntries(Object.entries(properties.headers ?? NONE).filter(([name]) => !ROUTING.test(name)));
@@ -231,8 +228,8 @@ export function copyOf(message: Message, stored: Stored, change: Change): Proper
   headers[ROUTING_KEY] = routingKey;
   headers[LAST_ERROR] = 'failures' in change ? change.lastError : undefined;
   headers[COPIES] = numberOr(headers[COPIES], 0) + 1;
-  if ('obituary' in change) {
-    const { attempt, diedAt, error } = change.obituary;
+  if ('failure' in change) {
+    const { attempt, diedAt, error } = change.failure;
     headers[DEATH] = { attempt, at: diedAt, ...error };
   } else if ('redriven' in change) {
     headers[FAILURES] = headers[CRASHES] = headers[EXPIRES] = headers[DEATH] = headers[DEFERRED] = undefined;

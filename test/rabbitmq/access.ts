@@ -67,7 +67,7 @@ export function access(server: RabbitMQServer): void {
     expect((await failure(rig.open({ url }).queue('other', 1), 'REFUSED')).message).to.include('refused access');
   });
 
-  it('to just one existing queue is enough to send and work, and a message that cannot be buried is kept', async (rig) => {
+  it('to just one existing queue is enough to send and work, and a message that cannot be dead-lettered is kept', async (rig) => {
     const url = await enrol(rig, { configure: '^$', write: '^amq\\.default$', read: '^jobs$' });
     await rig.api('PUT', `queues/${encodeURIComponent(`${rig.name}/é`)}/jobs`, { durable: true, arguments: { 'x-queue-type': 'quorum' } });
     const [notices, handled] = [rig.open({ url }), new Log()];

@@ -69,7 +69,7 @@ export function amqp(server: RabbitMQServer): void {
     expect([raw!.properties.contentEncoding, { ...headers }]).to.deep.equal(['identity', {}]);
   });
 
-  it("reads another program's text, XML, Latin-1, gzip and bytes, also after a retry, and buries damaged JSON", async (rig) => {
+  it("reads another program's text, XML, Latin-1, gzip and bytes, also after a retry, and dead-letters damaged JSON", async (rig) => {
     const [notices, bare, handled] = [rig.notices(), await rig.bare(), new Log()];
     await bare.assertQueue(rig.name, { arguments: QUORUM });
     await put(bare, rig.name, [Buffer.from('{"a":')], { contentType: 'application/json' });

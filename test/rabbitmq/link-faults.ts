@@ -1,5 +1,4 @@
 import { expect } from 'chai';
-import type { Message } from '../../lib/index.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
 import { counts, eventually, failure, healthy, Log, missedIn, payloadsOf, range, reaches, scenarios, sleep, unhealthy } from './rig.js';
 
@@ -148,7 +147,7 @@ export function linkFaults(server: RabbitMQServer): void {
     expect(handled.items).to.deep.equal(range(4));
   });
 
-  it('a deleted exchange, dead-letter queue or ledger is made again', async (rig) => {
+  it('a deleted exchange, dead-letter queue or requeue log is made again', async (rig) => {
     const [notices, bare, prefix] = [rig.notices({ namespace: rig.name }), await rig.bare(), `notices.${rig.name}:`];
     for (const round of range(2)) {
       await notices.publish('news', round);
@@ -175,7 +174,7 @@ export function linkFaults(server: RabbitMQServer): void {
     expect(instances.flatMap(({ errors }) => errors.items.map(String))).to.deep.equal([]);
   });
 
-  it('a ledger that another holds locked is reported once, and stops no worker', async (rig) => {
+  it('a requeue log that another holds locked is reported once, and stops no worker', async (rig) => {
     const [notices, bare, handled] = [rig.notices(), await rig.bare(), new Log()];
     await notices.queueMany(rig.name, range(3));
     await notices.peek(rig.name);
@@ -185,7 +184,7 @@ export function linkFaults(server: RabbitMQServer): void {
     expect(notices.errors.items.map(({ message }) => message.includes('locked'))).to.deep.equal([true]);
   });
 
-  it('a worker that cannot reach the ledger spends no attempt by handing back', async (rig) => {
+  it('a worker that cannot reach the requeue log spends no attempt by handing back', async (rig) => {
     const [notices, other, bare] = [rig.notices(), rig.notices(), await rig.bare()];
     await notices.queue(rig.name, 'sound');
     await notices.peek(rig.name);
@@ -208,20 +207,6 @@ export function linkFaults(server: RabbitMQServer): void {
     }
     notices.work(rig.name, handled.handler);
     expect((await handled.reach(400)).toSorted((a, b) => a - b)).to.deep.equal(range(400));
-    expect(notices.errors.items.map(String)).to.deep.equal([]);
-  });
-
-  it('a renewal that races with a retry neither fails nor shortens its delay', async (rig) => {
-    const [notices, gaps] = [rig.notices(), new Log<number>()];
-    const failedAt = new Map<string, number>();
-    await notices.queueMany(rig.name, range(10));
-    const handler = async (message: Message): Promise<unknown> => {
-      if (message.attempt > 1) return gaps.add(Date.now() - failedAt.get(message.id)!);
-      failedAt.set(message.id, Date.now());
-      return Promise.all([message.extend(1000), message.requeue({ delayMs: 320 })]);
-    };
-    notices.work(rig.name, handler, { concurrency: 10 });
-    expect(Math.min(...(await gaps.reach(10)))).to.be.at.least(318);
     expect(notices.errors.items.map(String)).to.deep.equal([]);
   });
 

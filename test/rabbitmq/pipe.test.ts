@@ -3,7 +3,9 @@ import { access } from './access.js';
 import { amqp } from './amqp.js';
 import { delays } from './delays.js';
 import { fuzz } from './fuzz.js';
+import { internals } from './internals.js';
 import { interop } from './interop.js';
+import { isolation } from './isolation.js';
 import { fakeTimers, leases } from './leases.js';
 import { operating } from './operating.js';
 import { restoring } from './restoring.js';
@@ -20,6 +22,8 @@ describe('On RabbitMQ', () => {
   describe('leases', () => leases(server));
   describe('lost bindings and settings', () => restoring(server));
   describe('fake timers', () => fakeTimers(server));
+  describe('one slow queue', () => isolation(server));
+  describe("amqplib's internals", () => internals(server));
   describe('access', () => access(server));
   describe('operating', () => operating(server));
 });

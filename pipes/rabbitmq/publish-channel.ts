@@ -1,6 +1,6 @@
 import type { ConfirmChannel, Message } from 'amqplib';
 import { NoticesError, reasonOf } from '../../lib/pipe/index.js';
-import { ACCESS_REFUSED, brokerReason, fault, replyCode } from './faults.js';
+import { ACCESS_REFUSED, brokerReason, translateError, replyCode } from './errors.js';
 import { COPY_BYTES, sizeOf, slimmed, withShortErrors } from './frames.js';
 import { hasOnlyStamp, type Properties } from './wire.js';
 
@@ -14,10 +14,12 @@ export interface Publishing {
 }
 
 /** `returned`: no queue took it. `nacked`: a queue refused it. */
-export type Mishap = 'returned' | 'nacked' | NoticesError;
+export type PublishFailure = 'returned' | 'nacked' | NoticesError;
+
+const keyOf = (routingKey: string, { messageId }: { messageId?: unknown }): string => `${routingKey}\n${String(messageId)}`;
 
 /** One channel with confirms. */
-export class Lane {
+export class PublishChannel {
   open = true;
   /** What the broker closed the channel with. */
   error: Error | undefined;
@@ -28,14 +30,12 @@ export class Lane {
   #published = 0;
   #answered = 0;
 
-  constructor(channel: ConfirmChannel, frameMax: number, onClose: (lane: Lane) => void) {
+  constructor(channel: ConfirmChannel, frameMax: number, onClose: (channel: PublishChannel) => void) {
     this.#frameMax = frameMax;
     this.#channel = channel;
     channel.on('error', (error) => (this.error = error));
-    channel.on('return', ({ fields, properties }: Message) =>
-      this.#returned.set(`${fields.routingKey}\n${properties.messageId}`, this.#published),
-    );
-    // First, so that the confirms which the close fails can tell why.
+    channel.on('return', ({ fields, properties }: Message) => this.#returned.set(keyOf(fields.routingKey, properties), this.#published));
+    // Before amqplib's own listener, so that the confirms which it fails can see that the channel is closed.
     channel.prependListener('close', () => {
       this.open = false;
       onClose(this);
@@ -43,7 +43,7 @@ export class Lane {
   }
 
   /** A copy that cannot be sent whole is tried twice more, each time with less. */
-  publish(item: Publishing, done: (mishap: Mishap | undefined) => void, tries = 0): void {
+  publish(item: Publishing, done: (failure: PublishFailure | undefined) => void, tries = 0): void {
     if (!this.open) return done(new NoticesError('UNAVAILABLE', 'The channel to RabbitMQ was closed.'));
     const position = this.#published + 1;
     try {
@@ -53,16 +53,13 @@ export class Lane {
       );
       this.#published++;
     } catch (thrown) {
-      if ((thrown as Error).name === 'IllegalOperationError') return done(fault(thrown));
+      if ((thrown as Error).name === 'IllegalOperationError') return done(translateError(thrown));
       if (item.copy && tries < 2) {
         const properties = tries === 0 ? withShortErrors(item.properties) : slimmed(item.properties, this.#frameMax);
         return this.publish({ ...item, properties }, done, tries + 1);
       }
-      done(
-        new NoticesError('TOO_LARGE', `AMQP cannot carry the message's headers or properties (${reasonOf(thrown)}). Shorten them.`, {
-          cause: thrown,
-        }),
-      );
+      const message = `AMQP cannot carry the message's headers or properties (${reasonOf(thrown)}). Shorten them.`;
+      done(new NoticesError('TOO_LARGE', message, { cause: thrown }));
     }
   }
 
@@ -71,8 +68,8 @@ export class Lane {
     if (size > most) throw new RangeError(`they take about ${size} bytes, and a frameMax of ${this.#frameMax} leaves room for ${most}`);
   }
 
-  #answer(item: Publishing, position: number, error: unknown): Mishap | undefined {
-    const returned = this.#returned.size > 0 && position <= (this.#returned.get(`${item.routingKey}\n${item.properties.messageId}`) ?? 0);
+  #answer(item: Publishing, position: number, error: unknown): PublishFailure | undefined {
+    const returned = this.#returned.size > 0 && position <= (this.#returned.get(keyOf(item.routingKey, item.properties)) ?? 0);
     if (++this.#answered === this.#published && this.#returned.size > 0) this.#returned.clear();
     if (returned) return 'returned';
     if (!error) return undefined;
@@ -82,14 +79,10 @@ export class Lane {
   #lost({ body }: Publishing, error: unknown): NoticesError {
     const reason = brokerReason(this.error ?? error);
     const limit = Number(/larger than (?:configured )?max size (\d+)/.exec(reason)?.[1]);
-    if (body.length > limit) {
-      return new NoticesError(
-        'TOO_LARGE',
-        `The message takes ${body.length} bytes, and this RabbitMQ allows ${limit}. Raise its max_message_size.`,
-      );
-    }
-    // One message's fault closes the channel under its neighbours, which only need another try.
+    const sizes = `The message takes ${body.length} bytes, and this RabbitMQ allows ${limit}`;
+    if (body.length > limit) return new NoticesError('TOO_LARGE', `${sizes}. Raise its max_message_size.`);
+    // Another message was too large and closed the channel. This one only needs another try.
     if (limit >= 0) return new NoticesError('UNAVAILABLE', `RabbitMQ closed the channel (${reason}).`, { mayBeStored: true });
-    return fault(this.error ?? error, replyCode(this.error) !== ACCESS_REFUSED || reason.includes('topic'));
+    return translateError(this.error ?? error, replyCode(this.error) !== ACCESS_REFUSED || reason.includes('topic'));
   }
 }

@@ -3,7 +3,7 @@ import type { Message } from 'amqplib';
 const offsetOf = ({ properties }: Message): number => properties.headers?.['x-stream-offset'] as number;
 
 /** A worker's place in a stream. The broker keeps none, and takes nothing back, so each new consumer must say where to start. */
-export class Cursor {
+export class StreamCursor {
   /** `undefined` until the first message, when the user's `consume` option decides. */
   next: number | undefined;
   readonly #unsettled = new Set<number>();

@@ -1,35 +1,24 @@
-import type { Socket } from 'node:net';
 import { connect, type Channel, type ChannelModel, type ConfirmChannel, type SocketOptions } from 'amqplib';
+import pLimit from 'p-limit';
 import { Condition, NoticesError, retryDelayMs, unreachable, until } from '../../lib/pipe/index.js';
-import { brokerReason, connectFault, fault, INTERNAL_ERROR, replyCode } from './faults.js';
+import { gatherWrites, internalsOf } from './amqplib-internals.js';
+import { brokerReason, connectError, translateError, INTERNAL_ERROR, replyCode } from './errors.js';
 import type { Config, Node } from './options.js';
-import { every, nextTick, realNow, realSleep } from './time.js';
+import { every, realNow, realSleep, realUntil } from './time.js';
 
 // Enough to overlap requests, and far below the broker's limit on channels.
 const POOLED_CHANNELS = 8;
-// A link is mute after this many checks with nothing read, though we asked. Checks are counted
-// rather than timed, so that a blocked event loop does not blame the broker.
+// A request that takes this long makes room for another, so that a few slow queues cannot hold up the rest.
+const SLOW_REQUEST_MS = 250;
+const MOST_REQUESTS = 128;
+// A connection is dead after this many checks in which nothing was read, despite a probe. Checks are counted rather than timed, so that a
+// blocked event loop is not mistaken for a silent broker.
 const SILENT_CHECKS = 3;
 
 export const ignore = (): void => {};
 
-const socketOf = (model: ChannelModel): Socket => (model.connection as unknown as { stream: Socket }).stream;
-
-/** amqplib writes each frame by itself. This gives those of one turn a single system call. */
-function gatherWrites(socket: Socket): void {
-  const write = socket.write.bind(socket) as (chunk: Buffer) => boolean;
-  const uncork = (): void => socket.uncork();
-  socket.write = (chunk: Buffer): boolean => {
-    if (socket.writableCorked === 0) {
-      socket.cork();
-      nextTick(uncork);
-    }
-    return write(chunk);
-  };
-}
-
 /** One AMQP connection, kept up until it is closed. */
-export class Link {
+export class AmqpConnection {
   /** A new object after each reconnection. */
   model: ChannelModel | undefined;
   /** Why it is down, once a try has failed. */
@@ -45,10 +34,10 @@ export class Link {
   readonly #onChange: () => void;
   readonly #closing = new AbortController();
   readonly #ended: Promise<void>;
-  readonly #poolWaiters: (() => void)[] = [];
+  readonly #requests = pLimit(MOST_REQUESTS);
+  readonly #recentRequests = pLimit(POOLED_CHANNELS);
   #socket = new AbortController();
   #pool: Channel[] = [];
-  #busy = 0;
 
   /** `heartbeat` is in seconds. */
   constructor(config: Config, heartbeat: number, sendTimeoutMs: number, onChange: () => void = ignore) {
@@ -57,7 +46,7 @@ export class Link {
     this.#sendTimeoutMs = sendTimeoutMs;
     this.#checkMs = Math.min(Math.max(sendTimeoutMs / 8, 500), 10_000);
     this.#onChange = onChange;
-    this.#ended = this.#keepUp();
+    this.#ended = this.#stayConnected();
   }
 
   get unavailable(): NoticesError {
@@ -71,10 +60,10 @@ export class Link {
 
   /** The largest frame, in bytes, as agreed with the broker. */
   get frameMax(): number {
-    return (this.model?.connection as { frameMax?: number } | undefined)?.frameMax || Infinity;
+    return this.model ? internalsOf(this.model).frameMax : Infinity;
   }
 
-  /** Waits for the first try to end. */
+  /** Waits until the first attempt to connect has succeeded or failed. */
   async tried(signal: AbortSignal): Promise<void> {
     if (!this.model && !this.error) await this.changed.wait(Infinity, signal);
   }
@@ -88,24 +77,13 @@ export class Link {
   }
 
   /** Runs requests on a channel that nothing else is using, since a refusal closes it. */
-  async use<T>(requests: (channel: Channel) => Promise<T>): Promise<T> {
-    if (this.#busy < POOLED_CHANNELS) this.#busy++;
-    else await new Promise<void>((resolve) => this.#poolWaiters.push(resolve));
-    const pool = this.#pool;
-    let channel: Channel | undefined;
-    try {
-      channel = pool.pop() ?? (await this.channel());
-      const result = await requests(channel);
-      pool.push(channel);
+  use<T>(requests: (channel: Channel) => Promise<T>): Promise<T> {
+    return this.#requests(async () => {
+      const makeRoom = await new Promise<() => void>((start) => void this.#recentRequests(() => new Promise<void>(start)));
+      const result = this.#onPooledChannel(requests);
+      void realUntil(result, SLOW_REQUEST_MS).then(makeRoom);
       return result;
-    } catch (thrown) {
-      channel?.close().catch(ignore);
-      throw fault(thrown, channel !== undefined && replyCode(thrown) === undefined);
-    } finally {
-      const next = this.#poolWaiters.shift();
-      if (next) next();
-      else this.#busy--;
-    }
+    });
   }
 
   /**
@@ -115,14 +93,14 @@ export class Link {
   async answers(request: (channel: Channel) => Promise<unknown>, ms: number): Promise<boolean> {
     const { model } = this;
     const { signal } = this.#closing;
-    const spare = new Link(this.#config, this.#heartbeat, this.#sendTimeoutMs);
+    const separate = new AmqpConnection(this.#config, this.#heartbeat, this.#sendTimeoutMs);
     let outcome = 'none' as 'none' | 'answered' | 'lost';
     try {
-      await spare.tried(signal);
-      const channel = await spare.channel();
+      await separate.tried(signal);
+      const channel = await separate.channel();
       // Some refusals end the connection, and the request then fails without their code.
       let closeCode: unknown;
-      spare.model?.on('error', (error) => (closeCode ??= replyCode(error)));
+      separate.model?.on('error', (error) => (closeCode ??= replyCode(error)));
       const failed = (thrown: unknown): typeof outcome => {
         const code = replyCode(thrown) ?? closeCode;
         return typeof code !== 'number' ? 'lost' : code === INTERNAL_ERROR ? 'none' : 'answered';
@@ -132,12 +110,12 @@ export class Link {
         (thrown: unknown) => (outcome = failed(thrown)),
       );
       await until(asked, signal, ms);
-      if (outcome === 'lost') throw spare.unavailable;
-      // Silence says nothing about the request if this link, and with it any lock, was lost meanwhile.
+      if (outcome === 'lost') throw separate.unavailable;
+      // The silence proves nothing if this connection, and so the caller's lock, was lost meanwhile.
       if (!model || model !== this.model || signal.aborted) throw this.unavailable;
       return outcome === 'answered';
     } finally {
-      await spare.close(outcome === 'answered' ? signal : AbortSignal.abort());
+      await separate.close(outcome === 'answered' ? signal : AbortSignal.abort());
     }
   }
 
@@ -148,19 +126,29 @@ export class Link {
     await until(this.#ended, deadline);
   }
 
-  async #open<C extends Channel>(create: (model: ChannelModel) => Promise<C>): Promise<C> {
-    if (!this.model) throw this.unavailable;
+  async #onPooledChannel<T>(requests: (channel: Channel) => Promise<T>): Promise<T> {
+    const pool = this.#pool;
+    const channel = pool.pop() ?? (await this.channel());
     try {
-      const channel = await create(this.model);
-      // The same error also rejects the request that caused it.
-      channel.on('error', ignore);
-      return channel;
+      const result = await requests(channel);
+      if (pool.length < POOLED_CHANNELS) pool.push(channel);
+      else channel.close().catch(ignore);
+      return result;
     } catch (thrown) {
-      throw fault(thrown);
+      channel.close().catch(ignore);
+      throw translateError(thrown, replyCode(thrown) === undefined);
     }
   }
 
-  async #keepUp(): Promise<void> {
+  async #open<C extends Channel>(create: (model: ChannelModel) => Promise<C>): Promise<C> {
+    if (!this.model) throw this.unavailable;
+    const channel = await create(this.model).catch((thrown: unknown) => Promise.reject(translateError(thrown)));
+    // The same error also rejects the request that caused it.
+    channel.on('error', ignore);
+    return channel;
+  }
+
+  async #stayConnected(): Promise<void> {
     const { nodes } = this.#config;
     const { signal } = this.#closing;
     for (let turn = 0, failures = 0; !signal.aborted; turn++) {
@@ -174,9 +162,9 @@ export class Link {
         wasUp = true;
         error = unreachable('RabbitMQ', node.address, await this.#serve(model, socket));
       } catch (thrown) {
-        error = connectFault(node.address, node.connect.vhost, thrown);
+        error = connectError(node.address, node.connect.vhost, thrown);
       }
-      // amqplib only half closes a socket, which a mute peer would leave open.
+      // amqplib only half closes a socket, which a silent peer would leave open.
       socket.abort();
       failures = wasUp && realNow() - startedAt > 1000 ? 0 : failures + 1;
       // One dead node of several is no outage.
@@ -214,16 +202,17 @@ export class Link {
         this.#pool = [];
         resolve(reason ?? (error ? brokerReason(error) : 'the connection was closed'));
       });
-      gatherWrites(socketOf(model));
+      gatherWrites(model);
       this.model = model;
       this.error = undefined;
       this.#announce();
     });
   }
 
-  // Heartbeats follow the lease, which may be far longer than callers are willing to wait.
+  // Heartbeats follow the lease, which may be far longer than callers will wait. Bytes are counted instead of timing the probe, because
+  // its reply can queue behind large deliveries on a healthy connection.
   #watch(model: ChannelModel, onMute: () => void): () => void {
-    const stream = socketOf(model);
+    const { stream } = internalsOf(model);
     let [bytesRead, silent] = [0, 0];
     let probe: Promise<Channel> | undefined;
     return every(this.#checkMs, () => {

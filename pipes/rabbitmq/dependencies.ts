@@ -1,5 +1,5 @@
 import type { Host } from '../../lib/pipe/index.js';
-import type { Link } from './link.js';
+import type { AmqpConnection } from './amqp-connection.js';
 import type { Locks } from './locks.js';
 import type { Names } from './names.js';
 import type { Config } from './options.js';
@@ -8,12 +8,12 @@ import type { Publisher } from './publisher.js';
 import type { Topology } from './topology.js';
 
 /** What the parts of one connection share. */
-export interface Broker {
+export interface Dependencies {
   readonly config: Config;
   readonly host: Host;
   readonly names: Names;
-  /** For everything but publishing. */
-  readonly link: Link;
+  /** The general connection, for everything but publishing. */
+  readonly connection: AmqpConnection;
   readonly topology: Topology;
   readonly publisher: Publisher;
   readonly locks: Locks;

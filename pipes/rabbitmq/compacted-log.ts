@@ -1,10 +1,10 @@
-import type { NoticesError } from '../../lib/pipe/index.js';
-import type { Broker } from './broker.js';
-import { NOT_FOUND, replyCode } from './faults.js';
+import { ignore } from './amqp-connection.js';
+import { withChannel } from './consumer-channel.js';
+import type { Dependencies } from './dependencies.js';
+import { NOT_FOUND, replyCode } from './errors.js';
 import type { Queue } from './topology.js';
-import { withTray } from './tray.js';
 
-// Readers take every page, so past this many one of them merges the pages.
+// Readers fetch every page, so past this many a reader merges them into one.
 const PAGES = 16;
 
 /** `null` removes a key. */
@@ -30,41 +30,34 @@ function parse<T>(body: Buffer): Page<T> | undefined {
   }
 }
 
-/** A small map that processes share. AMQP has no place for one but a queue, with a message for each change. */
-export class Notebook<T> {
+/** A small map that processes share. AMQP can store only messages, so each change is a message, called a page, in a queue. */
+export class CompactedLog<T> {
   readonly queue: Queue;
-  readonly #broker: Broker;
+  readonly #deps: Dependencies;
   readonly #lock: string;
   readonly #capacity: number;
   readonly #choose: Choose<T>;
 
   /** Beyond `capacity` keys, those written longest ago are forgotten. */
-  constructor(broker: Broker, kind: string, name: string | undefined, capacity = Infinity, choose: Choose<T> = latest) {
-    this.#broker = broker;
-    this.queue = broker.topology.helper(kind, name);
-    this.#lock = broker.names.helper(`${kind}-lock`, name);
+  constructor(deps: Dependencies, kind: string, name: string | undefined, capacity = Infinity, choose: Choose<T> = latest) {
+    this.#deps = deps;
+    this.queue = deps.topology.helper(kind, name);
+    this.#lock = deps.names.helper(`${kind}-lock`, name);
     this.#capacity = capacity;
     this.#choose = choose;
   }
 
-  async write(entries: Entry<T>[], merged = false): Promise<void> {
-    const { publisher } = this.#broker;
+  write(entries: Entry<T>[], merged = false): Promise<void> {
     const body = Buffer.from(JSON.stringify({ v: 1, merged, entries } satisfies Page<T>));
-    const send = async (): Promise<NoticesError | undefined> => {
-      const parcel = publisher.parcel(this.queue, body, { persistent: true, contentType: 'application/json', headers: {} });
-      return (await publisher.unlessBlocked(publisher.send([parcel])))[0]?.error;
-    };
-    // The first try may only learn that the queue was deleted.
-    const error = (await send()) && (await send());
-    if (error) throw error;
+    return this.#deps.publisher.append(this.queue, body, 'application/json');
   }
 
   async read(): Promise<Map<string, T>> {
-    const { link, locks, topology } = this.#broker;
+    const { connection, locks, topology } = this.#deps;
     await topology.declare(this.queue);
     try {
-      // To read is to take, so a second reader would see only some of the pages.
-      return await locks.around(link, this.#lock, async () => {
+      // Reading takes the pages off the queue for a moment, so a second reader would see only some of them.
+      return await locks.around(connection, this.#lock, async () => {
         // A queue with no leader counts as empty, whereas taking from it would hang and then end the connection.
         const count = await topology.count(this.queue);
         if (count === undefined) topology.forget(this.queue);
@@ -78,10 +71,10 @@ export class Notebook<T> {
   }
 
   #readPages(): Promise<Map<string, T>> {
-    return withTray(this.#broker.link, this.queue, async (tray) => {
+    return withChannel(this.#deps.connection, this.queue, async (channel) => {
       const pages: Page<T>[] = [];
       const tags: number[] = [];
-      await tray.fetch(Infinity, true, ({ content, fields }) => {
+      await channel.fetch(Infinity, true, ({ content, fields }) => {
         const page = parse<T>(content);
         // A page in another format is left for those who can read it.
         if (!page) return;
@@ -94,13 +87,8 @@ export class Notebook<T> {
         map.delete(key);
         if (value !== null) map.set(key, this.#choose(key, earlier, value));
       }
-      if (pages.length > PAGES) {
-        // If this fails, the next reader merges them.
-        await this.write([...map].slice(-this.#capacity), true).then(
-          () => tray.ack(tags),
-          () => {},
-        );
-      }
+      // If this fails, the next reader merges them.
+      if (pages.length > PAGES) await this.write([...map].slice(-this.#capacity), true).then(() => channel.ack(tags), ignore);
       return map;
     });
   }

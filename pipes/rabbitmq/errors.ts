@@ -18,18 +18,13 @@ export function brokerReason(thrown: unknown): string {
 }
 
 /** Translates what amqplib threw. Whatever the broker did not plainly refuse is worth another try. */
-export function fault(thrown: unknown, mayBeStored?: boolean): NoticesError {
+export function translateError(thrown: unknown, mayBeStored?: boolean): NoticesError {
   if (thrown instanceof NoticesError) return thrown;
   const code = replyCode(thrown);
   const details = { cause: thrown, mayBeStored };
   const reason = brokerReason(thrown);
-  if (code === ACCESS_REFUSED) {
-    return new NoticesError(
-      'REFUSED',
-      `RabbitMQ refused access (${reason}). docs/rabbitmq.md lists the permissions that are needed.`,
-      details,
-    );
-  }
+  const advice = 'docs/rabbitmq.md lists the permissions that are needed.';
+  if (code === ACCESS_REFUSED) return new NoticesError('REFUSED', `RabbitMQ refused access (${reason}). ${advice}`, details);
   if (code === PRECONDITION_FAILED || code === RESOURCE_LOCKED)
     return new NoticesError('REFUSED', `RabbitMQ refused the request (${reason}).`, details);
   return new NoticesError('UNAVAILABLE', `RabbitMQ did not complete the request (${reason}).`, details);
@@ -45,8 +40,8 @@ export function ifForbidden(thrown: unknown): undefined {
   if (replyCode(thrown) !== ACCESS_REFUSED) throw thrown;
 }
 
-export function connectFault(address: string, vhost: string, thrown: unknown): NoticesError {
-  // By shape, since under Jest Node's own errors come from another realm.
+export function connectError(address: string, vhost: string, thrown: unknown): NoticesError {
+  // Not `instanceof AggregateError`, since under Jest Node's own errors come from another realm.
   const { errors } = Object(thrown) as { errors?: unknown };
   const reason = brokerReason(Array.isArray(errors) ? errors[0] : thrown);
   if (/ACCESS.REFUSED|SASL mechanism/.test(reason)) return loginRefused('RabbitMQ', address, reason);
