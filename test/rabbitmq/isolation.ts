@@ -19,7 +19,7 @@ async function othersGoOn(rig: RabbitRig, notices: ReturnType<RabbitRig['notices
 
 export function isolation(server: RabbitMQServer): void {
   const it = scenarios(server);
-  const open = (rig: RabbitRig) => [rig.notices({ namespace: rig.name, sendTimeoutMs: 60_000 }), new Names(rig.name)] as const;
+  const open = (rig: RabbitRig) => [rig.notices({ namespace: rig.name, sendTimeoutMs: 20_000 }), new Names(rig.name)] as const;
 
   it('a queue that is slow to declare holds up only its own sends, which keep their order', async (rig) => {
     const [[notices, names], bare] = [open(rig), await rig.bare()];
