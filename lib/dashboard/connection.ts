@@ -8,18 +8,12 @@ export function outage(notices: Notices): NoticesError | undefined {
 }
 
 /** Gives up as soon as the broker is known to be down. Only for reads: the call itself goes on. */
-export async function unlessDown<T>(notices: Notices, read: () => Promise<T>): Promise<T> {
+export function unlessDown<T>(notices: Notices, read: () => Promise<T>): Promise<T> {
   let stopWatching: (() => void) | undefined;
-  try {
-    return await new Promise<T>((resolve, reject) => {
-      const error = outage(notices);
-      if (error) throw error;
-      stopWatching = notices.on('status', (status) => {
-        if (status.state === 'disconnected') reject(new NoticesError('UNAVAILABLE', status.error.message, { cause: status.error }));
-      });
-      read().then(resolve, reject);
-    });
-  } finally {
-    stopWatching?.();
-  }
+  return new Promise<T>((resolve, reject) => {
+    const error = outage(notices);
+    if (error) throw error;
+    stopWatching = notices.on('status', ({ state }) => state === 'disconnected' && reject(outage(notices)));
+    read().then(resolve, reject);
+  }).finally(() => stopWatching?.());
 }
