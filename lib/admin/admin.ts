@@ -3,12 +3,15 @@ import type { PageOptions, SelectOptions } from '../api/options.js';
 import { DeadLetterView, MessageView } from '../message/stored.js';
 import { checkOptions, duration, monotonicMs, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
 import { positiveInteger, queueName, record, rule, wholeNumber } from '../pipe/index.js';
-import type { Binding, Facets, Finding, Page, QueueSettings, Stats } from '../pipe/index.js';
+import type { Binding, Envelope, Facets, Finding, Page, QueueSettings, Stats } from '../pipe/index.js';
 import type { Scope } from '../runtime/call-sequencer.js';
 import { unsupported } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Lease } from '../work/lease.js';
 import { attemptOf } from '../work/retry-policy.js';
+
+// With no `limit`, a page ends once its messages come to this.
+const DEFAULT_PAGE_BYTES = 32 * 1024 * 1024;
 
 const PAGE_OPTIONS = { limit: orInfinity(positiveInteger), offset: wholeNumber };
 const SELECT_OPTIONS = {
@@ -161,7 +164,7 @@ export class Admin {
     return this.#run(what, {}, (ask) => (earlier ? earlier.then(() => steps(ask)) : steps(ask)));
   }
 
-  #readPages<T>(
+  #readPages<T extends Envelope>(
     method: string,
     queue: string,
     options: PageOptions | undefined,
@@ -172,10 +175,22 @@ export class Admin {
     // Some brokers read by taking and handing back, so this is not of the `read` kind, whose calls overlap.
     return this.#run(method, { queue }, async (ask) => {
       const found: T[] = [];
+      let room = options?.limit === undefined ? DEFAULT_PAGE_BYTES : Infinity;
+      let largest = 0;
       while (found.length < limit) {
-        const page = await read(ask, { offset: offset + found.length, limit: Math.min(limit - found.length, Number.MAX_SAFE_INTEGER) });
+        const { traits } = this.#runtime.broker;
+        // A pipe may read all that it is asked for at once, so find out the sizes first. An unordered queue is best read in one go.
+        const fitting = room < Infinity && (!traits || traits.orderedQueues) ? Math.ceil(room / (largest || room / 4)) : Infinity;
+        const page = await read(ask, {
+          offset: offset + found.length,
+          limit: Math.min(limit - found.length, fitting, Number.MAX_SAFE_INTEGER),
+        });
         if (page.length === 0) break;
-        for (const item of page) found.push(item);
+        for (const item of page) {
+          found.push(item);
+          largest = Math.max(largest, item.body.length);
+          if ((room -= item.body.length) <= 0) return found;
+        }
       }
       return found;
     });

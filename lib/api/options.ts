@@ -20,7 +20,7 @@ export interface NoticesOptions {
   sendTimeoutMs?: number | undefined;
   /** Default 8 MiB, or the broker's limit if that is lower. */
   maxMessageBytes?: number | undefined;
-  /** Unsent data held in this process. Default 256 MiB. */
+  /** The memory that pending sends may take. Default: 40% of the heap limit, and 1 GiB at most. */
   maxPendingBytes?: number | undefined;
 }
 
@@ -122,7 +122,7 @@ export interface StopOptions {
 }
 
 export interface PageOptions {
-  /** Default 100. */
+  /** Default: 100, or fewer once they come to 32 MiB. */
   limit?: number | undefined;
   offset?: number | undefined;
 }

@@ -45,6 +45,12 @@ export function after(ms: number, callback: () => void, keepsAlive = true): () =
   return () => clearTimeout(timer);
 }
 
+// Taken at load, before fake timers replace it.
+const realSetImmediate = globalThis.process?.getBuiltinModule?.('node:timers').setImmediate;
+
+/** As `yieldToLoop`, but cheaper in Node, where it may end before timers have run. */
+export const yieldToIo = (): Promise<void> => (realSetImmediate ? new Promise((resolve) => realSetImmediate(resolve)) : yieldToLoop());
+
 /** Lets timers and I/O run. A message port does this in Node and in browsers, and under fake timers. */
 export function yieldToLoop(): Promise<void> {
   return new Promise((resolve) => {

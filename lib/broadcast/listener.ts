@@ -4,6 +4,7 @@ import { NO_HEADERS } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
 import { isThenable, NoticesError, onAbort, reasonOf, show, type Broadcast } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { RunningLimit } from './running-limit.js';
 
 export type Hear = (this: unknown, error: NoticesError | null, payload: unknown, notice: Notice, bytes?: number) => unknown;
 
@@ -34,6 +35,7 @@ export class Listener {
   readonly #runtime: Runtime;
   readonly #settings: ListenerSettings;
   readonly #end: () => void;
+  readonly #running = new RunningLimit();
   readonly #wrapped: () => ((notice: Notice) => Promise<unknown>) | undefined;
   /** The latest broadcast that waits for an asynchronous schema. Later ones wait for it, to keep their order. */
   #lastCheck: Promise<void> | undefined;
@@ -61,7 +63,7 @@ export class Listener {
   }
 
   hear(broadcast: Broadcast): void {
-    if (this.stopped) return;
+    if (this.stopped || this.#running.mustDrop(this.#fellBehind)) return;
     const { codec, schemas } = this.#runtime;
     let payload: unknown;
     try {
@@ -87,7 +89,9 @@ export class Listener {
   }
 
   #callInOrder(checked: { value: unknown } | Promise<{ value: unknown }>, broadcast: Broadcast): void {
+    const finished = this.#running.add(broadcast);
     const check = Promise.allSettled([checked, this.#lastCheck]).then(([result]) => {
+      finished();
       if (this.#lastCheck === check) this.#lastCheck = undefined;
       if (result.status === 'fulfilled') this.#call(null, this.#output(result.value, broadcast), broadcast);
       else this.fail(result.reason as NoticesError, broadcast);
@@ -112,7 +116,11 @@ export class Listener {
       else if (sized) result = this.handler.call(undefined, error, payload, notice, body.length);
       else result = this.handler.call(this.target, error, payload, notice);
       if (!isThenable(result)) return handlers.end();
-      const outcome = Promise.resolve(result).then(undefined, this.#report);
+      const finished = this.#running.add(broadcast);
+      const outcome = Promise.resolve(result).then(finished, (thrown: unknown) => {
+        finished();
+        this.#report(thrown);
+      });
       // Closing must not wait for a subscriber that waits for closing.
       if (this.#runtime.lastClose === lastClose || !this.#runtime.lastClose?.observed) return void outcome.then(handlers.end);
     } catch (thrown) {
@@ -120,6 +128,11 @@ export class Listener {
     }
     handlers.end();
   }
+
+  readonly #fellBehind = (): void => {
+    const problem = `A subscriber to ${show(this.pattern)} is slower than its broadcasts, and misses them until it catches up.`;
+    this.fail(new NoticesError('MISSED', `${problem} Use bind() to keep them all.`));
+  };
 
   readonly #report = (cause: unknown): void => {
     const own = cause instanceof NoticesError;

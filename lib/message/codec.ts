@@ -7,6 +7,9 @@ import { copyBytes, isBuffer, isBytes, plainBudget, PayloadNormalizer, tagOf } f
 const RICH_TYPE = 'application/vnd.notices.devalue.v1+json';
 const REFERENCE_TYPE = 'application/vnd.notices.reference';
 
+// `plainBudget` counts a number as one unit, and JSON may write 26 characters for it, of two bytes each.
+const MOST_BYTES_PER_UNIT = 52;
+
 // Bytes come back as a Buffer, unless the content type ends with this.
 const PLAIN_BYTES = '; type=Uint8Array';
 // devalue writes bytes as their ArrayBuffer.
@@ -47,6 +50,14 @@ export class PayloadCodec {
   /** Whether payloads are written in the default way. */
   get standard(): boolean {
     return !this.#custom && !this.#byReference;
+  }
+
+  /** A quick upper bound on the memory that the encoded payload takes, or `Infinity` if only encoding it would tell. */
+  sizeBound(payload: unknown): number {
+    if (payload instanceof RawPayload) return payload.body.length * 2;
+    if (isBytes(payload) && this.standard) return payload.length;
+    const left = this.standard ? plainBudget(payload, this.#maxBytes) : -1;
+    return left >= 0 ? (this.#maxBytes - left) * MOST_BYTES_PER_UNIT : Infinity;
   }
 
   encode(payload: unknown, into: Content): void {

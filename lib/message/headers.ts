@@ -1,8 +1,11 @@
 import { exceeds, invalid, isRecord, NoticesError, show, toBytes, type Check, type Headers } from '../pipe/index.js';
+import { memoryOf } from './size.js';
 
 // AMQP allows 64 KiB for all headers, ours and a dead letter's error among them, and 255 bytes for a name.
 const HEADER_BYTES = 32 * 1024;
 const NAME_BYTES = 255;
+// The memory that an object's property and its string take beside their text.
+const HEADER_OVERHEAD_BYTES = 48;
 
 export const NO_HEADERS: Headers = Object.freeze({});
 
@@ -24,23 +27,24 @@ export const headers: Check = (value, name) => {
 };
 
 /** Copies checked headers. Only a shovel may set `HOPS_HEADER`, so a reply that repeats a message's headers does not inherit it. */
-export function copyHeaders(given: Headers, shovelled: boolean): { headers: Headers; bytes: number } | undefined {
+export function copyHeaders(given: Headers, shovelled: boolean): { headers: Headers; memory: number } | undefined {
   const copy: Record<string, Headers[string]> = {};
-  let bytes = 0;
+  let count = 0;
   let text = '';
   for (const [key, value] of Object.entries(given)) {
     if (value === undefined || (key === HOPS_HEADER && !shovelled)) continue;
     copy[key] = value;
     text += key + value;
-    // What AMQP spends on a header's type and lengths.
-    bytes += 10;
+    count++;
   }
-  if (bytes === 0) return undefined;
+  if (count === 0) return undefined;
+  // What AMQP spends on each header's type and lengths.
+  const bytes = count * 10;
   if (exceeds(text, HEADER_BYTES - bytes)) {
     throw new NoticesError(
       'TOO_LARGE',
       `Headers take ${toBytes(text).length + bytes} bytes, and the limit is ${HEADER_BYTES}. Move data into the payload.`,
     );
   }
-  return { headers: copy, bytes: bytes + text.length };
+  return { headers: copy, memory: (count + 1) * HEADER_OVERHEAD_BYTES + memoryOf(text) };
 }

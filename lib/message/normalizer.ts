@@ -1,7 +1,10 @@
 import { NoticesError } from '../pipe/index.js';
+import { richSize } from './size.js';
 
 // Deeper than real data, and far from the end of any parser's stack.
 export const MAX_DEPTH = 256;
+// A value that counts as one byte here may take this many in the format for dates, maps and their like.
+const MOST_RICH_GROWTH = 32;
 
 export function pathOf(steps: readonly PropertyKey[]): string {
   const parts = steps.map((step) => {
@@ -77,6 +80,8 @@ export class PayloadNormalizer {
     this.#maxBytes = maxBytes;
     this.value = this.#copy(payload);
     if (this.value === undefined) this.#refuse('is undefined; send null instead');
+    // The serializer needs many times the memory of its output, so it must not be the one to find a payload too large.
+    if (this.rich && this.#bytes * MOST_RICH_GROWTH > maxBytes && richSize(this.value, maxBytes) > maxBytes) this.#spend(Infinity);
   }
 
   #refuse(problem: string): never {
@@ -143,9 +148,10 @@ export class PayloadNormalizer {
     if (keys.length === 0 && hidesState(value)) this.#refuse('has no public fields, so it would arrive as {}; give its class a toJSON()');
     for (const key of keys) {
       if (key === 'toJSON' && typeof (value as Record<string, unknown>)[key] === 'function') continue;
-      this.#spend(key.length);
       const field = this.#copyAt(key, (value as Record<string, unknown>)[key]);
       if (field === undefined) continue;
+      // With its quotes and colon.
+      this.#spend(key.length + 3);
       if (key === '__proto__') Object.defineProperty(fields, key, { value: field, enumerable: true });
       else fields[key] = field;
     }

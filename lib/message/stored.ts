@@ -4,6 +4,8 @@ import { PayloadCodec } from './codec.js';
 import { NO_HEADERS } from './headers.js';
 import { copyBytes, isBytes, MAX_DEPTH } from './normalizer.js';
 
+const LARGE_BODY = 16 * 1024;
+
 /** A handler must not be able to change what the pipe will settle or send again. */
 function frozenCopy(value: unknown, depth = 0): unknown {
   if (typeof value !== 'object' || value === null) return value;
@@ -33,7 +35,8 @@ export class MessageView implements StoredMessage {
   #raw: StoredMessage['raw'];
 
   constructor(queue: string, envelope: Envelope, attempt: number, codec: PayloadCodec) {
-    this.id = envelope.id;
+    // An id that a pipe cut from the stored text would keep all of that text in memory, for as long as a user keeps the id.
+    this.id = envelope.body.length > LARGE_BODY ? structuredClone(envelope.id) : envelope.id;
     this.queue = queue;
     this.channel = envelope.channel;
     this.key = envelope.key;

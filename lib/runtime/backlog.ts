@@ -50,7 +50,11 @@ export class Backlog<T> {
 
   /** Whether a new item would have to wait for an earlier one. */
   holdsUp(item: T): boolean {
-    return this.#main.length > 0 || this.#hasLineFor(item);
+    return this.#main.length > 0 || this.hasLineFor(item);
+  }
+
+  get hasLines(): boolean {
+    return this.#aside.size > 0;
   }
 
   entries(): Entry<T>[] {
@@ -68,7 +72,7 @@ export class Backlog<T> {
     this.#stale = false;
     for (let entry; (entry = this.#candidates.peek()); this.#candidates.pop()) if (this.#isFirst(entry) && !mustWait(entry)) return entry;
     for (let entry; (entry = this.#main.at(0)); this.#setAside(this.#main.shift()!)) {
-      if (!this.#hasLineFor(entry.item) && !mustWait(entry)) return entry;
+      if (!this.hasLineFor(entry.item) && !mustWait(entry)) return entry;
     }
     return undefined;
   }
@@ -107,7 +111,7 @@ export class Backlog<T> {
     return Array.from(this.#aside.values(), (line) => line.at(0)!);
   }
 
-  #hasLineFor(item: T): boolean {
+  hasLineFor(item: T): boolean {
     return this.#aside.size > 0 && this.#namesOf(item).some((name) => this.#aside.has(name));
   }
 

@@ -55,6 +55,18 @@ export class Batcher<T> {
     return this.#firstOpen(undefined);
   }
 
+  /** How many items have not left yet. */
+  get unsent(): number {
+    return this.#backlog.length;
+  }
+
+  /** Whether some items are stuck, and this one would not have to wait behind them. */
+  wouldPassStuckItems(item: T): boolean {
+    const { stalled } = this.#inFlight;
+    if (stalled.length === 0 && !this.#backlog.hasLines) return false;
+    return !this.#backlog.hasLineFor(item) && !stalled.some((batch) => batch.sharesNameWith({ item }));
+  }
+
   add(item: T, bytes: number, sink: ResultSink, latch?: Latch, urgent = true): void {
     const position = this.added++;
     if (!latch && this.#broker.local?.immediate && !this.#backlog.holdsUp(item)) return this.#sendNow(item, sink);

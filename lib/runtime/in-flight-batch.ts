@@ -42,7 +42,7 @@ export class InFlightBatch<T> {
     return (this.#names ??= new Set(this.entries.flatMap(({ item }) => this.#namesOf(item))));
   }
 
-  sharesNameWith({ item }: Entry<T>): boolean {
+  sharesNameWith({ item }: { item: T }): boolean {
     return this.#namesOf(item).some((name) => this.names.has(name));
   }
 

@@ -8,10 +8,14 @@ import { CallSequencer } from './call-sequencer.js';
 import { closedError, ConnectionManager } from './connection-manager.js';
 import { Declarations } from './declarations.js';
 import { Events } from './events.js';
+import { heapShare } from './heap.js';
 import { Middlewares } from './middleware.js';
 import type { ReportingPromise } from './reporting-promise.js';
 
 const MIB = 1024 * 1024;
+
+// Room for 150,000 small sends in a 256 MB heap, and for the program beside them.
+const defaultPendingBytes = (): number => Math.min(heapShare(0.4), 1024 * MIB);
 
 const toMap = (schemas: Record<string, Schema> | undefined): Map<string, Schema> | undefined => schemas && new Map(Object.entries(schemas));
 
@@ -38,7 +42,7 @@ export class Runtime {
   lastClose: ReportingPromise<void> | undefined;
 
   constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, callbacks: Pick<Host, 'hear' | 'missed' | 'time' | 'local'>) {
-    const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = 256 * MIB } = options;
+    const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = defaultPendingBytes() } = options;
     const restore = (): Promise<void> => this.declarations.restore();
     this.limits = { maxMessageBytes, maxPendingBytes };
     this.broker = new ConnectionManager(pipe, { namespace, sendTimeoutMs, restore, ...callbacks }, this.events);

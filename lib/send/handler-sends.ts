@@ -1,6 +1,6 @@
 import type { AsyncLocalStorage } from 'node:async_hooks';
 import { IndexedSet } from '../async/indexed-set.js';
-import { after, type NoticesError } from '../pipe/index.js';
+import { after, monotonicMs, type NoticesError } from '../pipe/index.js';
 import type { ConnectionManager } from '../runtime/connection-manager.js';
 import type { ReportingPromise } from '../runtime/reporting-promise.js';
 
@@ -9,9 +9,12 @@ import type { ReportingPromise } from '../runtime/reporting-promise.js';
 // A send that a handler makes before its first `await` is certainly its own. After that only AsyncLocalStorage can
 // tell, and on Node 20 that makes every promise in the process almost three times as slow. So a later send counts
 // as possibly made by each handler that is running, and AsyncLocalStorage is used only for a while after such a
-// send was ignored and failed. The state is the process's, since a handler may send through any instance.
+// send was ignored and failed, or was a bulk send that kept acknowledgements waiting. The state is the process's,
+// since a handler may send through any instance.
 
 const TRACE_MS = 60_000;
+// A bulk send that takes this long delays acknowledgements enough to be worth tracing.
+const SLOW_BULK_MS = 250;
 // A handler that ignored this many failures is not going to look at them.
 const MOST_FAILURES = 100;
 
@@ -70,18 +73,20 @@ export function checkWaitingAcks(): void {
 }
 
 /** Call it for each send, before anything can answer it. */
-export function noteSend(call: ReportingPromise<unknown>, broker: ConnectionManager): void {
+export function noteSend(call: ReportingPromise<unknown>, broker: ConnectionManager, bulk = false): void {
   const owner = current ?? tracer?.getStore();
   if (owner && !owner.ended) return owner.add(call);
   if (untraced.members.length === 0) return;
   const send: OpenSend = { call, broker, position: positions++, open: true, earlier: newest, later: undefined };
   if (newest) newest.later = send;
   newest = send;
+  const slowAt = bulk ? monotonicMs() + SLOW_BULK_MS : 0;
   call.whenAnswered((ignored) => {
     send.open = false;
     if (send.earlier) send.earlier.later = send.later;
     if (send.later) send.later.earlier = send.earlier;
     else newest = send.earlier;
+    if (bulk && waiting.size > 0 && monotonicMs() > slowAt) trace();
     if (ignored) for (const sends of untraced.members.slice()) sends.notePossibleFailure(send, ignored);
     checkWaitingAcks();
   });

@@ -1,5 +1,6 @@
 import type { PublishOptions, QueueOptions } from '../api/options.js';
 import type { Sending } from '../api/running.js';
+import type { RawPayload } from '../message/codec.js';
 import { copyHeaders, headers } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
 import {
@@ -24,12 +25,15 @@ import {
 import { Latch } from '../runtime/latch.js';
 import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { checkBulkFits } from './bulk-check.js';
 import { BulkItem, BulkResult } from './bulk-result.js';
 import { noteSend } from './handler-sends.js';
-import { explain, tooLarge, type SendBuffer } from './send-buffer.js';
+import { explain, SEND_OVERHEAD_BYTES, tooLarge, type SendBuffer } from './send-buffer.js';
 import { TransactionalSender } from './transactional-sender.js';
 
 const DEDUPE_MS = 5 * 60_000;
+// The promises and closures that middleware, or an asynchronous schema, adds to a pending send.
+const LAYER_BYTES = 1500;
 
 // Some libraries' transactions are functions. The pipe checks it further.
 const transaction = rule('a transaction', (value) => Object(value) === value);
@@ -43,6 +47,12 @@ export const SHOVELLED = Symbol('shovelled');
 
 type Kind = Sending['kind'];
 type Options = QueueOptions & PublishOptions & { [SHOVELLED]?: { channel: string | undefined } };
+
+/** A new UUID is a chain of small strings, some 400 bytes in all. Reading a character joins them, as sending it would anyway. */
+function flatten(id: string): string {
+  id.charCodeAt(0);
+  return id;
+}
 
 function checkExpiry({ ttlMs = Infinity, delayMs = 0 }: QueueOptions): void {
   if (ttlMs > delayMs) return;
@@ -86,13 +96,16 @@ export class Producer {
   }
 
   queueMany(name: string, payloads: readonly unknown[], options: QueueOptions | undefined): ReportingPromise<string[]> {
-    const call = this.#newCall<string[]>();
+    const call = this.#newCall<string[]>(true);
+    let encoded: (RawPayload | undefined)[];
     try {
       this.#runtime.assertOpen();
       queueName(name, 'The queue name');
       if (!Array.isArray(payloads)) throw invalid('payloads', 'an array', payloads);
       checkOptions(options, MANY_OPTIONS, 'queueMany');
       if (options) checkExpiry(options);
+      const room = options?.transaction ? Infinity : this.#buffer.roomForBulk;
+      encoded = checkBulkFits(payloads, this.#runtime.codec, this.#bulkOverhead(name, options), room);
     } catch (thrown) {
       call.fail(explain(asNoticesError(thrown), false));
       return call;
@@ -100,7 +113,7 @@ export class Producer {
     const result = new BulkResult(call, payloads.length);
     const now = this.#runtime.clock.now();
     for (let index = 0; index < payloads.length; index++)
-      this.#route('queue', name, payloads[index], options, now, new BulkItem(result, index));
+      this.#route('queue', name, payloads[index], options, now, new BulkItem(result, index), encoded[index]);
     this.#transactional.flush();
     return call;
   }
@@ -115,10 +128,23 @@ export class Producer {
     });
   }
 
-  #newCall<T>(): ReportingPromise<T> {
+  #newCall<T>(bulk = false): ReportingPromise<T> {
     const call = new ReportingPromise<T>(this.#runtime.events.report);
-    noteSend(call as ReportingPromise<unknown>, this.#runtime.broker);
+    noteSend(call as ReportingPromise<unknown>, this.#runtime.broker, bulk);
     return call;
+  }
+
+  /** The memory that a pending send takes beside its body. */
+  #overhead(options: Options | undefined, headerBytes = 0, asyncSchema = false): number {
+    const labels = options ? 2 * ((options.key?.length ?? 0) + (options.dedupeId?.length ?? 0)) : 0;
+    const layers = (this.#wrapped() ? 1 : 0) + (asyncSchema ? 1 : 0);
+    return SEND_OVERHEAD_BYTES + headerBytes + labels + layers * LAYER_BYTES;
+  }
+
+  /** Whether a schema is asynchronous shows only when it runs, so any schema counts as that. */
+  #bulkOverhead(name: string, options: Options | undefined): number {
+    const headerBytes = options?.headers && copyHeaders(options.headers, false)?.memory;
+    return this.#overhead(options, headerBytes, this.#runtime.schemas.queues?.has(name));
   }
 
   #check(kind: Kind, name: string, options: Options | undefined): void {
@@ -130,9 +156,17 @@ export class Producer {
     checkExpiry(options);
   }
 
-  #route(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, sink: ResultSink): void {
+  #route(
+    kind: Kind,
+    name: string,
+    payload: unknown,
+    options: Options | undefined,
+    now: number,
+    sink: ResultSink,
+    encoded?: RawPayload,
+  ): void {
     const wrapped = this.#wrapped();
-    if (!wrapped) return this.#submit(kind, name, payload, options, now, sink);
+    if (!wrapped) return this.#submit(kind, name, payload, options, now, sink, encoded);
     const sent = wrapped({ ...options, kind, name, payload, headers: { ...options?.headers } }).then(
       (id) => sink.succeed(id),
       (thrown: unknown) => sink.fail(asNoticesError(thrown)),
@@ -140,7 +174,15 @@ export class Producer {
     this.#runtime.sending.track(sent);
   }
 
-  #submit(kind: Kind, name: string, payload: unknown, options: Options | undefined, now: number, sink: ResultSink): void {
+  #submit(
+    kind: Kind,
+    name: string,
+    payload: unknown,
+    options: Options | undefined,
+    now: number,
+    sink: ResultSink,
+    encoded?: RawPayload,
+  ): void {
     const { codec, sequencer, schemas, limits } = this.#runtime;
     const queue = kind === 'queue' ? name : undefined;
     try {
@@ -148,7 +190,7 @@ export class Producer {
       const copied = options?.headers && copyHeaders(options.headers, source !== undefined);
       const delayMs = Math.ceil(options?.delayMs ?? 0);
       const item: Outgoing = {
-        id: queue === undefined ? '' : newId(),
+        id: queue === undefined ? '' : flatten(newId()),
         createdAt: now,
         expiresAt: options?.ttlMs === undefined ? undefined : now + Math.ceil(options.ttlMs),
         contentType: '',
@@ -164,7 +206,7 @@ export class Producer {
         mandatory: options?.mandatory === true,
         amqp: options?.amqp && { ...options.amqp },
       };
-      codec.encode(payload, item);
+      codec.encode(encoded ?? payload, item);
       if (exceeds(item.body, limits.maxMessageBytes)) throw tooLarge(limits.maxMessageBytes, 'the maxMessageBytes of this instance');
 
       let latch = queue === undefined ? sequencer.broadcastLatch(name) : sequencer.queueLatch(queue);
@@ -174,7 +216,7 @@ export class Producer {
         return this.#transactional.add(options.transaction, { item, sink, checked: checked instanceof Promise ? checked : undefined });
       // A slow schema keeps the message's place in the order.
       if (checked instanceof Promise) latch = new Latch(Promise.all([this.#withTimeout(checked, name), latch?.opened]));
-      this.#buffer.post(item, copied?.bytes ?? 0, sink, latch);
+      this.#buffer.post(item, this.#overhead(options, copied?.memory, checked instanceof Promise), sink, latch);
     } catch (thrown) {
       sink.fail(explain(asNoticesError(thrown), false));
     }

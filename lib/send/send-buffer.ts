@@ -1,3 +1,4 @@
+import { memoryOf } from '../message/size.js';
 import { exceeds, NoticesError, type Facets, type Outgoing, type Traits } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
 import { unsupported, type ConnectionManager } from '../runtime/connection-manager.js';
@@ -6,8 +7,11 @@ import type { ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { checkWaitingAcks } from './handler-sends.js';
 
-// Even an empty message costs memory, so it counts towards maxPendingBytes.
-const MESSAGE_OVERHEAD_BYTES = 200;
+/** The memory that a pending send takes beside its body: its promise, envelope, id and place in the buffer. Measured on Node 20. */
+export const SEND_OVERHEAD_BYTES = 620;
+// So that one queue cannot starve the others, a `queueMany` leaves this share of the buffer free, and sends may overfill it by
+// as much to pass a queue that is stuck.
+const RESERVE = 0.1;
 
 export function tooLarge(limit: number, whose: string): NoticesError {
   return new NoticesError('TOO_LARGE', `The payload is over ${limit} bytes, ${whose}. Store it elsewhere and send a reference.`);
@@ -72,11 +76,17 @@ export class SendBuffer extends Batcher<Outgoing> {
     void this.#watchStatus();
   }
 
-  /** Throws if it cannot take the message. */
-  post(item: Outgoing, headerBytes: number, sink: ResultSink, latch: Latch | undefined): void {
+  /** How many bytes a `queueMany` may add. */
+  get roomForBulk(): number {
+    return this.#broker.local?.immediate ? Infinity : this.#limits.maxPendingBytes * (1 - RESERVE) - this.bytes;
+  }
+
+  /** Throws if it cannot take the message. `otherBytes` is the memory that the send takes beside its body. */
+  post(item: Outgoing, otherBytes: number, sink: ResultSink, latch: Latch | undefined): void {
     const { maxPendingBytes } = this.#limits;
-    const bytes = item.body.length + headerBytes + MESSAGE_OVERHEAD_BYTES;
-    if (this.bytes > 0 && this.bytes + bytes > maxPendingBytes) throw this.#backpressure;
+    const bytes = memoryOf(item.body) + otherBytes;
+    const excess = this.bytes > 0 ? this.bytes + bytes - maxPendingBytes : 0;
+    if (excess > 0 && (excess > maxPendingBytes * RESERVE || latch || !this.wouldPassStuckItems(item))) throw this.#backpressure;
     if (item.queue === undefined) this.lastBroadcast = this.added;
     this.add(item, bytes, sink, latch);
   }

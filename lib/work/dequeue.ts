@@ -5,12 +5,12 @@ import type { Runtime } from '../runtime/runtime.js';
 import { TIMEOUT_MS } from './executions.js';
 import { LEASE_MS } from './lease-manager.js';
 import type { Lease } from './lease.js';
-import { PullConsumer, type PullOptions } from './pull-consumer.js';
+import { PullConsumer } from './pull-consumer.js';
 import { LEASE_OPTIONS } from './worker-options.js';
 
 const OPTIONS = { waitMs: orInfinity(duration), count: positiveInteger, signal: abortSignal, ...LEASE_OPTIONS };
 
-/** `dequeue`: messages on request, through one consumer for each queue and set of options. */
+/** `dequeue`: messages on request, through one consumer for each queue and `leaseMs`. */
 export class Dequeuer {
   readonly #runtime: Runtime;
   readonly #consumers = new Map<string, PullConsumer>();
@@ -25,7 +25,7 @@ export class Dequeuer {
     checkOptions(options, OPTIONS, 'dequeue');
     const { count, waitMs = 0, autoAck, signal, leaseMs = LEASE_MS, timeoutMs = TIMEOUT_MS, attempts } = options ?? {};
     const none = signal?.aborted || this.#runtime.phase !== 'open';
-    const leases = none ? [] : await this.#consumer(name, { leaseMs, timeoutMs, attempts }).request(count ?? 1, waitMs, signal);
+    const leases = none ? [] : await this.#consumer(name, leaseMs).request({ count: count ?? 1, waitMs, timeoutMs, attempts, signal });
     if (autoAck) await Promise.all(leases.map((lease) => this.#ack(lease)));
     return count === undefined ? leases[0]?.message : leases.map((lease) => lease.message);
   }
@@ -38,10 +38,10 @@ export class Dequeuer {
     await Promise.all([...this.#consumers.values()].map((consumer) => consumer.close(soft, hard)));
   }
 
-  #consumer(name: string, options: PullOptions): PullConsumer {
-    const key = `${options.leaseMs} ${options.timeoutMs} ${options.attempts} ${name}`;
+  #consumer(name: string, leaseMs: number): PullConsumer {
+    const key = `${leaseMs} ${name}`;
     if (!this.#consumers.has(key))
-      this.#consumers.set(key, new PullConsumer(this.#runtime, name, options, () => this.#consumers.delete(key)));
+      this.#consumers.set(key, new PullConsumer(this.#runtime, name, leaseMs, () => this.#consumers.delete(key)));
     return this.#consumers.get(key)!;
   }
 

@@ -5,9 +5,10 @@ import type { Lease } from './lease.js';
 
 export const TIMEOUT_MS = 15 * 60_000;
 
-/** One timer for the executions that started in the same millisecond. Timers, unlike the time of day, never jump. */
+/** One timer for the executions that started in the same millisecond with the same timeout. Timers, unlike the time of day, never jump. */
 interface Timeout {
   readonly startedAt: number;
+  readonly ms: number;
   /** Those of them that have not ended. */
   readonly executions: Set<Execution>;
   readonly cancel: () => void;
@@ -22,15 +23,17 @@ export class Execution {
   extensions: Set<() => void> | undefined;
   readonly leases: readonly Lease[];
   readonly startedAt: number;
+  readonly timeoutMs: number;
   readonly sends: HandlerSends;
   readonly #executions: ExecutionTracker;
   #unsettled: number;
   #unsent: number;
 
-  constructor(executions: ExecutionTracker, leases: readonly Lease[], now: number) {
+  constructor(executions: ExecutionTracker, leases: readonly Lease[], now: number, timeoutMs: number) {
     this.#executions = executions;
     this.leases = leases;
     this.startedAt = now;
+    this.timeoutMs = timeoutMs;
     this.sends = new HandlerSends(leases[0]!.manager.runtime.broker);
     this.#unsettled = this.#unsent = leases.length;
     for (const lease of leases) lease.execution = this;
@@ -64,14 +67,12 @@ export class Execution {
 
 /** The executions of one worker or one queue's `dequeue`, and their timeouts. */
 export class ExecutionTracker {
-  readonly #timeoutMs: number;
   readonly #running = new IndexedSet<Execution>();
   readonly #timedOut: ((execution: Execution) => void) | undefined;
   #latest: Timeout | undefined;
 
   /** Without `timedOut` no handler is waiting on the timers, so they do not keep the process alive. */
-  constructor(timeoutMs: number, timedOut?: (execution: Execution) => void) {
-    this.#timeoutMs = timeoutMs;
+  constructor(timedOut?: (execution: Execution) => void) {
     this.#timedOut = timedOut;
   }
 
@@ -79,19 +80,20 @@ export class ExecutionTracker {
     return this.#running.members;
   }
 
-  start(leases: readonly Lease[], now: number): Execution {
-    const execution = new Execution(this, leases, now);
+  start(leases: readonly Lease[], now: number, timeoutMs: number): Execution {
+    const execution = new Execution(this, leases, now, timeoutMs);
     this.#running.add(execution);
     return execution;
   }
 
   time(execution: Execution): void {
-    if (this.#latest?.startedAt !== execution.startedAt) {
+    if (this.#latest?.startedAt !== execution.startedAt || this.#latest.ms !== execution.timeoutMs) {
       this.stopIdleTimer();
       const timeout: Timeout = {
         startedAt: execution.startedAt,
+        ms: execution.timeoutMs,
         executions: new Set(),
-        cancel: this.#after(this.#timeoutMs, () => this.#fire(timeout)),
+        cancel: this.#after(execution.timeoutMs, () => this.#fire(timeout)),
       };
       this.#latest = timeout;
     }
@@ -137,7 +139,7 @@ export class ExecutionTracker {
     if (execution.setIndex < 0 || execution.timeout || execution.extensions?.size) return;
     const error = new NoticesError(
       'TIMED_OUT',
-      `The message was not finished in time (timeoutMs is ${this.#timeoutMs}). Raise that, or call extend().`,
+      `The message was not finished in time (timeoutMs is ${execution.timeoutMs}). Raise that, or call extend().`,
     );
     // What `dequeue` gave out is in use until its caller settles it.
     const inUse = execution.inHandler || !this.#timedOut;

@@ -8,7 +8,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { IgnoredFailure } from '../send/handler-sends.js';
 import { LeaseRenewer } from './lease-renewer.js';
 import { Lease, type LeaseOwner } from './lease.js';
-import { attemptOf, type RetryPolicy } from './retry-policy.js';
+import type { RetryPolicy } from './retry-policy.js';
 
 export const LEASE_MS = 30_000;
 // What a held message costs beside its body.
@@ -73,6 +73,11 @@ export class LeaseManager implements LeaseOwner {
     return this.#held.members;
   }
 
+  /** How many dispositions have not left for the broker. */
+  get unsent(): number {
+    return this.#dispositions.unsent;
+  }
+
   /** Needs the pipe to have loaded. */
   get consumer(): Consumer {
     if (this.#closed) throw closedError();
@@ -80,7 +85,7 @@ export class LeaseManager implements LeaseOwner {
   }
 
   /** Holds what was taken, and returns those fit to be handled. The rest become dead letters. */
-  admit(deliveries: readonly Delivery[]): Lease[] | Promise<Lease[]> {
+  admit(deliveries: readonly Delivery[], policy = this.policy): Lease[] | Promise<Lease[]> {
     const { codec, schemas } = this.runtime;
     const schema = schemas.queues?.get(this.queue);
     const now = monotonicMs();
@@ -88,12 +93,10 @@ export class LeaseManager implements LeaseOwner {
     const checks: Promise<unknown>[] = [];
     if (this.#closed) return leases;
     for (const delivery of deliveries) {
-      const lease = new Lease(this, delivery, now);
+      const lease = new Lease(this, delivery, policy, now);
       this.#held.add(lease);
       this.bytes += delivery.body.length + LEASE_OVERHEAD_BYTES;
-      const poisoned = this.policy.poisoned(delivery);
-      if (poisoned) lease.deadLetter(poisoned, undefined, attemptOf(delivery) - 1);
-      if (poisoned || lease.expire()) continue;
+      if (lease.rejectIfPoisoned() || lease.expire()) continue;
       try {
         if (!this.#options.undecoded || delivery.unreadable !== undefined) lease.payload = codec.decode(delivery);
         const checked = schema && validate(schema, lease.payload);

@@ -11,7 +11,6 @@ import { attemptOf, type RetryPolicy } from './retry-policy.js';
 export interface LeaseOwner {
   readonly runtime: Runtime;
   readonly queue: string;
-  readonly policy: RetryPolicy;
   readonly leaseMs: number;
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
   extend(lease: Lease, ms: number, caller: ResultSink): void;
@@ -35,6 +34,7 @@ export class Lease implements ResultSink {
   /** Set once user code has the message. */
   execution: LeaseUser | undefined;
   leaseMs: number;
+  policy: RetryPolicy;
   /** Until when `extend` promised to keep it. */
   extendedTo = 0;
   /** `lost` means that it ended without user code settling it: a timeout, closing, or another worker taking the message. */
@@ -54,7 +54,8 @@ export class Lease implements ResultSink {
   #inTransaction = false;
   #overdue: { error: NoticesError; cancel: (() => void) | undefined } | undefined;
 
-  constructor(manager: LeaseOwner, delivery: Delivery, takenAt: number) {
+  constructor(manager: LeaseOwner, delivery: Delivery, policy: RetryPolicy, takenAt: number) {
+    this.policy = policy;
     this.manager = manager;
     this.delivery = delivery;
     this.takenAt = takenAt;
@@ -182,6 +183,13 @@ export class Lease implements ResultSink {
     this.state = 'lost';
   }
 
+  /** Makes it a dead letter if crashes have spent its attempts. */
+  rejectIfPoisoned(): boolean {
+    const error = this.policy.poisoned(this.delivery);
+    if (error) this.deadLetter(error, undefined, attemptOf(this.delivery) - 1);
+    return error !== undefined;
+  }
+
   /** Makes it a dead letter if its time to live is over. */
   expire(): boolean {
     const expiresAt = expiryOf(this.delivery);
@@ -245,7 +253,7 @@ export class Lease implements ResultSink {
     const { delivery, manager } = this;
     const { events, clock } = manager.runtime;
     const attempt = attemptOf(delivery);
-    const delayMs = manager.policy.delayMs(attempt, error, events.report);
+    const delayMs = this.policy.delayMs(attempt, error, events.report);
     if (delayMs === undefined) return this.#toDeadLetter(error, attempt);
     const expiresAt = expiryOf(delivery) ?? Infinity;
     if (clock.now() + delayMs >= expiresAt) {

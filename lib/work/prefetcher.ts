@@ -18,8 +18,8 @@ const MOST_SETTLING = 4096;
 export class Prefetcher {
   readonly fetchers: readonly QueueFetcher[];
   readonly readAhead: ReadAhead;
-  /** Take one message at a time, because the last had crashed workers and its neighbours may have too. */
-  oneAtATime = false;
+  /** The most messages to hold, lowered while suspects of a crash run. See `RetryPolicy.maxHeld`. */
+  maxHeld = Infinity;
 
   readonly #settings: WorkerSettings;
   readonly #changed: () => void;
@@ -36,22 +36,39 @@ export class Prefetcher {
     this.fetchers = queues.map((queue) => new QueueFetcher(managerFor(queue), this.readAhead, settings, changed));
   }
 
+  maxHeldWith({ policy, delivery }: Lease): number {
+    return policy.maxHeld(delivery, this.#settings.concurrency * this.#settings.size);
+  }
+
+  /**
+   * Lowers `maxHeld` for these suspects, and hands back what is over it. Resolves with a function that puts
+   * them, and the neighbours that were kept, back at the front of their buffer.
+   */
+  async narrowTo(maxHeld: number, suspects: Lease[]): Promise<() => void> {
+    const { buffer } = this.fetchers.find(({ manager }) => manager === suspects[0]!.manager)!;
+    const kept = [...suspects];
+    while (kept.length < maxHeld && buffer.length > 0 && this.maxHeldWith(buffer.at(0)!) >= maxHeld) kept.push(buffer.shift()!);
+    this.maxHeld = maxHeld;
+    await this.handBack(maxHeld);
+    return () => kept.toReversed().forEach((lease) => buffer.unshift(lease));
+  }
+
   /** The next message or batch to start, if there is one. */
-  next(policy: RetryPolicy): Lease[] | undefined {
+  next(): Lease[] | undefined {
     const { size, waitMs } = this.#settings;
     for (const { buffer, empty } of this.fetchers) {
       const leases: Lease[] = [];
       const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - monotonicMs() : 0;
-      if (fillMs > 0 && !this.oneAtATime) {
+      if (fillMs > 0 && this.maxHeld === Infinity) {
         this.#wakeIn(fillMs);
       } else {
         while (leases.length < size && buffer.length > 0) {
-          const suspect = policy.isSuspect(buffer.at(0)!.delivery);
-          if (suspect && leases.length > 0) break;
+          const maxHeld = this.maxHeldWith(buffer.at(0)!);
+          if (leases.length > 0 && maxHeld !== this.maxHeldWith(leases[0]!)) break;
           const lease = buffer.shift()!;
           if (lease.state !== 'held' || lease.expire()) continue;
-          if (size === 1 || suspect) return [lease];
-          leases.push(lease);
+          if (size === 1) return [lease];
+          if (leases.push(lease) >= maxHeld) break;
         }
       }
       if (leases.length > 0) return leases;
@@ -63,12 +80,13 @@ export class Prefetcher {
   /** Opens the takes that `freeSlots` and the read-ahead call for. `unsettled` counts messages whose handlers have returned. */
   refill(freeSlots: number, unsettled: number, traits: Traits): void {
     const { size, concurrency } = this.#settings;
-    const { fetchers, readAhead } = this;
+    const { fetchers, readAhead, maxHeld } = this;
     if (readAhead.limit > 0 && fetchers.every((fetcher) => fetcher.empty)) readAhead.reset();
     const free = freeSlots * size;
-    const ahead = Math.ceil(readAhead.limit / size) * size;
-    const capacity = this.oneAtATime ? 1 + unsettled : concurrency * size + ahead + (unsettled && 2 ** Math.ceil(Math.log2(unsettled)));
-    let room = this.oneAtATime ? Math.min(free, 1) : free + ahead;
+    const ahead = maxHeld < Infinity ? 0 : Math.ceil(readAhead.limit / size) * size;
+    const limited = maxHeld < Infinity;
+    const capacity = limited ? maxHeld + unsettled : concurrency * size + ahead + (unsettled && 2 ** Math.ceil(Math.log2(unsettled)));
+    let room = limited ? Math.min(free, maxHeld - (concurrency - freeSlots) * size) : free + ahead;
 
     for (const fetcher of fetchers) {
       const { buffer, manager, takes } = fetcher;

@@ -11,13 +11,17 @@ import { RetryPolicy } from './retry-policy.js';
 const IDLE_MS = 10_000;
 
 export interface PullOptions {
-  leaseMs: number;
+  count: number;
+  waitMs: number;
   timeoutMs: number;
   attempts: number | undefined;
+  signal: AbortSignal | undefined;
 }
 
 interface Request {
   readonly count: number;
+  readonly timeoutMs: number;
+  readonly policy: RetryPolicy;
   /** When it stops waiting, by `monotonicMs()`; 0 if it does not wait at all. */
   readonly until: number;
   readonly resolve: (leases: Lease[]) => void;
@@ -30,7 +34,7 @@ interface Request {
 export class PullConsumer {
   readonly #runtime: Runtime;
   readonly #manager: LeaseManager;
-  readonly #executions: ExecutionTracker;
+  readonly #executions = new ExecutionTracker();
   readonly #retire: () => void;
   readonly #firstTakes = new WaitGroup();
   readonly #waits = new WaitGroup();
@@ -41,11 +45,11 @@ export class PullConsumer {
   #used = false;
   #stopIdling: (() => void) | undefined;
 
-  constructor(runtime: Runtime, queue: string, { leaseMs, timeoutMs, attempts }: PullOptions, retire: () => void) {
+  constructor(runtime: Runtime, queue: string, leaseMs: number, retire: () => void) {
     this.#runtime = runtime;
-    const policy = new RetryPolicy({ attempts, backoffMs: 0 });
+    // A message takes on the policy of the call that gets it.
+    const policy = new RetryPolicy({ attempts: Infinity });
     this.#manager = new LeaseManager(runtime, queue, { leaseMs: Math.ceil(leaseMs), exclusive: false, streaming: false }, policy, () => {});
-    this.#executions = new ExecutionTracker(timeoutMs);
     this.#retire = retire;
     this.#retireWhenIdle();
   }
@@ -54,10 +58,11 @@ export class PullConsumer {
     return this.#manager.queue === queue ? this.#manager.leases : [];
   }
 
-  request(count: number, waitMs: number, signal: AbortSignal | undefined): Promise<Lease[]> {
+  request({ count, waitMs, timeoutMs, attempts, signal }: PullOptions): Promise<Lease[]> {
     this.#used = true;
     return new Promise((resolve, reject) => {
-      const request: Request = { count, until: waitMs && monotonicMs() + waitMs, resolve, reject, answered: false };
+      const policy = new RetryPolicy({ attempts, backoffMs: 0 });
+      const request: Request = { count, timeoutMs, policy, until: waitMs && monotonicMs() + waitMs, resolve, reject, answered: false };
       if (signal) this.#endEmptyWhen(request, (end) => onAbort(signal, end));
       this.#join(request);
     });
@@ -81,8 +86,9 @@ export class PullConsumer {
     const { sequencer } = this.#runtime;
     const { queue, returned } = this.#manager;
     const group = this.#group;
-    if (group && group.latch === sequencer.queueLatch(queue) && group.sends === sequencer.sends.added && group.returned === returned)
-      return void group.requests.push(request);
+    const unchanged =
+      group && group.latch === sequencer.queueLatch(queue) && group.sends === sequencer.sends.added && group.returned === returned;
+    if (unchanged && group.requests[0]!.policy.attempts === request.policy.attempts) return void group.requests.push(request);
     const requests = [request];
     const calledAt = monotonicMs();
     const take = async (): Promise<void> => {
@@ -106,7 +112,7 @@ export class PullConsumer {
         more = await broker.request(
           async () => {
             const deliveries = await this.#manager.consumer.take(Math.min(wanted - found.length, broker.traits!.batchSize), 0, NEVER);
-            const leases = await this.#manager.admit(deliveries);
+            const leases = await this.#manager.admit(deliveries, requests[0]!.policy);
             if (over) releaseAll(leases);
             else found.push(...leases);
             return deliveries.length > 0;
@@ -161,9 +167,15 @@ export class PullConsumer {
     for (const request of requests) {
       if (given >= leases.length) return;
       if (request.answered) continue;
-      const share = leases.slice(given, (given += request.count));
-      for (const lease of share) this.#executions.start([lease], now).continuesAsync();
-      this.#answer(request, share);
+      const share: Lease[] = [];
+      while (share.length < request.count && given < leases.length) {
+        const lease = leases[given++]!;
+        lease.policy = request.policy;
+        if (lease.rejectIfPoisoned()) continue;
+        this.#executions.start([lease], now, request.timeoutMs).continuesAsync();
+        share.push(lease);
+      }
+      if (share.length > 0) this.#answer(request, share);
     }
     releaseAll(leases.slice(given));
   }

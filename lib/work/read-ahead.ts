@@ -15,6 +15,8 @@ const GROWTH = 4;
 export class ReadAhead {
   /** Zero or a power of two, so that brokers that push are seldom resized. */
   limit = 0;
+  /** The time of the quickest take so far. Load does not inflate it, so it shows how far away the broker is. */
+  quickestTakeMs = LONGEST_ROUND_TRIP_MS;
   readonly #concurrency: number;
   #horizonMs = HORIZON_MS;
   #roundTripMs = Infinity;
@@ -41,6 +43,7 @@ export class ReadAhead {
 
   took(messages: number, bytes: number, ms: number, traits: Traits): void {
     this.#messageBytes = Math.max(bytes / messages, this.#messageBytes / 2);
+    this.quickestTakeMs = Math.min(ms, this.quickestTakeMs);
     // A take may have waited for a message, so only the quick ones show the round trip.
     this.#roundTripMs = Math.min(ms, this.#roundTripMs * 1.25 + 0.25, LONGEST_ROUND_TRIP_MS);
     this.#horizonMs = (traits.metered ? METERED_HORIZON_MS : HORIZON_MS) + 2 * this.#roundTripMs;

@@ -3,6 +3,8 @@ import { duration, isError, isThenable, NoticesError, reasonOf, type Stored } fr
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
+// With too few attempts left for halving, each crash divides the suspects by this instead.
+const STEEPEST_CUT = 8;
 
 export const attemptOf = (stored: Stored): number => stored.failures + stored.crashes + 1;
 
@@ -13,24 +15,30 @@ const doubling = (attempt: number): number =>
 
 /** When a message is tried again, and when it is given up. */
 export class RetryPolicy {
-  readonly #attempts: number;
+  readonly attempts: number;
   readonly #backoff: NonNullable<WorkOptions['backoffMs']>;
-  /** After this many crashes a message runs alone. Only a crash after that is surely its own doing. */
+  /** After this many crashes, a message is suspected of causing them. */
   readonly #suspectAt: number;
 
   constructor({ attempts = 10, backoffMs = doubling }: WorkOptions) {
-    this.#attempts = attempts;
+    this.attempts = attempts;
     this.#backoff = backoffMs;
     this.#suspectAt = attempts > 2 ? 2 : 1;
   }
 
-  isSuspect(stored: Stored): boolean {
-    return stored.crashes >= this.#suspectAt;
+  /**
+   * How many messages a worker with `slots` may hold while this one runs. Each crash halves it, which closes in on the
+   * message that causes them. On its last attempt a suspect runs alone, so that no neighbour's crash makes it a dead letter.
+   */
+  maxHeld(stored: Stored, slots: number): number {
+    if (stored.crashes < this.#suspectAt) return Infinity;
+    const halved = slots / 2 ** (stored.crashes - this.#suspectAt + 1);
+    return Math.max(1, Math.floor(Math.min(halved, STEEPEST_CUT ** (this.attempts - attemptOf(stored)))));
   }
 
   /** Why a message that keeps killing its worker must not run again. */
   poisoned(stored: Stored): NoticesError | undefined {
-    if (stored.crashes <= this.#suspectAt || attemptOf(stored) <= this.#attempts) return undefined;
+    if (stored.crashes <= this.#suspectAt || attemptOf(stored) <= this.attempts) return undefined;
     return new NoticesError(
       'LEASE_LOST',
       `Its worker crashed or lost the lease ${stored.crashes} times while holding it, and its attempts are spent.`,
@@ -39,7 +47,7 @@ export class RetryPolicy {
 
   /** The wait before the next attempt, or `undefined` when there is none. */
   delayMs(attempt: number, error: Error, report: (thrown: unknown) => void): number | undefined {
-    if (attempt >= this.#attempts) return undefined;
+    if (attempt >= this.attempts) return undefined;
     try {
       const ms = typeof this.#backoff === 'number' ? this.#backoff : this.#backoff(attempt, error);
       if (isThenable(ms)) {

@@ -1,7 +1,7 @@
 import type { Message } from '../api/messages.js';
 import type { StopOptions, WorkBatchOptions } from '../api/options.js';
 import type { WorkerHealth } from '../api/running.js';
-import { Condition, callable, isThenable, monotonicMs, NEVER, NoticesError, TimeSlicer } from '../pipe/index.js';
+import { Condition, callable, isThenable, monotonicMs, NEVER, NoticesError, TimeSlicer, yieldToIo } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { ExecutionTracker, type Execution } from './executions.js';
@@ -10,13 +10,17 @@ import { Prefetcher } from './prefetcher.js';
 import { RetryPolicy, toError } from './retry-policy.js';
 import { assertSupported, workerSettings, type WorkerSettings } from './worker-options.js';
 
+// A crash repeats every handler whose acknowledgement has not left, so they get the chance to leave after this many.
+const ACK_INTERVAL = 400;
+// More may wait on a distant broker, or its round trip would limit the worker's speed.
+const UNSENT_ACKS_PER_MS = 100;
+
 export type Handle = (this: unknown, input: never) => unknown;
 
 /** A worker: runs handlers on what its prefetcher brings, up to its concurrency, and gives each message its disposition. */
 export class WorkerRunner {
   readonly #runtime: Runtime;
   readonly #settings: WorkerSettings;
-  readonly #policy: RetryPolicy;
   readonly #prefetcher: Prefetcher;
   readonly #executions: ExecutionTracker;
   readonly #invoke: (input: Message | Message[]) => unknown;
@@ -33,6 +37,11 @@ export class WorkerRunner {
   #handled = 0;
   #failed = 0;
   #progressAt = 0;
+  /** Handlers started since acknowledgements last had a turn of the event loop in which to leave. */
+  #startedSinceTurn = 0;
+  /** The running messages that keep the prefetcher's `maxHeld` low. */
+  #suspects: Lease[] = [];
+  #hadTurn = false;
   #yielding = false;
   #scheduled = false;
 
@@ -49,9 +58,8 @@ export class WorkerRunner {
     callable(handler, 'handler');
     if (broker.traits) assertSupported(this.#settings, broker.traits);
     this.#runtime = runtime;
-    this.#policy = new RetryPolicy(options ?? {});
-    this.#prefetcher = new Prefetcher(runtime, this.#settings, this.#policy, this.#schedule);
-    this.#executions = new ExecutionTracker(this.#settings.timeoutMs, (execution) => this.#leave(execution, 'failed'));
+    this.#prefetcher = new Prefetcher(runtime, this.#settings, new RetryPolicy(options ?? {}), this.#schedule);
+    this.#executions = new ExecutionTracker((execution) => this.#leave(execution, 'failed'));
 
     const bare = (input: Message | Message[]): unknown => handler.call(target, input as never);
     const wrapped = middleware.around(batched ? 'handleBatch' : 'handle', bare);
@@ -156,12 +164,31 @@ export class WorkerRunner {
       if (this.#active === 0 && now - this.#progressAt > 1) this.#slicer.reset();
       const pause = this.#slicer.step(now);
       if (pause) return this.#yieldToLoop(pause);
-      const leases = this.#prefetcher.next(this.#policy);
+      if (this.#startedSinceTurn >= ACK_INTERVAL && this.#waitsForAcks()) return;
+      const leases = this.#prefetcher.next();
       if (!leases) return;
-      if (this.#policy.isSuspect(leases[0]!.delivery)) return void this.#isolate(leases);
-      this.#prefetcher.oneAtATime = false;
+      const maxHeld = this.#prefetcher.maxHeldWith(leases[0]!);
+      if (maxHeld === 1 || maxHeld < this.#prefetcher.maxHeld) return void this.#isolate(leases, maxHeld);
+      if (this.#prefetcher.maxHeld < Infinity) this.#trackSuspects(leases, maxHeld);
+      this.#startedSinceTurn++;
       now = this.#start(leases, now) ?? now;
     }
+  }
+
+  /** Returns whether handlers must wait. The end of the turn, or of a batch of dispositions, starts them again. */
+  #waitsForAcks(): boolean {
+    const { fetchers, readAhead } = this.#prefetcher;
+    const { concurrency, size } = this.#settings;
+    const most = Math.max(ACK_INTERVAL, concurrency, readAhead.quickestTakeMs * UNSENT_ACKS_PER_MS) * size;
+    if (this.#hadTurn && fetchers.some(({ manager }) => manager.unsent >= most)) return true;
+    if (this.#hadTurn || this.#runtime.broker.local) {
+      this.#startedSinceTurn = 0;
+      return (this.#hadTurn = false);
+    }
+    this.#hadTurn = true;
+    this.#slicer.reset();
+    this.#yieldToLoop(yieldToIo());
+    return true;
   }
 
   #yieldToLoop(pause: Promise<void>): void {
@@ -175,7 +202,7 @@ export class WorkerRunner {
 
   /** Returns the time, if the handler ended at once. */
   #start(leases: Lease[], now: number): number | undefined {
-    const execution = this.#executions.start(leases, now);
+    const execution = this.#executions.start(leases, now, this.#settings.timeoutMs);
     execution.inHandler = true;
     this.#active++;
     this.#runtime.handlers.count++;
@@ -231,24 +258,33 @@ export class WorkerRunner {
     return now;
   }
 
-  /** Runs a message that has crashed workers with nothing else held, so that a further crash blames it alone. */
-  async #isolate(leases: Lease[]): Promise<void> {
-    const alone = async (): Promise<void> => {
-      // A stuck handler must not stop the whole worker.
-      const until = monotonicMs() + this.#settings.leaseMs;
-      while (this.#active > 0 && this.#state !== 'stopping' && monotonicMs() < until) await this.#ended.wait(until - monotonicMs());
-      for (const { manager } of this.#prefetcher.fetchers) await manager.flushed();
-    };
+  /** Makes room for messages that were held in crashes, so that a further crash is counted against `maxHeld` messages at most. */
+  async #isolate(leases: Lease[], maxHeld: number): Promise<void> {
     this.#holds++;
-    this.#prefetcher.oneAtATime = true;
-    await this.#prefetcher.handBack(1);
-    await alone();
-    if (this.#state === 'running' && leases[0]!.state === 'held') {
+    const putBack = await this.#prefetcher.narrowTo(maxHeld, leases);
+    await this.#quiet();
+    if (this.#state === 'running' && maxHeld === 1 && leases[0]!.state === 'held') {
       this.#start(leases, Date.now());
-      await alone();
+      await this.#quiet();
     } else {
-      leases[0]!.release();
+      putBack();
+      if (this.#state !== 'running') void this.#prefetcher.handBack(0);
     }
     this.#unhold();
+  }
+
+  /** Raises `maxHeld` again once the suspects that lowered it are done, or have had a lease's time. */
+  #trackSuspects(starting: Lease[], maxHeld: number): void {
+    const since = monotonicMs() - this.#settings.leaseMs;
+    this.#suspects = this.#suspects.filter((lease) => lease.state === 'held' && lease.takenAt > since);
+    if (this.#suspects.length === 0) this.#prefetcher.maxHeld = maxHeld;
+    if (maxHeld === this.#prefetcher.maxHeld && maxHeld < Infinity) this.#suspects.push(...starting);
+  }
+
+  /** Resolves when no handler runs and the broker has every disposition. A stuck handler is waited for one lease at most. */
+  async #quiet(): Promise<void> {
+    const until = monotonicMs() + this.#settings.leaseMs;
+    while (this.#active > 0 && this.#state !== 'stopping' && monotonicMs() < until) await this.#ended.wait(until - monotonicMs());
+    for (const { manager } of this.#prefetcher.fetchers) await manager.flushed();
   }
 }

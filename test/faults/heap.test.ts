@@ -93,7 +93,7 @@ describe('Under a 256 MiB heap, on Redis,', () => {
         if (broker === 'no broker') proxy.refuse();
         const { codes, grew } = await measure(rig, proxy, flood(payload));
         expect(codes).to.deep.equal(['BACKPRESSURE']);
-        expect(grew).to.be.below(6 * 32);
+        expect(grew).to.be.below(2 * 32);
       });
     }
   }
