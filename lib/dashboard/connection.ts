@@ -13,7 +13,9 @@ export function unlessDown<T>(notices: Notices, read: () => Promise<T>): Promise
   return new Promise<T>((resolve, reject) => {
     const error = outage(notices);
     if (error) throw error;
-    stopWatching = notices.on('status', ({ state }) => state === 'disconnected' && reject(outage(notices)));
+    stopWatching = notices.on('status', (status) => {
+      if (status.state === 'disconnected') reject(new NoticesError('UNAVAILABLE', status.error.message, { cause: status.error }));
+    });
     read().then(resolve, reject);
   }).finally(() => stopWatching?.());
 }
