@@ -3,6 +3,7 @@ export const entries = {
   index: 'lib/index.ts',
   memory: 'pipes/memory/index.ts',
   redis: 'pipes/redis/index.ts',
+  postgres: 'pipes/postgres/index.ts',
   rabbitmq: 'pipes/rabbitmq/index.ts',
   sqs: 'pipes/sqs/index.ts',
   pipe: 'lib/pipe/index.ts',

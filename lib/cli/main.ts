@@ -7,6 +7,7 @@ import { addDashboardCommand } from './dashboard.js';
 import { addDoctorCommand } from './doctor.js';
 import { EXIT, exitCodeOf } from './exit.js';
 import { addMessageCommands } from './messages.js';
+import { addMigrateCommand } from './migrate.js';
 import { addSendCommands } from './send.js';
 import { wholeNumber, type Globals } from './session.js';
 import { addShovelCommand } from './shovel.js';
@@ -24,7 +25,7 @@ const withoutUrls = (text: string): string =>
     }, text);
 
 const program = new Command('notices')
-  .description('See and mend queues and channels on Redis, RabbitMQ or SQS.')
+  .description('See and mend queues and channels on Redis, PostgreSQL, RabbitMQ or SQS.')
   .addOption(new Option('-u, --url <url>', 'the broker (default: redis://localhost:6379)').env('NOTICES_URL'))
   .option('-n, --namespace <name>', "the application's namespace")
   .option('--json', 'print JSON, one value a line')
@@ -41,6 +42,7 @@ addSendCommands(program);
 addMessageCommands(program);
 addShovelCommand(program);
 addDoctorCommand(program);
+addMigrateCommand(program);
 addDashboardCommand(program);
 
 const isBrokenPipe = (error: unknown): boolean => (error as NodeJS.ErrnoException | undefined)?.code === 'EPIPE';

@@ -6,17 +6,25 @@ const redis: Load = async (url) => new (await import('../../pipes/redis/index.js
 
 const rabbitmq: Load = async (url) => new (await import('../../pipes/rabbitmq/index.js')).RabbitMQPipe({ url });
 
+/** For a pipe whose driver the user installs. */
+const ifMissing =
+  (advice: string) =>
+  (cause: NodeJS.ErrnoException): never => {
+    throw cause.code?.endsWith('MODULE_NOT_FOUND') ? new NoticesError('UNSUPPORTED', advice, { cause }) : cause;
+  };
+
+const postgres: Load = async (url) => {
+  const { PostgresPipe } = await import('../../pipes/postgres/index.js').catch(ifMissing('postgres:// needs its driver: npm install pg'));
+  return new PostgresPipe({ url });
+};
+
 const sqs: Load = async (url) => {
-  const { SqsPipe } = await import('../../pipes/sqs/index.js').catch((cause: NodeJS.ErrnoException) => {
-    if (!cause.code?.endsWith('MODULE_NOT_FOUND')) throw cause;
-    throw new NoticesError(
-      'UNSUPPORTED',
-      'sqs:// needs the AWS SDK: npm install @aws-sdk/client-sqs, and @aws-sdk/client-sns for broadcasts.',
-      { cause },
-    );
-  });
+  const advice = 'sqs:// needs the AWS SDK: npm install @aws-sdk/client-sqs, and @aws-sdk/client-sns for broadcasts.';
+  const { SqsPipe } = await import('../../pipes/sqs/index.js').catch(ifMissing(advice));
   return new SqsPipe({ url });
 };
 
 /** The pipes that need a driver, by URL scheme. Each loads on first use. */
-export const drivers = new Map(Object.entries({ redis, rediss: redis, amqp: rabbitmq, amqps: rabbitmq, sqs }));
+export const drivers = new Map(
+  Object.entries({ redis, rediss: redis, postgres, postgresql: postgres, amqp: rabbitmq, amqps: rabbitmq, sqs }),
+);

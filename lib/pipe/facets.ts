@@ -33,7 +33,7 @@ export interface Facets {
 }
 
 export interface ChannelsFacet {
-  /** Resolves once live, and lasts through reconnections. Repeating it is harmless and counts nothing. */
+  /** Resolves once live, and lasts through reconnections. A repeat counts nothing, and resolves after earlier broadcasts are heard. */
   subscribe(pattern: string): Promise<void>;
   unsubscribe(pattern: string): Promise<void>;
 }
@@ -70,6 +70,11 @@ export interface DeadLettersFacet {
 
 /** `transaction` is what the user passed, unchecked. Lib calls these at once, and never repeats them. */
 export interface TransactionsFacet {
+  /**
+   * For a call that has to wait, as for a schema's check: returns what to pass in the transaction's place later.
+   * The call is then refused if this transaction has ended, even if its connection has begun another. May throw.
+   */
+  pin(transaction: object): object;
   /** As `Connection.send`, but nothing is seen before the commit. The batch may be of any length, and for several names. */
   send(batch: readonly Outgoing[], transaction: object): Promise<readonly Outcome[]>;
   /**

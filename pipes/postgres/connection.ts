@@ -1,0 +1,97 @@
+import { hasWildcard } from '../../lib/pipe/index.js';
+import type { Binding, Connection, FailureInfo, Host, Page, Selection, Stats } from '../../lib/pipe/index.js';
+import { ignore } from './clients.js';
+import { PostgresConsumer } from './consumer.js';
+import { Database } from './database.js';
+import { diagnose } from './diagnosis.js';
+import { Events } from './events.js';
+import { Hints } from './hints.js';
+import type { Settings } from './options.js';
+import { Sender } from './sender.js';
+import { storeOf } from './store.js';
+import { Transactions } from './transactions.js';
+import { escape, prefixOf, qualified, readRow, regexOf, ROW, unqualified, type Row } from './wire.js';
+
+// These calls read or delete a whole queue, so they get all the time that their caller waits.
+const PATIENCE = 2;
+const MOST_ROWS = 1000;
+
+export function connect(settings: Settings, host: Host): Connection {
+  const database = new Database(settings, host);
+  const hints = new Hints(database);
+  const sender = new Sender(database, hints);
+  const events = new Events(database, hints, host);
+  const { namespace } = database;
+  const schema = `"${database.schema}"`;
+
+  const callOn = (queue: string, name: string, ...values: unknown[]): Promise<string> =>
+    database.call(name, [qualified(namespace, queue), ...values], PATIENCE);
+  const run = (sql: string, ...values: unknown[]): Promise<void> => database.query(sql, values).then(ignore);
+
+  async function page(queue: string, dead: boolean, { offset, limit }: Page): Promise<Row[]> {
+    const [ttlMs, ...rows] = (await callOn(queue, 'page', dead, offset, Math.min(limit, MOST_ROWS))).split(ROW);
+    return rows.map((row) => readRow(row, ttlMs ? Number(ttlMs) : undefined));
+  }
+
+  const clearDead = async (queue: string, redrive: boolean, { limit, ids }: Selection): Promise<number> =>
+    Number(await callOn(queue, 'clear_dead', redrive, Math.min(limit, ids ? Number.MAX_SAFE_INTEGER : MOST_ROWS), ids?.map(escape)));
+
+  return {
+    send: (batch, request) => sender.send(batch, request),
+    consume: (queue, options) => new PostgresConsumer(database, hints, queue, options),
+    close: (deadline) => database.close(deadline),
+    channels: events,
+    store: storeOf(database, hints, events),
+    transactions: new Transactions(database),
+
+    bindings: {
+      bind(pattern, queue) {
+        const wildcards = hasWildcard(pattern) ? [prefixOf(pattern), regexOf(pattern)] : [null, null];
+        const sql = `WITH bound AS (INSERT INTO ${schema}.bindings VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING) SELECT ${schema}.list_queue($3)`;
+        return run(sql, namespace, pattern, qualified(namespace, queue), ...wildcards);
+      },
+      unbind: (pattern, queue) =>
+        run(
+          `DELETE FROM ${schema}.bindings WHERE (namespace, pattern, queue) = ($1, $2, $3)`,
+          namespace,
+          pattern,
+          qualified(namespace, queue),
+        ),
+      async list() {
+        const sql = `SELECT coalesce(json_agg(b), '[]')::text AS reply FROM ${schema}.bindings b WHERE namespace = $1`;
+        const bindings = JSON.parse(await database.query(sql, [namespace])) as Binding[];
+        return bindings.map(({ pattern, queue }) => ({ pattern, queue: unqualified(queue) }));
+      },
+    },
+
+    admin: {
+      stats: async (queue) => JSON.parse(await callOn(queue, 'stats')) as Stats,
+      flush: (queue) => callOn(queue, 'clear', false).then(ignore),
+      deleteQueue: (queue) => callOn(queue, 'clear', true).then(ignore),
+      diagnose: () => diagnose(database),
+    },
+
+    deadLetters: {
+      list: async (queue, range) =>
+        (await page(queue, true, range)).map((row) => ({ ...row, lastError: undefined, ...(JSON.parse(row.error) as FailureInfo) })),
+      redrive: (queue, selection) => clearDead(queue, true, selection),
+      purge: (queue, selection) => clearDead(queue, false, selection),
+    },
+
+    settings: {
+      supported: ['maxLength', 'ttlMs'],
+      configure: (queue, { maxLength, ttlMs }) =>
+        run(
+          `INSERT INTO ${schema}.queues (queue, max_length, ttl_ms) VALUES ($1, $2, $3) ON CONFLICT (queue) DO UPDATE SET max_length = $2, ttl_ms = $3`,
+          qualified(namespace, queue),
+          maxLength,
+          ttlMs && Math.ceil(ttlMs),
+        ),
+    },
+
+    peek: (queue, range) => page(queue, false, range),
+    queues: async () => (JSON.parse(await database.call('queue_names', [namespace], PATIENCE)) as string[]).map(unqualified),
+    wake: async (queue, id, dueAt) => (await callOn(queue, 'end_delay', escape(id), Math.round(dueAt))) === 'true',
+    requeueExpired: async (queue, olderThanMs) => Number(await callOn(queue, 'requeue_expired', Math.ceil(olderThanMs))),
+  };
+}

@@ -1,0 +1,49 @@
+// A statement of the pipe's own has committed this long after it numbered its rows.
+const COMMIT_MS = 1000;
+// A take from the start that costs less than this is not worth avoiding.
+const CHEAP_MS = 2;
+// Takes from the start get at most about a tenth of the time.
+const RESCAN_SPACING = 10;
+
+export type Start = readonly [rescan: boolean, fromSeq: number, fromDue: number, fromChange: number];
+
+/** What a take says of its search. */
+export interface Scan {
+  now: number;
+  /** The highest `seq` given out so far, to any row. */
+  lastSeq: number;
+  tookMs: number;
+  /** It left delayed messages or keys for the next take to make ready. */
+  more: boolean;
+}
+
+/**
+ * Where a consumer's next take starts to search. Deleted rows stay in the index until a vacuum, which any open transaction
+ * holds back, so a search from the start can cross millions of them. Most takes therefore go on from where the last ended.
+ * Now and then one rescans from the start, and finds what was handed back, what lapsed and what a user committed late.
+ */
+export class Cursor {
+  /** When the next rescan is due, by `performance.now()`. */
+  rescanAt = 0;
+  #from: [seq: number, due: number, change: number] = [0, 0, 0];
+  /** No send that is still running has a `seq` below this. The cursor stays behind it, so that it passes over none of them. */
+  #committedSeq = 0;
+  #sample: { seq: number; at: number } | undefined;
+
+  start(): Start {
+    const now = performance.now();
+    if (this.#sample && now - this.#sample.at >= COMMIT_MS) {
+      this.#committedSeq = this.#sample.seq;
+      this.#sample = undefined;
+    }
+    return now >= this.rescanAt ? [true, 0, 0, 0] : [false, ...this.#from];
+  }
+
+  advance([rescan, , fromDue, fromChange]: Start, { now, lastSeq, tookMs, more }: Scan, lastTaken: number | undefined): void {
+    const at = performance.now();
+    this.#sample ??= { seq: lastSeq, at };
+    if (rescan && this.rescanAt <= at) this.rescanAt = tookMs < CHEAP_MS ? 0 : at + tookMs * RESCAN_SPACING;
+    const seq = Math.min(this.#committedSeq, (lastTaken ?? Infinity) + 1);
+    this.#from = more ? [seq, fromDue, fromChange] : [seq, now - COMMIT_MS, this.#committedSeq];
+  }
+}

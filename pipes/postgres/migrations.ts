@@ -1,0 +1,39 @@
+import { DEFAULT_SCHEMA, schemaName } from './options.js';
+import { consuming } from './sql/consuming.js';
+import { managing } from './sql/managing.js';
+import { sending } from './sql/sending.js';
+import { sharing } from './sql/sharing.js';
+import { tables } from './sql/tables.js';
+
+/** Migration n makes version n of the stored format. Once released, one never changes: add another. */
+const MIGRATIONS = [(schema: string): string => tables(schema) + sending + consuming + managing + sharing];
+
+export { schemaIn } from './options.js';
+
+export const VERSION = MIGRATIONS.length;
+
+/** The SQL that brings a schema up to date from any version, or from nothing. Any number of sessions may run it at once. */
+export function migrationSql(schema = DEFAULT_SCHEMA): string {
+  schemaName(schema, 'schema');
+  const steps = MIGRATIONS.map(
+    (migration, index) => `
+DO $migration$ BEGIN
+IF EXISTS (SELECT FROM migrations WHERE version = ${index + 1}) THEN RETURN; END IF;
+${migration(schema)}
+INSERT INTO migrations (version) VALUES (${index + 1});
+END $migration$;
+`,
+  );
+  return `BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL client_min_messages = warning;
+SET LOCAL search_path = "${schema}", pg_temp;
+DO $$ BEGIN
+  PERFORM pg_advisory_xact_lock(hashtextextended('${schema} migrate', 0));
+  -- IF NOT EXISTS would need the right to create schemas even when this one is there.
+  IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '${schema}') THEN CREATE SCHEMA "${schema}"; END IF;
+END $$;
+CREATE TABLE IF NOT EXISTS "${schema}".migrations (version int PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now());
+${steps.join('')}
+COMMIT;
+`;
+}

@@ -1,0 +1,219 @@
+import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './tables.js';
+
+// How many delayed messages, and how many keys, one take makes ready.
+const MOST_PROMOTED = 1000;
+
+/**
+ * The takes of a queue run one at a time, under an advisory lock. Nothing here waits for a message's row while it holds that lock,
+ * since a user's transaction that acknowledged the message may keep the row locked for any time.
+ */
+export const consuming = `
+-- Returns to the queue the messages that no other lease than these covers, and counts them.
+CREATE FUNCTION reclaim(q text, ids text[]) RETURNS int ${PLPGSQL} AS $$
+DECLARE
+  held bigint[] := ARRAY(SELECT unnest(seqs) FROM leases WHERE queue = q AND id = ANY (ids));
+  returned int;
+  locked bigint[];
+BEGIN
+  WITH lapsed AS MATERIALIZED (
+    SELECT seq FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (held)
+      AND ((seq, turn) IN (SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id = ANY (ids))) IS TRUE
+      AND (seq, turn) NOT IN (SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id <> ALL (ids))
+  ), moved AS (
+    UPDATE messages SET turn = turn + 1, crashes = crashes + 1 WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (ARRAY(TABLE lapsed)) FOR UPDATE SKIP LOCKED
+    )) RETURNING seq
+  )
+  SELECT (SELECT count(*) FROM moved), ARRAY(TABLE lapsed EXCEPT TABLE moved) INTO returned, locked;
+  DELETE FROM leases WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM leases WHERE queue = q AND id = ANY (ids) AND NOT seqs && locked FOR UPDATE SKIP LOCKED
+  ));
+  IF returned > 0 THEN PERFORM wake(q); END IF;
+  RETURN returned;
+END $$;
+
+-- Makes the consumer the queue's active exclusive one, unless another is.
+CREATE FUNCTION own(q text, me text, lease_ms bigint) RETURNS boolean ${PLPGSQL} AS $$
+DECLARE
+  state queues;
+  moment bigint := now_ms();
+BEGIN
+  PERFORM list_queue(q);
+  SELECT * INTO state FROM queues WHERE queue = q;
+  IF state.owner <> me THEN
+    IF state.owner_until > moment OR EXISTS (SELECT FROM leases WHERE queue = q AND holder = state.owner AND expires > moment) THEN
+      RETURN false;
+    END IF;
+  ELSIF state.owner_until > moment + lease_ms * 0.9 THEN
+    RETURN true;
+  END IF;
+  UPDATE queues SET owner = me, owner_until = moment + lease_ms WHERE queue = q;
+  RETURN true;
+END $$;
+
+-- Returns a line of JSON, which consumer.ts describes, and the messages. The three "from" are those of cursor.ts.
+CREATE FUNCTION take(
+  q text, me text, lease_id text, most int, lease_ms bigint, exclusive boolean, streaming boolean,
+  rescan boolean, from_seq bigint, from_due bigint, from_change bigint, unseen text[], abandoned text[]
+) RETURNS text ${PLPGSQL} AS $$
+DECLARE
+  started timestamptz; moment bigint; ttl bigint; next_lapse bigint; lowest bigint; promoted int; changes int;
+  lapsed text[]; spared text[]; taken_seqs bigint[]; taken_turns int[]; taken text; listed boolean;
+BEGIN
+  -- A lease that a crash of the server forgets only makes its messages ready sooner, so it is not worth a wait for the disk.
+  SET LOCAL synchronous_commit = off;
+  PERFORM lock('take', q);
+  started := clock_timestamp();
+  moment := now_ms();
+  SELECT ttl_ms INTO ttl FROM queues WHERE queue = q;
+  listed := FOUND;
+  IF unseen <> '{}' THEN DELETE FROM leases WHERE queue = q AND id = ANY (unseen); END IF;
+  IF exclusive THEN
+    IF NOT own(q, me, lease_ms) THEN RETURN '{"standby":true}'; END IF;
+  END IF;
+
+  IF rescan THEN
+    SELECT array_agg(id) FILTER (WHERE expires <= moment AND (holder <> me OR id = ANY (abandoned))),
+      array_agg(id) FILTER (WHERE expires <= moment AND holder = me AND id <> ALL (abandoned)),
+      min(expires) FILTER (WHERE expires > moment AND holder <> me)
+    INTO lapsed, spared, next_lapse FROM leases WHERE queue = q;
+    IF lapsed IS NOT NULL THEN PERFORM reclaim(q, lapsed); END IF;
+  END IF;
+
+  WITH changed AS (
+    DELETE FROM changed_keys WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM changed_keys WHERE queue = q AND seq >= from_change ORDER BY seq LIMIT ${MOST_PROMOTED}
+    )) RETURNING key
+  ), freed AS (
+    UPDATE messages SET due = CASE WHEN not_before > moment THEN not_before ELSE ${READY} END WHERE ctid = ANY (ARRAY(
+      SELECT first.ctid FROM (SELECT DISTINCT key FROM changed) c, LATERAL (
+        SELECT ctid, due FROM messages m WHERE m.queue || E'\\t' || m.key = q || E'\\t' || c.key AND m.key IS NOT NULL AND due <> ${DEAD}
+        ORDER BY due = ${BEHIND_KEY}, seq LIMIT 1
+      ) first WHERE first.due = ${BEHIND_KEY}
+    )) RETURNING seq
+  )
+  SELECT (SELECT count(*) FROM changed), (SELECT min(seq) FROM freed) INTO changes, lowest;
+  from_seq := least(from_seq, lowest);
+
+  WITH ripe AS MATERIALIZED (
+    SELECT ctid AS place, nextval('seq') AS new_seq FROM (
+      SELECT ctid FROM messages WHERE queue = q AND due BETWEEN greatest(from_due, 1) AND moment ORDER BY due, seq LIMIT ${MOST_PROMOTED}
+    ) m
+  )
+  UPDATE messages SET due = ${READY}, seq = new_seq FROM ripe WHERE ctid = place;
+  GET DIAGNOSTICS promoted = ROW_COUNT;
+
+  SELECT array_agg(seq), array_agg(turn), string_agg(packed, ${ROW}) INTO taken_seqs, taken_turns, taken FROM (
+    SELECT seq, turn, CASE WHEN sum(octet_length(content)) OVER so_far - octet_length(content) < ${REPLY_BYTES} THEN pack(m) END AS packed
+    FROM messages m WHERE queue = q AND due = ${READY} AND seq >= from_seq AND (seq, turn) NOT IN (SELECT * FROM leased(q, from_seq, 0))
+    WINDOW so_far AS (ORDER BY seq ROWS UNBOUNDED PRECEDING) ORDER BY seq LIMIT most
+  ) m WHERE packed IS NOT NULL;
+  IF taken IS NOT NULL THEN
+    INSERT INTO leases VALUES (q, taken_seqs[cardinality(taken_seqs)], lease_id, me, moment, moment + lease_ms, taken_seqs, taken_turns);
+  END IF;
+  IF NOT listed AND (streaming OR taken IS NOT NULL) THEN PERFORM list_queue(q); END IF;
+
+  RETURN concat_ws(${ROW}, json_build_object(
+    'now', moment, 'ttlMs', ttl, 'spared', spared, 'more', greatest(changes, promoted) = ${MOST_PROMOTED},
+    'nextAt', CASE WHEN taken IS NULL THEN least(next_lapse, (SELECT min(due) FROM messages WHERE queue = q AND due > moment)) END,
+    'lastSeq', (SELECT last_value FROM seq), 'tookMs', date_part('epoch', clock_timestamp() - started) * 1000
+  ), taken);
+END $$;
+
+-- Each step is one disposition for messages of one turn. Returns "seq.turn" for each message that was no longer held.
+CREATE FUNCTION settle(
+  receipt text, keep_until bigint, q text, me text, exclusive_ms bigint, renews boolean, steps json, ended text[], lowest bigint
+) RETURNS text ${PLPGSQL} AS $$
+DECLARE
+  answer text := claim(receipt, keep_until, '');
+  step record; done bigint[]; freed text[]; missing bigint[]; lost text[]; wakes boolean;
+BEGIN
+  IF answer IS NOT NULL THEN RETURN answer; END IF;
+  IF renews THEN PERFORM lock('take', q); END IF;
+  IF renews AND exclusive_ms > 0 THEN UPDATE queues SET owner_until = now_ms() + exclusive_ms WHERE queue = q AND owner = me; END IF;
+  FOR step IN
+    SELECT * FROM json_to_recordset(steps) s (kind text, seqs bigint[], turn int, ms bigint, failures int, error text, lease text, "takenAt" bigint)
+  LOOP
+    freed := NULL;
+    IF step.kind = 'ack' THEN
+      WITH gone AS (DELETE FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (step.seqs) AND turn = step.turn RETURNING seq, key)
+      SELECT array_agg(seq), array_agg(key) FILTER (WHERE key IS NOT NULL) INTO done, freed FROM gone;
+    ELSIF step.kind = 'renew' THEN
+      done := ARRAY(SELECT seq FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (step.seqs) AND turn = step.turn);
+      INSERT INTO leases SELECT q, max(seq), step.lease, me, step."takenAt", now_ms() + step.ms, done, array_agg(step.turn)
+      FROM unnest(done) seq HAVING count(*) > 0;
+    ELSE
+      done := ARRAY(
+        SELECT seq FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (step.seqs) AND turn = step.turn FOR UPDATE SKIP LOCKED
+      );
+      WITH moved AS (
+        UPDATE messages SET turn = turn + 1,
+          due = CASE WHEN step.kind = 'deadLetter' THEN ${DEAD} WHEN step.ms > 0 THEN now_ms() + step.ms ELSE ${READY} END,
+          seq = CASE step.kind WHEN 'release' THEN seq ELSE nextval('seq') END,
+          error = CASE step.kind WHEN 'release' THEN error ELSE step.error END,
+          failures = coalesce(step.failures, failures)
+        WHERE queue = q AND due = ${READY} AND seq = ANY (done) RETURNING key
+      )
+      SELECT array_agg(key) INTO freed FROM moved WHERE step.kind = 'deadLetter' AND key IS NOT NULL;
+      wakes := wakes OR step.kind <> 'deadLetter';
+    END IF;
+    IF freed IS NOT NULL THEN
+      INSERT INTO changed_keys (queue, key) SELECT q, unnest(freed);
+      wakes := true;
+    END IF;
+    CONTINUE WHEN cardinality(done) = cardinality(step.seqs);
+    missing := ARRAY(SELECT unnest(step.seqs) EXCEPT SELECT unnest(done));
+    -- What a flush deleted needs no disposition.
+    lost := lost || ARRAY(
+      SELECT seq || '.' || step.turn FROM unnest(missing) seq WHERE seq > coalesce((SELECT flushed_seq FROM queues WHERE queue = q), 0)
+    );
+    -- A row that is still there is locked by an open transaction. A lapsed lease hides it until that ends, and no longer.
+    INSERT INTO leases SELECT q, seq, receipt, '', now_ms(), 1, ARRAY[seq], ARRAY[turn] FROM messages
+    WHERE queue = q AND due = ${READY} AND seq = ANY (missing) AND turn = step.turn ON CONFLICT DO NOTHING;
+  END LOOP;
+  DELETE FROM leases WHERE queue = q AND last_seq >= lowest AND id = ANY (ended);
+  IF wakes THEN PERFORM wake(q); END IF;
+  answer := coalesce(array_to_string(lost, ' '), '');
+  IF answer <> '' THEN UPDATE receipts SET reply = answer WHERE expires = keep_until AND id = receipt; END IF;
+  RETURN answer;
+END $$;
+
+-- It takes text alone, which every library passes in the same way.
+CREATE FUNCTION ack_in_transaction(proof text, q text, seq_text text, turn_text text) RETURNS text ${PLPGSQL} AS $$
+DECLARE
+  message bigint := seq_text;
+  its_turn int := turn_text;
+  acked text := coalesce(current_setting('notices.acked', true), '');
+  mark text := format('(%s.%s)', message, its_turn);
+  its_key text;
+BEGIN
+  IF NOT in_transaction(proof) THEN RETURN 'outside'; END IF;
+  IF current_setting('transaction_isolation') = 'read committed' THEN
+    DELETE FROM messages WHERE queue = q AND due = ${READY} AND seq = message AND turn = its_turn RETURNING key INTO its_key;
+  ELSE
+    BEGIN
+      DELETE FROM messages WHERE queue = q AND due = ${READY} AND seq = message AND turn = its_turn RETURNING key INTO its_key;
+    EXCEPTION WHEN serialization_failure THEN
+      -- At repeatable read, only a change to the row causes this. A serializable transaction has to hear of it, and start again.
+      IF current_setting('transaction_isolation') = 'serializable' THEN RAISE; END IF;
+      RETURN 'lost';
+    END;
+  END IF;
+  -- Acknowledging twice in one transaction is harmless.
+  IF NOT FOUND THEN RETURN CASE WHEN strpos(acked, mark) > 0 THEN 'done' ELSE 'lost' END; END IF;
+  PERFORM set_config('notices.acked', acked || mark, true);
+  IF its_key IS NOT NULL THEN
+    INSERT INTO changed_keys (queue, key) VALUES (q, its_key);
+    PERFORM wake(q);
+  END IF;
+  RETURN 'done';
+END $$;
+
+CREATE FUNCTION resign(q text, me text, unseen text[]) RETURNS void ${PLPGSQL} AS $$
+BEGIN
+  PERFORM lock('take', q);
+  DELETE FROM leases WHERE queue = q AND id = ANY (unseen);
+  UPDATE queues SET owner = NULL, owner_until = NULL WHERE queue = q AND owner = me;
+  PERFORM wake(q);
+END $$;
+`;

@@ -1,0 +1,148 @@
+import { EVENT_MS } from './sending.js';
+import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './tables.js';
+
+const MOST_SWEPT = 5000;
+
+const sweep = (table: string): string => `
+  DELETE FROM ${table} WHERE ctid = ANY (ARRAY(SELECT ctid FROM ${table} WHERE expires <= moment LIMIT ${MOST_SWEPT} FOR UPDATE SKIP LOCKED));
+  GET DIAGNOSTICS swept = ROW_COUNT;
+  more := more OR swept = ${MOST_SWEPT};`;
+
+export const managing = `
+CREATE FUNCTION stats(q text) RETURNS json ${PLPGSQL} AS $$
+DECLARE
+  moment bigint := now_ms();
+BEGIN
+  RETURN (
+    SELECT json_build_object(
+      'waiting', count(*) FILTER (WHERE state = 'waiting'), 'processing', count(*) FILTER (WHERE state = 'processing'),
+      'delayed', count(*) FILTER (WHERE state = 'delayed'), 'dead', count(*) FILTER (WHERE state = 'dead')
+    ) FROM (
+      SELECT CASE WHEN due = ${DEAD} THEN 'dead' WHEN due > moment OR due = ${BEHIND_KEY} AND not_before > moment THEN 'delayed'
+        WHEN (seq, turn) IN (SELECT * FROM leased(q, 0, moment)) THEN 'processing' ELSE 'waiting' END AS state
+      FROM messages WHERE queue = q OFFSET 0
+    ) m
+  );
+END $$;
+
+-- A page of the dead letters, or of the waiting messages, after the queue's ttl_ms.
+CREATE FUNCTION page(q text, dead boolean, skip bigint, most bigint) RETURNS text ${PLPGSQL} AS $$
+DECLARE
+  moment bigint := now_ms();
+  reply text := coalesce((SELECT ttl_ms::text FROM queues WHERE queue = q), '');
+  found_rows text[];
+  bytes bigint := 0;
+  one record;
+BEGIN
+  FOR one IN
+    SELECT m FROM (
+      (SELECT m, 0 AS later, seq FROM messages m WHERE dead AND queue = q AND due = ${DEAD} ORDER BY seq LIMIT skip + most)
+      UNION ALL (
+        SELECT m, 0, seq FROM messages m WHERE NOT dead AND queue = q AND due = ${READY}
+          AND (seq, turn) NOT IN (SELECT * FROM leased(q, 0, moment)) ORDER BY seq LIMIT skip + most
+      ) UNION ALL (
+        SELECT m, 0, seq FROM messages m WHERE NOT dead AND queue = q AND due = ${BEHIND_KEY}
+          AND coalesce(not_before, 0) <= moment ORDER BY seq LIMIT skip + most
+      ) UNION ALL (
+        SELECT m, due, seq FROM messages m WHERE NOT dead AND queue = q AND due BETWEEN 1 AND moment ORDER BY due, seq LIMIT skip + most
+      )
+    ) candidates ORDER BY later, seq OFFSET skip LIMIT most
+  LOOP
+    found_rows := found_rows || pack(one.m);
+    bytes := bytes + octet_length((one.m).content);
+    EXIT WHEN bytes > ${REPLY_BYTES};
+  END LOOP;
+  RETURN array_to_string(reply || found_rows, ${ROW});
+END $$;
+
+-- Purges dead letters, or sends them again.
+CREATE FUNCTION clear_dead(q text, redrive boolean, most bigint, ids text[]) RETURNS bigint ${PLPGSQL} AS $$
+DECLARE
+  cleared bigint;
+BEGIN
+  WITH gone AS (
+    DELETE FROM messages WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM messages WHERE queue = q AND due = ${DEAD} AND (ids IS NULL OR id IN (SELECT unnest(ids)))
+      ORDER BY seq LIMIT most FOR UPDATE SKIP LOCKED
+    )) RETURNING *
+  ), sent AS (
+    INSERT INTO messages (queue, due, seq, redriven, id, key, content)
+    SELECT q, CASE WHEN key IS NULL THEN ${READY} ELSE ${BEHIND_KEY} END, nextval('seq'), true, id, key, content
+    FROM (SELECT * FROM gone WHERE redrive ORDER BY seq) g
+  ), changed AS (
+    INSERT INTO changed_keys (queue, key) SELECT DISTINCT q, key FROM gone WHERE redrive AND key IS NOT NULL
+  )
+  SELECT count(*) INTO cleared FROM gone;
+  IF redrive THEN PERFORM wake(q); END IF;
+  RETURN cleared;
+END $$;
+
+CREATE FUNCTION end_delay(q text, message text, due_at bigint) RETURNS boolean ${PLPGSQL} AS $$
+BEGIN
+  PERFORM lock('take', q);
+  UPDATE messages SET due = ${READY}, seq = nextval('seq') WHERE ctid = (
+    SELECT ctid FROM messages WHERE queue = q AND due BETWEEN greatest(due_at - 1000, 1) AND due_at + 60000 AND id = message LIMIT 1
+  );
+  IF NOT FOUND THEN
+    UPDATE messages SET not_before = NULL WHERE ctid = (
+      SELECT ctid FROM messages WHERE queue || E'\\t' || id = q || E'\\t' || message AND due = ${BEHIND_KEY} AND not_before IS NOT NULL LIMIT 1
+    );
+  END IF;
+  IF NOT FOUND THEN RETURN false; END IF;
+  PERFORM wake(q);
+  RETURN true;
+END $$;
+
+CREATE FUNCTION requeue_expired(q text, older_than_ms bigint) RETURNS int ${PLPGSQL} AS $$
+BEGIN
+  PERFORM lock('take', q);
+  RETURN reclaim(q, ARRAY(SELECT id FROM leases WHERE queue = q AND taken_at <= now_ms() - older_than_ms));
+END $$;
+
+-- Flushes a queue, or deletes all of it. It passes over the rows that open transactions have locked, and keeps their leases.
+CREATE FUNCTION clear(q text, everything boolean) RETURNS void ${PLPGSQL} AS $$
+BEGIN
+  PERFORM lock('take', q);
+  DELETE FROM changed_keys WHERE queue = q;
+  DELETE FROM messages WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM messages WHERE queue = q AND (everything OR due <> ${DEAD}) FOR UPDATE SKIP LOCKED
+  ));
+  DELETE FROM leases WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM leases WHERE queue = q AND NOT seqs && ARRAY(SELECT seq FROM messages WHERE queue = q AND due = ${READY})
+    FOR UPDATE SKIP LOCKED
+  ));
+  DELETE FROM dedupe WHERE ctid = ANY (ARRAY(SELECT ctid FROM dedupe WHERE queue = q FOR UPDATE SKIP LOCKED));
+  IF everything THEN
+    DELETE FROM bindings WHERE namespace = split_part(q, E'\\t', 1) AND queue = q;
+    DELETE FROM queues WHERE queue = q;
+  ELSE
+    UPDATE queues SET flushed_seq = nextval('seq') WHERE queue = q;
+  END IF;
+END $$;
+
+-- A send in a user's transaction does not list its queue, since others would wait for that row. So this also skips through messages.
+CREATE FUNCTION queue_names(space text) RETURNS json ${PLPGSQL} AS $$
+BEGIN
+  RETURN (
+    WITH RECURSIVE used (name) AS (
+      SELECT (space || E'\\t') COLLATE "C"
+      UNION ALL SELECT (SELECT min(queue) FROM messages WHERE queue > name AND queue < space || E'\\n') FROM used WHERE name IS NOT NULL
+    )
+    SELECT coalesce(json_agg(name), '[]') FROM (TABLE used UNION SELECT queue FROM queues) n WHERE name > space || E'\\t' AND name < space || E'\\n'
+  );
+END $$;
+
+-- Deletes some of what has expired, and returns whether there is more. One process sweeps at a time.
+CREATE FUNCTION sweep() RETURNS boolean ${PLPGSQL} AS $$
+DECLARE
+  moment bigint := now_ms();
+  more boolean := false;
+  swept int;
+BEGIN
+  IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema() || ' sweep', 0)) THEN RETURN false; END IF;
+  SET LOCAL synchronous_commit = off;
+  UPDATE events SET expires = moment + ${EVENT_MS} WHERE expires IS NULL;
+  ${['events', 'receipts', 'dedupe', 'store'].map(sweep).join('')}
+  RETURN more;
+END $$;
+`;

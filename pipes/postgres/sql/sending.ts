@@ -1,0 +1,157 @@
+import { BEHIND_KEY, COLUMN, DEAD, PLPGSQL, READY, ROW } from './tables.js';
+
+/** How long a broadcast stays for a subscriber that is cut off. */
+export const EVENT_MS = 60_000;
+
+// Longer than another sender's commit takes, so what outlasts it is a user's open transaction. Lib repeats the send.
+const DEDUPE_WAIT = '50ms';
+
+/** `batch` and `columns` are as `packBatch` in wire.ts makes them. */
+export const sending = `
+-- Stores item picks[i] of the batch, or with no picks item i, on queue targets[i] unless that is null.
+CREATE FUNCTION put(columns text[], picks int[], targets text[]) RETURNS void ${PLPGSQL} AS $$
+DECLARE
+  ids text[] := string_to_array(columns[2], ${ROW});
+  contents text[] := string_to_array(columns[3], ${ROW});
+  keys text[] := string_to_array(columns[4], ${ROW}, '');
+  delays bigint[] := string_to_array(columns[5], ${ROW}, '');
+  moment bigint := now_ms();
+BEGIN
+  INSERT INTO messages (queue, due, seq, not_before, id, key, content)
+  SELECT queue, CASE WHEN keys[n] IS NULL THEN coalesce(moment + delays[n], ${READY}) ELSE ${BEHIND_KEY} END,
+    nextval('seq'), moment + delays[n], ids[n], keys[n], contents[n]
+  FROM (SELECT queue, coalesce(picks[i], i::int) AS n FROM unnest(targets) WITH ORDINALITY t (queue, i) WHERE queue IS NOT NULL) t;
+  IF columns[4] <> '' THEN
+    INSERT INTO changed_keys (queue, key)
+    SELECT queue, keys[coalesce(picks[i], i::int)] FROM unnest(targets) WITH ORDINALITY t (queue, i)
+    WHERE queue IS NOT NULL AND keys[coalesce(picks[i], i::int)] IS NOT NULL GROUP BY 1, 2 ORDER BY min(i);
+  END IF;
+END $$;
+
+CREATE FUNCTION count_leased(q text, live_at bigint) RETURNS bigint ${PLPGSQL} AS $$
+BEGIN
+  RETURN (
+    SELECT count(*) FROM messages
+    WHERE queue = q AND due = ${READY} AND seq = ANY (ARRAY(SELECT seq FROM leased(q, 0, live_at)))
+      AND ((seq, turn) IN (SELECT * FROM leased(q, 0, live_at))) IS TRUE
+  );
+END $$;
+
+-- How many more messages a queue takes.
+CREATE FUNCTION room(q text, most bigint) RETURNS bigint ${PLPGSQL} AS $$
+DECLARE
+  allowed bigint := most + count_leased(q, now_ms());
+BEGIN
+  RETURN allowed - (SELECT count(*) FROM (SELECT FROM messages WHERE queue = q AND due > ${DEAD} LIMIT allowed) m);
+END $$;
+
+-- Returns the id of the message that has this de-duplication id, or null if none had. With a message, that one now has it.
+-- A duplicate locks nothing. The result is '' for a message that the transaction's snapshot cannot see.
+CREATE FUNCTION deduplicate(q text, dedupe_id text, message text, ms bigint) RETURNS text ${PLPGSQL} AS $$
+DECLARE
+  seen dedupe;
+BEGIN
+  LOOP
+    SELECT * INTO seen FROM dedupe WHERE queue = q AND id = dedupe_id;
+    IF seen.expires > now_ms() THEN RETURN seen.message_id; END IF;
+    IF message IS NULL THEN RETURN NULL; END IF;
+    IF FOUND THEN DELETE FROM dedupe WHERE queue = q AND id = dedupe_id AND message_id = seen.message_id; END IF;
+    IF current_setting('transaction_isolation') = 'read committed' THEN
+      INSERT INTO dedupe VALUES (q, dedupe_id, message, now_ms() + ms) ON CONFLICT DO NOTHING;
+    ELSE
+      BEGIN
+        INSERT INTO dedupe VALUES (q, dedupe_id, message, now_ms() + ms);
+      EXCEPTION WHEN unique_violation THEN RETURN '';
+      END;
+    END IF;
+    IF FOUND THEN RETURN NULL; END IF;
+  END LOOP;
+END $$;
+
+-- Returns, as JSON, the items that were not simply stored. In a user's transaction it takes no lock that others would wait for.
+CREATE FUNCTION send_batch(space text, batch text, own_transaction boolean) RETURNS text ${PLPGSQL} AS $$
+DECLARE
+  columns text[] := string_to_array(batch, ${COLUMN});
+  targets text[] := string_to_array(columns[1], ${ROW}, '');
+  channels text[] := string_to_array(columns[6], ${ROW}, '');
+  modes text[] := string_to_array(columns[7], ${ROW}, '');
+  dedupe_ids text[] := string_to_array(columns[8], ${ROW}, '');
+  dedupe_ms bigint[] := string_to_array(columns[9], ${ROW}, '');
+  picks int[]; unrouted int[]; ids text[]; limited text[]; rooms bigint[]; outcomes json[];
+  q text; most bigint; item int; place int; earlier text;
+BEGIN
+  IF columns[6] <> '' THEN
+    WITH routes AS MATERIALIZED (
+      SELECT channel, queue FROM (SELECT DISTINCT unnest(channels) AS channel) c, LATERAL (
+        SELECT queue FROM bindings WHERE namespace = space AND pattern = channel
+        UNION SELECT queue FROM bindings
+        WHERE namespace = space AND regex IS NOT NULL AND CASE WHEN starts_with(channel, prefix) THEN '.' || channel ~ regex END
+      ) b
+    ), routed AS (
+      SELECT n::int, coalesce(t.queue, r.queue) AS queue, channel, mode FROM unnest(targets, channels, modes) WITH ORDINALITY t (queue, name, mode, n)
+      LEFT JOIN routes r ON r.channel = t.name AND mode IS DISTINCT FROM 'transient'
+    )
+    SELECT array_agg(n ORDER BY n, queue), array_agg(queue ORDER BY n, queue), array_agg(n) FILTER (WHERE mode = 'mandatory' AND channel IS NULL)
+    INTO picks, targets, unrouted FROM routed;
+    outcomes := ARRAY(SELECT json_build_array(n - 1, 'unrouted') FROM unnest(unrouted) n);
+    INSERT INTO events (expires, namespace, topics, content)
+    SELECT CASE WHEN own_transaction THEN now_ms() + ${EVENT_MS} END, space, ARRAY(SELECT DISTINCT c FROM unnest(channels) c WHERE c IS NOT NULL),
+      string_agg(content, ${ROW})
+    FROM unnest(channels, string_to_array(columns[3], ${ROW})) WITH ORDINALITY t (channel, content, n)
+    WHERE channel IS NOT NULL AND n NOT IN (SELECT unnest(unrouted)) HAVING count(*) > 0;
+    PERFORM wake(space);
+  END IF;
+
+  FOR q IN SELECT t FROM unnest(targets) t WHERE t IS NOT NULL GROUP BY t ORDER BY t LOOP
+    SELECT max_length INTO most FROM queues WHERE queue = q;
+    IF NOT FOUND AND own_transaction THEN PERFORM list_queue(q); END IF;
+    IF most IS NOT NULL THEN
+      IF own_transaction THEN PERFORM lock('length', q); END IF;
+      limited := limited || q;
+      rooms := rooms || room(q, most);
+    END IF;
+    PERFORM wake(q);
+  END LOOP;
+
+  IF limited IS NOT NULL OR columns[8] <> '' THEN
+    IF own_transaction THEN SET LOCAL lock_timeout = '${DEDUPE_WAIT}'; END IF;
+    ids := string_to_array(columns[2], ${ROW});
+    FOR i IN 1 .. cardinality(targets) LOOP
+      item := coalesce(picks[i], i);
+      place := array_position(limited, targets[i]);
+      earlier := NULL;
+      IF dedupe_ids[item] IS NOT NULL THEN
+        earlier := deduplicate(targets[i], dedupe_ids[item], CASE WHEN rooms[place] <= 0 THEN NULL ELSE ids[item] END, dedupe_ms[item]);
+      END IF;
+      IF earlier IS NOT NULL THEN
+        outcomes := outcomes || json_build_array(item - 1, 'duplicate', earlier);
+        targets[i] := NULL;
+      ELSIF rooms[place] <= 0 THEN
+        outcomes := outcomes || json_build_array(item - 1, 'full', targets[i], coalesce(cardinality(array_positions(picks, item)), 1));
+        targets[i] := NULL;
+      ELSIF place IS NOT NULL THEN
+        rooms[place] := rooms[place] - 1;
+      END IF;
+    END LOOP;
+  END IF;
+
+  PERFORM put(columns, picks, targets);
+  RETURN coalesce(array_to_json(outcomes), '[]');
+END $$;
+
+CREATE FUNCTION send(receipt text, keep_until bigint, space text, batch text) RETURNS text ${PLPGSQL} AS $$
+DECLARE
+  answer text := claim(receipt, keep_until, '[]');
+BEGIN
+  IF answer IS NOT NULL THEN RETURN answer; END IF;
+  answer := send_batch(space, batch, true);
+  IF answer <> '[]' THEN UPDATE receipts SET reply = answer WHERE expires = keep_until AND id = receipt; END IF;
+  RETURN answer;
+END $$;
+
+CREATE FUNCTION send_in_transaction(proof text, space text, batch text) RETURNS text ${PLPGSQL} AS $$
+BEGIN
+  IF NOT in_transaction(proof) THEN RETURN 'outside'; END IF;
+  RETURN send_batch(space, batch, false);
+END $$;
+`;

@@ -1,0 +1,8 @@
+import { conformance } from '../../lib/testing/index.js';
+import { PostgresPipe } from '../../pipes/postgres/index.js';
+import { usePostgres } from '../servers/postgres.js';
+
+describe('PostgreSQL pipe', () => {
+  const server = usePostgres();
+  conformance(() => new PostgresPipe({ url: server.url }));
+});

@@ -1,0 +1,8 @@
+import { conformance } from '../../lib/testing/index.js';
+import { PostgresPipe } from '../../pipes/postgres/index.js';
+import { usePostgres } from '../servers/postgres.js';
+
+describe('PostgreSQL pipe, behind PgBouncer in transaction mode', () => {
+  const server = usePostgres({ pooled: true });
+  conformance(() => new PostgresPipe({ url: server.url }));
+});
