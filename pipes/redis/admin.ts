@@ -1,4 +1,5 @@
 import type { DeadLetterRecord, Facets, FailureInfo, Selection } from '../../lib/pipe/index.js';
+import type { Argument } from './commands.js';
 import type { Declarations } from './declarations.js';
 import { diagnose } from './diagnosis.js';
 import type { Parts } from './parts.js';
@@ -26,10 +27,14 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
   }
 
   async function clearDead(how: 'redrive' | 'purge', queue: string, { limit, ids }: Selection): Promise<number> {
-    if (!ids) return Number(await registry.run(CLEAR_DEAD, queue, [how, limit]));
+    const clear = async (...args: Argument[]): Promise<number[]> =>
+      (await registry.run<unknown[]>(CLEAR_DEAD, queue, [how, ...args])).map(Number);
+    if (!ids) return (await clear(limit))[0]!;
     let total = 0;
-    for (let first = 0; first < ids.length && total < limit; first += IDS_PER_CALL) {
-      total += Number(await registry.run(CLEAR_DEAD, queue, [how, limit - total, ...ids.slice(first, first + IDS_PER_CALL)]));
+    for (let first = 0; first < ids.length && total < limit;) {
+      const [cleared, read] = await clear(limit - total, ...ids.slice(first, first + IDS_PER_CALL));
+      total += cleared!;
+      first += read!;
     }
     return total;
   }

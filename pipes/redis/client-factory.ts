@@ -34,6 +34,12 @@ const REMEDIES: [RegExp, string][] = [
   [/MISCONF/, 'It cannot write to its disk: see its log.'],
 ];
 
+/** Some hosted servers lack these commands. */
+const WITHOUT: Record<string, string> = {
+  PSUBSCRIBE: 'Subscribe to channels by name, without wildcards, or bind the pattern to a queue.',
+  WAIT: 'Leave out the replicas option.',
+};
+
 /** Makes clients, and puts their errors in our terms. */
 export class ClientFactory {
   /** The user's own client. */
@@ -64,7 +70,7 @@ export class ClientFactory {
   }
 
   commands(): Client {
-    const { cluster, dnsLookup: _lookup, replicas: _replicas, client: _client, url: _url, ...given } = this.#options;
+    const { cluster, dnsLookup: _lookup, replicas: _replicas, pollMs: _poll, client: _client, url: _url, ...given } = this.#options;
     // Left to itself, ioredis ignores `tls` once there are sentinels, and sends the password in the clear.
     const viaSentinels = given.sentinels && {
       failoverDetector: true,
@@ -122,6 +128,12 @@ export class ClientFactory {
       return new NoticesError('UNAVAILABLE', `Redis at ${this.#address} is unavailable (${reason}).`, { cause, mayBeStored });
     }
     if (reason.startsWith('NOAUTH')) return this.down(thrown);
+    const missing = /^ERR unknown command .(\w+)/.exec(reason)?.[1]?.toUpperCase();
+    if (missing)
+      return new NoticesError(
+        'UNSUPPORTED',
+        `Redis at ${this.#address} has no ${missing} command. ${WITHOUT[missing] ?? 'Use Redis 6.2 or later, with it enabled.'}`,
+      );
     const remedy = REMEDIES.find(([sign]) => sign.test(reason))?.[1] ?? 'See its log.';
     return new NoticesError('REFUSED', `Redis at ${this.#address} refused the call (${reason}). ${remedy}`, { cause });
   }

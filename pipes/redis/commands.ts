@@ -6,7 +6,7 @@ import type { Client } from './options.js';
 import { ReconnectingClient } from './reconnecting-client.js';
 import { Replication } from './replication.js';
 import type { Script } from './scripts/script.js';
-import { ignoreRefusal, isCluster, roleOf } from './topology.js';
+import { ignoreRefusal, isCluster, nodeFor, roleOf } from './topology.js';
 
 const DEMOTED = 'it is a replica, not the primary';
 const CLOCK_EVERY_MS = 30_000;
@@ -26,6 +26,8 @@ export class Commands {
   readonly #clockTimer: NodeJS.Timeout;
   /** Until it writes, an instance that has only ever met a replica may stay there to subscribe. */
   #needsPrimary: boolean;
+  #canWait = false;
+  #checkingWait: Promise<void> | undefined;
 
   /** `moved` is called when a Cluster's slots may have changed hands. */
   constructor(factory: ClientFactory, host: Host, replicas: number | undefined, changed: () => void, moved: () => void) {
@@ -69,7 +71,10 @@ export class Commands {
   /** As `run`, and then waits for as many replicas as the `replicas` option asks. */
   replicated<T>(script: Script, slot: Slot, args: readonly Argument[]): Promise<T> {
     const write = (): Promise<T> => this.run(script, slot, args);
-    return this.#replication?.confirm(slot.keys[0], write) ?? write();
+    const replication = this.#replication;
+    if (!replication) return write();
+    const confirm = (): Promise<T> => replication.confirm(slot.keys[0], write);
+    return this.#canWait ? confirm() : this.#checkWait(slot).then(confirm);
   }
 
   /** Asks a Cluster who has which slots. If no node answers, it is down, though ioredis would still call it ready. */
@@ -82,6 +87,15 @@ export class Commands {
   close(): void {
     clearInterval(this.#clockTimer);
     this.connection.close();
+  }
+
+  /** Tries WAIT before the first write, so that a server or a user without it gets a refusal with nothing stored. */
+  #checkWait({ keys }: Slot): Promise<void> {
+    const check = async (client: Client): Promise<void> => {
+      await (nodeFor(client, keys[0]) ?? client).wait(0, 1);
+      this.#canWait = true;
+    };
+    return (this.#checkingWait ??= this.use(check).finally(() => (this.#checkingWait = undefined)));
   }
 
   async #greet(client: Client): Promise<void> {

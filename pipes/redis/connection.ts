@@ -13,6 +13,9 @@ import { Sender } from './sender.js';
 import { storeFacet } from './store.js';
 import { Subscriber } from './subscriber.js';
 
+// Wake-up calls do the real work. Polling finds what another program pushed without one, and leases that have lapsed.
+const POLL_MS = 1000;
+
 /** Two sockets serve an instance, however many queues and patterns it has. */
 export function connect(options: RedisPipeOptions, host: Host): Connection {
   const factory = new ClientFactory(options);
@@ -46,7 +49,7 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
   const commands = new Commands(factory, host, options.replicas, changed, () => subscriber.follow());
   const subscriber: Subscriber = new Subscriber(factory, commands, names, host, report);
   const registry = new Registry(commands, names);
-  const parts = { commands, subscriber, registry, names, host, consumers };
+  const parts = { commands, subscriber, registry, names, host, consumers, pollMs: options.pollMs ?? POLL_MS };
   const declarations = new Declarations(parts, () => void host.restore());
   const router = new Router(parts, declarations);
   const sender = new Sender(parts, router);

@@ -6,10 +6,11 @@ import type { Parts } from './parts.js';
 import { CLOSE_CONSUMER, SETTLE, TAKE } from './scripts/consuming.js';
 import { textOrBytes } from './wire.js';
 
-// Wake-up calls do the real work. Looking anyway finds what another program pushed without one.
-const LOOK_MS = 1000;
-// However many queues are idle, a connection makes about a hundred such looks a second.
-const LOOK_MS_PER_CONSUMER = 10;
+// However many queues are idle, a connection polls at most about a hundred times a second.
+const POLL_MS_PER_CONSUMER = 10;
+// A consumer that was called may be dead or busy. The others give it this long, and then look one after another.
+const CALLED_MS = 50;
+const STAGGER_MS = 25;
 const MOST_DOUBTFUL = 100;
 
 type TakeReply = [head: Buffer, entries: Buffer[], spared?: Buffer[]];
@@ -33,6 +34,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   /** Until then the queue is known to be empty, unless a wake-up call comes. By `performance.now()`. */
   #emptyUntil = 0;
   #unwatch: (() => void) | undefined;
+  #cancelLook: (() => void) | undefined;
 
   constructor(parts: Parts, queue: string, options: ConsumeOptions) {
     this.#parts = parts;
@@ -49,6 +51,19 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     this.#woken.notify();
   };
 
+  /** The messages are explained at WAKE and TAKE in scripts/. */
+  readonly #hear = (message: string): void => {
+    const [word, stillIdle, ...called] = message.split(' ');
+    if (word === 'for' && !called.includes(this.#name) && !this.#options.exclusive) {
+      const delayMs = CALLED_MS + Math.random() * Math.min(1000, STAGGER_MS * Number(stillIdle));
+      this.#cancelLook ??= after(delayMs, () => this.#hear(''), false);
+      return;
+    }
+    this.#cancelLook?.();
+    this.#cancelLook = undefined;
+    if (word !== 'taken') this.wake();
+  };
+
   async take(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
     const until = performance.now() + waitMs;
     for (;;) {
@@ -57,9 +72,9 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
         await this.#woken.wait(Math.ceil(Math.min(this.#emptyUntil, until) - now), signal);
         if (signal.aborted || performance.now() >= until) return [];
       }
-      const taken = await this.#takeNow(max);
+      const taken = await this.#takeNow(max, waitMs > 0);
       if (taken.length > 0 || waitMs === 0 || signal.aborted || performance.now() >= until) return taken;
-      this.#unwatch ??= this.#parts.subscriber.listen(this.#slot.wake, this.wake).stop;
+      this.#unwatch ??= this.#parts.subscriber.listen(this.#slot.wake, this.#hear).stop;
     }
   }
 
@@ -78,6 +93,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
 
   async close(): Promise<void> {
     this.#unwatch?.();
+    this.#cancelLook?.();
     for (const take of this.#spared.keys()) this.#stopWatching(take);
     this.#parts.consumers.delete(this);
     // If this does not arrive, leases lapse instead.
@@ -101,8 +117,9 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     this.#abandoned.delete(take);
   }
 
-  async #takeNow(max: number): Promise<RedisDelivery[]> {
+  async #takeNow(max: number, willWait: boolean): Promise<RedisDelivery[]> {
     const { commands, registry, consumers } = this.#parts;
+    const pollMs = Math.max(this.#parts.pollMs, consumers.size * POLL_MS_PER_CONSUMER);
     const { leaseMs, exclusive, streaming } = this.#options;
     // A name is never used twice: a request that was given up may still arrive.
     const take = `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
@@ -110,7 +127,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     const doubtful = this.#doubtful.splice(0);
     const abandoned = [...this.#abandoned];
     for (const each of abandoned) this.#stopWatching(each);
-    const args = [take, max, leaseMs, this.#owner, abandoned.join(' '), ...doubtful];
+    const args = [take, max, leaseMs, this.#owner, abandoned.join(' '), willWait && !exclusive ? 2 * pollMs : 0, ...doubtful];
     const [head, entries, spared = []] = await commands.run<TakeReply>(TAKE, this.#slot, args, true).catch((error: NoticesError) => {
       this.#doubtful.push(...doubtful, ...(error.mayBeStored ? [take] : []));
       // Older ones are left to their leases.
@@ -121,11 +138,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     const [soonMs, ttlMs, more, isNew] = head.toString().split(' ').map(Number) as [number, number, number, number];
     if (streaming || isNew) void registry.list(this.#queue, isNew === 1);
 
-    const lookMs = Math.min(
-      Math.max(LOOK_MS, consumers.size * LOOK_MS_PER_CONSUMER),
-      exclusive ? leaseMs / 3 : Infinity,
-      soonMs < 0 ? Infinity : soonMs,
-    );
+    const lookMs = Math.min(pollMs, exclusive ? leaseMs / 3 : Infinity, soonMs < 0 ? Infinity : soonMs);
     this.#emptyUntil = more || wakes !== this.#wakes || this.#doubtful.length > 0 ? 0 : performance.now() + lookMs;
     return entries.map((raw, position) => new RedisDelivery(textOrBytes(raw), ttlMs, take, position));
   }

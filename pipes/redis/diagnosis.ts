@@ -16,9 +16,13 @@ function finding(check: keyof typeof REMEDIES, level: Finding['level'], detail: 
 }
 
 function eviction(policy: string | undefined, maxBytes: number): Finding {
-  // Ours with a TTL only guard against repeats, so a volatile policy loses no message.
-  const level = maxBytes === 0 || policy === 'noeviction' ? 'ok' : policy?.startsWith('allkeys') ? 'error' : 'warning';
-  const risk = { ok: '', error: ', which can evict whole queues', warning: ', which can evict the records that prevent duplicates' }[level];
+  // No message has a TTL, so a volatile-* policy loses no message. Any other can, as optimistic-volatile does.
+  const level = maxBytes === 0 || policy === 'noeviction' ? 'ok' : policy?.startsWith('volatile') === false ? 'error' : 'warning';
+  const risk = {
+    ok: '',
+    error: ', which can evict whole queues',
+    warning: ', which can evict store entries that expire, and the records that prevent duplicates',
+  }[level];
   return finding('eviction', level, `maxmemory is ${maxBytes || 'not set'} and maxmemory-policy is ${policy}${risk}.`);
 }
 

@@ -46,6 +46,8 @@ export interface RedisPipeOptions extends Pick<RedisOptions, (typeof DRIVER_OPTI
   dnsLookup?: ClusterOptions['dnsLookup'];
   /** A send, `bind` or `unbind` resolves only once this many replicas have it. */
   replicas?: number | undefined;
+  /** How often an idle consumer looks at its queue without being called. Default 1000. */
+  pollMs?: number | undefined;
 }
 
 const isClient = (value: unknown): value is Client =>
@@ -57,6 +59,7 @@ const OPTIONS: Record<string, Check> = {
   client: rule('an ioredis client', (value) => isClient(value)),
   cluster: rule('a list of nodes', (value) => Array.isArray(value) && value.length > 0),
   replicas: positiveInteger,
+  pollMs: positiveInteger,
   ...Object.fromEntries([...DRIVER_OPTIONS, ...MOOT_OPTIONS, 'dnsLookup'].map((name) => [name, anything])),
 };
 
@@ -88,8 +91,8 @@ function fromUrl(source: string): RedisPipeOptions {
   const query = url.searchParams;
   if (!/^\/?\d*$/.test(url.pathname) || url.hash)
     throw badUrl('must have a db number or nothing as its path, with any / or # in a password percent-encoded');
-  if ([...query.keys()].some((name) => !['cluster', 'sentinel', 'node', 'replicas', 'family', 'db'].includes(name))) {
-    throw badUrl('has an unknown parameter; it takes cluster, sentinel, node, replicas, family and db');
+  if ([...query.keys()].some((name) => !['cluster', 'sentinel', 'node', 'replicas', 'pollMs', 'family', 'db'].includes(name))) {
+    throw badUrl('has an unknown parameter; it takes cluster, sentinel, node, replicas, pollMs, family and db');
   }
   if (!['', 'true', null].includes(query.get('cluster'))) throw badUrl('takes ?cluster with no value');
   if (query.has('node') && !query.has('cluster') && !query.has('sentinel'))
@@ -103,8 +106,7 @@ function fromUrl(source: string): RedisPipeOptions {
     password: decode(url.password),
     db: Number(query.get('db') ?? url.pathname.slice(1)),
     ...(secure && { tls: {} }),
-    ...(query.has('family') && { family: Number(query.get('family')) }),
-    ...(query.has('replicas') && { replicas: Number(query.get('replicas')) }),
+    ...Object.fromEntries(['family', 'replicas', 'pollMs'].flatMap((name) => (query.has(name) ? [[name, Number(query.get(name))]] : []))),
     ...(query.has('cluster') && { cluster: nodes }),
     ...(query.has('sentinel') && { sentinels: nodes, name: query.get('sentinel')! }),
     ...nodes[0],
@@ -119,7 +121,7 @@ export function readOptions(given: string | Client | RedisPipeOptions = {}): Red
   const { url, ...rest } = Object.fromEntries(Object.entries(outright).filter(([, value]) => value !== undefined)) as RedisPipeOptions;
   const options = { ...(url && fromUrl(url)), ...rest };
   checkOptions(options, OPTIONS, 'RedisPipe');
-  if (options.client && Object.keys(options).some((name) => name !== 'client' && name !== 'replicas')) {
+  if (options.client && Object.keys(options).some((name) => !['client', 'replicas', 'pollMs'].includes(name))) {
     throw badOptions('RedisPipe takes either a client or connection options, not both');
   }
   if (options.cluster && options.sentinels) throw badOptions('RedisPipe takes either a Cluster or sentinels, not both');

@@ -11,5 +11,6 @@ export interface Parts {
   readonly registry: Registry;
   readonly names: Names;
   readonly host: Host;
+  readonly pollMs: number;
   readonly consumers: Set<{ wake(): void }>;
 }

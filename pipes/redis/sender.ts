@@ -3,6 +3,7 @@ import type { BrokerRequest, Outcome, Outgoing } from '../../lib/pipe/index.js';
 import { NumberedCalls } from './numbered-calls.js';
 import type { Parts } from './parts.js';
 import type { Router } from './router.js';
+import { LARGE_BYTES } from './scripts/fragments.js';
 import { PUBLISH, SEND } from './scripts/sending.js';
 import { writeEntry, writeLine } from './wire.js';
 
@@ -16,7 +17,8 @@ interface SendReply {
   repeats?: Record<string, string>;
 }
 
-const isPlain = ({ delayMs, key, dedupe }: Outgoing): boolean => delayMs === 0 && key === undefined && !dedupe;
+const isPlain = ({ delayMs, key, dedupe, body }: Outgoing): boolean =>
+  delayMs === 0 && key === undefined && !dedupe && body.length <= LARGE_BYTES;
 
 /** Sends a batch as one script for each queue, and one for its broadcasts. */
 export class Sender {
@@ -101,8 +103,8 @@ export class Sender {
     const terms = messages.every(isPlain)
       ? ''
       : JSON.stringify(messages.map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]));
-    // Our own idle consumers need not wait for Redis to call: their take follows this send on the wire.
-    if (terms === '') subscriber.wake(slot.wake);
+    // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
+    if (terms === '') subscriber.wakeFirst(slot.wake);
     const text = await this.#calls.run(queue, request, (number, after) =>
       commands.replicated(SEND, slot, [this.#name, number, commands.rememberMs, terms, after, ...messages.map(writeEntry)]),
     );

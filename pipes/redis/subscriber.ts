@@ -222,13 +222,13 @@ export class Subscriber {
     });
   }
 
-  wake(channel: string, message = ''): void {
-    for (const hear of this.#internal.get(channel)?.listeners ?? []) hear(message);
+  wakeFirst(channel: string): void {
+    this.#internal.get(channel)?.listeners.values().next().value?.('');
   }
 
   #receive(redisChannel: string, frame: Buffer, by: string): void {
     const channel = this.#names.channelOf(redisChannel);
-    if (channel === undefined) return this.wake(redisChannel, frame.toString());
+    if (channel === undefined) return this.#internal.get(redisChannel)?.listeners.forEach((hear) => hear(frame.toString()));
     // Overlapping topics each bring the frame, one straight after another. The same topic twice is a new frame.
     const last = this.#last;
     if (last?.channel === channel && !last.by.includes(by) && last.frame.equals(frame)) return void last.by.push(by);

@@ -1,9 +1,9 @@
-import { KEYS, LAST_ERROR, OWNER, STORING, TAKES, COUNTS, TIDY } from './fragments.js';
+import { CALL_BYTES, KEYS, LAST_ERROR, OWNER, STORING, TAKES, COUNTS, TIDY } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
 
 /**
  * ARGV: the take's name, the most to take, leaseMs, the consumer's name if it is exclusive, the takes that it has
- * abandoned with spaces between, then takes whose reply it never got.
+ * abandoned with spaces between, how long to count it as idle if there is nothing, then takes whose reply it never got.
  * Replies "lookAgainMs ttlMs more new", the entries, and its own takes that had lapsed and were renewed.
  */
 export const TAKE = script(
@@ -31,7 +31,7 @@ if call('EXISTS', stem .. 'leases', stem .. 'delayed') > 0 then
     local ttl = string.match(call('GET', stem .. 'settings') or ' 0', ' %d+')
     return {'0' .. ttl .. ' 1 1', call('LRANGE', stem .. 'processing:' .. take, 0, -1)}
   end
-  for index = #ARGV, 6, -1 do reclaim(ARGV[index], false) end
+  for index = #ARGV, 7, -1 do reclaim(ARGV[index], false) end
   for abandoned in string.gmatch(ARGV[5], '%S+') do reclaim(abandoned, true) end
   soon = tidy(spare)
 end
@@ -40,29 +40,48 @@ if ARGV[4] ~= '' then
   if other > 0 then return {other .. ' 0 0 0', {}, spared} end
 end
 
--- Sizes are unknown until popped, so steps stay small enough not to overshoot by much.
-local entries, bytes, step, more = {}, 0, 2, true
-while more and #entries < max and bytes < 1048576 do
-  step = math.min(step, max - #entries)
+local settings, largest = unpack(call('MGET', stem .. 'settings', stem .. 'largest:waiting'))
+local entries, bytes, more = {}, 0, true
+while more and #entries < max and bytes < ${CALL_BYTES} do
+  local step = math.min(stepAfter(#entries, bytes, tonumber(largest) or 1), max - #entries)
   local popped, before = call('LPOP', main, step) or {}, #entries
   more = #popped == step
   for index = 1, #popped do
-    local entry = popped[index]
-    entries[before + index] = entry
-    bytes = bytes + #entry
+    if bytes >= ${2 * CALL_BYTES} then
+      -- Another program pushed large entries without noting their size. The rest go back, which notes it.
+      for last = #popped, index, -1 do front[#front + 1] = popped[last] end
+      store()
+      more = true
+      break
+    end
+    entries[before + index] = popped[index]
+    bytes = bytes + #popped[index]
   end
-  step = math.min(125, math.ceil(524288 * #entries / (bytes + 1)))
 end
-if #entries == 0 then return {soon .. ' 0 0 0', {}, spared} end
+local left, idle, name = more and call('LLEN', main) or 0, stem .. 'idle', string.sub(take, 1, 12)
+if largest and left == 0 then call('DEL', stem .. 'largest:waiting') end
+if #entries == 0 then
+  if ARGV[6] ~= '0' then
+    call('ZREMRANGEBYSCORE', idle, '-inf', now())
+    call('ZADD', idle, now() + ARGV[6], name)
+    if call('PTTL', idle) < tonumber(ARGV[6]) then call('PEXPIRE', idle, ARGV[6]) end
+  end
+  return {soon .. ' 0 0 0', {}, spared}
+end
+
+-- Other idle consumers are called to what is left, or told that they need not look.
+local othersIdle = call('ZCARD', idle)
+othersIdle = othersIdle > 0 and othersIdle > call('ZREM', idle, name)
+if othersIdle and left > 0 then wake(left) elseif othersIdle then redis.pcall('PUBLISH', stem .. 'wake', 'taken') end
 
 call('RPUSH', stem .. 'processing:' .. take, unpack(entries))
 call('ZADD', stem .. 'leases', now() + leaseMs, take)
 call('HSET', stem .. 'takes', take, string.format('%013.0f', now()) .. string.rep('0', #entries))
 count(#entries)
-local settings = call('GET', stem .. 'settings')
 if not settings then call('SET', stem .. 'settings', '0 0') end
+-- Among others, it must ask again to be counted as idle.
 local head = (soon < 0 and leaseMs or math.min(soon, leaseMs)) .. string.match(settings or ' 0', ' %d+')
-  .. (more and call('EXISTS', main) == 1 and ' 1' or ' 0') .. (settings and ' 0' or ' 1')
+  .. ((left > 0 or othersIdle) and ' 1' or ' 0') .. (settings and ' 0' or ' 1')
 return {head, entries, spared}`,
 );
 
@@ -160,7 +179,7 @@ count(-settled)
 return remember(table.concat(lost, ' '))`,
 );
 
-/** A consumer's last word. ARGV: its name, then the takes whose reply it never got. */
+/** ARGV: the consumer's name, then the takes whose reply it never got. */
 export const CLOSE_CONSUMER = script(
   DRAINING,
   STORING,
@@ -170,6 +189,7 @@ export const CLOSE_CONSUMER = script(
 for index = #ARGV, 2, -1 do reclaim(ARGV[index], false) end
 store()
 call('DEL', stem .. 'last:' .. ARGV[1])
+call('ZREM', stem .. 'idle', ARGV[1])
 if string.match(call('GET', stem .. 'owner') or '', '^%S+') == ARGV[1] then
   call('DEL', stem .. 'owner')
   redis.pcall('PUBLISH', stem .. 'wake', '')

@@ -1,7 +1,25 @@
 // Lua that several scripts share. No fragment looks into a payload.
 
+/** A reply or a move stops growing at this many bytes, so that no script holds Redis up or fills a heap. */
+export const CALL_BYTES = 1 << 20;
+/** Larger entries are noted in `largest:waiting` or `largest:delayed` until that is empty, so that readers take fewer at a time. */
+export const LARGE_BYTES = 8192;
+
+/**
+ * Calls up to `count` idle consumers by name, longest idle first: "for STILL_IDLE NAME...". An empty message calls everyone.
+ * With nobody known to be idle it says nothing, unless `anyway`.
+ */
+export const WAKE = `
+local function wake(count, anyway)
+  local popped, names = redis.pcall('ZPOPMIN', stem .. 'idle', count), {}
+  if #popped == 0 and not anyway then return end
+  for index = 1, #popped, 2 do names[#names + 1] = popped[index] end
+  local left = #popped > 0 and call('ZCARD', stem .. 'idle') or 0
+  redis.pcall('PUBLISH', stem .. 'wake', left > 0 and 'for ' .. left .. ' ' .. table.concat(names, ' ') or '')
+end`;
+
 /** Ways into the queue. They collect, and `store` writes each kind with one command. */
-export const STORING = `
+export const STORING = `${WAKE}
 local microseconds, milliseconds
 local function now()
   if not microseconds then
@@ -14,9 +32,16 @@ end
 local function inChunks(command, key, values)
   for first = 1, #values, 2000 do call(command, key, unpack(values, first, math.min(first + 1999, #values))) end
 end
--- How many entries to read next, for about half a MiB. Their sizes are unknown until then, so it goes by those read so far.
-local function stepAfter(count, bytes)
-  return count == 0 and 2 or math.min(125, math.ceil(524288 * count / (bytes + 1)))
+local function largestIn(place) return tonumber(call('GET', stem .. 'largest:' .. place)) or 1 end
+local function noteLargest(place, values, first, step)
+  local largest = 0
+  for index = first, #values, step do if #values[index] > largest then largest = #values[index] end end
+  if largest > ${LARGE_BYTES} and largest > largestIn(place) then call('SET', stem .. 'largest:' .. place, largest) end
+end
+-- How many entries to read next. Their sizes are unknown until then, so it goes by those read so far and the largest noted.
+local function stepAfter(count, bytes, largest)
+  local byAverage = count == 0 and 2 or math.ceil(${CALL_BYTES / 2} * count / (bytes + 1))
+  return math.min(125, byAverage, math.ceil(${CALL_BYTES} / largest))
 end
 local front, back, later, soonest = {}, {}, {}, nil
 local function offer(entry, dueAt)
@@ -28,15 +53,16 @@ local function offer(entry, dueAt)
   soonest = math.min(soonest or dueAt, dueAt)
 end
 local function store()
-  local wake = #front + #back > 0 and call('EXISTS', main) == 0
-  if soonest then
-    local first = call('ZCOUNT', stem .. 'delayed', '-inf', soonest) == 0
-    wake = wake or first
-    inChunks('ZADD', stem .. 'delayed', later)
-  end
+  local wasEmpty = #front + #back > 0 and call('EXISTS', main) == 0
+  local dueFirst = soonest and call('ZCOUNT', stem .. 'delayed', '-inf', soonest) == 0
+  inChunks('ZADD', stem .. 'delayed', later)
   inChunks('LPUSH', main, front)
   inChunks('RPUSH', main, back)
-  if wake then redis.pcall('PUBLISH', stem .. 'wake', '') end
+  noteLargest('delayed', later, 2, 2)
+  noteLargest('waiting', front, 1, 1)
+  noteLargest('waiting', back, 1, 1)
+  -- Every idle consumer must learn of a new earliest due time.
+  if dueFirst then redis.pcall('PUBLISH', stem .. 'wake', '') elseif wasEmpty then wake(#front + #back, true) end
   front, back, later, soonest = {}, {}, {}, nil
 end`;
 
@@ -77,7 +103,7 @@ local function splitCounts(entry)
 end
 local function withCounts(entry, newFailures, crashed)
   local bare, failures, crashes, redriven = splitCounts(entry)
-  return '~' .. math.min(newFailures or failures, 999999999) .. ',' .. math.min(crashes + crashed, 999999999) .. ',' .. redriven .. '~' .. bare
+  return string.format('~%.0f,%.0f,%s~', math.min(newFailures or failures, 999999999), math.min(crashes + crashed, 999999999), redriven) .. bare
 end`;
 
 /** Sets `lastError`, the first field of an entry's meta, or with '' clears it. `json` has no brace inside a string. */
@@ -103,13 +129,16 @@ local function drop(take)
   call('ZREM', stem .. 'leases', take)
   call('HDEL', stem .. 'takes', take)
 end
+local reclaimedBytes = 0
+-- As much as one worker reads ahead, so that its messages mostly come back together and in order.
+local function reclaimedEnough() return #front >= 1000 or reclaimedBytes >= ${8 * CALL_BYTES} end
 local function reclaim(take, crashed)
   local record, returned = call('HGET', stem .. 'takes', take), 0
   local entries = record and call('LRANGE', stem .. 'processing:' .. take, 0, -1) or {}
   for index = #entries, 1, -1 do
     if string.byte(record, 13 + index) == 48 then
       front[#front + 1] = crashed and withCounts(entries[index], nil, 1) or entries[index]
-      returned = returned + 1
+      returned, reclaimedBytes = returned + 1, reclaimedBytes + #entries[index]
     end
   end
   drop(take)
@@ -128,22 +157,22 @@ local function tidy(spare)
     -- Latest first, since each goes to the front.
     for _, take in ipairs(call('ZREVRANGEBYSCORE', stem .. 'leases', now(), '-inf', 'LIMIT', 0, 200)) do
       if not spare(take) then reclaim(take, true) end
-      if #front >= 1000 then break end
+      if reclaimedEnough() then break end
     end
     lapse = earliest('leases')
   end
-  local moved, bytes, step = 0, 0, 1
-  while due <= now() and moved < 1000 and bytes < 1048576 do
-    local members = call('ZRANGEBYSCORE', stem .. 'delayed', '-inf', now(), 'LIMIT', 0, step)
+  local moved, bytes, largest = 0, 0, due <= now() and largestIn('delayed') or 1
+  while due <= now() and moved < 1000 and bytes < ${CALL_BYTES} do
+    local members = call('ZRANGEBYSCORE', stem .. 'delayed', '-inf', now(), 'LIMIT', 0, stepAfter(moved, bytes, largest))
     for _, member in ipairs(members) do
       back[#back + 1] = string.sub(member, 21)
       bytes = bytes + #member
     end
     call('ZREMRANGEBYRANK', stem .. 'delayed', 0, #members - 1)
     moved = moved + #members
-    step = math.min(125, math.ceil(262144 * moved / bytes))
     due = earliest('delayed')
   end
+  if largest > 1 and due == math.huge then call('DEL', stem .. 'largest:delayed') end
   store()
   local soon = math.min(lapse, due)
   return soon == math.huge and -1 or math.max(soon - now(), 0)
@@ -154,6 +183,6 @@ export const OWNER = `
 local function own(name, leaseMs)
   local owner, lapse = string.match(call('GET', stem .. 'owner') or '', '^(%S+) (%d+)$')
   if owner and owner ~= name and tonumber(lapse) > now() then return tonumber(lapse) - now() end
-  call('SET', stem .. 'owner', name .. ' ' .. math.max(now() + leaseMs, owner == name and tonumber(lapse) or 0))
+  call('SET', stem .. 'owner', string.format('%s %.0f', name, math.max(now() + leaseMs, owner == name and tonumber(lapse) or 0)))
   return 0
 end`;

@@ -1,4 +1,4 @@
-import { KEYS, LAST_ERROR, STORING, TAKES, COUNTS } from './fragments.js';
+import { CALL_BYTES, KEYS, LAST_ERROR, STORING, TAKES, COUNTS } from './fragments.js';
 import { DRAINING, script } from './script.js';
 
 // Each of these does a bounded share of its work, so that none holds Redis up.
@@ -31,7 +31,7 @@ export const PEEK = script(
   LAPSED,
   `
 local reply, bytes, skip, limit = {call('GET', stem .. 'settings') or '0 0'}, 0, tonumber(ARGV[1]), math.min(tonumber(ARGV[2]), 256)
-local function room() return bytes > 1048576 and 0 or limit + 1 - #reply end
+local function room() return bytes > ${CALL_BYTES} and 0 or limit + 1 - #reply end
 local function add(entry)
   reply[#reply + 1] = entry
   bytes = bytes + #entry
@@ -44,16 +44,17 @@ for _, take in ipairs(lapsed) do
     skip = math.max(skip - 1, 0)
   end
 end
-local function read(command, key, length, from)
+local function read(command, key, length, from, largest)
   while skip < length and room() > 0 do
-    local entries = call(command, key, skip, math.min(skip + math.min(room(), 16), length) - 1)
-    for _, entry in ipairs(entries) do add(string.sub(entry, from)) end
+    local step = math.min(room(), 16, stepAfter(#reply - 1, bytes, largest))
+    local entries = call(command, key, skip, math.min(skip + step, length) - 1)
+    for _, entry in ipairs(entries) do if room() > 0 then add(string.sub(entry, from)) end end
     skip = skip + #entries
   end
   skip = math.max(skip - length, 0)
 end
-read('LRANGE', main, call('LLEN', main), 1)
-read('ZRANGE', stem .. 'delayed', call('ZCOUNT', stem .. 'delayed', '-inf', now()), 21)
+read('LRANGE', main, call('LLEN', main), 1, largestIn('waiting'))
+read('ZRANGE', stem .. 'delayed', call('ZCOUNT', stem .. 'delayed', '-inf', now()), 21, largestIn('delayed'))
 return reply`,
 );
 
@@ -64,11 +65,11 @@ for _, id in ipairs(call('ZRANGE', stem .. 'dead', first, first + math.min(tonum
   local letter = call('HGET', stem .. 'letters', id) or ''
   reply[#reply + 1] = {id, letter, call('HGET', stem .. 'obituaries', id) or '{}'}
   bytes = bytes + #letter
-  if bytes > 1048576 then break end
+  if bytes > ${CALL_BYTES} then break end
 end
 return reply`);
 
-/** ARGV: redrive or purge, a limit, then any ids. Replies with the count. */
+/** ARGV: redrive or purge, a limit, then any ids. Replies with the count, and how many of the ids it got through. */
 export const CLEAR_DEAD = script(
   DRAINING,
   STORING,
@@ -76,10 +77,11 @@ export const CLEAR_DEAD = script(
   COUNTS,
   LAST_ERROR,
   `
-local limit, cleared, bytes = tonumber(ARGV[2]), {}, 0
+local limit, cleared, bytes, read = tonumber(ARGV[2]), {}, 0, 0
 local ids = #ARGV > 2 and {unpack(ARGV, 3)} or call('ZRANGE', stem .. 'dead', 0, math.min(limit, 500) - 1)
 for _, id in ipairs(ids) do
-  if #cleared == limit or (#ARGV == 2 and bytes > 1048576) then break end
+  if #cleared == limit or bytes > ${CALL_BYTES} then break end
+  read = read + 1
   local letter = ARGV[1] == 'redrive' and call('HGET', stem .. 'letters', id)
   if letter then
     local afterKey = string.find(letter, '\\n', 1, true)
@@ -94,7 +96,7 @@ inChunks('HDEL', stem .. 'letters', cleared)
 inChunks('HDEL', stem .. 'obituaries', cleared)
 if #ARGV > 2 then inChunks('ZREM', stem .. 'dead', cleared)
 elseif #cleared > 0 then call('ZREMRANGEBYRANK', stem .. 'dead', 0, #cleared - 1) end
-return #cleared`,
+return {#cleared, read}`,
 );
 
 /** ARGV: olderThanMs, a cursor. Replies with the next cursor and the count. */
@@ -112,7 +114,7 @@ end
 table.sort(old)
 for index = #old, 1, -1 do
   total = total + reclaim(string.sub(old[index], 14), true)
-  if total >= 1000 and index > 1 then page[1] = 'again' break end
+  if reclaimedEnough() and index > 1 then page[1] = 'again' break end
 end
 store()
 return {page[1], total}`,
@@ -123,6 +125,7 @@ export const FLUSH = script(`
 local offset = tonumber(ARGV[1])
 if offset == 0 then
   call('UNLINK', main, stem .. 'delayed', stem .. 'tails', stem .. 'next', stem .. 'takes', stem .. 'processing', stem .. 'dedupe')
+  call('DEL', stem .. 'largest:waiting', stem .. 'largest:delayed')
 end
 local takes = call('ZRANGE', stem .. 'leases', offset, offset + 499)
 for _, take in ipairs(takes) do
@@ -132,5 +135,5 @@ return #takes == 500 and offset + 500 or 0`);
 
 /** Follows FLUSH. Takes made since then keep their leases. */
 export const DELETE = script(`
-call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'obituaries', stem .. 'settings', stem .. 'owner')
+call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'obituaries', stem .. 'settings', stem .. 'owner', stem .. 'idle')
 if call('EXISTS', stem .. 'takes') == 0 then call('UNLINK', stem .. 'leases') end`);

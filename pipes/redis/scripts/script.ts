@@ -5,9 +5,12 @@ export interface Script {
   sha: string;
 }
 
+// A comment to Redis. Dragonfly otherwise refuses keys that a script works out for itself.
+const DRAGONFLY = '--!df flags=allow-undeclared-keys';
+
 /** Joins fragments of Lua. Every script gets a `Slot` as its keys, and works out the rest from the stem. */
 export function script(...fragments: string[]): Script {
-  const source = ['local stem, main, call = KEYS[1], KEYS[2], redis.call', ...fragments].join('\n');
+  const source = [DRAGONFLY, 'local stem, main, call = KEYS[1], KEYS[2], redis.call', ...fragments].join('\n');
   return { source, sha: createHash('sha1').update(source).digest('hex') };
 }
 

@@ -1,21 +1,22 @@
-import { KEYS, STORING } from './fragments.js';
+import { KEYS, STORING, WAKE } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
 
 /**
- * ARGV 4 is empty, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the number of a call that
+ * ARGV 4 is empty if all are plain and small, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the number of a call that
  * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. The entries follow.
  * Otherwise the reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
  * The first write needs memory, so a full server refuses the whole call.
  */
 export const SEND = script(
   ONCE,
+  WAKE,
   `
 local found = call('MGET', marker, stem .. 'settings')
 local earlier = earlierReply(found[1])
 if earlier then return earlier end
 if ARGV[5] ~= '0' and tonumber(found[1] or 0) < tonumber(ARGV[5]) then return 'early' end
 if ARGV[4] == '' and found[2] and string.byte(found[2]) == 48 then
-  if call('RPUSH', main, unpack(ARGV, 6)) == #ARGV - 5 then redis.pcall('PUBLISH', stem .. 'wake', '') end
+  if call('RPUSH', main, unpack(ARGV, 6)) == #ARGV - 5 then wake(#ARGV - 5, true) end
   return remember('')
 end`,
   STORING,

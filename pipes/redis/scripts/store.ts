@@ -29,6 +29,8 @@ for index, write in ipairs(writes) do names[index] = stem .. 'store:' .. write[1
 local found, time = #names > 0 and call('MGET', unpack(names)) or {}, now()
 local function append(list, value) list[#list + 1] = value end
 
+-- Redis is slow to turn a number into text, and most writes of a call have the same ttlMs.
+local lasting, lastTtlMs, ttlText, expiryText = {}, nil, nil, nil
 local function apply(name, key, entry, ttlMs, existed)
   local kindName = string.match(key, '^[^:]*')
   local kind = kinds[kindName] or {written = {}, kept = {}, expiring = {}, notKept = {}, notExpiring = {}}
@@ -37,11 +39,13 @@ local function apply(name, key, entry, ttlMs, existed)
   if ttlMs < 0 then
     call('DEL', name)
   elseif ttlMs == 0 then
-    call('SET', name, entry)
+    append(lasting, name)
+    append(lasting, entry)
     append(kind.kept, key)
   else
-    call('SET', name, entry, 'PX', ttlMs)
-    append(kind.expiring, time + ttlMs)
+    if ttlMs ~= lastTtlMs then lastTtlMs, ttlText, expiryText = ttlMs, string.format('%.0f', ttlMs), string.format('%.0f', time + ttlMs) end
+    call('SET', name, entry, 'PX', ttlText)
+    append(kind.expiring, expiryText)
     append(kind.expiring, key)
   end
   if existed and ttlMs ~= 0 then append(kind.notKept, key) end
@@ -65,6 +69,7 @@ for index, write in ipairs(writes) do
   end
   at = at + 1 + (sends and #sends or 0)
 end
+if #lasting > 0 then call('MSET', unpack(lasting)) end
 store()
 
 for name, kind in pairs(kinds) do

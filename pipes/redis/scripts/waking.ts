@@ -1,4 +1,4 @@
-import { STORING } from './fragments.js';
+import { CALL_BYTES, STORING } from './fragments.js';
 import { DRAINING, script } from './script.js';
 
 // These search for a delayed message by its id, a bounded share at a time, and end its delay.
@@ -18,14 +18,16 @@ call('ZADD', delayed, dueAt, tag)
 local first = call('ZRANK', delayed, tag)
 call('ZREM', delayed, tag)
 local total, read, bytes = call('ZCOUNT', delayed, '-inf', ARGV[3]) - first, 0, 0
+local largest = largestIn('delayed')
 while read < total do
-  if read >= 2000 or bytes >= 1048576 then
+  if read >= 2000 or bytes >= ${CALL_BYTES} then
     local member, score = unpack(call('ZRANGE', delayed, first + read, first + read, 'WITHSCORES'))
     return score .. ' ' .. string.sub(member, 1, 20)
   end
-  for _, member in ipairs(call('ZRANGE', delayed, first + read, first + math.min(read + stepAfter(read, bytes), total) - 1)) do
+  for _, member in ipairs(call('ZRANGE', delayed, first + read, first + math.min(read + stepAfter(read, bytes, largest), total) - 1)) do
     if hasId(member, 21) then
       call('ZREM', delayed, member)
+      if largest > 1 and call('EXISTS', delayed) == 0 then call('DEL', stem .. 'largest:delayed') end
       offer(string.sub(member, 21), 0)
       store()
       return 'found'
@@ -54,6 +56,6 @@ repeat
     bytes = bytes + #follower
   end
   read = read + 1
-until cursor == '0' or read >= 1000 or bytes >= 1048576
+until cursor == '0' or read >= 1000 or bytes >= ${CALL_BYTES}
 return cursor == '0' and 'none' or cursor`,
 );
