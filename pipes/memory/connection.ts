@@ -116,6 +116,7 @@ export function connect(broker: Broker, host: Host): Connection {
     },
     settings: {
       supported: ['maxLength', 'ttlMs'],
+      read: (name) => withQueue(name, (queue) => ({ ...queue.settings })),
       configure: (name, settings) => withQueue(name, (queue) => void Object.assign(queue, { settings, listed: true })),
     },
     store: storeFacet(broker, namespace, watches),

@@ -1,4 +1,4 @@
-import type { DeadLetterRecord, Facets, FailureInfo, Selection } from '../../lib/pipe/index.js';
+import type { DeadLetterRecord, Facets, FailureInfo, QueueSettings, Selection } from '../../lib/pipe/index.js';
 import type { Argument } from './commands.js';
 import type { Declarations } from './declarations.js';
 import { diagnose } from './diagnosis.js';
@@ -16,6 +16,12 @@ type Letter = [id: Buffer, letter: Buffer, failure: Buffer];
 function readLetter([id, letter, failure]: Letter): DeadLetterRecord {
   const entry = new Entry(textOrBytes(letter.subarray(letter.indexOf('\n') + 1)));
   return Object.assign(entry, JSON.parse(failure.toString()) as FailureInfo, { id: id.toString() });
+}
+
+/** Settings are "maxLength ttlMs", with 0 for none. */
+function readSettings(text: string | null): QueueSettings {
+  const [maxLength, ttlMs] = (text ?? '').split(' ').map(Number);
+  return { ...(maxLength && { maxLength }), ...(ttlMs && { ttlMs }) };
 }
 
 /** The calls about a queue as a whole. */
@@ -75,9 +81,14 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
       redrive: (queue, selection) => clearDead('redrive', queue, selection),
       purge: (queue, selection) => clearDead('purge', queue, selection),
     },
+    settings: {
+      supported: ['maxLength', 'ttlMs'],
+      configure: (queue, settings) => declarations.configure(queue, settings),
+      read: async (queue) => readSettings(await commands.use((client) => client.get(`${registry.slot(queue).keys[0]}settings`))),
+    },
     async peek(queue, { offset, limit }) {
       const [settings, ...entries] = await registry.run<Buffer[]>(PEEK, queue, [offset, limit], true);
-      const ttlMs = Number(settings!.toString().split(' ')[1]);
+      const { ttlMs } = readSettings(settings!.toString());
       return entries.map((raw) => new Entry(textOrBytes(raw), ttlMs));
     },
     async requeueExpired(queue, olderThanMs) {

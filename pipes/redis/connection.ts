@@ -64,7 +64,6 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
       unbind: (pattern, queue) => declarations.unbind(pattern, queue),
       list: () => router.bindings(),
     },
-    settings: { supported: ['maxLength', 'ttlMs'], configure: (queue, settings) => declarations.configure(queue, settings) },
     store: storeFacet(parts),
     queues: () => registry.queues(),
     verify: (made) => declarations.verify(made),
