@@ -10,6 +10,8 @@ import { writeEntry, writeLine } from './wire.js';
 /** The destination of all broadcasts, which share one slot. No queue has this name. */
 const CHANNELS = '';
 const ANY_VERSION = '*';
+/** Matches no bindings, so a publish with it only learns whether its earlier try ran. */
+const NO_VERSION = '?';
 
 interface SendReply {
   new?: true;
@@ -29,7 +31,7 @@ export class Sender {
   /** Requests whose copies have been routed. A repeat need not read the bindings again. */
   readonly #routed = new WeakSet<BrokerRequest>();
   /** Each request's publish that got no answer. It is repeated as it was, since Redis skips a repeat whole. */
-  readonly #unconfirmed = new WeakMap<BrokerRequest, { items: Set<Outgoing>; version: string }>();
+  readonly #unconfirmed = new WeakMap<BrokerRequest, Set<Outgoing>>();
 
   constructor(parts: Parts, router: Router) {
     this.#parts = parts;
@@ -42,7 +44,7 @@ export class Sender {
 
   async #broadcast(batch: readonly Outgoing[], request: BrokerRequest): Promise<Outcome[]> {
     if (!this.#routed.has(request)) {
-      const version = this.#unconfirmed.get(request)?.version ?? this.#versionWithoutCopies(batch);
+      const version = this.#versionWithoutCopies(batch) ?? (this.#unconfirmed.has(request) ? NO_VERSION : undefined);
       if (version !== undefined && (await this.#publish(batch, request, version))) return [];
       await this.#router.refresh(this.#name);
       this.#routed.add(request);
@@ -63,7 +65,7 @@ export class Sender {
   }
 
   async #publishRouted(broadcasts: Outgoing[], request: BrokerRequest): Promise<Outcome[]> {
-    const unconfirmed = this.#unconfirmed.get(request)?.items;
+    const unconfirmed = this.#unconfirmed.get(request);
     const fresh = broadcasts.filter((item) => !unconfirmed?.has(item));
     const repeated = broadcasts.filter((item) => unconfirmed?.has(item));
     if (unconfirmed) await this.#publish(repeated, request, ANY_VERSION);
@@ -92,7 +94,7 @@ export class Sender {
       this.#unconfirmed.delete(request);
       return reply !== 'stale';
     } catch (thrown) {
-      this.#unconfirmed.set(request, { items: new Set(broadcasts), version });
+      this.#unconfirmed.set(request, new Set(broadcasts));
       throw thrown;
     }
   }

@@ -31,7 +31,7 @@ for (const kind of ['memory', 'Redis']) {
         block(150);
         expect(await consumer.take(1, 0, NEVER)).to.deep.equal([]);
       }
-      expect(await consumer.settle([{ kind: 'ack', delivery: delivery! }], 1)).to.deep.equal([]);
+      expect(await consumer.settle([{ kind: 'ack', delivery: delivery! }], { serial: 1, ended: false })).to.deep.equal([]);
       expect(await notices.stats('jobs')).to.include({ waiting: 0, processing: 0 });
     });
 
@@ -39,7 +39,7 @@ for (const kind of ['memory', 'Redis']) {
       const { notices, consumer } = withConsumer(50);
       await notices.queueMany('jobs', range(5));
       const held = await consumer.take(3, 0, NEVER);
-      await consumer.settle([{ kind: 'ack', delivery: held[1]! }], 1);
+      await consumer.settle([{ kind: 'ack', delivery: held[1]! }], { serial: 1, ended: false });
       await notices.queueMany('jobs', [5, 6], { delayMs: 20 });
       block(100);
       expect(await notices.stats('jobs')).to.deep.equal({ waiting: 6, processing: 0, delayed: 0, dead: 0 });
@@ -47,7 +47,7 @@ for (const kind of ['memory', 'Redis']) {
         const page = await notices.peek('jobs', { offset, limit: 3 });
         expect(page.map((message) => message.payload())).to.deep.equal([0, 2, 3, 4, 5, 6].slice(offset, offset + 3));
       }
-      expect(await consumer.settle([{ kind: 'ack', delivery: held[0]! }], 2)).to.deep.equal([]);
+      expect(await consumer.settle([{ kind: 'ack', delivery: held[0]! }], { serial: 2, ended: false })).to.deep.equal([]);
     });
 
     it("gives back the latest retry's error, until a redrive", async () => {
@@ -60,17 +60,40 @@ for (const kind of ['memory', 'Redis']) {
         await notices.queue('jobs', Uint8Array.from(bytes), options);
         let delivery = await take();
         for (const error of [...errors, errors[0]]) {
-          await consumer.settle([{ kind: 'retry', delivery, delayMs: 0, error }], ++serial);
+          await consumer.settle([{ kind: 'retry', delivery, delayMs: 0, failures: 0, error }], { serial: ++serial, ended: false });
           delivery = await take();
           expect([delivery.lastError, delivery.headers, [...Buffer.from(delivery.body)]]).to.deep.equal([error, options.headers, bytes]);
         }
-        await consumer.settle([{ kind: 'deadLetter', delivery, obituary: { attempt: 1, diedAt: 1, error: errors[0]! } }], ++serial);
+        await consumer.settle([{ kind: 'deadLetter', delivery, failure: { attempt: 1, diedAt: 1, error: errors[0]! } }], {
+          serial: ++serial,
+          ended: false,
+        });
         expect((await notices.deadLetters('jobs'))[0]!.error).to.deep.equal(errors[0]);
         await notices.redrive('jobs');
         delivery = await take();
         expect([delivery.lastError, delivery.key]).to.deep.equal([undefined, options.key]);
-        await consumer.settle([{ kind: 'ack', delivery }], ++serial);
+        await consumer.settle([{ kind: 'ack', delivery }], { serial: ++serial, ended: false });
       }
+    });
+
+    it("stores a retry's count of failures as given", async () => {
+      const { notices, consumer } = withConsumer(30_000);
+      await notices.queue('jobs', 1);
+      let [delivery] = await consumer.take(1, 0, NEVER);
+      for (const [index, failures] of [0, 3, 3].entries()) {
+        await consumer.settle([{ kind: 'retry', delivery: delivery!, delayMs: 0, failures }], { serial: index + 1, ended: false });
+        [delivery] = await consumer.take(1, 0, NEVER);
+        expect(delivery!.failures).to.equal(failures);
+      }
+    });
+
+    it("reads a queue's settings back", async () => {
+      const { notices, connection } = withConsumer(30_000);
+      await notices.ready();
+      expect(await connection.settings!.read!('jobs')).to.deep.equal({});
+      await notices.configureQueue('jobs', { ttlMs: 5000 });
+      const { maxLength, ttlMs } = await connection.settings!.read!('jobs');
+      expect([maxLength, ttlMs]).to.deep.equal([undefined, 5000]);
     });
 
     it('keeps awkward names apart, as a namespace, queue, channel, pattern, key and dedupeId', async () => {
