@@ -102,11 +102,11 @@ export class ClientFactory {
     const reason = this.#reason(thrown);
     const cause = new Error(reason);
     const full = FULL.test(reason);
-    // Redis closes at once, so a write of the handshake often fails before its reason is read.
-    if (full || (opening && reason.includes('EPIPE'))) {
-      const what = full ? 'is at maxclients' : 'closed the connection as soon as it opened, as it does at maxclients';
+    // Redis closes at once, so the handshake often fails before its reason is read.
+    if (full || (opening && /EPIPE|ECONNRESET|^the connection closed$/.test(reason))) {
+      const why = full ? 'it is at maxclients' : 'it closed the connection as soon as it opened, as it does at maxclients';
       const remedy = `Close idle clients or raise maxclients${full ? '' : ', or else check any proxy in between'}.`;
-      return new NoticesError('UNAVAILABLE', `Redis at ${this.#address} ${what} (${reason}). ${remedy}`, { cause });
+      return new NoticesError('UNAVAILABLE', `Cannot reach Redis at ${this.#address}: ${why} (${reason}). ${remedy}`, { cause });
     }
     if (/^(WRONGPASS|NOAUTH)|invalid (username-)?password|ERR AUTH/.test(reason)) return loginRefused('Redis', this.#address, reason);
     if (/DB index|SELECT is not allowed|NOPERM|certificate|cluster support disabled/i.test(reason)) {

@@ -8,6 +8,7 @@ import { eventually, range, scenarios, sleep, type Rig, type Server } from './ri
 const MIB = 1 << 20;
 const LARGE = 'x'.repeat(MIB);
 const WAITING = 'notices:{jobs}:waiting';
+// NOTICES_TEST_SCALE=10 runs the first test at ten times its size, for which Redis needs about 5 GB.
 const SCALE = Number(process.env.NOTICES_TEST_SCALE ?? 1);
 
 const mibOf = (messages: { body: { length: number } }[]): number => messages.reduce((sum, { body }) => sum + body.length, 0) / MIB;
