@@ -1,4 +1,5 @@
 export type { Notices, Notified, Notifier } from './api/instance.js';
+export type * from './api/features.js';
 export type * from './api/messages.js';
 export type * from './api/names.js';
 export type * from './api/options.js';

@@ -6,6 +6,7 @@ export const entries = {
   postgres: 'pipes/postgres/index.ts',
   rabbitmq: 'pipes/rabbitmq/index.ts',
   sqs: 'pipes/sqs/index.ts',
+  features: 'lib/enable-features.ts',
   pipe: 'lib/pipe/index.ts',
   testing: 'lib/testing/index.ts',
   otel: 'lib/otel/index.ts',

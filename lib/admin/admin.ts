@@ -1,19 +1,24 @@
+import type { PauseOptions, QueueConfiguration, QueueLimits } from '../api/features.js';
 import type { DeadLetter, StoredMessage } from '../api/messages.js';
 import type { PageOptions, SelectOptions } from '../api/options.js';
 import { DeadLetterView, MessageView } from '../message/stored.js';
 import { checkOptions, duration, monotonicMs, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
 import { positiveInteger, queueName, record, rule, wholeNumber } from '../pipe/index.js';
-import type { Binding, Envelope, Facets, Finding, Page, QueueSettings, Stats } from '../pipe/index.js';
+import type { Binding, Envelope, Facets, Finding, Page, Selection, Stats } from '../pipe/index.js';
 import type { Scope } from '../runtime/call-sequencer.js';
 import { unsupported } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Lease } from '../work/lease.js';
+import { missingFeatures } from '../work/queue-hooks.js';
 import { attemptOf } from '../work/retry-policy.js';
 
 // With no `limit`, a page ends once its messages come to this.
 const DEFAULT_PAGE_BYTES = 32 * 1024 * 1024;
 
 const PAGE_OPTIONS = { limit: orInfinity(positiveInteger), offset: wholeNumber };
+// The hooks check the limits.
+const anyLimit = (): void => {};
+const SETTINGS = { maxLength: positiveInteger, ttlMs: positiveDuration, rate: anyLimit, concurrency: anyLimit, keyRate: anyLimit };
 const SELECT_OPTIONS = {
   limit: orInfinity(positiveInteger),
   ids: rule('an array of ids', (value) => Array.isArray(value) && value.every((id) => typeof id === 'string')),
@@ -29,8 +34,21 @@ export interface Consumers {
   discard(queue: string): void;
 }
 
+/** The store's side of these calls. Each is given the broker's side, to run at the right moment. */
+export interface AdminHooks {
+  /** Checks the limits now, and returns the action. */
+  configure(queue: string, limits: QueueLimits): (configureBroker: () => Promise<void>) => Promise<void>;
+  read(queue: string): Promise<QueueLimits & { paused: boolean }>;
+  /** Checks the options now, and returns the action. */
+  pause(queue: string, options: PauseOptions | undefined): () => Promise<void>;
+  resume(queue: string): Promise<void>;
+  empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void>;
+  clearDead(how: 'redrive' | 'purge', queue: string, selection: Selection, clear: () => Promise<number>): Promise<number>;
+}
+
 /** The calls that look at or manage a queue as a whole. */
 export class Admin {
+  hooks: AdminHooks | undefined;
   readonly #runtime: Runtime;
   readonly #consumers: Consumers;
 
@@ -48,42 +66,68 @@ export class Admin {
   }
 
   flush(queue: string): Promise<void> {
-    return this.#run('flushQueue', { queue, changes: true }, async (ask) => {
-      await ask('admin', (admin) => admin.flush(queue), false);
-      this.#discard(queue);
-    });
+    return this.#run('flushQueue', { queue, changes: true }, (ask) =>
+      this.#empty(queue, false, async () => {
+        await ask('admin', (admin) => admin.flush(queue), false);
+        this.#discard(queue);
+      }),
+    );
   }
 
   deleteQueue(queue: string): Promise<void> {
-    return this.#run('deleteQueue', { queue, changes: true }, async (ask) => {
-      // What is taken from here on may belong to a new queue of the same name.
-      const held = this.#consumers.leasesOf(queue);
-      const restoring = this.#runtime.declarations.forgetQueue(queue);
-      if (restoring) await restoring;
-      await ask('admin', (admin) => admin.deleteQueue(queue), false);
-      this.#runtime.sequencer.unbound(undefined, queue);
-      const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(queue)} was deleted, and this message with it.`);
-      for (const lease of held) lease.drop(reason);
-      this.#discard(queue);
-    });
+    return this.#run('deleteQueue', { queue, changes: true }, (ask) =>
+      this.#empty(queue, true, async () => {
+        // What is taken from here on may belong to a new queue of the same name.
+        const held = this.#consumers.leasesOf(queue);
+        const restoring = this.#runtime.declarations.forgetQueue(queue);
+        if (restoring) await restoring;
+        await ask('admin', (admin) => admin.deleteQueue(queue), false);
+        this.#runtime.sequencer.unbound(undefined, queue);
+        const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(queue)} was deleted, and this message with it.`);
+        for (const lease of held) lease.drop(reason);
+        this.#discard(queue);
+      }),
+    );
   }
 
-  configureQueue(queue: string, given: QueueSettings): Promise<void> {
+  configureQueue(queue: string, given: QueueConfiguration): Promise<void> {
     record(given, 'settings');
-    checkOptions(given, { maxLength: positiveInteger, ttlMs: positiveDuration }, 'configureQueue');
+    checkOptions(given, SETTINGS, 'configureQueue');
+    const { rate, concurrency, keyRate } = given;
+    if (!this.hooks && (rate ?? concurrency ?? keyRate) !== undefined) throw missingFeatures('A limit');
+    const withLimits = this.hooks?.configure(queue, { rate, concurrency, keyRate }) ?? ((configure): Promise<void> => configure());
     const { broker, declarations } = this.#runtime;
     const settings = { maxLength: given.maxLength, ttlMs: given.ttlMs && Math.ceil(given.ttlMs) };
     const names = (['maxLength', 'ttlMs'] as const).filter((name) => settings[name]);
-    return this.#run('configureQueue', { queue, changes: true }, async (ask) => {
-      const restoring = declarations.forget({ queue, settings });
-      if (restoring) await restoring;
-      await ask('settings', (facet) => {
-        const missing = names.find((name) => !facet.supported.includes(name));
-        if (missing) throw unsupported(broker.traits!, `${missing} on a queue`);
-        return facet.configure(queue, settings);
-      });
-      if (names.length > 0) declarations.add({ queue, settings });
+    return this.#run('configureQueue', { queue, changes: true }, (ask) =>
+      withLimits(async () => {
+        const restoring = declarations.forget({ queue, settings });
+        if (restoring) await restoring;
+        await ask('settings', (facet) => {
+          const missing = names.find((name) => !facet.supported.includes(name));
+          if (missing) throw unsupported(broker.traits!, `${missing} on a queue`);
+          return facet.configure(queue, settings);
+        });
+        if (names.length > 0) declarations.add({ queue, settings });
+      }),
+    );
+  }
+
+  queueSettings(queue: string): Promise<QueueConfiguration & { paused: boolean }> {
+    return this.#run('queueSettings', { queue, kind: 'read' }, async (ask) => {
+      const [settings, limits] = await Promise.all([ask('settings', (facet) => facet.read!(queue)), this.hooks?.read(queue)]);
+      return JSON.parse(JSON.stringify({ ...settings, paused: false, ...limits })) as QueueConfiguration & { paused: boolean };
     });
+  }
+
+  pause(queue: string, options: PauseOptions | undefined): Promise<void> {
+    if (!this.hooks) throw missingFeatures('pauseQueue');
+    return this.#run('pauseQueue', { queue }, this.hooks.pause(queue, options));
+  }
+
+  resume(queue: string): Promise<void> {
+    if (!this.hooks) throw missingFeatures('resumeQueue');
+    return this.#run('resumeQueue', { queue }, () => this.hooks!.resume(queue));
   }
 
   requeueExpired(queue: string, olderThanMs: number): Promise<number> {
@@ -108,7 +152,7 @@ export class Admin {
     const { broker } = this.#runtime;
     const ids = options?.ids && [...new Set(options.ids)];
     const wanted = Math.min(options?.limit ?? Infinity, Number.MAX_SAFE_INTEGER);
-    return this.#run(method, { queue }, async (ask) => {
+    const clear = async (ask: Ask): Promise<number> => {
       const move = (limit: number): Promise<number> => ask('deadLetters', (dead) => dead[how](queue, { limit, ids }), false);
       if (ids?.length === 0) return 0;
       if (ids || broker.local) return move(wanted);
@@ -118,7 +162,8 @@ export class Admin {
       let total = 0;
       for (let moved = -1; moved !== 0 && total < limit; total += moved) moved = await move(limit - total);
       return total;
-    });
+    };
+    return this.#run(method, { queue }, (ask) => this.hooks?.clearDead(how, queue, { ids, limit: wanted }, () => clear(ask)) ?? clear(ask));
   }
 
   bind(pattern: string, queue: string): Promise<void> {
@@ -152,6 +197,10 @@ export class Admin {
 
   diagnose(): Promise<Finding[]> {
     return this.#run('diagnose', {}, (ask) => ask('admin', (admin) => admin.diagnose()));
+  }
+
+  #empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void> {
+    return this.hooks?.empty(queue, deleted, emptyBroker) ?? emptyBroker();
   }
 
   #discard(queue: string): void {

@@ -1,4 +1,5 @@
-import type { Binding, Finding, QueueSettings, Stats } from '../pipe/index.js';
+import type { Binding, Finding, Stats } from '../pipe/index.js';
+import type * as Features from './features.js';
 import type {
   BatchHandler,
   Callback,
@@ -12,7 +13,7 @@ import type {
   Subscription,
 } from './messages.js';
 import type { AnySchema, SchemaWith } from './mongoose.js';
-import type { ChannelName, ChannelPayload, Pattern, PatternPayload, QueueName, QueuePayload, TypeMap } from './names.js';
+import type { ChannelName, ChannelPayload, Pattern, PatternPayload, QueueName, QueuePayload, QueueResult, TypeMap } from './names.js';
 import type * as Options from './options.js';
 import type { Events, Health, Middleware, Worker } from './running.js';
 
@@ -68,6 +69,22 @@ interface Read<M, Kind extends 'waiting' | 'dead'> {
   <Q extends QueueName<M>>(name: Q, ...rest: Last<Options.PageOptions, Found<QueuePayload<M, Q>>[Kind][]>): void;
 }
 
+interface Status<M> {
+  <Q extends QueueName<M>>(name: Q, id: string): Promise<Features.MessageStatus<QueueResult<M, Q>> | undefined>;
+  <Q extends QueueName<M>>(name: Q, id: string, callback: Callback<Features.MessageStatus<QueueResult<M, Q>> | undefined>): void;
+}
+
+interface Result<M> {
+  <Q extends QueueName<M>>(name: Q, id: string, options?: Features.WaitOptions): Promise<QueueResult<M, Q>>;
+  <Q extends QueueName<M>>(name: Q, id: string, ...rest: Last<Features.WaitOptions, QueueResult<M, Q>>): void;
+}
+
+interface Request<M> {
+  <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, options?: Features.RequestOptions): Promise<QueueResult<M, Q>>;
+  <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, ...rest: Last<Features.RequestOptions, QueueResult<M, Q>>): void;
+}
+
+type ScheduleOf<M> = { [Q in QueueName<M>]: Features.ScheduleOptions<Q, QueuePayload<M, Q>> }[QueueName<M>];
 type Found<P> = { waiting: StoredMessage<P>; dead: DeadLetter<P> };
 type Last<O, Result> = [callback: Callback<Result>] | [options: O | undefined, callback: Callback<Result>];
 type Work<M> = <Q extends QueueName<M>>(
@@ -115,12 +132,39 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   redrive: OneShot<[name: QueueName<In>], number, Options.SelectOptions>;
   purgeDeadLetters: OneShot<[name: QueueName<In>], number, Options.SelectOptions>;
   flushQueue: OneShot<[name: QueueName<In>], void>;
-  configureQueue: OneShot<[name: QueueName<In>, settings: QueueSettings], void>;
+  configureQueue: OneShot<[name: QueueName<In>, settings: Features.QueueConfiguration], void>;
+  queueSettings: OneShot<[name: QueueName<In>], Features.QueueConfiguration & { paused: boolean }>;
+  /** Within a second no handler starts anywhere. Sends go on. */
+  pauseQueue: OneShot<[name: QueueName<In>], void, Features.PauseOptions>;
+  resumeQueue: OneShot<[name: QueueName<In>], void>;
   deleteQueue: OneShot<[name: QueueName<In>], void>;
   /** The queues of this namespace, sorted. */
   queues: OneShot<[], string[]>;
   /** The broker's version, and the settings and permissions that bear on losing messages. */
   diagnose: OneShot<[], Finding[]>;
+
+  /** Which features this broker and store allow. */
+  capabilities: OneShot<[], Features.Capabilities>;
+
+  /** Creates or replaces a schedule. The same definition again changes nothing. */
+  schedule: OneShot<[id: string, options: ScheduleOf<In>], Features.Schedule>;
+  unschedule: OneShot<[id: string], boolean>;
+  /** Queues one of its messages now, and resolves with that message's id. */
+  runSchedule: OneShot<[id: string], string>;
+  schedules: OneShot<[], Features.Schedule[]>;
+
+  status: Status<Out>;
+  /** Waits for a tracked message to end. `timeoutMs` defaults to 15 minutes. */
+  result: Result<Out>;
+  watch<Q extends QueueName<Out>>(
+    name: Q,
+    id: string,
+    options?: Options.ListenOptions,
+  ): AsyncIterableIterator<Features.MessageStatus<QueueResult<Out, Q>>>;
+  cancel: OneShot<[name: QueueName<In>, id: string], boolean>;
+  reschedule: OneShot<[name: QueueName<In>, id: string, options: { delayMs: number }], boolean>;
+  /** Resolves with what a `work` handler returns. `timeoutMs` defaults to 30,000. */
+  request: Request<In>;
 
   /** Returns its undo, as `on` does. */
   use(middleware: Middleware): () => void;

@@ -1,4 +1,5 @@
 import type { Headers, NoticesError, StoredError } from '../pipe/index.js';
+import type { Child } from './features.js';
 
 export interface Notice<P = unknown> {
   readonly channel: string;
@@ -32,6 +33,8 @@ export interface StoredMessage<P = unknown> {
   bytes(): Uint8Array;
   createdAt(): Date;
   expiresAt(): Date | undefined;
+  /** The time of the tick, if a schedule sent it. */
+  scheduledAt(): Date | undefined;
 }
 
 export interface DeadLetter<P = unknown> extends StoredMessage<P> {
@@ -61,6 +64,15 @@ export interface Message<P = unknown> extends StoredMessage<P> {
   reject: OneShot<[], void, string | Error>;
   /** Allows at least this much more time from now. */
   extend: OneShot<[ms: number], void>;
+  /** Saves any payload in a tracked message's record. Frequent calls are merged. */
+  progress: OneShot<[value: unknown], void>;
+  /** Saves what `run` returns. A later attempt gets that, and does not run it. */
+  step<T>(name: string, run: () => T): Promise<Awaited<T>>;
+  /** Waits with no slot held and no attempt spent. The handler then runs again from the top. */
+  sleep(name: string, ms: number): Promise<void>;
+  /** Queues each child once, waits as `sleep` does, and gives their results in order. */
+  // oxlint-disable-next-line typescript/no-explicit-any
+  gather(name: string, children: readonly Child[]): Promise<any[]>;
 }
 
 export type Handler<P = unknown, This = void> = (this: This, message: Message<P>) => unknown;

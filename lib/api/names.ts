@@ -4,6 +4,8 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 export interface TypeMap {
   channels?: object;
   queues?: object;
+  /** What each queue's handler returns. */
+  results?: object;
 }
 
 // An untyped instance must be as easy to use from TypeScript as from JavaScript.
@@ -14,6 +16,7 @@ type Part<M, K extends keyof TypeMap> = M extends Record<K, infer P> ? P : Untyp
 export type QueueName<M> = keyof Part<M, 'queues'> & string;
 export type ChannelName<M> = keyof Part<M, 'channels'> & string;
 export type QueuePayload<M, Q> = Part<M, 'queues'>[Q & keyof Part<M, 'queues'>];
+export type QueueResult<M, Q> = Q extends keyof Part<M, 'results'> ? Part<M, 'results'>[Q] : unknown;
 export type ChannelPayload<M, C> = Part<M, 'channels'>[C & keyof Part<M, 'channels'>];
 export type Pattern<M> = ChannelName<M> | `${string}${'*' | '#'}${string}`;
 

@@ -12,6 +12,8 @@ export interface NoticesOptions {
   /** Default: `NOTICES_URL`, else `redis://localhost:6379`. */
   url?: string | undefined;
   pipe?: Pipe | undefined;
+  /** For RabbitMQ and SQS: where schedules, limits, pauses, records and steps are kept. Default: `NOTICES_STORE_URL`. */
+  store?: string | Pipe | undefined;
   /** Keeps applications on one broker apart. */
   namespace?: string | undefined;
   codec?: Codec | undefined;
@@ -46,6 +48,8 @@ export interface QueueOptions extends TransactionOptions {
   dedupeId?: string | undefined;
   /** Default: until 5 minutes after the message is due. */
   dedupeMs?: number | undefined;
+  /** Keeps a record of the message until `keepMs` after it ends. Default a day. */
+  track?: boolean | { keepMs?: number | undefined } | undefined;
   /** RabbitMQ only: the message's AMQP properties. */
   amqp?: AmqpSendOptions | undefined;
 }

@@ -1,5 +1,6 @@
 import type { Subscription } from '../api/messages.js';
 import type { SubscribeOptions } from '../api/options.js';
+import { REPLY_PREFIX } from '../message/extra.js';
 import {
   abortSignal,
   pattern as checkPattern,
@@ -86,7 +87,11 @@ export class Subscriptions {
 
   hear(broadcasts: readonly Broadcast[]): void {
     this.#delivering++;
-    for (const broadcast of broadcasts) for (const listener of this.#index.match(broadcast.channel)) listener.hear(broadcast);
+    for (const broadcast of broadcasts) {
+      const { channel } = broadcast;
+      for (const listener of this.#index.match(channel))
+        if (listener.pattern === channel || !channel.startsWith(REPLY_PREFIX)) listener.hear(broadcast);
+    }
     this.#delivering--;
   }
 

@@ -4,6 +4,7 @@ import type { ListenOptions, NoticesOptions, StopOptions, WorkBatchOptions } fro
 import type { Health, Worker } from '../api/running.js';
 import { listen } from '../broadcast/listen.js';
 import { Subscriptions } from '../broadcast/subscriptions.js';
+import type { Features } from '../features/features.js';
 import { PayloadCodec } from '../message/codec.js';
 import { NEVER, NoticesError, until } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
@@ -12,8 +13,10 @@ import { Runtime } from '../runtime/runtime.js';
 import { Producer } from '../send/producer.js';
 import { SendBuffer } from '../send/send-buffer.js';
 import { Dequeuer } from '../work/dequeue.js';
+import { missingFeatures } from '../work/queue-hooks.js';
 import { WorkerRunner, type Handle } from '../work/worker-runner.js';
-import { pipeFor } from './pipe-for-url.js';
+import { enabled } from './enabled-features.js';
+import { pipeFor, storeFor } from './pipe-for-url.js';
 
 /** Wires one instance's parts together, and owns its shutdown. */
 export class Client {
@@ -23,6 +26,7 @@ export class Client {
   readonly dequeuer: Dequeuer;
   readonly admin: Admin;
   readonly #sendBuffer: SendBuffer;
+  readonly #features: Features | undefined;
   readonly #runners = new Set<WorkerRunner>();
   readonly #deadline = new Deadline();
   #closed: Promise<void> | undefined;
@@ -37,11 +41,18 @@ export class Client {
     this.#sendBuffer = new SendBuffer(this.runtime);
     this.producer = new Producer(this.runtime, this.#sendBuffer);
     this.subscriptions = new Subscriptions(this.runtime, this.#sendBuffer);
-    this.dequeuer = new Dequeuer(this.runtime);
     this.admin = new Admin(this.runtime, {
       leasesOf: (queue) => [...this.#runners, this.dequeuer].flatMap((consumer) => consumer.leasesOf(queue)),
       discard: (queue) => this.#discard(queue),
     });
+    this.producer.track = (): never => this.features('track') as never;
+    this.#features = enabled.Features && new enabled.Features(this, this.#storePipe(options));
+    this.dequeuer = new Dequeuer(this.runtime, this.#features?.hooks);
+  }
+
+  features(what: string): Features {
+    if (!this.#features) throw missingFeatures(what);
+    return this.#features;
   }
 
   listen(pattern: string, options?: ListenOptions): AsyncIterableIterator<Notice> {
@@ -56,7 +67,7 @@ export class Client {
     target?: object,
   ): Worker {
     this.runtime.assertTaking();
-    const runner = new WorkerRunner(this.runtime, name, handler, options, batched, target);
+    const runner = new WorkerRunner(this.runtime, this.#features?.hooks, name, handler, options, batched, target);
     this.#runners.add(runner);
     const stop = (...args: unknown[]): unknown =>
       promiseOrCallback(this.runtime.events.report, 0, args, (given) => this.#stop(runner, given));
@@ -84,6 +95,7 @@ export class Client {
     if (runtime.phase === 'open') {
       runtime.phase = 'closing';
       runtime.broker.stopWaitingForBroker();
+      this.#features?.closing();
       this.#closed = this.#shutDown(stopping);
       // Listeners may still send, as handlers may.
       runtime.handlers.count++;
@@ -93,13 +105,23 @@ export class Client {
     return (runtime.lastClose = attempt(runtime.events.report, () => this.#closed));
   }
 
+  #storePipe(options: NoticesOptions): ReturnType<typeof storeFor> {
+    try {
+      return storeFor(options, this.runtime.broker.connection);
+    } catch (error) {
+      // The caller never gets an instance to close.
+      void this.runtime.broker.close(AbortSignal.abort());
+      throw error;
+    }
+  }
+
   #discard(queue?: string): void {
     for (const runner of this.#runners) runner.discard(queue);
   }
 
   #pending(): Promise<unknown> | undefined {
     const { handlers, sending, sequencer } = this.runtime;
-    const active = [handlers, sending].find((group) => group.count > 0);
+    const active = [handlers, sending, this.#features?.store.pending].find((group) => group && group.count > 0);
     return active?.idle(NEVER) ?? this.#sendBuffer.flushed() ?? sequencer.idle();
   }
 
@@ -124,6 +146,7 @@ export class Client {
     await handlers.idle(soft);
     this.runtime.phase = 'closed';
     await flush();
+    await this.#features?.close(hard);
     sendBuffer.abandon(new NoticesError('CLOSED', 'Closing timed out before the broker took the message'));
     const unconfirmed = sendBuffer.givenUp - givenUpBefore + this.runtime.heldByMiddleware;
     this.runtime.declarations.stop();

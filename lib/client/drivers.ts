@@ -1,3 +1,4 @@
+import { Features } from '../features/features.js';
 import { NoticesError, type Pipe } from '../pipe/index.js';
 
 export type Load = (url: string) => Promise<Pipe>;
@@ -28,3 +29,5 @@ const sqs: Load = async (url) => {
 export const drivers = new Map(
   Object.entries({ redis, rediss: redis, postgres, postgresql: postgres, amqp: rabbitmq, amqps: rabbitmq, sqs }),
 );
+
+export const builtInFeatures: typeof Features | undefined = Features;

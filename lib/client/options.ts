@@ -13,6 +13,10 @@ const OPTIONS = {
     if ('exactStats' in value.traits)
       throw new NoticesError('INVALID_ARGUMENT', 'This pipe was written for notices 0.1. CHANGELOG.md says how to upgrade it.');
   },
+  store: (value: unknown): void => {
+    if (typeof value !== 'string' && !(isRecord(value) && typeof value.open === 'function'))
+      throw new NoticesError('INVALID_ARGUMENT', 'store must be a redis:// or postgres:// URL, or a pipe of either');
+  },
   namespace: namespaceName,
   codec: rule(
     '{ contentType, encode, decode }, with a content type of printable ASCII',

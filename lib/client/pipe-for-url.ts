@@ -1,8 +1,12 @@
 import { MemoryPipe } from '../../pipes/memory/index.js';
-import { NoticesError, type Pipe } from '../pipe/index.js';
+import type { NoticesOptions } from '../api/options.js';
+import { NoticesError, type Connection, type Pipe } from '../pipe/index.js';
 import { drivers } from './drivers.js';
 
-export function pipeFor(url = globalThis.process?.env.NOTICES_URL || 'redis://localhost:6379'): Pipe | Promise<Pipe> {
+export function pipeFor(
+  url = globalThis.process?.env.NOTICES_URL || 'redis://localhost:6379',
+  source = 'The url option or NOTICES_URL',
+): Pipe | Promise<Pipe> {
   const scheme = /^([a-z][a-z\d+.-]*):\/\//i.exec(url)?.[1]?.toLowerCase();
   if (scheme === 'memory') return new MemoryPipe();
   const load = scheme && drivers.get(scheme);
@@ -10,5 +14,15 @@ export function pipeFor(url = globalThis.process?.env.NOTICES_URL || 'redis://lo
   // Only the scheme is shown: the rest could hold a password.
   const known = ['memory', ...drivers.keys()].map((name) => `${name}://`).join(', ');
   const found = scheme ? `starts with ${scheme}://` : 'has no scheme';
-  throw new NoticesError('INVALID_ARGUMENT', `The url option or NOTICES_URL must start with one of ${known}; this one ${found}`);
+  throw new NoticesError('INVALID_ARGUMENT', `${source} must start with one of ${known}; this one ${found}`);
+}
+
+/** The pipe of a separate store, if the instance has one. `connection` is the broker's, unless its driver is still loading. */
+export function storeFor({ store, url, pipe }: NoticesOptions, connection: Connection | undefined): Pipe | Promise<Pipe> | undefined {
+  const { NOTICES_URL, NOTICES_STORE_URL } = globalThis.process?.env ?? {};
+  // The variable is for brokers that have no store, and must not draw a test on memory:// to a real server.
+  const needsOne = connection ? !connection.store : /^(amqp|sqs)/i.test(url ?? NOTICES_URL ?? '');
+  const place = store ?? ((needsOne && NOTICES_STORE_URL) || undefined);
+  if (place === undefined || place === (pipe ?? url)) return undefined;
+  return typeof place === 'string' ? pipeFor(place, 'The store option or NOTICES_STORE_URL') : place;
 }

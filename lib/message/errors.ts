@@ -41,3 +41,8 @@ export function storedError(error: Error): StoredError {
     ...(typeof stack === 'string' && { stack: cut(stack, STACK_LENGTH) }),
   };
 }
+
+/** An error like the one that was stored, for a caller in another process. */
+export function reviveError({ message, cause, ...fields }: StoredError): Error {
+  return Object.assign(new Error(message, cause && { cause: reviveError(cause) }), fields);
+}

@@ -1,4 +1,5 @@
 import { exceeds, invalid, isRecord, NoticesError, show, toBytes, type Check, type Headers } from '../pipe/index.js';
+import { EXTRA_HEADER } from './extra.js';
 import { memoryOf } from './size.js';
 
 // AMQP allows 64 KiB for all headers, ours and a dead letter's error among them, and 255 bytes for a name.
@@ -32,7 +33,7 @@ export function copyHeaders(given: Headers, shovelled: boolean): { headers: Head
   let count = 0;
   let text = '';
   for (const [key, value] of Object.entries(given)) {
-    if (value === undefined || (key === HOPS_HEADER && !shovelled)) continue;
+    if (value === undefined || key === EXTRA_HEADER || (key === HOPS_HEADER && !shovelled)) continue;
     copy[key] = value;
     text += key + value;
     count++;

@@ -1,6 +1,7 @@
 import type { DeadLetter, StoredMessage } from '../api/messages.js';
 import { toBytes, type DeadLetterRecord, type Envelope, type Headers, type StoredError } from '../pipe/index.js';
 import { PayloadCodec } from './codec.js';
+import { EXTRA_HEADER, extraOf } from './extra.js';
 import { NO_HEADERS } from './headers.js';
 import { copyBytes, isBytes, MAX_DEPTH } from './normalizer.js';
 
@@ -22,6 +23,8 @@ export function expiryOf({ createdAt, expiresAt, queueTtlMs, redriven }: Envelop
   return queueTtlMs ? Math.min(expiresAt ?? Infinity, createdAt + queueTtlMs) : expiresAt;
 }
 
+const usersHeaders = ({ [EXTRA_HEADER]: _extra, ...headers }: Headers): Headers => headers;
+
 /** What users see of an envelope. */
 export class MessageView implements StoredMessage {
   readonly id: string;
@@ -40,7 +43,7 @@ export class MessageView implements StoredMessage {
     this.queue = queue;
     this.channel = envelope.channel;
     this.key = envelope.key;
-    this.headers = envelope.headers ? { ...envelope.headers } : NO_HEADERS;
+    this.headers = envelope.headers ? usersHeaders(envelope.headers) : NO_HEADERS;
     this.attempt = attempt;
     this.#envelope = envelope;
     this.#codec = codec;
@@ -69,6 +72,11 @@ export class MessageView implements StoredMessage {
 
   createdAt(): Date {
     return new Date(this.#envelope.createdAt);
+  }
+
+  scheduledAt(): Date | undefined {
+    const time = extraOf(this.#envelope)?.scheduledAt;
+    return time === undefined ? undefined : new Date(time);
   }
 
   expiresAt(): Date | undefined {

@@ -28,12 +28,12 @@ export class ConnectionManager {
   /** When the broker last did something for us. */
   progressAt = 0;
 
-  readonly #events: Events;
+  readonly #events: Pick<Events, 'emit' | 'report'>;
   readonly #requests = new Set<(error: NoticesError) => void>();
   #ended: NoticesError | undefined;
   #closing = false;
 
-  constructor(pipe: Pipe | Promise<Pipe>, host: Omit<Host, 'status' | 'warn'>, events: Events) {
+  constructor(pipe: Pipe | Promise<Pipe>, host: Omit<Host, 'status' | 'warn'>, events: Pick<Events, 'emit' | 'report'>) {
     this.#events = events;
     this.timeoutMs = host.sendTimeoutMs;
     const open = (loaded: Pipe): void => {

@@ -29,6 +29,7 @@ export class Runtime {
   readonly sending = new WaitGroup();
   /** Those of them that the middleware has passed on. */
   readonly passedOn = new WaitGroup();
+  readonly namespace: string | undefined;
   readonly limits: { maxMessageBytes: number; maxPendingBytes: number };
   readonly schemas: Record<'channels' | 'queues', Map<string, Schema> | undefined>;
   readonly codec: PayloadCodec;
@@ -44,6 +45,7 @@ export class Runtime {
   constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, callbacks: Pick<Host, 'hear' | 'missed' | 'time' | 'local'>) {
     const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = defaultPendingBytes() } = options;
     const restore = (): Promise<void> => this.declarations.restore();
+    this.namespace = namespace;
     this.limits = { maxMessageBytes, maxPendingBytes };
     this.broker = new ConnectionManager(pipe, { namespace, sendTimeoutMs, restore, ...callbacks }, this.events);
     this.declarations = new Declarations(this.broker, this.events.report);

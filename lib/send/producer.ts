@@ -20,6 +20,7 @@ import {
   record,
   rule,
   show,
+  type Check,
   type Outgoing,
 } from '../pipe/index.js';
 import { Latch } from '../runtime/latch.js';
@@ -38,15 +39,33 @@ const LAYER_BYTES = 1500;
 // Some libraries' transactions are functions. The pipe checks it further.
 const transaction = rule('a transaction', (value) => Object(value) === value);
 
-const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, amqp: record, transaction };
+const track: Check = (value) => (typeof value === 'boolean' ? undefined : checkOptions(value, { keepMs: duration }, 'track'));
+
+const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, amqp: record, transaction, track };
 const QUEUE_OPTIONS = { ...MANY_OPTIONS, dedupeId: label, dedupeMs: positiveDuration };
 const PUBLISH_OPTIONS = { headers, mandatory: boolean, transaction };
 
 /** An option for `shovel` alone: what it is passing on. */
 export const SHOVELLED = Symbol('shovelled');
 
+/** An option for the library's features: a `Route`. */
+export const ROUTE = Symbol('route');
+
+/** A message that is checked and encoded, and not yet sent. */
+export interface Encoded {
+  message: Outgoing;
+  /** An asynchronous schema's check, which `post` waits for. */
+  checked: Promise<unknown> | undefined;
+  transaction: object | undefined;
+  /** Sends it the ordinary way, once `ready` has resolved. It takes its place in the order at this call. */
+  post: (ready?: Promise<unknown>) => Promise<string | undefined>;
+}
+
+/** Takes over a send after its middleware, and resolves with what the caller gets. */
+export type Route = (encoded: Encoded) => Promise<string | undefined>;
+
 type Kind = Sending['kind'];
-type Options = QueueOptions & PublishOptions & { [SHOVELLED]?: { channel: string | undefined } };
+type Options = QueueOptions & PublishOptions & { [ROUTE]?: Route } & { [SHOVELLED]?: { channel: string | undefined } };
 
 /** A new UUID is a chain of small strings, some 400 bytes in all. Reading a character joins them, as sending it would anyway. */
 function flatten(id: string): string {
@@ -61,6 +80,8 @@ function checkExpiry({ ttlMs = Infinity, delayMs = 0 }: QueueOptions): void {
 
 /** Turns calls into outgoing messages: checks, middleware, schemas and encoding. */
 export class Producer {
+  /** Makes the route of a tracked message. */
+  track!: (track: true | { keepMs?: number | undefined }) => Route;
   readonly #runtime: Runtime;
   readonly #buffer: SendBuffer;
   readonly #transactional: TransactionalSender;
@@ -116,6 +137,33 @@ export class Producer {
       this.#route('queue', name, payloads[index], options, now, new BulkItem(result, index), encoded[index]);
     this.#transactional.flush();
     return call;
+  }
+
+  /** Checks and encodes a message as `queue` does, with no middleware, and does not send it. */
+  encode(queue: string, payload: unknown, options: QueueOptions): Promise<Outgoing> {
+    return new Promise((resolve, fail) => {
+      const route: Route = async ({ message, checked }) => {
+        await checked;
+        resolve(message);
+        return message.id;
+      };
+      this.#submit('queue', queue, payload, { ...options, [ROUTE]: route }, this.#runtime.clock.now(), { succeed: () => {}, fail });
+    });
+  }
+
+  /** Sends a message that the library itself has encoded. */
+  post(message: Outgoing): Promise<string | undefined> {
+    const { maxMessageBytes } = this.#runtime.limits;
+    if (exceeds(message.body, maxMessageBytes)) throw tooLarge(maxMessageBytes, 'the maxMessageBytes of this instance');
+    return new Promise((succeed, fail) => this.#post(message, SEND_OVERHEAD_BYTES + LAYER_BYTES, { succeed, fail }, undefined, undefined));
+  }
+
+  #post(item: Outgoing, overhead: number, sink: ResultSink, ready: Promise<unknown> | undefined, within: object | undefined): void {
+    if (within) return this.#transactional.add(within, { item, sink, checked: ready });
+    const { sequencer } = this.#runtime;
+    const latch = item.queue === undefined ? sequencer.broadcastLatch(item.channel!) : sequencer.queueLatch(item.queue);
+    // A message that is not ready keeps its place in the order.
+    this.#buffer.post(item, overhead, sink, ready ? new Latch(Promise.all([ready, latch?.opened])) : latch);
   }
 
   /** A schema that awaits a call about its own queue or channel would otherwise wait for ever, since that call waits for this send. */
@@ -183,7 +231,7 @@ export class Producer {
     sink: ResultSink,
     encoded?: RawPayload,
   ): void {
-    const { codec, sequencer, schemas, limits } = this.#runtime;
+    const { codec, schemas, limits } = this.#runtime;
     const queue = kind === 'queue' ? name : undefined;
     try {
       const source = options?.[SHOVELLED];
@@ -209,14 +257,32 @@ export class Producer {
       codec.encode(encoded ?? payload, item);
       if (exceeds(item.body, limits.maxMessageBytes)) throw tooLarge(limits.maxMessageBytes, 'the maxMessageBytes of this instance');
 
-      let latch = queue === undefined ? sequencer.broadcastLatch(name) : sequencer.queueLatch(queue);
       const schema = (queue === undefined ? schemas.channels : schemas.queues)?.get(name);
-      const checked = schema && validate(schema, payload);
-      if (options?.transaction)
-        return this.#transactional.add(options.transaction, { item, sink, checked: checked instanceof Promise ? checked : undefined });
-      // A slow schema keeps the message's place in the order.
-      if (checked instanceof Promise) latch = new Latch(Promise.all([this.#withTimeout(checked, name), latch?.opened]));
-      this.#buffer.post(item, this.#overhead(options, copied?.memory, checked instanceof Promise), sink, latch);
+      const result = schema && validate(schema, payload);
+      const checked = result instanceof Promise ? this.#withTimeout(result, name) : undefined;
+      const overhead = this.#overhead(options, copied?.memory, checked !== undefined);
+      const within = options?.transaction;
+      const route = options && (options[ROUTE] ?? (options.track && this.track(options.track)));
+      if (!route) return this.#post(item, overhead, sink, checked, within);
+
+      const post: Encoded['post'] = (ready) =>
+        new Promise((succeed, fail) => {
+          try {
+            this.#post(
+              item,
+              overhead + LAYER_BYTES,
+              { succeed, fail },
+              ready && checked ? Promise.all([ready, checked]) : (ready ?? checked),
+              within,
+            );
+          } catch (thrown) {
+            fail(explain(asNoticesError(thrown), false));
+          }
+        });
+      route({ message: item, checked, transaction: within, post }).then(
+        (id) => sink.succeed(id),
+        (thrown: unknown) => sink.fail(asNoticesError(thrown)),
+      );
     } catch (thrown) {
       sink.fail(explain(asNoticesError(thrown), false));
     }

@@ -13,7 +13,7 @@ export interface Guarantees {
 export type Features = Awaited<ReturnType<typeof featuresOf>>;
 
 /** Facets belong to a connection, so this opens one and closes it again. */
-export async function featuresOf(pipe: Pipe, { orderedChannels = true, exactStats = true }: Guarantees = {}) {
+export async function featuresOf(pipe: Pipe, { orderedChannels = true, exactStats = true }: Guarantees = {}, givenStore = false) {
   let connection!: Connection;
   const notices = createNotices({ pipe: { traits: pipe.traits, open: (host) => (connection = pipe.open(host)) } });
   notices.on('error', () => {});
@@ -27,7 +27,8 @@ export async function featuresOf(pipe: Pipe, { orderedChannels = true, exactStat
     bindings: !!bindings,
     admin: !!admin,
     deadLetters: !!deadLetters,
-    store: !!store,
+    store: !!store || givenStore,
+    ownStore: !!store && !givenStore,
     transactions: !!transactions,
     settings: !!settings,
     maxLength: !!settings?.supported.includes('maxLength'),

@@ -27,13 +27,15 @@ export class TestFixture {
   readonly features: Features;
   readonly namespace = `t${newId().slice(0, 8)}`;
   readonly pipe: Pipe;
+  readonly store: Pipe | undefined;
   readonly #tracker = new MessageTracker();
   readonly #instances: Notices[] = [];
   readonly #gates: Gate[] = [];
   readonly #strayErrors: Error[] = [];
   readonly #mayErr = new Set<Notices>();
 
-  constructor(pipe: Pipe, features: Features) {
+  constructor(pipe: Pipe, features: Features, store?: Pipe) {
+    this.store = store;
     this.pipe = features.admin && features.deadLetters ? pipe : this.#tracker.watch(pipe);
     this.features = features;
   }
@@ -56,7 +58,7 @@ export class TestFixture {
 
   /** A new instance, standing for one process. An `error` event fails the test, unless `errorsOf` asks for it. */
   open(options: NoticesOptions = {}): Notices {
-    const notices: Notices = createNotices({ pipe: this.pipe, namespace: this.namespace, ...options });
+    const notices: Notices = createNotices({ pipe: this.pipe, store: this.store, namespace: this.namespace, ...options });
     notices.on('error', (error) => this.#mayErr.has(notices) || this.#strayErrors.push(error));
     // With no listener, each dead letter would be a process warning.
     notices.on('dead', () => {});
@@ -67,10 +69,11 @@ export class TestFixture {
   /** An instance that `kill` cuts off from the broker for good. */
   openKillable(): { notices: Notices; kill: () => Promise<void> } {
     const life = killablePipe(this.pipe);
-    const notices = this.open({ pipe: life.pipe });
+    const storeLife = this.store && killablePipe(this.store);
+    const notices = this.open({ pipe: life.pipe, store: storeLife?.pipe });
     this.#mayErr.add(notices);
     const kill = async (): Promise<void> => {
-      await life.kill();
+      await Promise.all([life.kill(), storeLife?.kill()]);
       await notices.close({ timeoutMs: 0 }).catch(() => {});
     };
     return { notices, kill };

@@ -8,13 +8,18 @@ import { dequeue } from './cases/dequeue.js';
 import { handlerSends } from './cases/handler-sends.js';
 import { keys } from './cases/keys.js';
 import { leases } from './cases/leases.js';
+import { limits } from './cases/limits.js';
 import { management } from './cases/management.js';
 import { middleware } from './cases/middleware.js';
 import { payloads } from './cases/payloads.js';
 import { programOrder } from './cases/program-order.js';
+import { requests } from './cases/requests.js';
 import { retries } from './cases/retries.js';
+import { schedules } from './cases/schedules.js';
 import { schemas } from './cases/schemas.js';
+import { steps } from './cases/steps.js';
 import { timing } from './cases/timing.js';
+import { tracking } from './cases/tracking.js';
 import { traits } from './cases/traits.js';
 import { workers } from './cases/workers.js';
 import { featuresOf, type Features, type Guarantees } from './features.js';
@@ -28,6 +33,8 @@ export interface TestContext {
 }
 
 export interface ConformanceOptions extends Guarantees {
+  /** For a pipe with no store of its own: makes the pipe that each instance gets as its `store`. */
+  store?: () => Pipe;
   /** Default: the global one. */
   describe?: (title: string, body: () => void) => unknown;
   /** Default: the global one. */
@@ -53,6 +60,11 @@ const GROUPS: Record<string, readonly Case[]> = {
   schemas,
   middleware,
   closing,
+  'limits and pauses': allIf('store', limits),
+  schedules: allIf('store', schedules),
+  'tracked messages': allIf('store', tracking),
+  'steps and flows': allIf('store', steps),
+  'request and reply': allIf('channels', requests),
 };
 
 /**
@@ -76,9 +88,9 @@ export function conformance(makePipe: () => Pipe, options: ConformanceOptions = 
         it(title, async function () {
           this.timeout?.(4 * PATIENCE_MS);
           const pipe = makePipe();
-          features ??= await featuresOf(pipe, options);
+          features ??= await featuresOf(pipe, options, options.store !== undefined);
           if (!needs.every((need) => features![need])) return this.skip();
-          await new TestFixture(pipe, features).run(run);
+          await new TestFixture(pipe, features, options.store?.()).run(run);
         });
       }
     });

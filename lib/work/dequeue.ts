@@ -6,6 +6,7 @@ import { TIMEOUT_MS } from './executions.js';
 import { LEASE_MS } from './lease-manager.js';
 import type { Lease } from './lease.js';
 import { PullConsumer } from './pull-consumer.js';
+import type { MakeQueueHooks } from './queue-hooks.js';
 import { LEASE_OPTIONS } from './worker-options.js';
 
 const OPTIONS = { waitMs: orInfinity(duration), count: positiveInteger, signal: abortSignal, ...LEASE_OPTIONS };
@@ -13,9 +14,11 @@ const OPTIONS = { waitMs: orInfinity(duration), count: positiveInteger, signal: 
 /** `dequeue`: messages on request, through one consumer for each queue and `leaseMs`. */
 export class Dequeuer {
   readonly #runtime: Runtime;
+  readonly #makeHooks: MakeQueueHooks | undefined;
   readonly #consumers = new Map<string, PullConsumer>();
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime, makeHooks: MakeQueueHooks | undefined) {
+    this.#makeHooks = makeHooks;
     this.#runtime = runtime;
   }
 
@@ -41,7 +44,7 @@ export class Dequeuer {
   #consumer(name: string, leaseMs: number): PullConsumer {
     const key = `${leaseMs} ${name}`;
     if (!this.#consumers.has(key))
-      this.#consumers.set(key, new PullConsumer(this.#runtime, name, leaseMs, () => this.#consumers.delete(key)));
+      this.#consumers.set(key, new PullConsumer(this.#runtime, name, leaseMs, this.#makeHooks, () => this.#consumers.delete(key)));
     return this.#consumers.get(key)!;
   }
 

@@ -18,6 +18,7 @@ interface Timeout {
 export class Execution {
   setIndex = -1;
   inHandler = false;
+  endMiddleware: (() => void) | undefined;
   timeout: Timeout | undefined;
   /** The timers of `extend` calls that have time left. */
   extensions: Set<() => void> | undefined;
@@ -50,6 +51,15 @@ export class Execution {
     this.#executions.extend(this, ms);
   }
 
+  get canSuspend(): boolean {
+    return this.inHandler && this.#executions.suspended !== undefined;
+  }
+
+  suspend(): void {
+    this.#executions.suspended!(this);
+    this.endMiddleware?.();
+  }
+
   settled(): void {
     if (--this.#unsettled === 0 && !this.inHandler) this.#executions.end(this);
   }
@@ -67,6 +77,8 @@ export class Execution {
 
 /** The executions of one worker or one queue's `dequeue`, and their timeouts. */
 export class ExecutionTracker {
+  /** Set by an owner whose handlers may `sleep` and `gather`. */
+  suspended: ((execution: Execution) => void) | undefined;
   readonly #running = new IndexedSet<Execution>();
   readonly #timedOut: ((execution: Execution) => void) | undefined;
   #latest: Timeout | undefined;
@@ -110,7 +122,7 @@ export class ExecutionTracker {
   }
 
   end(execution: Execution): void {
-    this.#running.delete(execution);
+    if (this.#running.delete(execution)) execution.leases[0]!.releaseSlot?.();
     if (execution.extensions) for (const cancel of execution.extensions) cancel();
     const { timeout } = execution;
     execution.timeout = undefined;

@@ -8,6 +8,9 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { IgnoredFailure } from '../send/handler-sends.js';
 import { LeaseRenewer } from './lease-renewer.js';
 import { Lease, type LeaseOwner } from './lease.js';
+import type { FeatureMethod } from './message.js';
+import type { Permits } from './permits.js';
+import { missingFeatures, type MakeQueueHooks, type QueueHooks } from './queue-hooks.js';
 import type { RetryPolicy } from './retry-policy.js';
 
 export const LEASE_MS = 30_000;
@@ -18,7 +21,7 @@ const MOST_REPEATED = 10_000;
 // Synchronised clocks are far closer than this.
 const SKEW_MS = 5000;
 
-type ManagerOptions = ConsumeOptions & { undecoded?: boolean };
+type ManagerOptions = ConsumeOptions & { undecoded?: boolean; makeHooks: MakeQueueHooks | undefined };
 
 /** What a disposition costs a broker, as bytes, so that a batch of those that move their message stays small. */
 function weightOf({ kind, delivery }: Disposition): number {
@@ -37,6 +40,7 @@ export class LeaseManager implements LeaseOwner {
   readonly queue: string;
   readonly policy: RetryPolicy;
   readonly leaseMs: number;
+  readonly hooks: QueueHooks | undefined;
 
   readonly #options: ManagerOptions;
   readonly #held = new IndexedSet<Lease>();
@@ -44,7 +48,7 @@ export class LeaseManager implements LeaseOwner {
   readonly #renewer: LeaseRenewer;
   readonly #unwatch: () => void;
   readonly #changed: () => void;
-  /** Dispositions that wait for their handler's sends. */
+  /** Dispositions that wait for their handler's sends, or for the store. */
   readonly #deferred = new Set<Promise<void>>();
   /** The ids of messages that were repeated for a failed send that may not have been theirs. */
   readonly #repeated = new Set<string>();
@@ -66,11 +70,17 @@ export class LeaseManager implements LeaseOwner {
       ended: changed,
     });
     this.#renewer = new LeaseRenewer(this.leaseMs, this.leases, this.#dispositions);
+    this.hooks = options.makeHooks?.(queue, options, changed);
     this.#unwatch = runtime.sequencer.watch(queue, this);
   }
 
   get leases(): readonly Lease[] {
     return this.#held.members;
+  }
+
+  /** Set while a pause or a limit applies to the queue. */
+  get permits(): Permits | undefined {
+    return this.hooks?.permits.limited ? this.hooks.permits : undefined;
   }
 
   /** How many dispositions have not left for the broker. */
@@ -124,16 +134,22 @@ export class LeaseManager implements LeaseOwner {
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void {
     const sends = lease.execution?.sends;
     this.settling++;
-    if (disposition.kind !== 'ack' || !sends || sends.allAnswered) return this.#send(lease, disposition, awaited);
+    if (disposition.kind !== 'ack' || !sends || sends.allAnswered) return void this.#recordAndSend(lease, disposition, awaited);
     // Sends first: a crash in between then repeats the message, instead of losing what its handler sent.
     const deferred = new Promise<void>((resolve) =>
       sends.whenAnswered((failure) => {
         this.#deferred.delete(deferred);
-        this.#send(lease, failure && lease.state === 'settling' ? this.#insteadOfAck(lease, failure) : disposition, awaited);
-        resolve();
+        resolve(
+          this.#recordAndSend(lease, failure && lease.state === 'settling' ? this.#insteadOfAck(lease, failure) : disposition, awaited),
+        );
       }),
     );
     this.#deferred.add(deferred);
+  }
+
+  callFeature(lease: Lease, method: FeatureMethod, args: unknown[]): unknown {
+    if (!this.hooks) throw missingFeatures(method);
+    return this.hooks.call(lease, method, args);
   }
 
   extend(lease: Lease, ms: number, caller: ResultSink): void {
@@ -149,6 +165,7 @@ export class LeaseManager implements LeaseOwner {
   forget(lease: Lease): void {
     if (!this.#held.delete(lease)) return;
     this.bytes -= lease.delivery.body.length + LEASE_OVERHEAD_BYTES;
+    if (!lease.execution) lease.releaseSlot?.();
     if (lease.sent) this.settling--;
     else this.#changed();
   }
@@ -180,7 +197,23 @@ export class LeaseManager implements LeaseOwner {
       new NoticesError('UNAVAILABLE', 'Closing timed out before the broker confirmed this, so the message may run again.'),
     );
     this.#unwatch();
-    await until(Promise.all([this.#closing, this.#consumer?.close()]), deadline);
+    await until(Promise.all([this.#closing, this.#consumer?.close(), this.hooks?.close()]), deadline);
+  }
+
+  /** Returns what to wait for, if a feature must first save something. */
+  #recordAndSend(lease: Lease, asked: Disposition, awaited: boolean): Promise<void> | undefined {
+    const recording = this.hooks?.beforeSettle(lease, asked);
+    if (!recording) {
+      this.#send(lease, asked, awaited);
+      return undefined;
+    }
+    const deferred = recording.then((disposition) => {
+      this.#deferred.delete(deferred);
+      if (disposition.kind !== asked.kind) lease.dropEvent();
+      this.#send(lease, disposition, awaited);
+    });
+    this.#deferred.add(deferred);
+    return deferred;
   }
 
   #send(lease: Lease, disposition: Disposition, awaited: boolean): void {

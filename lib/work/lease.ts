@@ -4,7 +4,7 @@ import { after, asNoticesError, leaseLost, NoticesError, reasonOf, type Delivery
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { HandlerSends, IgnoredFailure } from '../send/handler-sends.js';
-import { LeasedMessage } from './message.js';
+import { LeasedMessage, type FeatureMethod } from './message.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
 
 /** What a lease needs of the `LeaseManager` that holds it. */
@@ -16,15 +16,27 @@ export interface LeaseOwner {
   extend(lease: Lease, ms: number, caller: ResultSink): void;
   forget(lease: Lease): void;
   giveUp(delivery: Delivery): void;
+  callFeature(lease: Lease, method: FeatureMethod, args: unknown[]): unknown;
 }
 
 /** What a lease needs of the `Execution` that uses it. */
 export interface LeaseUser {
   readonly sends: HandlerSends;
   readonly inHandler: boolean;
+  readonly canSuspend: boolean;
+  /** Ends the middleware around a handler that is suspended. */
+  endMiddleware: (() => void) | undefined;
+  /** Frees the slot of a handler that has postponed its message and will never go on. */
+  suspend(): void;
   extend(ms: number): void;
   settled(): void;
   dispositionSent(): void;
+}
+
+/** What the features above this folder keep with a lease. */
+export interface LeaseFeatures {
+  /** The broker has the disposition, or else a transaction has `committed` the acknowledgement. */
+  settled(committed: boolean): void;
 }
 
 /** One delivery while this process holds it. It gets one disposition, and whoever asks hears how that went. */
@@ -41,6 +53,16 @@ export class Lease implements ResultSink {
   state: 'held' | 'settling' | 'settled' | 'lost' = 'held';
   /** Whether its disposition has left for the broker, after which it is not renewed. */
   sent = false;
+  /** Whether the handler has acknowledged it in a transaction, which may yet be rolled back. */
+  inTransaction = false;
+  /** What the handler returned, or why the attempt failed. */
+  result: unknown;
+  error: Error | undefined;
+  /** Its queue was deleted, so its acknowledgement says nothing of the handler. */
+  dropped = false;
+  features: LeaseFeatures | undefined;
+  /** Gives back its place under the queue's `concurrency`. */
+  releaseSlot: (() => void) | undefined;
 
   readonly manager: LeaseOwner;
   readonly delivery: Delivery;
@@ -51,7 +73,6 @@ export class Lease implements ResultSink {
   #controller: AbortController | undefined;
   #abortReason: NoticesError | undefined;
   #failure: NoticesError | undefined;
-  #inTransaction = false;
   #overdue: { error: NoticesError; cancel: (() => void) | undefined } | undefined;
 
   constructor(manager: LeaseOwner, delivery: Delivery, policy: RetryPolicy, takenAt: number) {
@@ -78,7 +99,7 @@ export class Lease implements ResultSink {
   }
 
   ack(caller?: ResultSink): void {
-    if (!this.#inTransaction) return this.#settle({ kind: 'ack', delivery: this.delivery }, caller);
+    if (!this.inTransaction) return this.#settle({ kind: 'ack', delivery: this.delivery }, caller);
     this.endTransaction();
     caller?.succeed(undefined);
   }
@@ -89,7 +110,7 @@ export class Lease implements ResultSink {
     const ack = async (failure?: IgnoredFailure): Promise<void> => {
       try {
         if (failure) throw failure.error;
-        this.#inTransaction = true;
+        this.inTransaction = true;
         await transactions.ack(this.delivery, transaction);
         caller.succeed(undefined);
       } catch (thrown) {
@@ -104,7 +125,7 @@ export class Lease implements ResultSink {
 
   /** After an acknowledgement in a transaction, the message is gone unless that was rolled back. If it was, this fails the attempt. */
   endTransaction(): void {
-    if (this.#inTransaction) this.failAttempt(new NoticesError('REFUSED', 'The transaction that acknowledged it was rolled back.'));
+    if (this.inTransaction) this.failAttempt(new NoticesError('REFUSED', 'The transaction that acknowledged it was rolled back.'));
   }
 
   postpone(delayMs: number, caller?: ResultSink): void {
@@ -152,6 +173,7 @@ export class Lease implements ResultSink {
     if (this.#overdue) this.state = 'held';
     this.#overdue = undefined;
     if (this.state !== 'held') return;
+    this.dropped = true;
     this.ack();
     this.state = 'lost';
     this.abort(reason);
@@ -214,12 +236,26 @@ export class Lease implements ResultSink {
     if (!this.execution) return;
     this.execution.dispositionSent();
     this.execution.settled();
-    if (this.#inTransaction) return;
+    if (this.inTransaction) return this.features?.settled(true);
     this.manager.runtime.events.report(error);
     this.abort(error);
   }
 
+  callFeature(method: FeatureMethod, args: unknown[]): unknown {
+    return this.manager.callFeature(this, method, args);
+  }
+
+  /** It gets another disposition than was asked for, so the event for that would be untrue. */
+  dropEvent(): void {
+    this.#emitEvent = undefined;
+  }
+
   succeed(): void {
+    this.#confirm(false);
+  }
+
+  #confirm(committed: boolean): void {
+    this.features?.settled(committed);
     if (this.state === 'settling') this.state = 'settled';
     this.manager.forget(this);
     if (this.#callers) for (const caller of this.#callers) caller.succeed(undefined);
@@ -227,10 +263,10 @@ export class Lease implements ResultSink {
   }
 
   fail(error: NoticesError): void {
-    if (this.#inTransaction && error.code === 'LEASE_LOST') {
+    if (this.inTransaction && error.code === 'LEASE_LOST') {
       // The transaction was committed.
       this.#emitEvent = undefined;
-      return this.succeed();
+      return this.#confirm(true);
     }
     // What was being handed back goes back by itself.
     const matters = this.state === 'settling';
@@ -245,6 +281,7 @@ export class Lease implements ResultSink {
 
   #toDeadLetter(error: Error, attempt: number): Disposition {
     const { events, clock } = this.manager.runtime;
+    this.error ??= error;
     this.#emitEvent = () => events.dead({ message: this.message, error });
     return { kind: 'deadLetter', delivery: this.delivery, failure: { attempt, diedAt: clock.now(), error: storedError(error) } };
   }
@@ -252,6 +289,7 @@ export class Lease implements ResultSink {
   #afterFailure(error: Error): Disposition {
     const { delivery, manager } = this;
     const { events, clock } = manager.runtime;
+    this.error = error;
     const attempt = attemptOf(delivery);
     const delayMs = this.policy.delayMs(attempt, error, events.report);
     if (delayMs === undefined) return this.#toDeadLetter(error, attempt);

@@ -1,9 +1,12 @@
+import type { Child } from '../api/features.js';
 import type { Message } from '../api/messages.js';
 import { MessageView } from '../message/stored.js';
-import { checkOptions, duration, isRecord, positiveDuration, type Delivery } from '../pipe/index.js';
+import { checkOptions, duration, isRecord, isThenable, positiveDuration, type Delivery } from '../pipe/index.js';
 import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { attemptOf, toError } from './retry-policy.js';
+
+export type FeatureMethod = 'progress' | 'step' | 'sleep' | 'gather';
 
 /** What a message needs of its `Lease`. */
 interface Lease {
@@ -18,6 +21,9 @@ interface Lease {
   deadLetter(error: Error, caller: ResultSink): void;
   extend(ms: number, caller: ResultSink): void;
   release(): void;
+  callFeature(method: FeatureMethod, args: unknown[]): unknown;
+  result: unknown;
+  readonly execution: { endMiddleware: (() => void) | undefined } | undefined;
 }
 
 /** What a handler, or the caller of `dequeue`, sees of a lease. */
@@ -37,6 +43,18 @@ export class LeasedMessage extends MessageView implements Message {
   /** For `shovel`: the payload from before any schema. */
   static asSent(message: Message): unknown {
     return MessageView.prototype.payload.call(message);
+  }
+
+  /** Calls a handler inside middleware, which may drop its result, and which must end even if the handler is suspended. */
+  static handleInMiddleware(message: unknown, handler: (message: never) => unknown): unknown {
+    const result = handler(message as never);
+    if (!(message instanceof LeasedMessage)) return result;
+    const lease = message.#lease;
+    if (!isThenable(result)) return (lease.result = result);
+    return new Promise((resolve, reject) => {
+      if (lease.execution) lease.execution.endMiddleware = (): void => resolve(undefined);
+      result.then((value) => resolve((lease.result = value)), reject);
+    });
   }
 
   get signal(): AbortSignal {
@@ -79,6 +97,25 @@ export class LeasedMessage extends MessageView implements Message {
       positiveDuration(ms, 'The time to extend by');
       this.#lease.extend(Math.ceil(ms), call);
     });
+  }
+
+  progress(...args: unknown[]): Promise<void> {
+    const { report } = this.#lease.manager.runtime.events;
+    return promiseOrCallback(report, 1, args, (value) => this.#lease.callFeature('progress', [value])) as Promise<void>;
+  }
+
+  // These three are plain promises, so that what the step's own function throws reaches the handler as it is.
+
+  async step<T>(name: string, run: () => T): Promise<Awaited<T>> {
+    return (await this.#lease.callFeature('step', [name, run])) as Awaited<T>;
+  }
+
+  async sleep(name: string, ms: number): Promise<void> {
+    await this.#lease.callFeature('sleep', [name, ms]);
+  }
+
+  async gather(name: string, children: readonly Child[]): Promise<unknown[]> {
+    return (await this.#lease.callFeature('gather', [name, children])) as unknown[];
   }
 
   #ask(required: number, args: unknown[], action: (call: ReportingPromise<string | undefined>, argument: never) => void): Promise<void> {

@@ -2,7 +2,9 @@ import { after, monotonicMs, NEVER, type Traits } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { LeaseManager } from './lease-manager.js';
 import type { Lease } from './lease.js';
+import { HAND_BACK } from './permits.js';
 import { QueueFetcher } from './queue-fetcher.js';
+import type { MakeQueueHooks } from './queue-hooks.js';
 import { ReadAhead } from './read-ahead.js';
 import type { RetryPolicy } from './retry-policy.js';
 import type { WorkerSettings } from './worker-options.js';
@@ -26,13 +28,13 @@ export class Prefetcher {
   #stopWatching: (() => void) | undefined;
   #cancelBatchWait: (() => void) | undefined;
 
-  constructor(runtime: Runtime, settings: WorkerSettings, policy: RetryPolicy, changed: () => void) {
+  constructor(runtime: Runtime, settings: WorkerSettings, policy: RetryPolicy, makeHooks: MakeQueueHooks | undefined, changed: () => void) {
     const { queues, leaseMs, exclusive, amqp, concurrency, undecoded } = settings;
     this.#settings = settings;
     this.#changed = changed;
     this.readAhead = new ReadAhead(concurrency);
     const managerFor = (queue: string): LeaseManager =>
-      new LeaseManager(runtime, queue, { leaseMs, exclusive, amqp, streaming: true, undecoded }, policy, changed);
+      new LeaseManager(runtime, queue, { leaseMs, exclusive, amqp, streaming: true, undecoded, makeHooks }, policy, changed);
     this.fetchers = queues.map((queue) => new QueueFetcher(managerFor(queue), this.readAhead, settings, changed));
   }
 
@@ -56,13 +58,16 @@ export class Prefetcher {
   /** The next message or batch to start, if there is one. */
   next(): Lease[] | undefined {
     const { size, waitMs } = this.#settings;
-    for (const { buffer, empty } of this.fetchers) {
+    for (const { buffer, empty, manager } of this.fetchers) {
+      const { permits } = manager;
+      const permitted = permits ? permits.available() : Infinity;
+      if (permitted === 0 && (empty || !permits!.pending)) continue;
       const leases: Lease[] = [];
       const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - monotonicMs() : 0;
       if (fillMs > 0 && this.maxHeld === Infinity) {
         this.#wakeIn(fillMs);
       } else {
-        while (leases.length < size && buffer.length > 0) {
+        while (leases.length < Math.min(size, permitted) && buffer.length > 0) {
           const maxHeld = this.maxHeldWith(buffer.at(0)!);
           if (leases.length > 0 && maxHeld !== this.maxHeldWith(leases[0]!)) break;
           const lease = buffer.shift()!;
@@ -72,14 +77,22 @@ export class Prefetcher {
         }
       }
       if (leases.length > 0) return leases;
-      if (!empty) break;
+      // A limited queue with nothing in hand is waiting for its limit, and later ones are served meanwhile.
+      if (!empty && (!permits || permits.pending || permitted > 0)) break;
     }
     return undefined;
   }
 
   /** Opens the takes that `freeSlots` and the read-ahead call for. `unsettled` counts messages whose handlers have returned. */
   refill(freeSlots: number, unsettled: number, traits: Traits): void {
-    const { size, concurrency } = this.#settings;
+    const { fetchers } = this;
+    for (let index = this.#refillInOrder(freeSlots, unsettled, traits) + 1; index < fetchers.length; index++)
+      fetchers[index]!.manager.permits?.wantNothing();
+  }
+
+  /** Returns the index of the last queue that it came to. */
+  #refillInOrder(freeSlots: number, unsettled: number, traits: Traits): number {
+    const { size, concurrency, exclusive } = this.#settings;
     const { fetchers, readAhead, maxHeld } = this;
     if (readAhead.limit > 0 && fetchers.every((fetcher) => fetcher.empty)) readAhead.reset();
     const free = freeSlots * size;
@@ -88,32 +101,42 @@ export class Prefetcher {
     const capacity = limited ? maxHeld + unsettled : concurrency * size + ahead + (unsettled && 2 ** Math.ceil(Math.log2(unsettled)));
     let room = limited ? Math.min(free, maxHeld - (concurrency - freeSlots) * size) : free + ahead;
 
-    for (const fetcher of fetchers) {
+    for (let index = 0; index < fetchers.length; index++) {
+      const fetcher = fetchers[index]!;
       const { buffer, manager, takes } = fetcher;
+      const { permits } = manager;
+      const permitted = permits ? permits.plan({ free, ahead, buffered: buffer.length, empty: fetcher.empty, exclusive }) : Infinity;
+      if (permitted === HAND_BACK) {
+        fetcher.withdraw();
+        continue;
+      }
       room -= buffer.length;
+      const wanted = Math.min(room, permitted - buffer.length);
       if (buffer.length > 0) this.#handBackWhenStale();
       const holdsTooMuch =
         manager.settling > MOST_SETTLING + capacity || (manager.bytes > MOST_HELD_BYTES && manager.settling + unsettled > 0);
       if (fetcher.empty && takes.count === 0 && (room <= 0 || holdsTooMuch)) fetcher.empty = false;
-      if (fetcher.busy || holdsTooMuch) return;
+      if (fetcher.busy || holdsTooMuch) return index;
+      if (permits && wanted <= 0 && (fetcher.empty || !permits.pending)) continue;
       if (fetcher.empty) {
-        if (takes.count === 0) void fetcher.take(Math.min(room, Math.max(free, 1), traits.batchSize), Infinity, capacity, traits);
+        if (takes.count === 0) void fetcher.take(Math.min(wanted, Math.max(free, 1), traits.batchSize), Infinity, capacity, traits);
         continue;
       }
       // Only an empty answer lets a later queue be served, or clears an error.
-      const mustAnswerNow = fetcher !== fetchers.at(-1) || fetcher.error;
+      const mustAnswerNow = fetcher !== fetchers.at(-1) || fetcher.error || permits;
       const waitMs = mustAnswerNow ? 0 : ahead > 0 ? BUSY_WAIT_MS : Infinity;
       const worthwhile = Math.min(traits.batchSize, Math.max(1, traits.metered ? ahead : ahead / 2));
       // Until handlers have shown that there is work about, one take is enough to find out.
       const overlap = manager.leases.length > 0 ? traits.overlap : 1;
-      for (let want = room - fetcher.requested; want > 0 && takes.count < overlap; want = room - fetcher.requested) {
+      for (let want = wanted - fetcher.requested; want > 0 && takes.count < overlap; want = wanted - fetcher.requested) {
         const nothingToStart = takes.count === 0 && buffer.length < Math.min(free, size);
         if (want < worthwhile && !nothingToStart) break;
         const max = Math.min(want, traits.batchSize);
         void fetcher.take(max > size && ahead > 0 ? max - (max % size) : max, waitMs, capacity, traits);
       }
-      return;
+      return index;
     }
+    return fetchers.length;
   }
 
   /** Returns all that is unstarted, and lets a broker that pushes send no more than `capacity`. */
@@ -122,6 +145,7 @@ export class Prefetcher {
     this.#stopWatching?.();
     this.#cancelBatchWait?.();
     this.#stopWatching = this.#cancelBatchWait = undefined;
+    for (const { manager } of this.fetchers) manager.permits?.wantNothing();
     await Promise.all(this.fetchers.map((fetcher) => fetcher.handBack(capacity, deadline)));
   }
 

@@ -5,6 +5,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import { ExecutionTracker } from './executions.js';
 import { LeaseManager, releaseAll } from './lease-manager.js';
 import type { Lease } from './lease.js';
+import type { MakeQueueHooks } from './queue-hooks.js';
 import { RetryPolicy } from './retry-policy.js';
 
 // Opening a consumer can cost round trips, so one that is polled stays open in between.
@@ -45,11 +46,17 @@ export class PullConsumer {
   #used = false;
   #stopIdling: (() => void) | undefined;
 
-  constructor(runtime: Runtime, queue: string, leaseMs: number, retire: () => void) {
+  constructor(runtime: Runtime, queue: string, leaseMs: number, makeHooks: MakeQueueHooks | undefined, retire: () => void) {
     this.#runtime = runtime;
     // A message takes on the policy of the call that gets it.
     const policy = new RetryPolicy({ attempts: Infinity });
-    this.#manager = new LeaseManager(runtime, queue, { leaseMs: Math.ceil(leaseMs), exclusive: false, streaming: false }, policy, () => {});
+    this.#manager = new LeaseManager(
+      runtime,
+      queue,
+      { leaseMs: Math.ceil(leaseMs), exclusive: false, streaming: false, makeHooks },
+      policy,
+      () => {},
+    );
     this.#retire = retire;
     this.#retireWhenIdle();
   }
@@ -109,21 +116,28 @@ export class PullConsumer {
     let over = false;
     try {
       for (let wanted = total(requests), more = true; more && found.length < wanted;) {
+        const { permits } = this.#manager;
+        // An immediate pipe must take now, so there permission is asked only afterwards.
+        const max =
+          permits && !(broker.local?.immediate && permits.pending) ? await permits.acquire(wanted - found.length) : wanted - found.length;
+        if (max === 0) break;
+        let leases: Lease[] = [];
         more = await broker.request(
           async () => {
-            const deliveries = await this.#manager.consumer.take(Math.min(wanted - found.length, broker.traits!.batchSize), 0, NEVER);
-            const leases = await this.#manager.admit(deliveries, requests[0]!.policy);
+            const deliveries = await this.#manager.consumer.take(Math.min(max, broker.traits!.batchSize), 0, NEVER);
+            leases = await this.#manager.admit(deliveries, requests[0]!.policy);
             if (over) releaseAll(leases);
-            else found.push(...leases);
             return deliveries.length > 0;
           },
           { calledAt },
         );
+        found.push(...(await this.#permitted(leases)));
       }
     } catch (error) {
       if (found.length === 0) for (const request of requests) this.#answer(request, error as NoticesError);
     }
     over = true;
+    this.#manager.permits?.wantNothing();
     this.#handOut(requests, found);
     for (const request of requests) {
       if (request.answered) continue;
@@ -145,12 +159,16 @@ export class PullConsumer {
       const waiting = [...this.#waiting];
       const waitMs = waiting.reduce((latest, request) => Math.max(latest, request.until), 0) - monotonicMs();
       try {
-        const deliveries = await this.#manager.consumer.take(
-          Math.min(total(waiting), broker.traits!.batchSize),
-          Math.max(waitMs, 1),
-          signal,
-        );
-        this.#handOut(this.#waiting, await this.#manager.admit(deliveries));
+        const { permits } = this.#manager;
+        const max = permits ? await permits.acquire(total(waiting)) : total(waiting);
+        permits?.wantNothing();
+        if (max === 0) {
+          await permits!.whenChanged(signal);
+          continue;
+        }
+        const deliveries = await this.#manager.consumer.take(Math.min(max, broker.traits!.batchSize), Math.max(waitMs, 1), signal);
+        this.#handOut(this.#waiting, await this.#permitted(await this.#manager.admit(deliveries)));
+        this.#manager.permits?.wantNothing();
         failures = 0;
       } catch (thrown) {
         const refusal = (thrown as NoticesError).code === 'UNAVAILABLE' ? broker.refusal : (thrown as NoticesError);
@@ -159,6 +177,24 @@ export class PullConsumer {
       }
     }
     this.#waits.end();
+  }
+
+  /** Those of the leases that may start now. The rest go back, or have been settled. */
+  async #permitted(taken: Lease[]): Promise<Lease[]> {
+    const { permits, hooks } = this.#manager;
+    let count = taken.length;
+    try {
+      if (permits && permits.available() < count) count = await permits.acquire(count);
+    } catch (error) {
+      releaseAll(taken);
+      throw error;
+    }
+    releaseAll(taken.slice(count));
+    const leases = taken.slice(0, count);
+    for (const lease of leases) lease.releaseSlot = this.#manager.permits?.use(1);
+    const preparing = leases.flatMap((lease) => hooks?.beforeStart(lease) ?? []);
+    if (preparing.length > 0) await Promise.all(preparing);
+    return leases.filter((lease) => lease.state === 'held');
   }
 
   #handOut(requests: Iterable<Request>, leases: Lease[]): void {

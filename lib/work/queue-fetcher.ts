@@ -1,5 +1,5 @@
 import { WaitGroup } from '../async/wait-group.js';
-import { asNoticesError, Deque, monotonicMs, until, type NoticesError, type Traits } from '../pipe/index.js';
+import { asNoticesError, Deque, monotonicMs, NEVER, until, type NoticesError, type Traits } from '../pipe/index.js';
 import { releaseAll, type LeaseManager } from './lease-manager.js';
 import type { Lease } from './lease.js';
 import type { ReadAhead } from './read-ahead.js';
@@ -82,6 +82,11 @@ export class QueueFetcher {
     };
     const handingBack = run(this.#handingBack);
     return (this.#handingBack = handingBack);
+  }
+
+  /** Holds and asks for nothing, while the queue is paused or at its limit. */
+  withdraw(): void {
+    if (!this.busy && this.buffer.length + this.takes.count + this.#capacity > 0) void this.handBack(0, NEVER);
   }
 
   closeConsumerIfIdle(): void {

@@ -5,8 +5,11 @@ import { Condition, callable, isThenable, monotonicMs, NEVER, NoticesError, Time
 import { Deadline } from '../runtime/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { ExecutionTracker, type Execution } from './executions.js';
+import type { LeaseManager } from './lease-manager.js';
 import type { Lease } from './lease.js';
+import { LeasedMessage } from './message.js';
 import { Prefetcher } from './prefetcher.js';
+import type { MakeQueueHooks } from './queue-hooks.js';
 import { RetryPolicy, toError } from './retry-policy.js';
 import { assertSupported, workerSettings, type WorkerSettings } from './worker-options.js';
 
@@ -47,6 +50,7 @@ export class WorkerRunner {
 
   constructor(
     runtime: Runtime,
+    makeHooks: MakeQueueHooks | undefined,
     name: string | readonly string[],
     handler: Handle,
     options: WorkBatchOptions | undefined,
@@ -58,11 +62,12 @@ export class WorkerRunner {
     callable(handler, 'handler');
     if (broker.traits) assertSupported(this.#settings, broker.traits);
     this.#runtime = runtime;
-    this.#prefetcher = new Prefetcher(runtime, this.#settings, new RetryPolicy(options ?? {}), this.#schedule);
+    this.#prefetcher = new Prefetcher(runtime, this.#settings, new RetryPolicy(options ?? {}), makeHooks, this.#schedule);
     this.#executions = new ExecutionTracker((execution) => this.#leave(execution, 'failed'));
+    if (!batched) this.#executions.suspended = (execution): void => void this.#leave(execution, undefined);
 
     const bare = (input: Message | Message[]): unknown => handler.call(target, input as never);
-    const wrapped = middleware.around(batched ? 'handleBatch' : 'handle', bare);
+    const wrapped = middleware.around(batched ? 'handleBatch' : 'handle', (input) => LeasedMessage.handleInMiddleware(input, bare));
     this.#invoke = (input): unknown => (wrapped() ?? bare)(input as never);
     // Earlier calls come first: a flush, for example, must not find its messages taken.
     const earlierCalls = this.#settings.queues.flatMap((queue) => sequencer.queueLatch(queue)?.opened ?? []);
@@ -77,7 +82,7 @@ export class WorkerRunner {
       handled: this.#handled,
       failed: this.#failed,
       lastProgressAt: this.#progressAt ? new Date(this.#progressAt) : undefined,
-      error: this.#prefetcher.fetchers.find((fetcher) => fetcher.error)?.error,
+      error: this.#prefetcher.fetchers.map(({ error, manager }) => error ?? manager.permits?.error).find(Boolean),
     };
   }
 
@@ -206,15 +211,33 @@ export class WorkerRunner {
     execution.inHandler = true;
     this.#active++;
     this.#runtime.handlers.count++;
+    const { hooks, permits } = leases[0]!.manager as LeaseManager;
+    if (permits) leases[0]!.releaseSlot = permits.use(leases.length);
+    let preparing: Promise<unknown>[] | undefined;
+    for (const lease of leases) {
+      const prepared = hooks?.beforeStart(lease);
+      if (prepared) (preparing ??= []).push(prepared);
+    }
+    if (!preparing) return this.#callHandler(execution, leases);
+    void (preparing.length === 1 ? preparing[0]! : Promise.all(preparing)).then(() => {
+      const held = leases.filter((lease) => lease.state === 'held');
+      const endedAt = held.length > 0 ? this.#callHandler(execution, held) : this.#leave(execution, undefined);
+      if (endedAt !== undefined) this.#startHandlers(endedAt);
+    });
+    return undefined;
+  }
+
+  /** Returns the time, if the handler ended at once. */
+  #callHandler(execution: Execution, leases: Lease[]): number | undefined {
     try {
       const result = execution.sends.run(this.#invoke, this.#settings.batched ? leases.map((lease) => lease.message) : leases[0]!.message);
       if (!isThenable(result)) {
         if (!this.#settings.autoAck) execution.continuesAsync();
-        return this.#returned(execution);
+        return this.#returned(execution, result);
       }
       execution.continuesAsync();
       result.then(
-        () => this.#startHandlers(this.#returned(execution)),
+        (value) => this.#startHandlers(this.#returned(execution, value)),
         (thrown: unknown) => this.#startHandlers(this.#threw(execution, thrown)),
       );
       return undefined;
@@ -223,7 +246,8 @@ export class WorkerRunner {
     }
   }
 
-  #returned(execution: Execution): number {
+  #returned(execution: Execution, result: unknown): number {
+    if (result !== undefined && !this.#settings.batched) execution.leases[0]!.result = result;
     if (!execution.inHandler) for (const lease of execution.leases) lease.freeKey();
     else if (this.#settings.autoAck) for (const lease of execution.leases) lease.ack();
     else for (const lease of execution.leases) lease.endTransaction();
@@ -263,7 +287,12 @@ export class WorkerRunner {
     this.#holds++;
     const putBack = await this.#prefetcher.narrowTo(maxHeld, leases);
     await this.#quiet();
-    if (this.#state === 'running' && maxHeld === 1 && leases[0]!.state === 'held') {
+    if (
+      this.#state === 'running' &&
+      maxHeld === 1 &&
+      leases[0]!.state === 'held' &&
+      (leases[0]!.manager as LeaseManager).permits?.available() !== 0
+    ) {
       this.#start(leases, Date.now());
       await this.#quiet();
     } else {

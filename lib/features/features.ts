@@ -1,0 +1,193 @@
+import type { Admin } from '../admin/admin.js';
+import type { Capabilities, Child, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
+import type { QueueOptions } from '../api/options.js';
+import type { Subscriptions } from '../broadcast/subscriptions.js';
+import { addExtra, type ParentLink } from '../message/extra.js';
+import { headers } from '../message/headers.js';
+import { abortSignal, checkOptions, duration, orInfinity, positiveDuration, queueName, record, text, until } from '../pipe/index.js';
+import type { Outgoing, Pipe } from '../pipe/index.js';
+import { Requester } from '../requests/requester.js';
+import { ConnectionManager } from '../runtime/connection-manager.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { Schedules } from '../schedules/schedules.js';
+import { ROUTE, type Producer, type Route } from '../send/producer.js';
+import { refusalOf } from '../send/send-buffer.js';
+import { Flows } from '../steps/flows.js';
+import { QueueStates } from '../store/queue-state.js';
+import { Store } from '../store/store.js';
+import { Observer } from '../tracking/observer.js';
+import { Records } from '../tracking/records.js';
+import { TrackedSender } from '../tracking/tracked-sender.js';
+import type { MakeQueueHooks } from '../work/queue-hooks.js';
+import { QueueControl } from './queue-control.js';
+import { QueueFeatures } from './queue-features.js';
+
+const KEEP_MS = 86_400_000;
+
+const WAIT_OPTIONS = { timeoutMs: orInfinity(duration), signal: abortSignal };
+const REQUEST_OPTIONS = { timeoutMs: positiveDuration, signal: abortSignal, headers };
+
+/** What the features are built on. */
+export interface Core {
+  runtime: Runtime;
+  producer: Producer;
+  subscriptions: Subscriptions;
+  admin: Admin;
+}
+
+const ignore = (): void => {};
+
+/** A connection that serves only as a store. Its outages are reported as errors, but are not the instance's status. */
+function connectStore(pipe: Pipe | Promise<Pipe>, { broker, events, namespace }: Runtime): ConnectionManager {
+  const local = { replaced: ignore, pending: (): undefined => undefined, encoded: <C>(content: C): C => content };
+  const host = {
+    namespace,
+    sendTimeoutMs: broker.timeoutMs,
+    hear: ignore,
+    missed: ignore,
+    time: ignore,
+    restore: async (): Promise<void> => {},
+    local,
+  };
+  return new ConnectionManager(pipe, host, { emit: ignore, report: events.report });
+}
+
+/** Wires schedules, limits, records, steps and requests into one instance. */
+export class Features {
+  readonly store: Store;
+  readonly schedules: Schedules;
+  readonly control: QueueControl;
+  readonly flows: Flows;
+  readonly hooks: MakeQueueHooks;
+  readonly #core: Core;
+  readonly #sender: TrackedSender;
+  readonly #observer: Observer;
+  readonly #requester: Requester;
+
+  constructor(core: Core, storePipe: Pipe | Promise<Pipe> | undefined) {
+    const { runtime, producer, subscriptions, admin } = core;
+    const store = storePipe ? new Store(connectStore(storePipe, runtime), false) : new Store(runtime.broker, true);
+    const states = new QueueStates(store, runtime.events.report);
+    const records = new Records(runtime, store);
+    const post = (message: Outgoing): Promise<unknown> => producer.post(message);
+    this.#core = core;
+    this.store = store;
+    this.flows = records.relatives = new Flows(records, states);
+    this.schedules = new Schedules({ runtime, store, states, send: post }, (options) => this.#encodeTick(options));
+    this.#sender = new TrackedSender(records);
+    this.#observer = new Observer(records);
+    this.#requester = new Requester(runtime, subscriptions);
+    this.control = admin.hooks = new QueueControl(this.flows, this.schedules, this.#sender);
+
+    const parts = { flows: this.flows, schedules: this.schedules, publish: post, sendChild: this.#sendChild };
+    this.hooks = (queue, options, changed): QueueFeatures => new QueueFeatures(parts, queue, options, changed);
+    producer.track = (track): Route => {
+      const keepMs = Math.ceil((track === true ? undefined : track.keepMs) ?? KEEP_MS);
+      return ({ message, post: send, transaction }) => this.#sender.send(message, { keepMs }, send, transaction);
+    };
+  }
+
+  async capabilities(): Promise<Capabilities> {
+    const { broker } = this.#core.runtime;
+    await Promise.all([broker, this.store.broker].map((each) => each.request(async () => {})));
+    const [keys, stored] = [Boolean(broker.traits!.keys), this.store.exists === true];
+    const transactions = broker.connection!.transactions !== undefined;
+    return { keys, dedupe: keys, schedules: stored, limits: stored, pause: stored, tracking: stored, steps: stored, transactions };
+  }
+
+  status(queue: string, id: string): Promise<MessageStatus | undefined> {
+    return this.#about('status', queue, id, () => this.#observer.status(queue, id));
+  }
+
+  result(queue: string, id: string, options?: WaitOptions): Promise<unknown> {
+    checkOptions(options, WAIT_OPTIONS, 'result');
+    return this.#about('result', queue, id, () => this.#observer.result(queue, id, options ?? {}));
+  }
+
+  watch(queue: string, id: string, options?: Pick<WaitOptions, 'signal'>): AsyncIterableIterator<MessageStatus> {
+    checkOptions(options, { signal: abortSignal }, 'watch');
+    this.#check(queue, id);
+    return this.#observer.watch(queue, id, options?.signal);
+  }
+
+  cancel(queue: string, id: string): Promise<boolean> {
+    return this.#finishBeforeClosing(this.#about('cancel', queue, id, () => this.flows.records.cancel(queue, id)));
+  }
+
+  reschedule(queue: string, id: string, options: { delayMs: number }): Promise<boolean> {
+    record(options, 'The options of reschedule');
+    checkOptions(options, { delayMs: duration }, 'reschedule');
+    duration(options.delayMs, 'delayMs');
+    return this.#finishBeforeClosing(
+      this.#about('reschedule', queue, id, () => this.flows.records.reschedule(queue, id, Math.ceil(options.delayMs))),
+    );
+  }
+
+  request(queue: string, payload: unknown, options?: RequestOptions): Promise<unknown> {
+    checkOptions(options, REQUEST_OPTIONS, 'request');
+    queueName(queue, 'The queue name');
+    this.#core.runtime.assertOpen();
+    return this.#requester.request(queue, options ?? {}, (id, replyTo, ttlMs, ready) => {
+      const route: Route = ({ message, post }) => {
+        message.id = id;
+        addExtra(message, { replyTo });
+        return post(ready);
+      };
+      return this.#core.producer.send('queue', queue, payload, { headers: options?.headers, ttlMs, [ROUTE]: route });
+    });
+  }
+
+  /** The instance has begun to close. */
+  closing(): void {
+    this.schedules.close();
+  }
+
+  /** Call it once handlers have ended, and before the broker's connection closes. */
+  async close(deadline: AbortSignal): Promise<void> {
+    const { store } = this;
+    if (!store.holdsQueues) store.broker.stopWaitingForBroker();
+    await store.pending.idle(deadline);
+    this.#observer.close();
+    this.flows.states.close();
+    if (!store.holdsQueues) await until(store.broker.close(deadline), deadline);
+  }
+
+  readonly #sendChild = ({ queue, payload, ...options }: Child, id: string, parent: ParentLink): Promise<unknown> => {
+    const route: Route = async ({ message, checked, post }) => {
+      message.id = id;
+      await checked;
+      this.#screen(message);
+      return this.#sender.sendOnce(message, { keepMs: 0, parent }, post);
+    };
+    return this.#core.producer.send('queue', queue, payload, { ...options, [ROUTE]: route } as QueueOptions);
+  };
+
+  async #encodeTick({ queue, payload = null, headers: given, ttlMs, key }: ScheduleOptions): Promise<Outgoing> {
+    const message = await this.#core.producer.encode(queue, payload, { headers: given, ttlMs, key });
+    await this.#core.runtime.broker.request(async () => this.#screen(message));
+    return message;
+  }
+
+  /** For a message that may reach the broker through the store, and so not pass the send buffer's checks. */
+  #screen(message: Outgoing): void {
+    const { traits, connection } = this.#core.runtime.broker;
+    const refusal = refusalOf(message, traits!, connection!);
+    if (refusal) throw refusal;
+  }
+
+  #check(queue: string, id: string): void {
+    queueName(queue, 'The queue name');
+    text(id, "The message's id");
+    this.#core.runtime.assertOpen();
+  }
+
+  #about<T>(method: string, queue: string, id: string, action: () => Promise<T>): Promise<T> {
+    this.#check(queue, id);
+    return this.store.exists ? action() : this.store.require(method).then(action);
+  }
+
+  #finishBeforeClosing<T>(work: Promise<T>): Promise<T> {
+    this.store.pending.track(work);
+    return work;
+  }
+}

@@ -1,0 +1,123 @@
+import type { Child } from '../api/features.js';
+import { takeKeyToken } from '../limits/key-rate.js';
+import type { QueuePermits } from '../limits/queue-permits.js';
+import type { Extra } from '../message/extra.js';
+import { asNoticesError, type Disposition } from '../pipe/index.js';
+import { reply, type Publish } from '../requests/reply.js';
+import type { Schedules } from '../schedules/schedules.js';
+import type { Flows } from '../steps/flows.js';
+import { StepRunner, type SendChild } from '../steps/step-runner.js';
+import { TrackedDelivery } from '../tracking/tracked-delivery.js';
+import type { Lease, LeaseFeatures } from '../work/lease.js';
+import type { FeatureMethod } from '../work/message.js';
+
+/** The parts of an instance that a message's features use. */
+export interface FeatureParts {
+  flows: Flows;
+  schedules: Schedules;
+  publish: Publish;
+  sendChild: SendChild;
+}
+
+/** What happens around one delivery that is tracked, a request or a tick, or whose queue has steps or a `keyRate`. */
+export class MessageFeatures implements LeaseFeatures {
+  readonly tracked: TrackedDelivery | undefined;
+  readonly #parts: FeatureParts;
+  readonly #permits: QueuePermits;
+  readonly #lease: Lease;
+  readonly #extra: Extra;
+  #stepRunner: StepRunner | undefined;
+  #sent: Disposition | undefined;
+
+  constructor(parts: FeatureParts, permits: QueuePermits, lease: Lease, extra: Extra) {
+    this.#parts = parts;
+    this.#permits = permits;
+    this.#lease = lease;
+    this.#extra = extra;
+    if (extra.keepMs !== undefined && parts.flows.store.exists) this.tracked = new TrackedDelivery(parts.flows.records, lease, extra);
+  }
+
+  get #steps(): StepRunner {
+    return (this.#stepRunner ??= new StepRunner(this.#parts.flows, this.#lease, this.#parts.sendChild));
+  }
+
+  /** Resolves with whether the handler should run. If not, the message has been settled. */
+  async admit(): Promise<boolean> {
+    const { tracked } = this;
+    const lease = this.#lease;
+    const { key } = lease.delivery;
+    const { hasSteps, limits } = this.#permits.state.info ?? {};
+    if (hasSteps && !(await this.#steps.admit())) return false;
+    if (limits?.keyRate && key !== undefined) {
+      if (tracked && !(await tracked.admit(false))) return false;
+      const waitMs = await takeKeyToken(this.#parts.flows.store, lease.manager.queue, key, limits.keyRate);
+      if (waitMs > 0) lease.postpone(waitMs);
+      if (waitMs > 0) return false;
+    }
+    return tracked ? tracked.admit(true) : true;
+  }
+
+  call(method: FeatureMethod, [first, second]: unknown[]): unknown {
+    if (method === 'step') return this.#steps.step(first as string, second as () => unknown);
+    if (method === 'sleep') return this.#steps.sleep(first as string, second as number);
+    if (method === 'gather') return this.#steps.gather(first as string, second as Child[]);
+    // One handler may serve tracked and untracked messages, so a report with no record to go to is dropped.
+    return this.tracked?.progress(first).then(() => {});
+  }
+
+  async beforeSettle(given: Disposition): Promise<Disposition> {
+    const lease = this.#lease;
+    const { replyTo } = this.#extra;
+    let disposition = given;
+    try {
+      if (replyTo !== undefined) disposition = await reply(lease, disposition, replyTo, this.#parts.publish);
+      // Whether a transaction was committed shows only in the broker's answer.
+      if (!lease.inTransaction) disposition = await this.#record(disposition);
+    } catch (thrown) {
+      // The message must not end while the store says otherwise.
+      const error = asNoticesError(thrown);
+      lease.manager.runtime.events.report(error);
+      if (disposition.kind === 'ack' || disposition.kind === 'deadLetter') disposition = lease.refuseAck(error, false);
+    }
+    return (this.#sent = disposition);
+  }
+
+  settled(committed: boolean): void {
+    const { store, records } = this.#parts.flows;
+    const work = this.#afterSettle(committed);
+    if (work) store.pending.track(work.catch(records.runtime.events.report));
+  }
+
+  async #record(given: Disposition): Promise<Disposition> {
+    const { flows, schedules } = this.#parts;
+    const { delivery, manager } = this.#lease;
+    const { schedule, scheduledAt } = this.#extra;
+    if (this.tracked && this.#stepRunner?.waiting) this.tracked.asleep = true;
+    const disposition = this.tracked ? await this.tracked.beforeSettle(given) : given;
+    if (disposition.kind !== 'ack' && disposition.kind !== 'deadLetter') return disposition;
+    if (schedule !== undefined && flows.store.exists) await schedules.finished(manager.queue, schedule, scheduledAt);
+    if (disposition.kind === 'ack' && this.#stepRunner?.saved?.length) await flows.markLeft(manager.queue, delivery.id);
+    if (disposition.kind === 'deadLetter' && this.#permits.state.info?.hasSteps) await flows.forgetWait(manager.queue, delivery.id);
+    return disposition;
+  }
+
+  #afterSettle(committed: boolean): Promise<unknown> | undefined {
+    const { delivery, inTransaction } = this.#lease;
+    const steps = this.#stepRunner;
+    if (committed) return this.#record({ kind: 'ack', delivery }).then(() => this.#clearSteps());
+    if (inTransaction) return this.#record(this.#sent!);
+    if (this.#sent?.kind === 'retry') return steps?.waiting && steps.afterPostponing();
+    if (this.#sent?.kind !== 'ack') return undefined;
+    const clearing = this.#clearSteps();
+    const releasing = this.tracked?.afterAck();
+    return clearing && releasing ? Promise.all([clearing, releasing]) : (clearing ?? releasing);
+  }
+
+  /** Only after the broker has the acknowledgement: a message that comes back must find its steps. */
+  #clearSteps(): Promise<void> | undefined {
+    const { delivery, manager } = this.#lease;
+    const saved = this.#stepRunner?.saved;
+    if (!saved && !this.#permits.state.info?.hasSteps) return undefined;
+    return this.#parts.flows.clear(manager.queue, delivery.id, this.#extra.keepMs, saved);
+  }
+}

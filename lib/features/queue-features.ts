@@ -1,0 +1,109 @@
+import { QueuePermits } from '../limits/queue-permits.js';
+import { EXTRA_HEADER, extraOf } from '../message/extra.js';
+import { after, monotonicMs, type Disposition } from '../pipe/index.js';
+import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
+import type { Lease } from '../work/lease.js';
+import type { FeatureMethod } from '../work/message.js';
+import type { QueueHooks } from '../work/queue-hooks.js';
+import { MessageFeatures, type FeatureParts } from './message-features.js';
+
+// How often the records of running messages are read, which is how a handler hears of `cancel`.
+const CHECK_MS = 400;
+const SWEEP_MS = 3_600_000;
+
+/** Joins one consumer of a queue to the features that the queue, or a message on it, uses. */
+export class QueueFeatures implements QueueHooks {
+  readonly permits: QueuePermits;
+  readonly #parts: FeatureParts;
+  readonly #queue: string;
+  readonly #stopFiring: (() => void) | undefined;
+  readonly #running = new Set<TrackedDelivery>();
+  readonly #checkMs: number;
+  #cancelCheck: (() => void) | undefined;
+  #sweepAt = 0;
+  #toldOfNoStore = false;
+
+  constructor(parts: FeatureParts, queue: string, { leaseMs, streaming }: { leaseMs: number; streaming: boolean }, changed: () => void) {
+    this.#parts = parts;
+    this.#queue = queue;
+    this.#checkMs = Math.min(CHECK_MS, leaseMs / 3);
+    this.permits = new QueuePermits(parts.flows.store, parts.flows.states, queue, leaseMs, changed);
+    this.#stopFiring = streaming ? parts.schedules.fire(queue) : undefined;
+  }
+
+  beforeStart(lease: Lease): Promise<boolean> | undefined {
+    const features = this.#featuresIfUsed(lease);
+    return features && this.#admit(lease, features);
+  }
+
+  beforeSettle(lease: Lease, disposition: Disposition): Promise<Disposition> | undefined {
+    if (lease.dropped) return undefined;
+    // A message that goes back unstarted has nothing to record.
+    const features = disposition.kind === 'release' ? (lease.features as MessageFeatures | undefined) : this.#featuresIfUsed(lease);
+    if (features?.tracked) this.#running.delete(features.tracked);
+    return features?.beforeSettle(disposition);
+  }
+
+  call(lease: Lease, method: FeatureMethod, args: unknown[]): unknown {
+    return this.#featuresOf(lease).call(method, args);
+  }
+
+  close(): Promise<void> {
+    this.#cancelCheck?.();
+    this.#stopFiring?.();
+    return this.permits.close();
+  }
+
+  #featuresIfUsed(lease: Lease): MessageFeatures | undefined {
+    const { headers, key } = lease.delivery;
+    const { info } = this.permits.state;
+    const used =
+      lease.features || headers?.[EXTRA_HEADER] !== undefined || (info && (info.hasSteps || (key !== undefined && info.limits?.keyRate)));
+    return used ? this.#featuresOf(lease) : undefined;
+  }
+
+  #featuresOf(lease: Lease): MessageFeatures {
+    const { store, records } = this.#parts.flows;
+    if (lease.features) return lease.features as MessageFeatures;
+    const extra = extraOf(lease.delivery) ?? {};
+    if (extra.keepMs !== undefined && !store.exists && !this.#toldOfNoStore) {
+      this.#toldOfNoStore = true;
+      records.runtime.events.report(store.missing(`The record of a tracked message on ${JSON.stringify(this.#queue)}`));
+    }
+    return (lease.features = new MessageFeatures(this.#parts, this.permits, lease, extra));
+  }
+
+  async #admit(lease: Lease, features: MessageFeatures): Promise<boolean> {
+    const { flows } = this.#parts;
+    const { report } = flows.records.runtime.events;
+    if (this.permits.state.info?.hasSteps && monotonicMs() >= this.#sweepAt) {
+      this.#sweepAt = monotonicMs() + SWEEP_MS;
+      flows.sweep(this.#queue).catch(() => (this.#sweepAt = 0));
+    }
+    try {
+      if ((await features.admit()) && lease.state === 'held') {
+        if (features.tracked) this.#watch(features.tracked);
+        return true;
+      }
+    } catch (thrown) {
+      report(thrown);
+      // A store that refuses at once would otherwise have the message taken again at once.
+      await flows.store.broker.pause(Infinity);
+      lease.release();
+    }
+    this.permits.refund();
+    return false;
+  }
+
+  #watch(tracked?: TrackedDelivery): void {
+    if (tracked) this.#running.add(tracked);
+    if (this.#cancelCheck || this.#running.size === 0) return;
+    const check = async (): Promise<void> => {
+      for (const each of this.#running) if (!each.isHeld) this.#running.delete(each);
+      await Promise.allSettled(Array.from(this.#running, (each) => each.check()));
+      this.#cancelCheck = undefined;
+      this.#watch();
+    };
+    this.#cancelCheck = after(this.#checkMs, () => void check(), false);
+  }
+}

@@ -1,0 +1,111 @@
+import { monotonicMs } from '../pipe/index.js';
+import type { Known, Store } from '../store/store.js';
+import { SharedLimit, SPARE_MS } from './shared-limit.js';
+
+export const SLOTS_KEY = 'slots:';
+
+/** For each consumer, how many slots it holds, and until when by the store's clock. */
+export type SlotsEntry = Record<string, [until: number, count: number]>;
+
+/** A consumer's slots of a queue's `concurrency`. They are leased, so those of a dead process come back. */
+export class ConcurrencySlots extends SharedLimit {
+  #max = 0;
+  #held = 0;
+  #running = 0;
+  #wanted = 0;
+  #validUntil = 0;
+  #entry: Known<SlotsEntry> | undefined;
+  /** Another consumer has written since the latest read began. */
+  #stale = false;
+  readonly #leaseMs: number;
+  readonly #closed = new AbortController();
+
+  constructor(store: Store, queue: string, leaseMs: number, changed: () => void) {
+    super(store, queue, changed);
+    this.#leaseMs = leaseMs;
+    store.watch(queue, 'slots', this.#closed.signal, () => {
+      this.#stale = true;
+      this.allow();
+    });
+  }
+
+  get held(): number {
+    return monotonicMs() < this.#validUntil ? this.#held : 0;
+  }
+
+  available(): number {
+    return Math.max(0, this.held - this.#running);
+  }
+
+  /** It could use this many more than are running. */
+  want(count: number): void {
+    this.#wanted = count;
+    if (this.held < this.#target && !this.denied) this.sync();
+    else if (this.#held > this.#target) this.syncIn(SPARE_MS);
+  }
+
+  use(count: number): void {
+    this.#running += count;
+    this.#wanted = Math.max(0, this.#wanted - count);
+  }
+
+  release(count: number): void {
+    this.#running = Math.max(0, this.#running - count);
+    this.syncIn(SPARE_MS);
+  }
+
+  setMax(max: number): void {
+    if (max === this.#max) return;
+    this.#max = max;
+    this.allow();
+    if (this.#held === 0) return;
+    // Others may hold the rest of a lower limit.
+    this.#held = Math.min(this.#held, this.#running);
+    this.syncIn(0);
+  }
+
+  override close(): Promise<void> {
+    this.#wanted = this.#running = 0;
+    this.#closed.abort();
+    return super.close();
+  }
+
+  get #target(): number {
+    return Math.max(this.#running, Math.min(this.#running + this.#wanted, this.#max));
+  }
+
+  protected review(): void {
+    if (this.#held > 0) this.syncIn(this.#held > this.#target ? SPARE_MS : this.#leaseMs / 3);
+  }
+
+  protected async write(): Promise<void> {
+    const { store } = this;
+    const [target, max, askedAt] = [this.#target, this.#max, monotonicMs()];
+    const written = this.#entry?.value?.[this.id]?.[1] ?? 0;
+    const renew = this.#validUntil - askedAt <= this.#leaseMs * 0.7;
+    if (target === written && target === this.#held && (target === 0 || !renew)) return;
+    if (!store.clock.known) await store.synchronised();
+    this.#held = Math.min(this.#held, target);
+    this.#stale = false;
+    let [granted, free, lapseMs, wrote] = [0, 0, 0, false];
+
+    const lease = (entry: SlotsEntry | undefined): { value: SlotsEntry | undefined; ttlMs: number } | undefined => {
+      const now = store.clock.now();
+      const others = Object.entries(entry ?? {}).filter(([id, [until]]) => id !== this.id && until > now);
+      free = Math.max(0, max - others.reduce((sum, [, [, count]]) => sum + count, 0));
+      // What is running counts, even past a limit that was lowered.
+      granted = Math.max(this.#running, Math.min(target, free));
+      lapseMs = Math.min(...others.map(([, [until]]) => until - now), this.#leaseMs);
+      wrote = granted !== (entry?.[this.id]?.[1] ?? 0) || (granted > 0 && renew);
+      if (!wrote) return undefined;
+      const all =
+        granted > 0 ? [...others, [this.id, [store.clock.latest(askedAt) + this.#leaseMs, granted]] as (typeof others)[0]] : others;
+      return { value: all.length > 0 ? Object.fromEntries(all) : undefined, ttlMs: Math.max(1, ...all.map(([, [until]]) => until - now)) };
+    };
+    this.#entry = await store.update(this.queue, SLOTS_KEY, lease, this.#entry);
+    if (wrote) this.#validUntil = askedAt + this.#leaseMs;
+    if (max === this.#max) this.#held = Math.min(granted, free);
+    if (free < target && !this.#stale && max === this.#max) this.deny(lapseMs);
+    if (granted > this.#held) this.syncIn(this.#leaseMs / 3);
+  }
+}

@@ -1,0 +1,116 @@
+import type { Rate } from '../api/features.js';
+import { monotonicMs } from '../pipe/index.js';
+import type { Known } from '../store/store.js';
+import { current, total, windowMs, withAttempts, type RateLog } from './rate-log.js';
+import { SharedLimit, SPARE_MS } from './shared-limit.js';
+
+// Tokens are spent this soon after they were reserved, or not at all. A killed process wastes only what it had reserved.
+const VALID_MS = 250;
+// Two full takes: more would not be spent in time.
+const LARGEST_BLOCK = 4096;
+
+export const RATE_KEY = 'rate:';
+
+export interface RateEntry {
+  log: RateLog;
+  /** Each consumer's tokens, as if all were spent at the last moment. */
+  reserved: Record<string, RateLog[number]>;
+}
+
+/** A consumer's tokens for a queue's `rate`. Each lets one attempt start. They are reserved in blocks, which grow while they are used up. */
+export class RateTokens extends SharedLimit {
+  rate!: Rate;
+  /** While it is `denied`, for about how long. */
+  waitMs = 0;
+  #tokens = 0;
+  #validUntil = 0;
+  #validMs = VALID_MS;
+  #wanted = 0;
+  #block = 1;
+  /** Attempts that are not in the log yet, and when the last of them started. */
+  #used = 0;
+  #usedAt = 0;
+  #entry: Known<RateEntry> | undefined;
+
+  available(): number {
+    return monotonicMs() < this.#validUntil ? this.#tokens : 0;
+  }
+
+  /** It could use `count` tokens, and has messages in hand for `atOnce` of them. */
+  want(count: number, atOnce: number): void {
+    this.#block = Math.max(this.#block, atOnce);
+    this.#wanted = Math.min(count, this.#block);
+    if (this.available() * 2 < this.#wanted && !this.denied) this.sync();
+    else if (count === 0 && this.#tokens > 0) this.syncIn(SPARE_MS);
+  }
+
+  use(count: number): void {
+    this.#tokens -= count;
+    this.#used += count;
+    this.#usedAt = monotonicMs();
+    this.#block = Math.min(this.#block + count, LARGEST_BLOCK);
+    if (this.#tokens === 0) this.syncIn(Math.min(SPARE_MS, this.rate.perMs / 2));
+  }
+
+  /** For a token whose attempt did not start after all. */
+  refund(): void {
+    if (this.#used === 0) return;
+    this.#used--;
+    this.#tokens++;
+  }
+
+  setRate(rate: Rate): void {
+    if (rate.max === this.rate?.max && rate.perMs === this.rate.perMs) return;
+    this.rate = rate;
+    this.#tokens = 0;
+    this.allow();
+  }
+
+  override close(): Promise<void> {
+    this.#wanted = 0;
+    return super.close();
+  }
+
+  protected review(): void {
+    if (this.#used > 0 && !this.error) this.syncIn(this.#tokens === 0 ? 0 : this.#validMs / 2);
+    else if (this.#tokens > 0) this.syncIn(this.#validMs);
+  }
+
+  protected async write(): Promise<void> {
+    const { store, rate } = this;
+    if (!store.clock.known) await store.synchronised();
+    const [used, usedAt, wanted, askedAt] = [this.#used, this.#usedAt, this.#wanted, monotonicMs()];
+    if (this.available() === 0 && this.#tokens > 0) this.#block = 1;
+    // What is kept can be spent while the write is on its way, so the new reservation must cover it.
+    const kept = (this.#tokens = Math.min(this.available(), wanted));
+    if (used + wanted === 0 && !this.#entry?.value?.reserved[this.id]) return;
+    const validUntil = askedAt + this.#validMs;
+    let granted = 0;
+    this.#used = 0;
+
+    const reserve = (entry: RateEntry | undefined): { value: RateEntry; ttlMs: number } | undefined => {
+      const now = store.clock.now();
+      const log = withAttempts(current(entry?.log ?? [], now), store.clock.latest(usedAt) + windowMs(rate), used);
+      const others = Object.entries(entry?.reserved ?? {}).filter(([id, [until]]) => id !== this.id && until > now);
+      const all = [...log, ...others.map(([, reservation]) => reservation)];
+      granted = Math.max(kept, Math.min(wanted, rate.max - total(all)));
+      // Another consumer's reservation may be given back long before it ends.
+      this.waitMs = Math.min((log[0]?.[0] ?? Infinity) - now, others.length > 0 ? this.#validMs / 2 : Infinity, windowMs(rate));
+      if (granted + used === 0 && !entry?.reserved[this.id]) return undefined;
+      const own: RateLog[number] = [store.clock.latest(validUntil) + windowMs(rate), granted];
+      const reserved = Object.fromEntries(granted > 0 ? [...others, [this.id, own]] : others);
+      return { value: { log, reserved }, ttlMs: Math.max(own[0], ...all.map(([until]) => until)) - now };
+    };
+    try {
+      this.#entry = await store.update(this.queue, RATE_KEY, reserve, this.#entry);
+    } catch (error) {
+      this.#used += used;
+      throw error;
+    }
+    if (rate === this.rate) this.#tokens += granted - kept;
+    this.#validUntil = validUntil;
+    // On a slow connection, tokens must not lapse before they arrive.
+    this.#validMs = Math.max(VALID_MS, 3 * (monotonicMs() - askedAt));
+    if (granted < wanted && rate === this.rate) this.deny(this.waitMs);
+  }
+}

@@ -1,0 +1,81 @@
+import type { RequestOptions } from '../api/features.js';
+import type { Notice } from '../api/messages.js';
+import type { Subscriptions } from '../broadcast/subscriptions.js';
+import { reviveError } from '../message/errors.js';
+import { REPLY_PREFIX } from '../message/extra.js';
+import { after, newId, NoticesError, onAbort, show, type ErrorCode, type StoredError } from '../pipe/index.js';
+import { closedError } from '../runtime/connection-manager.js';
+import type { Runtime } from '../runtime/runtime.js';
+
+const TIMEOUT_MS = 30_000;
+
+/** Queues a request that expires after `ttlMs`, once `ready` has resolved. */
+export type SendRequest = (id: string, replyTo: string, ttlMs: number, ready: Promise<unknown> | undefined) => Promise<unknown>;
+
+/** Makes requests. Their replies are broadcasts on one channel that is this instance's alone. */
+export class Requester {
+  readonly #runtime: Runtime;
+  readonly #subscriptions: Subscriptions;
+  readonly #channel = REPLY_PREFIX + newId();
+  readonly #waiting = new Map<string, { resolve: (result: unknown) => void; reject: (error: unknown) => void }>();
+  #subscribing: Promise<unknown> | undefined;
+  #live = false;
+
+  constructor(runtime: Runtime, subscriptions: Subscriptions) {
+    this.#runtime = runtime;
+    this.#subscriptions = subscriptions;
+  }
+
+  request(queue: string, { timeoutMs = TIMEOUT_MS, signal }: RequestOptions, send: SendRequest): Promise<unknown> {
+    const id = newId();
+    return new Promise((succeed, fail) => {
+      const aborted = (): NoticesError =>
+        new NoticesError('CANCELLED', 'The request was aborted by its signal.', { cause: signal!.reason });
+      if (signal?.aborted) throw aborted();
+      const ready = this.#subscribe();
+      const end =
+        (settle: (value: unknown) => void) =>
+        (value: unknown): void => {
+          this.#waiting.delete(id);
+          cancel();
+          unwatch();
+          settle(value);
+        };
+      const [resolve, reject] = [end(succeed), end(fail)];
+      this.#waiting.set(id, { resolve, reject });
+      // Sent before the timer is set, so that the message expires first.
+      const sent = send(id, this.#channel, timeoutMs, ready);
+      const cancel = after(timeoutMs + 1, () =>
+        reject(new NoticesError('TIMED_OUT', `No worker of ${show(queue)} replied within timeoutMs (${timeoutMs}).`)),
+      );
+      const unwatch = onAbort(signal, () => reject(aborted()));
+      sent.catch(reject);
+    });
+  }
+
+  #subscribe(): Promise<unknown> | undefined {
+    if (this.#live) return undefined;
+    const stopped = (): void => {
+      [this.#subscribing, this.#live] = [undefined, false];
+      if (this.#runtime.phase !== 'open') for (const { reject } of this.#waiting.values()) reject(closedError());
+    };
+    this.#subscribing ??= this.#subscriptions
+      .subscribe(this.#channel, this.#hear, undefined, undefined, stopped)
+      .then(() => (this.#live = true));
+    return this.#subscribing;
+  }
+
+  readonly #hear = (error: NoticesError | null, payload: unknown, { headers }: Notice): void => {
+    // After a gap, a reply that was lost shows as a timeout.
+    const waiter = this.#waiting.get(String(headers['request']));
+    if (!waiter || error) return error ? waiter?.reject(error) : undefined;
+    const failure = payload as StoredError;
+    if (headers['outcome'] === 'result') waiter.resolve(payload);
+    else if (headers['outcome'] === 'nothing') waiter.resolve(undefined);
+    else if (headers['outcome'] === 'unsendable')
+      waiter.reject(
+        new NoticesError(failure.code as ErrorCode, `The request was handled, but its result could not be sent: ${failure.message}`),
+      );
+    else waiter.reject(new NoticesError('FAILED', `The request failed: ${failure.message}`, { cause: reviveError(failure) }));
+  };
+}

@@ -1,0 +1,105 @@
+import type { Schedule, ScheduleOptions } from '../api/features.js';
+import { headers } from '../message/headers.js';
+import {
+  boolean,
+  checkOptions,
+  invalid,
+  label,
+  NoticesError,
+  positiveDuration,
+  queueName,
+  reasonOf,
+  record,
+  rule,
+  show,
+  text,
+} from '../pipe/index.js';
+import type { Headers } from '../pipe/index.js';
+import type { Packed } from '../store/values.js';
+import { tickAfter, type Timing } from './timetable.js';
+
+/** A schedule as its user gave it. Two that are equal as JSON are the same. */
+export interface Definition extends Timing {
+  missed: 'once' | 'skip' | 'all';
+  overlap: boolean;
+  content: Packed;
+  headers?: Headers | undefined;
+  ttlMs?: number | undefined;
+  key?: string | undefined;
+}
+
+/** The entry `schedule:ID`, among those of the schedule's queue. */
+export interface ScheduleEntry {
+  definition: Definition;
+  nextAt?: number | undefined;
+  lastAt?: number | undefined;
+  /** With `overlap: false`, the time of the latest tick whose message has ended. */
+  finishedAt?: number | undefined;
+  /** With a separate store, an instance is sending the next tick, and others leave it alone until then. */
+  claimedUntil?: number | undefined;
+}
+
+export const scheduleKey = (id: string): string => `schedule:${id}`;
+
+const date = rule('a valid Date', (value) => Number.isFinite((value as Date | null)?.getTime?.()));
+const OPTIONS = {
+  queue: queueName,
+  cron: text,
+  everyMs: positiveDuration,
+  timeZone: text,
+  payload: (): void => {},
+  headers,
+  ttlMs: positiveDuration,
+  key: label,
+  startAt: date,
+  endAt: date,
+  missed: rule("'once', 'skip' or 'all'", (value) => value === 'once' || value === 'skip' || value === 'all'),
+  overlap: boolean,
+};
+
+const refuse = (problem: string, cause?: unknown): NoticesError => new NoticesError('INVALID_ARGUMENT', problem, { cause });
+
+function checkCron(cron: string, timeZone: string): void {
+  if (![5, 6].includes(cron.split(' ').length)) throw invalid('cron', 'five fields, or six with seconds first', cron);
+  let next;
+  try {
+    // The library would take a pattern with a colon for a single date.
+    if (cron.includes(':')) throw new Error('it has a colon');
+    next = tickAfter({ cron, timeZone }, Date.now(), 0);
+  } catch (cause) {
+    throw refuse(`The cron pattern ${show(cron)} is not valid: ${reasonOf(cause).replace(/^CronPattern: /, '')}`, cause);
+  }
+  if (next === undefined) throw refuse(`The cron pattern ${show(cron)} never matches a date`);
+}
+
+/** Checks the options of `schedule`, and returns all of the definition but its message. */
+export function readTiming(options: ScheduleOptions): Timing & Pick<Definition, 'missed' | 'overlap'> {
+  record(options, 'The options of schedule');
+  checkOptions(options, OPTIONS, 'schedule');
+  queueName(options.queue, 'queue');
+  const { timeZone = 'UTC', missed = 'once', overlap = true } = options;
+  const [cron, everyMs] = [options.cron?.trim().replace(/\s+/g, ' '), options.everyMs && Math.ceil(options.everyMs)];
+  const [startAt, endAt] = [options.startAt?.getTime(), options.endAt?.getTime()];
+  if ((cron === undefined) === (everyMs === undefined)) throw refuse('Give a schedule either cron or everyMs');
+  if ((endAt ?? Infinity) < (startAt ?? -Infinity)) throw refuse('endAt must not be before startAt');
+  try {
+    Intl.DateTimeFormat('en', { timeZone });
+  } catch {
+    throw invalid('timeZone', 'an IANA name such as "Europe/Berlin"', timeZone);
+  }
+  if (cron !== undefined) checkCron(cron, timeZone);
+  return { cron, everyMs, timeZone, startAt, endAt, missed, overlap };
+}
+
+export function describe(id: string, queue: string, { definition, nextAt, lastAt }: ScheduleEntry): Schedule {
+  const { cron, everyMs, timeZone } = definition;
+  const dateOf = (time: number | undefined): Date | undefined => (time === undefined ? undefined : new Date(time));
+  return {
+    id,
+    queue,
+    ...(cron === undefined ? { everyMs: everyMs! } : { cron }),
+    timeZone,
+    nextAt: dateOf(nextAt),
+    lastAt: dateOf(lastAt),
+  };
+}

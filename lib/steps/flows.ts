@@ -1,0 +1,129 @@
+import type { QueueStates } from '../store/queue-state.js';
+import type { Store } from '../store/store.js';
+import { wake } from '../tracking/delays.js';
+import { hasEnded, type MessageRecord } from '../tracking/record.js';
+import type { Records, Relatives } from '../tracking/records.js';
+import { childId, childrenKey, gatherId, gatherKey, readSteps, stepKey, waitKey } from './entries.js';
+import type { ChildQueues, Gathering, SavedStep, Wait } from './entries.js';
+
+const GONE_AFTER_MS = 86_400_000;
+const LARGEST_PAGE = 1000;
+
+export interface ChildAddress {
+  queue: string;
+  id: string;
+}
+
+const isOver = (gathering: Gathering | undefined): boolean => !gathering || gathering.cursor < 0 || gathering.failed !== undefined;
+
+/** What happens between a parent and its children, and to what a message saved, outside the parent's handler. */
+export class Flows implements Relatives {
+  readonly records: Records;
+  readonly store: Store;
+  readonly states: QueueStates;
+
+  constructor(records: Records, states: QueueStates) {
+    this.records = records;
+    this.store = records.store;
+    this.states = states;
+  }
+
+  async childrenOf(queue: string, gather: string): Promise<ChildAddress[]> {
+    const { value } = await this.store.get<ChildQueues>(queue, childrenKey(gather));
+    return value?.places.map((place, index) => ({ queue: value.queues[place]!, id: childId(gather, index) })) ?? [];
+  }
+
+  async childEnded({ parent, state }: MessageRecord): Promise<void> {
+    const { queue, id, gather, index } = parent!;
+    const fail = (before: Gathering | undefined): { value: Gathering } | undefined =>
+      before && before.failed === undefined && state !== 'done' ? { value: { ...before, failed: index } } : undefined;
+    const { value: gathering } = await this.store.update(queue, gatherKey(gather), fail);
+    if (!gathering || (gathering.cursor !== index && !isOver(gathering))) return;
+    if (isOver(await this.advance(queue, gather))) await this.wakeParent(queue, id);
+  }
+
+  /**
+   * Moves the cursor past the children that are done. A child writes its record and then reads the cursor, and this
+   * writes the cursor and then reads that child's record, so one of the two always sees the other.
+   */
+  async advance(queue: string, gather: string): Promise<Gathering | undefined> {
+    let { value: gathering } = await this.store.get<Gathering>(queue, gatherKey(gather));
+    const children = isOver(gathering) ? [] : await this.childrenOf(queue, gather);
+    for (let size = 4; gathering && !isOver(gathering); size = Math.min(size * 16, LARGEST_PAGE)) {
+      const from = gathering.cursor;
+      const page = children.slice(Math.max(0, from + 1 - size), from + 1).toReversed();
+      const records = await Promise.all(page.map((child) => this.records.read(child.queue, child.id)));
+      const found = records.findIndex((record) => record?.state !== 'done');
+      const cursor = from - (found < 0 ? page.length : found);
+      const failed = records[found] && hasEnded(records[found]) ? cursor : undefined;
+      if (cursor === from && failed === undefined) break;
+      ({ value: gathering } = await this.store.update<Gathering>(queue, gatherKey(gather), (before) => {
+        return before && { value: { ...before, cursor: Math.min(before.cursor, cursor), failed: before.failed ?? failed } };
+      }));
+    }
+    return gathering;
+  }
+
+  /** Whether the handler has anything new to find. */
+  async isReady(queue: string, { until = Infinity, gathers = [] }: Wait): Promise<boolean> {
+    if (until <= this.store.clock.now() || (until === Infinity && gathers.length === 0)) return true;
+    return (await Promise.all(gathers.map((gather) => this.advance(queue, gather)))).some(isOver);
+  }
+
+  async wakeParent(queue: string, id: string): Promise<void> {
+    const deliveryAt = (await this.store.get<Wait>(queue, waitKey(id))).value?.deliveryAt;
+    if (deliveryAt !== undefined) await wake(this.records.runtime.broker, queue, id, deliveryAt, false);
+  }
+
+  async cancelChildren(queue: string, id: string): Promise<void> {
+    for (const gather of gathersIn(queue, id, await readSteps(this.store, queue, id)))
+      await Promise.all((await this.childrenOf(queue, gather)).map((child) => this.records.cancel(child.queue, child.id)));
+  }
+
+  /** Deletes what a message saved. Its children's records stay for `keepMs`, as a tracked parent's own does. */
+  async clear(queue: string, id: string, keepMs = 0, saved?: readonly SavedStep[]): Promise<void> {
+    const { store, records } = this;
+    const steps = saved ?? (await readSteps(store, queue, id));
+    const remove = (key: string): Promise<void> => store.put(queue, key, { value: undefined });
+    const release = (record: MessageRecord | undefined): MessageRecord | undefined => record && { ...record, parent: undefined, keepMs };
+    if (steps.length === 0) return;
+    for (const gather of gathersIn(queue, id, steps)) {
+      await remove(gatherKey(gather));
+      await Promise.all((await this.childrenOf(queue, gather)).map((child) => records.update(child.queue, child.id, release)));
+      await remove(childrenKey(gather));
+    }
+    // Last first, so that whoever finishes this after a crash finds all that is left.
+    await Promise.all([...steps.map((_, index) => remove(stepKey(id, steps.length - 1 - index))), remove(waitKey(id))]);
+  }
+
+  /** For a message that may be gone. If it comes back, its next delivery takes the mark away. */
+  async markLeft(queue: string, id: string): Promise<void> {
+    await this.store.update<Wait>(queue, waitKey(id), (wait) => ({ value: { ...wait, leftAt: this.store.clock.now() } }));
+  }
+
+  /** A dead letter waits for nothing, and keeps its steps until it is purged. */
+  forgetWait(queue: string, id: string): Promise<void> {
+    return this.store.put(queue, waitKey(id), { value: undefined });
+  }
+
+  /** Clears up after processes that died between acknowledging a message and deleting its steps. */
+  async sweep(queue: string): Promise<void> {
+    const sweepOne = async (id: string): Promise<void> => {
+      const leftAt = (await this.store.get<Wait>(queue, waitKey(id))).value?.leftAt ?? Infinity;
+      if (leftAt + GONE_AFTER_MS > this.store.clock.now()) return;
+      await this.clear(queue, id);
+      await this.store.put(queue, waitKey(id), { value: undefined });
+    };
+    for await (const ids of this.store.list(queue, 'wait')) await Promise.all(ids.map(sweepOne));
+  }
+
+  /** The ids of the queue's messages that have saved anything. */
+  async idsWithSteps(queue: string): Promise<string[]> {
+    const ids = new Set<string>();
+    for await (const keys of this.store.list(queue, 'step')) for (const key of keys) ids.add(key.slice(0, key.lastIndexOf(':')));
+    return [...ids];
+  }
+}
+
+export const gathersIn = (queue: string, id: string, steps: readonly SavedStep[]): string[] =>
+  steps.flatMap(({ name, children }) => (children === undefined ? [] : gatherId(queue, id, name)));

@@ -1,0 +1,90 @@
+import type { Child } from '../api/features.js';
+import type { ParentLink } from '../message/extra.js';
+import { checkOptions, invalid, NoticesError, queueName, record, show } from '../pipe/index.js';
+import { ABSENT } from '../store/store.js';
+import { unpack } from '../store/values.js';
+import { failureOf } from '../tracking/observer.js';
+import { hasEnded, type MessageRecord } from '../tracking/record.js';
+import { childId, childrenKey, gatherId, gatherKey, type ChildQueues, type Gathering } from './entries.js';
+import type { Flows } from './flows.js';
+
+const MOST_CHILDREN = 100_000;
+// Children are queued this many at a time, so that a large `gather` stays within maxPendingBytes.
+const SEND_PAGE = 2000;
+
+// `queue` checks the values.
+const anything = (): void => {};
+const CHILD_OPTIONS = { queue: anything, payload: anything, delayMs: anything, ttlMs: anything, headers: anything, key: anything };
+
+export function checkChildren(children: readonly Child[]): void {
+  if (!Array.isArray(children)) throw invalid('children', 'an array', children);
+  if (children.length > MOST_CHILDREN)
+    throw new NoticesError('TOO_LARGE', `gather takes at most ${MOST_CHILDREN} children. Let children gather too.`);
+  for (const child of children as Child[]) {
+    record(child, 'A child');
+    checkOptions(child, CHILD_OPTIONS, 'A child of gather');
+    queueName(child.queue, "A child's queue");
+  }
+}
+
+interface Call {
+  queue: string;
+  id: string;
+  name: string;
+}
+
+/** Queues the children if that is still to do, and gives their results, or the id to wait for. Throws if a child failed. */
+export async function gather(
+  flows: Flows,
+  call: Call,
+  children: readonly Child[],
+  send: (child: Child, id: string, parent: ParentLink) => Promise<unknown>,
+): Promise<{ results: unknown[] } | { waitsFor: string }> {
+  const { store, records } = flows;
+  const { queue, id, name } = call;
+  const gathered = gatherId(queue, id, name);
+  const readChild = (index: number): Promise<MessageRecord | undefined> => records.read(children[index]!.queue, childId(gathered, index));
+  const change = (fields: Partial<Gathering>): Promise<unknown> =>
+    store.update<Gathering>(queue, gatherKey(gathered), (before) => before && { value: { ...before, ...fields } });
+
+  let isNew = false;
+  const start = (before: Gathering | undefined): { value: Gathering } | undefined => {
+    isNew = !before;
+    return isNew ? { value: { cursor: children.length - 1 } } : undefined;
+  };
+  const { value: begun } = await store.update(queue, gatherKey(gathered), start, ABSENT);
+  if (!begun!.sent) {
+    await store.put(queue, childrenKey(gathered), { value: queuesOf(children) });
+    const sendOne = async (index: number): Promise<unknown> =>
+      (!isNew && (await readChild(index))) || send(children[index]!, childId(gathered, index), { queue, id, gather: gathered, index });
+    for (let first = 0; first < children.length; first += SEND_PAGE)
+      await Promise.all(children.slice(first, first + SEND_PAGE).map((_, offset) => sendOne(first + offset)));
+    await change({ sent: true });
+  }
+
+  for (;;) {
+    const gathering = await flows.advance(queue, gathered);
+    if (gathering?.failed === undefined && gathering?.cursor !== -1) return { waitsFor: gathered };
+    if (gathering.failed === undefined) break;
+    const child = await readChild(gathering.failed);
+    if (child && hasEnded(child) && child.state !== 'done') throw childFailed(name, gathering.failed, child);
+    // It has been redriven.
+    await change({ failed: undefined });
+  }
+  const ended = await Promise.all(children.map((_, index) => readChild(index)));
+  const unreadable = ended.findIndex((child) => !child || child.error);
+  if (unreadable >= 0) throw childFailed(name, unreadable, ended[unreadable]);
+  return { results: ended.map((child) => unpack(records.runtime.codec, child!.result)) };
+}
+
+function queuesOf(children: readonly Child[]): ChildQueues {
+  const places = new Map<string, number>();
+  for (const { queue } of children) if (!places.has(queue)) places.set(queue, places.size);
+  return { queues: [...places.keys()], places: children.map(({ queue }) => places.get(queue)!) };
+}
+
+function childFailed(name: string, index: number, child: MessageRecord | undefined): NoticesError {
+  const what = `Child ${index} of ${show(name)}`;
+  const error = child ? failureOf(child, what) : new NoticesError('NOT_FOUND', `${what} has lost its record.`);
+  return error.code === 'FAILED' ? error : new NoticesError('FAILED', error.message, { cause: error });
+}

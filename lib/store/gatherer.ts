@@ -1,0 +1,65 @@
+import { Deque } from '../pipe/index.js';
+
+// The most that the store facet takes in one call, and about as much text as a batch of sends.
+const BATCH_SIZE = 1000;
+const BATCH_CHARACTERS = 1 << 20;
+
+interface Waiting<I, R> {
+  item: I;
+  resolve: (result: R) => void;
+  reject: (error: unknown) => void;
+}
+
+/** Turns single calls into batches for each queue. One batch is out at a time, so calls take effect in order. */
+export class Gatherer<I extends string | { value: string | undefined }, R> {
+  readonly #waiting = new Map<string, Deque<Waiting<I, R>>>();
+  readonly #send: (queue: string, items: I[]) => Promise<R[]>;
+  readonly #keyOf: ((item: I) => string) | undefined;
+
+  /** With `keyOf`, no batch has one key twice. */
+  constructor(send: (queue: string, items: I[]) => Promise<R[]>, keyOf?: (item: I) => string) {
+    this.#send = send;
+    this.#keyOf = keyOf;
+  }
+
+  add(queue: string, item: I): Promise<R> {
+    return new Promise((resolve, reject) => {
+      let waiting = this.#waiting.get(queue);
+      if (!waiting) {
+        this.#waiting.set(queue, (waiting = new Deque()));
+        void this.#drain(queue, waiting);
+      }
+      waiting.push({ item, resolve, reject });
+    });
+  }
+
+  async #drain(queue: string, waiting: Deque<Waiting<I, R>>): Promise<void> {
+    // Each wait lets the calls that the last answers set off join the next batch.
+    for (await Promise.resolve(); waiting.length > 0; await Promise.resolve()) {
+      const batch = this.#nextBatch(waiting);
+      try {
+        const results = await this.#send(
+          queue,
+          batch.map(({ item }) => item),
+        );
+        batch.forEach(({ resolve }, index) => resolve(results[index]!));
+      } catch (error) {
+        // Those behind have waited through the same outage.
+        for (const { reject } of [...batch, ...waiting.take()]) reject(error);
+      }
+    }
+    this.#waiting.delete(queue);
+  }
+
+  #nextBatch(waiting: Deque<Waiting<I, R>>): Waiting<I, R>[] {
+    const batch: Waiting<I, R>[] = [];
+    const keys = new Set<string>();
+    for (let characters = 0, next; batch.length < BATCH_SIZE && characters < BATCH_CHARACTERS && (next = waiting.at(0));) {
+      const { item } = next;
+      if (this.#keyOf && keys.add(this.#keyOf(item)).size === batch.length) break;
+      if (typeof item !== 'string') characters += item.value?.length ?? 0;
+      batch.push(waiting.shift()!);
+    }
+    return batch;
+  }
+}

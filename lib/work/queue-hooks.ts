@@ -1,0 +1,21 @@
+import { NoticesError, type Disposition } from '../pipe/index.js';
+import type { Lease } from './lease.js';
+import type { FeatureMethod } from './message.js';
+import type { Permits } from './permits.js';
+
+/** What one consumer of a queue asks of the features above this folder. Each answers at once for a message that uses none. */
+export interface QueueHooks {
+  readonly permits: Permits;
+  /** Resolves with false if the message must not run. It has then been settled. Never rejects. */
+  beforeStart(lease: Lease): Promise<boolean> | undefined;
+  /** Resolves with the disposition to send. Never rejects. */
+  beforeSettle(lease: Lease, disposition: Disposition): Promise<Disposition> | undefined;
+  /** A method of the message that a feature provides. */
+  call(lease: Lease, method: FeatureMethod, args: unknown[]): unknown;
+  close(): Promise<void>;
+}
+
+export type MakeQueueHooks = (queue: string, options: { leaseMs: number; streaming: boolean }, changed: () => void) => QueueHooks;
+
+export const missingFeatures = (what: string): NoticesError =>
+  new NoticesError('UNSUPPORTED', `In a browser, ${what} needs enableFeatures() from 'notices/features', called before createNotices().`);
