@@ -52,7 +52,9 @@ export class LeasedMessage extends MessageView implements Message {
     const lease = message.#lease;
     if (!isThenable(result)) return (lease.result = result);
     return new Promise((resolve, reject) => {
-      if (lease.execution) lease.execution.endMiddleware = (): void => resolve(undefined);
+      const { execution } = lease;
+      const inner = execution?.endMiddleware;
+      if (execution) execution.endMiddleware = (): void => resolve(inner?.());
       result.then((value) => resolve((lease.result = value)), reject);
     });
   }
