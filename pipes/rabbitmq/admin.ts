@@ -3,19 +3,24 @@ import type { Bindings } from './bindings.js';
 import type { Dependencies } from './dependencies.js';
 import { diagnose } from './diagnose.js';
 import { ifForbidden, ifMissing } from './errors.js';
+import { ManagedCounts } from './managed-counts.js';
 import type { Queue } from './topology.js';
 
 export function adminFacet(deps: Dependencies, bindings: Bindings): AdminFacet {
   const { connection, topology } = deps;
+  const managed = deps.config.management && new ManagedCounts(deps);
   const remove = async (queue: Queue): Promise<void> => {
     await connection.use((channel) => channel.deleteQueue(queue.name)).catch(ifMissing);
     topology.forget(queue);
   };
   return {
     async stats(name) {
+      const queue = topology.queue(name);
+      // Before `waiting`, so that a message which falls due meanwhile is counted twice rather than not at all.
+      const [delayed, processing] = await Promise.all([managed?.delayed(queue), managed?.processing(queue)]);
       const counting = topology.count(topology.helper('dead', name)).then((count) => count ?? 0, ifForbidden);
-      const [waiting = 0, dead] = await Promise.all([topology.count(topology.queue(name)), counting]);
-      return { waiting, processing: undefined, delayed: undefined, dead };
+      const [waiting, dead] = await Promise.all([topology.count(queue), counting]);
+      return { waiting: waiting ?? 0, processing: managed && waiting === undefined ? 0 : processing, delayed, dead };
     },
     async flush(name) {
       await connection.use((channel) => channel.purgeQueue(topology.queue(name).name)).catch(ifMissing);

@@ -11,6 +11,8 @@ const POOLED_CHANNELS = 8;
 // A request that takes this long makes room for another, so that a few slow queues cannot hold up the rest.
 const SLOW_REQUEST_MS = 250;
 const MOST_REQUESTS = 128;
+// Consumers leave this share of a connection's channels for requests.
+const RESERVED_CHANNELS = 1 / 8;
 // A connection is dead after this many checks in which nothing was read, despite a probe. Checks are counted rather than timed, so that a
 // blocked event loop is not mistaken for a silent broker.
 const SILENT_CHECKS = 3;
@@ -26,6 +28,8 @@ export class AmqpConnection {
   /** The broker's reason, during an alarm. */
   blocked: string | undefined;
   readonly changed = new Condition();
+  /** Each of these closes its owner's channel if that is idle, and otherwise returns `undefined`. */
+  readonly idleClosers = new Set<() => Promise<void> | undefined>();
 
   readonly #config: Config;
   readonly #heartbeat: number;
@@ -38,6 +42,7 @@ export class AmqpConnection {
   readonly #recentRequests = pLimit(POOLED_CHANNELS);
   #socket = new AbortController();
   #pool: Channel[] = [];
+  #channels = { open: 0 };
 
   /** `heartbeat` is in seconds. */
   constructor(config: Config, heartbeat: number, sendTimeoutMs: number, onChange: () => void = ignore) {
@@ -70,6 +75,19 @@ export class AmqpConnection {
 
   channel(): Promise<Channel> {
     return this.#open((model) => model.createChannel());
+  }
+
+  /** A channel that a consumer will keep. When channels run short, an idle one is closed to make room. */
+  async lastingChannel(): Promise<Channel> {
+    const limit = this.model ? Math.ceil(internalsOf(this.model).channelMax * (1 - RESERVED_CHANNELS)) : Infinity;
+    while (this.#channels.open >= limit) {
+      let closing: Promise<void> | undefined;
+      for (const close of this.idleClosers) if ((closing = close())) break;
+      const advice = 'Use fewer queues at once, or raise channel_max.';
+      if (!closing) throw new NoticesError('UNAVAILABLE', `All ${limit} channels to RabbitMQ that consumers may use are busy. ${advice}`);
+      await closing;
+    }
+    return this.channel();
   }
 
   confirmChannel(): Promise<ConfirmChannel> {
@@ -142,7 +160,13 @@ export class AmqpConnection {
 
   async #open<C extends Channel>(create: (model: ChannelModel) => Promise<C>): Promise<C> {
     if (!this.model) throw this.unavailable;
-    const channel = await create(this.model).catch((thrown: unknown) => Promise.reject(translateError(thrown)));
+    const channels = this.#channels;
+    channels.open++;
+    const channel = await create(this.model).catch((thrown: unknown) => {
+      channels.open--;
+      throw translateError(thrown);
+    });
+    channel.once('close', () => channels.open--);
     // The same error also rejects the request that caused it.
     channel.on('error', ignore);
     return channel;
@@ -200,6 +224,7 @@ export class AmqpConnection {
         stopWatching();
         this.model = this.blocked = undefined;
         this.#pool = [];
+        this.#channels = { open: 0 };
         resolve(reason ?? (error ? brokerReason(error) : 'the connection was closed'));
       });
       gatherWrites(model);

@@ -15,14 +15,10 @@ import { Presence } from './presence.js';
 import { Publisher } from './publisher.js';
 import { Registry } from './registry.js';
 import { Sender } from './sender.js';
+import { DEFAULT_HEARTBEAT, SessionPool } from './session-pool.js';
 import { Settings } from './settings.js';
 import { Subscriber } from './subscriber.js';
 import { Topology } from './topology.js';
-
-const DEFAULT_LEASE_MS = 30_000;
-
-/** The broker gives up on a silent client after two or three heartbeats. By default it allows none longer than a minute. */
-const heartbeatFor = (leaseMs: number): number => Math.min(Math.max(Math.floor(leaseMs / 3000), 1), 60);
 
 /** Wires the parts of the pipe together, and reports the state of its AMQP connections. */
 export class RabbitMQConnection implements Connection {
@@ -37,25 +33,23 @@ export class RabbitMQConnection implements Connection {
   readonly verify: Required<Facets>['verify'];
   readonly #deps: Dependencies;
   readonly #sending: AmqpConnection;
-  /** Connections for consuming, by heartbeat, since the heartbeat is what ends a lease. One is the general connection. */
-  readonly #taking = new Map<number, AmqpConnection>();
+  readonly #sessions: SessionPool;
   readonly #closing = new AbortController();
   readonly #delays: Delays;
 
   constructor(config: Config, host: Host) {
     // Every consumer may be waiting on it.
     setMaxListeners(0, this.#closing.signal);
-    const heartbeat = heartbeatFor(DEFAULT_LEASE_MS);
-    const connection = new AmqpConnection(config, heartbeat, host.sendTimeoutMs, () => this.#report());
-    this.#sending = new AmqpConnection(config, heartbeat, host.sendTimeoutMs, () => this.#report());
-    this.#taking.set(heartbeat, connection);
+    const connection = new AmqpConnection(config, DEFAULT_HEARTBEAT, host.sendTimeoutMs, () => this.#report());
+    this.#sending = new AmqpConnection(config, DEFAULT_HEARTBEAT, host.sendTimeoutMs, () => this.#report());
     const names = new Names(host.namespace);
     const locks = new Locks();
     const topology = new Topology(connection, names, config, locks);
     this.#delays = new Delays(connection, names, topology);
     const publisher = new Publisher(this.#sending, topology, this.#delays);
-    const parts = { config, host, names, connection, locks, closing: this.#closing.signal };
-    this.#deps = { ...parts, topology, publisher, presence: new Presence(parts) };
+    const basics = { config, host, names, connection, locks, closing: this.#closing.signal };
+    this.#deps = { ...basics, topology, publisher, presence: new Presence(basics) };
+    this.#sessions = new SessionPool(this.#deps);
     const registry = new Registry(this.#deps);
     this.settings = new Settings(this.#deps, registry);
     this.bindings = new Bindings(this.#deps, registry, this.settings);
@@ -70,11 +64,7 @@ export class RabbitMQConnection implements Connection {
   }
 
   consume(queue: string, options: ConsumeOptions): Consumer {
-    const { config, host } = this.#deps;
-    const heartbeat = heartbeatFor(options.leaseMs);
-    if (!this.#taking.has(heartbeat) && !this.#closing.signal.aborted)
-      this.#taking.set(heartbeat, new AmqpConnection(config, heartbeat, host.sendTimeoutMs));
-    return new RabbitMQConsumer(this.#deps, this.settings, this.#taking.get(heartbeat) ?? this.#deps.connection, queue, options);
+    return new RabbitMQConsumer(this.#deps, this.settings, this.#sessions.acquire(queue, options), options.leaseMs);
   }
 
   async #listQueues(): Promise<string[]> {
@@ -84,7 +74,7 @@ export class RabbitMQConnection implements Connection {
 
   async close(deadline: AbortSignal): Promise<void> {
     this.#closing.abort();
-    await Promise.all([this.#sending, this.#deps.presence, ...this.#taking.values()].map((each) => each.close(deadline)));
+    await Promise.all([this.#sending, this.#deps.presence, this.#deps.connection, this.#sessions].map((each) => each.close(deadline)));
   }
 
   #report(): void {

@@ -19,7 +19,7 @@ const BURST_MS = 100;
 const BURST_CLEARS_MS = 500;
 
 // The most that AMQP can express.
-export const MOST_PREFETCH = 0xffff;
+const MOST_PREFETCH = 0xffff;
 
 /** One AMQP consumer. */
 export interface Subscription {
@@ -42,6 +42,8 @@ export class ConsumerChannel {
    * to them. With this set, we use a channel-wide prefetch count, which makes the broker cancel them instead.
    */
   guarded = false;
+  /** Whether this user may ask for the queue's counts. A refusal would close the channel. */
+  mayCount = true;
   /** Notified at each delivery, and on closing. */
   readonly changed = new Condition();
   readonly #channel: Channel;
@@ -54,15 +56,7 @@ export class ConsumerChannel {
   #burst = { since: 0, acks: 0 };
   #busyUntil = 0;
 
-  static async open(
-    connection: AmqpConnection,
-    queue: Queue,
-    onClose: (channel: ConsumerChannel) => void = ignore,
-  ): Promise<ConsumerChannel> {
-    return new ConsumerChannel(await connection.channel(), queue.name, onClose);
-  }
-
-  private constructor(channel: Channel, queue: string, onClose: (channel: ConsumerChannel) => void) {
+  constructor(channel: Channel, queue: string, onClose: (closed: ConsumerChannel) => void = ignore) {
     this.#channel = channel;
     this.#queue = queue;
     channel.on('error', (error: Error) => {
@@ -92,12 +86,12 @@ export class ConsumerChannel {
 
   /** How many messages are ready. Deliveries that had left the queue by then have arrived. */
   async ready(): Promise<number> {
-    const [{ messageCount }] = await Promise.all([this.#channel.checkQueue(this.#queue), this.sync()]);
+    const [{ messageCount }] = await Promise.all([this.#counts(), this.sync()]);
     return messageCount;
   }
 
   async consumers(): Promise<number> {
-    return (await this.#channel.checkQueue(this.#queue)).consumerCount;
+    return (await this.#counts()).consumerCount;
   }
 
   async subscribe(
@@ -184,7 +178,7 @@ export class ConsumerChannel {
   /** Returns deliveries, by default all of them, to the front of the queue in their order, and waits until they are there. */
   async requeue(tags: readonly number[] = [...this.#held.keys()]): Promise<void> {
     if (tags.length === 0) return;
-    const { messageCount, consumerCount } = await this.#channel.checkQueue(this.#queue);
+    const { messageCount, consumerCount } = await this.#counts();
     const left = tags.filter((tag) => this.#held.has(tag)).toSorted((a, b) => a - b);
     // The broker counts a cancelled consumer while it holds a delivery. If there are others, the length may never rise.
     const ended = [...new Set(this.#held.values())].filter((subscription) => subscription.ended).length;
@@ -208,7 +202,7 @@ export class ConsumerChannel {
    * that they have arrived is that our cancelled consumers are no longer counted.
    */
   async #awaitAcks(): Promise<void> {
-    while (realNow() < this.#busyUntil && (await this.#channel.checkQueue(this.#queue)).consumerCount > 0) await realWait(this.changed, 2);
+    while (realNow() < this.#busyUntil && (await this.#counts()).consumerCount > 0) await realWait(this.changed, 2);
   }
 
   #countBurst(acks: number): void {
@@ -228,9 +222,14 @@ export class ConsumerChannel {
     return end;
   }
 
+  async #counts(): Promise<{ messageCount: number; consumerCount: number }> {
+    return this.mayCount ? this.#channel.checkQueue(this.#queue) : { messageCount: 0, consumerCount: 0 };
+  }
+
   async #awaitLength(count: number, timeoutMs: number): Promise<boolean> {
+    if (!this.mayCount) return true;
     const deadline = realNow() + timeoutMs;
-    while ((await this.#channel.checkQueue(this.#queue)).messageCount < count) {
+    while ((await this.#counts()).messageCount < count) {
       if (realNow() > deadline) return false;
       await realWait(this.changed, 1);
     }
@@ -268,7 +267,7 @@ export const tagOf = ({ message }: { message: Message }): number => message.fiel
 
 /** Runs `work` on a channel of its own. Whatever it leaves unsettled is requeued. */
 export async function withChannel<T>(connection: AmqpConnection, queue: Queue, work: (channel: ConsumerChannel) => Promise<T>): Promise<T> {
-  const channel = await ConsumerChannel.open(connection, queue);
+  const channel = new ConsumerChannel(await connection.channel(), queue.name);
   try {
     const result = await work(channel);
     await channel.requeue();

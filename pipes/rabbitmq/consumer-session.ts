@@ -29,6 +29,8 @@ export interface AmqpDelivery extends Received {
   serial: number;
   /** Set once its crashes have been counted. */
   info?: RequeueInfo;
+  /** Its body was freed to save memory, so it can only be requeued. */
+  bodyDropped?: true;
 }
 
 /** How a consumer gets messages: pushed to a worker, or pulled for `dequeue`. */
@@ -186,7 +188,7 @@ export class ConsumerSession {
       await this.requeueLog.loadIfNeeded(taken.map((each) => (each.info ??= requeueInfoOf(each.message))));
       for (const each of taken) each.crashes = writtenCrashes(each.message) + this.requeueLog.crashesOf(each.info!);
       // Other workers would count an unrecorded requeue as a crash. A copy carries its own counts.
-      if (!canRequeue(this.queueType) || this.requeueLog.suspended) await this.replace(taken);
+      if (!canRequeue(this.queueType) || this.requeueLog.suspended) await this.replace(taken.filter(({ bodyDropped }) => !bodyDropped));
       const left = taken.filter(isHeld);
       await this.requeueLog.recordRequeues(left.map(({ info }) => info!));
       for (let start = 0, end = 0; start < left.length; start = end) {
@@ -227,13 +229,14 @@ export class ConsumerSession {
     else cursors.delete(this.#consumeOptions);
     this.#cursor?.rewind();
     if (this.#closed) throw new NoticesError('CLOSED', 'The consumer was closed.');
-    this.channel = await ConsumerChannel.open(this.connection, queue, (channel) => {
+    this.channel = new ConsumerChannel(await this.connection.lastingChannel(), queue.name, (channel) => {
       const { error } = channel;
       if (error) topology.forget(queue);
       // A lost connection is reported as a status, and a refused request by its caller.
       if (error && channel.unprompted && !this.#closed) host.warn(error);
       this.onChange();
     });
+    this.channel.mayCount = !this.queueType.refusal;
     this.channel.guarded = this.queueType.kind !== 'classic' && this.connection.version.startsWith('3.');
     return this.channel;
   }

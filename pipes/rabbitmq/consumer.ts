@@ -1,13 +1,11 @@
 import { after, copyThenAck, leaseLost, type CopySteps } from '../../lib/pipe/index.js';
-import type { ConsumeOptions, Consumer, Delivery, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
-import type { AmqpConnection } from './amqp-connection.js';
-import { ConsumerSession, isHeld, syncChannels, type Receiver, type AmqpDelivery } from './consumer-session.js';
+import type { Consumer, Delivery, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
+import { type ConsumerSession, isHeld, syncChannels, type Receiver, type AmqpDelivery } from './consumer-session.js';
 import type { Dependencies } from './dependencies.js';
 import { LeaseExtensions, type Errors } from './lease-extensions.js';
 import type { Failure, PublishRequest } from './publisher.js';
-import { PullConsumer } from './pull-consumer.js';
-import { PushConsumer } from './push-consumer.js';
 import { requeueInfoOf } from './requeue-log.js';
+import type { PooledSession } from './session-pool.js';
 import type { Settings } from './settings.js';
 import type { Queue } from './topology.js';
 import { deferralOf } from './wire.js';
@@ -27,6 +25,7 @@ export class RabbitMQConsumer implements Consumer<AmqpDelivery> {
   readonly #name: string;
   readonly #session: ConsumerSession;
   readonly #receiver: Receiver;
+  readonly #releaseSession: () => Promise<void>;
   readonly #extensions: LeaseExtensions;
   /** Copies that an alarm has held up, so that a repeated disposition sends no second one. */
   readonly #copying = new WeakMap<Delivery, Promise<NoticesError | undefined>>();
@@ -38,13 +37,14 @@ export class RabbitMQConsumer implements Consumer<AmqpDelivery> {
     finish: (dispositions) => this.#finish(dispositions),
   };
 
-  constructor(deps: Dependencies, settings: Settings, connection: AmqpConnection, name: string, options: ConsumeOptions) {
+  constructor(deps: Dependencies, settings: Settings, { session, receiver, release }: PooledSession, leaseMs: number) {
     this.#deps = deps;
     this.#settings = settings;
-    this.#name = name;
-    this.#session = new ConsumerSession(deps, connection, name, options);
-    this.#extensions = new LeaseExtensions(deps, this.#session, options.leaseMs);
-    this.#receiver = options.streaming ? new PushConsumer(deps, this.#session, options.exclusive) : new PullConsumer(this.#session);
+    this.#name = session.name;
+    this.#session = session;
+    this.#receiver = receiver;
+    this.#releaseSession = release;
+    this.#extensions = new LeaseExtensions(deps, session, leaseMs);
   }
 
   async take(max: number, waitMs: number, signal: AbortSignal): Promise<AmqpDelivery[]> {
@@ -76,8 +76,7 @@ export class RabbitMQConsumer implements Consumer<AmqpDelivery> {
 
   async close(): Promise<void> {
     for (const cancel of this.#refused.keys()) cancel();
-    await Promise.all([this.#receiver.close(), this.#session.release([...this.#refused.values()].flat())]);
-    await this.#session.close();
+    await Promise.all([this.#session.release([...this.#refused.values()].flat()), this.#releaseSession()]);
   }
 
   /** Adds to each redelivered message's `crashes`, and resolves with the deliveries that can be handed out. */

@@ -4,7 +4,7 @@ import { ifMissing } from './errors.js';
 import { exchangeExists, setMarker } from './markers.js';
 import type { Names } from './names.js';
 import { QUORUM, type Queue, type Topology } from './topology.js';
-import { WAIT } from './wire.js';
+import { DESTINATION, WAIT, type Table } from './wire.js';
 
 // Each tier takes the broker a millisecond or two, so finer steps would add no precision.
 const STEP_MS = 10;
@@ -15,6 +15,16 @@ const TOP_TIER = 52;
 const RECHECK_MS = 5000;
 
 const waitOf = (tier: number): number => STEP_MS * 2 ** Math.min(tier, LONGEST_TIER);
+
+// Tier 0 has its own queue and header. Those named `0` belong to version 1, whose messages still leave by routing key, through `due`.
+const labelOf = (tier: number): string => (tier === 0 ? 'last' : String(tier));
+
+/** The headers that route a message through these tiers and then to `queue`. A policy can replace a routing key, but not these. */
+export function routeThrough(tiers: readonly number[], queue: Queue): Table {
+  const headers: Table = { [DESTINATION]: queue.name };
+  for (let tier = tiers[0]!; tier >= 0; tier--) headers[WAIT + labelOf(tier)] = tiers.includes(tier);
+  return headers;
+}
 
 /** The tiers whose waits add up to `delayMs`, rounded up, longest first. */
 export function tiersOf(delayMs: number): number[] {
@@ -45,7 +55,7 @@ export class Delays {
   }
 
   exchange(tier: number): string {
-    return tier < 0 ? this.#names.helper('due') : this.#names.helper('delay', tier);
+    return tier < 0 ? this.#names.helper('deliver') : this.#names.helper('delay', tier);
   }
 
   async declare(queue: Queue, tiers: ReadonlySet<number>): Promise<void> {
@@ -54,7 +64,8 @@ export class Delays {
     await Promise.all(exchanges);
     await Promise.all([...tiers].map((tier) => this.#declareTier(tier)));
     // Every time: the binding goes when the queue is deleted, and nothing would return these messages.
-    const bind = (): Promise<unknown> => this.#connection.use((channel) => channel.bindQueue(queue.name, this.exchange(-1), queue.name));
+    const match = { 'x-match': 'all', [DESTINATION]: queue.name };
+    const bind = (): Promise<unknown> => this.#connection.use((channel) => channel.bindQueue(queue.name, this.exchange(-1), '', match));
     if (!(await bind().catch(ifMissing))) {
       this.#topology.forgetAll();
       await Promise.all([this.#declareLastHop(), this.#topology.declare(queue)]);
@@ -68,7 +79,7 @@ export class Delays {
 
   /** The binding is new, and must be synced to disk, unless the marker that follows the sync is still there. */
   async #saveBinding({ name }: Queue): Promise<void> {
-    const marker = this.#names.hashed('marker', `due\n${name}`);
+    const marker = this.#names.hashed('marker', `deliver\n${name}`);
     const save = async (): Promise<boolean> => {
       await this.#topology.syncMetadata();
       return setMarker(this.#connection, marker, { queue: name });
@@ -84,15 +95,18 @@ export class Delays {
 
   // A tier keeps messages that it cannot route, and soon stalls. So messages for a deleted queue need somewhere to go.
   #declareLastHop(): Promise<void> {
-    const sink = this.#names.helper('discard');
+    const [discard, sink] = [this.#names.helper('discard'), this.#names.helper('dropped')];
     return this.#once(sink, async () => {
-      await this.#assert({ name: sink, options: { maxLength: 0, overflow: 'drop-head', arguments: QUORUM } });
+      // By TTL, since a policy's `overflow` could make a length limit refuse messages instead of dropping them.
+      await this.#assert({ name: sink, options: { messageTtl: 0, arguments: QUORUM } });
       await this.#connection.use(async (channel) => {
-        // Not durable: a restarting broker could restore it before the bindings of `due`, and drop messages of living queues.
-        await channel.assertExchange(sink, 'fanout', { durable: false });
-        await channel.bindQueue(sink, sink, '');
-        await channel.assertExchange(this.exchange(-1), 'direct', { alternateExchange: sink });
+        // Not durable: a restarting broker could restore it before the bindings of `deliver`, and drop messages of existing queues.
+        await channel.assertExchange(discard, 'fanout', { durable: false });
+        await channel.bindQueue(sink, discard, '');
+        await channel.assertExchange(this.exchange(-1), 'headers', { alternateExchange: discard });
       });
+      // Version 1 bound a queue with a length limit here.
+      await this.#connection.use((channel) => channel.unbindQueue(discard, discard, '')).catch(ifMissing);
     });
   }
 
@@ -102,13 +116,13 @@ export class Delays {
     const declare = async (channel: Channel): Promise<void> => {
       await channel.assertExchange(name, 'headers');
       if (tier > 0) await channel.assertExchange(below, 'headers');
-      await channel.bindExchange(below, name, '', { 'x-match': 'all', [WAIT + tier]: false });
+      await channel.bindExchange(below, name, '', { 'x-match': 'all', [WAIT + labelOf(tier)]: false });
     };
     return this.#once(`exchange\n${name}`, () => this.#connection.use(declare));
   }
 
   #declareTier(tier: number): Promise<void> {
-    const name = this.exchange(tier);
+    const name = this.#names.helper('delay', labelOf(tier));
     const options = {
       messageTtl: waitOf(tier),
       deadLetterExchange: this.exchange(tier - 1),
@@ -118,7 +132,9 @@ export class Delays {
     };
     return this.#once(name, async () => {
       await this.#assert({ name, options });
-      await this.#connection.use((channel) => channel.bindQueue(name, name, '', { 'x-match': 'all', [WAIT + tier]: true }));
+      await this.#connection.use((channel) =>
+        channel.bindQueue(name, this.exchange(tier), '', { 'x-match': 'all', [WAIT + labelOf(tier)]: true }),
+      );
     });
   }
 

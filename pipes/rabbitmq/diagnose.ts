@@ -76,14 +76,22 @@ function hazardsOf(queue: ListedQueue, major: number, tier: boolean): [hazard: s
     hazards.push(['drops its oldest message when full', 'Set overflow to reject-publish.']);
   if (tier && queue.effective_policy_definition?.['message-ttl'] !== undefined)
     hazards.push(['may end delays early', 'Keep message-ttl policies off the delay queues.']);
+  if (tier && queue.effective_policy_definition?.overflow === 'drop-head')
+    hazards.push(['can lose a delayed message if a node fails', 'Keep policies with overflow: drop-head off the delay queues.']);
+  if (tier && queue.name.endsWith(':0') && queue.effective_policy_definition?.['dead-letter-routing-key'] !== undefined)
+    hazards.push([
+      'drops the messages that version 1 delays',
+      'Keep dead-letter-routing-key policies off the delay queues, or upgrade every sender.',
+    ]);
   return hazards;
 }
 
 async function checkQueues(deps: Dependencies, major: number): Promise<Finding[]> {
   const { names } = deps;
+  const harmless = (name: string): boolean =>
+    name === names.helper('discard') || name === names.helper('dropped') || name.startsWith(names.helper('exclusive', ''));
   const ours = (await listQueues(deps, true)).filter(
-    ({ name, exclusive }) =>
-      !exclusive && name !== names.helper('discard') && (names.owned(name) !== undefined || name.startsWith(names.helper(''))),
+    ({ name, exclusive }) => !exclusive && !harmless(name) && (names.owned(name) !== undefined || name.startsWith(names.helper(''))),
   );
   const found = new Map<string, { remedy: string; queues: string[] }>();
   for (const queue of ours) {

@@ -25,6 +25,8 @@ export interface RabbitMQOptions {
   management?: string | undefined;
   /** amqplib's socket options: `ca`, `cert`, `key`, `servername`, `credentials`, `clientProperties` and so on. */
   socket?: SocketOptions | undefined;
+  /** The highest prefetch count of a worker's queue, for a broker that limits unacknowledged messages. */
+  maxPrefetch?: number | undefined;
   /** For the queues that this pipe creates. */
   declare?: PerQueue<DeclareOptions> | undefined;
   consume?: PerQueue<ConsumeOptions> | undefined;
@@ -53,6 +55,7 @@ export interface Config {
   nodes: Node[];
   management: Management | undefined;
   socket: SocketOptions;
+  maxPrefetch: number;
   declare(queue: string): DeclareOptions;
   consume(queue: string): ConsumeOptions;
   publish(name: string): PublishOptions;
@@ -90,7 +93,13 @@ const DECLARE = {
 const CONSUME = { arguments: table, priority: rule('an integer', Number.isSafeInteger) };
 const SEND = { appId: short, correlationId: short, priority: upTo(255), replyTo: short, type: short };
 const PUBLISH = { ...SEND, persistent: boolean, userId: short };
-const TUNING = { heartbeat: upTo(65_535), frameMax: upTo(2 ** 31), channelMax: upTo(65_535) };
+// The most that AMQP can express.
+const MOST_PREFETCH = 65_535;
+const prefetch = rule(
+  `a whole number from 1 to ${MOST_PREFETCH}`,
+  (v) => Number.isInteger(v) && (v as number) >= 1 && (v as number) <= MOST_PREFETCH,
+);
+const TUNING = { heartbeat: upTo(65_535), frameMax: upTo(2 ** 31), channelMax: upTo(65_535), maxPrefetch: prefetch };
 
 function withoutUndefined<T extends object>(options: T | undefined, checks: Record<string, Check>, owner: string): T {
   checkOptions(options, checks, owner);
@@ -142,7 +151,7 @@ function parse(url: string, schemes: string[], what: string): { url: URL; userna
   );
 }
 
-function readNode(given: string): Node & { management: string | undefined } {
+function readNode(given: string): Node & { management: string | undefined; maxPrefetch: number | undefined } {
   const { url, username, password, path } = parse(given.trim(), ['amqp', 'amqps'], 'A RabbitMQ URL');
   const tuning: Record<string, number> = {};
   for (const [name, value] of url.searchParams) {
@@ -157,6 +166,7 @@ function readNode(given: string): Node & { management: string | undefined } {
     tuning[name] = /^\d+$/.test(value) ? Number(value) : NaN;
     TUNING[name as keyof typeof TUNING](tuning[name], name);
   }
+  const { maxPrefetch, ...agreed } = tuning;
   const protocol = url.protocol.slice(0, -1);
   const port = Number(url.port) || (protocol === 'amqps' ? 5671 : 5672);
   const login = username || password ? { username, password } : { username: 'guest', password: 'guest' };
@@ -169,8 +179,9 @@ function readNode(given: string): Node & { management: string | undefined } {
       port,
       vhost: encodeURIComponent(path || '/'),
       ...login,
-      ...tuning,
+      ...agreed,
     },
+    maxPrefetch,
     management: url.searchParams.get('management') ?? undefined,
   };
 }
@@ -187,7 +198,7 @@ function readManagement(given: string, node: Node): Management {
 export function readOptions(options: RabbitMQOptions = {}): Config {
   checkOptions(
     options,
-    { url: urls, management: text, socket: record, declare: perQueue, consume: perQueue, publish: perQueue },
+    { url: urls, management: text, socket: record, maxPrefetch: prefetch, declare: perQueue, consume: perQueue, publish: perQueue },
     'RabbitMQPipe',
   );
   const nodes = [options.url ?? 'amqp://localhost']
@@ -199,6 +210,7 @@ export function readOptions(options: RabbitMQOptions = {}): Config {
     nodes,
     management: management === undefined ? undefined : readManagement(management, nodes[0]!),
     socket: options.socket ?? {},
+    maxPrefetch: options.maxPrefetch ?? Math.min(...nodes.map((node) => node.maxPrefetch ?? MOST_PREFETCH)),
     declare: resolver(options.declare, DECLARE, "RabbitMQPipe's declare"),
     consume: resolver(options.consume, CONSUME, "RabbitMQPipe's consume"),
     publish: resolver(options.publish, PUBLISH, "RabbitMQPipe's publish"),

@@ -1,24 +1,22 @@
 import { randomInt } from 'node:crypto';
 import { NoticesError } from '../../lib/pipe/index.js';
 import { AmqpConnection } from './amqp-connection.js';
-import type { Dependencies } from './dependencies.js';
+import type { Basics } from './basics.js';
 import { ifMissing, replyCode, RESOURCE_LOCKED } from './errors.js';
 import type { Lock } from './locks.js';
-
-type Parts = Pick<Dependencies, 'config' | 'host' | 'names' | 'connection' | 'locks' | 'closing'>;
 
 /**
  * Lets others tell a process that is blocked from one that has ended. It holds an exclusive queue
  * on a connection with no heartbeat, which the broker therefore keeps until the socket closes.
  */
 export class Presence {
-  readonly #parts: Parts;
+  readonly #basics: Basics;
   #connection: AmqpConnection | undefined;
   #current: { id: number; lock: Lock } | undefined;
   #starting: Promise<number> | undefined;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(basics: Basics) {
+    this.#basics = basics;
   }
 
   /** Resolves with the id under which others can find this instance. A lost connection ends that id. */
@@ -32,7 +30,7 @@ export class Presence {
   }
 
   async exists(id: number): Promise<boolean> {
-    const { connection, names } = this.#parts;
+    const { connection, names } = this.#basics;
     try {
       return (await connection.use((channel) => channel.checkQueue(names.helper('presence', id))).catch(ifMissing)) !== undefined;
     } catch (thrown) {
@@ -46,7 +44,7 @@ export class Presence {
   }
 
   async #start(): Promise<number> {
-    const { config, host, names, locks, closing } = this.#parts;
+    const { config, host, names, locks, closing } = this.#basics;
     if (closing.aborted) throw new NoticesError('CLOSED', 'The instance was closed.');
     // Whatever heartbeat the URL names.
     const nodes = config.nodes.map((node) => ({ ...node, connect: { ...node.connect, heartbeat: 0 } }));

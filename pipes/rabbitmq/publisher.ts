@@ -1,11 +1,12 @@
 import { copyThenAck, NoticesError, queueFull, unrouted, type Outcome, type Stored } from '../../lib/pipe/index.js';
 import type { AmqpConnection } from './amqp-connection.js';
-import { tiersOf, type Delays } from './delays.js';
+import { routeThrough, tiersOf, type Delays } from './delays.js';
 import { translateError, NOT_FOUND, replyCode } from './errors.js';
 import { isDirectReply } from './names.js';
 import { PublishChannel, type PublishFailure, type Publishing } from './publish-channel.js';
+import { realNow } from './time.js';
 import type { Queue, Topology } from './topology.js';
-import { copyOf, WAIT, type Change, type Properties, type Received } from './wire.js';
+import { copyOf, STORED, type Change, type Properties, type Received } from './wire.js';
 
 export interface PublishRequest extends Publishing {
   /** `undefined` for a broadcast. */
@@ -14,6 +15,9 @@ export interface PublishRequest extends Publishing {
 }
 
 export type Failure = Extract<Outcome, { error: NoticesError }>;
+
+// How long after a refused broadcast `splitsBroadcasts` stays on.
+const SPLIT_MS = 600_000;
 
 // A refusal closes a channel, so publishes that need different permissions use different channels.
 const [QUEUES, DELAYS, CHANNELS] = [0, 1, 2];
@@ -27,6 +31,7 @@ export class Publisher {
   readonly #delays: Delays;
   readonly #channels: (PublishChannel | undefined)[] = [undefined, undefined, undefined];
   #opened: Promise<void> | undefined;
+  #broadcastNackedAt = -Infinity;
 
   constructor(connection: AmqpConnection, topology: Topology, delays: Delays) {
     this.#connection = connection;
@@ -39,13 +44,20 @@ export class Publisher {
     return this.#connection.blocked;
   }
 
+  /**
+   * A nack does not say which queue refused. A bound queue's must fail the broadcast, and a subscriber's, as on a dead node, must not.
+   * So after a nack, broadcasts go to the two separately. That costs a second publish, which is why it is not the rule.
+   */
+  get splitsBroadcasts(): boolean {
+    return realNow() - this.#broadcastNackedAt < SPLIT_MS;
+  }
+
   request(queue: Queue, body: Buffer, properties: Properties, delayMs = 0, copy = false): PublishRequest {
     // Without `mandatory`, the broker confirms a message that reached no queue. With it, it returns even a delivered direct reply.
     properties.mandatory = !isDirectReply(queue.name);
     if (delayMs <= 0) return { queue, tiers: undefined, exchange: '', routingKey: queue.name, body, properties, copy };
     const tiers = tiersOf(delayMs);
-    properties.headers = { ...properties.headers };
-    for (let tier = tiers[0]!; tier >= 0; tier--) properties.headers[WAIT + tier] = tiers.includes(tier);
+    properties.headers = { ...properties.headers, ...routeThrough(tiers, queue) };
     return { queue, tiers, exchange: this.#delays.exchange(tiers[0]!), routingKey: queue.name, body, properties, copy };
   }
 
@@ -162,19 +174,37 @@ export class Publisher {
   }
 
   async #explainAll(requests: readonly PublishRequest[], failures: [number, PublishFailure][]): Promise<Failure[]> {
-    // A queue that is being deleted, or has lost its leader, refuses messages in the same way as a full one.
-    const full = new Map<Queue, boolean>();
+    const [channels, bound] = this.#topology.exchanges;
+    const errors: Failure[] = [];
+    const ambiguous: number[] = [];
+    const byQueue = new Map<Queue, NoticesError | undefined>();
     for (const [index, failure] of failures) {
-      const { queue, tiers } = requests[index]!;
-      if (failure === 'nacked' && queue && !tiers && !full.has(queue))
-        full.set(queue, await this.#topology.count(queue).then(Boolean, () => false));
+      const request = requests[index]!;
+      const { queue, tiers, exchange, properties } = request;
+      if (!queue && failure === 'nacked') this.#broadcastNackedAt = realNow();
+      if (failure === 'nacked' && exchange === channels) {
+        if (!properties.headers[STORED]) ambiguous.push(index);
+        continue;
+      }
+      const direct = queue && !tiers && typeof failure === 'string';
+      if (direct && !byQueue.has(queue)) byQueue.set(queue, await this.#finalError(queue, failure).catch(() => undefined));
+      errors.push({ index, error: (direct && byQueue.get(queue)) || this.#explain(request, failure) });
     }
-    return failures.map(([index, failure]) => ({ index, error: this.#explain(requests[index]!, failure, full) }));
+    // Subscribers have these by now, if they can. Only the bound queues' answer matters.
+    const repeated = ambiguous.length === 0 ? [] : await this.send(ambiguous.map((index) => ({ ...requests[index]!, exchange: bound })));
+    return [...errors, ...repeated.map(({ index, error }) => ({ index: ambiguous[index]!, error }))];
   }
 
-  #explain({ queue, routingKey, tiers }: PublishRequest, failure: PublishFailure, full: ReadonlyMap<Queue, boolean>): NoticesError {
+  /** The reason why another try would not help, if there is one. */
+  async #finalError(queue: Queue, failure: 'returned' | 'nacked'): Promise<NoticesError | undefined> {
+    const { refusal } = await this.#topology.declare(queue);
+    if (failure === 'returned') return refusal;
+    // A queue that is being deleted, or has lost its leader, refuses messages in the same way as a full one.
+    return refusal || (await this.#topology.count(queue)) ? queueFull(queue.name) : undefined;
+  }
+
+  #explain({ queue, routingKey, tiers }: PublishRequest, failure: PublishFailure): NoticesError {
     if (failure instanceof NoticesError) return failure;
-    if (queue && failure === 'nacked' && full.get(queue)) return queueFull(queue.name);
     if (!queue && failure === 'nacked') {
       const message = `A queue bound to ${JSON.stringify(routingKey)} is full or failing. Other queues and subscribers may have the broadcast.`;
       return new NoticesError('QUEUE_FULL', message, { mayBeStored: true });

@@ -12,12 +12,29 @@ export const noStreams = (name: string): NoticesError =>
 /** Takes no more than is asked for, for `dequeue`. */
 export class PullConsumer implements Receiver {
   readonly #session: ConsumerSession;
+  #takes = 0;
+  readonly #closeIfIdle = (): Promise<void> | undefined => {
+    const { channel, mutex } = this.#session;
+    return channel?.open && channel.size + this.#takes + mutex.activeCount === 0 ? channel.close() : undefined;
+  };
 
   constructor(session: ConsumerSession) {
     this.#session = session;
+    session.connection.idleClosers.add(this.#closeIfIdle);
   }
 
-  async take(max: number, waitMs: number, signal: AbortSignal): Promise<AmqpDelivery[]> {
+  take(max: number, waitMs: number, signal: AbortSignal): Promise<AmqpDelivery[]> {
+    this.#takes++;
+    return this.#take(max, waitMs, signal).finally(() => this.#takes--);
+  }
+
+  async resize(): Promise<void> {}
+
+  async close(): Promise<void> {
+    this.#session.connection.idleClosers.delete(this.#closeIfIdle);
+  }
+
+  async #take(max: number, waitMs: number, signal: AbortSignal): Promise<AmqpDelivery[]> {
     const session = this.#session;
     session.spread();
     const channel = await session.open();
@@ -31,10 +48,6 @@ export class PullConsumer implements Receiver {
     if (taken.length === 0 && waitMs > 0 && transient) await sleep(Math.min(waitMs, POLL_MS), signal);
     return taken;
   }
-
-  async resize(): Promise<void> {}
-
-  async close(): Promise<void> {}
 
   async #awaitOne(channel: ConsumerChannel, taken: AmqpDelivery[], waitMs: number, signal: AbortSignal): Promise<void> {
     const deadline = performance.now() + waitMs;

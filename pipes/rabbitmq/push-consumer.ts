@@ -1,28 +1,32 @@
 import type { Message } from 'amqplib';
 import { after, Condition, Deque } from '../../lib/pipe/index.js';
 import { ignore } from './amqp-connection.js';
-import { MOST_PREFETCH, type Subscription, type ConsumerChannel } from './consumer-channel.js';
+import { type Subscription, type ConsumerChannel } from './consumer-channel.js';
 import type { ConsumerSession, Receiver, AmqpDelivery } from './consumer-session.js';
 import type { Dependencies } from './dependencies.js';
-import type { Lock } from './locks.js';
+import { requeueInfoOf } from './requeue-log.js';
 import { realWait } from './time.js';
+import { STANDBY_POLL_MS, WorkerLock } from './worker-lock.js';
 
-const STANDBY_POLL_MS = 250;
-// The broker logs each failed try at a lock, so while the queue has consumers a standby seldom tries.
-const STANDBY_TRY_MS = 3000;
 // How long a take with no wait allows for a push from a queue that is not empty. The broker may favour another consumer.
 const PUSH_WAIT_MS = 20;
 const PUSH_WAITS = 25;
 // A worker that is busy with another queue, or with older deliveries, may not empty its inbox. After this long, it is handed back.
 const UNCLAIMED_MS = 300;
+// AMQP's prefetch counts messages, not bytes, so large ones that follow small ones arrive in their thousands. See `#dropBody`.
+const MOST_INBOX_BYTES = 16 * 1024 * 1024;
+const NO_BODY = Buffer.alloc(0);
 
 /** A worker's subscription. The broker pushes deliveries into an inbox, from which `take` serves them. */
 export class PushConsumer implements Receiver {
   readonly #deps: Dependencies;
   readonly #session: ConsumerSession;
-  readonly #exclusive: boolean;
+  readonly #lock: WorkerLock | undefined;
   readonly #changed = new Condition();
-  #inbox = new Deque<AmqpDelivery>();
+  readonly #inbox = new Deque<AmqpDelivery>();
+  #inboxBytes = 0;
+  /** Deliveries that came when the inbox was full, and wait to be requeued. */
+  readonly #overflow: AmqpDelivery[] = [];
   #channel: ConsumerChannel | undefined;
   #subscription: Subscription | undefined;
   #capacity = 0;
@@ -30,14 +34,11 @@ export class PushConsumer implements Receiver {
   #notifying = false;
   #claimed = false;
   #stopWatching: (() => void) | undefined;
-  #lock: Lock | undefined;
-  #polledAt = -Infinity;
-  #triedAt = -Infinity;
 
   constructor(deps: Dependencies, session: ConsumerSession, exclusive: boolean) {
     this.#deps = deps;
     this.#session = session;
-    this.#exclusive = exclusive;
+    this.#lock = exclusive ? new WorkerLock(deps, session.connection, session.name, () => void this.#adjust(true)) : undefined;
     session.keep = (taken): void => {
       for (const each of taken.toReversed()) this.#inbox.unshift(each);
       this.#changed.notify();
@@ -51,17 +52,22 @@ export class PushConsumer implements Receiver {
     const deadline = performance.now() + waitMs;
     for (let checks = 0; !signal.aborted;) {
       const channel = await this.#session.open();
-      if (channel !== this.#channel) [this.#channel, this.#subscription, this.#inbox] = [channel, undefined, new Deque()];
+      if (channel !== this.#channel) {
+        [this.#channel, this.#subscription] = [channel, undefined];
+        this.#takeAll();
+      }
       if (this.#inbox.length === 0 && !this.#subscription) await this.#session.mutex(() => this.#start(channel));
       if (!channel.open) continue;
       if (this.#inbox.length > 0) {
         this.#claimed = true;
-        return this.#inbox.take(max);
+        const taken = this.#inbox.take(max);
+        for (const { body } of taken) this.#inboxBytes -= body.length;
+        return taken;
       }
       if (waitMs > 0) {
         const left = deadline - performance.now();
         if (left <= 0) break;
-        const standby = this.#exclusive && !this.#lock?.held;
+        const standby = this.#lock?.held === false;
         if (this.#subscription || standby || !this.#hasRoom(channel))
           await this.#changed.wait(standby ? Math.min(left, STANDBY_POLL_MS) : left, signal);
       } else {
@@ -75,7 +81,7 @@ export class PushConsumer implements Receiver {
   }
 
   async resize(capacity: number): Promise<void> {
-    this.#capacity = Math.min(capacity, MOST_PREFETCH);
+    this.#capacity = Math.min(capacity, this.#deps.config.maxPrefetch);
     this.#changed.notify();
     if (this.#capacity <= 1 || !this.#subscription || this.#needsResize(this.#subscription)) await this.#adjust();
   }
@@ -99,14 +105,36 @@ export class PushConsumer implements Receiver {
 
   /** Call it under the session's mutex. */
   async #start(channel: ConsumerChannel): Promise<void> {
-    if (this.#subscription || !channel.open || !this.#hasRoom(channel) || (this.#exclusive && !(await this.#acquireLock()))) return;
+    if (this.#subscription || !channel.open || !this.#hasRoom(channel) || (await this.#lock?.attempt()) === false) return;
     if (this.#capacity > 0) await this.#subscribe(channel);
   }
 
   #receive(channel: ConsumerChannel, message: Message): void {
     if (channel !== this.#channel) return;
-    this.#inbox.push(this.#session.receive(channel, message));
+    const delivery = this.#session.receive(channel, message);
+    if ((this.#inboxBytes > MOST_INBOX_BYTES || this.#overflow.length > 0) && this.#canDropBodies()) return this.#dropBody(delivery);
+    this.#inbox.push(delivery);
+    this.#inboxBytes += delivery.body.length;
     this.#notifySoon();
+  }
+
+  /** Other queues take a message back only as a copy, or must always have a subscription. */
+  #canDropBodies(): boolean {
+    const { kind, transient } = this.#session.queueType;
+    return (kind === 'ours' || kind === 'classic') && !transient;
+  }
+
+  /** Nothing can stop what the broker has already sent. So the body is freed at once, and the message requeued after the cancel. */
+  #dropBody(delivery: AmqpDelivery): void {
+    delivery.info = requeueInfoOf(delivery.message);
+    delivery.body = delivery.message.content = NO_BODY;
+    delivery.bodyDropped = true;
+    if (this.#overflow.push(delivery) === 1) void this.#adjust(true);
+  }
+
+  #takeAll(): AmqpDelivery[] {
+    this.#inboxBytes = 0;
+    return [...this.#inbox.take(), ...this.#overflow.splice(0)];
   }
 
   async #subscribe(channel: ConsumerChannel): Promise<void> {
@@ -138,7 +166,7 @@ export class PushConsumer implements Receiver {
         if (subscription && (growing || unclaimed || this.#needsResize(subscription))) await this.#replace(channel, subscription, growing);
         // The whole inbox, to keep the order: lib may be handing back earlier messages too.
         if (!growing && (channel.size > this.#capacity || !this.#subscription) && channel === this.#channel)
-          await session.handBack(this.#inbox.take());
+          await session.handBack(this.#takeAll());
       } catch {
         // The next take starts afresh.
         await channel.close();
@@ -155,7 +183,7 @@ export class PushConsumer implements Receiver {
     session.cancelling = stopped.catch(ignore).then(() => (session.cancelling = undefined));
     await stopped;
     if (this.#subscription === subscription) this.#subscription = undefined;
-    if (growing && !overlap && this.#capacity > subscription.prefetch) await this.#subscribe(channel);
+    if (growing && !overlap && this.#capacity > subscription.prefetch && this.#hasRoom(channel)) await this.#subscribe(channel);
   }
 
   /** One read from the socket brings many deliveries. Waiting a microtask lets one take have them all. */
@@ -178,24 +206,5 @@ export class PushConsumer implements Receiver {
       this.#claimed = false;
     };
     this.#stopWatching = after(UNCLAIMED_MS, inspect, false);
-  }
-
-  /** Quorum queues ignore AMQP's exclusive flag. The lock is on the consumer's own connection, so they are lost together. */
-  async #acquireLock(): Promise<boolean> {
-    if (this.#lock?.held) return true;
-    const { locks, names } = this.#deps;
-    const { connection, name, queue } = this.#session;
-    const now = performance.now();
-    if (now - this.#polledAt < STANDBY_POLL_MS / 2) return false;
-    this.#polledAt = now;
-    await this.#lock?.release();
-    this.#lock = undefined;
-    if (now - this.#triedAt < STANDBY_TRY_MS) {
-      const found = await connection.use((channel) => channel.checkQueue(queue.name)).catch(ignore);
-      if (found?.consumerCount) return false;
-    }
-    this.#triedAt = now;
-    this.#lock = await locks.attempt(connection, names.helper('worker-lock', name));
-    return this.#lock !== undefined;
   }
 }

@@ -9,6 +9,7 @@ const COUNT_TIMEOUT_MS = 240;
 export interface QueueDepth {
   /** How many messages are ready. */
   count: number;
+  consumers: number;
   /** It has no such message, and no consumer. */
   idle: boolean;
   /** The broker may have given up waiting for the queue. */
@@ -21,7 +22,7 @@ export async function queueDepth(connection: AmqpConnection, queue: string): Pro
     const start = realNow();
     const { messageCount, consumerCount } = await channel.checkQueue(queue);
     const idle = messageCount + consumerCount === 0;
-    return { count: messageCount, idle, timedOut: idle && realNow() - start >= COUNT_TIMEOUT_MS };
+    return { count: messageCount, consumers: consumerCount, idle, timedOut: idle && realNow() - start >= COUNT_TIMEOUT_MS };
   };
   for (let tries = 1; ; tries++) {
     const found = await connection.use(check).catch(ifMissing);

@@ -78,10 +78,12 @@ export class Sender {
     const errors = new Map<number, NoticesError>();
     const requests: PublishRequest[] = [];
     const indexes: number[] = [];
+    const split = this.#deps.publisher.splitsBroadcasts;
     batch.forEach((item, index) => {
       const refusal = refusals?.get(index);
       try {
         if (item.transient) requests.push(this.#forSubscribers(this.#requestFor(item)));
+        else if (!refusal && split && item.queue === undefined && !item.mandatory) requests.push(...this.#split(this.#requestFor(item)));
         else if (!refusal) requests.push(this.#requestFor(item));
         else if (item.queue === undefined) requests.push(...this.#requestsByName(item, refusal.others));
         while (indexes.length < requests.length) indexes.push(index);
@@ -130,6 +132,10 @@ export class Sender {
       properties: propertiesOf({ ...item, id, queue }, config.publish(item.channel!)),
     }));
     return [...copies, this.#forSubscribers(request)];
+  }
+
+  #split(request: PublishRequest): PublishRequest[] {
+    return [{ ...request, exchange: this.#deps.topology.exchanges[1] }, this.#forSubscribers(request)];
   }
 
   /** The same broadcast, for subscribers alone. */

@@ -5,7 +5,7 @@ import { ignore } from './amqp-connection.js';
 import type { Dependencies } from './dependencies.js';
 import { translateError } from './errors.js';
 import { EXCLUSIVE } from './locks.js';
-import { every, inRealTime } from './time.js';
+import { every, inRealTime, realSleep } from './time.js';
 import { contentOf } from './wire.js';
 
 // Other subscriptions may keep the queue from ever being empty.
@@ -13,6 +13,11 @@ const DRAIN_CHECKS = 100;
 // A deleted exchange takes its bindings with it and tells nobody, so they are made again this often, this many at a time.
 const REBIND_MS = 5000;
 const REBOUND_AT_ONCE = 100;
+// What the broker keeps for an instance that reads too slowly. Beyond that it drops the oldest.
+const BACKLOG = { 'x-max-length': 100_000, 'x-max-length-bytes': 64 * 1024 * 1024, 'x-overflow': 'drop-head' };
+// The least time between two reports of dropped broadcasts.
+const MISSED_MS = 1000;
+const TEMPORARY = { ...EXCLUSIVE, autoDelete: true };
 
 /** RabbitMQ 4.3 allows two `#` in a binding. Hearing too much is harmless, since lib filters. */
 function keyOf(pattern: string): string {
@@ -99,7 +104,8 @@ export class Subscriber {
       if (this.#live?.channel === channel) void this.#reopen();
     });
     try {
-      await channel.assertQueue(queue, { ...EXCLUSIVE, autoDelete: true });
+      const deadLetterExchange = await this.#watchDrops(channel, close);
+      await channel.assertQueue(queue, { ...TEMPORARY, deadLetterExchange, arguments: { ...TEMPORARY.arguments, ...BACKLOG } });
       await channel.consume(queue, (message) => (message ? this.#hear(message) : close()), { noAck: true });
       await Promise.all([...this.#patterns].map((pattern) => this.#bind(queue, pattern)));
       if (!open) throw new Error('the channel was closed');
@@ -111,6 +117,24 @@ export class Subscriber {
     if (this.#gap) host.missed();
     this.#gap = false;
     return this.#live;
+  }
+
+  /** The only sign of a drop is a dead letter, so a second queue keeps the latest one. Resolves with the exchange that feeds it. */
+  async #watchDrops(channel: Channel, close: () => void): Promise<string> {
+    const { names, host, closing } = this.#deps;
+    const name = names.helper('missed', newId());
+    const report = (message: Message): void => {
+      host.missed();
+      realSleep(MISSED_MS, closing)
+        .then(() => channel.ack(message))
+        .catch(ignore);
+    };
+    await channel.assertQueue(name, { ...TEMPORARY, maxLength: 1, overflow: 'drop-head' });
+    await channel.assertExchange(name, 'fanout', { durable: false, autoDelete: true });
+    await channel.bindQueue(name, name, '');
+    await channel.prefetch(1);
+    await channel.consume(name, (message) => (message ? report(message) : close()));
+    return name;
   }
 
   async #reopen(): Promise<void> {

@@ -1,8 +1,8 @@
 import type { Channel, Options } from 'amqplib';
 import QuickLRU from 'quick-lru';
-import { newId } from '../../lib/pipe/index.js';
+import { newId, type NoticesError } from '../../lib/pipe/index.js';
 import type { AmqpConnection } from './amqp-connection.js';
-import { ACCESS_REFUSED, brokerReason, ifMissing, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './errors.js';
+import { ACCESS_REFUSED, brokerReason, ifForbidden, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './errors.js';
 import type { Locks } from './locks.js';
 import { exchangeExists } from './markers.js';
 import { isDirectReply, type Names } from './names.js';
@@ -25,6 +25,8 @@ export interface QueueType {
   readonly transient: boolean;
   /** The broker's reason, if the queue exists with other options than ours. */
   readonly mismatch?: string;
+  /** Set if this user may not even ask whether the queue exists, as from RabbitMQ 4.2.6. A send finds out by being returned. */
+  readonly refusal?: NoticesError;
 }
 
 export const canRequeue = ({ kind }: QueueType): boolean => kind !== 'unknown';
@@ -118,7 +120,10 @@ export class Topology {
       } catch (refusal) {
         if (![ACCESS_REFUSED, PRECONDITION_FAILED, RESOURCE_LOCKED].includes(replyCode(refusal) as number)) throw refusal;
         // Another connection's exclusive queue can be sent to, though not looked at.
-        if (replyCode(refusal) !== RESOURCE_LOCKED && (await this.count(queue)) === undefined) throw refusal;
+        const count =
+          replyCode(refusal) === RESOURCE_LOCKED ? 0 : await this.count(queue).catch((thrown) => ifForbidden(thrown) ?? 'hidden');
+        if (count === 'hidden') return { kind: 'unknown', transient: false, refusal: refusal as NoticesError };
+        if (count === undefined) throw refusal;
         const reason = brokerReason((refusal as Error).cause);
         return { ...typeFromRefusal(reason), ...(replyCode(refusal) === PRECONDITION_FAILED && { mismatch: reason }) };
       }
@@ -146,11 +151,8 @@ export class Topology {
     return this.once(`exchange\n${channels}`, () =>
       this.#connection.use(declare).catch(async (refusal: unknown) => {
         // A user who may not configure can still use exchanges that another has made.
-        if (
-          replyCode(refusal) !== ACCESS_REFUSED ||
-          !(await this.#connection.use((channel) => channel.checkExchange(channels)).catch(ifMissing))
-        )
-          throw refusal;
+        if (replyCode(refusal) !== ACCESS_REFUSED) throw refusal;
+        if ((await exchangeExists(this.#connection, channels).catch(ifForbidden)) === false) throw refusal;
       }),
     );
   }

@@ -25,6 +25,7 @@ const ESCAPED = 'x-notices-header-';
 
 /** Headers that steer routing. A headers exchange ignores names that start with `x-`. */
 export const WAIT = 'notices-wait-';
+export const DESTINATION = `${WAIT}for`;
 export const STORED = 'notices-stored';
 
 // What the broker adds or acts on. A copy that kept these would be routed twice, or dropped as a cycle.
@@ -113,8 +114,9 @@ export const writtenCrashes = ({ properties }: Message): number => numberOr(prop
 /** The exchange and routing key that the message was first published with, whatever copies and delays it has been through. */
 function routeOf({ fields, properties }: Message): { exchange: string; routingKey: string } {
   const table: Table = properties.headers ?? NONE;
-  const delayed = table[`${WAIT}0`] !== undefined;
-  return { exchange: textOr(table[EXCHANGE], delayed ? '' : fields.exchange), routingKey: textOr(table[ROUTING_KEY], fields.routingKey) };
+  const delayed = (table[DESTINATION] ?? table[`${WAIT}0`]) !== undefined;
+  const routingKey = textOr(table[ROUTING_KEY] ?? table[DESTINATION], fields.routingKey);
+  return { exchange: textOr(table[EXCHANGE], delayed ? '' : fields.exchange), routingKey };
 }
 
 function errorOf(table: unknown, depth = 0): StoredError | undefined {

@@ -66,6 +66,15 @@ describe('What version 1 stored on RabbitMQ', () => {
     });
   }
 
+  it('delivers each new delayed message once through the delay queues that it left', async (rig) => {
+    const notices = rig.notices();
+    for (const delayMs of [10, 20, 30]) await notices.queue(rig.name, delayMs, { delayMs });
+    await notices.queue(rig.name, 'last', { delayMs: 1270 });
+    const taken: unknown[] = [];
+    while (!taken.includes('last')) taken.push((await notices.dequeue(rig.name, { waitMs: 30_000 }))!.payload());
+    expect(taken).to.have.members([10, 20, 30, 'last']);
+  });
+
   it('keeps a dead letter with its error, and redrives it', async (rig) => {
     const notices = rig.notices();
     const [letter] = await notices.deadLetters('failed');

@@ -57,6 +57,6 @@ export function delays(server: RabbitMQServer): void {
     await bare.deleteQueue(`notices.${rig.name}:queue:gone`);
     await notices.queue('gone', 'again', { delayMs: 640 });
     expect((await notices.dequeue('gone', { waitMs: 10_000 }))?.payload()).to.equal('again');
-    await eventually(async () => expect((await bare.checkQueue(`notices.${rig.name}:discard`)).messageCount).to.equal(0));
+    await eventually(async () => expect((await bare.checkQueue(`notices.${rig.name}:dropped`)).messageCount).to.equal(0));
   });
 }

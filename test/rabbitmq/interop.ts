@@ -57,8 +57,7 @@ export function interop(server: RabbitMQServer): void {
     const worker = notices.work(rig.name, handled.handler, { exclusive: true });
     await handled.reach(2);
     worker.pause();
-    // This is refused for as long as the worker holds its lock.
-    await eventually(async () => (await rig.bare()).deleteQueue(`notices:worker-lock:${rig.name}`));
+    await eventually(async () => expect((await bare.checkQueue(`notices:exclusive:${rig.name}`)).consumerCount).to.equal(0));
     await put(bare, rig.name, [3]);
     worker.resume();
     expect(await handled.reach(3)).to.deep.equal([1, 2, 3]);
