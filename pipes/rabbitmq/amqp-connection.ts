@@ -16,6 +16,7 @@ const RESERVED_CHANNELS = 1 / 8;
 // A connection is dead after this many checks in which nothing was read, despite a probe. Checks are counted rather than timed, so that a
 // blocked event loop is not mistaken for a silent broker.
 const SILENT_CHECKS = 3;
+const HEARTBEAT_BYTES = 8;
 
 export const ignore = (): void => {};
 
@@ -241,8 +242,12 @@ export class AmqpConnection {
     let [bytesRead, silent] = [0, 0];
     let probe: Promise<Channel> | undefined;
     return every(this.#checkMs, () => {
+      // Heartbeats alone count as silence. They go on while the broker has stopped reading a connection, which it does for as long
+      // as one queue that was sent a burst does not answer. Only a new connection then lets the other queues' sends through.
+      const bytes = stream.bytesRead - bytesRead;
+      const onlyHeartbeats = bytes % HEARTBEAT_BYTES === 0 && bytes / HEARTBEAT_BYTES <= 1 + this.#checkMs / 500;
       // The broker reads nothing from a blocked connection, so there only heartbeats can tell.
-      silent = stream.bytesRead === bytesRead && this.blocked === undefined ? silent + 1 : 0;
+      silent = onlyHeartbeats && this.blocked === undefined ? silent + 1 : 0;
       bytesRead = stream.bytesRead;
       if (silent === SILENT_CHECKS) onMute();
       else if (silent === 1) (probe ??= this.channel()).then((channel) => channel.prefetch(1)).catch(() => (probe = undefined));

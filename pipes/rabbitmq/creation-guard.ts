@@ -9,9 +9,9 @@ import { sharedSync, type Sync } from './sync-metadata.js';
 const PROBE_MS = 2000;
 
 /**
- * RabbitMQ 3 keeps its record of the newest quorum queue only in memory for a moment. If it is killed then, that queue comes back with
- * no leader, for good, and every request to it hangs. So a durable exchange, the flag, exists while a queue is being created, and no
- * instance sends to a flagged queue. That makes a flagged queue with no leader safe to delete.
+ * RabbitMQ keeps its record of the newest quorum queue only in memory for a moment. If it is killed then, 3.10 brings that queue back
+ * with no leader, so that every request to it hangs, and 4.0 brings it back empty. So a durable exchange, the flag, exists while a queue
+ * is being created, and no instance sends to a flagged queue. That makes a flagged queue with no leader safe to delete.
  */
 export class CreationGuard {
   readonly #connection: AmqpConnection;

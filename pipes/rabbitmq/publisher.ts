@@ -3,6 +3,7 @@ import type { AmqpConnection } from './amqp-connection.js';
 import { routeThrough, tiersOf, type Delays } from './delays.js';
 import { translateError, NOT_FOUND, replyCode } from './errors.js';
 import { isDirectReply } from './names.js';
+import { PublishChannelPool } from './publish-channel-pool.js';
 import { PublishChannel, type PublishFailure, type Publishing } from './publish-channel.js';
 import { realNow } from './time.js';
 import type { Queue, Topology } from './topology.js';
@@ -21,16 +22,15 @@ const SPLIT_MS = 600_000;
 
 // A refusal closes a channel, so publishes that need different permissions use different channels.
 const [QUEUES, DELAYS, CHANNELS] = [0, 1, 2];
-const channelIndexOf = ({ queue, tiers }: PublishRequest): number => (tiers ? DELAYS : queue ? QUEUES : CHANNELS);
-const destinationOf = (request: PublishRequest): string => `${channelIndexOf(request)} ${request.queue?.name}`;
+const poolOf = ({ queue, tiers }: PublishRequest): number => (tiers ? DELAYS : queue ? QUEUES : CHANNELS);
+const destinationOf = (request: PublishRequest): string => `${poolOf(request)} ${request.queue?.name}`;
 
 /** Publishes with confirms, on a connection that does nothing else, since an alarm stops all of it. */
 export class Publisher {
   readonly #connection: AmqpConnection;
   readonly #topology: Topology;
   readonly #delays: Delays;
-  readonly #channels: (PublishChannel | undefined)[] = [undefined, undefined, undefined];
-  #opened: Promise<void> | undefined;
+  readonly #pools = [QUEUES, DELAYS, CHANNELS].map(() => new PublishChannelPool((onClose) => this.#openChannel(onClose)));
   #broadcastNackedAt = -Infinity;
 
   constructor(connection: AmqpConnection, topology: Topology, delays: Delays) {
@@ -68,9 +68,9 @@ export class Publisher {
   /** Resolves once the messages are written, in order. `confirmed` gives the failures. It never rejects, but an alarm holds it up. */
   async dispatch(requests: readonly PublishRequest[]): Promise<{ confirmed: Promise<Failure[]> }> {
     this.#assertOpen();
-    const refusals = await this.#declare(requests);
-    await (this.#opened ??= this.#openChannels());
-    this.#assertOpen();
+    const releases: (() => void)[] = [];
+    const channels = await this.#prepare(requests, releases);
+    const [only] = channels.size === 1 ? channels.values() : [];
     const failures = new Promise<[number, PublishFailure][]>((resolve) => {
       const found: [number, PublishFailure][] = [];
       let open = requests.length;
@@ -80,11 +80,13 @@ export class Publisher {
           if (failure) found.push([index, failure]);
           if (--open === 0) resolve(found);
         };
-        const refusal = refusals.size > 0 && refusals.get(destinationOf(request));
-        if (refusal) done(refusal);
-        else this.#channels[channelIndexOf(request)]!.publish(request, done);
+        const channel = only ?? channels.get(destinationOf(request))!;
+        if (channel instanceof NoticesError) done(channel);
+        else if (this.alarm !== undefined) done(this.#blockedError(false));
+        else channel.publish(request, done);
       });
     });
+    void failures.then(() => releases.forEach((release) => release()));
     return { confirmed: failures.then((found) => (found.length === 0 ? [] : this.#explainAll(requests, found))) };
   }
 
@@ -136,40 +138,33 @@ export class Publisher {
     if (this.#connection.blocked !== undefined) throw this.#blockedError(false);
   }
 
-  /** Resolves with the error of each destination that could not be declared, so that the others can go on. */
-  async #declare(requests: readonly PublishRequest[]): Promise<Map<string, NoticesError>> {
-    const destinations = new Map<string, { queue: Queue | undefined; tiers: Set<number> }>();
+  /** Declares each destination, and resolves with its channel, or else its error so that the others can go on. */
+  async #prepare(requests: readonly PublishRequest[], releases: (() => void)[]): Promise<Map<string, PublishChannel | NoticesError>> {
+    const destinations = new Map<string, { request: PublishRequest; tiers: Set<number> }>();
     let previous: PublishRequest | undefined;
     for (const request of requests) {
       if (previous && previous.queue === request.queue && previous.tiers === request.tiers) continue;
       const key = destinationOf((previous = request));
-      destinations.set(key, { queue: request.queue, tiers: new Set([...(destinations.get(key)?.tiers ?? []), ...(request.tiers ?? [])]) });
+      destinations.set(key, { request, tiers: new Set([...(destinations.get(key)?.tiers ?? []), ...(request.tiers ?? [])]) });
     }
-    const refusals = new Map<string, NoticesError>();
-    const declaring = [...destinations].map(async ([key, { queue, tiers }]) => {
+    const preparing = [...destinations].map(async ([key, { request, tiers }]): Promise<[string, PublishChannel | NoticesError]> => {
       try {
-        await (queue ? this.#topology.declare(queue) : this.#topology.declareChannels());
-        if (tiers.size > 0) await this.#delays.declare(queue!, tiers);
+        await (request.queue ? this.#topology.declare(request.queue) : this.#topology.declareChannels());
+        if (tiers.size > 0) await this.#delays.declare(request.queue!, tiers);
+        const { channel, release } = this.#pools[poolOf(request)]!.acquire(key);
+        releases.push(release);
+        return [key, await channel];
       } catch (thrown) {
-        refusals.set(key, translateError(thrown));
+        return [key, translateError(thrown)];
       }
     });
-    await Promise.all(declaring);
-    return refusals;
+    return new Map(await Promise.all(preparing));
   }
 
-  async #openChannels(): Promise<void> {
-    const onClose = ({ error }: PublishChannel): void => {
-      this.#opened = undefined;
+  async #openChannel(onClose: () => void): Promise<PublishChannel> {
+    return new PublishChannel(await this.#connection.confirmChannel(), this.#connection.frameMax, ({ error }) => {
+      onClose();
       if (replyCode(error) === NOT_FOUND) this.#topology.forgetAll();
-    };
-    const opening = this.#channels.map(async (channel, index) => {
-      if (!channel?.open)
-        this.#channels[index] = new PublishChannel(await this.#connection.confirmChannel(), this.#connection.frameMax, onClose);
-    });
-    await Promise.all(opening).catch((thrown: unknown) => {
-      this.#opened = undefined;
-      throw thrown;
     });
   }
 

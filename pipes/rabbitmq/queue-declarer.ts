@@ -42,11 +42,10 @@ export class QueueDeclarer {
     if (options.arguments?.['x-queue-type'] !== 'quorum') return declare().then(this.#syncMetadata);
     const found = await queueDepth(connection, name);
     if (found && familiar) return declare();
-    const guard = connection.version.startsWith('3.') ? this.#guard : undefined;
-    if (found && !found.idle) return Promise.all([declare(), guard?.remove(name)]).then(ignore);
+    if (found && !found.idle) return Promise.all([declare(), this.#guard.remove(name)]).then(ignore);
 
     // A quorum queue that another is creating seems to exist before it runs, and consuming from it then ends the connection.
-    const create = (): Promise<void> => guard?.around(name, declare) ?? declare().then(this.#syncMetadata);
+    const create = (): Promise<void> => this.#guard.around(name, declare);
     await this.#locks.around(connection, this.#names.hashed('create-lock', name), create).catch((thrown: unknown) => {
       // The user may have rights to the queue and none to the lock.
       if (replyCode(thrown) === ACCESS_REFUSED) return declare();

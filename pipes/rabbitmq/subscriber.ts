@@ -26,11 +26,16 @@ function keyOf(pattern: string): string {
   return words.lastIndexOf('#') > second && second > 0 ? words.slice(0, second + 1).join('.') : pattern;
 }
 
+interface Live {
+  channel: Channel;
+  queue: string;
+}
+
 /** One exclusive queue for all of an instance's subscriptions. It exists only while there are some. */
 export class Subscriber {
   readonly #deps: Dependencies;
   readonly #patterns = new Set<string>();
-  #live: { channel: Channel; queue: string } | undefined;
+  #live: Live | undefined;
   readonly #mutex = pLimit(1);
   #heard: Broadcast[] = [];
   /** The queue was lost, so subscribers are owed a `MISSED` once it is back. */
@@ -44,8 +49,9 @@ export class Subscriber {
 
   subscribe(pattern: string): Promise<void> {
     return this.#exclusively(async () => {
-      const { queue } = await this.#open();
-      await this.#bind(queue, pattern);
+      const live = await this.#open();
+      await this.#bind(live.queue, pattern);
+      if (this.#patterns.has(pattern)) await this.#hearEarlier(live);
       this.#patterns.add(pattern);
     });
   }
@@ -59,9 +65,7 @@ export class Subscriber {
       if (!live) return;
       const shared = pattern.includes('#') && [...this.#patterns].some((other) => keyOf(other) === keyOf(pattern));
       if (!shared) await connection.use((channel) => channel.unbindQueue(live.queue, topology.exchanges[0], keyOf(pattern)));
-      // What was published before this call may still be on its way, as confirms come by another connection.
-      for (let checks = 0; checks < DRAIN_CHECKS && (await live.channel.checkQueue(live.queue)).messageCount > 0;) checks++;
-      await live.channel.prefetch(0);
+      await this.#hearEarlier(live);
       if (this.#patterns.size > 0) return;
       this.#live = undefined;
       await live.channel.close().catch(ignore);
@@ -70,6 +74,13 @@ export class Subscriber {
 
   #exclusively<T>(step: () => Promise<T>): Promise<T> {
     return this.#mutex(step).catch((thrown: unknown) => Promise.reject(translateError(thrown)));
+  }
+
+  /** A broadcast that was confirmed earlier may still be on its way, since confirms come by another connection. */
+  async #hearEarlier({ channel, queue }: Live): Promise<void> {
+    for (let checks = 0; checks < DRAIN_CHECKS && (await channel.checkQueue(queue)).messageCount > 0;) checks++;
+    // Any round trip: its reply follows the deliveries.
+    await channel.prefetch(0);
   }
 
   async #bind(queue: string, pattern: string): Promise<void> {
@@ -90,7 +101,7 @@ export class Subscriber {
     for (const pattern of [...this.#patterns].slice(first, this.#nextRebound)) await this.#bind(queue, pattern);
   }
 
-  async #open(): Promise<{ queue: string }> {
+  async #open(): Promise<Live> {
     if (this.#live) return this.#live;
     const { connection, names, host } = this.#deps;
     const channel = await connection.channel();

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Names } from '../../pipes/rabbitmq/names.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
-import { Log, payloadsOf, range, scenarios, type RabbitRig } from './rig.js';
+import { eventually, Log, payloadsOf, range, scenarios, type RabbitRig } from './rig.js';
 
 /** Sends, publishes and works on other names, and expects all that to end while `slow` still waits. */
 async function othersGoOn(rig: RabbitRig, notices: ReturnType<RabbitRig['notices']>, slow: Promise<unknown>): Promise<void> {
@@ -14,12 +14,15 @@ async function othersGoOn(rig: RabbitRig, notices: ReturnType<RabbitRig['notices
     await notices.queue('other', n);
     await notices.publish('news', n);
   }
-  expect([await handled.reach(20), await heard.reach(20), ended]).to.deep.equal([range(20), range(20), false]);
+  // A replaced connection can repeat a send.
+  await eventually(() => expect([[...new Set(handled.items)], [...new Set(heard.items)]]).to.deep.equal([range(20), range(20)]));
+  expect(ended).to.equal(false);
 }
 
 export function isolation(server: RabbitMQServer): void {
   const it = scenarios(server);
-  const open = (rig: RabbitRig) => [rig.notices({ namespace: rig.name, sendTimeoutMs: 20_000 }), new Names(rig.name)] as const;
+  const open = (rig: RabbitRig, sendTimeoutMs = 20_000) =>
+    [rig.notices({ namespace: rig.name, sendTimeoutMs }), new Names(rig.name)] as const;
 
   it('a queue that is slow to declare holds up only its own sends, which keep their order', async (rig) => {
     const [[notices, names], bare] = [open(rig), await rig.bare()];
@@ -32,15 +35,21 @@ export function isolation(server: RabbitMQServer): void {
     expect(payloadsOf(await notices.dequeue('slow', { count: 300 }))).to.deep.equal(range(200));
   });
 
-  it('a queue whose leader does not answer holds up only its own sends', async (rig) => {
-    const [notices, names] = open(rig);
-    await notices.configureQueue('slow', { maxLength: 1000 });
-    const leader = `list_to_atom("%2F_${names.queue('slow')}")`;
-    await server.ctl('eval', `sys:suspend(${leader}).`);
-    const slow = notices.queueMany('slow', range(10));
-    await othersGoOn(rig, notices, slow).finally(() => server.ctl('eval', `sys:resume(${leader}).`));
-    await slow;
-  });
+  for (const [title, sends, settings] of [
+    ['holds up only its own sends', 10, { maxLength: 1000 }],
+    ['fails no other send, though it was sent a burst', 5000, {}],
+  ] as const) {
+    it(`a queue whose leader does not answer ${title}`, async (rig) => {
+      const [notices, names] = open(rig, 40_000);
+      await notices.configureQueue('slow', settings);
+      const leader = `list_to_atom("%2F_${names.queue('slow')}")`;
+      await server.ctl('eval', `sys:suspend(${leader}).`);
+      const slow = notices.queueMany('slow', range(sends));
+      await othersGoOn(rig, notices, slow).finally(() => server.ctl('eval', `sys:resume(${leader}).`));
+      await slow;
+      expect(await notices.length('slow')).to.be.at.least(sends);
+    });
+  }
 
   it('a peek that waits for another reader holds up no other name', async (rig) => {
     const [[notices, names], bare] = [open(rig), await rig.bare()];
