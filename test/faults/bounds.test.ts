@@ -8,8 +8,6 @@ import { eventually, range, scenarios, sleep, type Rig, type Server } from './ri
 const MIB = 1 << 20;
 const LARGE = 'x'.repeat(MIB);
 const WAITING = 'notices:{jobs}:waiting';
-// NOTICES_TEST_SCALE=10 runs the first test at ten times its size, for which Redis needs about 5 GB.
-const SCALE = Number(process.env.NOTICES_TEST_SCALE ?? 1);
 
 const mibOf = (messages: { body: { length: number } }[]): number => messages.reduce((sum, { body }) => sum + body.length, 0) / MIB;
 
@@ -33,7 +31,7 @@ describe('With large messages behind small ones, Redis', () => {
   const it = scenarios(2);
 
   it('feeds a worker on a 256 MB heap', async (rig) => {
-    const [small, large] = [5000 * SCALE, 60 * SCALE];
+    const [small, large] = [5000, 60];
     const code = `const notices = createNotices({ sendTimeoutMs: 80_000 });
       await notices.queueMany('jobs', Array(${small}).fill(0));
       for (let n = 0; n < ${large}; n++) await notices.queue('jobs', 'x'.repeat(7 << 20));
