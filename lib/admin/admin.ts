@@ -1,9 +1,10 @@
 import type { PauseOptions, QueueConfiguration, QueueLimits } from '../api/features.js';
-import type { DeadLetter, StoredMessage } from '../api/messages.js';
+import type { DeadLetter } from '../api/messages.js';
+import type { PeekedMessage, PeekOptions } from '../api/operations.js';
 import type { PageOptions, SelectOptions } from '../api/options.js';
-import { DeadLetterView, MessageView } from '../message/stored.js';
+import { DeadLetterView, PeekedView } from '../message/stored.js';
 import { checkOptions, duration, monotonicMs, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
-import { positiveInteger, queueName, record, rule, wholeNumber } from '../pipe/index.js';
+import { idOfRef, positiveInteger, queueName, record, rule, text, wholeNumber } from '../pipe/index.js';
 import type { Binding, Envelope, Facets, Finding, Page, Selection, Stats } from '../pipe/index.js';
 import type { Scope } from '../runtime/call-sequencer.js';
 import { unsupported } from '../runtime/connection-manager.js';
@@ -16,16 +17,23 @@ import { attemptOf } from '../work/retry-policy.js';
 const DEFAULT_PAGE_BYTES = 32 * 1024 * 1024;
 
 const PAGE_OPTIONS = { limit: orInfinity(positiveInteger), offset: wholeNumber };
+const STATES: unknown[] = ['waiting', 'delayed', 'running'];
+const PEEK_OPTIONS = { ...PAGE_OPTIONS, state: rule("'waiting', 'delayed' or 'running'", (value) => STATES.includes(value)) };
 // The hooks check the limits.
 const anyLimit = (): void => {};
 const SETTINGS = { maxLength: positiveInteger, ttlMs: positiveDuration, rate: anyLimit, concurrency: anyLimit, keyRate: anyLimit };
 const SELECT_OPTIONS = {
   limit: orInfinity(positiveInteger),
   ids: rule('an array of ids', (value) => Array.isArray(value) && value.every((id) => typeof id === 'string')),
+  group: text,
 };
 
 /** Makes one request of a facet. `repeatable` is false if doing it twice would do more than doing it once. */
-type Ask = <K extends keyof Facets, T>(facet: K, action: (facet: NonNullable<Facets[K]>) => Promise<T>, repeatable?: boolean) => Promise<T>;
+export type Ask = <K extends keyof Facets, T>(
+  facet: K,
+  action: (facet: NonNullable<Facets[K]>) => Promise<T>,
+  repeatable?: boolean,
+) => Promise<T>;
 
 /** This instance's workers and `dequeue` calls. */
 export interface Consumers {
@@ -46,19 +54,29 @@ export interface AdminHooks {
   clearDead(how: 'redrive' | 'purge', queue: string, selection: Selection, clear: () => Promise<number>): Promise<number>;
 }
 
+/** Finds up to `limit` dead letters of a group, passes their refs to `clear` a page at a time, and adds up its counts. */
+export type ClearGroup = (
+  ask: Ask,
+  queue: string,
+  group: string,
+  limit: number,
+  clear: (refs: string[]) => Promise<number>,
+) => Promise<number>;
+
 /** The calls that look at or manage a queue as a whole. */
 export class Admin {
   hooks: AdminHooks | undefined;
-  readonly #runtime: Runtime;
+  clearGroup: ClearGroup | undefined;
+  readonly runtime: Runtime;
   readonly #consumers: Consumers;
 
   constructor(runtime: Runtime, consumers: Consumers) {
-    this.#runtime = runtime;
+    this.runtime = runtime;
     this.#consumers = consumers;
   }
 
   stats(queue: string): Promise<Stats> {
-    return this.#run('counting messages', { queue, kind: 'read' }, (ask) => ask('admin', (admin) => admin.stats(queue)));
+    return this.run('counting messages', { queue, kind: 'read' }, (ask) => ask('admin', (admin) => admin.stats(queue)));
   }
 
   async length(queue: string): Promise<number> {
@@ -66,7 +84,7 @@ export class Admin {
   }
 
   flush(queue: string): Promise<void> {
-    return this.#run('flushQueue', { queue, changes: true }, (ask) =>
+    return this.run('flushQueue', { queue, changes: true }, (ask) =>
       this.#empty(queue, false, async () => {
         await ask('admin', (admin) => admin.flush(queue), false);
         this.#discard(queue);
@@ -75,14 +93,14 @@ export class Admin {
   }
 
   deleteQueue(queue: string): Promise<void> {
-    return this.#run('deleteQueue', { queue, changes: true }, (ask) =>
+    return this.run('deleteQueue', { queue, changes: true }, (ask) =>
       this.#empty(queue, true, async () => {
         // What is taken from here on may belong to a new queue of the same name.
         const held = this.#consumers.leasesOf(queue);
-        const restoring = this.#runtime.declarations.forgetQueue(queue);
+        const restoring = this.runtime.declarations.forgetQueue(queue);
         if (restoring) await restoring;
         await ask('admin', (admin) => admin.deleteQueue(queue), false);
-        this.#runtime.sequencer.unbound(undefined, queue);
+        this.runtime.sequencer.unbound(undefined, queue);
         const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(queue)} was deleted, and this message with it.`);
         for (const lease of held) lease.drop(reason);
         this.#discard(queue);
@@ -96,10 +114,10 @@ export class Admin {
     const { rate, concurrency, keyRate } = given;
     if (!this.hooks && (rate ?? concurrency ?? keyRate) !== undefined) throw missingFeatures('A limit');
     const withLimits = this.hooks?.configure(queue, { rate, concurrency, keyRate }) ?? ((configure): Promise<void> => configure());
-    const { broker, declarations } = this.#runtime;
+    const { broker, declarations } = this.runtime;
     const settings = { maxLength: given.maxLength, ttlMs: given.ttlMs && Math.ceil(given.ttlMs) };
     const names = (['maxLength', 'ttlMs'] as const).filter((name) => settings[name]);
-    return this.#run('configureQueue', { queue, changes: true }, (ask) =>
+    return this.run('configureQueue', { queue, changes: true }, (ask) =>
       withLimits(async () => {
         const restoring = declarations.forget({ queue, settings });
         if (restoring) await restoring;
@@ -114,7 +132,7 @@ export class Admin {
   }
 
   queueSettings(queue: string): Promise<QueueConfiguration & { paused: boolean }> {
-    return this.#run('queueSettings', { queue, kind: 'read' }, async (ask) => {
+    return this.run('queueSettings', { queue, kind: 'read' }, async (ask) => {
       const [settings, limits] = await Promise.all([ask('settings', (facet) => facet.read!(queue)), this.hooks?.read(queue)]);
       return JSON.parse(JSON.stringify({ ...settings, paused: false, ...limits })) as QueueConfiguration & { paused: boolean };
     });
@@ -122,37 +140,45 @@ export class Admin {
 
   pause(queue: string, options: PauseOptions | undefined): Promise<void> {
     if (!this.hooks) throw missingFeatures('pauseQueue');
-    return this.#run('pauseQueue', { queue }, this.hooks.pause(queue, options));
+    return this.run('pauseQueue', { queue }, this.hooks.pause(queue, options));
   }
 
   resume(queue: string): Promise<void> {
     if (!this.hooks) throw missingFeatures('resumeQueue');
-    return this.#run('resumeQueue', { queue }, () => this.hooks!.resume(queue));
+    return this.run('resumeQueue', { queue }, () => this.hooks!.resume(queue));
   }
 
   requeueExpired(queue: string, olderThanMs: number): Promise<number> {
     duration(olderThanMs, 'olderThanMs');
-    return this.#run('requeueExpired', { queue }, (ask) => ask('requeueExpired', (requeue) => requeue(queue, olderThanMs)));
+    return this.run('requeueExpired', { queue }, (ask) => ask('requeueExpired', (requeue) => requeue(queue, olderThanMs)));
   }
 
-  async peek(queue: string, options?: PageOptions): Promise<StoredMessage[]> {
-    const found = await this.#readPages('peek', queue, options, (ask, page) => ask('peek', (peek) => peek(queue, page)));
-    return found.map((stored) => new MessageView(queue, stored, attemptOf(stored), this.#runtime.codec));
+  async peek(queue: string, options?: PeekOptions): Promise<PeekedMessage[]> {
+    checkOptions(options, PEEK_OPTIONS, 'peek');
+    const state = options?.state ?? 'waiting';
+    const found = await this.#readPages(state === 'waiting' ? 'peek' : `listing ${state} messages`, queue, options, (ask, page) =>
+      state === 'waiting' ? ask('peek', (peek) => peek(queue, page)) : ask('peekState', (peek) => peek(queue, state, page)),
+    );
+    return found.map((stored) => new PeekedView(queue, stored, attemptOf(stored), this.runtime.codec));
   }
 
   async deadLetters(queue: string, options?: PageOptions): Promise<DeadLetter[]> {
+    checkOptions(options, PAGE_OPTIONS, 'deadLetters');
     const found = await this.#readPages('deadLetters', queue, options, (ask, page) => ask('deadLetters', (dead) => dead.list(queue, page)));
-    return found.map((letter) => new DeadLetterView(queue, letter, this.#runtime.codec));
+    return found.map((letter) => new DeadLetterView(queue, letter, this.runtime.codec));
   }
 
   /** Redrives or purges dead letters, a piece at a time. */
   clearDead(how: 'redrive' | 'purge', queue: string, options?: SelectOptions): Promise<number> {
     const method = how === 'purge' ? 'purgeDeadLetters' : how;
     checkOptions(options, SELECT_OPTIONS, method);
-    const { broker } = this.#runtime;
-    const ids = options?.ids && [...new Set(options.ids)];
+    const { broker } = this.runtime;
+    const group = options?.group;
+    const given = options?.ids && [...new Set(options.ids)];
+    if (group !== undefined && given) throw new NoticesError('INVALID_ARGUMENT', `Give ${method} either ids or group`);
+    if (group !== undefined && !this.clearGroup) throw missingFeatures('The group option');
     const wanted = Math.min(options?.limit ?? Infinity, Number.MAX_SAFE_INTEGER);
-    const clear = async (ask: Ask): Promise<number> => {
+    const clear = async (ask: Ask, ids: string[] | undefined): Promise<number> => {
       const move = (limit: number): Promise<number> => ask('deadLetters', (dead) => dead[how](queue, { limit, ids }), false);
       if (ids?.length === 0) return 0;
       if (ids || broker.local) return move(wanted);
@@ -163,25 +189,29 @@ export class Admin {
       for (let moved = -1; moved !== 0 && total < limit; total += moved) moved = await move(limit - total);
       return total;
     };
-    return this.#run(method, { queue }, (ask) => this.hooks?.clearDead(how, queue, { ids, limit: wanted }, () => clear(ask)) ?? clear(ask));
+    return this.run(method, { queue }, (ask) => {
+      const clearThese = (ids: string[] | undefined): Promise<number> =>
+        this.hooks?.clearDead(how, queue, { ids: ids?.map(idOfRef), limit: wanted }, () => clear(ask, ids)) ?? clear(ask, ids);
+      return group === undefined ? clearThese(given) : this.clearGroup!(ask, queue, group, wanted, clearThese);
+    });
   }
 
   bind(pattern: string, queue: string): Promise<void> {
     checkPattern(pattern, 'The pattern');
-    return this.#run('bindings', { queue, pattern }, async (ask) => {
-      this.#runtime.sequencer.bound(pattern, queue);
+    return this.run('bindings', { queue, pattern }, async (ask) => {
+      this.runtime.sequencer.bound(pattern, queue);
       await ask('bindings', (bindings) => bindings.bind(pattern, queue));
-      this.#runtime.declarations.add({ pattern, queue });
+      this.runtime.declarations.add({ pattern, queue });
     });
   }
 
   unbind(pattern: string, queue: string): Promise<void> {
     checkPattern(pattern, 'The pattern');
-    return this.#run('bindings', { queue, pattern }, async (ask) => {
-      const restoring = this.#runtime.declarations.forget({ pattern, queue });
+    return this.run('bindings', { queue, pattern }, async (ask) => {
+      const restoring = this.runtime.declarations.forget({ pattern, queue });
       if (restoring) await restoring;
       await ask('bindings', (bindings) => bindings.unbind(pattern, queue));
-      this.#runtime.sequencer.unbound(pattern, queue);
+      this.runtime.sequencer.unbound(pattern, queue);
     });
   }
 
@@ -196,7 +226,7 @@ export class Admin {
   }
 
   diagnose(): Promise<Finding[]> {
-    return this.#run('diagnose', {}, (ask) => ask('admin', (admin) => admin.diagnose()));
+    return this.run('diagnose', {}, (ask) => ask('admin', (admin) => admin.diagnose()));
   }
 
   #empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void> {
@@ -205,12 +235,12 @@ export class Admin {
 
   #discard(queue: string): void {
     // Where the broker leaves held messages alone, they are still to be handled.
-    if (this.#runtime.broker.traits?.flushesDelayed) this.#consumers.discard(queue);
+    if (this.runtime.broker.traits?.flushesDelayed) this.#consumers.discard(queue);
   }
 
   #list<T>(what: string, steps: (ask: Ask) => Promise<T>): Promise<T> {
-    const earlier = this.#runtime.sequencer.changesMade();
-    return this.#run(what, {}, (ask) => (earlier ? earlier.then(() => steps(ask)) : steps(ask)));
+    const earlier = this.runtime.sequencer.changesMade();
+    return this.run(what, {}, (ask) => (earlier ? earlier.then(() => steps(ask)) : steps(ask)));
   }
 
   #readPages<T extends Envelope>(
@@ -219,15 +249,14 @@ export class Admin {
     options: PageOptions | undefined,
     read: (ask: Ask, page: Page) => Promise<T[]>,
   ): Promise<T[]> {
-    checkOptions(options, PAGE_OPTIONS, method);
     const { offset = 0, limit = 100 } = options ?? {};
     // Some brokers read by taking and handing back, so this is not of the `read` kind, whose calls overlap.
-    return this.#run(method, { queue }, async (ask) => {
+    return this.run(method, { queue }, async (ask) => {
       const found: T[] = [];
       let room = options?.limit === undefined ? DEFAULT_PAGE_BYTES : Infinity;
       let largest = 0;
       while (found.length < limit) {
-        const { traits } = this.#runtime.broker;
+        const { traits } = this.runtime.broker;
         // A pipe may read all that it is asked for at once, so find out the sizes first. An unordered queue is best read in one go.
         const fitting = room < Infinity && (!traits || traits.orderedQueues) ? Math.ceil(room / (largest || room / 4)) : Infinity;
         const page = await read(ask, {
@@ -246,10 +275,10 @@ export class Admin {
   }
 
   /** `what` names the feature, for a pipe that lacks it. */
-  #run<T>(what: string, scope: Scope, steps: (ask: Ask) => Promise<T>): Promise<T> {
-    const { broker, sequencer } = this.#runtime;
+  run<T>(what: string, scope: Scope, steps: (ask: Ask) => Promise<T>): Promise<T> {
+    const { broker, sequencer } = this.runtime;
     if ('queue' in scope) queueName(scope.queue, 'The queue name');
-    this.#runtime.assertOpen();
+    this.runtime.assertOpen();
     const calledAt = monotonicMs();
     const ask: Ask = (facet, action, repeatable = true) =>
       broker.request(() => action(broker.facet(facet, what)), { calledAt, repeatable });

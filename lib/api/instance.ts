@@ -1,19 +1,9 @@
 import type { Binding, Finding, Stats } from '../pipe/index.js';
 import type * as Features from './features.js';
-import type {
-  BatchHandler,
-  Callback,
-  DeadLetter,
-  Handler,
-  Message,
-  Notice,
-  OneShot,
-  StoredMessage,
-  Subscriber,
-  Subscription,
-} from './messages.js';
+import type { BatchHandler, Callback, DeadLetter, Handler, Message, Notice, OneShot, Subscriber, Subscription } from './messages.js';
 import type { AnySchema, SchemaWith } from './mongoose.js';
 import type { ChannelName, ChannelPayload, Pattern, PatternPayload, QueueName, QueuePayload, QueueResult, TypeMap } from './names.js';
+import type * as Operations from './operations.js';
 import type * as Options from './options.js';
 import type { Events, Health, Middleware, Worker } from './running.js';
 
@@ -64,9 +54,9 @@ interface Dequeue<M> {
   <Q extends QueueName<M>>(name: Q, options: One | undefined, callback: Callback<Message<QueuePayload<M, Q>> | undefined>): void;
 }
 
-interface Read<M, Kind extends 'waiting' | 'dead'> {
-  <Q extends QueueName<M>>(name: Q, options?: Options.PageOptions): Promise<Found<QueuePayload<M, Q>>[Kind][]>;
-  <Q extends QueueName<M>>(name: Q, ...rest: Last<Options.PageOptions, Found<QueuePayload<M, Q>>[Kind][]>): void;
+interface Read<M, Kind extends 'waiting' | 'dead', O> {
+  <Q extends QueueName<M>>(name: Q, options?: O): Promise<Found<QueuePayload<M, Q>>[Kind][]>;
+  <Q extends QueueName<M>>(name: Q, ...rest: Last<O, Found<QueuePayload<M, Q>>[Kind][]>): void;
 }
 
 interface Status<M> {
@@ -85,7 +75,7 @@ interface Request<M> {
 }
 
 type ScheduleOf<M> = { [Q in QueueName<M>]: Features.ScheduleOptions<Q, QueuePayload<M, Q>> }[QueueName<M>];
-type Found<P> = { waiting: StoredMessage<P>; dead: DeadLetter<P> };
+type Found<P> = { waiting: Operations.PeekedMessage<P>; dead: DeadLetter<P> };
 type Last<O, Result> = [callback: Callback<Result>] | [options: O | undefined, callback: Callback<Result>];
 type Work<M> = <Q extends QueueName<M>>(
   name: Q | readonly Q[],
@@ -127,8 +117,13 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
 
   length: OneShot<[name: QueueName<In>], number>;
   stats: OneShot<[name: QueueName<In>], Stats>;
-  peek: Read<In, 'waiting'>;
-  deadLetters: Read<In, 'dead'>;
+  /** Totals of what finished and failed, and the age of the oldest waiting message. */
+  activity: OneShot<[name: QueueName<In>], Operations.Activity>;
+  /** What keeps more handlers from starting now. */
+  blockers: OneShot<[name: QueueName<In>], Operations.Blocker[]>;
+  peek: Read<In, 'waiting', Operations.PeekOptions>;
+  deadLetters: Read<In, 'dead', Options.PageOptions>;
+  deadLetterGroups: OneShot<[name: QueueName<In>], Operations.DeadLetterGroups, Operations.GroupOptions>;
   redrive: OneShot<[name: QueueName<In>], number, Options.SelectOptions>;
   purgeDeadLetters: OneShot<[name: QueueName<In>], number, Options.SelectOptions>;
   flushQueue: OneShot<[name: QueueName<In>], void>;
@@ -161,6 +156,8 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
     id: string,
     options?: Options.ListenOptions,
   ): AsyncIterableIterator<Features.MessageStatus<QueueResult<Out, Q>>>;
+  /** What an unfinished or dead message has saved, in order. */
+  steps: OneShot<[name: QueueName<In>, id: string], Operations.Step[], Operations.StepsOptions>;
   cancel: OneShot<[name: QueueName<In>, id: string], boolean>;
   reschedule: OneShot<[name: QueueName<In>, id: string, options: { delayMs: number }], boolean>;
   /** Resolves with what a `work` handler returns. `timeoutMs` defaults to 30,000. */

@@ -38,6 +38,8 @@ export interface StoredMessage<P = unknown> {
 }
 
 export interface DeadLetter<P = unknown> extends StoredMessage<P> {
+  /** Tells it from other dead letters with the same id. The `ids` option takes it in the id's place. */
+  readonly ref: string;
   readonly error: StoredError;
   diedAt(): Date;
 }

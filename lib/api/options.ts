@@ -134,5 +134,8 @@ export interface PageOptions {
 export interface SelectOptions {
   /** Default: all. */
   limit?: number | undefined;
+  /** Each is a dead letter's `id` or `ref`. */
   ids?: readonly string[] | undefined;
+  /** Only this group of `deadLetterGroups`. */
+  group?: string | undefined;
 }

@@ -60,6 +60,10 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
       return admin.length(name);
     }),
     stats: call(1, (name) => admin.stats(name)),
+    activity: call(1, (name) => client.features('activity').inspection.activity(name)),
+    blockers: call(1, (name) => client.features('blockers').inspection.blockers(name)),
+    steps: call(2, (name, id, options) => client.features('steps').inspection.steps(name, id, options)),
+    deadLetterGroups: call(1, (name, options) => client.features('deadLetterGroups').inspection.deadLetterGroups(name, options)),
     peek: call(1, (name, options) => admin.peek(name, options)),
     deadLetters: call(1, (name, options) => admin.deadLetters(name, options)),
     redrive: call(1, (name, options) => admin.clearDead('redrive', name, options)),

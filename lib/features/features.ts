@@ -19,6 +19,7 @@ import { Observer } from '../tracking/observer.js';
 import { Records } from '../tracking/records.js';
 import { TrackedSender } from '../tracking/tracked-sender.js';
 import type { MakeQueueHooks } from '../work/queue-hooks.js';
+import { Inspection } from './inspection.js';
 import { QueueControl } from './queue-control.js';
 import { QueueFeatures } from './queue-features.js';
 
@@ -58,6 +59,7 @@ export class Features {
   readonly schedules: Schedules;
   readonly control: QueueControl;
   readonly flows: Flows;
+  readonly inspection: Inspection;
   readonly hooks: MakeQueueHooks;
   readonly #core: Core;
   readonly #sender: TrackedSender;
@@ -74,6 +76,7 @@ export class Features {
     this.store = store;
     this.flows = records.relatives = new Flows(records, states);
     this.schedules = new Schedules({ runtime, store, states, send: post }, (options) => this.#encodeTick(options));
+    this.inspection = new Inspection(admin, this.flows);
     this.#sender = new TrackedSender(records);
     this.#observer = new Observer(records);
     this.#requester = new Requester(runtime, subscriptions);

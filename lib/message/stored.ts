@@ -1,5 +1,6 @@
 import type { DeadLetter, StoredMessage } from '../api/messages.js';
-import { toBytes, type DeadLetterRecord, type Envelope, type Headers, type StoredError } from '../pipe/index.js';
+import type { PeekedMessage } from '../api/operations.js';
+import { toBytes, type DeadLetterRecord, type Envelope, type Headers, type Peeked, type StoredError } from '../pipe/index.js';
 import { PayloadCodec } from './codec.js';
 import { EXTRA_HEADER, extraOf } from './extra.js';
 import { NO_HEADERS } from './headers.js';
@@ -85,12 +86,21 @@ export class MessageView implements StoredMessage {
   }
 }
 
+export class PeekedView extends MessageView implements PeekedMessage {
+  dueAt(): Date | undefined {
+    const { dueAt } = MessageView.envelope(this) as Peeked;
+    return dueAt === undefined ? undefined : new Date(dueAt);
+  }
+}
+
 export class DeadLetterView extends MessageView implements DeadLetter {
+  readonly ref: string;
   readonly error: StoredError;
   readonly #diedAt: number;
 
   constructor(queue: string, record: DeadLetterRecord, codec: PayloadCodec) {
     super(queue, record, record.attempt, codec);
+    this.ref = record.ref === undefined ? this.id : structuredClone(record.ref);
     this.error = structuredClone(record.error);
     this.#diedAt = record.diedAt;
   }

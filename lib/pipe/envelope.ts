@@ -89,4 +89,12 @@ export interface FailureInfo {
   error: StoredError;
 }
 
-export interface DeadLetterRecord extends Envelope, FailureInfo {}
+export interface DeadLetterRecord extends Envelope, FailureInfo {
+  /** From `deadLetterRef`, where two dead letters can share an id. A `Selection` may then name it in the id's place. */
+  ref?: string | undefined;
+}
+
+/** `mark` is letters, digits and `-`, and tells the dead letter from others with its id. */
+export const deadLetterRef = (id: string, mark: string | number): string => `${id}#ref-${mark}`;
+
+export const idOfRef = (idOrRef: string): string => idOrRef.replace(/#ref-[\w-]+$/, '');

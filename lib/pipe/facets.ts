@@ -15,6 +15,10 @@ export interface Facets {
   readonly transactions?: TransactionsFacet;
   /** Waiting messages, next first, paged as dead letters are. Spends no attempt. */
   readonly peek?: ((queue: string, page: Page) => Promise<Stored[]>) | undefined;
+  /** As `peek`, for delayed messages, soonest first, or for those that consumers hold. */
+  readonly peekState?: (queue: string, state: 'delayed' | 'running', page: Page) => Promise<Peeked[]>;
+  /** Cheap enough to call every few seconds, and it disturbs no message. */
+  readonly activity?: ((queue: string) => Promise<QueueActivity>) | undefined;
   /** The queues of this namespace. */
   readonly queues?: (() => Promise<string[]>) | undefined;
   /**
@@ -101,6 +105,21 @@ export interface Stats {
   processing: number | undefined;
   delayed: number | undefined;
   dead: number | undefined;
+}
+
+/** `undefined` is a figure that the broker cannot give. Only deleting the queue resets the totals. */
+export interface QueueActivity {
+  /** Acknowledgements. */
+  finished: number | undefined;
+  /** Dead letters made, and retries that raised `failures`. */
+  failed: number | undefined;
+  /** The `createdAt` of the message that is next in line, or `null` if none waits. */
+  nextCreatedAt: number | null | undefined;
+}
+
+export interface Peeked extends Stored {
+  /** Of a delayed message, in milliseconds since 1970. */
+  dueAt?: number | undefined;
 }
 
 export interface Page {

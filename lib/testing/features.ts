@@ -34,6 +34,8 @@ export async function featuresOf(pipe: Pipe, { orderedChannels = true, exactStat
     maxLength: !!settings?.supported.includes('maxLength'),
     queueTtl: !!settings?.supported.includes('ttlMs'),
     peek: !!peek,
+    peekState: !!connection.peekState,
+    activity: !!connection.activity,
     queues: !!queues,
     requeueExpired: !!requeueExpired,
     keysOnAnyQueue: pipe.traits.keys === true,

@@ -11,6 +11,7 @@ import { leases } from './cases/leases.js';
 import { limits } from './cases/limits.js';
 import { management } from './cases/management.js';
 import { middleware } from './cases/middleware.js';
+import { operations } from './cases/operations.js';
 import { payloads } from './cases/payloads.js';
 import { programOrder } from './cases/program-order.js';
 import { requests } from './cases/requests.js';
@@ -56,6 +57,7 @@ const GROUPS: Record<string, readonly Case[]> = {
   payloads,
   bindings: allIf('bindings', bindings),
   'managing queues': management,
+  'inspecting queues': operations,
   'keys and de-duplication': keys,
   schemas,
   middleware,

@@ -4,6 +4,7 @@ import type { Broker, Namespace } from './broker.js';
 import { clockMs, clockOffsetMs } from './clock.js';
 import { MemoryConsumer } from './consumer.js';
 import { deliveryOf, entryOf, type Entry } from './entry.js';
+import { activity, peekState } from './inspect.js';
 import type { MemoryQueue } from './queue.js';
 import { groupOf } from './store.js';
 
@@ -122,6 +123,8 @@ export function connect(broker: Broker, host: Host): Connection {
     store: storeFacet(broker, namespace, watches),
     wake: (name, id) => withQueue(name, (queue) => queue.makeDue(id)),
     peek: (name, page) => withQueue(name, (queue) => queue.peek(page).map((entry) => deliveryOf(entry, queue.settings.ttlMs))),
+    peekState: (name, state, page) => withQueue(name, (queue) => peekState(queue, state, page)),
+    activity: (name) => withQueue(name, activity),
     queues: () => broker.answer([...namespace.queues].flatMap(([name, queue]) => (queue.listed ? name : []))),
     requeueExpired: (name, olderThanMs) =>
       withQueue(name, (queue) => [...queue.leases].reduce((sum, lease) => sum + queue.reclaim(lease, clockMs() - olderThanMs), 0)),

@@ -52,7 +52,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
       if (delivery.deleted) return;
       const wasHeld = disposition.kind === 'renew' ? held.has(delivery) : held.delete(delivery);
       if (!wasHeld) outcomes.push({ index, error: leaseLost(this.#name) });
-      else if (disposition.kind === 'ack') queue.finish(entry);
+      else if (disposition.kind === 'ack') queue.ack(entry);
       else if (disposition.kind === 'release') queue.putBack(entry);
       else if (disposition.kind === 'deadLetter') queue.deadLetter(entry, disposition.failure);
       else if (disposition.kind === 'renew') this.#renew(disposition.leaseMs);

@@ -30,6 +30,7 @@ export class MemoryQueue {
   owner: Lease | undefined;
   /** Whether `queues()` shows it. */
   listed = false;
+  totals = { finished: 0, failed: 0 };
 
   readonly #changed: Condition;
   #behindCount = 0;
@@ -71,12 +72,18 @@ export class MemoryQueue {
   }
 
   retry(entry: Entry, delayMs: number, failures: number, lastError: StoredError | undefined): void {
+    if (failures > entry.failures) this.totals.failed++;
     this.offer(Object.assign(entry, { failures, dueAt: clockMs() + delayMs, lastError }));
   }
 
   putBack(entry: Entry): void {
     this.waiting.unshift(entry);
     this.wake();
+  }
+
+  ack(entry: Entry): void {
+    this.totals.finished++;
+    this.finish(entry);
   }
 
   /** The message has left the queue, so its key is free. */
@@ -91,6 +98,7 @@ export class MemoryQueue {
   deadLetter(entry: Entry, failure: FailureInfo): void {
     if (this.dead.has(entry.id)) entry.id = newId();
     this.dead.set(entry.id, { entry, failure });
+    this.totals.failed++;
     this.finish(entry);
   }
 
@@ -212,6 +220,7 @@ export class MemoryQueue {
     for (const { held } of this.leases) held.clear();
     this.flush();
     this.dead.clear();
+    this.totals = { finished: 0, failed: 0 };
     this.settings = {};
     this.listed = false;
   }

@@ -1,4 +1,4 @@
-import { hasWildcard } from '../../lib/pipe/index.js';
+import { deadLetterRef, hasWildcard } from '../../lib/pipe/index.js';
 import type { Binding, Connection, FailureInfo, Host, Page, Selection, Stats } from '../../lib/pipe/index.js';
 import { ignore } from './clients.js';
 import { PostgresConsumer } from './consumer.js';
@@ -6,6 +6,7 @@ import { Database } from './database.js';
 import { diagnose } from './diagnosis.js';
 import { Events } from './events.js';
 import { Hints } from './hints.js';
+import { inspectionFacets } from './inspect.js';
 import type { Settings } from './options.js';
 import { Sender } from './sender.js';
 import { storeOf } from './store.js';
@@ -73,7 +74,12 @@ export function connect(settings: Settings, host: Host): Connection {
 
     deadLetters: {
       list: async (queue, range) =>
-        (await page(queue, true, range)).map((row) => ({ ...row, lastError: undefined, ...(JSON.parse(row.error) as FailureInfo) })),
+        (await page(queue, true, range)).map((row) => ({
+          ...row,
+          ref: deadLetterRef(row.id, row.seq),
+          lastError: undefined,
+          ...(JSON.parse(row.error) as FailureInfo),
+        })),
       redrive: (queue, selection) => clearDead(queue, true, selection),
       purge: (queue, selection) => clearDead(queue, false, selection),
     },
@@ -90,6 +96,7 @@ export function connect(settings: Settings, host: Host): Connection {
     },
 
     peek: (queue, range) => page(queue, false, range),
+    ...inspectionFacets(callOn),
     queues: async () => (JSON.parse(await database.call('queue_names', [namespace], PATIENCE)) as string[]).map(unqualified),
     wake: async (queue, id, dueAt) => (await callOn(queue, 'end_delay', escape(id), Math.round(dueAt))) === 'true',
     requeueExpired: async (queue, olderThanMs) => Number(await callOn(queue, 'requeue_expired', Math.ceil(olderThanMs))),

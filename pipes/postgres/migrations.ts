@@ -1,12 +1,13 @@
 import { DEFAULT_SCHEMA, schemaName } from './options.js';
 import { consuming } from './sql/consuming.js';
+import { inspecting } from './sql/inspecting.js';
 import { managing } from './sql/managing.js';
 import { sending } from './sql/sending.js';
 import { sharing } from './sql/sharing.js';
 import { tables } from './sql/tables.js';
 
 /** Migration n makes version n of the stored format. Once released, one never changes: add another. */
-const MIGRATIONS = [(schema: string): string => tables(schema) + sending + consuming + managing + sharing];
+const MIGRATIONS = [(schema: string): string => tables(schema) + sending + consuming + managing + inspecting + sharing];
 
 export { schemaIn } from './options.js';
 

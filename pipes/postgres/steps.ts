@@ -22,6 +22,8 @@ interface Step {
   turn: number;
   ms?: number;
   failures?: number;
+  /** It counts as a failed attempt. */
+  failed?: boolean;
   error?: string | undefined;
   lease?: string;
   takenAt?: number;
@@ -55,10 +57,18 @@ export function plan(dispositions: readonly Disposition<PostgresDelivery>[], pre
       continue;
     }
     next.set(delivery, undefined);
-    if (kind === 'deadLetter') steps.push({ kind, seqs: [seq], turn, error: JSON.stringify(disposition.failure) });
+    if (kind === 'deadLetter') steps.push({ kind, seqs: [seq], turn, failed: true, error: JSON.stringify(disposition.failure) });
     else if (kind === 'retry') {
       const { delayMs, failures, error } = disposition;
-      steps.push({ kind, seqs: [seq], turn, ms: Math.ceil(delayMs), failures, error: error && JSON.stringify(error) });
+      steps.push({
+        kind,
+        seqs: [seq],
+        turn,
+        ms: Math.ceil(delayMs),
+        failures,
+        failed: failures > delivery.failures,
+        error: error && JSON.stringify(error),
+      });
     } else stepFor(kind === 'ack' ? turn : `release ${turn}`, kind, turn).seqs.push(seq);
   }
 

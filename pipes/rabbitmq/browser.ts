@@ -8,6 +8,7 @@ import {
   type Stored,
 } from '../../lib/pipe/index.js';
 import { tagOf, withChannel, type ConsumerChannel } from './consumer-channel.js';
+import { marker, markOrId } from './dead-letter-refs.js';
 import type { Dependencies } from './dependencies.js';
 import { ifMissing } from './errors.js';
 import { noStreams } from './pull-consumer.js';
@@ -54,8 +55,10 @@ export class Browser implements DeadLettersFacet {
 
   async list(name: string, page: Page): Promise<DeadLetterRecord[]> {
     const queue = this.#deps.topology.helper('dead', name);
-    const seen = await this.#open(name, queue, (channel, requeueLog) => this.#page(channel, requeueLog, 'dead', page, true));
-    return seen?.map((each) => Object.assign(each, failureOf(each))) ?? [];
+    const [markOf, marks] = [marker(), [] as string[]];
+    const note = (message: Message): unknown => marks.push(markOf(message));
+    const seen = await this.#open(name, queue, (channel, requeueLog) => this.#page(channel, requeueLog, 'dead', page, true, note));
+    return seen?.map((each, index) => Object.assign(each, failureOf(each), { ref: each.id + marks[page.offset + index] })) ?? [];
   }
 
   redrive(name: string, selection: Selection): Promise<number> {
@@ -69,12 +72,13 @@ export class Browser implements DeadLettersFacet {
   async #remove(name: string, { limit, ids }: Selection, redrive: boolean): Promise<number> {
     const { topology } = this.#deps;
     const moved = await this.#open(name, topology.helper('dead', name), async (channel, requeueLog) => {
-      const wanted = ids && new Set(ids);
+      const wanted = ids && new Set(ids.map(markOrId));
+      const markOf = marker();
       const most = wanted ? limit : Math.min(limit, CHUNK);
       const chosen: Received[] = [];
       let [total, bytes] = [0, 0];
       const visit = (message: Message): void => {
-        if (total >= most || (wanted && !wanted.delete(message.properties.messageId as string))) return;
+        if (total >= most || (wanted && !wanted.delete(markOf(message)) && !wanted.delete(message.properties.messageId as string))) return;
         chosen.push(this.#decode(message));
         bytes += message.content.length;
         total++;
@@ -116,10 +120,12 @@ export class Browser implements DeadLettersFacet {
     kind: ReadKind,
     { offset, limit }: Page,
     bulk: boolean,
+    onEach?: Visit,
   ): Promise<Received[]> {
     const found: Received[] = [];
     let [position, bytes] = [0, 0];
     const visit = (message: Message): void => {
+      onEach?.(message);
       if (position++ < offset || found.length >= limit || bytes > PAGE_BYTES) return;
       found.push(this.#decode(message));
       bytes += message.content.length;

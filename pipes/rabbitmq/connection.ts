@@ -9,6 +9,7 @@ import { Delays } from './delays.js';
 import type { Dependencies } from './dependencies.js';
 import { listQueues } from './diagnose.js';
 import { Locks } from './locks.js';
+import { ManagedCounts } from './managed-counts.js';
 import { Names } from './names.js';
 import type { Config } from './options.js';
 import { Presence } from './presence.js';
@@ -30,6 +31,7 @@ export class RabbitMQConnection implements Connection {
   readonly settings: Settings;
   readonly peek: Facets['peek'];
   readonly queues: Facets['queues'];
+  readonly activity: Facets['activity'];
   readonly verify: Required<Facets>['verify'];
   readonly #deps: Dependencies;
   readonly #sending: AmqpConnection;
@@ -60,6 +62,7 @@ export class RabbitMQConnection implements Connection {
     this.send = (batch) => sender.send(batch);
     this.peek = (queue, page) => this.deadLetters.peek(queue, page);
     this.verify = (declarations) => this.bindings.verify(declarations);
+    this.activity = config.management && ((queue) => new ManagedCounts(this.#deps).activity(topology.queue(queue)));
     this.queues = config.management && (() => this.#listQueues());
   }
 

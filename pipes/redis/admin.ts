@@ -1,8 +1,9 @@
-import type { DeadLetterRecord, Facets, FailureInfo, QueueSettings, Selection } from '../../lib/pipe/index.js';
+import type { DeadLetterRecord, Facets, FailureInfo, Page, QueueSettings, Selection } from '../../lib/pipe/index.js';
 import type { Argument } from './commands.js';
 import type { Declarations } from './declarations.js';
 import { diagnose } from './diagnosis.js';
 import type { Parts } from './parts.js';
+import { ACTIVITY, PEEK_DELAYED, PEEK_RUNNING } from './scripts/inspecting.js';
 import { CLEAR_DEAD, DEAD_LETTERS, DELETE, FLUSH, PEEK, REQUEUE_EXPIRED, STATS } from './scripts/managing.js';
 import type { Script } from './scripts/script.js';
 import { WAKE_DELAYED, WAKE_KEYED } from './scripts/waking.js';
@@ -59,6 +60,12 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
     return (await wakeDelayed()) || (await search(WAKE_KEYED, 0)) === 'found' || wakeDelayed();
   }
 
+  async function peek(queue: string, { offset, limit }: Page): Promise<Entry[]> {
+    const [settings, ...entries] = await registry.run<Buffer[]>(PEEK, queue, [offset, limit], true);
+    const { ttlMs } = readSettings(settings!.toString());
+    return entries.map((raw) => new Entry(textOrBytes(raw), ttlMs));
+  }
+
   return {
     wake,
     admin: {
@@ -86,10 +93,18 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
       configure: (queue, settings) => declarations.configure(queue, settings),
       read: async (queue) => readSettings(await commands.use((client) => client.get(`${registry.slot(queue).keys[0]}settings`))),
     },
-    async peek(queue, { offset, limit }) {
-      const [settings, ...entries] = await registry.run<Buffer[]>(PEEK, queue, [offset, limit], true);
-      const { ttlMs } = readSettings(settings!.toString());
-      return entries.map((raw) => new Entry(textOrBytes(raw), ttlMs));
+    peek,
+    async peekState(queue, state, { offset, limit }) {
+      const script = state === 'delayed' ? PEEK_DELAYED : PEEK_RUNNING;
+      const [settings, ...found] = await registry.run<[Buffer, ...[entry: Buffer, dueAt?: Buffer][]]>(script, queue, [offset, limit], true);
+      const { ttlMs } = readSettings(settings.toString());
+      return found.map(([raw, dueAt]) => Object.assign(new Entry(textOrBytes(raw), ttlMs), { dueAt: dueAt && Number(dueAt.toString()) }));
+    },
+    async activity(queue) {
+      const [figures, [next]] = await Promise.all([registry.run<unknown[]>(ACTIVITY, queue, []), peek(queue, { offset: 0, limit: 1 })]);
+      const [finished, failed, behindKeys] = figures.map(Number);
+      // Those that wait for their key are in no order.
+      return { finished, failed, nextCreatedAt: next?.createdAt ?? (behindKeys ? undefined : null) };
     },
     async requeueExpired(queue, olderThanMs) {
       for (let total = 0, cursor = '0'; ;) {

@@ -1,5 +1,5 @@
 import type { DeadLetterRecord, Envelope, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
-import { NoticesError, reasonOf } from '../../lib/pipe/index.js';
+import { deadLetterRef, NoticesError, reasonOf } from '../../lib/pipe/index.js';
 import { BATCH_SIZE, throwFirst } from './batches.js';
 import { toRedriveEntry } from './entries.js';
 import { isDenied, orMissing } from './errors.js';
@@ -57,7 +57,9 @@ function toDeadLetter(lease: Lease): HeldDeadLetter {
   const sentAt = Number(lease.message.Attributes?.SentTimestamp);
   const unrecorded = { attempt: 1, diedAt: sentAt, error: { message: 'No error was recorded with this dead letter.' } };
   const { attempt, diedAt, error } = sqsMessage.meta.obituary ?? unrecorded;
-  return { lease, sqsMessage, record: { ...unwrap(sqsMessage), attempt, diedAt, error, raw: lease.message } };
+  const stored = unwrap(sqsMessage);
+  const ref = deadLetterRef(stored.id, lease.message.MessageId!);
+  return { lease, sqsMessage, record: { ...stored, ref, attempt, diedAt, error, raw: lease.message } };
 }
 
 /** Holds dead letters until there are `enough`, passes them to `use` oldest first, and shows again those that it did not remove. */
@@ -77,7 +79,7 @@ function withDeadLetters<T>(
     };
     try {
       await scan(new Poller(dead, async () => {}), (leases) => {
-        const chosen = leases.map(toDeadLetter).filter(({ record }) => !ids || ids.has(record.id));
+        const chosen = leases.map(toDeadLetter).filter(({ record }) => !ids || ids.has(record.id) || ids.has(record.ref!));
         for (const letter of chosen) letters.set(letter.lease.message.MessageId!, letter);
         // A search by id may pass a great many, so only their receipts are kept.
         const receipts = leases.map(({ message: { MessageId, ReceiptHandle }, ...times }) => ({

@@ -126,18 +126,19 @@ CREATE FUNCTION settle(
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   answer text := claim(receipt, keep_until, '');
-  step record; done bigint[]; freed text[]; missing bigint[]; lost text[]; wakes boolean;
+  step record; done bigint[]; freed text[]; missing bigint[]; lost text[]; wakes boolean; acks int := 0; fails int := 0;
 BEGIN
   IF answer IS NOT NULL THEN RETURN answer; END IF;
   IF renews THEN PERFORM lock('take', q); END IF;
   IF renews AND exclusive_ms > 0 THEN UPDATE queues SET owner_until = now_ms() + exclusive_ms WHERE queue = q AND owner = me; END IF;
   FOR step IN
-    SELECT * FROM json_to_recordset(steps) s (kind text, seqs bigint[], turn int, ms bigint, failures int, error text, lease text, "takenAt" bigint)
+    SELECT * FROM json_to_recordset(steps) s (kind text, seqs bigint[], turn int, ms bigint, failures int, failed boolean, error text, lease text, "takenAt" bigint)
   LOOP
     freed := NULL;
     IF step.kind = 'ack' THEN
       WITH gone AS (DELETE FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (step.seqs) AND turn = step.turn RETURNING seq, key)
       SELECT array_agg(seq), array_agg(key) FILTER (WHERE key IS NOT NULL) INTO done, freed FROM gone;
+      acks := acks + coalesce(cardinality(done), 0);
     ELSIF step.kind = 'renew' THEN
       done := ARRAY(SELECT seq FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (step.seqs) AND turn = step.turn);
       INSERT INTO leases SELECT q, max(seq), step.lease, me, step."takenAt", now_ms() + step.ms, done, array_agg(step.turn)
@@ -155,6 +156,7 @@ BEGIN
         WHERE queue = q AND due = ${READY} AND seq = ANY (done) RETURNING key
       )
       SELECT array_agg(key) INTO freed FROM moved WHERE step.kind = 'deadLetter' AND key IS NOT NULL;
+      IF step.failed THEN fails := fails + cardinality(done); END IF;
       wakes := wakes OR step.kind <> 'deadLetter';
     END IF;
     IF freed IS NOT NULL THEN
@@ -172,6 +174,7 @@ BEGIN
     WHERE queue = q AND due = ${READY} AND seq = ANY (missing) AND turn = step.turn ON CONFLICT DO NOTHING;
   END LOOP;
   DELETE FROM leases WHERE queue = q AND last_seq >= lowest AND id = ANY (ended);
+  IF acks + fails > 0 THEN INSERT INTO totals VALUES (q, acks, fails); END IF;
   IF wakes THEN PERFORM wake(q); END IF;
   answer := coalesce(array_to_string(lost, ' '), '');
   IF answer <> '' THEN UPDATE receipts SET reply = answer WHERE expires = keep_until AND id = receipt; END IF;
@@ -201,6 +204,7 @@ BEGIN
   END IF;
   -- Acknowledging twice in one transaction is harmless.
   IF NOT FOUND THEN RETURN CASE WHEN strpos(acked, mark) > 0 THEN 'done' ELSE 'lost' END; END IF;
+  INSERT INTO totals VALUES (q, 1, 0);
   PERFORM set_config('notices.acked', acked || mark, true);
   IF its_key IS NOT NULL THEN
     INSERT INTO changed_keys (queue, key) VALUES (q, its_key);

@@ -1,3 +1,4 @@
+import { deadLetterRef } from '../../../lib/pipe/index.js';
 import { EVENT_MS } from './sending.js';
 import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './tables.js';
 
@@ -62,7 +63,8 @@ DECLARE
 BEGIN
   WITH gone AS (
     DELETE FROM messages WHERE ctid = ANY (ARRAY(
-      SELECT ctid FROM messages WHERE queue = q AND due = ${DEAD} AND (ids IS NULL OR id IN (SELECT unnest(ids)))
+      SELECT ctid FROM messages WHERE queue = q AND due = ${DEAD} AND
+        (ids IS NULL OR id IN (SELECT unnest(ids)) OR id || '${deadLetterRef('', '')}' || seq IN (SELECT unnest(ids)))
       ORDER BY seq LIMIT most FOR UPDATE SKIP LOCKED
     )) RETURNING *
   ), sent AS (
@@ -115,6 +117,7 @@ BEGIN
   IF everything THEN
     DELETE FROM bindings WHERE namespace = split_part(q, E'\\t', 1) AND queue = q;
     DELETE FROM queues WHERE queue = q;
+    DELETE FROM totals WHERE summed IN (false, true) AND queue = q;
   ELSE
     UPDATE queues SET flushed_seq = nextval('seq') WHERE queue = q;
   END IF;
@@ -143,6 +146,6 @@ BEGIN
   SET LOCAL synchronous_commit = off;
   UPDATE events SET expires = moment + ${EVENT_MS} WHERE expires IS NULL;
   ${['events', 'receipts', 'dedupe', 'store'].map(sweep).join('')}
-  RETURN more;
+  RETURN sum_totals() OR more;
 END $$;
 `;

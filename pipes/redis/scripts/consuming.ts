@@ -103,7 +103,7 @@ if earlier then return earlier end`,
   OWNER,
   `
 now()
-local takes, lost, keys, ids, deadCount = {}, {}, {}, {}, 0
+local takes, lost, keys, ids, deadCount, finished, failed = {}, {}, {}, {}, 0, 0, 0
 local function load(name)
   local record = call('HGET', stem .. 'takes', name)
   local take = {before = record, record = record, leased = record or call('ZSCORE', stem .. 'leases', name)}
@@ -146,10 +146,12 @@ for _, disposition in ipairs(cjson.decode(ARGV[4])) do
     if entry or (take.leased and not take.record) then call('ZADD', stem .. 'leases', now() + argument, alone) end
   elseif take.record and kind == 'acks' then
     mark(take, position, argument)
+    finished = finished + argument
   elseif take.record and string.byte(take.record, 14 + position) == 48 then
     -- The run that covers a keyed acknowledgement comes after it.
     if kind ~= 'leave' then
       local entry = call('LINDEX', stem .. 'processing:' .. name, position)
+      if entry and kind == 'retry' and failures > tonumber(string.match(entry, '^~(%d+),') or 0) then failed = failed + 1 end
       if not entry then
       elseif kind == 'release' then front[#front + 1] = entry
       elseif kind == 'retry' then offer(withCounts(withError(entry, lastError), failures, 0), argument > 0 and now() + argument + 1 or 0)
@@ -176,6 +178,8 @@ for name, take in pairs(takes) do
   end
 end
 count(-settled)
+if finished > 0 then redis.pcall('HINCRBY', stem .. 'totals', 'finished', finished) end
+if failed + deadCount > 0 then redis.pcall('HINCRBY', stem .. 'totals', 'failed', failed + deadCount) end
 return remember(table.concat(lost, ' '))`,
 );
 

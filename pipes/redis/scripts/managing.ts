@@ -135,5 +135,5 @@ return #takes == 500 and offset + 500 or 0`);
 
 /** Follows FLUSH. Takes made since then keep their leases. */
 export const DELETE = script(`
-call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'obituaries', stem .. 'settings', stem .. 'owner', stem .. 'idle')
+call('UNLINK', stem .. 'dead', stem .. 'letters', stem .. 'obituaries', stem .. 'settings', stem .. 'owner', stem .. 'idle', stem .. 'totals')
 if call('EXISTS', stem .. 'takes') == 0 then call('UNLINK', stem .. 'leases') end`);

@@ -1,0 +1,72 @@
+import type { StoredError } from '../pipe/index.js';
+import type { MessageState } from './features.js';
+import type { StoredMessage } from './messages.js';
+import type { PageOptions } from './options.js';
+
+export interface PeekOptions extends PageOptions {
+  /** Default `waiting`. RabbitMQ and SQS cannot list the other two. */
+  state?: 'waiting' | 'delayed' | 'running' | undefined;
+}
+
+export interface PeekedMessage<P = unknown> extends StoredMessage<P> {
+  /** When the broker will deliver a delayed message. `undefined` in the other states. */
+  dueAt(): Date | undefined;
+}
+
+/** `undefined` is a figure that the broker cannot give. For a rate, read a total twice. One that fell has begun again from 0. */
+export interface Activity {
+  /** Messages acknowledged so far, by all processes. Where `failed` is `undefined`, failed attempts count here too. */
+  finished: number | undefined;
+  /** Attempts that failed so far, whether a retry or a dead letter followed. */
+  failed: number | undefined;
+  /** How long ago the message that is next in line was sent. 0 when none waits. */
+  oldestWaitingMs: number | undefined;
+}
+
+/** A reason why no more handlers may start now. */
+export type Blocker =
+  | { reason: 'paused'; /** `undefined` until it is resumed. */ until: Date | undefined }
+  | { reason: 'rate'; max: number; perMs: number; /** When the next attempt may start. */ until: Date }
+  | { reason: 'concurrency'; max: number; running: number }
+  | { reason: 'store'; /** Why the store cannot be read. */ error: string };
+
+/** What a message saved with `step`, `sleep` or `gather`. */
+export type Step =
+  | { kind: 'step'; name: string; value: unknown }
+  | { kind: 'sleep'; name: string; until: Date }
+  | { kind: 'gather'; name: string; /** How many it has. `children` lists the first ones. */ count: number; children: ChildStatus[] };
+
+export interface ChildStatus {
+  queue: string;
+  id: string;
+  /** `undefined` before it is queued, and once its record has gone. */
+  state: MessageState | undefined;
+}
+
+export interface StepsOptions {
+  /** The most children to list for each `gather`. Default 100. */
+  limit?: number | undefined;
+}
+
+export interface GroupOptions {
+  /** The most dead letters to read, oldest first. Default 10,000. */
+  limit?: number | undefined;
+}
+
+/** Dead letters whose errors have the same name, code and message, apart from ids and numbers other than an HTTP status. */
+export interface DeadLetterGroup {
+  /** For the `group` option of `redrive` and `purgeDeadLetters`. The same in every process. */
+  group: string;
+  /** That of the group's oldest dead letter. */
+  error: StoredError;
+  count: number;
+  firstDiedAt: Date;
+  lastDiedAt: Date;
+}
+
+export interface DeadLetterGroups {
+  /** Largest first. */
+  groups: DeadLetterGroup[];
+  /** False if `limit` left some dead letters unread. */
+  complete: boolean;
+}

@@ -1,0 +1,56 @@
+import { v5 } from 'uuid';
+import type { Ask, ClearGroup } from '../admin/admin.js';
+import type { DeadLetterGroup, DeadLetterGroups } from '../api/operations.js';
+import type { DeadLetterRecord, StoredError } from '../pipe/index.js';
+
+// Any fixed UUID would do.
+const GROUP_IDS = '9d1f6c0e-5b7a-4c2d-8e43-7a0b2f6d1c58';
+
+// An HTTP status, which is captured and kept; a long word, which is an id if it has a digit; or a number.
+const VARYING = /((?:^|\b(?:status|code|http)\W{1,3})[1-5]\d\d\b)|[\w-]{8,}|(?<![a-z\d])\d+/gi;
+
+/** One failure that hit many messages names each one's own id or number, so those are left out. */
+export function groupOf({ name, code, message }: StoredError): string {
+  const shape = String(message).replace(VARYING, (part, status?: string) => (status || !/\d/.test(part) ? part : '#'));
+  return v5(JSON.stringify([name, code, shape]), GROUP_IDS).slice(-12);
+}
+
+// A pipe cuts a page short to bound its size.
+const readPage = (ask: Ask, queue: string, offset: number, limit: number): Promise<DeadLetterRecord[]> =>
+  ask('deadLetters', (dead) => dead.list(queue, { offset, limit: Math.min(limit, Number.MAX_SAFE_INTEGER) }));
+
+export async function readGroups(ask: Ask, queue: string, limit: number): Promise<DeadLetterGroups> {
+  const groups = new Map<string, DeadLetterGroup>();
+  let read = 0;
+  while (read <= limit) {
+    // One more than the limit shows whether any are left.
+    const page = await readPage(ask, queue, read, limit + 1 - read);
+    if (page.length === 0) break;
+    for (const { error, diedAt } of page.slice(0, limit - read)) {
+      const [group, died] = [groupOf(error), new Date(diedAt)];
+      const found = groups.get(group) ?? { group, error: structuredClone(error), count: 0, firstDiedAt: died, lastDiedAt: died };
+      found.count++;
+      if (died < found.firstDiedAt) found.firstDiedAt = died;
+      if (died > found.lastDiedAt) found.lastDiedAt = died;
+      groups.set(group, found);
+    }
+    read += page.length;
+  }
+  return { groups: [...groups.values()].toSorted((a, b) => b.count - a.count), complete: read <= limit };
+}
+
+/** `countDead` bounds the search to those that are dead now, or a worker that fails them again would keep it going. */
+export const clearGroup =
+  (countDead: (ask: Ask, queue: string) => Promise<number | undefined>): ClearGroup =>
+  async (ask, queue, group, limit, clear) => {
+    const dead = (await countDead(ask, queue)) || Infinity;
+    let [read, cleared] = [0, 0];
+    while (read < dead && cleared < limit) {
+      const page = await readPage(ask, queue, read - cleared, dead - read);
+      if (page.length === 0) break;
+      const refs = page.filter(({ error }) => groupOf(error) === group).map(({ id, ref = id }) => ref);
+      read += page.length;
+      if (refs.length > 0) cleared += await clear(refs.slice(0, limit - cleared));
+    }
+    return cleared;
+  };

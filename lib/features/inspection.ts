@@ -1,0 +1,111 @@
+import type { Admin } from '../admin/admin.js';
+import type { Rate } from '../api/features.js';
+import type { Activity, Blocker, ChildStatus, DeadLetterGroups, GroupOptions, Step, StepsOptions } from '../api/operations.js';
+import { SLOTS_KEY, type SlotsEntry } from '../limits/concurrency-slots.js';
+import { current, total } from '../limits/rate-log.js';
+import { RATE_KEY, type RateEntry } from '../limits/rate-tokens.js';
+import { asNoticesError, checkOptions, orInfinity, positiveInteger, queueName, text } from '../pipe/index.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { gatherId, readSteps, type SavedStep } from '../steps/entries.js';
+import type { ChildAddress, Flows } from '../steps/flows.js';
+import { unpack } from '../store/values.js';
+import { stateOf } from '../tracking/record.js';
+import { clearGroup, readGroups } from './error-groups.js';
+
+const LIMIT_OPTIONS = { limit: orInfinity(positiveInteger) };
+
+/** The calls that tell an operator what a queue or a message is doing. They change nothing. */
+export class Inspection {
+  readonly #admin: Admin;
+  readonly #flows: Flows;
+  readonly #runtime: Runtime;
+
+  constructor(admin: Admin, flows: Flows) {
+    this.#admin = admin;
+    this.#flows = flows;
+    this.#runtime = flows.records.runtime;
+    admin.clearGroup = clearGroup((ask, queue) =>
+      ask('deadLetters', async () => (await this.#runtime.broker.connection!.admin?.stats(queue))?.dead),
+    );
+  }
+
+  activity(queue: string): Promise<Activity> {
+    const { broker, clock } = this.#runtime;
+    return this.#admin.run('activity', { queue, kind: 'read' }, async () => {
+      const { finished, failed, nextCreatedAt } = (await broker.request(async () => broker.connection!.activity?.(queue))) ?? {};
+      const oldestWaitingMs = nextCreatedAt === undefined ? undefined : Math.max(0, Math.round(clock.now() - (nextCreatedAt ?? Infinity)));
+      return { finished, failed, oldestWaitingMs };
+    });
+  }
+
+  deadLetterGroups(queue: string, options?: GroupOptions): Promise<DeadLetterGroups> {
+    checkOptions(options, LIMIT_OPTIONS, 'deadLetterGroups');
+    return this.#admin.run('deadLetterGroups', { queue }, (ask) => readGroups(ask, queue, options?.limit ?? 10_000));
+  }
+
+  blockers(queue: string): Promise<Blocker[]> {
+    const { store } = this.#flows;
+    return this.#admin.run('blockers', { queue, kind: 'read' }, async () => {
+      await store.broker.loaded;
+      if (store.holdsQueues) return store.exists === false ? [] : this.#readBlockers(queue);
+      // A request would wait for the store to come back, and its being away is the answer.
+      while (store.broker.status.state === 'connecting') await store.broker.changed.wait();
+      const { status } = store.broker;
+      if (status.state === 'disconnected') return [{ reason: 'store', error: status.error.message }];
+      return this.#readBlockers(queue).catch((thrown: unknown): Blocker[] => {
+        if (store.broker.status.state !== 'disconnected') throw thrown;
+        return [{ reason: 'store', error: asNoticesError(thrown).message }];
+      });
+    });
+  }
+
+  async steps(queue: string, id: string, options?: StepsOptions): Promise<Step[]> {
+    queueName(queue, 'The queue name');
+    text(id, "The message's id");
+    checkOptions(options, LIMIT_OPTIONS, 'steps');
+    this.#runtime.assertOpen();
+    const flows = this.#flows;
+    const describe = async ({ name, value, until, children: count }: SavedStep): Promise<Step> => {
+      if (until !== undefined) return { kind: 'sleep', name, until: new Date(until) };
+      if (count === undefined) return { kind: 'step', name, value: unpack(this.#runtime.codec, value) };
+      const listed = (await flows.childrenOf(queue, gatherId(queue, id, name))).slice(0, options?.limit ?? 100);
+      return { kind: 'gather', name, count, children: await Promise.all(listed.map((child) => this.#childStatus(child))) };
+    };
+    await flows.store.require('steps');
+    return Promise.all((await readSteps(flows.store, queue, id)).map(describe));
+  }
+
+  async #childStatus(child: ChildAddress): Promise<ChildStatus> {
+    const record = await this.#flows.records.read(child.queue, child.id);
+    return { ...child, state: record && stateOf(record, this.#flows.store.clock.now()) };
+  }
+
+  async #readBlockers(queue: string): Promise<Blocker[]> {
+    const { store, states } = this.#flows;
+    const { limits: { rate, concurrency } = {}, pausedUntil = 0 } = (await states.read(queue)) ?? {};
+    const blockers = await Promise.all([rate && this.#rateBlocker(queue, rate), concurrency && this.#slotsBlocker(queue, concurrency)]);
+    if (pausedUntil === true || pausedUntil > store.clock.now())
+      blockers.unshift({ reason: 'paused', until: pausedUntil === true ? undefined : new Date(pausedUntil) });
+    return blockers.filter((blocker) => typeof blocker === 'object');
+  }
+
+  async #rateBlocker(queue: string, { max, perMs }: Rate): Promise<Blocker | undefined> {
+    const { store } = this.#flows;
+    const { log = [], reserved = {} } = (await store.get<RateEntry>(queue, RATE_KEY)).value ?? {};
+    const counted = current([...log, ...Object.values(reserved)], store.clock.now()).toSorted((a, b) => a[0] - b[0]);
+    if (total(counted) < max) return undefined;
+    const [until] = counted.find((_, index) => total(counted.slice(index + 1)) < max)!;
+    return { reason: 'rate', max, perMs, until: new Date(until) };
+  }
+
+  async #slotsBlocker(queue: string, max: number): Promise<Blocker | undefined> {
+    const { store } = this.#flows;
+    const { broker } = this.#runtime;
+    const { value = {} } = await store.get<SlotsEntry>(queue, SLOTS_KEY);
+    const running = total(current(Object.values(value), store.clock.now()));
+    if (running < max) return undefined;
+    // An idle worker keeps one slot, so the slots alone do not show that anything runs.
+    const { waiting = 0, processing = 0 } = (await broker.request(async () => broker.connection!.admin?.stats(queue))) ?? {};
+    return waiting > 0 || processing >= max ? { reason: 'concurrency', max, running } : undefined;
+  }
+}
