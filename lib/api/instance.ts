@@ -79,7 +79,8 @@ type Found<P> = { waiting: Operations.PeekedMessage<P>; dead: DeadLetter<P> };
 type Last<O, Result> = [callback: Callback<Result>] | [options: O | undefined, callback: Callback<Result>];
 type Work<M> = <Q extends QueueName<M>>(
   name: Q | readonly Q[],
-  handler: Handler<QueuePayload<M, Q>, void>,
+  /** A URL names a module whose default export runs in a thread. */
+  handler: Handler<QueuePayload<M, Q>, void> | URL,
   options?: Options.WorkOptions,
 ) => Worker;
 
@@ -191,7 +192,7 @@ interface NotifySubscribe<M, This> {
 type NotifyWork<M, This> = <Q extends QueueName<M>, Self = This>(
   this: Self,
   name: Q | readonly Q[],
-  handler: Handler<QueuePayload<M, Q>, Self>,
+  handler: Handler<QueuePayload<M, Q>, Self> | URL,
   options?: Options.WorkOptions,
 ) => Worker;
 

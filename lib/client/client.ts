@@ -14,7 +14,9 @@ import { Producer } from '../send/producer.js';
 import { SendBuffer } from '../send/send-buffer.js';
 import { Dequeuer } from '../work/dequeue.js';
 import { missingFeatures } from '../work/queue-hooks.js';
+import { workerSettings } from '../work/worker-options.js';
 import { WorkerRunner, type Handle } from '../work/worker-runner.js';
+import { inThreads } from './drivers.js';
 import { enabled } from './enabled-features.js';
 import { pipeFor, storeFor } from './pipe-for-url.js';
 
@@ -28,6 +30,8 @@ export class Client {
   readonly #sendBuffer: SendBuffer;
   readonly #features: Features | undefined;
   readonly #runners = new Set<WorkerRunner>();
+  /** For each worker with threads, how to end them. */
+  readonly #threads = new WeakMap<WorkerRunner, () => Promise<void>>();
   readonly #deadline = new Deadline();
   #closed: Promise<void> | undefined;
 
@@ -61,13 +65,24 @@ export class Client {
 
   work(
     name: string | readonly string[],
-    handler: Handle,
+    handler: Handle | URL,
     options: WorkBatchOptions | undefined,
     batched: boolean,
     target?: object,
   ): Worker {
     this.runtime.assertTaking();
-    const runner = new WorkerRunner(this.runtime, this.#features?.hooks, name, handler, options, batched, target);
+    const threads =
+      handler instanceof URL && !batched ? inThreads?.(handler, workerSettings(name, options, false).concurrency, this.runtime) : undefined;
+    const runner = new WorkerRunner(
+      this.runtime,
+      this.#features?.hooks,
+      name,
+      (threads?.handle ?? handler) as Handle,
+      options,
+      batched,
+      target,
+    );
+    if (threads) this.#threads.set(runner, threads.close);
     this.#runners.add(runner);
     const stop = (...args: unknown[]): unknown =>
       promiseOrCallback(this.runtime.events.report, 0, args, (given) => this.#stop(runner, given));
@@ -127,6 +142,7 @@ export class Client {
 
   async #stop(runner: WorkerRunner, options: StopOptions | undefined): Promise<void> {
     await runner.stop(options);
+    await this.#threads.get(runner)?.();
     this.#runners.delete(runner);
   }
 

@@ -4,3 +4,5 @@ import type { Load } from './drivers.js';
 export const drivers = new Map<string, Load>();
 
 export const builtInFeatures = undefined;
+
+export const inThreads = undefined;

@@ -1,6 +1,8 @@
 import { Features } from '../features/features.js';
 import { NoticesError, type Pipe } from '../pipe/index.js';
 
+export { inThreads } from '../threads/pool.js';
+
 export type Load = (url: string) => Promise<Pipe>;
 
 const redis: Load = async (url) => new (await import('../../pipes/redis/index.js')).RedisPipe({ url });

@@ -84,6 +84,7 @@ export async function buildForNode(exportNames) {
         ...Object.fromEntries(Object.entries(entries).map(([name, source]) => [`entries/${name}`, source])),
         'entries/index': 'lib/require.ts',
         'lib/cli/main': 'lib/cli/main.ts',
+        thread: 'lib/threads/thread.ts',
       },
       plugins: [optionalPeers],
       output: {
@@ -96,7 +97,12 @@ export async function buildForNode(exportNames) {
       },
     },
   );
-  write('dist/package.json', '{ "type": "commonjs" }');
+  write('dist/package.json', '{ "type": "commonjs", "imports": { "#thread": "./thread.mjs" } }');
+  write(
+    'dist/thread.mjs',
+    `import thread from './thread.js';`,
+    'export const handle = (task) => thread.handle(task, (url) => import(url));',
+  );
   chmodSync(manifest.bin.notices, 0o755);
 
   for (const [name, names] of Object.entries(exportNames)) {

@@ -1,0 +1,128 @@
+import type { MessagePort } from 'node:worker_threads';
+import type { Message } from '../api/messages.js';
+import { PayloadCodec } from '../message/codec.js';
+import { MessageView } from '../message/stored.js';
+import { NoticesError, reasonOf } from '../pipe/index.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { LeasedMessage } from '../work/message.js';
+import { errorOf, outcomeOf, receive, type Carried, type Ending, type Task, type ToMain } from './protocol.js';
+
+// A thread that has had no message for this long ends, and gives its memory back.
+const IDLE_MS = 60_000;
+
+/** What we use of piscina. */
+interface Pool {
+  run(task: Task, options: { name: string; transferList: MessagePort[]; signal: AbortSignal }): Promise<Ending>;
+  on(event: 'error', listener: (error: Error) => void): unknown;
+  destroy(): Promise<void>;
+}
+
+/** Runs a module's default export in worker threads, as the handler of one worker. */
+export interface ThreadedHandler {
+  handle: (message: Message) => unknown;
+  close: () => Promise<void>;
+}
+
+/** The pool and its thread's file are found at run time, so that a program with no threads bundles without them. */
+function startPool(maxThreads: number): Pool {
+  try {
+    const load = process.getBuiltinModule('node:module').createRequire(import.meta.url);
+    const { Piscina } = load('piscina') as { Piscina: new (options: object) => Pool };
+    // With `atomics`, an idle thread would block its event loop, and so its connections and timers.
+    const options = { filename: load.resolve('#thread'), minThreads: 0, maxThreads, idleTimeout: IDLE_MS, atomics: 'disabled' };
+    return new Piscina({ ...options, recordTiming: false });
+  } catch (cause) {
+    throw new NoticesError('UNSUPPORTED', 'Handlers in threads need notices in node_modules. In a bundle, mark it as external.', { cause });
+  }
+}
+
+export function inThreads(url: URL, concurrency: number, runtime: Runtime): ThreadedHandler {
+  const { MessageChannel, receiveMessageOnPort } = process.getBuiltinModule('node:worker_threads');
+  if (url.protocol !== 'data:' && (url.protocol !== 'file:' || !process.getBuiltinModule('node:fs').existsSync(url)))
+    throw new NoticesError('INVALID_ARGUMENT', `The handler's URL must name a file that exists; there is none at ${url.pathname}`);
+  const pool = startPool(concurrency);
+  const encodes = runtime.codec.standard;
+  pool.on('error', runtime.events.report);
+
+  function taskFor(message: Message, port: MessagePort): Task {
+    const stored = PayloadCodec.encoded(MessageView.envelope(message));
+    const { id, createdAt, contentType, contentEncoding, body, headers, key, channel } = stored;
+    const envelope = {
+      id,
+      createdAt,
+      expiresAt: message.expiresAt()?.getTime(),
+      contentType,
+      contentEncoding,
+      body,
+      headers,
+      key,
+      channel,
+    };
+    // A schema's output, or a custom codec's, can only be cloned.
+    const payload = encodes && !runtime.schemas.queues?.has(message.queue) ? { content: envelope } : { value: message.payload() };
+    return {
+      url: url.href,
+      queue: message.queue,
+      attempt: message.attempt,
+      envelope: { ...envelope, raw: message.raw },
+      payload,
+      encodes,
+      port,
+    };
+  }
+
+  async function run(message: Message, { port1, port2 }: InstanceType<typeof MessageChannel>): Promise<unknown> {
+    const serve = server(message, port1, encodes);
+    port1.on('message', serve);
+    try {
+      const ending = await pool.run(taskFor(message, port2), { name: 'handle', transferList: [port2], signal: message.signal });
+      // Calls that the handler did not await travel on another port than its end.
+      for (let left; (left = receiveMessageOnPort(port1));) serve(left.message as ToMain);
+      if ('unsendable' in ending) return { toJSON: (): unknown => receive(ending.unsendable) };
+      return receive('threw' in ending ? ending.threw : ending.returned);
+    } catch (thrown) {
+      throw message.signal.aborted ? message.signal.reason : explained(thrown);
+    } finally {
+      port1.close();
+    }
+  }
+
+  return {
+    async handle(message) {
+      const channel = new MessageChannel();
+      let ended = false;
+      const running = run(message, channel).finally(() => (ended = true));
+      // This also resolves when `sleep` or `gather` has postponed the message.
+      const result = await LeasedMessage.handleInMiddleware(message, () => running);
+      if (!ended) channel.port1.postMessage({ suspended: true });
+      return result;
+    },
+    close: () => pool.destroy(),
+  };
+}
+
+function explained(thrown: unknown): unknown {
+  const code = /^worker exited with code: (\d+)$/.exec(reasonOf(thrown))?.[1];
+  return code === undefined ? thrown : new Error(`The handler's thread exited with code ${code}.`, { cause: thrown });
+}
+
+/** Carries out the calls that a thread makes on its message. */
+function server(message: Message, port: MessagePort, encodes: boolean): (note: ToMain) => void {
+  const steps = new Map<number, (ran: Carried) => void>();
+  const runInThread = (call: number): Promise<unknown> => {
+    port.postMessage({ call, run: true });
+    return new Promise<Carried>((resolve) => steps.set(call, resolve)).then(receive);
+  };
+  return (note) => {
+    const { call } = note;
+    if ('ran' in note) return steps.get(call)!(note.ran);
+    const invoke = (): unknown => {
+      const args = note.args.map((arg) => ('error' in arg ? errorOf(arg) : receive(arg)));
+      return (message[note.method] as (...args: unknown[]) => unknown)(
+        ...args,
+        ...(note.method === 'step' ? [() => runInThread(call)] : []),
+      );
+    };
+    void outcomeOf(invoke, encodes).then((answer) => port.postMessage({ call, answer }));
+  };
+}

@@ -1,0 +1,72 @@
+import type { MessagePort } from 'node:worker_threads';
+import { PayloadCodec } from '../message/codec.js';
+import { reviveError, storedError } from '../message/errors.js';
+import { isError, NoticesError, reasonOf, type Content, type Envelope, type ErrorCode, type StoredError } from '../pipe/index.js';
+
+// What passes between the main thread, which holds the lease, and the thread that runs the handler.
+
+export interface Task {
+  /** The handler's module. */
+  url: string;
+  queue: string;
+  attempt: number;
+  envelope: Envelope;
+  payload: Carried;
+  /** Whether values are encoded as payloads are. With a custom codec, which a thread does not have, they are cloned. */
+  encodes: boolean;
+  port: MessagePort;
+}
+
+/** A value or a failure on its way to the other thread. Cloning alone would lose a `Buffer`, a `toJSON` and an error's code. */
+export type Carried = { value: unknown } | { content: Content } | { error: StoredError; path?: string | undefined };
+
+export type Method = 'ack' | 'requeue' | 'reject' | 'extend' | 'postpone' | 'progress' | 'step' | 'sleep' | 'gather';
+
+export type ToMain =
+  | { call: number; method: Method; args: Carried[] }
+  /** What a step's function gave. */
+  | { call: number; ran: Carried };
+
+export type ToThread =
+  | { call: number; answer: Carried }
+  /** The step has no saved value, so its function must run. */
+  | { call: number; run: true }
+  /** The handler is waiting in `sleep` or `gather`, and the thread is free. */
+  | { suspended: true };
+
+/** A handler's end. `unsendable` is a result that could not be carried, which must not make it run again. */
+export type Ending = { returned: Carried } | { threw: Carried } | { unsendable: Carried };
+
+const codec = new PayloadCodec();
+
+export function carry(value: unknown, encodes: boolean): Carried {
+  if (typeof value !== 'object' && typeof value !== 'function' && typeof value !== 'symbol') return { value };
+  if (!encodes) return { value: structuredClone(value) };
+  const content: Content = { contentType: undefined, body: '', headers: undefined };
+  codec.encode(value, content);
+  return { content };
+}
+
+export function carryError(thrown: unknown): Carried {
+  return { error: storedError(isError(thrown) ? thrown : new Error(reasonOf(thrown))), path: (thrown as NoticesError | undefined)?.path };
+}
+
+export function errorOf({ error, path }: Extract<Carried, { error: unknown }>): Error {
+  const revived = reviveError(error);
+  return error.name === 'NoticesError' ? new NoticesError(error.code as ErrorCode, error.message, { cause: revived.cause, path }) : revived;
+}
+
+/** Throws if it is a failure. */
+export function receive(carried: Carried): unknown {
+  if ('error' in carried) throw errorOf(carried);
+  return 'value' in carried ? carried.value : codec.decode(carried.content);
+}
+
+/** The outcome of `action`, ready to carry. */
+export async function outcomeOf(action: () => unknown, encodes: boolean): Promise<Carried> {
+  try {
+    return carry(await action(), encodes);
+  } catch (thrown) {
+    return carryError(thrown);
+  }
+}
