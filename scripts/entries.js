@@ -9,6 +9,7 @@ export const entries = {
   features: 'lib/enable-features.ts',
   pipe: 'lib/pipe/index.ts',
   testing: 'lib/testing/index.ts',
+  nestjs: 'lib/nestjs/index.ts',
   otel: 'lib/otel/index.ts',
   dashboard: 'lib/dashboard/index.ts',
 };

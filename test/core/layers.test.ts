@@ -21,12 +21,13 @@ const LAYERS: Record<string, string[]> = {
   steps: ['tracking'],
   requests: ['tracking', 'broadcast'],
   features: ['limits', 'schedules', 'steps', 'requests', 'admin'],
-  client: ['features'],
+  threads: ['work'],
+  client: ['features', 'threads'],
   shovel: ['client'],
   testing: ['client'],
 };
 /** These are built as a user's own code could be. */
-const TOOLS = ['cli', 'dashboard', 'otel'];
+const TOOLS = ['cli', 'dashboard', 'otel', 'nestjs'];
 const PUBLIC = ['lib/index.ts', 'lib/pipe/index.ts'];
 const DRIVER = /^(ioredis|amqplib|pg|@aws-sdk\/.*)$/;
 
@@ -82,5 +83,5 @@ describe('imports', () => {
     expect(wrong).to.deep.equal([]);
   });
 
-  it('form no cycle', () => expect(cycleIn(graph)).to.equal(undefined));
+  it('form no cycle', () => expect(cycleIn(graph)?.join(' -> ')).to.equal(undefined));
 });

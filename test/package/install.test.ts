@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { build } from 'esbuild';
+import { itRunsInNest } from '../nestjs/apps.js';
 import { freePort } from '../servers/ports.js';
 import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
@@ -128,6 +129,16 @@ describe('the package, installed outside the checkout', function () {
       await node(projects.appWithPeers, [TSC, '--module', 'node16', '--noCheck', 'typed.cts']);
       expect(await node(projects.appWithPeers, ['typed.cjs'])).to.equal('null 36 true NoticesError');
     });
+  });
+
+  itRunsInNest(projects);
+
+  it('runs a handler in a thread', async () => {
+    writeFileSync(join(projects.app, 'double.cjs'), 'exports.default = (message) => message.payload() * 2;');
+    const program = `const notices = require('notices')('memory://');
+      notices.work('jobs', require('node:url').pathToFileURL('double.cjs'));
+      notices.request('jobs', 21).then(console.log).then(() => notices.close());`;
+    expect(await node(projects.app, ['-e', program])).to.equal('42');
   });
 
   function itRunsTheMainJob(server: { url: string }): void {

@@ -53,7 +53,7 @@ export function useProjects(): Projects {
     projects.tarball = join(projects.folder, `${manifest.name}-${manifest.version}.tgz`);
 
     const tested = (name: string): string => `${name}@${manifest.devDependencies[name]}`;
-    const peers = [...Object.keys(manifest.peerDependencies), '@types/node'].map(tested);
+    const peers = [...Object.keys(manifest.peerDependencies), '@types/node', 'reflect-metadata', 'rxjs'].map(tested);
     [projects.app, projects.appWithPeers] = await Promise.all([
       projects.install('app', projects.tarball),
       projects.install('app-with-peers', projects.tarball, ...peers),
