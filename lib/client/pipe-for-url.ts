@@ -3,6 +3,8 @@ import type { NoticesOptions } from '../api/options.js';
 import { NoticesError, type Connection, type Pipe } from '../pipe/index.js';
 import { drivers } from './drivers.js';
 
+const HAS_NO_STORE = /^(amqp|sqs)/i;
+
 export function pipeFor(
   url = globalThis.process?.env.NOTICES_URL || 'redis://localhost:6379',
   source = 'The url option or NOTICES_URL',
@@ -21,8 +23,12 @@ export function pipeFor(
 export function storeFor({ store, url, pipe }: NoticesOptions, connection: Connection | undefined): Pipe | Promise<Pipe> | undefined {
   const { NOTICES_URL, NOTICES_STORE_URL } = globalThis.process?.env ?? {};
   // The variable is for brokers that have no store, and must not draw a test on memory:// to a real server.
-  const needsOne = connection ? !connection.store : /^(amqp|sqs)/i.test(url ?? NOTICES_URL ?? '');
+  const needsOne = connection ? !connection.store : HAS_NO_STORE.test(url ?? NOTICES_URL ?? '');
   const place = store ?? ((needsOne && NOTICES_STORE_URL) || undefined);
-  if (place === undefined || place === (pipe ?? url)) return undefined;
-  return typeof place === 'string' ? pipeFor(place, 'The store option or NOTICES_STORE_URL') : place;
+  if (place === undefined || place === (pipe ?? url ?? NOTICES_URL)) return undefined;
+  if (typeof place !== 'string') return place;
+  const source = 'The store option or NOTICES_STORE_URL';
+  if (HAS_NO_STORE.test(place))
+    throw new NoticesError('INVALID_ARGUMENT', `${source} must be a redis:// or postgres:// URL; RabbitMQ and SQS cannot be a store`);
+  return pipeFor(place, source);
 }

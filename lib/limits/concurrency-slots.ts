@@ -1,6 +1,6 @@
 import { monotonicMs } from '../pipe/index.js';
-import type { Known, Store } from '../store/store.js';
-import { SharedLimit, SPARE_MS } from './shared-limit.js';
+import type { Change, Known } from '../store/store.js';
+import { SharedLimit, SPARE_MS, type LimitOwner } from './shared-limit.js';
 
 export const SLOTS_KEY = 'slots:';
 
@@ -20,10 +20,10 @@ export class ConcurrencySlots extends SharedLimit {
   readonly #leaseMs: number;
   readonly #closed = new AbortController();
 
-  constructor(store: Store, queue: string, leaseMs: number, changed: () => void) {
-    super(store, queue, changed);
+  constructor(owner: LimitOwner, leaseMs: number) {
+    super(owner);
     this.#leaseMs = leaseMs;
-    store.watch(queue, 'slots', this.#closed.signal, () => {
+    this.store.watch(this.queue, 'slots', this.#closed.signal, () => {
       this.#stale = true;
       this.allow();
     });
@@ -31,6 +31,11 @@ export class ConcurrencySlots extends SharedLimit {
 
   get held(): number {
     return monotonicMs() < this.#validUntil ? this.#held : 0;
+  }
+
+  /** It can have no more than it holds. */
+  get atLimit(): boolean {
+    return this.denied || this.held >= this.#max;
   }
 
   available(): number {
@@ -89,7 +94,7 @@ export class ConcurrencySlots extends SharedLimit {
     this.#stale = false;
     let [granted, free, lapseMs, wrote] = [0, 0, 0, false];
 
-    const lease = (entry: SlotsEntry | undefined): { value: SlotsEntry | undefined; ttlMs: number } | undefined => {
+    const lease = (entry: SlotsEntry | undefined): Change<SlotsEntry> | undefined => {
       const now = store.clock.now();
       const others = Object.entries(entry ?? {}).filter(([id, [until]]) => id !== this.id && until > now);
       free = Math.max(0, max - others.reduce((sum, [, [, count]]) => sum + count, 0));
@@ -98,8 +103,8 @@ export class ConcurrencySlots extends SharedLimit {
       lapseMs = Math.min(...others.map(([, [until]]) => until - now), this.#leaseMs);
       wrote = granted !== (entry?.[this.id]?.[1] ?? 0) || (granted > 0 && renew);
       if (!wrote) return undefined;
-      const all =
-        granted > 0 ? [...others, [this.id, [store.clock.latest(askedAt) + this.#leaseMs, granted]] as (typeof others)[0]] : others;
+      const all = [...others];
+      if (granted > 0) all.push([this.id, [store.clock.latest(askedAt) + this.#leaseMs, granted]]);
       return { value: all.length > 0 ? Object.fromEntries(all) : undefined, ttlMs: Math.max(1, ...all.map(([, [until]]) => until - now)) };
     };
     this.#entry = await store.update(this.queue, SLOTS_KEY, lease, this.#entry);

@@ -1,42 +1,52 @@
 import type { Rate } from '../api/features.js';
 import { monotonicMs } from '../pipe/index.js';
-import { ABSENT, type Store } from '../store/store.js';
-import { current, total, windowMs, withAttempts, type RateLog } from './rate-log.js';
+import { ABSENT, type Change, type Store } from '../store/store.js';
+import { current, remainingMs, total, withAttempts, type RateLog } from './rate-log.js';
 
 // An attempt is logged as starting this much later, so that it may start if the store answers that soon.
-const FIRST_ALLOWANCE_MS = 5;
+const ALLOWANCE_MS = 5;
+// A key with long to wait asks again sooner, in case the limit has changed. An instance spaces those checks out.
+const RECHECK_MS = 900;
+const RECHECK_GAP_MS = 10;
+
+const lastRecheckAt = new WeakMap<Store, number>();
+
+function untilRecheck(store: Store, waitMs: number): number {
+  const now = monotonicMs();
+  const at = Math.max(now + RECHECK_MS, (lastRecheckAt.get(store) ?? 0) + RECHECK_GAP_MS);
+  if (at >= now + waitMs) return waitMs;
+  lastRecheckAt.set(store, at);
+  return Math.ceil(at - now);
+}
 
 /** Counts one attempt against a key's rate. Resolves with 0, or if the key is at its limit, with how long to wait. */
 export async function takeKeyToken(store: Store, queue: string, key: string, rate: Rate): Promise<number> {
+  const { clock } = store;
   const storeKey = `keyrate:${key}`;
-  let [waitMs, until] = [0, 0];
-  const logged = (log: RateLog, startsAt: number): { value: RateLog; ttlMs: number } => {
-    until = store.clock.latest(startsAt) + windowMs(rate);
-    return { value: withAttempts(log, until, 1), ttlMs: until - store.clock.now() };
+  const withAttempt = (log: RateLog, at: number): Change<RateLog> => {
+    const value = withAttempts(log, rate, at, 1);
+    return { value, ttlMs: Math.max(1, remainingMs(value.at(-1)![0], rate, clock.now())) };
   };
-  const take = (before: RateLog | undefined): ReturnType<typeof logged> | undefined => {
-    const now = store.clock.now();
-    const log = current(before ?? [], now);
-    waitMs = total(log) < rate.max ? 0 : log[0]![0] - now;
-    return waitMs > 0 ? undefined : logged(log, monotonicMs() + FIRST_ALLOWANCE_MS);
+  await store.synchronised();
+  let [waitMs, loggedAt] = [0, 0];
+  const take = (found: RateLog = []): Change<RateLog> | undefined => {
+    const now = clock.now();
+    const log = current(found, rate, now);
+    waitMs = total(log) < rate.max ? 0 : remainingMs(log[0]![0], rate, now);
+    loggedAt = clock.latest() + ALLOWANCE_MS;
+    return waitMs > 0 ? undefined : withAttempt(log, loggedAt);
   };
   const entry = await store.update(queue, storeKey, take, ABSENT);
-  if (waitMs > 0 || store.clock.latest() + windowMs(rate) <= until) return waitMs;
+  if (waitMs > 0) return untilRecheck(store, waitMs);
+  const startsAt = clock.latest();
+  if (startsAt <= loggedAt) return 0;
 
   // The answer was slow, so the attempt starts later than the log says. The key's next message comes after this write.
-  const early = until;
-  const withoutEarly = (log: RateLog): RateLog => log.map(([at, count]) => [at, at === early ? count - 1 : count]);
-  const startedAt = monotonicMs();
-  const correct = store.update<RateLog>(
-    queue,
-    storeKey,
-    (log) =>
-      logged(
-        withoutEarly(log ?? []).filter(([, count]) => count > 0),
-        startedAt,
-      ),
-    entry,
-  );
-  store.pending.track(correct);
+  const correct = (found: RateLog = []): Change<RateLog> => {
+    const log: RateLog = found.map(([at, count]) => [at, at === loggedAt ? count - 1 : count]);
+    const others = log.filter(([, count]) => count > 0);
+    return withAttempt(others, startsAt);
+  };
+  store.pending.track(store.update(queue, storeKey, correct, entry));
   return 0;
 }

@@ -1,19 +1,24 @@
 import { after, Condition, type NoticesError } from '../pipe/index.js';
 import type { QueueState, QueueStates } from '../store/queue-state.js';
 import type { Store } from '../store/store.js';
+import type { Execution } from '../work/executions.js';
+import type { Lease } from '../work/lease.js';
 import { HAND_BACK, type Demand, type Permits } from '../work/permits.js';
 import { ConcurrencySlots } from './concurrency-slots.js';
 import { RateTokens } from './rate-tokens.js';
+import { SPARE_MS, type LimitOwner } from './shared-limit.js';
 
 // A broker that pushes may hold messages for a consumer that has no tokens. For a wait longer than this, they go back.
 const LONG_WAIT_MS = 1500;
+// `dequeue` asks again while other consumers' writes leave the answer open, but not for ever.
+const MOST_ASKS = 10;
 
 /** Decides, for one consumer, how many of a queue's messages may start: by its pause, `concurrency` and `rate`. */
 export class QueuePermits implements Permits {
   limited = true;
   readonly state: QueueState;
   readonly #store: Store;
-  readonly #queue: string;
+  readonly #owner: LimitOwner;
   readonly #leaseMs: number;
   readonly #release: () => void;
   readonly #changed = new Condition();
@@ -22,15 +27,17 @@ export class QueuePermits implements Permits {
   #cancelResume: (() => void) | undefined;
   #tokens: RateTokens | undefined;
   #slots: ConcurrencySlots | undefined;
+  /** Handlers that started before there was a `concurrency` have no slots yet. */
+  #uncounted = false;
 
   constructor(store: Store, states: QueueStates, queue: string, leaseMs: number, changed: () => void) {
     this.#store = store;
-    this.#queue = queue;
     this.#leaseMs = leaseMs;
     this.#notify = (): void => {
       this.#changed.notify();
       changed();
     };
+    this.#owner = { store, queue, changed: this.#notify, report: states.report };
     ({ state: this.state, release: this.#release } = states.follow(queue, () => (this.#follow(), this.#notify())));
     this.#follow();
   }
@@ -42,7 +49,11 @@ export class QueuePermits implements Permits {
   }
 
   get pending(): boolean {
-    return (!this.state.loaded || (this.#slots?.syncing ?? this.#tokens?.syncing) !== undefined) && !this.error;
+    return Boolean(!this.state.loaded || this.#slots?.pending || this.#tokens?.pending) && !this.error;
+  }
+
+  get atLimit(): boolean {
+    return Boolean(this.#slots?.atLimit || this.#tokens?.denied);
   }
 
   available(): number {
@@ -62,27 +73,29 @@ export class QueuePermits implements Permits {
     this.#tokens?.refund();
   }
 
-  plan({ free, ahead, buffered, empty, exclusive }: Demand): number {
+  plan({ free, ahead, buffered, size, empty, exclusive, leases }: Demand): number {
     const [slots, tokens] = [this.#slots, this.#tokens];
     if (!this.state.loaded) return 0;
+    if (slots && this.#uncounted) this.#countRunning(slots, leases);
     if (this.#paused) {
       this.wantNothing();
       return HAND_BACK;
     }
     // An idle consumer keeps one slot, so that only those who may start a message wait for one, and the queue keeps its order.
     // An exclusive one may be standing by, and must not keep a slot from the active one.
-    slots?.want(Math.min(free, exclusive ? buffered : empty ? Math.max(buffered, 1) : free));
-    if (slots && slots.held === 0 && !(exclusive && buffered === 0)) {
+    const mayStandBy = exclusive && empty && buffered === 0;
+    slots?.want(mayStandBy ? 0 : Math.min(free, empty ? buffered + 1 : free));
+    if (slots?.held === 0 && (slots.denied || !mayStandBy)) {
       tokens?.want(0, 0);
       return slots.denied ? HAND_BACK : 0;
     }
-    const startable = Math.min(free, exclusive && buffered === 0 ? free : (slots?.available() ?? free));
+    const startable = Math.min(free, mayStandBy ? 1 : (slots?.available() ?? free));
     if (!tokens) return startable + ahead;
-    tokens.want(Math.min(startable + ahead, empty ? buffered : Infinity), Math.min(buffered, startable));
+    // Tokens lapse, so an idle consumer waits for a message first, and then asks for its token.
+    tokens.want(Math.min(startable + ahead, empty ? buffered : Infinity), Math.min(Math.max(buffered, size), startable));
+    if (empty && !tokens.denied) return Math.min(startable, buffered + 1);
     const room = Math.min(startable + ahead, tokens.available());
-    if (room > 0) return room;
-    if (!tokens.denied) return Math.min(startable, empty ? 1 : 0);
-    return buffered > 0 || tokens.waitMs > LONG_WAIT_MS ? HAND_BACK : 0;
+    return room === 0 && tokens.denied && (buffered > 0 || tokens.waitMs > LONG_WAIT_MS) ? HAND_BACK : room;
   }
 
   async acquire(count: number): Promise<number> {
@@ -90,20 +103,21 @@ export class QueuePermits implements Permits {
       if (this.state.error) throw this.state.error;
       await this.#changed.wait();
     }
-    const [slots, tokens] = [this.#slots, this.#tokens];
-    if (this.#paused) return 0;
-    // A write that was on its way asked for an earlier figure, so ask again after it.
-    for (const _ of [1, 2]) {
+    for (let asked = 0; !this.#paused; asked++) {
+      const [slots, tokens] = [this.#slots, this.#tokens];
       slots?.want(count);
-      await slots?.syncing;
+      if (slots && slots.available() < count) await slots.syncing;
       const startable = Math.min(count, slots?.available() ?? count);
       tokens?.want(startable * 2, startable);
-      await tokens?.syncing;
+      if (tokens && tokens.available() < startable) await tokens.syncing;
+      const available = this.available();
+      if (available >= count) return count;
       const error = slots?.error ?? tokens?.error;
       if (error) throw error;
-      if (this.available() >= count) break;
+      // A write that was on its way asked for an earlier figure, so the first answer is not final.
+      if (asked >= MOST_ASKS || (asked > 0 && (available > 0 || this.atLimit))) return available;
     }
-    return Math.min(count, this.available());
+    return 0;
   }
 
   wantNothing(): void {
@@ -112,13 +126,22 @@ export class QueuePermits implements Permits {
   }
 
   whenChanged(signal: AbortSignal): Promise<void> {
-    return this.#changed.wait(Infinity, signal);
+    return this.#changed.wait(this.#paused || this.atLimit ? Infinity : SPARE_MS, signal);
   }
 
   async close(): Promise<void> {
     this.#release();
     this.#cancelResume?.();
     await Promise.all([this.#slots?.close(), this.#tokens?.close()]);
+  }
+
+  #countRunning(slots: ConcurrencySlots, leases: readonly Lease[]): void {
+    this.#uncounted = false;
+    const running = new Set(leases.flatMap(({ state, execution }) => (state === 'held' && execution ? (execution as Execution) : [])));
+    for (const { leases: batch } of running) {
+      slots.use(batch.length);
+      batch[0]!.releaseSlot = (): void => slots.release(batch.length);
+    }
   }
 
   #follow(): void {
@@ -128,12 +151,19 @@ export class QueuePermits implements Permits {
     this.#cancelResume?.();
     this.#cancelResume = this.#paused ? after(pauseMs, () => (this.#follow(), this.#notify())) : undefined;
 
-    if (rate) (this.#tokens ??= new RateTokens(this.#store, this.#queue, this.#notify)).setRate(rate);
-    else if (this.#tokens) this.#store.pending.track(this.#tokens.close());
-    if (concurrency) (this.#slots ??= new ConcurrencySlots(this.#store, this.#queue, this.#leaseMs, this.#notify)).setMax(concurrency);
-    else if (this.#slots) this.#store.pending.track(this.#slots.close());
-    if (!rate) this.#tokens = undefined;
-    if (!concurrency) this.#slots = undefined;
+    if (rate) {
+      (this.#tokens ??= new RateTokens(this.#owner)).setRate(rate);
+    } else {
+      void this.#tokens?.close();
+      this.#tokens = undefined;
+    }
+    if (concurrency) {
+      this.#uncounted ||= !this.#slots;
+      (this.#slots ??= new ConcurrencySlots(this.#owner, this.#leaseMs)).setMax(concurrency);
+    } else {
+      void this.#slots?.close();
+      this.#slots = undefined;
+    }
     this.limited = !this.state.loaded || this.#paused || rate !== undefined || concurrency !== undefined;
   }
 }

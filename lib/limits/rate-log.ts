@@ -1,10 +1,10 @@
 import type { Rate } from '../api/features.js';
 
-// A longer log is halved by counting neighbours together, at the later time of the two.
-const MOST_GROUPS = 128;
+// Attempts in the same one of this many parts of a window are counted together, at the time of the last.
+const PARTS = 100;
 
-/** The attempts that still count against a rate: how many, and until when by the store's clock. Earliest first. */
-export type RateLog = [until: number, count: number][];
+/** When attempts started, by the store's clock, and how many. Earliest first. */
+export type RateLog = [at: number, count: number][];
 
 /**
  * How long an attempt counts. The extra allows for the time between our decision and the handler's first line,
@@ -12,18 +12,17 @@ export type RateLog = [until: number, count: number][];
  */
 export const windowMs = ({ perMs }: Rate): number => Math.ceil(perMs + Math.min(2 + perMs / 50, 50));
 
-export const current = (log: RateLog, now: number): RateLog => log.filter(([until]) => until > now);
+/** How much longer an attempt that started `at` counts. */
+export const remainingMs = (at: number, rate: Rate, now: number): number => at + windowMs(rate) - now;
+
+export const current = (log: RateLog, rate: Rate, now: number): RateLog => log.filter(([at]) => remainingMs(at, rate, now) > 0);
 
 export const total = (log: RateLog): number => log.reduce((sum, [, count]) => sum + count, 0);
 
-export function withAttempts(log: RateLog, until: number, count: number): RateLog {
+export function withAttempts(log: RateLog, rate: Rate, at: number, count: number): RateLog {
   if (count === 0) return log;
-  const longer = [...log, [until, count] as RateLog[number]].toSorted((a, b) => a[0] - b[0]);
-  if (longer.length <= MOST_GROUPS) return longer;
-  const halved: RateLog = [];
-  for (let index = 0; index < longer.length; index += 2) {
-    const pair = longer.slice(index, index + 2);
-    halved.push([pair.at(-1)![0], total(pair)]);
-  }
-  return halved;
+  const partOf = (time: number): number => Math.floor((time * PARTS) / rate.perMs);
+  const together = log.filter(([time]) => partOf(time) === partOf(at));
+  const merged: RateLog[number] = [Math.max(at, ...together.map(([time]) => time)), count + total(together)];
+  return [...log.filter((group) => !together.includes(group)), merged].toSorted((a, b) => a[0] - b[0]);
 }

@@ -1,11 +1,14 @@
 import type { Rate } from '../api/features.js';
 import { monotonicMs } from '../pipe/index.js';
-import type { Known } from '../store/store.js';
-import { current, total, windowMs, withAttempts, type RateLog } from './rate-log.js';
+import type { Change, Known } from '../store/store.js';
+import { current, remainingMs, total, windowMs, withAttempts, type RateLog } from './rate-log.js';
 import { SharedLimit, SPARE_MS } from './shared-limit.js';
 
 // Tokens are spent this soon after they were reserved, or not at all. A killed process wastes only what it had reserved.
 const VALID_MS = 250;
+const LONGEST_VALID_MS = 5000;
+// A reservation that lapsed this long ago is a dead consumer's, and will not be given back.
+const ABANDONED_MS = 1000;
 // Two full takes: more would not be spent in time.
 const LARGEST_BLOCK = 4096;
 
@@ -72,7 +75,7 @@ export class RateTokens extends SharedLimit {
   }
 
   protected review(): void {
-    if (this.#used > 0 && !this.error) this.syncIn(this.#tokens === 0 ? 0 : this.#validMs / 2);
+    if (this.#used > 0) this.syncIn(this.#tokens === 0 ? 0 : this.#validMs / 2);
     else if (this.#tokens > 0) this.syncIn(this.#validMs);
   }
 
@@ -88,18 +91,21 @@ export class RateTokens extends SharedLimit {
     let granted = 0;
     this.#used = 0;
 
-    const reserve = (entry: RateEntry | undefined): { value: RateEntry; ttlMs: number } | undefined => {
+    const reserve = (entry: RateEntry | undefined): Change<RateEntry> | undefined => {
       const now = store.clock.now();
-      const log = withAttempts(current(entry?.log ?? [], now), store.clock.latest(usedAt) + windowMs(rate), used);
-      const others = Object.entries(entry?.reserved ?? {}).filter(([id, [until]]) => id !== this.id && until > now);
+      const log = current(withAttempts(entry?.log ?? [], rate, store.clock.latest(usedAt), used), rate, now);
+      const others = Object.entries(entry?.reserved ?? {}).filter(([id, [at]]) => id !== this.id && remainingMs(at, rate, now) > 0);
       const all = [...log, ...others.map(([, reservation]) => reservation)];
+      const times = all.map(([at]) => at);
       granted = Math.max(kept, Math.min(wanted, rate.max - total(all)));
       // Another consumer's reservation may be given back long before it ends.
-      this.waitMs = Math.min((log[0]?.[0] ?? Infinity) - now, others.length > 0 ? this.#validMs / 2 : Infinity, windowMs(rate));
+      const mayBeGivenBack = others.some(([, [at]]) => at + ABANDONED_MS > now);
+      this.waitMs = Math.min(remainingMs(Math.min(...times), rate, now), mayBeGivenBack ? VALID_MS / 2 : Infinity, windowMs(rate));
       if (granted + used === 0 && !entry?.reserved[this.id]) return undefined;
-      const own: RateLog[number] = [store.clock.latest(validUntil) + windowMs(rate), granted];
-      const reserved = Object.fromEntries(granted > 0 ? [...others, [this.id, own]] : others);
-      return { value: { log, reserved }, ttlMs: Math.max(own[0], ...all.map(([until]) => until)) - now };
+      const lapsesAt = store.clock.latest(validUntil);
+      const reserved = Object.fromEntries(others);
+      if (granted > 0) reserved[this.id] = [lapsesAt, granted];
+      return { value: { log, reserved }, ttlMs: Math.max(1, remainingMs(Math.max(lapsesAt, ...times), rate, now)) };
     };
     try {
       this.#entry = await store.update(this.queue, RATE_KEY, reserve, this.#entry);
@@ -110,7 +116,7 @@ export class RateTokens extends SharedLimit {
     if (rate === this.rate) this.#tokens += granted - kept;
     this.#validUntil = validUntil;
     // On a slow connection, tokens must not lapse before they arrive.
-    this.#validMs = Math.max(VALID_MS, 3 * (monotonicMs() - askedAt));
+    this.#validMs = Math.min(Math.max(VALID_MS, 3 * (monotonicMs() - askedAt)), LONGEST_VALID_MS);
     if (granted < wanted && rate === this.rate) this.deny(this.waitMs);
   }
 }

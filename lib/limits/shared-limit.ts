@@ -1,8 +1,18 @@
-import { after, asNoticesError, monotonicMs, newId, retryDelayMs, type NoticesError } from '../pipe/index.js';
+import { after, asNoticesError, monotonicMs, NEVER, newId, retryDelayMs, until, type NoticesError } from '../pipe/index.js';
 import type { Store } from '../store/store.js';
 
 // What a consumer has to spare goes back after this. A busy one needs it again sooner, and saves two writes.
 export const SPARE_MS = 20;
+// After this long with no answer from the store, a worker serves its other queues, or stops without giving back its share.
+const SLOW_MS = 500;
+
+/** What a limit needs of the consumer that it serves. */
+export interface LimitOwner {
+  readonly store: Store;
+  readonly queue: string;
+  readonly changed: () => void;
+  readonly report: (error: NoticesError) => void;
+}
 
 /** One consumer's share of a limit that all processes keep in one entry of the store. */
 export abstract class SharedLimit {
@@ -12,16 +22,20 @@ export abstract class SharedLimit {
   error: NoticesError | undefined;
   /** Set while the entry is being read or written. Never rejects. */
   syncing: Promise<void> | undefined;
+  /** The store is being asked, and has not been slow about it. */
+  pending = false;
   protected readonly id = newId().slice(-12);
   protected readonly store: Store;
   protected readonly queue: string;
   readonly #changed: () => void;
+  readonly #report: LimitOwner['report'];
   #failures = 0;
   #timer: { at: number; cancel: () => void } | undefined;
   #stopDenying: (() => void) | undefined;
   #closed = false;
 
-  constructor(store: Store, queue: string, changed: () => void) {
+  constructor({ store, queue, changed, report }: LimitOwner) {
+    this.#report = report;
     this.store = store;
     this.queue = queue;
     this.#changed = changed;
@@ -32,8 +46,9 @@ export abstract class SharedLimit {
     this.#closed = true;
     this.#timer?.cancel();
     this.#stopDenying?.();
-    await this.syncing;
-    await this.write().catch(() => {});
+    const givingBack = Promise.resolve(this.syncing).then(() => this.write());
+    this.store.pending.track(givingBack);
+    await until(givingBack, NEVER, SLOW_MS);
   }
 
   /** Brings the entry into line with what this consumer has used and wants. */
@@ -44,14 +59,27 @@ export abstract class SharedLimit {
 
   protected sync(): void {
     if (this.syncing || this.#closed) return;
-    const done = (error?: NoticesError): void => {
-      this.syncing = undefined;
-      this.error = error;
-      this.#failures = error ? this.#failures + 1 : 0;
-      if (error) this.deny(retryDelayMs(this.#failures));
-      this.review();
+    const slow = (): void => {
+      this.pending = false;
       this.#changed();
     };
+    const cancelSlow = after(SLOW_MS, slow, false);
+    const done = (error?: NoticesError): void => {
+      cancelSlow();
+      // The connection reports an outage.
+      if (error && !this.error && !this.#closed && this.store.broker.status.state !== 'disconnected') this.#report(error);
+      [this.syncing, this.pending, this.error] = [undefined, false, error];
+      if (error) {
+        const delayMs = retryDelayMs(++this.#failures);
+        this.deny(delayMs);
+        this.syncIn(delayMs);
+      } else {
+        this.#failures = 0;
+        this.review();
+      }
+      this.#changed();
+    };
+    this.pending = true;
     this.syncing = this.write().then(
       () => done(),
       (thrown: unknown) => done(asNoticesError(thrown)),

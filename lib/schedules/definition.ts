@@ -14,7 +14,7 @@ import {
   show,
   text,
 } from '../pipe/index.js';
-import type { Headers } from '../pipe/index.js';
+import type { Check, Headers } from '../pipe/index.js';
 import type { Packed } from '../store/values.js';
 import { tickAfter, type Timing } from './timetable.js';
 
@@ -35,6 +35,8 @@ export interface ScheduleEntry {
   lastAt?: number | undefined;
   /** With `overlap: false`, the time of the latest tick whose message has ended. */
   finishedAt?: number | undefined;
+  /** An instance has reported that the latest tick is taking long to end. */
+  reported?: true | undefined;
   /** With a separate store, an instance is sending the next tick, and others leave it alone until then. */
   claimedUntil?: number | undefined;
 }
@@ -42,10 +44,16 @@ export interface ScheduleEntry {
 export const scheduleKey = (id: string): string => `schedule:${id}`;
 
 const date = rule('a valid Date', (value) => Number.isFinite((value as Date | null)?.getTime?.()));
+// A longer one would soon lead past the last time that a Date can hold.
+const LONGEST_INTERVAL_MS = 1e14;
+const interval: Check = (value, name) => {
+  positiveDuration(value, name);
+  if ((value as number) > LONGEST_INTERVAL_MS) throw invalid(name, `at most ${LONGEST_INTERVAL_MS}`, value);
+};
 const OPTIONS = {
   queue: queueName,
   cron: text,
-  everyMs: positiveDuration,
+  everyMs: interval,
   timeZone: text,
   payload: (): void => {},
   headers,
@@ -90,6 +98,8 @@ export function readTiming(options: ScheduleOptions): Timing & Pick<Definition, 
   if (cron !== undefined) checkCron(cron, timeZone);
   return { cron, everyMs, timeZone, startAt, endAt, missed, overlap };
 }
+
+export const isSame = (a: Definition | undefined, b: Definition): boolean => JSON.stringify(a) === JSON.stringify(b);
 
 export function describe(id: string, queue: string, { definition, nextAt, lastAt }: ScheduleEntry): Schedule {
   const { cron, everyMs, timeZone } = definition;

@@ -1,10 +1,12 @@
 import type { Schedule, ScheduleOptions } from '../api/features.js';
 import { PayloadCodec } from '../message/codec.js';
 import { label, newId, NoticesError, show, type Outgoing } from '../pipe/index.js';
+import { revisionOf } from '../store/queue-state.js';
 import type { Change } from '../store/store.js';
 import { packContent } from '../store/values.js';
-import { describe, readTiming, scheduleKey, type Definition, type ScheduleEntry } from './definition.js';
-import { QueueScheduler, type SchedulerParts } from './queue-scheduler.js';
+import { describe, isSame, readTiming, scheduleKey, type Definition, type ScheduleEntry } from './definition.js';
+import { QueueScheduler } from './queue-scheduler.js';
+import type { SchedulerParts } from './tick-sender.js';
 import { messageFor } from './ticks.js';
 import { tickAfter } from './timetable.js';
 
@@ -19,7 +21,7 @@ export class Schedules {
   readonly #parts: SchedulerParts;
   readonly #encode: Encode;
   readonly #schedulers = new Map<string, { scheduler: QueueScheduler; users: number }>();
-  /** For each schedule that this instance declared, how to stop firing its queue's. */
+  /** For each queue on which this instance declared a schedule, how to stop firing. */
   readonly #declared = new Map<string, () => void>();
   readonly #latestById = new Map<string, Promise<unknown>>();
 
@@ -51,22 +53,14 @@ export class Schedules {
       const message = await encoding;
       const content = packContent(PayloadCodec.encoded(message));
       const definition = { ...timing, content, headers: message.headers, ttlMs: ttlMs && Math.ceil(ttlMs), key: message.key };
-      const [{ value: formerQueue }] = await Promise.all([
-        store.get<string>('', scheduleKey(id)),
-        states.change(queue, () => ({ hasSchedules: true })),
-      ]);
-      if (formerQueue !== queue) {
-        if (formerQueue !== undefined) await this.#remove(formerQueue, id);
-        await store.put('', scheduleKey(id), { value: queue });
-      }
-      const entry = await store.update<ScheduleEntry>(queue, scheduleKey(id), (before) => this.#replace(before, definition));
-      // Another process may have given the id to another queue meanwhile, and then its definition stands.
-      if (formerQueue !== queue && (await store.get<string>('', scheduleKey(id))).value !== queue) await this.#remove(queue, id);
-      else if (runtime.phase === 'open') {
-        const stopFiring = this.fire(queue);
-        this.#declared.get(id)?.();
-        this.#declared.set(id, stopFiring);
-        this.#schedulers.get(queue)!.scheduler.note(id, entry);
+      const [, before] = await Promise.all([this.#assign(id, queue), store.get<ScheduleEntry>(queue, scheduleKey(id))]);
+      const isNew = !isSame(before.value?.definition, definition);
+      // By the new revision, instances can tell if the store goes back to a time before this schedule.
+      await states.change(queue, (info) => ({ hasSchedules: true, ...(isNew && { revision: revisionOf(info) + 1 }) }));
+      const entry = await store.update<ScheduleEntry>(queue, scheduleKey(id), (found) => this.#replace(found, definition), before);
+      if (!(await this.#removeIfStray(queue, id)) && runtime.phase === 'open') {
+        if (!this.#declared.has(queue)) this.#declared.set(queue, this.fire(queue));
+        this.#schedulers.get(queue)!.scheduler.note(id, entry, isNew);
       }
       return describe(id, queue, entry.value!);
     });
@@ -125,7 +119,7 @@ export class Schedules {
   }
 
   #replace(before: ScheduleEntry | undefined, definition: Definition): Change<ScheduleEntry> | undefined {
-    if (JSON.stringify(before?.definition) === JSON.stringify(definition)) return undefined;
+    if (isSame(before?.definition, definition)) return undefined;
     const { lastAt, finishedAt } = before ?? {};
     const now = this.#parts.store.clock.now();
     const { startAt = now, everyMs } = definition;
@@ -143,12 +137,31 @@ export class Schedules {
     return entry && { id, queue: queue!, entry };
   }
 
+  /** Gives the id to this queue, and removes its schedule from any other. */
+  async #assign(id: string, queue: string): Promise<void> {
+    const { store } = this.#parts;
+    let named = await store.get<string>('', scheduleKey(id));
+    while (named.value !== queue) {
+      const former = named.value;
+      // First, so that a crash cannot leave a schedule that fires but is not listed.
+      if (former !== undefined) await this.#remove(former, id);
+      named = await store.update<string>('', scheduleKey(id), (found) => (found === former ? { value: queue } : undefined), named);
+      if (former !== undefined) await this.#removeIfStray(former, id);
+    }
+  }
+
   async #forget(queue: string, id: string): Promise<boolean> {
     const existed = await this.#remove(queue, id);
     await this.#parts.store.update('', scheduleKey(id), (named) => (named === queue ? { value: undefined } : undefined));
-    this.#declared.get(id)?.();
-    this.#declared.delete(id);
+    await this.#removeIfStray(queue, id);
     return existed;
+  }
+
+  /** The two entries are written apart, so another process may have moved or removed the id in between. Then its call stands. */
+  async #removeIfStray(queue: string, id: string): Promise<boolean> {
+    const stray = (await this.#parts.store.get<string>('', scheduleKey(id))).value !== queue;
+    if (stray) await this.#remove(queue, id);
+    return stray;
   }
 
   async #remove(queue: string, id: string): Promise<boolean> {
@@ -157,7 +170,12 @@ export class Schedules {
       existed ||= before !== undefined;
       return before && { value: undefined };
     });
-    this.#schedulers.get(queue)?.scheduler.note(id, entry);
+    const scheduler = this.#schedulers.get(queue)?.scheduler;
+    scheduler?.note(id, entry);
+    if (scheduler?.isEmpty) {
+      this.#declared.get(queue)?.();
+      this.#declared.delete(queue);
+    }
     return existed;
   }
 

@@ -8,6 +8,8 @@ import { latestTicks } from './timetable.js';
 const MOST_MISSED = 1000;
 // A tick that is later than this was missed, even if an instance was open: it was frozen, or the store was away.
 const LATE_MS = 1000;
+// Even with `missed: 'skip'`, an instance that was open at the latest tick fires it this late, as after a failover.
+const GRACE_MS = 60_000;
 // Any fixed UUID would do.
 const TICK_IDS = 'b7f0f3c2-5f0e-4d0b-9d55-6c1f6f1a7e21';
 
@@ -18,7 +20,10 @@ export function dueTicks({ definition, nextAt }: ScheduleEntry, now: number, wat
   const missedBefore = Math.max(watchedSince, now - LATE_MS);
   const recent = latestTicks(definition, nextAt, now, Math.ceil(LATE_MS / (definition.everyMs ?? 1000)) + 2);
   const onTime = recent.filter((tick) => tick >= missedBefore);
-  return definition.missed === 'once' ? [...recent.filter((tick) => tick < missedBefore).slice(-1), ...onTime] : onTime;
+  const late = recent.findLast((tick) => tick < missedBefore);
+  if (late === undefined) return onTime;
+  const excused = onTime.length === 0 && late >= Math.max(watchedSince, now - GRACE_MS);
+  return definition.missed === 'once' || excused ? [late, ...onTime] : onTime;
 }
 
 /** A tick's message. Its id is the same in every process. */

@@ -10,14 +10,18 @@ export interface Timing {
   endAt?: number | undefined;
 }
 
-// Parsing a pattern costs more than finding its next time, and many schedules share a few patterns.
-const parsed = new QuickLRU<string, Cron>({ maxSize: 1000 });
+// Many schedules share a few patterns, so each is parsed once, and remembers the last time that it found.
+const patterns = new QuickLRU<string, { parsed: Cron; from: number; next: number | undefined }>({ maxSize: 1000 });
 
 /** Throws for a pattern that is not valid. */
-function cronOf({ cron, timeZone }: Timing): Cron {
+function matchAfter({ cron, timeZone }: Timing, from: number): number | undefined {
   const key = `${timeZone} ${cron}`;
-  if (!parsed.has(key)) parsed.set(key, new Cron(cron!, { timezone: timeZone }));
-  return parsed.get(key)!;
+  const known = patterns.get(key);
+  if (known?.next !== undefined && known.from <= from && from < known.next) return known.next;
+  const parsed = known?.parsed ?? new Cron(cron!, { timezone: timeZone });
+  const next = parsed.nextRun(new Date(from))?.getTime();
+  patterns.set(key, { parsed, from, next });
+  return next;
 }
 
 const untilEnd = ({ endAt = Infinity }: Timing, time: number | undefined): number | undefined =>
@@ -27,7 +31,7 @@ const untilEnd = ({ endAt = Infinity }: Timing, time: number | undefined): numbe
 export function tickAfter(timing: Timing, time: number, anchor: number): number | undefined {
   const { everyMs, startAt = -Infinity } = timing;
   const from = Math.max(time, startAt - 1);
-  if (everyMs === undefined) return untilEnd(timing, cronOf(timing).nextRun(new Date(from))?.getTime());
+  if (everyMs === undefined) return untilEnd(timing, matchAfter(timing, from));
   return untilEnd(timing, anchor + (Math.floor((from - anchor) / everyMs) + 1) * everyMs);
 }
 

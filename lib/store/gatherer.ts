@@ -10,16 +10,21 @@ interface Waiting<I, R> {
   reject: (error: unknown) => void;
 }
 
+interface Rules<I> {
+  /** No batch has one key twice. */
+  keyOf: (item: I) => string;
+  charactersOf: (item: I) => number;
+}
+
 /** Turns single calls into batches for each queue. One batch is out at a time, so calls take effect in order. */
-export class Gatherer<I extends string | { value: string | undefined }, R> {
+export class Gatherer<I, R> {
   readonly #waiting = new Map<string, Deque<Waiting<I, R>>>();
   readonly #send: (queue: string, items: I[]) => Promise<R[]>;
-  readonly #keyOf: ((item: I) => string) | undefined;
+  readonly #rules: Rules<I> | undefined;
 
-  /** With `keyOf`, no batch has one key twice. */
-  constructor(send: (queue: string, items: I[]) => Promise<R[]>, keyOf?: (item: I) => string) {
+  constructor(send: (queue: string, items: I[]) => Promise<R[]>, rules?: Rules<I>) {
     this.#send = send;
-    this.#keyOf = keyOf;
+    this.#rules = rules;
   }
 
   add(queue: string, item: I): Promise<R> {
@@ -52,12 +57,16 @@ export class Gatherer<I extends string | { value: string | undefined }, R> {
   }
 
   #nextBatch(waiting: Deque<Waiting<I, R>>): Waiting<I, R>[] {
+    if (!this.#rules) return waiting.take(BATCH_SIZE);
     const batch: Waiting<I, R>[] = [];
     const keys = new Set<string>();
-    for (let characters = 0, next; batch.length < BATCH_SIZE && characters < BATCH_CHARACTERS && (next = waiting.at(0));) {
-      const { item } = next;
-      if (this.#keyOf && keys.add(this.#keyOf(item)).size === batch.length) break;
-      if (typeof item !== 'string') characters += item.value?.length ?? 0;
+    let characters = 0;
+    while (waiting.length > 0 && batch.length < BATCH_SIZE && characters < BATCH_CHARACTERS) {
+      const { item } = waiting.at(0)!;
+      const key = this.#rules.keyOf(item);
+      if (keys.has(key)) break;
+      keys.add(key);
+      characters += this.#rules.charactersOf(item);
       batch.push(waiting.shift()!);
     }
     return batch;

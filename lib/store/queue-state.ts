@@ -1,12 +1,17 @@
 import type { QueueLimits } from '../api/features.js';
 import { asNoticesError, newId, retry, type NoticesError } from '../pipe/index.js';
 import type { Report } from '../runtime/reporting-promise.js';
-import type { Store } from './store.js';
+import { Gatherer } from './gatherer.js';
+import type { Change, Store } from './store.js';
 
 /** What the store holds about a queue as a whole. It exists only for a queue that uses one of these. */
 export interface QueueInfo {
   /** Made with the entry. Another one means that the store has lost its data since. */
   origin: string;
+  /** Rises with each change. A lower one means that the store has gone back to older data. */
+  revision?: number | undefined;
+  /** The `origin` that it had before an instance put it back. */
+  restoredFrom?: string | undefined;
   limits?: QueueLimits | undefined;
   /** `true` until it is resumed, or a time by the store's clock. */
   pausedUntil?: number | true | undefined;
@@ -20,6 +25,25 @@ const BLANK_MS = 86_400_000;
 
 const isBlank = ({ limits, pausedUntil, hasSchedules, hasSteps }: QueueInfo): boolean =>
   !(limits || pausedUntil || hasSchedules || hasSteps);
+
+const needsGuard = (info: QueueInfo | undefined): boolean => info?.limits !== undefined || info?.pausedUntil === true;
+
+export const revisionOf = (info: QueueInfo | undefined): number => info?.revision ?? 0;
+
+/** Whether the store has lost data since it held `known`. */
+const wasLost = (known: QueueInfo, found: QueueInfo | undefined): boolean =>
+  !isBlank(known) && (found?.origin !== known.origin || revisionOf(found) < revisionOf(known));
+
+/** Puts `known` back, unless another instance has. What was set since a complete loss stands. */
+function restore(known: QueueInfo, found: QueueInfo | undefined): Change<QueueInfo> | undefined {
+  if (found?.restoredFrom === known.origin) return undefined;
+  const isOlder = found?.origin === known.origin || found?.origin === known.restoredFrom;
+  const revision = Math.max(revisionOf(known), revisionOf(found)) + 1;
+  return { value: { ...known, origin: newId(), ...(!isOlder && found), revision, restoredFrom: known.origin } };
+}
+
+/** Returns the fields to replace. */
+type InfoChange = (info: QueueInfo | undefined) => Partial<QueueInfo>;
 
 /** One queue's `QueueInfo`, kept up to date for as long as anything in this instance uses it. */
 export class QueueState {
@@ -52,8 +76,9 @@ export class QueueState {
 
   /** For a change that this instance made, which must hold here at once. */
   set(info: QueueInfo | undefined): void {
-    this.#again ||= this.#reading !== undefined;
-    this.#show(info);
+    // A read may have overtaken it, or the store lost data before it. The next read settles both.
+    if (!this.info || !wasLost(this.info, info)) this.#show(info);
+    void this.refresh();
   }
 
   stop(): void {
@@ -61,7 +86,8 @@ export class QueueState {
   }
 
   #start(): void {
-    if (!this.#store.exists) return this.#show(undefined);
+    if (this.#stopped.signal.aborted) return;
+    if (this.#store.exists === false) return this.#show(undefined);
     this.#store.watch(this.#queue, 'queue', this.#stopped.signal, () => void this.refresh());
     // The watch may need a connection of its own, which the first messages need not wait for.
     void this.refresh();
@@ -96,9 +122,8 @@ export class QueueState {
     let entry = await this.#store.get<QueueInfo>(this.#queue, INFO_KEY);
     if (this.info !== before) return;
     // A store in this process is emptied only on purpose.
-    if (before && !isBlank(before) && before.origin !== entry.value?.origin && !this.#store.broker.local) {
-      const restore = (info: QueueInfo | undefined): { value: QueueInfo } => ({ value: { ...before, origin: newId(), ...info } });
-      entry = await this.#store.update(this.#queue, INFO_KEY, restore, entry);
+    if (before && wasLost(before, entry.value) && !this.#store.broker.local) {
+      entry = await this.#store.update<QueueInfo>(this.#queue, INFO_KEY, (found) => restore(before, found), entry);
       this.losses++;
     }
     this.#show(entry.value);
@@ -108,17 +133,20 @@ export class QueueState {
 /** The states that this instance follows, each shared by all its users. */
 export class QueueStates {
   readonly #store: Store;
-  readonly #report: Report;
+  readonly report: Report;
   readonly #states = new Map<string, QueueState>();
+  /** The queues that this instance limited or paused. It follows them, to put that back if the store loses it. */
+  readonly #guarded = new Set<string>();
+  readonly #changes = new Gatherer<InfoChange, void>((queue, changes) => this.#apply(queue, changes).then(() => []));
 
   constructor(store: Store, report: Report) {
     this.#store = store;
-    this.#report = report;
+    this.report = report;
   }
 
   /** Calls `changed` whenever the state may have changed, until `release` is called. */
   follow(queue: string, changed: () => void): { state: QueueState; release: () => void } {
-    const state = this.#states.get(queue) ?? new QueueState(this.#store, queue, this.#report);
+    const state = this.#states.get(queue) ?? new QueueState(this.#store, queue, this.report);
     const listener = (): void => changed();
     this.#states.set(queue, state);
     state.listeners.add(listener);
@@ -139,17 +167,37 @@ export class QueueStates {
     return (await this.#store.get<QueueInfo>(queue, INFO_KEY)).value;
   }
 
-  /** `change` returns the fields to replace. If they are as they were, nothing is written. */
-  async change(queue: string, change: (info: QueueInfo | undefined) => Partial<QueueInfo>): Promise<void> {
-    const { value } = await this.#store.update<QueueInfo>(queue, INFO_KEY, (info) => {
-      const before = info ?? { origin: newId() };
-      const after = { ...before, ...change(info) };
-      return JSON.stringify(after) === JSON.stringify(before) ? undefined : { value: after, ...(isBlank(after) && { ttlMs: BLANK_MS }) };
-    });
-    this.#states.get(queue)?.set(value);
+  /** If the fields are as they were, nothing is written. */
+  change(queue: string, change: InfoChange): Promise<void> {
+    return this.#changes.add(queue, change);
   }
 
   close(): void {
     for (const state of this.#states.values()) state.stop();
+  }
+
+  async #apply(queue: string, changes: InfoChange[]): Promise<void> {
+    const { value } = await this.#store.update<QueueInfo>(queue, INFO_KEY, (found) => {
+      const before = found ?? { origin: newId() };
+      const after = { ...before };
+      for (const change of changes) Object.assign(after, change(after));
+      if (JSON.stringify(after) === JSON.stringify(before)) return undefined;
+      after.revision = revisionOf(before) + 1;
+      const { pausedUntil } = after;
+      if (pausedUntil === true || !isBlank({ ...after, pausedUntil: undefined })) return { value: after };
+      return { value: after, ttlMs: BLANK_MS + Math.max(0, (pausedUntil ?? 0) - this.#store.clock.now()) };
+    });
+    if (needsGuard(value) && !this.#store.broker.local) this.#guard(queue);
+    this.#states.get(queue)?.set(value);
+  }
+
+  #guard(queue: string): void {
+    if (this.#guarded.has(queue)) return;
+    this.#guarded.add(queue);
+    const { state, release } = this.follow(queue, () => {
+      if (!state.loaded || needsGuard(state.info)) return;
+      this.#guarded.delete(queue);
+      release();
+    });
   }
 }

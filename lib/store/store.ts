@@ -31,10 +31,10 @@ export class Store {
   /** Work that closing waits for. */
   readonly pending = new WaitGroup();
   readonly #gets = new Gatherer<string, StoreEntry | undefined>((queue, keys) => this.#get(queue, keys));
-  readonly #writes = new Gatherer<StoreWrite, Known<unknown> | undefined>(
-    (queue, batch) => this.#write(queue, batch),
-    (write) => write.key,
-  );
+  readonly #writes = new Gatherer<StoreWrite, Known<unknown> | undefined>((queue, batch) => this.#write(queue, batch), {
+    keyOf: (write) => write.key,
+    charactersOf: (write) => write.value?.length ?? 0,
+  });
 
   constructor(broker: ConnectionManager, holdsQueues: boolean) {
     this.broker = broker;

@@ -36,6 +36,8 @@ export interface TestContext {
 export interface ConformanceOptions extends Guarantees {
   /** For a pipe with no store of its own: makes the pipe that each instance gets as its `store`. */
   store?: () => Pipe;
+  /** `store` runs only the groups that need one. */
+  only?: 'store';
   /** Default: the global one. */
   describe?: (title: string, body: () => void) => unknown;
   /** Default: the global one. */
@@ -85,6 +87,7 @@ export function conformance(makePipe: () => Pipe, options: ConformanceOptions = 
   }
   let features: Features | undefined;
   for (const [group, cases] of Object.entries(GROUPS)) {
+    if (options.only && !cases.every(({ needs }) => needs.includes(options.only!))) continue;
     describe(group, () => {
       for (const { title, needs, run } of cases) {
         it(title, async function () {

@@ -1,4 +1,5 @@
 import type { NoticesError } from '../pipe/index.js';
+import type { Lease } from './lease.js';
 
 // Where pauses and limits plug into a consumer. They are built above this folder, and a browser may leave them out.
 
@@ -10,6 +11,10 @@ export interface Demand {
   ahead: number;
   /** How many it holds unstarted. */
   buffered: number;
+  /** How many go to one call of its handler. */
+  size: number;
+  /** All that it holds, started or not. */
+  leases: readonly Lease[];
   /** The last take found nothing. */
   empty: boolean;
   exclusive: boolean;
@@ -24,6 +29,8 @@ export interface Permits {
   readonly limited: boolean;
   /** The store is being asked, and will soon answer. */
   readonly pending: boolean;
+  /** No more can be had than is `available` already. */
+  readonly atLimit: boolean;
   /** Why permission cannot be had. */
   readonly error: NoticesError | undefined;
   /** For a worker: asks for what it needs, and returns how many unstarted messages it may hold meanwhile. */

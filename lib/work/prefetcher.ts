@@ -64,7 +64,8 @@ export class Prefetcher {
       if (permitted === 0 && (empty || !permits!.pending)) continue;
       const leases: Lease[] = [];
       const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - monotonicMs() : 0;
-      if (fillMs > 0 && this.maxHeld === Infinity) {
+      const cannotFill = this.maxHeld < Infinity || (permits?.atLimit && buffer.length >= permitted);
+      if (fillMs > 0 && !cannotFill) {
         this.#wakeIn(fillMs);
       } else {
         while (leases.length < Math.min(size, permitted) && buffer.length > 0) {
@@ -105,7 +106,8 @@ export class Prefetcher {
       const fetcher = fetchers[index]!;
       const { buffer, manager, takes } = fetcher;
       const { permits } = manager;
-      const permitted = permits ? permits.plan({ free, ahead, buffered: buffer.length, empty: fetcher.empty, exclusive }) : Infinity;
+      const permitted =
+        permits?.plan({ free, ahead, size, exclusive, buffered: buffer.length, empty: fetcher.empty, leases: manager.leases }) ?? Infinity;
       if (permitted === HAND_BACK) {
         fetcher.withdraw();
         continue;
@@ -118,8 +120,10 @@ export class Prefetcher {
       if (fetcher.empty && takes.count === 0 && (room <= 0 || holdsTooMuch)) fetcher.empty = false;
       if (fetcher.busy || holdsTooMuch) return index;
       if (permits && wanted <= 0 && (fetcher.empty || !permits.pending)) continue;
+      // A broker that pushes must not send slow handlers more than their limit lets them start: other workers may have the room.
+      const pushed = permits && ahead === 0 ? Math.min(capacity, manager.leases.length - manager.settling + wanted) : capacity;
       if (fetcher.empty) {
-        if (takes.count === 0) void fetcher.take(Math.min(wanted, Math.max(free, 1), traits.batchSize), Infinity, capacity, traits);
+        if (takes.count === 0) void fetcher.take(Math.min(wanted, Math.max(free, 1), traits.batchSize), Infinity, pushed, traits);
         continue;
       }
       // Only an empty answer lets a later queue be served, or clears an error.
@@ -132,7 +136,7 @@ export class Prefetcher {
         const nothingToStart = takes.count === 0 && buffer.length < Math.min(free, size);
         if (want < worthwhile && !nothingToStart) break;
         const max = Math.min(want, traits.batchSize);
-        void fetcher.take(max > size && ahead > 0 ? max - (max % size) : max, waitMs, capacity, traits);
+        void fetcher.take(max > size && ahead > 0 ? max - (max % size) : max, waitMs, pushed, traits);
       }
       return index;
     }

@@ -85,6 +85,89 @@ export const limits: Case[] = [
     await handled.reach(3);
   }),
 
+  test('follows a shorter window at once, whatever started under the longer one', async (t) => {
+    const notices = t.open();
+    const handled = new Log();
+    await notices.configureQueue('jobs', { rate: { max: 1, perMs: 3_600_000 } });
+    await notices.queueMany('jobs', range(3));
+    t.open().work('jobs', handled.handler);
+    await handled.reach(1);
+    await sleep(200);
+    await notices.configureQueue('jobs', { rate: { max: 1, perMs: 50 } });
+    await handled.reach(3);
+  }),
+
+  test('counts handlers that were running before there was a concurrency', async (t) => {
+    const notices = t.open();
+    const [started, gate] = [new Log(), t.gate()];
+    notices.work('jobs', () => (started.add(1), gate.opened), { concurrency: 5 });
+    await notices.queueMany('jobs', range(2));
+    await started.reach(2);
+    await notices.configureQueue('jobs', { concurrency: 2 });
+    await notices.queue('jobs', 2);
+    await sleep(500);
+    assert.equal(started.items.length, 2);
+    gate.open();
+    await started.reach(3);
+  }),
+
+  test('counts each message of a batch, and starts a batch that its limit keeps from filling', async (t) => {
+    const notices = t.open();
+    const sizes = new Log<number>();
+    await notices.configureQueue('jobs', { rate: { max: 6, perMs: 3_600_000 }, concurrency: 3 });
+    await notices.queueMany('jobs', range(10));
+    notices.workBatch('jobs', (messages) => sizes.add(messages.length), { size: 5, waitMs: 3_600_000 });
+    await sizes.reach(2);
+    await sleep(200);
+    assert.deepEqual(sizes.items, [3, 3]);
+  }),
+
+  test("serves a worker's later queue while its first is at its limit", async (t) => {
+    const notices = t.open();
+    const handled = new Log();
+    await notices.configureQueue('jobs', { rate: { max: 2, perMs: 3_600_000 } });
+    await Promise.all([notices.queueMany('jobs', range(4)), notices.queueMany('more', range(3))]);
+    notices.work(['jobs', 'more'], (message) => handled.add(message.queue));
+    t.assertSequence(await handled.reach(5), ['jobs', 'jobs', 'more', 'more', 'more']);
+  }),
+
+  testIf('exclusive', 'lets the active exclusive worker have the whole limit, and the next take over', async (t) => {
+    const notices = t.open();
+    const handled = new Log<number>();
+    await notices.configureQueue('jobs', { concurrency: 1, rate: { max: 2, perMs: 100 } });
+    const workers = range(2).map((n) => t.open().work('jobs', () => handled.add(n), { exclusive: true }));
+    await notices.queueMany('jobs', range(6));
+    const [active] = await handled.reach(6);
+    assert.deepEqual(new Set(handled.items), new Set([active]));
+    await workers[active!]!.stop();
+    await notices.queueMany('jobs', range(2));
+    await handled.reach(8);
+  }),
+
+  test('has dequeue wait for a place under the concurrency', async (t) => {
+    const [notices, other] = [t.open(), t.open()];
+    await notices.configureQueue('jobs', { concurrency: 1 });
+    await notices.queueMany('jobs', range(2));
+    const first = await t.takeOne(notices, 'jobs');
+    assert.equal(await other.dequeue('jobs'), undefined);
+    const second = t.takeOne(other, 'jobs');
+    await first.ack();
+    assert.equal((await second).attempt, 1);
+  }),
+
+  testIf('keys', 'lets a waiting key go once its limit is lifted', async (t) => {
+    const notices = t.open();
+    const handled = new Log();
+    await notices.configureQueue(t.keyedQueue, { keyRate: { max: 1, perMs: 3_600_000 } });
+    await notices.queueMany(t.keyedQueue, range(2), { key: 'a' });
+    notices.work(t.keyedQueue, (message) => handled.add([message.payload(), message.attempt]));
+    await handled.reach(1);
+    await sleep(300);
+    assert.equal(handled.items.length, 1);
+    await notices.configureQueue(t.keyedQueue, {});
+    assert.deepEqual((await handled.reach(2))[1], [1, 1]);
+  }),
+
   testIf('keys', 'limits each key by itself, in order, and holds up no other', async (t) => {
     const notices = t.open();
     const started = new Log<Message>();
@@ -119,6 +202,21 @@ export const limits: Case[] = [
       (await handled.reach(4)).slice(1),
       range(3).map(() => ['jobs', 1]),
     );
+  }),
+
+  test('has a running worker start nothing that it read ahead once another instance pauses the queue', async (t) => {
+    const notices = t.open();
+    const handled = new Log();
+    await notices.queueMany('jobs', range(200));
+    t.open().work('jobs', (message) => (handled.add(message.attempt), sleep(handled.items.length > 20 ? 50 : 0)));
+    await handled.reach(20);
+    await notices.pauseQueue('jobs');
+    await sleep(1500);
+    const count = handled.items.length;
+    await sleep(300);
+    assert.equal(handled.items.length, count);
+    await notices.resumeQueue('jobs');
+    assert.deepEqual(new Set(await handled.reach(count + 3)), new Set([1]));
   }),
 
   test('ends a pause after forMs', async (t) => {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { Message } from '../../index.js';
+import type { Message, Schedule } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
 import { test, type Case } from '../fixture.js';
 import { failure, Log, range } from '../waiting.js';
@@ -71,6 +71,28 @@ export const schedules: Case[] = [
     await ticks.reach(3);
   }),
 
+  test('leaves one schedule when instances give one id to different queues at once', async (t) => {
+    const queues = ['jobs', 'more', 'others'];
+    const startAt = new Date(Date.now() + 1500);
+    const instances = queues.map(() => t.open());
+    const ticks = new Log<string>();
+    await Promise.all(instances.map((notices) => notices.ready()));
+    await Promise.all(queues.map((queue, n) => instances[n]!.schedule('poll', { queue, everyMs: 100, startAt })));
+    const [{ queue }] = (await instances[0]!.schedules()) as [Schedule];
+    const declaredAt = Date.now();
+    for (const each of queues) instances[0]!.work(each, (message) => timeOf(message) > declaredAt && ticks.add(each));
+    assert.deepEqual(new Set(await ticks.reach(6)), new Set([queue]));
+  }),
+
+  test('runs a schedule once by hand, and leaves its next time alone', async (t) => {
+    const notices = t.open();
+    const described = await notices.schedule('poll', { queue: 'jobs', everyMs: 3_600_000, payload: 7 });
+    const id = await notices.runSchedule('poll');
+    const message = await t.takeOne(notices, 'jobs');
+    assert.deepEqual([message.id, message.payload(), await notices.schedules()], [id, 7, [described]]);
+    await failure(notices.runSchedule('unknown'), 'NOT_FOUND');
+  }),
+
   test('refuses a bad schedule at the call, with its cause', async (t) => {
     const notices = t.open();
     for (const [bad, cause] of [
@@ -80,6 +102,7 @@ export const schedules: Case[] = [
       [{ cron: '* * * * *', timeZone: 'Mars/Olympus' }, /timeZone/],
       [{ cron: '* * * * *', everyMs: 5 }, /either/],
       [{ everyMs: 0 }, /everyMs/],
+      [{ everyMs: 1e18 }, /everyMs/],
     ] as const)
       assert.match((await failure(notices.schedule('x', { queue: 'jobs', ...bad }), 'INVALID_ARGUMENT')).message, cause);
     if (t.features.encodes) await failure(notices.schedule('x', { queue: 'jobs', everyMs: 5, payload: () => {} }), 'INVALID_PAYLOAD');

@@ -44,6 +44,19 @@ const USES: Use[] = [
   ["a worker's amqp option", 'amqp', async (notices) => notices.work('jobs', () => {}, { amqp: {} }).stop()],
 ];
 
+const STORE_USES: [name: string, call: (notices: Notices) => Promise<unknown>][] = [
+  ['schedule', (notices) => notices.schedule('poll', { queue: 'jobs', everyMs: 60_000 })],
+  ['unschedule', (notices) => notices.unschedule('poll')],
+  ['schedules', (notices) => notices.schedules()],
+  ['rate', (notices) => notices.configureQueue('jobs', { rate: { max: 1, perMs: 1000 } })],
+  ['concurrency', (notices) => notices.configureQueue('jobs', { concurrency: 1 })],
+  ['pauseQueue', (notices) => notices.pauseQueue('jobs')],
+  ['resumeQueue', (notices) => notices.resumeQueue('jobs')],
+  ['track', (notices) => notices.queue('jobs', 1, { track: true })],
+  ['status', (notices) => notices.status('jobs', 'unknown')],
+  ['cancel', (notices) => notices.cancel('jobs', 'unknown')],
+];
+
 /** The suite cannot make a real one, so a pipe that has transactions must refuse this object as something else. */
 const NO_TRANSACTION = { transaction: {} };
 const transactionRefusal = (t: TestFixture) => (t.features.transactions ? 'INVALID_ARGUMENT' : 'UNSUPPORTED');
@@ -55,6 +68,21 @@ export const traits: Case[] = [
       await (t.features[feature] ? assert.doesNotReject(call) : failure(call, 'UNSUPPORTED'));
     }),
   ),
+
+  ...STORE_USES.map(([name, use]) =>
+    test(`accepts ${name} with a store, and otherwise names the store option`, async (t) => {
+      const call = use(t.open());
+      if (t.features.store) await assert.doesNotReject(call);
+      else assert.match((await failure(call, 'UNSUPPORTED')).message, /store option/);
+    }),
+  ),
+
+  test('tells its capabilities', async (t) => {
+    const { store, transactions } = t.features;
+    const keys = Boolean(t.features.keys);
+    const stored = { schedules: store, limits: store, pause: store, tracking: store, steps: store };
+    assert.deepEqual(await t.open().capabilities(), { keys, dedupe: keys, transactions, ...stored });
+  }),
 
   test('refuses a send in a transaction that it cannot join, and stores nothing', async (t) => {
     const notices = t.open();

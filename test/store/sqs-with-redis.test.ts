@@ -1,0 +1,15 @@
+import { conformance } from '../../lib/testing/index.js';
+import { RedisPipe } from '../../pipes/redis/index.js';
+import { SqsPipe } from '../../pipes/sqs/index.js';
+import { overlapping } from '../faults/together.js';
+import { useRedis } from '../servers/redis.js';
+import { startSqs } from '../servers/sqs.js';
+
+describe('SQS with Redis as its store', () => {
+  let broker;
+  before(async () => (broker = await startSqs()));
+  after(() => broker.stop());
+  const server = useRedis();
+  const store = () => new RedisPipe({ url: server.url });
+  conformance(() => new SqsPipe(broker.url), { ...overlapping(), store, only: 'store', exactStats: false });
+});
