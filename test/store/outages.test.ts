@@ -71,7 +71,7 @@ describe('a store in trouble', function () {
       notices.work(['limited', 'free'], (message) => handled.add(message.queue));
       await handled.reach(1);
       await sleep(600);
-      const recover = how === 'frozen' ? server.freeze() : await server.kill().then(() => server.start);
+      const recover: () => unknown = how === 'frozen' ? server.freeze() : await server.kill().then(() => server.start);
       await notices.queue('limited', 1);
       await sleep(100);
       await notices.queue('free', 2);
