@@ -17,7 +17,7 @@ export class ManagedCounts {
     this.#deps = deps;
   }
 
-  /** As of the broker's latest sample, which it takes every five seconds by default. */
+  /** As of the broker's latest sample, which by default can be about ten seconds old. */
   async processing({ name }: Queue): Promise<number | undefined> {
     const path = `${encodeURIComponent(name)}?columns=messages_unacknowledged`;
     const found = await this.#get<{ messages_unacknowledged?: number }>('queues', `/${path}`).catch(() => undefined);
