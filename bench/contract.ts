@@ -17,6 +17,8 @@ export interface Work {
   keys?: number;
   /** Take this many at a time by hand, in place of a worker. */
   dequeue?: number;
+  /** The queue's rate limit. */
+  perSecond?: number;
   traced?: boolean;
   /** Subscriptions that match nothing. */
   bystanders?: number;
@@ -27,6 +29,9 @@ export interface Work {
 
   // Only notices has these.
   mixin?: boolean;
+  workers?: number;
+  /** The queue's limit, across all workers. */
+  sharedConcurrency?: number;
   callbacks?: boolean;
   copy?: boolean;
   batch?: number;

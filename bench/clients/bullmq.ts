@@ -37,6 +37,7 @@ export const connect: Connect = async (setup) => {
             ...shared,
             concurrency,
             autorun: false,
+            ...(setup.perSecond && { limiter: { max: setup.perSecond, duration: 1000 } }),
           }));
           await started.waitUntilReady();
           return () =>

@@ -82,6 +82,8 @@ async function open(notices: Notices, name: string, setup: Setup): Promise<Queue
   const options = { concurrency, attempts, ...(setup.failing && { backoffMs: 0 }) };
   const names = fanOut ? FAN_OUT.map((suffix) => name + suffix) : [name];
   if (fanOut === 'bound') await Promise.all(names.map((queue) => notices.bind(name, queue)));
+  const limits = { rate: setup.perSecond ? { max: setup.perSecond, perMs: 1000 } : undefined, concurrency: setup.sharedConcurrency };
+  if (limits.rate || limits.concurrency) await notices.configureQueue(name, limits);
   // The peers declare their queue before the clock starts, too.
   if (url.startsWith('amqp:')) await notices.dequeue(name);
   let worker: { stop(): Promise<void> } | undefined;

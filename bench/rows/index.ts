@@ -1,7 +1,8 @@
 import { brokerRows } from './brokers.js';
+import { limitRows } from './limits.js';
 import { wideRows } from './wide.js';
 
-export const rows = [...brokerRows, ...wideRows];
+export const rows = [...brokerRows, ...wideRows, ...limitRows];
 
 /** By the part of a row's name before the slash. */
 export const GROUPS: Record<string, string> = {
@@ -13,6 +14,7 @@ export const GROUPS: Record<string, string> = {
   load: 'Slow handlers, networks and processes',
   calls: 'dequeue and callbacks',
   features: 'Features',
+  limits: 'Limits and schedules',
   scale: 'Scale',
   costs: 'Fixed costs',
 };

@@ -1,9 +1,10 @@
 import { broadcast } from './broadcast.js';
 import { footprint } from './footprint.js';
+import * as limits from './limits.js';
 import { processes } from './processes.js';
 import * as queues from './queues.js';
 import * as tools from './tools.js';
 
-export const scenarios = { ...queues, ...tools, broadcast, footprint, processes };
+export const scenarios = { ...queues, ...tools, ...limits, broadcast, footprint, processes };
 
 export type ScenarioName = keyof typeof scenarios;

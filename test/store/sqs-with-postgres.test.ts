@@ -8,7 +8,7 @@ import { startSqs } from '../servers/sqs.js';
 describe('SQS with PostgreSQL as its store', () => {
   let broker;
   before(async () => (broker = await startSqs()));
-  after(() => broker.stop());
+  after(() => broker.kill().then(broker.stop));
   const server = usePostgres();
   const store = () => new PostgresPipe({ url: server.url });
   conformance(() => new SqsPipe(broker.url), { ...overlapping(), store, only: 'store', exactStats: false });

@@ -8,7 +8,7 @@ import { startSqs } from '../servers/sqs.js';
 describe('SQS with Redis as its store', () => {
   let broker;
   before(async () => (broker = await startSqs()));
-  after(() => broker.stop());
+  after(() => broker.kill().then(broker.stop));
   const server = useRedis();
   const store = () => new RedisPipe({ url: server.url });
   conformance(() => new SqsPipe(broker.url), { ...overlapping(), store, only: 'store', exactStats: false });
