@@ -2,7 +2,7 @@ import type { Admin } from '../admin/admin.js';
 import type { Rate } from '../api/features.js';
 import type { Activity, Blocker, ChildStatus, DeadLetterGroups, GroupOptions, Step, StepsOptions } from '../api/operations.js';
 import { SLOTS_KEY, type SlotsEntry } from '../limits/concurrency-slots.js';
-import { current, total } from '../limits/rate-log.js';
+import { current, total, windowMs } from '../limits/rate-log.js';
 import { RATE_KEY, type RateEntry } from '../limits/rate-tokens.js';
 import { asNoticesError, checkOptions, orInfinity, positiveInteger, queueName, text } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -66,7 +66,7 @@ export class Inspection {
     this.#runtime.assertOpen();
     const flows = this.#flows;
     const describe = async ({ name, value, until, children: count }: SavedStep): Promise<Step> => {
-      if (until !== undefined) return { kind: 'sleep', name, until: new Date(until) };
+      if (until !== undefined) return { kind: 'sleep', name, until: new Date(at + windowMs(rate)) };
       if (count === undefined) return { kind: 'step', name, value: unpack(this.#runtime.codec, value) };
       const listed = (await flows.childrenOf(queue, gatherId(queue, id, name))).slice(0, options?.limit ?? 100);
       return { kind: 'gather', name, count, children: await Promise.all(listed.map((child) => this.#childStatus(child))) };
@@ -89,12 +89,13 @@ export class Inspection {
     return blockers.filter((blocker) => typeof blocker === 'object');
   }
 
-  async #rateBlocker(queue: string, { max, perMs }: Rate): Promise<Blocker | undefined> {
+  async #rateBlocker(queue: string, rate: Rate): Promise<Blocker | undefined> {
+    const { max, perMs } = rate;
     const { store } = this.#flows;
     const { log = [], reserved = {} } = (await store.get<RateEntry>(queue, RATE_KEY)).value ?? {};
-    const counted = current([...log, ...Object.values(reserved)], store.clock.now()).toSorted((a, b) => a[0] - b[0]);
+    const counted = current([...log, ...Object.values(reserved)], rate, store.clock.now()).toSorted((a, b) => a[0] - b[0]);
     if (total(counted) < max) return undefined;
-    const [until] = counted.find((_, index) => total(counted.slice(index + 1)) < max)!;
+    const [at] = counted.find((_, index) => total(counted.slice(index + 1)) < max)!;
     return { reason: 'rate', max, perMs, until: new Date(until) };
   }
 
@@ -102,7 +103,7 @@ export class Inspection {
     const { store } = this.#flows;
     const { broker } = this.#runtime;
     const { value = {} } = await store.get<SlotsEntry>(queue, SLOTS_KEY);
-    const running = total(current(Object.values(value), store.clock.now()));
+    const running = total(Object.values(value).filter(([until]) => until > store.clock.now()));
     if (running < max) return undefined;
     // An idle worker keeps one slot, so the slots alone do not show that anything runs.
     const { waiting = 0, processing = 0 } = (await broker.request(async () => broker.connection!.admin?.stats(queue))) ?? {};
