@@ -66,7 +66,7 @@ export class Inspection {
     this.#runtime.assertOpen();
     const flows = this.#flows;
     const describe = async ({ name, value, until, children: count }: SavedStep): Promise<Step> => {
-      if (until !== undefined) return { kind: 'sleep', name, until: new Date(at + windowMs(rate)) };
+      if (until !== undefined) return { kind: 'sleep', name, until: new Date(until) };
       if (count === undefined) return { kind: 'step', name, value: unpack(this.#runtime.codec, value) };
       const listed = (await flows.childrenOf(queue, gatherId(queue, id, name))).slice(0, options?.limit ?? 100);
       return { kind: 'gather', name, count, children: await Promise.all(listed.map((child) => this.#childStatus(child))) };
@@ -96,7 +96,7 @@ export class Inspection {
     const counted = current([...log, ...Object.values(reserved)], rate, store.clock.now()).toSorted((a, b) => a[0] - b[0]);
     if (total(counted) < max) return undefined;
     const [at] = counted.find((_, index) => total(counted.slice(index + 1)) < max)!;
-    return { reason: 'rate', max, perMs, until: new Date(until) };
+    return { reason: 'rate', max, perMs, until: new Date(at + windowMs(rate)) };
   }
 
   async #slotsBlocker(queue: string, max: number): Promise<Blocker | undefined> {
