@@ -1,5 +1,5 @@
 import { deadLetterRef, hasWildcard } from '../../lib/pipe/index.js';
-import type { Binding, Connection, FailureInfo, Host, Page, Selection, Stats } from '../../lib/pipe/index.js';
+import type { Binding, Connection, FailureInfo, Host, Page, QueueSettings, Selection, Stats } from '../../lib/pipe/index.js';
 import { ignore } from './clients.js';
 import { PostgresConsumer } from './consumer.js';
 import { Database } from './database.js';
@@ -86,6 +86,12 @@ export function connect(settings: Settings, host: Host): Connection {
 
     settings: {
       supported: ['maxLength', 'ttlMs'],
+      async read(queue) {
+        const sql = `SELECT json_strip_nulls(json_build_object('maxLength', max_length, 'ttlMs', ttl_ms))::text AS reply`;
+        return JSON.parse(
+          (await database.query(`${sql} FROM ${schema}.queues WHERE queue = $1`, [qualified(namespace, queue)])) ?? '{}',
+        ) as QueueSettings;
+      },
       configure: (queue, { maxLength, ttlMs }) =>
         run(
           `INSERT INTO ${schema}.queues (queue, max_length, ttl_ms) VALUES ($1, $2, $3) ON CONFLICT (queue) DO UPDATE SET max_length = $2, ttl_ms = $3`,

@@ -18,7 +18,10 @@ export interface PostgresDelivery extends Row {
 /** What the SQL function `settle` does to some messages. */
 interface Step {
   kind: Disposition['kind'];
-  seqs: number[];
+  /** Runs of consecutive `seq`, each of which costs one descent of the index. */
+  firsts: number[];
+  lasts: number[];
+  count: number;
   turn: number;
   ms?: number;
   failures?: number;
@@ -38,13 +41,24 @@ export interface Plan {
   lowestSeq: number;
 }
 
+function add(step: Step, seq: number): Step {
+  const { firsts, lasts } = step;
+  if (lasts.at(-1) === seq - 1) lasts.pop();
+  else firsts.push(seq);
+  lasts.push(seq);
+  step.count++;
+  return step;
+}
+
 /** Dispositions that are alike share a step. `prefix` makes the ids of new leases unique. */
 export function plan(dispositions: readonly Disposition<PostgresDelivery>[], prefix: string): Plan {
   const steps: Step[] = [];
   const next: Plan['next'] = new Map();
   const shared = new Map<string | number, Step>();
+  const newStep = (kind: Step['kind'], turn: number, more?: Partial<Step>): Step =>
+    steps[steps.push({ kind, turn, firsts: [], lasts: [], count: 0, ...more }) - 1]!;
   const stepFor = (name: string | number, kind: Step['kind'], turn: number): Step => {
-    if (!shared.has(name)) shared.set(name, steps[steps.push({ kind, seqs: [], turn }) - 1]!);
+    if (!shared.has(name)) shared.set(name, newStep(kind, turn));
     return shared.get(name)!;
   };
 
@@ -57,19 +71,12 @@ export function plan(dispositions: readonly Disposition<PostgresDelivery>[], pre
       continue;
     }
     next.set(delivery, undefined);
-    if (kind === 'deadLetter') steps.push({ kind, seqs: [seq], turn, failed: true, error: JSON.stringify(disposition.failure) });
+    if (kind === 'deadLetter') add(newStep(kind, turn, { failed: true, error: JSON.stringify(disposition.failure) }), seq);
     else if (kind === 'retry') {
       const { delayMs, failures, error } = disposition;
-      steps.push({
-        kind,
-        seqs: [seq],
-        turn,
-        ms: Math.ceil(delayMs),
-        failures,
-        failed: failures > delivery.failures,
-        error: error && JSON.stringify(error),
-      });
-    } else stepFor(kind === 'ack' ? turn : `release ${turn}`, kind, turn).seqs.push(seq);
+      const failed = failures > delivery.failures;
+      add(newStep(kind, turn, { ms: Math.ceil(delayMs), failures, failed, error: error && JSON.stringify(error) }), seq);
+    } else add(stepFor(kind === 'ack' ? turn : `release ${turn}`, kind, turn), seq);
   }
 
   const leases = new Map<Step, LeaseRow>();
@@ -77,7 +84,7 @@ export function plan(dispositions: readonly Disposition<PostgresDelivery>[], pre
     const { seq, turn, lease } = delivery;
     if (next.has(delivery) || !lease) continue;
     const step = stepFor(`${lease.takenAt} ${ms} ${turn}`, 'renew', turn);
-    if (step.seqs.push(seq) === 1) {
+    if (add(step, seq).count === 1) {
       Object.assign(step, { ms: Math.ceil(ms), lease: `${prefix}.${steps.length}`, takenAt: lease.takenAt });
       leases.set(step, { id: step.lease!, takenAt: lease.takenAt, open: 0 });
     }

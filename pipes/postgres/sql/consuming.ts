@@ -11,20 +11,21 @@ export const consuming = `
 -- Returns to the queue the messages that no other lease than these covers, and counts them.
 CREATE FUNCTION reclaim(q text, ids text[]) RETURNS int ${PLPGSQL} AS $$
 DECLARE
-  held bigint[] := ARRAY(SELECT unnest(seqs) FROM leases WHERE queue = q AND id = ANY (ids));
+  held bigint[] := ARRAY(SELECT DISTINCT unnest(seqs) FROM leases WHERE queue = q AND id = ANY (ids));
   returned int;
   locked bigint[];
 BEGIN
   WITH lapsed AS MATERIALIZED (
-    SELECT seq FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (held)
-      AND ((seq, turn) IN (SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id = ANY (ids))) IS TRUE
+    SELECT * FROM find(q, held, held)
+    WHERE ((seq, turn) IN (SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id = ANY (ids))) IS TRUE
       AND (seq, turn) NOT IN (SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id <> ALL (ids))
   ), moved AS (
     UPDATE messages SET turn = turn + 1, crashes = crashes + 1 WHERE ctid = ANY (ARRAY(
-      SELECT ctid FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (ARRAY(TABLE lapsed)) FOR UPDATE SKIP LOCKED
+      SELECT ctid FROM messages WHERE ctid = ANY (ARRAY(SELECT place FROM lapsed)) AND (seq, turn) IN (SELECT seq, turn FROM lapsed) IS TRUE
+      FOR UPDATE SKIP LOCKED
     )) RETURNING seq
   )
-  SELECT (SELECT count(*) FROM moved), ARRAY(TABLE lapsed EXCEPT TABLE moved) INTO returned, locked;
+  SELECT (SELECT count(*) FROM moved), ARRAY(SELECT seq FROM lapsed EXCEPT TABLE moved) INTO returned, locked;
   DELETE FROM leases WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM leases WHERE queue = q AND id = ANY (ids) AND NOT seqs && locked FOR UPDATE SKIP LOCKED
   ));
@@ -126,34 +127,36 @@ CREATE FUNCTION settle(
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   answer text := claim(receipt, keep_until, '');
-  step record; done bigint[]; freed text[]; missing bigint[]; lost text[]; wakes boolean; acks int := 0; fails int := 0;
+  step record; places tid[]; done bigint[]; freed text[]; missing bigint[]; lost text[]; wakes boolean;
+  acks int := 0; fails int := 0;
 BEGIN
   IF answer IS NOT NULL THEN RETURN answer; END IF;
   IF renews THEN PERFORM lock('take', q); END IF;
   IF renews AND exclusive_ms > 0 THEN UPDATE queues SET owner_until = now_ms() + exclusive_ms WHERE queue = q AND owner = me; END IF;
   FOR step IN
-    SELECT * FROM json_to_recordset(steps) s (kind text, seqs bigint[], turn int, ms bigint, failures int, failed boolean, error text, lease text, "takenAt" bigint)
+    SELECT * FROM json_to_recordset(steps)
+      s (kind text, firsts bigint[], lasts bigint[], count int, turn int, ms bigint, failures int, failed boolean, error text, lease text, "takenAt" bigint)
   LOOP
     freed := NULL;
+    places := ARRAY(SELECT place FROM find(q, step.firsts, step.lasts) WHERE turn = step.turn);
     IF step.kind = 'ack' THEN
-      WITH gone AS (DELETE FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (step.seqs) AND turn = step.turn RETURNING seq, key)
+      WITH gone AS (DELETE FROM messages WHERE ctid = ANY (places) AND turn = step.turn RETURNING seq, key)
       SELECT array_agg(seq), array_agg(key) FILTER (WHERE key IS NOT NULL) INTO done, freed FROM gone;
       acks := acks + coalesce(cardinality(done), 0);
     ELSIF step.kind = 'renew' THEN
-      done := ARRAY(SELECT seq FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (step.seqs) AND turn = step.turn);
+      done := ARRAY(SELECT seq FROM messages WHERE ctid = ANY (places));
       INSERT INTO leases SELECT q, max(seq), step.lease, me, step."takenAt", now_ms() + step.ms, done, array_agg(step.turn)
       FROM unnest(done) seq HAVING count(*) > 0;
     ELSE
-      done := ARRAY(
-        SELECT seq FROM messages WHERE queue = q AND due = ${READY} AND seq = ANY (step.seqs) AND turn = step.turn FOR UPDATE SKIP LOCKED
-      );
+      SELECT array_agg(seq), array_agg(ctid) INTO done, places
+      FROM (SELECT seq, ctid FROM messages WHERE ctid = ANY (places) AND turn = step.turn FOR UPDATE SKIP LOCKED) m;
       WITH moved AS (
         UPDATE messages SET turn = turn + 1,
           due = CASE WHEN step.kind = 'deadLetter' THEN ${DEAD} WHEN step.ms > 0 THEN now_ms() + step.ms ELSE ${READY} END,
           seq = CASE step.kind WHEN 'release' THEN seq ELSE nextval('seq') END,
           error = CASE step.kind WHEN 'release' THEN error ELSE step.error END,
           failures = coalesce(step.failures, failures)
-        WHERE queue = q AND due = ${READY} AND seq = ANY (done) RETURNING key
+        WHERE ctid = ANY (places) RETURNING key
       )
       SELECT array_agg(key) INTO freed FROM moved WHERE step.kind = 'deadLetter' AND key IS NOT NULL;
       IF step.failed THEN fails := fails + cardinality(done); END IF;
@@ -163,15 +166,15 @@ BEGIN
       INSERT INTO changed_keys (queue, key) SELECT q, unnest(freed);
       wakes := true;
     END IF;
-    CONTINUE WHEN cardinality(done) = cardinality(step.seqs);
-    missing := ARRAY(SELECT unnest(step.seqs) EXCEPT SELECT unnest(done));
+    CONTINUE WHEN cardinality(done) = step.count;
+    missing := ARRAY(SELECT generate_series(first, last) FROM unnest(step.firsts, step.lasts) r (first, last) EXCEPT SELECT unnest(done));
     -- What a flush deleted needs no disposition.
     lost := lost || ARRAY(
       SELECT seq || '.' || step.turn FROM unnest(missing) seq WHERE seq > coalesce((SELECT flushed_seq FROM queues WHERE queue = q), 0)
     );
     -- A row that is still there is locked by an open transaction. A lapsed lease hides it until that ends, and no longer.
-    INSERT INTO leases SELECT q, seq, receipt, '', now_ms(), 1, ARRAY[seq], ARRAY[turn] FROM messages
-    WHERE queue = q AND due = ${READY} AND seq = ANY (missing) AND turn = step.turn ON CONFLICT DO NOTHING;
+    INSERT INTO leases SELECT q, seq, receipt, '', now_ms(), 1, ARRAY[seq], ARRAY[turn] FROM find(q, missing, missing)
+    WHERE turn = step.turn ON CONFLICT DO NOTHING;
   END LOOP;
   DELETE FROM leases WHERE queue = q AND last_seq >= lowest AND id = ANY (ended);
   IF acks + fails > 0 THEN INSERT INTO totals VALUES (q, acks, fails); END IF;

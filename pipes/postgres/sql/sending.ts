@@ -28,21 +28,14 @@ BEGIN
   END IF;
 END $$;
 
-CREATE FUNCTION count_leased(q text, live_at bigint) RETURNS bigint ${PLPGSQL} AS $$
-BEGIN
-  RETURN (
-    SELECT count(*) FROM messages
-    WHERE queue = q AND due = ${READY} AND seq = ANY (ARRAY(SELECT seq FROM leased(q, 0, live_at)))
-      AND ((seq, turn) IN (SELECT * FROM leased(q, 0, live_at))) IS TRUE
-  );
-END $$;
-
 -- How many more messages a queue takes.
 CREATE FUNCTION room(q text, most bigint) RETURNS bigint ${PLPGSQL} AS $$
 DECLARE
-  allowed bigint := most + count_leased(q, now_ms());
+  moment bigint := now_ms();
 BEGIN
-  RETURN allowed - (SELECT count(*) FROM (SELECT FROM messages WHERE queue = q AND due > ${DEAD} LIMIT allowed) m);
+  RETURN most - (
+    SELECT count(*) FROM (SELECT FROM messages WHERE queue = q AND due > ${DEAD} AND (seq, turn) NOT IN (SELECT * FROM leased(q, 0, moment)) LIMIT most) m
+  );
 END $$;
 
 -- Returns the id of the message that has this de-duplication id, or null if none had. With a message, that one now has it.

@@ -72,16 +72,16 @@ BEGIN
   PERFORM lock('store', q);
   moment := now_ms();
   WITH judged AS MATERIALIZED (
-    SELECT w.*, s.value AS old_value, s.version AS old_version,
+    SELECT w.*, s.ctid AS place, s.value AS old_value, s.version AS old_version,
       CASE WHEN s.version = w.version THEN 'repeat' WHEN w.expected IS NULL OR w.expected = coalesce(s.version, '') THEN 'apply' END AS verdict
     FROM ROWS FROM (json_to_recordset(writes) AS (key text, long_key text, value text, version text, expected text, ttl bigint))
       WITH ORDINALITY w (key, long_key, value, version, expected, ttl, n)
-    LEFT JOIN LATERAL (SELECT * FROM store WHERE queue = q AND key = w.key AND (expires <= moment) IS NOT TRUE LIMIT 1) s ON true
+    LEFT JOIN LATERAL (SELECT ctid, * FROM store WHERE queue = q AND key = w.key AND (expires <= moment) IS NOT TRUE LIMIT 1) s ON true
   ), written AS (
     INSERT INTO store SELECT q, key, long_key, value, version, moment + ttl FROM judged WHERE verdict = 'apply' AND value IS NOT NULL
     ON CONFLICT (queue, key) DO UPDATE SET value = excluded.value, version = excluded.version, expires = excluded.expires
   ), deleted AS (
-    DELETE FROM store WHERE queue = q AND key = ANY (ARRAY(SELECT key FROM judged WHERE verdict = 'apply' AND value IS NULL))
+    DELETE FROM store WHERE ctid = ANY (ARRAY(SELECT place FROM judged WHERE verdict = 'apply' AND value IS NULL))
   ), announced AS (
     INSERT INTO events (expires, namespace, topics, content)
     SELECT moment + ${EVENT_MS}, space, ARRAY[topic], json_build_array(topic, json_agg(whole_key))

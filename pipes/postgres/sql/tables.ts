@@ -142,6 +142,12 @@ $$;
 CREATE FUNCTION leased(q text, from_seq bigint, live_at bigint) RETURNS TABLE (seq bigint, turn int) LANGUAGE sql STABLE
 AS $$ SELECT unnest(seqs), unnest(turns) FROM "${schema}".leases WHERE queue = q AND last_seq >= from_seq AND expires > live_at $$;
 
+-- The ready or leased messages in these ranges of seq. Given a list to match, the planner may read the whole queue instead.
+CREATE FUNCTION find(q text, firsts bigint[], lasts bigint[]) RETURNS TABLE (place tid, seq bigint, turn int) LANGUAGE sql STABLE AS $$
+  SELECT m.* FROM unnest(firsts, lasts) r (first, last),
+    LATERAL (SELECT ctid, seq, turn FROM "${schema}".messages WHERE queue = q AND due = ${READY} AND seq BETWEEN first AND last OFFSET 0) m
+$$;
+
 -- Returns null for a new request, and else the reply that it got. It waits for a first try that is still running.
 CREATE FUNCTION claim(receipt text, keep_until bigint, first_reply text) RETURNS text ${PLPGSQL} AS $$
 BEGIN
