@@ -1,5 +1,7 @@
 import { connect } from 'amqplib';
 import { Redis } from 'ioredis';
+import pg from 'pg';
+import { startPostgres } from '../test/servers/postgres.js';
 import { startProxy } from '../test/servers/proxy.js';
 import { startRabbitMQ } from '../test/servers/rabbitmq.js';
 import { startRedis } from '../test/servers/redis.js';
@@ -35,6 +37,24 @@ async function redis(delayMs: number): Promise<Server> {
   };
 }
 
+async function postgres(): Promise<Server> {
+  const server = await startPostgres();
+  const admin = new pg.Client(server.url);
+  await admin.connect();
+  const { rows } = await admin.query<{ server_version: string }>('SHOW server_version');
+  return {
+    url: server.url,
+    version: `PostgreSQL ${rows[0]!.server_version.split(' ')[0]}`,
+    async afterRun() {
+      // So that no run pays for another's vacuum or checkpoint.
+      await admin.query('DROP SCHEMA IF EXISTS notices, graphile_worker, pgboss CASCADE');
+      await admin.query('CHECKPOINT');
+      return {};
+    },
+    stop: () => admin.end().then(server.stop),
+  };
+}
+
 async function rabbitmq(): Promise<Server> {
   const { url, stop } = await startRabbitMQ();
   const probe = await connect(url);
@@ -53,6 +73,7 @@ export const startServer: Record<Broker, () => Promise<Server>> = {
   memory: async () => ({ url: 'memory://', version: '', stop: async () => {} }),
   redis: () => redis(0),
   'distant redis': () => redis(2),
+  postgres,
   rabbitmq,
   sqs,
 };

@@ -9,6 +9,8 @@ export type ClientName =
   | 'mqemitter-redis'
   | 'mqemitter'
   | 'smqp'
+  | 'graphile-worker'
+  | 'pg-boss'
   | 'amqplib'
   | 'rabbitmq-client'
   | 'rascal'

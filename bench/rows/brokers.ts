@@ -1,8 +1,12 @@
 // The main paths of each pipe, with an empty handler.
-import { bothWays, instance, ours, peer, redisPeers, rowsOf, type Row } from './row.js';
+import { bothWays, instance, ours, peer, plain, redisPeers, rowsOf, type Row } from './row.js';
 
 const redis = rowsOf('redis', 'redis');
 const onRedis = [...bothWays, ...redisPeers];
+
+const postgres = rowsOf('postgres', 'postgres');
+const onPostgres = [instance, peer('graphile-worker'), peer('pg-boss')];
+const million = { count: 1_000_000, least: 1000 };
 
 const rabbitmq = rowsOf('rabbitmq', 'rabbitmq');
 const rabbitClients = ['amqplib', 'rabbitmq-client', 'rascal'] as const;
@@ -48,6 +52,37 @@ export const brokerRows: Row[] = [
     count: 10_000,
   }),
   redis('broadcast', { title: 'Broadcast, end to end' }, 'broadcast', {}, [...bothWays, peer('ioredis'), peer('mqemitter-redis')]),
+
+  postgres('drain-100', { title: 'Drain, concurrency 100' }, 'drain', { concurrency: 100 }, onPostgres, { count: 100_000, least: 1000 }),
+  postgres('send-100', { title: 'Send, 100 callers' }, 'send', { callers: 100 }, onPostgres),
+  postgres('send-many', { title: 'Send, 1,000 a call' }, 'send', {}, onPostgres, { least: 1000 }),
+  postgres(
+    'latency',
+    [
+      { title: 'Idle queue to handler, median', metric: 'median', unit: 'ms' },
+      { title: 'Idle queue to handler, 99th percentile', metric: 'p99', unit: 'ms' },
+    ],
+    'latency',
+    {},
+    [instance, peer('graphile-worker')],
+    { count: 500, least: 20 },
+  ),
+  postgres(
+    'backlog',
+    { title: 'Drain a backlog of a million' },
+    'drain',
+    { concurrency: 100 },
+    [instance, plain('backlog of 100,000', {}, { count: 100_000 })],
+    million,
+  ),
+  postgres(
+    'bloat',
+    { title: 'Drain a million, with another transaction left open' },
+    'bloat',
+    { concurrency: 100 },
+    [instance, plain('none open', {}, { scenario: 'drain' })],
+    million,
+  ),
 
   rabbitDrain(100),
   rabbitDrain(1),

@@ -7,6 +7,7 @@ export const rows = [...brokerRows, ...wideRows, ...limitRows];
 /** By the part of a row's name before the slash. */
 export const GROUPS: Record<string, string> = {
   redis: 'Redis',
+  postgres: 'PostgreSQL',
   rabbitmq: 'RabbitMQ',
   sqs: 'SQS',
   memory: 'Memory',

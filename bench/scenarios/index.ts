@@ -1,3 +1,4 @@
+import { bloat } from './bloat.js';
 import { broadcast } from './broadcast.js';
 import { footprint } from './footprint.js';
 import * as limits from './limits.js';
@@ -5,6 +6,6 @@ import { processes } from './processes.js';
 import * as queues from './queues.js';
 import * as tools from './tools.js';
 
-export const scenarios = { ...queues, ...tools, ...limits, broadcast, footprint, processes };
+export const scenarios = { ...queues, ...tools, ...limits, bloat, broadcast, footprint, processes };
 
 export type ScenarioName = keyof typeof scenarios;
