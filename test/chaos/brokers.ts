@@ -1,5 +1,7 @@
 import { connect } from 'amqplib';
 import { Redis } from 'ioredis';
+import pg from 'pg';
+import { startPostgres } from '../servers/postgres.js';
 import { startRabbitMQ } from '../servers/rabbitmq.js';
 import { startRedis, type RedisServer } from '../servers/redis.js';
 
@@ -17,6 +19,19 @@ export const BROKERS = {
     async steal(url) {
       const client = new Redis(url);
       return (await client.lpop('notices:{plain}:waiting').finally(() => client.disconnect())) ?? undefined;
+    },
+  },
+  postgres: {
+    start: () => startPostgres(),
+    keyed: true,
+    async steal(url) {
+      const client = new pg.Client(url);
+      await client.connect();
+      const sql = `DELETE FROM notices.messages WHERE ctid = (
+        SELECT ctid FROM notices.messages WHERE queue = E'\\tplain' AND due = 0 AND (seq, turn) NOT IN (SELECT * FROM notices.leased(queue, 0, 0))
+        ORDER BY seq DESC LIMIT 1
+      ) RETURNING content`;
+      return (await client.query(sql).finally(() => client.end())).rows[0]?.content;
     },
   },
   rabbitmq: {

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { needsPostgres } from '../servers/postgres.js';
 import { needsRabbitMQ } from '../servers/rabbitmq.js';
 import { needsRedis } from '../servers/redis.js';
 import { FAULTS, type Fault } from './faults.js';
@@ -31,6 +32,13 @@ describe('a short chaos run', function () {
   it('on Redis loses just the message that was deleted on purpose', async function () {
     needsRedis(this);
     const report = await runChaos({ broker: 'redis', seed: 1, messages: 10_000, faults, plantLoss: true });
+    expect(report.confirmed).to.be.at.least(10_000);
+    expect(report).to.deep.include({ lost: [report.planted], misordered: [], ghosts: [] });
+  });
+
+  it('on PostgreSQL loses just the message that was deleted on purpose', async function () {
+    needsPostgres(this);
+    const report = await runChaos({ broker: 'postgres', seed: 1, messages: 10_000, faults, plantLoss: true });
     expect(report.confirmed).to.be.at.least(10_000);
     expect(report).to.deep.include({ lost: [report.planted], misordered: [], ghosts: [] });
   });

@@ -3,7 +3,9 @@ import fc from 'fast-check';
 import { createNotices, type Message, type Notices } from '../../lib/index.js';
 import type { Pipe } from '../../lib/pipe/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
+import { PostgresPipe } from '../../pipes/postgres/index.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
+import { usePostgres } from '../servers/postgres.js';
 import { useRedis } from '../servers/redis.js';
 import { failure, sleep } from './rig.js';
 
@@ -139,6 +141,11 @@ function playsLikeTheModel(makePipe: () => Pipe, numRuns: number): void {
 }
 
 describe('The memory pipe', () => playsLikeTheModel(() => new MemoryPipe(), 200));
+
+describe('The PostgreSQL pipe', () => {
+  const server = usePostgres();
+  playsLikeTheModel(() => new PostgresPipe(server.url), 60);
+});
 
 describe('The Redis pipe', () => {
   const server = useRedis();

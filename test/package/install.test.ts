@@ -80,6 +80,15 @@ describe('the package, installed outside the checkout', function () {
 
   it('runs in Vitest', () => node(projects.appWithPeers, [tool('vitest/vitest.mjs'), 'run', '--globals', 'vitest.spec']));
 
+  it('says what to install for postgres://, bundled or not', async () => {
+    const NOTICES_URL = `postgres://127.0.0.1:${await freePort()}`;
+    expect(existsSync(join(projects.app, 'node_modules/pg'))).to.equal(false);
+    for (const file of [join(projects.app, 'main.cjs'), ...(await Promise.all(BUNDLES.map((kind) => bundled(...kind))))]) {
+      const { stderr } = await startNode([file], { cwd: dirname(file), env: { NOTICES_URL } }).ended;
+      expect(stderr, file).to.include('NoticesError: postgres:// needs its driver: npm install pg');
+    }
+  });
+
   it('says what to install for sqs://, bundled or not', async () => {
     const NOTICES_URL = `sqs://us-east-1?endpoint=http://127.0.0.1:${await freePort()}`;
     expect(existsSync(join(projects.app, 'node_modules/@aws-sdk'))).to.equal(false);

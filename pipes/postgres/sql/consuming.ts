@@ -1,7 +1,7 @@
 import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './tables.js';
 
 // How many delayed messages, and how many keys, one take makes ready.
-const MOST_PROMOTED = 1000;
+export const MOST_PROMOTED = 1000;
 
 /**
  * The takes of a queue run one at a time, under an advisory lock. Nothing here waits for a message's row while it holds that lock,
@@ -52,6 +52,26 @@ BEGIN
   RETURN true;
 END $$;
 
+-- Lets the first message of each changed key go, unless one is under way. One that had to wait joins the queue where its key was freed.
+CREATE FUNCTION advance_keys(q text, from_change bigint, OUT changes int, OUT lowest bigint) ${PLPGSQL} AS $$
+BEGIN
+  IF NOT EXISTS (SELECT FROM changed_keys WHERE queue = q AND seq >= from_change) THEN changes := 0; RETURN; END IF;
+  WITH changed AS (
+    DELETE FROM changed_keys WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM changed_keys WHERE queue = q AND seq >= from_change ORDER BY seq LIMIT ${MOST_PROMOTED}
+    )) RETURNING *
+  ), firsts AS MATERIALIZED (
+    SELECT first.ctid AS place, freed_seq FROM (SELECT key, max(seq) FILTER (WHERE freed) AS freed_seq FROM changed GROUP BY key) c, LATERAL (
+      SELECT ctid, due FROM messages m WHERE m.queue || E'\\t' || m.key = q || E'\\t' || c.key AND m.key IS NOT NULL AND due <> ${DEAD}
+      ORDER BY due = ${BEHIND_KEY}, seq LIMIT 1
+    ) first WHERE first.due = ${BEHIND_KEY}
+  ), moved AS (
+    UPDATE messages SET due = CASE WHEN not_before > now_ms() THEN not_before ELSE ${READY} END, seq = greatest(seq, freed_seq)
+    FROM firsts WHERE ctid = place RETURNING seq
+  )
+  SELECT (SELECT count(*) FROM changed), (SELECT min(seq) FROM moved) INTO changes, lowest;
+END $$;
+
 -- Returns a line of JSON, which consumer.ts describes, and the messages. The three "from" are those of cursor.ts.
 CREATE FUNCTION take(
   q text, me text, lease_id text, most int, lease_ms bigint, exclusive boolean, streaming boolean,
@@ -81,19 +101,7 @@ BEGIN
     IF lapsed IS NOT NULL THEN PERFORM reclaim(q, lapsed); END IF;
   END IF;
 
-  WITH changed AS (
-    DELETE FROM changed_keys WHERE ctid = ANY (ARRAY(
-      SELECT ctid FROM changed_keys WHERE queue = q AND seq >= from_change ORDER BY seq LIMIT ${MOST_PROMOTED}
-    )) RETURNING key
-  ), freed AS (
-    UPDATE messages SET due = CASE WHEN not_before > moment THEN not_before ELSE ${READY} END WHERE ctid = ANY (ARRAY(
-      SELECT first.ctid FROM (SELECT DISTINCT key FROM changed) c, LATERAL (
-        SELECT ctid, due FROM messages m WHERE m.queue || E'\\t' || m.key = q || E'\\t' || c.key AND m.key IS NOT NULL AND due <> ${DEAD}
-        ORDER BY due = ${BEHIND_KEY}, seq LIMIT 1
-      ) first WHERE first.due = ${BEHIND_KEY}
-    )) RETURNING seq
-  )
-  SELECT (SELECT count(*) FROM changed), (SELECT min(seq) FROM freed) INTO changes, lowest;
+  SELECT * INTO changes, lowest FROM advance_keys(q, from_change);
   from_seq := least(from_seq, lowest);
 
   WITH ripe AS MATERIALIZED (
@@ -127,7 +135,7 @@ CREATE FUNCTION settle(
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   answer text := claim(receipt, keep_until, '');
-  step record; places tid[]; done bigint[]; freed text[]; missing bigint[]; lost text[]; wakes boolean;
+  step record; places tid[]; done bigint[]; free_keys text[]; missing bigint[]; lost text[]; wakes boolean;
   acks int := 0; fails int := 0;
 BEGIN
   IF answer IS NOT NULL THEN RETURN answer; END IF;
@@ -137,11 +145,11 @@ BEGIN
     SELECT * FROM json_to_recordset(steps)
       s (kind text, firsts bigint[], lasts bigint[], count int, turn int, ms bigint, failures int, failed boolean, error text, lease text, "takenAt" bigint)
   LOOP
-    freed := NULL;
+    free_keys := NULL;
     places := ARRAY(SELECT place FROM find(q, step.firsts, step.lasts) WHERE turn = step.turn);
     IF step.kind = 'ack' THEN
       WITH gone AS (DELETE FROM messages WHERE ctid = ANY (places) AND turn = step.turn RETURNING seq, key)
-      SELECT array_agg(seq), array_agg(key) FILTER (WHERE key IS NOT NULL) INTO done, freed FROM gone;
+      SELECT array_agg(seq), array_agg(key) FILTER (WHERE key IS NOT NULL) INTO done, free_keys FROM gone;
       acks := acks + coalesce(cardinality(done), 0);
     ELSIF step.kind = 'renew' THEN
       done := ARRAY(SELECT seq FROM messages WHERE ctid = ANY (places));
@@ -158,12 +166,12 @@ BEGIN
           failures = coalesce(step.failures, failures)
         WHERE ctid = ANY (places) RETURNING key
       )
-      SELECT array_agg(key) INTO freed FROM moved WHERE step.kind = 'deadLetter' AND key IS NOT NULL;
-      IF step.failed THEN fails := fails + cardinality(done); END IF;
+      SELECT array_agg(key) INTO free_keys FROM moved WHERE step.kind = 'deadLetter' AND key IS NOT NULL;
+      IF step.failed THEN fails := fails + coalesce(cardinality(done), 0); END IF;
       wakes := wakes OR step.kind <> 'deadLetter';
     END IF;
-    IF freed IS NOT NULL THEN
-      INSERT INTO changed_keys (queue, key) SELECT q, unnest(freed);
+    IF free_keys IS NOT NULL THEN
+      INSERT INTO changed_keys (queue, key, freed) SELECT q, unnest(free_keys), true;
       wakes := true;
     END IF;
     CONTINUE WHEN cardinality(done) = step.count;
@@ -210,7 +218,7 @@ BEGIN
   INSERT INTO totals VALUES (q, 1, 0);
   PERFORM set_config('notices.acked', acked || mark, true);
   IF its_key IS NOT NULL THEN
-    INSERT INTO changed_keys (queue, key) VALUES (q, its_key);
+    INSERT INTO changed_keys (queue, key, freed) VALUES (q, its_key, true);
     PERFORM wake(q);
   END IF;
   RETURN 'done';

@@ -1,4 +1,4 @@
-import { BEHIND_KEY, FIELD, PLPGSQL, READY, REPLY_BYTES, ROW } from './tables.js';
+import { BEHIND_KEY, FIELD, PLPGSQL, REPLY_BYTES, ROW } from './tables.js';
 
 const MOST_SUMMED = 5000;
 
@@ -11,6 +11,8 @@ CREATE TABLE totals (
   summed boolean NOT NULL DEFAULT false
 ) WITH (vacuum_truncate = false);
 CREATE INDEX ON totals (summed, queue);
+-- With no primary key, a publication for all tables would make every DELETE fail.
+ALTER TABLE totals REPLICA IDENTITY FULL;
 
 -- Returns whether there is more to add up.
 CREATE FUNCTION sum_totals() RETURNS boolean ${PLPGSQL} AS $$
@@ -43,6 +45,7 @@ CREATE FUNCTION page_of_state(q text, delayed boolean, skip bigint, most bigint)
 DECLARE
   moment bigint := now_ms();
   reply text := coalesce((SELECT ttl_ms::text FROM queues WHERE queue = q), '');
+  held bigint[] := ARRAY(SELECT seq FROM leased(q, 0, moment));
   found_rows text[];
   bytes bigint := 0;
   one record;
@@ -51,8 +54,8 @@ BEGIN
     SELECT m, due_at FROM (
       (SELECT m, due AS due_at, seq FROM messages m WHERE delayed AND queue = q AND due > moment ORDER BY due, seq LIMIT skip + most)
       UNION ALL SELECT m, not_before, seq FROM messages m WHERE delayed AND queue = q AND due = ${BEHIND_KEY} AND not_before > moment
-      UNION ALL SELECT m, 0, seq FROM messages m WHERE NOT delayed AND queue = q AND due = ${READY}
-        AND seq = ANY (ARRAY(SELECT seq FROM leased(q, 0, moment))) AND ((seq, turn) IN (SELECT * FROM leased(q, 0, moment))) IS TRUE
+      UNION ALL SELECT m, 0, seq FROM messages m WHERE NOT delayed
+        AND ctid = ANY (ARRAY(SELECT place FROM find(q, held, held))) AND ((seq, turn) IN (SELECT * FROM leased(q, 0, moment))) IS TRUE
     ) candidates ORDER BY due_at, seq OFFSET skip LIMIT most
   LOOP
     found_rows := found_rows || (one.due_at || ${FIELD} || pack(one.m));

@@ -1,4 +1,5 @@
 import { deadLetterRef } from '../../../lib/pipe/index.js';
+import { MOST_PROMOTED } from './consuming.js';
 import { EVENT_MS } from './sending.js';
 import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './tables.js';
 
@@ -35,15 +36,16 @@ DECLARE
   bytes bigint := 0;
   one record;
 BEGIN
+  IF NOT dead THEN
+    PERFORM lock('take', q);
+    WHILE (advance_keys(q, 0)).changes = ${MOST_PROMOTED} LOOP END LOOP;
+  END IF;
   FOR one IN
     SELECT m FROM (
       (SELECT m, 0 AS later, seq FROM messages m WHERE dead AND queue = q AND due = ${DEAD} ORDER BY seq LIMIT skip + most)
       UNION ALL (
         SELECT m, 0, seq FROM messages m WHERE NOT dead AND queue = q AND due = ${READY}
           AND (seq, turn) NOT IN (SELECT * FROM leased(q, 0, moment)) ORDER BY seq LIMIT skip + most
-      ) UNION ALL (
-        SELECT m, 0, seq FROM messages m WHERE NOT dead AND queue = q AND due = ${BEHIND_KEY}
-          AND coalesce(not_before, 0) <= moment ORDER BY seq LIMIT skip + most
       ) UNION ALL (
         SELECT m, due, seq FROM messages m WHERE NOT dead AND queue = q AND due BETWEEN 1 AND moment ORDER BY due, seq LIMIT skip + most
       )

@@ -71,6 +71,7 @@ CREATE TABLE changed_keys (
   queue text COLLATE "C",
   seq bigint DEFAULT nextval('seq'),
   key text COLLATE "C" NOT NULL,
+  freed boolean NOT NULL DEFAULT false,
   PRIMARY KEY (queue, seq)
 ) WITH (vacuum_truncate = false);
 
