@@ -10,13 +10,30 @@ interface Send {
   checked: Promise<unknown> | undefined;
 }
 
+const HELD = Symbol('held');
+
+interface Joining {
+  transaction?: object | undefined;
+  /** On a send that goes through middleware, which passes it on with the other options. */
+  [HELD]?: { transaction: object; added: boolean; pinned?: object };
+}
+
 /** Sends inside a transaction of the caller's. Nothing is buffered or repeated, since the transaction may end at any moment. */
 export class TransactionalSender {
   readonly #runtime: Runtime;
   readonly #gathered = new Map<object, Send[]>();
+  /** One for all the sends of a call. */
+  readonly #pins = new Map<object, object>();
+  #inMiddleware = 0;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
+  }
+
+  /** What to `add` a send with these options to. */
+  target({ transaction, [HELD]: held }: Joining): object {
+    if (held) held.added = true;
+    return (held?.transaction === transaction && held?.pinned) || transaction!;
   }
 
   /** Call `flush` before returning to the caller. */
@@ -24,11 +41,33 @@ export class TransactionalSender {
     if (!this.#gathered.get(transaction)?.push(send)) this.#gathered.set(transaction, [send]);
   }
 
+  /** Runs a send's middleware. If that does not pass it on at once, its transaction may have ended by the time that it does. */
+  through<S extends Joining, R>(middleware: (sending: S) => R, sending: S): R {
+    const held: Joining[typeof HELD] = { transaction: sending.transaction!, added: false };
+    this.#inMiddleware++;
+    const result = middleware({ ...sending, [HELD]: held });
+    this.#inMiddleware--;
+    if (held.added) return result;
+    held.pinned = this.#pins.get(held.transaction) ?? this.#pin(held.transaction);
+    this.#pins.set(held.transaction, held.pinned);
+    return result;
+  }
+
   flush(): void {
-    if (this.#gathered.size === 0) return;
+    if (this.#inMiddleware > 0 || this.#gathered.size + this.#pins.size === 0) return;
+    this.#pins.clear();
     const gathered = [...this.#gathered];
     this.#gathered.clear();
     for (const [transaction, sends] of gathered) this.#runtime.sending.track(this.#send(transaction, sends));
+  }
+
+  /** What is no transaction is left for `send` to refuse. */
+  #pin(transaction: object): object {
+    try {
+      return this.#runtime.broker.connection?.transactions?.pin(transaction) ?? transaction;
+    } catch {
+      return transaction;
+    }
   }
 
   /** With nothing to wait for, the pipe is called at once, so the statement is ahead of the caller's next one. */
@@ -42,6 +81,7 @@ export class TransactionalSender {
     passedOn.count++;
     try {
       const checks = all.flatMap((send) => send.checked?.catch((error: NoticesError) => fail(send, error)) ?? []);
+      const joined = checks.length > 0 ? this.#pin(transaction) : transaction;
       if (checks.length > 0) await Promise.all(checks);
       if (!broker.connection) await broker.request(async () => {});
       const transactions = broker.facet('transactions', 'transactions');
@@ -52,7 +92,7 @@ export class TransactionalSender {
       const sends = all.filter((send) => !failed.has(send));
       const items = sends.map(({ item }) => item);
       const duplicates = new Map<Send, string>();
-      for (const outcome of items.length > 0 ? await transactions.send(items, transaction) : []) {
+      for (const outcome of items.length > 0 ? await transactions.send(items, joined) : []) {
         if ('error' in outcome) fail(sends[outcome.index]!, outcome.error);
         else duplicates.set(sends[outcome.index]!, outcome.duplicateOf);
       }

@@ -73,6 +73,11 @@ export class Lease implements ResultSink {
   #controller: AbortController | undefined;
   #abortReason: NoticesError | undefined;
   #failure: NoticesError | undefined;
+  /** Acknowledgements in a transaction that have no answer yet, and whether `endTransaction` waits for them. */
+  #openAcks = 0;
+  #endAsked = false;
+  /** A failure after such an acknowledgement. If that was committed, no retry will show it. */
+  #lateFailure: Error | undefined;
   #overdue: { error: NoticesError; cancel: (() => void) | undefined } | undefined;
 
   constructor(manager: LeaseOwner, delivery: Delivery, policy: RetryPolicy, takenAt: number) {
@@ -105,27 +110,40 @@ export class Lease implements ResultSink {
   }
 
   ackInTransaction(transaction: object, caller: ResultSink): void {
-    if (this.state !== 'held') return this.#answerLate(caller);
+    // Success lets the caller commit its writes, so only the broker may say so. A transaction that is tried again asks it again.
+    if (this.state === 'lost' || (this.state !== 'held' && !this.inTransaction)) return caller.fail(leaseLost(this.manager.queue));
     const transactions = this.manager.runtime.broker.facet('transactions', 'transactions');
+    const sends = this.execution?.sends.allAnswered === false ? this.execution.sends : undefined;
+    const joined = sends ? transactions.pin(transaction) : transaction;
+    const before = this.inTransaction;
     const ack = async (failure?: IgnoredFailure): Promise<void> => {
+      let error: NoticesError | undefined;
       try {
         if (failure) throw failure.error;
-        this.inTransaction = true;
-        await transactions.ack(this.delivery, transaction);
-        caller.succeed(undefined);
+        await transactions.ack(this.delivery, joined);
       } catch (thrown) {
-        caller.fail(asNoticesError(thrown));
+        error = asNoticesError(thrown);
       }
-      if (!this.execution?.inHandler) this.endTransaction();
+      this.#openAcks--;
+      // Outside a handler, a mistaken argument leaves the message with its holder.
+      if (!this.#endAsked && !this.execution?.inHandler && error?.code === 'INVALID_ARGUMENT') this.inTransaction = before;
+      else if (this.#endAsked || !this.execution?.inHandler) this.endTransaction();
+      if (error) caller.fail(error);
+      else caller.succeed(undefined);
     };
-    const sends = this.execution?.sends;
-    if (!sends || sends.allAnswered) void ack();
-    else sends.whenAnswered((failure) => void ack(failure));
+    this.inTransaction = true;
+    this.#openAcks++;
+    if (sends) sends.whenAnswered((failure) => void ack(failure));
+    else void ack();
   }
 
   /** After an acknowledgement in a transaction, the message is gone unless that was rolled back. If it was, this fails the attempt. */
   endTransaction(): void {
-    if (this.inTransaction) this.failAttempt(new NoticesError('REFUSED', 'The transaction that acknowledged it was rolled back.'));
+    if (!this.inTransaction) return;
+    // A retry must not overtake an acknowledgement that nobody awaited.
+    this.#endAsked = this.#openAcks > 0;
+    if (this.#endAsked || this.state !== 'held') return;
+    this.#settle(this.#afterFailure(new NoticesError('REFUSED', 'The transaction that acknowledged it was rolled back.')), undefined);
   }
 
   postpone(delayMs: number, caller?: ResultSink): void {
@@ -151,6 +169,8 @@ export class Lease implements ResultSink {
 
   /** Ends a failed attempt by the retry policy. */
   failAttempt(error: Error): void {
+    if (this.inTransaction && this.state === 'held') this.#lateFailure = error;
+    else if (this.inTransaction && this.state === 'lost' && !this.#abortReason) this.manager.runtime.events.report(error);
     if (this.state === 'held') this.#settle(this.#afterFailure(error), undefined);
   }
 
@@ -265,6 +285,7 @@ export class Lease implements ResultSink {
   fail(error: NoticesError): void {
     if (this.inTransaction && error.code === 'LEASE_LOST') {
       // The transaction was committed.
+      if (this.#lateFailure) this.manager.runtime.events.report(this.#lateFailure);
       this.#emitEvent = undefined;
       return this.#confirm(true);
     }
