@@ -43,6 +43,8 @@ export interface Envelope extends Content {
 export interface Outgoing extends Envelope {
   /** Empty on a broadcast: a pipe that stores copies of it makes their id with `newId()`. */
   id: string;
+  /** A shovelled message's own id, to deliver in place of `id`. Unlike that, it may be any short text, and may be on the queue already. */
+  keptId?: string | undefined;
   contentType: string;
   queue: string | undefined;
   delayMs: number;

@@ -65,13 +65,16 @@ export interface Encoded {
 export type Route = (encoded: Encoded) => Promise<string | undefined>;
 
 type Kind = Sending['kind'];
-type Options = QueueOptions & PublishOptions & { [ROUTE]?: Route } & { [SHOVELLED]?: { channel: string | undefined } };
+type Options = QueueOptions & PublishOptions & { [ROUTE]?: Route } & { [SHOVELLED]?: { id?: string; channel: string | undefined } };
 
 /** A new UUID is a chain of small strings, some 400 bytes in all. Reading a character joins them, as sending it would anyway. */
 function flatten(id: string): string {
   id.charCodeAt(0);
   return id;
 }
+
+/** Another program's id may be more than every broker can carry. */
+const portableId = (id: string): string | undefined => (exceeds(id, 200) || /[\p{Cc}\p{Cs}]/u.test(id) ? undefined : id);
 
 function checkExpiry({ ttlMs = Infinity, delayMs = 0 }: QueueOptions): void {
   if (ttlMs > delayMs) return;
@@ -215,7 +218,8 @@ export class Producer {
   ): void {
     const wrapped = this.#wrapped();
     if (!wrapped) return this.#submit(kind, name, payload, options, now, sink, encoded);
-    const sent = wrapped({ ...options, kind, name, payload, headers: { ...options?.headers } }).then(
+    const sending = { ...options, kind, name, payload, headers: { ...options?.headers } };
+    const sent = (options?.transaction ? this.#transactional.through(wrapped, sending) : wrapped(sending)).then(
       (id) => sink.succeed(id),
       (thrown: unknown) => sink.fail(asNoticesError(thrown)),
     );
@@ -239,6 +243,7 @@ export class Producer {
       const delayMs = Math.ceil(options?.delayMs ?? 0);
       const item: Outgoing = {
         id: queue === undefined ? '' : flatten(newId()),
+        keptId: source?.id === undefined ? undefined : portableId(source.id),
         createdAt: now,
         expiresAt: options?.ttlMs === undefined ? undefined : now + Math.ceil(options.ttlMs),
         contentType: '',
@@ -261,7 +266,7 @@ export class Producer {
       const result = schema && validate(schema, payload);
       const checked = result instanceof Promise ? this.#withTimeout(result, name) : undefined;
       const overhead = this.#overhead(options, copied?.memory, checked !== undefined);
-      const within = options?.transaction;
+      const within = options?.transaction && this.#transactional.target(options);
       const route = options && (options[ROUTE] ?? (options.track && this.track(options.track)));
       if (!route) return this.#post(item, overhead, sink, checked, within);
 

@@ -60,7 +60,7 @@ export class SendBuffer extends Batcher<Outgoing> {
       namesOf: ({ queue, channel }) => (queue === undefined ? sequencer.namesOfBroadcast(channel!) : [queue]),
       queueOf: (item) => item.queue,
       limits: (traits) => traits.sends,
-      result: (item) => item.id || undefined,
+      result: (item) => item.keptId ?? (item.id || undefined),
       sendsAlone: (item, traits) =>
         item.queue === undefined ? traits.sends?.soloBroadcasts === true : item.key !== undefined && !traits.orderedQueues,
       explain,

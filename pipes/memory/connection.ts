@@ -15,7 +15,8 @@ function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
   return page;
 }
 
-const newEntry = (message: Outgoing): Entry => entryOf(message, message.id, message.delayMs && clockMs() + message.delayMs);
+const newEntry = (message: Outgoing): Entry =>
+  entryOf(message, message.keptId ?? message.id, message.delayMs && clockMs() + message.delayMs);
 
 function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Outcome[] {
   const outcomes: Outcome[] = [];

@@ -52,7 +52,7 @@ export function packBatch(namespace: string, batch: readonly Outgoing[]): string
     batch.some((item) => valueOf(item) !== undefined) ? batch.map(valueOf).join(ROW) : '';
   return [
     column(({ queue }) => (queue === undefined ? undefined : qualified(namespace, queue))),
-    batch.map(({ id }) => escape(id || newId())).join(ROW),
+    batch.map(({ id, keptId }) => escape(keptId ?? (id || newId()))).join(ROW),
     batch.map(contentOf).join(ROW),
     column(({ key }) => key),
     column(({ delayMs }) => delayMs || undefined),

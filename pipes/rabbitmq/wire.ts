@@ -65,7 +65,7 @@ export function propertiesOf(item: Outgoing, options: PublishOptions): Propertie
     persistent: true,
     contentType: item.contentType,
     contentEncoding: item.contentEncoding,
-    messageId: item.id || newId(),
+    messageId: item.keptId ?? (item.id || newId()),
     timestamp,
     mandatory: false,
     headers,

@@ -22,6 +22,7 @@ type Step = [
   id?: string,
   failures?: number,
   error?: string,
+  letterId?: string,
 ];
 
 /**
@@ -37,7 +38,7 @@ export function stepsFor(
   const renewals = new Map<string, number>();
   const splits = new Map<RedisDelivery, number>();
   for (const disposition of dispositions) {
-    const { take, position, key, id } = disposition.delivery;
+    const { take, position, key, entryId: id } = disposition.delivery;
     if (disposition.kind === 'ack') {
       if (key !== undefined) steps.push(['leave', take, position, 0, key, id]);
       const positions = acks.get(take);
@@ -48,7 +49,7 @@ export function stepsFor(
       if (split) splits.set(disposition.delivery, disposition.leaseMs);
       renewals.set(take, Math.max(renewals.get(take) ?? 0, split ? leaseMs : disposition.leaseMs));
     } else if (disposition.kind === 'deadLetter') {
-      steps.push(['deadLetter', take, position, JSON.stringify(disposition.failure), key ?? '', id]);
+      steps.push(['deadLetter', take, position, JSON.stringify(disposition.failure), key ?? '', id, 0, '', disposition.delivery.id]);
     } else if (disposition.kind === 'retry') {
       const { delayMs, failures, error } = disposition;
       steps.push(['retry', take, position, delayMs, '', '', failures, error ? writeError(error) : '']);

@@ -10,6 +10,7 @@ const SHORT_BYTES = 512;
 const LATEST_DATE = 8.64e15;
 
 interface Meta {
+  id?: string | undefined;
   contentType?: string | undefined;
   headers?: Headers | undefined;
   expiresAt?: number | undefined;
@@ -42,7 +43,7 @@ function readMeta(text: string): Meta {
   const meta: unknown = JSON.parse(text);
   if (
     isRecord(meta) &&
-    [meta.contentType, meta.key, meta.channel].every(
+    [meta.id, meta.contentType, meta.key, meta.channel].every(
       (field) => optional(field, 'string') && !/[\p{Cc}\p{Cs}]/u.test((field as string) ?? ''),
     ) &&
     optional(meta.expiresAt, 'number') &&
@@ -54,9 +55,9 @@ function readMeta(text: string): Meta {
 }
 
 export function writeEntry(item: Outgoing): string | Buffer {
-  const { id, contentType, headers, expiresAt, key, channel, body } = item;
-  const bare = contentType === JSON_TYPE && !headers && expiresAt === undefined && key === undefined && channel === undefined;
-  const head = `1|${id}|${item.createdAt}|${bare ? '' : writeMeta({ contentType, headers, expiresAt, key, channel })}|`;
+  const { id, keptId, contentType, headers, expiresAt, key, channel, body } = item;
+  const bare = contentType === JSON_TYPE && !headers && !keptId && expiresAt === undefined && key === undefined && channel === undefined;
+  const head = `1|${id}|${item.createdAt}|${bare ? '' : writeMeta({ id: keptId, contentType, headers, expiresAt, key, channel })}|`;
   return typeof body === 'string' ? head + body : Buffer.concat([Buffer.from(head), body]);
 }
 
@@ -76,6 +77,8 @@ const rest = (raw: string | Buffer, from: number): Body => (typeof raw === 'stri
 /** A stored message, parsed. */
 export class Entry implements Stored {
   id = '';
+  /** What chains the messages of a key. It differs from `id` for a shovelled message, whose id may be on the queue twice. */
+  entryId = '';
   createdAt = 0;
   expiresAt: number | undefined;
   queueTtlMs: number | undefined;
@@ -104,7 +107,7 @@ export class Entry implements Stored {
     try {
       this.#read(raw, start, queueTtlMs);
     } catch (thrown) {
-      this.id = newId();
+      this.id = this.entryId = newId();
       this.createdAt = Date.now();
       this.body = rest(raw, start);
       this.unreadable = reasonOf(thrown);
@@ -124,7 +127,8 @@ export class Entry implements Stored {
     if (!(createdAt >= 0 && createdAt <= LATEST_DATE) || id.length > 200)
       throw new Error('its id is too long, or its time is not milliseconds since 1970');
     const meta = readMeta(textOf(raw, afterTime + 1, afterMeta));
-    this.id = id || newId();
+    this.entryId = id || newId();
+    this.id = meta.id || this.entryId;
     this.createdAt = createdAt;
     this.contentType = meta.contentType ?? JSON_TYPE;
     this.headers = meta.headers;

@@ -29,7 +29,7 @@ export function checkSize<P extends Packed>(packed: P, limit: number, service: s
 /** Throws for what the queue cannot take. `now` is SQS's time, and `flushId` names the queue's latest flush. */
 export function toEntry(message: Outgoing, fifo: boolean, now: number, flushId?: string): Entry {
   const { delayMs, dedupe } = message;
-  const sqsMessage = wrap(message);
+  const sqsMessage = wrap(message.keptId ? { ...message, id: message.keptId } : message);
   const sized = (entry: Entry): Entry => checkSize(entry, SQS_BYTES - SPARE_BYTES, 'SQS');
   // With no delay of ours, an existing queue's own applies.
   if (!fifo) return sized(delayMs > 0 ? delayed(sqsMessage, {}, delayMs, now) : pack(sqsMessage));

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { Notices } from '../../index.js';
+import { shovel, type Notices } from '../../index.js';
 import { payloadsOf, test, testIf, type Case, type TestFixture } from '../fixture.js';
 import { assertSameItems, Log, range } from '../waiting.js';
 
@@ -22,6 +22,17 @@ export const deadLetters: Case[] = [
     assert.equal(letter!.error.message, 'invoice was voided');
     assert.ok(before <= letter!.diedAt().getTime() && letter!.diedAt().getTime() <= Date.now());
     await t.assertCounts(notices, 'jobs', { dead: 1 });
+  }),
+
+  testIf('deadLetters', "keeps a shovelled message's id, also as a dead letter and after a redrive", async (t) => {
+    const notices = t.open();
+    const id = await notices.queue('old', 1);
+    shovel({ from: notices, to: notices, queue: 'old', rename: 'jobs' });
+    const moved = await t.takeOne(notices, 'jobs');
+    await moved.reject('unwanted');
+    const [letter] = await t.dead(notices, 'jobs', 1);
+    assert.equal(await notices.redrive('jobs', { ids: [id] }), 1);
+    assert.deepEqual([moved.id, letter!.id, (await t.takeOne(notices, 'jobs')).id], [id, id, id]);
   }),
 
   test('keeps an error of any length and characters', async (t) => {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { Message } from '../../index.js';
+import { shovel, type Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
 import { payloadsOf, testIf, type Case } from '../fixture.js';
 import { assertSameItems, eventually, Log, range } from '../waiting.js';
@@ -109,6 +109,22 @@ export const keys: Case[] = [
     const first = await notices.queue('jobs', 'first', options);
     await eventually(async () => assert.notEqual(await notices.queue('jobs', 'second', options), first));
     await t.assertHolds(notices, 'jobs', ['first', 'second']);
+  }),
+
+  testIf('keys', 'loses no message of a key when a shovel brings the same id again', async (t) => {
+    const notices = t.open();
+    const [from, to] = [`from-${t.keyedQueue}`, t.keyedQueue];
+    const ids = await notices.queueMany(from, range(3), { key: 'a' });
+    // As after a crash between a send and its acknowledgement.
+    notices.use({ send: (next) => (sending) => next(sending).then(() => next(sending)) });
+    const moving = shovel({ from: notices, to: notices, queue: from, rename: to });
+    await eventually(() => assert.equal(moving.moved, 3));
+    const handled = new Log();
+    notices.work(to, (message) => handled.add(message.id));
+    assert.deepEqual(
+      await handled.reach(6),
+      ids.flatMap((id) => [id, id]),
+    );
   }),
 
   testIf(['keysOnAnyQueue', 'admin'], 'forgets what a deleted queue has seen', async (t) => {

@@ -86,7 +86,7 @@ return {head, entries, spared}`,
 );
 
 /**
- * ARGV 4 is JSON with one [kind, take, position, argument, key, id, failures, error] for each disposition, or run of acknowledgements.
+ * ARGV 4 is JSON with one [kind, take, position, argument, key, id, failures, error, letter id] for each disposition, or run of acknowledgements.
  * ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
  */
 export const SETTLE = script(
@@ -114,10 +114,10 @@ end
 local function mark(take, position, length)
   take.record = string.sub(take.record, 1, 13 + position) .. string.rep('1', length) .. string.sub(take.record, 14 + position + length)
 end
-local function deadLetter(entry, failure, key, id)
+local function deadLetter(entry, failure, key, entryId, id)
   deadCount = deadCount + 1
   -- Another program's entry may name a key that it never joined, and must not join it on a redrive.
-  local chained = key ~= '' and (call('HGET', stem .. 'tails', key) == id or call('HEXISTS', stem .. 'next', id) == 1)
+  local chained = key ~= '' and (call('HGET', stem .. 'tails', key) == entryId or call('HEXISTS', stem .. 'next', entryId) == 1)
   local letter, score = '1|' .. (chained and key or '') .. '\\n' .. entry, microseconds + deadCount
   if call('HSETNX', stem .. 'letters', id, letter) == 0 then
     id = id .. string.format('-%.0f', score)
@@ -128,7 +128,7 @@ local function deadLetter(entry, failure, key, id)
 end
 
 for _, disposition in ipairs(cjson.decode(ARGV[4])) do
-  local kind, name, position, argument, key, id, failures, lastError = unpack(disposition)
+  local kind, name, position, argument, key, id, failures, lastError, letterId = unpack(disposition)
   local take = takes[name] or load(name)
   if kind == 'renew' then
     if take.leased then call('ZADD', stem .. 'leases', 'GT', now() + argument, name) end
@@ -155,7 +155,7 @@ for _, disposition in ipairs(cjson.decode(ARGV[4])) do
       if not entry then
       elseif kind == 'release' then front[#front + 1] = entry
       elseif kind == 'retry' then offer(withCounts(withError(entry, lastError), failures, 0), argument > 0 and now() + argument + 1 or 0)
-      else deadLetter(entry, argument, key, id) end
+      else deadLetter(entry, argument, key, id, letterId) end
       mark(take, position, 1)
     end
     if key and key ~= '' then keys[#keys + 1], ids[#ids + 1] = key, id end
