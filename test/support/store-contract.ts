@@ -165,6 +165,13 @@ export function storeContract(makePipe: () => Pipe): void {
     expect(await notices.stats('jobs')).to.include({ waiting: 0, delayed: 2999 });
   });
 
+  it('wakes a shovelled message by the id that it kept', async () => {
+    const { now } = await store.get('jobs', []);
+    await write(put('a:1', 'v1', { send: [messageFor('jobs', 1, { keptId: 'order|7', delayMs: 600_000 })] }));
+    expect(await connection.wake!('jobs', 'order|7', now + 600_000)).to.equal(true);
+    expect((await notices.dequeue('jobs'))?.id).to.equal('order|7');
+  });
+
   it('wakes a retried message, and one behind another of its key, which keeps its turn', async () => {
     const { now } = await store.get('jobs', []);
     const first = await notices.queue('jobs', 1, { key: 'k' });

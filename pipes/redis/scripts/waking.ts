@@ -4,7 +4,15 @@ import { DRAINING, script } from './script.js';
 // These search for a delayed message by its id, a bounded share at a time, and end its delay.
 // They reply "found", "none", or a cursor to go on from.
 
-const HAS_ID = `local function hasId(entry, from) return string.match(string.sub(entry, from, from + 255), '^[^|]*1|([^|]*)|') == ARGV[1] end`;
+// A shovelled message has its id in its meta.
+const HAS_ID = `
+local function hasId(entry, from)
+  local id, meta = string.match(entry, '^[^|]*1|([^|]*)|[^|]*|([^|]*)|', from)
+  if id == ARGV[1] then return true end
+  if not meta or not string.find(meta, '"id":', 1, true) then return false end
+  local parsed, fields = pcall(cjson.decode, meta)
+  return parsed and type(fields) == 'table' and fields.id == ARGV[1]
+end`;
 
 /** ARGV: the id, the cursor, and the latest due time to search. A cursor is a due time and the tag of a member, if any. */
 export const WAKE_DELAYED = script(
