@@ -1,9 +1,12 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { build } from 'esbuild';
 import { chromium } from 'playwright-core';
 import { needs, which } from '../servers/installed.js';
-import { ROOT, runModule } from '../support/programs.js';
+import { ROOT, startNode, succeeds } from '../support/programs.js';
 
 // It imports the built package by name, so that the `browser` condition of `exports` is what is tested.
 const PAGE = `
@@ -43,6 +46,13 @@ const PROGRAM = `(async () => {
 const OPTIONS = { bundle: true, minify: true, platform: 'browser', target: 'es2022', write: false, metafile: true } as const;
 const bundle = (contents: string) => build({ stdin: { contents, resolveDir: ROOT }, ...OPTIONS });
 
+/** A bundle is too long for a command line. Resolves with what it prints. */
+async function run(code: string): Promise<string> {
+  const folder = await mkdtemp(join(tmpdir(), 'notices-bundle-'));
+  await writeFile(join(folder, 'page.mjs'), code);
+  return succeeds(startNode([join(folder, 'page.mjs')])).finally(() => rm(folder, { recursive: true }));
+}
+
 describe('in a browser', () => {
   let code: string;
   let inputs: string[];
@@ -80,12 +90,32 @@ describe('in a browser', () => {
     ]);
   });
 
+  it('has schedules and limits only in a page that calls enableFeatures', async () => {
+    const page = (enable: string) => `
+      import { createNotices } from 'notices';
+      ${enable}
+      const notices = createNotices('memory://');
+      notices.schedule('poll', { queue: 'jobs', everyMs: 5 }).then(
+        () => notices.work('jobs', () => (console.log('tick'), void notices.close())),
+        (error) => console.log(error.code, error.message.includes('enableFeatures()')),
+      );`;
+    const pages = [page(''), page(`import { enableFeatures } from 'notices/features'; enableFeatures();`)];
+    const codes = await Promise.all(pages.map(async (source) => (await bundle(source)).outputFiles[0]!.text));
+    const carried = (text: string): boolean[] => ['CronPattern', 'queue:info', 'keyrate:'].map((words) => text.includes(words));
+    expect(codes.map(carried)).to.deep.equal([
+      [false, false, false],
+      [true, true, true],
+    ]);
+    const outputs = await Promise.all(codes.map(run));
+    expect(outputs).to.deep.equal(['UNSUPPORTED true', 'tick']);
+  });
+
   it('gives require the function with every export, and the classes that import gives', async () => {
     const { outputFiles } = await bundle(`
       import { NoticesError } from 'notices';
       const notices = require('notices');
       console.log(typeof notices, notices.NoticesError === NoticesError, typeof require('notices/memory').MemoryPipe);`);
-    expect((await runModule(outputFiles[0]!.text)).stdout).to.equal('function true function');
+    expect(await run(outputFiles[0]!.text)).to.equal('function true function');
   });
 
   it('publishes, queues, retries and restores in Chromium', async function () {

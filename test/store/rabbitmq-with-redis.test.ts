@@ -1,7 +1,7 @@
 import { conformance } from '../../lib/testing/index.js';
 import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
-import { overlapping } from '../faults/together.js';
+import { together } from '../faults/together.js';
 import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
 
@@ -9,5 +9,5 @@ describe('RabbitMQ with Redis as its store', () => {
   const broker = useRabbitMQ();
   const server = useRedis();
   const store = () => new RedisPipe({ url: server.url });
-  conformance(() => new RabbitMQPipe({ url: broker.url }), { ...overlapping(), store, only: 'store', exactStats: false });
+  conformance(() => new RabbitMQPipe({ url: broker.url }), { it: together(8), store, only: 'store', exactStats: false });
 });

@@ -1,7 +1,7 @@
 import { conformance } from '../../lib/testing/index.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
 import { SqsPipe } from '../../pipes/sqs/index.js';
-import { overlapping } from '../faults/together.js';
+import { together } from '../faults/together.js';
 import { useRedis } from '../servers/redis.js';
 import { startSqs } from '../servers/sqs.js';
 
@@ -11,5 +11,5 @@ describe('SQS with Redis as its store', () => {
   after(() => broker.kill().then(broker.stop));
   const server = useRedis();
   const store = () => new RedisPipe({ url: server.url });
-  conformance(() => new SqsPipe(broker.url), { ...overlapping(), store, only: 'store', exactStats: false });
+  conformance(() => new SqsPipe(broker.url), { it: together(8), store, only: 'store', exactStats: false });
 });
