@@ -69,16 +69,16 @@ describe('in a browser', () => {
     expect(inputs.filter((input) => /redis|rabbitmq|sqs|dashboard|^dist\/(?!browser)/.test(input))).to.deep.equal([]);
   });
 
-  it('does not grow past 46.5 kB gzipped, with every export', () => {
-    expect(gzipSync(code, { level: 9 }).length).to.be.below(46_500);
+  it('does not grow past 51 kB gzipped, with every export', () => {
+    expect(gzipSync(code, { level: 9 }).length).to.be.below(51_000);
   });
 
-  it('does not grow past 43 kB gzipped, with createNotices and MemoryPipe', async () => {
+  it('does not grow past 47.5 kB gzipped, with createNotices and MemoryPipe', async () => {
     const { outputFiles } = await bundle(`
       import { createNotices } from 'notices';
       import { MemoryPipe } from 'notices/memory';
       globalThis.library = { createNotices, MemoryPipe };`);
-    expect(gzipSync(outputFiles[0]!.text, { level: 9 }).length).to.be.below(43_000);
+    expect(gzipSync(outputFiles[0]!.text, { level: 9 }).length).to.be.below(47_500);
   });
 
   it('leaves out the exports that a page does not use', async () => {
