@@ -16,7 +16,7 @@ import { attemptOf } from '../work/retry-policy.js';
 // With no `limit`, a page ends once its messages come to this.
 const DEFAULT_PAGE_BYTES = 32 * 1024 * 1024;
 
-const PAGE_OPTIONS = { limit: orInfinity(positiveInteger), offset: wholeNumber };
+const PAGE_OPTIONS = { limit: orInfinity(positiveInteger), offset: wholeNumber, maxBytes: orInfinity(positiveInteger) };
 const STATES: unknown[] = ['waiting', 'delayed', 'running'];
 const PEEK_OPTIONS = { ...PAGE_OPTIONS, state: rule("'waiting', 'delayed' or 'running'", (value) => STATES.includes(value)) };
 // The hooks check the limits.
@@ -26,6 +26,7 @@ const SELECT_OPTIONS = {
   limit: orInfinity(positiveInteger),
   ids: rule('an array of ids', (value) => Array.isArray(value) && value.every((id) => typeof id === 'string')),
   group: text,
+  diedBefore: rule('a valid Date', (value) => Number.isFinite((value as Date | null)?.getTime?.())),
 };
 
 /** Makes one request of a facet. `repeatable` is false if doing it twice would do more than doing it once. */
@@ -54,11 +55,11 @@ export interface AdminHooks {
   clearDead(how: 'redrive' | 'purge', queue: string, selection: Selection, clear: () => Promise<number>): Promise<number>;
 }
 
-/** Finds up to `limit` dead letters of a group, passes their refs to `clear` a page at a time, and adds up its counts. */
-export type ClearGroup = (
+/** Finds up to `limit` dead letters that match, passes their refs to `clear` a page at a time, and adds up its counts. */
+export type ClearMatching = (
   ask: Ask,
   queue: string,
-  group: string,
+  filter: Pick<SelectOptions, 'group' | 'diedBefore'>,
   limit: number,
   clear: (refs: string[]) => Promise<number>,
 ) => Promise<number>;
@@ -66,7 +67,7 @@ export type ClearGroup = (
 /** The calls that look at or manage a queue as a whole. */
 export class Admin {
   hooks: AdminHooks | undefined;
-  clearGroup: ClearGroup | undefined;
+  clearMatching: ClearMatching | undefined;
   readonly runtime: Runtime;
   readonly #consumers: Consumers;
 
@@ -173,10 +174,11 @@ export class Admin {
     const method = how === 'purge' ? 'purgeDeadLetters' : how;
     checkOptions(options, SELECT_OPTIONS, method);
     const { broker } = this.runtime;
-    const group = options?.group;
+    const { group, diedBefore } = options ?? {};
+    const filtered = (group ?? diedBefore) !== undefined;
     const given = options?.ids && [...new Set(options.ids)];
-    if (group !== undefined && given) throw new NoticesError('INVALID_ARGUMENT', `Give ${method} either ids or group`);
-    if (group !== undefined && !this.clearGroup) throw missingFeatures('The group option');
+    if (filtered && given) throw new NoticesError('INVALID_ARGUMENT', `${method} cannot take ids together with group or diedBefore`);
+    if (filtered && !this.clearMatching) throw missingFeatures('group or diedBefore');
     const wanted = Math.min(options?.limit ?? Infinity, Number.MAX_SAFE_INTEGER);
     const clear = async (ask: Ask, ids: string[] | undefined): Promise<number> => {
       const move = (limit: number): Promise<number> => ask('deadLetters', (dead) => dead[how](queue, { limit, ids }), false);
@@ -192,7 +194,7 @@ export class Admin {
     return this.run(method, { queue }, (ask) => {
       const clearThese = (ids: string[] | undefined): Promise<number> =>
         this.hooks?.clearDead(how, queue, { ids: ids?.map(idOfRef), limit: wanted }, () => clear(ask, ids)) ?? clear(ask, ids);
-      return group === undefined ? clearThese(given) : this.clearGroup!(ask, queue, group, wanted, clearThese);
+      return filtered ? this.clearMatching!(ask, queue, { group, diedBefore }, wanted, clearThese) : clearThese(given);
     });
   }
 
@@ -253,7 +255,7 @@ export class Admin {
     // Some brokers read by taking and handing back, so this is not of the `read` kind, whose calls overlap.
     return this.run(method, { queue }, async (ask) => {
       const found: T[] = [];
-      let room = options?.limit === undefined ? DEFAULT_PAGE_BYTES : Infinity;
+      let room = options?.maxBytes ?? (options?.limit === undefined ? DEFAULT_PAGE_BYTES : Infinity);
       let largest = 0;
       while (found.length < limit) {
         const { traits } = this.runtime.broker;

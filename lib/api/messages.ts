@@ -5,6 +5,8 @@ export interface Notice<P = unknown> {
   readonly channel: string;
   readonly headers: Headers;
   readonly payload: P;
+  /** With the `raw` option of `subscribe`: the broadcast as it was sent. */
+  readonly stored?: Pick<StoredMessage<P>, 'contentType' | 'raw' | 'payload' | 'bytes'>;
 }
 
 /** When `error` is set there is no payload, and after `MISSED` the notice's channel is the pattern. */
@@ -31,6 +33,8 @@ export interface StoredMessage<P = unknown> {
   /** Throws `UNDECODABLE` for a stored message that cannot be decoded; `bytes()` still has it. */
   payload(): P;
   bytes(): Uint8Array;
+  /** False for another program's RabbitMQ message that has no time. `createdAt()` is then when it was first read. */
+  readonly timestamped: boolean;
   createdAt(): Date;
   expiresAt(): Date | undefined;
   /** The time of the tick, if a schedule sent it. */
@@ -41,6 +45,8 @@ export interface DeadLetter<P = unknown> extends StoredMessage<P> {
   /** Tells it from other dead letters with the same id. The `ids` option takes it in the id's place. */
   readonly ref: string;
   readonly error: StoredError;
+  /** False if another program put it among the dead letters. `diedAt()` is then `createdAt()`. */
+  readonly deathTimestamped: boolean;
   diedAt(): Date;
 }
 

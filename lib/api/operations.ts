@@ -21,6 +21,8 @@ export interface Activity {
   failed: number | undefined;
   /** How long ago the message that is next in line was sent. 0 when none waits. */
   oldestWaitingMs: number | undefined;
+  /** Whether RabbitMQ or SQS has such a queue. Elsewhere a queue needs no making. */
+  exists: boolean | undefined;
 }
 
 /** A reason why no more handlers may start now. */

@@ -75,6 +75,8 @@ export interface ListenOptions {
 
 export interface SubscribeOptions extends ListenOptions {
   once?: boolean | undefined;
+  /** Gives each notice `stored`, which has the body as it was written. */
+  raw?: boolean | undefined;
   /** Higher runs first within an instance. Default 0. */
   priority?: number | undefined;
 }
@@ -129,6 +131,8 @@ export interface PageOptions {
   /** Default: 100, or fewer once they come to 32 MiB. */
   limit?: number | undefined;
   offset?: number | undefined;
+  /** The page ends once its messages come to this. Default: 32 MiB with no `limit`, and otherwise no bound. */
+  maxBytes?: number | undefined;
 }
 
 export interface SelectOptions {
@@ -138,4 +142,6 @@ export interface SelectOptions {
   ids?: readonly string[] | undefined;
   /** Only this group of `deadLetterGroups`. */
   group?: string | undefined;
+  /** Spares those that are known to have died at this time or later. */
+  diedBefore?: Date | undefined;
 }

@@ -2,6 +2,7 @@ import type { Notice } from '../api/messages.js';
 import type { SubscribeOptions } from '../api/options.js';
 import { NO_HEADERS } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
+import { asStored } from '../message/stored.js';
 import { isThenable, NoticesError, onAbort, reasonOf, show, type Broadcast } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { RunningLimit } from './running-limit.js';
@@ -103,10 +104,11 @@ export class Listener {
   #call(error: NoticesError | null, payload: unknown, broadcast: Broadcast): void {
     if (this.stopped) return;
     const { channel, headers, body } = broadcast;
-    const { once, stopped: sized } = this.#settings;
+    const { once, raw, stopped: sized } = this.#settings;
     if (once && !error) this.#end();
     const notice = { channel, headers: headers ? { ...headers } : NO_HEADERS, payload };
     if (this.#settings[AS_SENT]) Object.assign(notice, { [AS_SENT]: broadcast });
+    if (raw) Object.assign(notice, { stored: asStored(broadcast, this.#runtime.codec) });
     const { handlers, lastClose } = this.#runtime;
     handlers.count++;
     try {

@@ -18,7 +18,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { SendBuffer } from '../send/send-buffer.js';
 import { Listener, type Hear } from './listener.js';
 
-const OPTIONS = { once: boolean, signal: abortSignal, priority: rule('a finite number', Number.isFinite) };
+const OPTIONS = { once: boolean, raw: boolean, signal: abortSignal, priority: rule('a finite number', Number.isFinite) };
 
 const missedError = (): NoticesError =>
   new NoticesError(

@@ -42,7 +42,7 @@ export function problemWith(json: string, allowBigNumbers: boolean | undefined):
 const base64 = (bytes: Uint8Array): string => Buffer.from(bytes).toString('base64');
 
 /** Marks what JSON cannot hold, as in `{ "$date": … }`. */
-function tagged(value: unknown, above: unknown[]): unknown {
+export function tagged(value: unknown, above: unknown[] = []): unknown {
   if (typeof value === 'bigint') return { $bigint: String(value) };
   if (typeof value === 'number' && !Number.isFinite(value)) return { $number: String(value) };
   if (typeof value !== 'object' || value === null) return value;
@@ -60,6 +60,6 @@ function tagged(value: unknown, above: unknown[]): unknown {
 /** One line of JSON: `facts`, which is not empty, and the payload. */
 export function jsonLine(facts: object, reading: Reading): string {
   if (reading.form === 'json') return `${JSON.stringify(facts).slice(0, -1)},"payload":${reading.json}}`;
-  if (reading.form === 'value') return JSON.stringify({ ...facts, payload: tagged(reading.value, []) });
+  if (reading.form === 'value') return JSON.stringify({ ...facts, payload: tagged(reading.value) });
   return JSON.stringify({ ...facts, undecodable: reading.problem, base64: base64(reading.bytes) });
 }

@@ -3,31 +3,28 @@ import { Command, CommanderError, Option } from 'commander';
 import manifest from 'notices/package.json' with { type: 'json' };
 import { NoticesError } from '../index.js';
 import { reasonOf } from '../pipe/index.js';
+import { addBindingCommands } from './bindings.js';
 import { addDashboardCommand } from './dashboard.js';
+import { addDeadCommands } from './dead.js';
 import { addDoctorCommand } from './doctor.js';
 import { EXIT, exitCodeOf } from './exit.js';
-import { addMessageCommands } from './messages.js';
+import { addPeekCommand } from './listing.js';
+import { addMessageCommands } from './message.js';
 import { addMigrateCommand } from './migrate.js';
+import { addQueueCommands } from './queues.js';
+import { addScheduleCommands } from './schedules.js';
 import { addSendCommands } from './send.js';
 import { wholeNumber, type Globals } from './session.js';
 import { addShovelCommand } from './shovel.js';
 import { addStatsCommand } from './stats.js';
 import { addTailCommand } from './tail.js';
-import { note } from './terminal.js';
-
-/** Errors repeat arguments, and a URL in the wrong place may hold a password. */
-const withoutUrls = (text: string): string =>
-  process.argv
-    .filter((word) => /:\/\/.*(@|%40|password)/is.test(word))
-    .reduce((rest, word) => {
-      const secret = word.slice(word.indexOf('://') + 3);
-      return rest.replaceAll(secret, '…');
-    }, text);
+import { note, withoutUrls } from './terminal.js';
 
 const program = new Command('notices')
   .description('See and mend queues and channels on Redis, PostgreSQL, RabbitMQ or SQS.')
   .addOption(new Option('-u, --url <url>', 'the broker (default: redis://localhost:6379)').env('NOTICES_URL'))
-  .option('-n, --namespace <name>', "the application's namespace")
+  .addOption(new Option('-n, --namespace <name>', "the application's namespace").env('NOTICES_NAMESPACE'))
+  .option('--store <url>', 'the store that goes with RabbitMQ or SQS (env: NOTICES_STORE_URL)')
   .option('--json', 'print JSON, one value a line')
   .option('--timeout-ms <ms>', 'how long to wait on a silent broker', wholeNumber(1), 10_000)
   .version(manifest.version)
@@ -39,7 +36,12 @@ const program = new Command('notices')
 addStatsCommand(program);
 addTailCommand(program);
 addSendCommands(program);
+addPeekCommand(program);
+addQueueCommands(program);
+addDeadCommands(program);
 addMessageCommands(program);
+addScheduleCommands(program);
+addBindingCommands(program);
 addShovelCommand(program);
 addDoctorCommand(program);
 addMigrateCommand(program);
@@ -56,7 +58,8 @@ function fail(error: unknown): void {
   if (misused && error.code === 'commander.help') return;
   const reason = misused ? `${error.message.replace(/^error: /, '').replace('\n(Did', ' (Did')} (see --help)` : reasonOf(error);
   const details = error instanceof NoticesError && { code: error.code, mayBeStored: error.mayBeStored };
-  const message = withoutUrls(reason);
+  // The library's remedy for a missing store is written for programs.
+  const message = withoutUrls(reason).replace(/Give createNotices (.*) as its store option/, 'Pass $1 as --store');
   note(program.opts<Globals>().json ? JSON.stringify({ error: message, ...details, exitCode }) : `notices: ${message}`);
 }
 

@@ -1,4 +1,4 @@
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import { createNotices, type Notices, type NoticesError, type NoticesOptions } from '../index.js';
 import { EXIT, CliError } from './exit.js';
 import { counted, note } from './terminal.js';
@@ -6,6 +6,7 @@ import { counted, note } from './terminal.js';
 export interface Globals {
   url?: string | undefined;
   namespace?: string | undefined;
+  store?: string | undefined;
   json?: boolean;
   timeoutMs: number;
 }
@@ -17,13 +18,21 @@ export const wholeNumber =
     throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
   };
 
+/** A command's action that gets its arguments, then its own flags together with the global ones. */
+export const withFlags =
+  <A extends unknown[]>(action: (...args: A) => Promise<void>) =>
+  (...given: unknown[]): Promise<void> => {
+    const command = given.at(-1) as Command;
+    return action(...([...command.processedArgs, command.optsWithGlobals()] as A));
+  };
+
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-export function open({ url, namespace, timeoutMs }: Globals, codec?: NoticesOptions['codec']): Notices {
+export function open({ url, store, namespace, timeoutMs }: Globals, codec?: NoticesOptions['codec']): Notices {
   // An unset shell variable must not send the command to the default broker.
   if (url === '') throw new CliError(EXIT.badInput, 'The broker URL is empty.');
   if (url?.startsWith('memory:')) note('memory:// lives and ends with this command: no other process sees what is in it.');
-  const notices = createNotices({ url, namespace, codec, sendTimeoutMs: timeoutMs });
+  const notices = createNotices({ url, store, namespace, codec, sendTimeoutMs: timeoutMs });
   notices.on('error', (error) => {
     // Outages are reported by `reached` and `followOutages`.
     if (error !== notices.health().error) note(error.message);

@@ -18,16 +18,24 @@ interface ShovelFlags extends Globals {
 }
 
 const CHECK_MS = 500;
+// RabbitMQ's count of what is processing is sampled every five seconds, and reaches the management API later still.
+const SAMPLED_MS = 12_000;
 
 /** Some brokers' counts lag or leave out what is held, so the queue must look empty twice, with nothing moved or running between. */
 async function emptied(from: Notices, queue: string, moved: () => number, signal: AbortSignal): Promise<void> {
-  for (let emptyAt: number | undefined; !signal.aborted; await sleep(CHECK_MS, signal)) {
+  for (let since: { moved: number; at: number } | undefined; !signal.aborted; await sleep(CHECK_MS, signal)) {
     const stats = await from.stats(queue).catch((error: unknown) => {
       if (!hasCode(error, 'UNAVAILABLE')) throw error;
     });
     const empty = stats && !stats.waiting && !stats.processing && !stats.delayed && from.health().workers.every(({ active }) => !active);
-    if (empty && emptyAt === moved()) return;
-    emptyAt = empty ? moved() : undefined;
+    if (!empty || since?.moved !== moved()) {
+      since = empty ? { moved: moved(), at: performance.now() } : undefined;
+      continue;
+    }
+    if (from.health().broker === 'RabbitMQ' && stats.processing !== undefined && performance.now() - since.at < SAMPLED_MS) continue;
+    const uncounted = (['processing', 'delayed'] as const).filter((figure) => stats[figure] === undefined);
+    if (uncounted.length > 0) note(`The source cannot count messages that are ${uncounted.join(' or ')}, so some may remain.`);
+    return;
   }
 }
 
@@ -57,7 +65,7 @@ async function start(flags: ShovelFlags): Promise<void> {
   if (flags.queue === undefined && flags.pattern === undefined) throw new CliError(EXIT.badInput, 'Give --queue or --pattern.');
   const source = { ...flags, url: flags.from ?? flags.url };
   const namespace = flags.toNamespace === undefined ? flags.namespace : flags.toNamespace || undefined;
-  const destination = { ...flags, url: flags.to ?? source.url, namespace };
+  const destination = { ...flags, url: flags.to ?? source.url, store: flags.to === undefined ? flags.store : undefined, namespace };
   const same = destination.url === source.url && destination.namespace === source.namespace;
   if (same && (flags.rename ?? flags.queue) === flags.queue) {
     throw new CliError(EXIT.badInput, 'The source and the destination are the same. Give --to, --to-namespace or --rename.');

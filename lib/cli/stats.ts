@@ -5,11 +5,13 @@ import { FIGURES, type QueueCounts } from '../dashboard/views.js';
 import type { Notices } from '../index.js';
 import { sleep } from '../pipe/index.js';
 import { EXIT, interruption, CliError } from './exit.js';
+import { RateMeter, type Rates } from './rates.js';
 import { connected, wholeNumber, type Globals } from './session.js';
-import { format, print, report } from './terminal.js';
+import { age, figure, format, print, report } from './terminal.js';
 
 interface StatsFlags extends Globals {
   watch?: boolean;
+  activity?: boolean;
   intervalMs: number;
 }
 
@@ -22,11 +24,21 @@ async function read(notices: Notices, names: string[]): Promise<QueueCounts[]> {
   return countQueues(notices, listed);
 }
 
+type Row = QueueCounts & Partial<Rates>;
+type Column = [title: string, cell: (row: Row) => string];
+
+const COUNT_COLUMNS = FIGURES.map((name): Column => [name.toUpperCase(), (row) => figure(row[name])]);
+const ACTIVITY_COLUMNS: Column[] = [
+  ['FINISHED/S', (row) => figure(row.finishedPerSecond)],
+  ['FAILED/S', (row) => figure(row.failedPerSecond)],
+  ['OLDEST', (row) => (row.oldestWaitingMs === 0 ? '-' : age(row.oldestWaitingMs))],
+];
+
 /** The name comes last, so that no script or length of name can push the figures out of line. */
-function tableOf(queues: QueueCounts[]): string[] {
+function tableOf(queues: Row[], { activity }: StatsFlags): string[] {
   if (queues.length === 0) return ['No queues.'];
-  const columns = FIGURES.map((figure) => {
-    const cells = [figure.toUpperCase(), ...queues.map((queue) => (queue[figure] === null ? 'unknown' : format(queue[figure])))];
+  const columns = [...COUNT_COLUMNS, ...(activity ? ACTIVITY_COLUMNS : [])].map(([title, cellOf]) => {
+    const cells = [title, ...queues.map(cellOf)];
     const width = cells.reduce((widest, cell) => Math.max(widest, cell.length), 7);
     return cells.map((cell) => cell.padStart(width));
   });
@@ -34,11 +46,12 @@ function tableOf(queues: QueueCounts[]): string[] {
   return names.map((name, row) => [...columns.map((cells) => cells[row]), name].join('  '));
 }
 
-async function watch(notices: Notices, names: string[], { json, intervalMs }: StatsFlags): Promise<void> {
+async function watch(notices: Notices, readRows: () => Promise<Row[]>, flags: StatsFlags): Promise<void> {
+  const { json, intervalMs } = flags;
   const { signal, happened } = interruption();
   while (!signal.aborted) {
-    const reading = unlessDown(notices, () => read(notices, names)).then(
-      (queues) => ({ result: { queues }, lines: tableOf(queues) }),
+    const reading = unlessDown(notices, readRows).then(
+      (queues) => ({ result: { queues }, lines: tableOf(queues, flags) }),
       (error: unknown) => {
         if (!hasCode(error, 'UNAVAILABLE')) throw error;
         return { result: { error: error.message }, lines: [error.message] };
@@ -60,9 +73,15 @@ async function watch(notices: Notices, names: string[], { json, intervalMs }: St
 
 function stats(names: string[], flags: StatsFlags): Promise<void> {
   return connected(flags, async (notices) => {
-    if (flags.watch) return watch(notices, names, flags);
-    const queues = await read(notices, names);
-    report(flags.json, { queues }, ...tableOf(queues));
+    const meter = flags.activity ? new RateMeter(notices) : undefined;
+    const readRows = (): Promise<Row[]> => read(notices, names).then((counts) => meter?.add(counts) ?? counts);
+    if (flags.watch) return watch(notices, readRows, flags);
+    if (meter) {
+      await readRows();
+      await sleep(Math.max(flags.intervalMs, meter.shortestMs));
+    }
+    const queues = await readRows();
+    report(flags.json, { queues }, ...tableOf(queues, flags));
     if (queues.some(({ error }) => error)) process.exitCode = EXIT.failed;
   });
 }
@@ -72,7 +91,8 @@ export function addStatsCommand(program: Command): void {
     .command('stats')
     .description('count the messages of some queues, or of all')
     .argument('[queue...]')
+    .option('-a, --activity', 'add what finishes and fails each second, and the age of the oldest waiting message')
     .option('-w, --watch', 'repeat until interrupted')
-    .option('--interval-ms <ms>', 'time between repeats', wholeNumber(10), 2000)
+    .option('--interval-ms <ms>', 'time between readings', wholeNumber(10), 2000)
     .action((names: string[], _, command: Command) => stats(names, command.optsWithGlobals()));
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { readValue, textOf } from '../dashboard/payloads.js';
-import type { Notices } from '../index.js';
+import { readStored, textOf } from '../dashboard/payloads.js';
+import type { Notices, Subscriber } from '../index.js';
 import { interruption } from './exit.js';
 import { jsonLine } from './json.js';
 import { connected, followOutages, wholeNumber, type Globals } from './session.js';
@@ -23,7 +23,7 @@ async function tail(notices: Notices, pattern: string, { json, count = Infinity 
   };
   followOutages(notices);
   const enough = new Promise<void>((resolve, reject) => {
-    const live = notices.subscribe(pattern, (error, payload, { channel, headers }) => {
+    const hear: Subscriber = (error, _, { channel, headers, stored }) => {
       if (printed === count) return;
       if (error) return note(`${channel}: ${error.message}`);
       if (process.stdout.writableLength > UNREAD_BYTES) {
@@ -32,12 +32,12 @@ async function tail(notices: Notices, pattern: string, { json, count = Infinity 
       }
       reportDrops();
       const at = new Date().toISOString();
-      const reading = readValue(payload);
+      const reading = readStored(stored!);
       const suffix = Object.keys(headers).length > 0 ? `  headers ${JSON.stringify(headers)}` : '';
       print(json ? jsonLine({ at, channel, headers }, reading) : `${at}  ${channel}  ${textOf(reading)}${suffix}`);
       if (++printed === count) resolve();
-    });
-    live.then(() => note(`Listening to ${pattern}`), reject);
+    };
+    notices.subscribe(pattern, hear, { raw: true }).then(() => note(`Listening to ${pattern}`), reject);
   });
   await Promise.race([enough, happened]);
   reportDrops();

@@ -5,8 +5,45 @@ import { EXIT, CliError } from './exit.js';
 export const escaped = (text: string): string =>
   text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
+/** Errors and reports repeat arguments, and a URL in the wrong place may hold a password. */
+export const withoutUrls = (text: string): string =>
+  process.argv
+    .filter((word) => /:\/\/.*(@|%40|password)/is.test(word))
+    .reduce((rest, word) => {
+      const secret = word.slice(word.indexOf('://') + 3);
+      return rest.replaceAll(secret, '…');
+    }, text);
+
 export const format = (count: number): string => count.toLocaleString('en-US');
 export const counted = (count: number, noun: string): string => `${format(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+/** A figure that the broker may be unable to give. */
+export const figure = (count: number | null | undefined): string => (typeof count === 'number' ? format(count) : 'unknown');
+
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['min', 60_000],
+  ['s', 1000],
+] as const;
+
+export function age(ms: number | null | undefined): string {
+  if (typeof ms !== 'number') return 'unknown';
+  const [unit, size] = UNITS.find(([, each]) => ms >= 2 * each) ?? ['ms', 1];
+  return `${format(Math.floor(ms / size))} ${unit}`;
+}
+
+/** A line for each field that has a value, with the values lined up. */
+export function fieldLines(fields: [name: string, value: string | false | null | undefined][]): string[] {
+  const width = Math.max(8, ...fields.map(([name]) => name.length));
+  return fields.flatMap(([name, value]) => (value ? [`  ${name.padEnd(width)} ${value}`] : []));
+}
+
+/** The last column is not padded, so that is the place for text of any length or script. */
+export function table(rows: string[][]): string[] {
+  const widths = rows[0]!.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column]!.length), 0));
+  return rows.map((row) => row.map((cell, column) => (column === row.length - 1 ? cell : cell.padEnd(widths[column]!))).join('  '));
+}
 
 let progressShown = false;
 
@@ -24,12 +61,11 @@ export function print(...lines: string[]): void {
 /** Everything else goes to standard error. */
 export function note(line: string): void {
   clearProgress();
-  process.stderr.write(`${escaped(line)}\n`);
+  process.stderr.write(`${escaped(withoutUrls(line))}\n`);
 }
 
-export function report(json: boolean | undefined, result: object, ...lines: string[]): void {
-  if (json) print(JSON.stringify(result));
-  else print(...lines);
+export function report(json: boolean | undefined, result: object, ...lines: (string | string[])[]): void {
+  for (const line of json ? [JSON.stringify(result)] : lines.flat()) print(withoutUrls(line));
 }
 
 const PROGRESS_MS = 200;
@@ -54,7 +90,7 @@ export async function confirm(question: string): Promise<void> {
     throw new CliError(EXIT.declined, `${question} There is no terminal to ask on, so nothing was deleted. Pass --yes.`);
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await new Promise<string>((resolve) => {
-    prompt.once('close', () => resolve('')).question(`${escaped(question)} [y/N] `, resolve);
+    prompt.once('close', () => resolve('')).question(`${escaped(withoutUrls(question))} [y/N] `, resolve);
   });
   prompt.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw new CliError(EXIT.declined, 'Nothing was deleted.');

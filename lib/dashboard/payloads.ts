@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { unzipSync } from 'node:zlib';
 import { parse as parseContentType } from 'content-type';
-import type { DeadLetter, StoredMessage } from '../index.js';
+import type { DeadLetter, Notice, StoredMessage } from '../index.js';
 import { reasonOf } from '../pipe/index.js';
 import type { MessageView, PayloadView } from './views.js';
 
@@ -14,13 +14,13 @@ export type Reading =
 const decoder = new TextDecoder();
 
 /** Call it only once the payload has been decoded, which shows that the body is not too large to decompress. */
-function writtenText(message: StoredMessage): string {
+function writtenText(message: NonNullable<Notice['stored']>): string {
   const compressed = /^\s*((x-)?gzip|deflate)\s*$/i.test(message.raw?.properties?.contentEncoding ?? '');
   const { charset } = parseContentType(message.contentType ?? '').parameters;
   return new TextDecoder(charset).decode(compressed ? unzipSync(message.bytes()) : message.bytes());
 }
 
-export function readStored(message: StoredMessage): Reading {
+export function readStored(message: NonNullable<Notice['stored']>): Reading {
   let value: unknown;
   try {
     value = message.payload();

@@ -1,5 +1,5 @@
 import { v5 } from 'uuid';
-import type { Ask, ClearGroup } from '../admin/admin.js';
+import type { Ask, ClearMatching } from '../admin/admin.js';
 import type { DeadLetterGroup, DeadLetterGroups } from '../api/operations.js';
 import type { DeadLetterRecord, StoredError } from '../pipe/index.js';
 
@@ -40,15 +40,17 @@ export async function readGroups(ask: Ask, queue: string, limit: number): Promis
 }
 
 /** `countDead` bounds the search to those that are dead now, or a worker that fails them again would keep it going. */
-export const clearGroup =
-  (countDead: (ask: Ask, queue: string) => Promise<number | undefined>): ClearGroup =>
-  async (ask, queue, group, limit, clear) => {
+export const clearMatching =
+  (countDead: (ask: Ask, queue: string) => Promise<number | undefined>): ClearMatching =>
+  async (ask, queue, { group, diedBefore }, limit, clear) => {
+    const matches = ({ error, diedAt, deathUntimed }: DeadLetterRecord): boolean =>
+      (group === undefined || groupOf(error) === group) && (deathUntimed || diedAt < (diedBefore?.getTime() ?? Infinity));
     const dead = (await countDead(ask, queue)) || Infinity;
     let [read, cleared] = [0, 0];
     while (read < dead && cleared < limit) {
       const page = await readPage(ask, queue, read - cleared, dead - read);
       if (page.length === 0) break;
-      const refs = page.filter(({ error }) => groupOf(error) === group).map(({ id, ref = id }) => ref);
+      const refs = page.filter(matches).map(({ id, ref = id }) => ref);
       read += page.length;
       if (refs.length > 0) cleared += await clear(refs.slice(0, limit - cleared));
     }

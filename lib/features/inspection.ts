@@ -10,7 +10,7 @@ import { gatherId, readSteps, type SavedStep } from '../steps/entries.js';
 import type { ChildAddress, Flows } from '../steps/flows.js';
 import { unpack } from '../store/values.js';
 import { stateOf } from '../tracking/record.js';
-import { clearGroup, readGroups } from './error-groups.js';
+import { clearMatching, readGroups } from './error-groups.js';
 
 const LIMIT_OPTIONS = { limit: orInfinity(positiveInteger) };
 
@@ -24,7 +24,7 @@ export class Inspection {
     this.#admin = admin;
     this.#flows = flows;
     this.#runtime = flows.records.runtime;
-    admin.clearGroup = clearGroup((ask, queue) =>
+    admin.clearMatching = clearMatching((ask, queue) =>
       ask('deadLetters', async () => (await this.#runtime.broker.connection!.admin?.stats(queue))?.dead),
     );
   }
@@ -32,9 +32,9 @@ export class Inspection {
   activity(queue: string): Promise<Activity> {
     const { broker, clock } = this.#runtime;
     return this.#admin.run('activity', { queue, kind: 'read' }, async () => {
-      const { finished, failed, nextCreatedAt } = (await broker.request(async () => broker.connection!.activity?.(queue))) ?? {};
+      const { finished, failed, nextCreatedAt, exists } = (await broker.request(async () => broker.connection!.activity?.(queue))) ?? {};
       const oldestWaitingMs = nextCreatedAt === undefined ? undefined : Math.max(0, Math.round(clock.now() - (nextCreatedAt ?? Infinity)));
-      return { finished, failed, oldestWaitingMs };
+      return { finished, failed, oldestWaitingMs, exists };
     });
   }
 

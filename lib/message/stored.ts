@@ -1,6 +1,6 @@
-import type { DeadLetter, StoredMessage } from '../api/messages.js';
+import type { DeadLetter, Notice, StoredMessage } from '../api/messages.js';
 import type { PeekedMessage } from '../api/operations.js';
-import { toBytes, type DeadLetterRecord, type Envelope, type Headers, type Peeked, type StoredError } from '../pipe/index.js';
+import { toBytes, type Content, type DeadLetterRecord, type Envelope, type Headers, type Peeked, type StoredError } from '../pipe/index.js';
 import { PayloadCodec } from './codec.js';
 import { EXTRA_HEADER, extraOf } from './extra.js';
 import { NO_HEADERS } from './headers.js';
@@ -59,6 +59,10 @@ export class MessageView implements StoredMessage {
     return this.#envelope.contentType;
   }
 
+  get timestamped(): boolean {
+    return !this.#envelope.untimed;
+  }
+
   get raw(): StoredMessage['raw'] {
     return (this.#raw ??= frozenCopy(this.#envelope.raw) as StoredMessage['raw']);
   }
@@ -86,6 +90,14 @@ export class MessageView implements StoredMessage {
   }
 }
 
+/** A broadcast has no envelope, so `raw` holds only what it takes to read the body. */
+export const asStored = (content: Content, codec: PayloadCodec): Notice['stored'] => ({
+  contentType: content.contentType,
+  raw: content.contentEncoding === undefined ? undefined : { properties: { contentEncoding: content.contentEncoding } },
+  payload: () => codec.decode(content),
+  bytes: () => new Uint8Array(toBytes(PayloadCodec.encoded(content).body)),
+});
+
 export class PeekedView extends MessageView implements PeekedMessage {
   dueAt(): Date | undefined {
     const { dueAt } = MessageView.envelope(this) as Peeked;
@@ -95,6 +107,7 @@ export class PeekedView extends MessageView implements PeekedMessage {
 
 export class DeadLetterView extends MessageView implements DeadLetter {
   readonly ref: string;
+  readonly deathTimestamped: boolean;
   readonly error: StoredError;
   readonly #diedAt: number;
 
@@ -102,6 +115,7 @@ export class DeadLetterView extends MessageView implements DeadLetter {
     super(queue, record, record.attempt, codec);
     this.ref = record.ref === undefined ? this.id : structuredClone(record.ref);
     this.error = structuredClone(record.error);
+    this.deathTimestamped = !record.deathUntimed;
     this.#diedAt = record.diedAt;
   }
 

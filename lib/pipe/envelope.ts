@@ -26,6 +26,8 @@ export interface Envelope extends Content {
   id: string;
   /** Milliseconds since 1970, as is `expiresAt`. */
   createdAt: number;
+  /** Another program gave no time, so `createdAt` is when the pipe first saw it. */
+  untimed?: boolean | undefined;
   /** The message's own expiry. Lib combines it with the next two. */
   expiresAt: number | undefined;
   /** The `ttlMs` of the queue that it lies in. */
@@ -94,6 +96,8 @@ export interface FailureInfo {
 export interface DeadLetterRecord extends Envelope, FailureInfo {
   /** From `deadLetterRef`, where two dead letters can share an id. A `Selection` may then name it in the id's place. */
   ref?: string | undefined;
+  /** No time of death was recorded, so `diedAt` is `createdAt`. */
+  deathUntimed?: boolean | undefined;
 }
 
 /** `mark` is letters, digits and `-`, and tells the dead letter from others with its id. */

@@ -115,6 +115,8 @@ export interface QueueActivity {
   failed: number | undefined;
   /** The `createdAt` of the message that is next in line, or `null` if none waits. */
   nextCreatedAt: number | null | undefined;
+  /** For a broker whose queues have to be made. */
+  exists?: boolean | undefined;
 }
 
 export interface Peeked extends Stored {

@@ -1,10 +1,17 @@
-import type { AdminFacet } from '../../lib/pipe/index.js';
+import type { AdminFacet, QueueActivity } from '../../lib/pipe/index.js';
 import type { Bindings } from './bindings.js';
 import type { Dependencies } from './dependencies.js';
 import { diagnose } from './diagnose.js';
 import { ifForbidden, ifMissing } from './errors.js';
 import { ManagedCounts } from './managed-counts.js';
 import type { Queue } from './topology.js';
+
+export async function activity(deps: Dependencies, name: string): Promise<QueueActivity> {
+  const queue = deps.topology.queue(name);
+  const exists = (await deps.topology.count(queue)) !== undefined;
+  const finished = exists && deps.config.management ? await new ManagedCounts(deps).finished(queue) : undefined;
+  return { finished, failed: undefined, nextCreatedAt: undefined, exists };
+}
 
 export function adminFacet(deps: Dependencies, bindings: Bindings): AdminFacet {
   const { connection, topology } = deps;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { ConsumeOptions, Connection, Consumer, Facets, Host } from '../../lib/pipe/index.js';
-import { adminFacet } from './admin.js';
+import { activity, adminFacet } from './admin.js';
 import { AmqpConnection } from './amqp-connection.js';
 import { Bindings } from './bindings.js';
 import { Browser } from './browser.js';
@@ -9,7 +9,6 @@ import { Delays } from './delays.js';
 import type { Dependencies } from './dependencies.js';
 import { listQueues } from './diagnose.js';
 import { Locks } from './locks.js';
-import { ManagedCounts } from './managed-counts.js';
 import { Names } from './names.js';
 import type { Config } from './options.js';
 import { Presence } from './presence.js';
@@ -62,7 +61,7 @@ export class RabbitMQConnection implements Connection {
     this.send = (batch) => sender.send(batch);
     this.peek = (queue, page) => this.deadLetters.peek(queue, page);
     this.verify = (declarations) => this.bindings.verify(declarations);
-    this.activity = config.management && ((queue) => new ManagedCounts(this.#deps).activity(topology.queue(queue)));
+    this.activity = (queue) => activity(this.#deps, queue);
     this.queues = config.management && (() => this.#listQueues());
   }
 

@@ -1,4 +1,3 @@
-import type { QueueActivity } from '../../lib/pipe/index.js';
 import type { Dependencies } from './dependencies.js';
 import { ask } from './management.js';
 import { queueDepth } from './queue-depth.js';
@@ -25,10 +24,10 @@ export class ManagedCounts {
   }
 
   /** A failed attempt is copied and then acknowledged, so the broker cannot tell it from one that finished. */
-  async activity({ name }: Queue): Promise<QueueActivity> {
+  async finished({ name }: Queue): Promise<number | undefined> {
     const path = `/${encodeURIComponent(name)}?columns=name,message_stats.ack`;
     const found = await this.#get<{ message_stats?: { ack?: number } }>('queues', path).catch(() => undefined);
-    return { finished: found?.message_stats?.ack, failed: undefined, nextCreatedAt: undefined };
+    return found?.message_stats?.ack;
   }
 
   /** All queues of a namespace share the delay queues, so their total can be put down to one only if no other has had a delay. */

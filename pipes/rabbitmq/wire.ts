@@ -14,6 +14,7 @@ const EXPIRES = 'x-notices-expires';
 const CHANNEL = 'x-notices-channel';
 const FAILURES = 'x-notices-failures';
 const CRASHES = 'x-notices-crashes';
+const UNTIMED = 'x-notices-untimed';
 const COPIES = 'x-notices-copies';
 const REDRIVEN = 'x-notices-redriven';
 export const DEATH = 'x-notices-death';
@@ -101,12 +102,12 @@ export function contentOf({ properties, content }: Message): Content {
   return { contentType, contentEncoding: textOr(properties.contentEncoding, undefined), body: content, headers, unreadable };
 }
 
-function createdAtOf(properties: MessageProperties, table: Table): number {
+function createdAtOf(properties: MessageProperties, table: Table): number | undefined {
   const stamped = Number(textOr(table[STAMP], '').slice(VERSION.length));
   // AMQP counts seconds, but many programs put milliseconds there.
   const given = numberOr(properties.timestamp, 0);
   const time = stamped || (given < 1e11 ? given * 1000 : given);
-  return time > 0 && time <= 8.64e15 ? time : Date.now();
+  return time > 0 && time <= 8.64e15 ? time : undefined;
 }
 
 export const writtenCrashes = ({ properties }: Message): number => numberOr(properties.headers?.[CRASHES], 0);
@@ -141,6 +142,7 @@ export class Received implements Stored {
   headers: Headers | undefined;
   unreadable: string | undefined;
   createdAt: number;
+  untimed: boolean;
   expiresAt: number | undefined;
   queueTtlMs: number | undefined;
   redriven: boolean;
@@ -162,7 +164,9 @@ export class Received implements Stored {
     this.body = content.body;
     this.headers = content.headers;
     this.unreadable = content.unreadable;
-    this.createdAt = createdAtOf(properties, table);
+    const createdAt = createdAtOf(properties, table);
+    this.createdAt = createdAt ?? Date.now();
+    this.untimed = createdAt === undefined || table[UNTIMED] === true;
     this.expiresAt = numberOr(table[EXPIRES], undefined);
     this.redriven = Boolean(table[REDRIVEN]);
     this.channel = fields.exchange !== '' && channels.includes(fields.exchange) ? fields.routingKey : textOr(table[CHANNEL], undefined);
@@ -189,11 +193,12 @@ export function fingerprint({ properties, content }: Message): string {
   return (properties.headers?.[STAMP] === undefined ? hash.update(content) : hash).digest('base64').slice(0, 12);
 }
 
-export function failureOf(stored: Received): FailureInfo {
+export function failureOf(stored: Received): FailureInfo & { deathUntimed: boolean } {
   const death = Object(stored.message.properties.headers?.[DEATH]) as Table;
   return {
     attempt: numberOr(death.attempt, 1),
     diedAt: numberOr(death.at, stored.createdAt),
+    deathUntimed: numberOr(death.at, undefined) === undefined,
     error: errorOf(death) ?? { message: 'Another program put this message among the dead letters.' },
   };
 }
@@ -225,6 +230,7 @@ export function copyOf(stored: Received, change: Change): Properties {
   const { exchange, routingKey } = routeOf(message);
   const headers: Table = Object.fromEntries(Object.entries(properties.headers ?? NONE).filter(([name]) => !ROUTING.test(name)));
   headers[STAMP] ??= VERSION + stored.createdAt;
+  if (stored.untimed) headers[UNTIMED] = true;
   headers[CHANNEL] = stored.channel;
   headers[EXCHANGE] = exchange;
   headers[ROUTING_KEY] = routingKey;

@@ -1,5 +1,5 @@
 import type { AdminFacet, Connection, ConsumeOptions, Consumer, DeadLettersFacet, Declaration } from '../../lib/pipe/index.js';
-import type { DeclarationState, Host, Outcome, Outgoing, Page, SettingsFacet, Stored } from '../../lib/pipe/index.js';
+import type { DeclarationState, Host, Outcome, Outgoing, Page, QueueActivity, SettingsFacet, Stored } from '../../lib/pipe/index.js';
 import { until } from '../../lib/pipe/index.js';
 import { Bindings } from './bindings.js';
 import { SqsConsumer } from './consumer.js';
@@ -51,6 +51,10 @@ export class SqsConnection implements Connection {
 
   async peek(queue: string, page: Page): Promise<Stored[]> {
     return inspect.peek(await this.#registry.adapter(queue), page);
+  }
+
+  async activity(queue: string): Promise<QueueActivity> {
+    return inspect.activity(await this.#registry.adapter(queue));
   }
 
   queues(): Promise<string[]> {

@@ -1,4 +1,4 @@
-import type { DeadLetterRecord, Envelope, Page, Selection, Stats, Stored } from '../../lib/pipe/index.js';
+import type { DeadLetterRecord, Envelope, Page, QueueActivity, Selection, Stats, Stored } from '../../lib/pipe/index.js';
 import { deadLetterRef, NoticesError, reasonOf } from '../../lib/pipe/index.js';
 import { BATCH_SIZE, throwFirst } from './batches.js';
 import { toRedriveEntry } from './entries.js';
@@ -106,6 +106,12 @@ export async function stats({ queue, dead }: QueueAdapter): Promise<Stats> {
   };
   const [live, letters] = await Promise.all([queue.counts(), dead.counts().catch(unknownIfDenied)]);
   return { waiting: live.waiting, processing: live.hidden, delayed: live.delayed, dead: letters && letters.waiting + letters.hidden };
+}
+
+/** SQS gives its totals and ages to CloudWatch alone. */
+export async function activity({ queue }: QueueAdapter): Promise<QueueActivity> {
+  const exists = (await orMissing(queue.attributes('QueueArn'), undefined)) !== undefined;
+  return { finished: undefined, failed: undefined, nextCreatedAt: undefined, exists };
 }
 
 export function deadLetters(adapter: QueueAdapter, { offset, limit }: Page): Promise<DeadLetterRecord[]> {

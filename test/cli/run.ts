@@ -18,13 +18,14 @@ export interface RunOptions {
 }
 
 /** Call it in a `describe`. Each test gets a namespace, an instance in it, and the command pointed at both. */
-export function useCommand(url: () => string) {
+export function useCommand(url: () => string, store?: () => string) {
   const children = new Set<ChildProcess>();
 
   function start(args: string[], { input, env, terminal, namespace = true }: RunOptions = {}) {
     const command = [process.execPath, MAIN, ...(namespace ? ['--namespace', tools.namespace] : []), ...args];
     const [program, ...rest] = terminal ? ['script', '-qec', `exec ${command.map(quoted).join(' ')}`, '/dev/null'] : command;
-    const child = spawn(program!, rest, { env: { ...process.env, NOTICES_URL: url(), NOTICES_TO_URL: undefined, ...env } });
+    const variables = { NOTICES_URL: url(), NOTICES_STORE_URL: store?.(), NOTICES_TO_URL: undefined, NOTICES_NAMESPACE: undefined };
+    const child = spawn(program!, rest, { env: { ...process.env, ...variables, ...env } });
     children.add(child);
     // The command may end without reading all of its input.
     child.stdin.on('error', () => {});
@@ -76,7 +77,7 @@ export function useCommand(url: () => string) {
 
   beforeEach(() => {
     tools.namespace = randomUUID().slice(0, 8);
-    tools.notices = createNotices({ url: url(), namespace: tools.namespace });
+    tools.notices = createNotices({ url: url(), store: store?.(), namespace: tools.namespace });
   });
   afterEach(async () => {
     for (const child of children) child.kill('SIGKILL');

@@ -14,6 +14,11 @@ async function killAll(t: TestFixture, notices: Notices, errors: readonly string
   await t.dead(notices, 'jobs', errors.length);
 }
 
+async function figures(notices: Notices): Promise<unknown[]> {
+  const { finished, failed, oldestWaitingMs } = await notices.activity('jobs');
+  return [finished, failed, oldestWaitingMs];
+}
+
 /** Gives every message the same id, as another program or a shovel may. */
 const withOneId = (pipe: Pipe, id = newId()): Pipe =>
   withConnections(pipe, (connection) => ({
@@ -65,6 +70,16 @@ export const operations: Case[] = [
     assert.deepEqual([await notices.peek('jobs', { state: 'delayed' }), await notices.peek('jobs', { state: 'running' })], [[], []]);
   }),
 
+  testIf('deadLetters', 'ends a page at maxBytes, whatever its limit', async (t) => {
+    const notices = t.open();
+    await killAll(
+      t,
+      notices,
+      range(5).map(() => 'x'.repeat(1000)),
+    );
+    assert.equal((await notices.deadLetters('jobs', { limit: 100, maxBytes: 1500 })).length, t.features.encodes ? 2 : 5);
+  }),
+
   test('refuses an unknown state or option, and ids together with a group', async (t) => {
     const notices = t.open();
     await failure(notices.peek('jobs', { state: 'dead' as never }), 'INVALID_ARGUMENT');
@@ -76,17 +91,17 @@ export const operations: Case[] = [
 
   testIf(['activity', 'exactStats'], 'totals what finished and failed in every process, and counts no postponement', async (t) => {
     const [notices, other] = [t.open(), t.open()];
-    assert.deepEqual(await notices.activity('jobs'), { finished: 0, failed: 0, oldestWaitingMs: 0 });
+    assert.deepEqual(await figures(notices), [0, 0, 0]);
     await notices.queueMany('jobs', range(7));
     const [retried, rejected, postponed, ...acknowledged] = await t.take(notices, 'jobs', 6);
     await t.takeOne(other, 'jobs', { autoAck: true });
     await Promise.all([retried!.requeue(), rejected!.reject(), postponed!.postpone(HOUR_MS), ...acknowledged.map((each) => each.ack())]);
     await (await t.takeOne(other, 'jobs')).postpone(HOUR_MS);
-    assert.deepEqual(await t.open().activity('jobs'), { finished: 4, failed: 2, oldestWaitingMs: 0 });
+    assert.deepEqual(await figures(t.open()), [4, 2, 0]);
     await notices.flushQueue('jobs');
     assert.equal((await notices.activity('jobs')).finished, 4);
     await notices.deleteQueue('jobs');
-    assert.deepEqual(await notices.activity('jobs'), { finished: 0, failed: 0, oldestWaitingMs: 0 });
+    assert.deepEqual(await figures(notices), [0, 0, 0]);
   }),
 
   testIf(['activity', 'exactStats'], 'gives the age of the oldest waiting message', async (t) => {
@@ -170,6 +185,24 @@ export const operations: Case[] = [
     assert.equal(await other.purgeDeadLetters('jobs', { group: groups[1]!.group, limit: 1 }), 1);
     await t.assertHolds(notices, 'jobs', orders);
     assertSameItems(payloadsOf(await t.dead(notices, 'jobs', 2)), ['HTTP 503', 'HTTP 404']);
+  }),
+
+  testIf('deadLetters', 'spares the dead letters that died at or after diedBefore', async (t) => {
+    const notices = t.open();
+    await killAll(t, notices, ['old', 'older']);
+    await sleep(20);
+    await notices.queue('jobs', 'new');
+    await (await t.takeOne(notices, 'jobs')).reject('new');
+    const diedBefore = (await t.dead(notices, 'jobs', 3))[2]!.diedAt();
+    assert.equal(await notices.purgeDeadLetters('jobs', { diedBefore }), 2);
+    assert.deepEqual(payloadsOf(await t.dead(notices, 'jobs', 1)), ['new']);
+  }),
+
+  testIf('channels', "gives a subscriber with the raw option each broadcast's body", async (t) => {
+    const [notices, bodies] = [t.open(), new Log()];
+    await notices.subscribe('news', (_error, _payload, { stored }) => bodies.add(new TextDecoder().decode(stored!.bytes())), { raw: true });
+    await notices.publish('news', { id: 7 });
+    assert.equal(await bodies.first(), '{"id":7}');
   }),
 
   testIf('deadLetters', 'removes just the chosen one of several dead letters that were sent with one id', async (t) => {
