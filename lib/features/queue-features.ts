@@ -80,9 +80,11 @@ export class QueueFeatures implements QueueHooks {
       this.#sweepAt = monotonicMs() + SWEEP_MS;
       flows.sweep(this.#queue).catch(() => (this.#sweepAt = 0));
     }
+    const tellRate = this.permits.delay();
     try {
       if ((await features.admit()) && lease.state === 'held') {
         if (features.tracked) this.#watch(features.tracked);
+        tellRate?.(true);
         return true;
       }
     } catch (thrown) {
@@ -91,7 +93,7 @@ export class QueueFeatures implements QueueHooks {
       await flows.store.broker.pause(Infinity);
       lease.release();
     }
-    this.permits.refund();
+    tellRate?.(false);
     return false;
   }
 

@@ -68,9 +68,9 @@ export class QueuePermits implements Permits {
     return slots && ((): void => slots.release(count));
   }
 
-  /** For an attempt that did not start after all. */
-  refund(): void {
-    this.#tokens?.refund();
+  /** For an attempt that cannot start right after `use`. Tell the result whether it started in the end. */
+  delay(): ((started: boolean) => void) | undefined {
+    return this.#tokens?.delay();
   }
 
   plan({ free, ahead, buffered, size, empty, exclusive, leases }: Demand): number {

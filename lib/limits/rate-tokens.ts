@@ -11,6 +11,8 @@ const LONGEST_VALID_MS = 5000;
 const ABANDONED_MS = 1000;
 // Two full takes: more would not be spent in time.
 const LARGEST_BLOCK = 4096;
+// A block is at least this share of the limit. With smaller ones, many workers would spend their time competing for the entry.
+const LEAST_SHARE = 0.02;
 
 export const RATE_KEY = 'rate:';
 
@@ -33,6 +35,8 @@ export class RateTokens extends SharedLimit {
   /** Attempts that are not in the log yet, and when the last of them started. */
   #used = 0;
   #usedAt = 0;
+  /** Attempts that have spent a token, and are waiting for something else before they start. */
+  #delayed = 0;
   #entry: Known<RateEntry> | undefined;
 
   available(): number {
@@ -42,7 +46,8 @@ export class RateTokens extends SharedLimit {
   /** It could use `count` tokens, and has messages in hand for `atOnce` of them. */
   want(count: number, atOnce: number): void {
     this.#block = Math.max(this.#block, atOnce);
-    this.#wanted = Math.min(count, this.#block);
+    const least = Math.min(Math.floor(this.rate.max * LEAST_SHARE), LARGEST_BLOCK);
+    this.#wanted = count === 0 ? 0 : Math.max(Math.min(count, this.#block), least);
     if (this.available() * 2 < this.#wanted && !this.denied) this.sync();
     else if (count === 0 && this.#tokens > 0) this.syncIn(SPARE_MS);
   }
@@ -55,11 +60,16 @@ export class RateTokens extends SharedLimit {
     if (this.#tokens === 0) this.syncIn(Math.min(SPARE_MS, this.rate.perMs / 2));
   }
 
-  /** For a token whose attempt did not start after all. */
-  refund(): void {
-    if (this.#used === 0) return;
+  /** The attempt that has just used a token cannot start yet. It stays reserved until the result is told whether it started. */
+  delay(): (started: boolean) => void {
     this.#used--;
-    this.#tokens++;
+    this.#delayed++;
+    return (started) => {
+      this.#delayed--;
+      this.#tokens++;
+      if (started) this.use(1);
+      this.review();
+    };
   }
 
   setRate(rate: Rate): void {
@@ -76,6 +86,7 @@ export class RateTokens extends SharedLimit {
 
   protected review(): void {
     if (this.#used > 0) this.syncIn(this.#tokens === 0 ? 0 : this.#validMs / 2);
+    else if (this.#delayed > 0) this.syncIn(this.#validMs / 2);
     else if (this.#tokens > 0) this.syncIn(this.#validMs);
   }
 
@@ -86,25 +97,30 @@ export class RateTokens extends SharedLimit {
     if (this.available() === 0 && this.#tokens > 0) this.#block = 1;
     // What is kept can be spent while the write is on its way, so the new reservation must cover it.
     const kept = (this.#tokens = Math.min(this.available(), wanted));
-    if (used + wanted === 0 && !this.#entry?.value?.reserved[this.id]) return;
-    const validUntil = askedAt + this.#validMs;
-    let granted = 0;
+    const delayed = this.#delayed;
+    if (used + wanted + delayed === 0 && !this.#entry?.value?.reserved[this.id]) return;
+    let [granted, validUntil] = [0, 0];
     this.#used = 0;
 
     const reserve = (entry: RateEntry | undefined): Change<RateEntry> | undefined => {
       const now = store.clock.now();
+      validUntil = monotonicMs() + this.#validMs;
       const log = current(withAttempts(entry?.log ?? [], rate, store.clock.latest(usedAt), used), rate, now);
       const others = Object.entries(entry?.reserved ?? {}).filter(([id, [at]]) => id !== this.id && remainingMs(at, rate, now) > 0);
       const all = [...log, ...others.map(([, reservation]) => reservation)];
       const times = all.map(([at]) => at);
-      granted = Math.max(kept, Math.min(wanted, rate.max - total(all)));
+      granted = Math.max(kept, Math.min(wanted, rate.max - total(all) - delayed));
       // Another consumer's reservation may be given back long before it ends.
       const mayBeGivenBack = others.some(([, [at]]) => at + ABANDONED_MS > now);
-      this.waitMs = Math.min(remainingMs(Math.min(...times), rate, now), mayBeGivenBack ? VALID_MS / 2 : Infinity, windowMs(rate));
-      if (granted + used === 0 && !entry?.reserved[this.id]) return undefined;
+      this.waitMs = Math.min(
+        remainingMs(Math.min(...times), rate, now),
+        mayBeGivenBack || delayed > 0 ? VALID_MS / 2 : Infinity,
+        windowMs(rate),
+      );
+      if (granted + used + delayed === 0 && !entry?.reserved[this.id]) return undefined;
       const lapsesAt = store.clock.latest(validUntil);
       const reserved = Object.fromEntries(others);
-      if (granted > 0) reserved[this.id] = [lapsesAt, granted];
+      if (granted + delayed > 0) reserved[this.id] = [lapsesAt, granted + delayed];
       return { value: { log, reserved }, ttlMs: Math.max(1, remainingMs(Math.max(lapsesAt, ...times), rate, now)) };
     };
     try {

@@ -36,6 +36,31 @@ for (const alsoFaked of [[], ['performance']] as const) {
       expect(counts).to.deep.equal([0, 2, 2, 4, 5]);
     });
 
+    it('counts a tracked message from when it starts, however long its record took', async () => {
+      const pipe = new MemoryPipe();
+      const starts: number[] = [];
+      const notices = open({ pipe });
+      await notices.configureQueue('jobs', { rate: { max: 1, perMs: 1000 } });
+      await notices.queueMany('jobs', range(2), { track: true });
+      let slowWrites = 1;
+      const slowAtFirst = (host) => {
+        const connection = pipe.open(host);
+        const write = connection.store!.write.bind(connection.store);
+        connection.store!.write = async (queue, writes) => {
+          const reply = await write(queue, writes);
+          if (slowWrites > 0 && writes[0]!.key.startsWith('record:') && slowWrites--)
+            await new Promise((resolve) => setTimeout(resolve, 400));
+          return reply;
+        };
+        return connection;
+      };
+      const startedAt = Date.now();
+      open({ pipe: { traits: pipe.traits, local: pipe.local, open: slowAtFirst } }).work('jobs', () => void starts.push(Date.now()));
+      await clock.tickAsync(3000);
+      expect(starts[0]! - startedAt).to.be.at.least(400);
+      expect(starts[1]! - starts[0]!).to.be.at.least(1000);
+    });
+
     it('leaves no timer after close', async () => {
       const notices = open();
       await notices.configureQueue('jobs', { rate: { max: 1, perMs: HOUR }, concurrency: 2 });
