@@ -2,7 +2,17 @@ import type { Binding, Finding, Stats } from '../pipe/index.js';
 import type * as Features from './features.js';
 import type { BatchHandler, Callback, DeadLetter, Handler, Message, Notice, OneShot, Subscriber, Subscription } from './messages.js';
 import type { AnySchema, SchemaWith } from './mongoose.js';
-import type { ChannelName, ChannelPayload, Pattern, PatternPayload, QueueName, QueuePayload, QueueResult, TypeMap } from './names.js';
+import type {
+  ChannelName,
+  ChannelPayload,
+  HandlerResult,
+  Pattern,
+  PatternPayload,
+  QueueName,
+  QueuePayload,
+  QueueResult,
+  TypeMap,
+} from './names.js';
 import type * as Operations from './operations.js';
 import type * as Options from './options.js';
 import type { Events, Health, Middleware, Worker } from './running.js';
@@ -77,10 +87,10 @@ interface Request<M> {
 type ScheduleOf<M> = { [Q in QueueName<M>]: Features.ScheduleOptions<Q, QueuePayload<M, Q>> }[QueueName<M>];
 type Found<P> = { waiting: Operations.PeekedMessage<P>; dead: DeadLetter<P> };
 type Last<O, Result> = [callback: Callback<Result>] | [options: O | undefined, callback: Callback<Result>];
-type Work<M> = <Q extends QueueName<M>>(
+type Work<In, M> = <Q extends QueueName<M>>(
   name: Q | readonly Q[],
   /** A URL names a module whose default export runs in a thread. */
-  handler: Handler<QueuePayload<M, Q>, void> | URL,
+  handler: Handler<QueuePayload<M, Q>, void, In, HandlerResult<M, Q>> | URL,
   options?: Options.WorkOptions,
 ) => Worker;
 
@@ -106,7 +116,7 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   queueMany: QueueMany<In>;
   dequeue: Dequeue<Out>;
   /** With several queues, earlier ones are served first. */
-  work: Work<Out>;
+  work: Work<In, Out>;
   workBatch<Q extends QueueName<Out>>(
     name: Q | readonly Q[],
     handler: BatchHandler<QueuePayload<Out, Q>>,
@@ -189,10 +199,10 @@ interface NotifySubscribe<M, This> {
   ): void;
 }
 
-type NotifyWork<M, This> = <Q extends QueueName<M>, Self = This>(
+type NotifyWork<In, M, This> = <Q extends QueueName<M>, Self = This>(
   this: Self,
   name: Q | readonly Q[],
-  handler: Handler<QueuePayload<M, Q>, Self> | URL,
+  handler: Handler<QueuePayload<M, Q>, Self, In, HandlerResult<M, Q>> | URL,
   options?: Options.WorkOptions,
 ) => Worker;
 
@@ -203,7 +213,7 @@ export interface Notifier<This, In extends TypeMap = TypeMap, Out extends TypeMa
   notifyUnsubscribe: Notices<In, Out>['unsubscribe'];
   notifyQueue: Queue<In>;
   notifyDequeue: Dequeue<Out>;
-  notifyWork: NotifyWork<Out, This>;
+  notifyWork: NotifyWork<In, Out, This>;
   notifyAck: Notices<In, Out>['ack'];
   notifyRequeue: Notices<In, Out>['requeue'];
   notifyRequeueExpired: Notices<In, Out>['requeueExpired'];

@@ -1,5 +1,6 @@
 import type { Headers, NoticesError, StoredError } from '../pipe/index.js';
 import type { Child } from './features.js';
+import type { QueueName, QueuePayload, QueueResult, TypeMap } from './names.js';
 
 export interface Notice<P = unknown> {
   readonly channel: string;
@@ -59,8 +60,15 @@ export interface OneShot<Args extends unknown[], Result, Options = never> {
   (...args: [...Args, options: Options | undefined, callback: Callback<Result>]): void;
 }
 
-/** A leased message. Settling it twice is harmless; settling it after the lease was lost is `LEASE_LOST`. */
-export interface Message<P = unknown> extends StoredMessage<P> {
+// So that a message of any instance is a `Message<P>`.
+// oxlint-disable-next-line typescript/no-explicit-any
+type AnyMap = any;
+type MapOf<M> = 0 extends 1 & M ? TypeMap : M;
+type ChildOf<M> = { [Q in QueueName<M>]: Child<Q, QueuePayload<M, Q>> }[QueueName<M>];
+type ResultsOf<M, C extends readonly { queue: string }[]> = { -readonly [I in keyof C]: QueueResult<M, C[I]['queue']> };
+
+/** A leased message. `M` types the children of `gather`. Settling it twice is harmless; settling it after the lease was lost is `LEASE_LOST`. */
+export interface Message<P = unknown, M = AnyMap> extends StoredMessage<P> {
   /** Aborts on a timeout, a lost lease, or the deadline of `close` or `stop`. */
   readonly signal: AbortSignal;
   ack: OneShot<[], void, { transaction?: object | undefined }>;
@@ -79,9 +87,8 @@ export interface Message<P = unknown> extends StoredMessage<P> {
   /** Waits with no slot held and no attempt spent. The handler then runs again from the top. */
   sleep(name: string, ms: number): Promise<void>;
   /** Queues each child once, waits as `sleep` does, and gives their results in order. */
-  // oxlint-disable-next-line typescript/no-explicit-any
-  gather(name: string, children: readonly Child[]): Promise<any[]>;
+  gather<const C extends readonly ChildOf<MapOf<M>>[]>(name: string, children: C): Promise<ResultsOf<MapOf<M>, C>>;
 }
 
-export type Handler<P = unknown, This = void> = (this: This, message: Message<P>) => unknown;
+export type Handler<P = unknown, This = void, M = AnyMap, R = unknown> = (this: This, message: Message<P, M>) => R;
 export type BatchHandler<P = unknown> = (messages: Message<P>[]) => unknown;

@@ -17,6 +17,8 @@ export type QueueName<M> = keyof Part<M, 'queues'> & string;
 export type ChannelName<M> = keyof Part<M, 'channels'> & string;
 export type QueuePayload<M, Q> = Part<M, 'queues'>[Q & keyof Part<M, 'queues'>];
 export type QueueResult<M, Q> = Q extends keyof Part<M, 'results'> ? Part<M, 'results'>[Q] : unknown;
+/** What a handler may return. One that postpones or rejects its message has no result. */
+export type HandlerResult<M, Q> = QueueResult<M, Q> | void | PromiseLike<QueueResult<M, Q> | void>;
 export type ChannelPayload<M, C> = Part<M, 'channels'>[C & keyof Part<M, 'channels'>];
 export type Pattern<M> = ChannelName<M> | `${string}${'*' | '#'}${string}`;
 

@@ -53,8 +53,10 @@ export class Subscriptions {
     stopped?: () => void,
   ): ReportingPromise<Subscription> {
     const { events } = this.#runtime;
-    this.#runtime.assertTaking();
     checkPattern(pattern, 'The pattern');
+    // A handler may make the instance's first request while it closes.
+    if (pattern.startsWith(REPLY_PREFIX)) this.#runtime.assertOpen();
+    else this.#runtime.assertTaking();
     callable(handler, 'handler');
     checkOptions(options, OPTIONS, 'subscribe');
 

@@ -59,6 +59,11 @@ export class Client {
     return this.#features;
   }
 
+  /** `undefined` in a browser that has not enabled the features. */
+  get store(): Features['store'] | undefined {
+    return this.#features?.store;
+  }
+
   listen(pattern: string, options?: ListenOptions): AsyncIterableIterator<Notice> {
     return listen(this.runtime, this.subscriptions, pattern, options);
   }

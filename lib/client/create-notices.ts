@@ -11,10 +11,11 @@ import { readOptions } from './options.js';
 
 type Method = (...args: never[]) => unknown;
 
-const runtimes = new WeakMap<object, Runtime>();
+const clients = new WeakMap<object, Client>();
 
 /** For what is built on instances inside this package; `undefined` for anything that is not one. */
-export const runtimeOf = (instance: unknown): Runtime | undefined => runtimes.get(instance as object);
+export const clientOf = (instance: unknown): Client | undefined => clients.get(instance as object);
+export const runtimeOf = (instance: unknown): Runtime | undefined => clientOf(instance)?.runtime;
 
 function leased(message: unknown): LeasedMessage {
   if (message instanceof LeasedMessage) return message;
@@ -124,6 +125,6 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
   };
   const mixin: Mixin = { methods, isClosed: () => runtime.phase === 'closed' };
 
-  runtimes.set(instance, runtime);
+  clients.set(instance, client);
   return instance;
 }

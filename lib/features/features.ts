@@ -1,8 +1,8 @@
 import type { Admin } from '../admin/admin.js';
-import type { Capabilities, Child, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
+import type { Capabilities, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
 import type { QueueOptions } from '../api/options.js';
 import type { Subscriptions } from '../broadcast/subscriptions.js';
-import { addExtra, type ParentLink } from '../message/extra.js';
+import { addExtra } from '../message/extra.js';
 import { headers } from '../message/headers.js';
 import { abortSignal, checkOptions, duration, orInfinity, positiveDuration, queueName, record, text, until } from '../pipe/index.js';
 import type { Outgoing, Pipe } from '../pipe/index.js';
@@ -13,6 +13,7 @@ import { Schedules } from '../schedules/schedules.js';
 import { ROUTE, type Producer, type Route } from '../send/producer.js';
 import { refusalOf } from '../send/send-buffer.js';
 import { Flows } from '../steps/flows.js';
+import type { SendChild } from '../steps/gather.js';
 import { QueueStates } from '../store/queue-state.js';
 import { Store } from '../store/store.js';
 import { Observer } from '../tracking/observer.js';
@@ -143,22 +144,23 @@ export class Features {
   /** The instance has begun to close. */
   closing(): void {
     this.schedules.close();
+    this.store.broker.stopWaitingForBroker();
   }
 
   /** Call it once handlers have ended, and before the broker's connection closes. */
   async close(deadline: AbortSignal): Promise<void> {
     const { store } = this;
-    if (!store.holdsQueues) store.broker.stopWaitingForBroker();
     await store.pending.idle(deadline);
     this.#observer.close();
     this.flows.states.close();
     if (!store.holdsQueues) await until(store.broker.close(deadline), deadline);
   }
 
-  readonly #sendChild = ({ queue, payload, ...options }: Child, id: string, parent: ParentLink): Promise<unknown> => {
+  readonly #sendChild: SendChild = ({ queue, payload, ...options }, id, parent, encoded) => {
     const route: Route = async ({ message, checked, post }) => {
       message.id = id;
-      await checked;
+      encoded(message.body.length);
+      if (checked) await checked;
       this.#screen(message);
       return this.#sender.sendOnce(message, { keepMs: 0, parent }, post);
     };

@@ -9,7 +9,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import { gatherId, readSteps, type SavedStep } from '../steps/entries.js';
 import type { ChildAddress, Flows } from '../steps/flows.js';
 import { unpack } from '../store/values.js';
-import { stateOf } from '../tracking/record.js';
+import { recordAt } from '../tracking/record.js';
 import { clearMatching, readGroups } from './error-groups.js';
 
 const LIMIT_OPTIONS = { limit: orInfinity(positiveInteger) };
@@ -77,7 +77,7 @@ export class Inspection {
 
   async #childStatus(child: ChildAddress): Promise<ChildStatus> {
     const record = await this.#flows.records.read(child.queue, child.id);
-    return { ...child, state: record && stateOf(record, this.#flows.store.clock.now()) };
+    return { ...child, state: record && recordAt(record, this.#flows.store.clock.now()).state };
   }
 
   async #readBlockers(queue: string): Promise<Blocker[]> {

@@ -6,10 +6,14 @@ import { asNoticesError, type Disposition } from '../pipe/index.js';
 import { reply, type Publish } from '../requests/reply.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { Flows } from '../steps/flows.js';
-import { StepRunner, type SendChild } from '../steps/step-runner.js';
+import type { SendChild } from '../steps/gather.js';
+import { StepRunner } from '../steps/step-runner.js';
+import { toWrite } from '../store/store.js';
+import { committedKey } from '../tracking/record.js';
 import { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import type { Lease, LeaseFeatures } from '../work/lease.js';
 import type { FeatureMethod } from '../work/message.js';
+import type { Forwarding } from '../work/queue-hooks.js';
 
 /** The parts of an instance that a message's features use. */
 export interface FeatureParts {
@@ -17,6 +21,7 @@ export interface FeatureParts {
   schedules: Schedules;
   publish: Publish;
   sendChild: SendChild;
+  forwarding?: Forwarding | undefined;
 }
 
 /** What happens around one delivery that is tracked, a request or a tick, or whose queue has steps or a `keyRate`. */
@@ -28,6 +33,8 @@ export class MessageFeatures implements LeaseFeatures {
   readonly #extra: Extra;
   #stepRunner: StepRunner | undefined;
   #sent: Disposition | undefined;
+  /** A shovel has it, and the destination goes on with what the store holds about it. */
+  #passesOn = false;
 
   constructor(parts: FeatureParts, permits: QueuePermits, lease: Lease, extra: Extra) {
     this.#parts = parts;
@@ -38,7 +45,12 @@ export class MessageFeatures implements LeaseFeatures {
   }
 
   get #steps(): StepRunner {
-    return (this.#stepRunner ??= new StepRunner(this.#parts.flows, this.#lease, this.#parts.sendChild));
+    return (this.#stepRunner ??= new StepRunner(this.#parts.flows, this.#lease, this.#parts.sendChild, this.tracked !== undefined));
+  }
+
+  get needsAdmission(): boolean {
+    const { hasSteps, limits } = this.#permits.state.info ?? {};
+    return Boolean(this.tracked || hasSteps || limits?.keyRate || this.#parts.forwarding);
   }
 
   /** Resolves with whether the handler should run. If not, the message has been settled. */
@@ -54,7 +66,21 @@ export class MessageFeatures implements LeaseFeatures {
       if (waitMs > 0) lease.postpone(waitMs);
       if (waitMs > 0) return false;
     }
-    return tracked ? tracked.admit(true) : true;
+    const { forwarding } = this.#parts;
+    const shared = forwarding && (tracked || hasSteps || this.#extra.schedule !== undefined) ? await forwarding.sharesRecords() : false;
+    if (tracked && !shared) tracked.movesTo = forwarding?.target;
+    if (tracked && !(await tracked.admit(!shared))) return false;
+    this.#passesOn = shared;
+    return true;
+  }
+
+  /** A worker may die between the commit and the record, so the transaction leaves word that the message is done. */
+  joinTransaction(transaction: object): (() => Promise<void>) | undefined {
+    const { delivery, manager } = this.#lease;
+    if (!(this.tracked ?? this.#stepRunner) || !this.#parts.flows.store.holdsQueues) return undefined;
+    const transactions = manager.runtime.broker.facet('transactions', 'transactions');
+    const pinned = transactions.pin(transaction);
+    return async () => transactions.create?.(manager.queue, [toWrite(committedKey(delivery.id), { value: true }, null)], pinned);
   }
 
   call(method: FeatureMethod, [first, second]: unknown[]): unknown {
@@ -68,11 +94,14 @@ export class MessageFeatures implements LeaseFeatures {
   async beforeSettle(given: Disposition): Promise<Disposition> {
     const lease = this.#lease;
     const { replyTo } = this.#extra;
+    const forwarded = given.kind === 'ack' && this.#parts.forwarding !== undefined;
+    // Whether a transaction was committed shows only in the broker's answer.
+    if (lease.inTransaction) return (this.#sent = given);
+    if (forwarded && this.#passesOn) return given;
     let disposition = given;
     try {
-      if (replyTo !== undefined) disposition = await reply(lease, disposition, replyTo, this.#parts.publish);
-      // Whether a transaction was committed shows only in the broker's answer.
-      if (!lease.inTransaction) disposition = await this.#record(disposition);
+      if (replyTo !== undefined && !forwarded) disposition = await reply(lease, disposition, replyTo, this.#parts.publish);
+      disposition = await this.#record(disposition);
     } catch (thrown) {
       // The message must not end while the store says otherwise.
       const error = asNoticesError(thrown);
@@ -84,7 +113,14 @@ export class MessageFeatures implements LeaseFeatures {
 
   settled(committed: boolean): void {
     const { store, records } = this.#parts.flows;
-    const work = this.#afterSettle(committed);
+    const { execution } = this.#lease;
+    // A commit may show before the handler has returned its result.
+    if (committed && execution?.inHandler) {
+      const earlier = execution.afterHandler;
+      execution.afterHandler = (): void => (earlier?.(), this.settled(true));
+      return;
+    }
+    const work = committed ? this.#afterCommit() : this.#afterSettle();
     if (work) store.pending.track(work.catch(records.runtime.events.report));
   }
 
@@ -96,21 +132,32 @@ export class MessageFeatures implements LeaseFeatures {
     const disposition = this.tracked ? await this.tracked.beforeSettle(given) : given;
     if (disposition.kind !== 'ack' && disposition.kind !== 'deadLetter') return disposition;
     if (schedule !== undefined && flows.store.exists) await schedules.finished(manager.queue, schedule, scheduledAt);
-    if (disposition.kind === 'ack' && this.#stepRunner?.saved?.length) await flows.markLeft(manager.queue, delivery.id);
+    if (disposition.kind === 'ack' && this.#stepRunner?.hasSaved) await flows.markLeft(manager.queue, delivery.id);
     if (disposition.kind === 'deadLetter' && this.#permits.state.info?.hasSteps) await flows.forgetWait(manager.queue, delivery.id);
     return disposition;
   }
 
-  #afterSettle(committed: boolean): Promise<unknown> | undefined {
-    const { delivery, inTransaction } = this.#lease;
-    const steps = this.#stepRunner;
-    if (committed) return this.#record({ kind: 'ack', delivery }).then(() => this.#clearSteps());
-    if (inTransaction) return this.#record(this.#sent!);
-    if (this.#sent?.kind === 'retry') return steps?.waiting && steps.afterPostponing();
-    if (this.#sent?.kind !== 'ack') return undefined;
+  #afterSettle(): Promise<unknown> | undefined {
+    const sent = this.#sent;
+    // The transaction was rolled back.
+    if (this.#lease.inTransaction) return this.#record(sent!);
+    if (sent?.kind === 'retry' && sent.delayMs > 0)
+      return Promise.all([this.#stepRunner?.waiting && this.#stepRunner.afterPostponing(), this.tracked?.afterDelaying()]);
+    if (sent?.kind !== 'ack') return undefined;
     const clearing = this.#clearSteps();
     const releasing = this.tracked?.afterAck();
     return clearing && releasing ? Promise.all([clearing, releasing]) : (clearing ?? releasing);
+  }
+
+  async #afterCommit(): Promise<void> {
+    const { flows, publish } = this.#parts;
+    const { delivery, manager } = this.#lease;
+    const { replyTo } = this.#extra;
+    const ack = { kind: 'ack', delivery } as const;
+    if (replyTo !== undefined) await reply(this.#lease, ack, replyTo, publish);
+    await this.#record(ack);
+    await Promise.all([this.#clearSteps(), this.tracked?.afterAck()]);
+    if (this.tracked ?? this.#stepRunner) await flows.store.put(manager.queue, committedKey(delivery.id), { value: undefined });
   }
 
   /** Only after the broker has the acknowledgement: a message that comes back must find its steps. */

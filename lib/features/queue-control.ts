@@ -1,6 +1,5 @@
 import type { AdminHooks } from '../admin/admin.js';
 import type { PauseOptions, QueueConfiguration, QueueLimits } from '../api/features.js';
-import { extraOf } from '../message/extra.js';
 import { checkOptions, positiveDuration, positiveInteger, record, type Check, type Selection } from '../pipe/index.js';
 import { unsupported } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -77,13 +76,17 @@ export class QueueControl implements AdminHooks {
   empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void> {
     const flows = this.#flows;
     const startedAt = this.#runtime.clock.now();
-    return this.#sender.aroundFlush(emptyBroker, async (later) => {
+    return this.#sender.aroundFlush(async (later, recorded) => {
+      // A broker in this process must be emptied at once, and cannot outlive it.
+      if (!this.#runtime.broker.local && (await this.#hasStore())) await flows.records.emptying(queue, later);
+      await emptyBroker();
       if (!(await this.#hasStore())) return;
+      await recorded();
       const info = await flows.states.read(queue);
-      const withSteps = info?.hasSteps ? await flows.idsWithSteps(queue) : [];
-      await flows.records.emptied(queue, deleted, (id, { createdAt }) => createdAt <= startedAt && !later.has(id));
+      const withSteps = info?.hasSteps ? (await flows.idsWithSteps(queue)).filter((id) => !later.has(id)) : [];
+      await flows.records.emptied(queue, deleted, startedAt, later);
       if (info?.hasSchedules) await this.#schedules.emptied(queue, deleted);
-      const dead = new Set(deleted || withSteps.length === 0 ? [] : (await this.#deadLetters(queue, Infinity)).map(({ id }) => id));
+      const dead = new Set(deleted || withSteps.length === 0 ? [] : await this.#deadLetters(queue, Infinity));
       const certainlyGone = deleted || this.#runtime.broker.traits!.flushesDelayed;
       await Promise.all(withSteps.map(async (id) => dead.has(id) || (certainlyGone ? flows.clear(queue, id) : flows.markLeft(queue, id))));
       if (deleted && info)
@@ -102,34 +105,28 @@ export class QueueControl implements AdminHooks {
     // Brokers do not say which letters they moved, so they are read first, and only if the store could have anything about them.
     const reading = how === 'redrive' ? flows.store.list(queue, 'record') : flows.store.list(queue, 'step');
     if ((await reading.next()).done) return clear();
-    const chosen = ids ?? (await this.#deadLetters(queue, limit)).filter((letter) => how === 'purge' || letter.tracked).map(({ id }) => id);
-    const startedAt = flows.store.clock.latest();
-    const wereDead = ids && how === 'purge' ? new Set((await this.#deadLetters(queue, Infinity)).map(({ id }) => id)) : undefined;
+    const letters = await this.#deadLetters(queue, ids ? Infinity : limit);
+    const wanted = ids && new Set(ids);
+    const chosen = letters.filter((id) => wanted?.has(id) ?? true).slice(0, limit);
+    if (how === 'redrive') return flows.records.aroundRedrive(queue, chosen, clear);
     const count = await clear();
-    if (how === 'redrive') await flows.records.redriven(queue, chosen.slice(0, limit), startedAt);
-    else
-      await Promise.all(
-        chosen
-          .filter((id) => wereDead?.has(id) ?? true)
-          .slice(0, limit)
-          .map((id) => flows.clear(queue, id)),
-      );
+    await Promise.all(chosen.map((id) => flows.clear(queue, id)));
     return count;
   }
 
   async #hasStore(): Promise<boolean> {
     await this.#flows.store.broker.loaded;
-    return this.#flows.store.exists === true;
+    return this.#flows.store.exists !== false;
   }
 
-  async #deadLetters(queue: string, limit: number): Promise<{ id: string; tracked: boolean }[]> {
+  async #deadLetters(queue: string, limit: number): Promise<string[]> {
     const { broker } = this.#runtime;
-    const letters: { id: string; tracked: boolean }[] = [];
+    const letters: string[] = [];
     while (letters.length < limit) {
       const page = { offset: letters.length, limit: Math.min(limit - letters.length, Number.MAX_SAFE_INTEGER) };
       const found = await broker.request(async () => (await broker.connection!.deadLetters?.list(queue, page)) ?? []);
       if (found.length === 0) break;
-      for (const letter of found) letters.push({ id: letter.id, tracked: extraOf(letter)?.keepMs !== undefined });
+      for (const letter of found) letters.push(letter.id);
     }
     return letters;
   }

@@ -4,12 +4,14 @@ import { after, monotonicMs, type Disposition } from '../pipe/index.js';
 import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import type { Lease } from '../work/lease.js';
 import type { FeatureMethod } from '../work/message.js';
-import type { QueueHooks } from '../work/queue-hooks.js';
+import type { HookOptions, QueueHooks } from '../work/queue-hooks.js';
 import { MessageFeatures, type FeatureParts } from './message-features.js';
 
 // How often the records of running messages are read, which is how a handler hears of `cancel`.
 const CHECK_MS = 400;
 const SWEEP_MS = 3_600_000;
+// After a long time with no workers, messages that look gone get this long to come back.
+const FIRST_SWEEP_MS = 10 * 60_000;
 
 /** Joins one consumer of a queue to the features that the queue, or a message on it, uses. */
 export class QueueFeatures implements QueueHooks {
@@ -20,11 +22,11 @@ export class QueueFeatures implements QueueHooks {
   readonly #running = new Set<TrackedDelivery>();
   readonly #checkMs: number;
   #cancelCheck: (() => void) | undefined;
-  #sweepAt = 0;
+  #sweepAt = monotonicMs() + FIRST_SWEEP_MS;
   #toldOfNoStore = false;
 
-  constructor(parts: FeatureParts, queue: string, { leaseMs, streaming }: { leaseMs: number; streaming: boolean }, changed: () => void) {
-    this.#parts = parts;
+  constructor(parts: FeatureParts, queue: string, { leaseMs, streaming, forwarding }: HookOptions, changed: () => void) {
+    this.#parts = { ...parts, forwarding };
     this.#queue = queue;
     this.#checkMs = Math.min(CHECK_MS, leaseMs / 3);
     this.permits = new QueuePermits(parts.flows.store, parts.flows.states, queue, leaseMs, changed);
@@ -33,7 +35,7 @@ export class QueueFeatures implements QueueHooks {
 
   beforeStart(lease: Lease): Promise<boolean> | undefined {
     const features = this.#featuresIfUsed(lease);
-    return features && this.#admit(lease, features);
+    return features?.needsAdmission ? this.#admit(lease, features) : undefined;
   }
 
   beforeSettle(lease: Lease, disposition: Disposition): Promise<Disposition> | undefined {
@@ -76,7 +78,7 @@ export class QueueFeatures implements QueueHooks {
   async #admit(lease: Lease, features: MessageFeatures): Promise<boolean> {
     const { flows } = this.#parts;
     const { report } = flows.records.runtime.events;
-    if (this.permits.state.info?.hasSteps && monotonicMs() >= this.#sweepAt) {
+    if ((features.tracked || this.permits.state.info?.hasSteps) && monotonicMs() >= this.#sweepAt) {
       this.#sweepAt = monotonicMs() + SWEEP_MS;
       flows.sweep(this.#queue).catch(() => (this.#sweepAt = 0));
     }
@@ -101,7 +103,7 @@ export class QueueFeatures implements QueueHooks {
     if (tracked) this.#running.add(tracked);
     if (this.#cancelCheck || this.#running.size === 0) return;
     const check = async (): Promise<void> => {
-      for (const each of this.#running) if (!each.isHeld) this.#running.delete(each);
+      for (const each of this.#running) if (!each.isRunning) this.#running.delete(each);
       await Promise.allSettled(Array.from(this.#running, (each) => each.check()));
       this.#cancelCheck = undefined;
       this.#watch();

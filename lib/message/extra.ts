@@ -8,15 +8,15 @@ export const REPLY_PREFIX = 'notices-reply-';
 /** What a message says about itself for the library's own use. */
 export interface Extra {
   /** It is tracked, and its record is kept this long after it ends. */
-  keepMs?: number;
-  /** The whole delay of a tracked message. The broker may have been given a part. */
-  delayMs?: number;
-  parent?: ParentLink;
-  scheduledAt?: number;
+  keepMs?: number | undefined;
+  /** The whole delay of a tracked message. The broker may have been given a part. It is 0 once a shovel has passed the message on. */
+  delayMs?: number | undefined;
+  parent?: ParentLink | undefined;
+  scheduledAt?: number | undefined;
   /** The schedule that waits for this tick to end. */
-  schedule?: string;
+  schedule?: string | undefined;
   /** It is a request, and this is the channel for the reply. */
-  replyTo?: string;
+  replyTo?: string | undefined;
 }
 
 export interface ParentLink {
@@ -27,13 +27,24 @@ export interface ParentLink {
   index: number;
 }
 
+const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
+const isText = (value: unknown): value is string => typeof value === 'string';
+
+function isExtra(value: unknown): value is Extra {
+  if (!isRecord(value)) return false;
+  const { keepMs = 0, delayMs = 0, scheduledAt = 0, schedule = '', replyTo = REPLY_PREFIX, parent } = value;
+  if (!isCount(keepMs) || !isCount(delayMs) || !isCount(scheduledAt) || !isText(schedule)) return false;
+  if (!isText(replyTo) || !replyTo.startsWith(REPLY_PREFIX)) return false;
+  return parent === undefined || (isRecord(parent) && [parent.queue, parent.id, parent.gather].every(isText) && isCount(parent.index));
+}
+
 /** Another program may have written the header, so one that is not ours counts as absent. */
 export function extraOf({ headers }: Pick<Envelope, 'headers'>): Extra | undefined {
   const text = headers?.[EXTRA_HEADER];
   if (typeof text !== 'string') return undefined;
   try {
     const extra: unknown = JSON.parse(text);
-    return isRecord(extra) ? extra : undefined;
+    return isExtra(extra) ? extra : undefined;
   } catch {
     return undefined;
   }

@@ -37,7 +37,7 @@ export async function reply(lease: Lease, disposition: Disposition, channel: str
     else await (result === undefined ? send('nothing', null) : send('result', result));
   } catch (thrown) {
     const failure = asNoticesError(thrown);
-    if (failure.code === 'INVALID_PAYLOAD' || failure.code === 'TOO_LARGE')
+    if (disposition.kind === 'ack' && ['INVALID_PAYLOAD', 'TOO_LARGE', 'BACKPRESSURE'].includes(failure.code))
       await send('unsendable', shortError(failure)).catch(events.report);
     else events.report(failure);
   }

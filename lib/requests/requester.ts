@@ -6,6 +6,7 @@ import { REPLY_PREFIX } from '../message/extra.js';
 import { after, newId, NoticesError, onAbort, show, type ErrorCode, type StoredError } from '../pipe/index.js';
 import { closedError } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { abortedError } from '../tracking/errors.js';
 
 const TIMEOUT_MS = 30_000;
 
@@ -20,6 +21,8 @@ export class Requester {
   readonly #waiting = new Map<string, { resolve: (result: unknown) => void; reject: (error: unknown) => void }>();
   #subscribing: Promise<unknown> | undefined;
   #live = false;
+  /** How often the subscription has had a gap, in which replies are lost. */
+  #gaps = 0;
 
   constructor(runtime: Runtime, subscriptions: Subscriptions) {
     this.#runtime = runtime;
@@ -29,9 +32,8 @@ export class Requester {
   request(queue: string, { timeoutMs = TIMEOUT_MS, signal }: RequestOptions, send: SendRequest): Promise<unknown> {
     const id = newId();
     return new Promise((succeed, fail) => {
-      const aborted = (): NoticesError =>
-        new NoticesError('CANCELLED', 'The request was aborted by its signal.', { cause: signal!.reason });
-      if (signal?.aborted) throw aborted();
+      if (signal?.aborted) throw abortedError(signal);
+      const gaps = this.#gaps;
       const ready = this.#subscribe();
       const end =
         (settle: (value: unknown) => void) =>
@@ -45,10 +47,11 @@ export class Requester {
       this.#waiting.set(id, { resolve, reject });
       // Sent before the timer is set, so that the message expires first.
       const sent = send(id, this.#channel, timeoutMs, ready);
-      const cancel = after(timeoutMs + 1, () =>
-        reject(new NoticesError('TIMED_OUT', `No worker of ${show(queue)} replied within timeoutMs (${timeoutMs}).`)),
-      );
-      const unwatch = onAbort(signal, () => reject(aborted()));
+      const cancel = after(timeoutMs + 1, () => {
+        const gap = this.#gaps > gaps ? ' The connection was down meanwhile, so a reply may have been lost.' : '';
+        reject(new NoticesError('TIMED_OUT', `No worker of ${show(queue)} replied within timeoutMs (${timeoutMs}).${gap}`));
+      });
+      const unwatch = onAbort(signal, () => reject(abortedError(signal!)));
       sent.catch(reject);
     });
   }
@@ -66,9 +69,11 @@ export class Requester {
   }
 
   readonly #hear = (error: NoticesError | null, payload: unknown, { headers }: Notice): void => {
-    // After a gap, a reply that was lost shows as a timeout.
+    // Replies may still come after a gap, so the requests go on waiting.
+    if (error?.code === 'MISSED') this.#gaps++;
     const waiter = this.#waiting.get(String(headers['request']));
-    if (!waiter || error) return error ? waiter?.reject(error) : undefined;
+    if (!waiter) return;
+    if (error) return waiter.reject(error);
     const failure = payload as StoredError;
     if (headers['outcome'] === 'result') waiter.resolve(payload);
     else if (headers['outcome'] === 'nothing') waiter.resolve(undefined);

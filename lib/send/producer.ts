@@ -1,6 +1,7 @@
 import type { PublishOptions, QueueOptions } from '../api/options.js';
 import type { Sending } from '../api/running.js';
 import type { RawPayload } from '../message/codec.js';
+import { addExtra, type Extra } from '../message/extra.js';
 import { copyHeaders, headers } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
 import {
@@ -45,8 +46,15 @@ const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key:
 const QUEUE_OPTIONS = { ...MANY_OPTIONS, dedupeId: label, dedupeMs: positiveDuration };
 const PUBLISH_OPTIONS = { headers, mandatory: boolean, transaction };
 
-/** An option for `shovel` alone: what it is passing on. */
+/** An option for `shovel` alone: a `Shovelled`. */
 export const SHOVELLED = Symbol('shovelled');
+
+/** What a message keeps when a shovel passes it on. */
+export interface Shovelled {
+  channel: string | undefined;
+  id?: string;
+  extra?: Extra | undefined;
+}
 
 /** An option for the library's features: a `Route`. */
 export const ROUTE = Symbol('route');
@@ -65,7 +73,7 @@ export interface Encoded {
 export type Route = (encoded: Encoded) => Promise<string | undefined>;
 
 type Kind = Sending['kind'];
-type Options = QueueOptions & PublishOptions & { [ROUTE]?: Route } & { [SHOVELLED]?: { id?: string; channel: string | undefined } };
+type Options = QueueOptions & PublishOptions & { [ROUTE]?: Route } & { [SHOVELLED]?: Shovelled };
 
 /** A new UUID is a chain of small strings, some 400 bytes in all. Reading a character joins them, as sending it would anyway. */
 function flatten(id: string): string {
@@ -259,6 +267,7 @@ export class Producer {
         mandatory: options?.mandatory === true,
         amqp: options?.amqp && { ...options.amqp },
       };
+      if (source?.extra) addExtra(item, source.extra);
       codec.encode(encoded ?? payload, item);
       if (exceeds(item.body, limits.maxMessageBytes)) throw tooLarge(limits.maxMessageBytes, 'the maxMessageBytes of this instance');
 

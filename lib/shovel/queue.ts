@@ -3,10 +3,10 @@ import type { AmqpSendOptions, QueueOptions, StopOptions } from '../api/options.
 import { runtimeOf } from '../client/create-notices.js';
 import { MessageView } from '../message/stored.js';
 import { asNoticesError, invalid, monotonicMs, NoticesError, queueName, reasonOf, retry } from '../pipe/index.js';
-import { SHOVELLED } from '../send/producer.js';
 import { LeasedMessage } from '../work/message.js';
-import { UNDECODED } from '../work/worker-options.js';
+import { FORWARDING, UNDECODED } from '../work/worker-options.js';
 import { verbatim } from './body.js';
+import { Handover } from './handover.js';
 import { withHops, newHopId, hopsOf } from './hops.js';
 import { inCallOrder } from './in-order.js';
 import type { Route, Running } from './options.js';
@@ -39,6 +39,7 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
   const checked = destination.schemas.queues?.has(target);
   const shovelId = newHopId();
   const inOrder = inCallOrder();
+  const handover = new Handover(from, to, queue, target);
   const stopped = new AbortController();
   let reportedAt = -Infinity;
 
@@ -89,7 +90,7 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
     const send = (): Promise<unknown> => {
       const expiresAt = message.expiresAt()?.getTime();
       const ttlMs = expiresAt && Math.max(1, expiresAt - source.clock.now());
-      const options = { headers: withHops(message.headers, shovelId), key: message.key, ttlMs, amqp, [SHOVELLED]: message };
+      const options = { headers: withHops(message.headers, shovelId), key: message.key, ttlMs, amqp, ...handover.optionsFor(message) };
       return to.queue(target, payload, options as QueueOptions);
     };
     try {
@@ -103,7 +104,8 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
   };
 
   const undecoded = !transform && !source.schemas.queues?.has(queue);
-  const worker = from.work(queue, move, { concurrency, timeoutMs: Infinity, ...(undecoded && { [UNDECODED]: true }) });
+  const own = { [FORWARDING]: handover, ...(undecoded && { [UNDECODED]: true }) };
+  const worker = from.work(queue, move, { concurrency, timeoutMs: Infinity, ...own });
   const undos = [from, to].map((end) => end.on('closing', () => void stop()));
   function stop(options?: StopOptions): Promise<void> {
     stopped.abort();

@@ -1,3 +1,5 @@
+import QuickLRU from 'quick-lru';
+import type { ParentLink } from '../message/extra.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Store } from '../store/store.js';
 import { wake } from '../tracking/delays.js';
@@ -14,6 +16,11 @@ export interface ChildAddress {
   id: string;
 }
 
+const addressOf = ({ queues, places }: ChildQueues, gather: string, index: number): ChildAddress => ({
+  queue: queues[places[index]!]!,
+  id: childId(gather, index),
+});
+
 const isOver = (gathering: Gathering | undefined): boolean => !gathering || gathering.cursor < 0 || gathering.failed !== undefined;
 
 /** What happens between a parent and its children, and to what a message saved, outside the parent's handler. */
@@ -21,6 +28,8 @@ export class Flows implements Relatives {
   readonly records: Records;
   readonly store: Store;
   readonly states: QueueStates;
+  /** A gather's children never change, and reading them for each child that ends would take quadratic time. */
+  readonly #children = new QuickLRU<string, ChildQueues>({ maxSize: 20 });
 
   constructor(records: Records, states: QueueStates) {
     this.records = records;
@@ -30,7 +39,11 @@ export class Flows implements Relatives {
 
   async childrenOf(queue: string, gather: string): Promise<ChildAddress[]> {
     const { value } = await this.store.get<ChildQueues>(queue, childrenKey(gather));
-    return value?.places.map((place, index) => ({ queue: value.queues[place]!, id: childId(gather, index) })) ?? [];
+    return value?.places.map((_, index) => addressOf(value, gather, index)) ?? [];
+  }
+
+  async isWaitedFor({ queue, gather }: ParentLink): Promise<boolean> {
+    return (await this.store.get(queue, gatherKey(gather))).value !== undefined;
   }
 
   async childEnded({ parent, state }: MessageRecord): Promise<void> {
@@ -48,10 +61,13 @@ export class Flows implements Relatives {
    */
   async advance(queue: string, gather: string): Promise<Gathering | undefined> {
     let { value: gathering } = await this.store.get<Gathering>(queue, gatherKey(gather));
-    const children = isOver(gathering) ? [] : await this.childrenOf(queue, gather);
-    for (let size = 4; gathering && !isOver(gathering); size = Math.min(size * 16, LARGEST_PAGE)) {
+    if (isOver(gathering)) return gathering;
+    const children = this.#children.get(gather) ?? (await this.store.get<ChildQueues>(queue, childrenKey(gather))).value;
+    if (!children) return gathering;
+    this.#children.set(gather, children);
+    for (let size = 4; gathering && !isOver(gathering);) {
       const from = gathering.cursor;
-      const page = children.slice(Math.max(0, from + 1 - size), from + 1).toReversed();
+      const page = Array.from({ length: Math.min(size, from + 1) }, (_, offset) => addressOf(children, gather, from - offset));
       const records = await Promise.all(page.map((child) => this.records.read(child.queue, child.id)));
       const found = records.findIndex((record) => record?.state !== 'done');
       const cursor = from - (found < 0 ? page.length : found);
@@ -60,6 +76,7 @@ export class Flows implements Relatives {
       ({ value: gathering } = await this.store.update<Gathering>(queue, gatherKey(gather), (before) => {
         return before && { value: { ...before, cursor: Math.min(before.cursor, cursor), failed: before.failed ?? failed } };
       }));
+      size = found < 0 ? Math.min(size * 16, LARGEST_PAGE) : 1;
     }
     return gathering;
   }
@@ -72,7 +89,7 @@ export class Flows implements Relatives {
 
   async wakeParent(queue: string, id: string): Promise<void> {
     const deliveryAt = (await this.store.get<Wait>(queue, waitKey(id))).value?.deliveryAt;
-    if (deliveryAt !== undefined) await wake(this.records.runtime.broker, queue, id, deliveryAt, false);
+    if (deliveryAt !== undefined) await wake(this.records.runtime.broker, queue, id, deliveryAt);
   }
 
   async cancelChildren(queue: string, id: string): Promise<void> {
@@ -91,6 +108,7 @@ export class Flows implements Relatives {
       await remove(gatherKey(gather));
       await Promise.all((await this.childrenOf(queue, gather)).map((child) => records.update(child.queue, child.id, release)));
       await remove(childrenKey(gather));
+      this.#children.delete(gather);
     }
     // Last first, so that whoever finishes this after a crash finds all that is left.
     await Promise.all([...steps.map((_, index) => remove(stepKey(id, steps.length - 1 - index))), remove(waitKey(id))]);
@@ -109,11 +127,12 @@ export class Flows implements Relatives {
   /** Clears up after processes that died between acknowledging a message and deleting its steps. */
   async sweep(queue: string): Promise<void> {
     const sweepOne = async (id: string): Promise<void> => {
-      const leftAt = (await this.store.get<Wait>(queue, waitKey(id))).value?.leftAt ?? Infinity;
-      if (leftAt + GONE_AFTER_MS > this.store.clock.now()) return;
+      const { leftAt = Infinity, deliveryAt = 0 } = (await this.store.get<Wait>(queue, waitKey(id))).value ?? {};
+      if (Math.max(leftAt, deliveryAt) + GONE_AFTER_MS > this.store.clock.now()) return;
       await this.clear(queue, id);
       await this.store.put(queue, waitKey(id), { value: undefined });
     };
+    await this.records.sweep(queue);
     for await (const ids of this.store.list(queue, 'wait')) await Promise.all(ids.map(sweepOne));
   }
 

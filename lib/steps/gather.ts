@@ -1,16 +1,21 @@
 import type { Child } from '../api/features.js';
 import type { ParentLink } from '../message/extra.js';
-import { checkOptions, invalid, NoticesError, queueName, record, show } from '../pipe/index.js';
+import { checkOptions, invalid, NoticesError, queueName, record, retry, show } from '../pipe/index.js';
+import { SEND_OVERHEAD_BYTES } from '../send/send-buffer.js';
 import { ABSENT } from '../store/store.js';
 import { unpack } from '../store/values.js';
-import { failureOf } from '../tracking/observer.js';
+import { failureOf } from '../tracking/errors.js';
 import { hasEnded, type MessageRecord } from '../tracking/record.js';
 import { childId, childrenKey, gatherId, gatherKey, type ChildQueues, type Gathering } from './entries.js';
 import type { Flows } from './flows.js';
 
 const MOST_CHILDREN = 100_000;
-// Children are queued this many at a time, so that a large `gather` stays within maxPendingBytes.
-const SEND_PAGE = 2000;
+// Children are queued a page at a time, so that a large `gather` fills neither memory nor the send buffer.
+const PAGE_CHILDREN = 1000;
+const PAGE_BYTES = 4 * 1024 * 1024;
+
+/** Queues a child, and tells `encoded` the size of its body as soon as that is known. */
+export type SendChild = (child: Child, id: string, parent: ParentLink, encoded: (bytes: number) => void) => Promise<unknown>;
 
 // `queue` checks the values.
 const anything = (): void => {};
@@ -31,6 +36,8 @@ interface Call {
   queue: string;
   id: string;
   name: string;
+  /** Whether the parent is still this worker's. */
+  isHeld: () => boolean;
 }
 
 /** Queues the children if that is still to do, and gives their results, or the id to wait for. Throws if a child failed. */
@@ -38,7 +45,7 @@ export async function gather(
   flows: Flows,
   call: Call,
   children: readonly Child[],
-  send: (child: Child, id: string, parent: ParentLink) => Promise<unknown>,
+  send: SendChild,
 ): Promise<{ results: unknown[] } | { waitsFor: string }> {
   const { store, records } = flows;
   const { queue, id, name } = call;
@@ -55,10 +62,18 @@ export async function gather(
   const { value: begun } = await store.update(queue, gatherKey(gathered), start, ABSENT);
   if (!begun!.sent) {
     await store.put(queue, childrenKey(gathered), { value: queuesOf(children) });
-    const sendOne = async (index: number): Promise<unknown> =>
-      (!isNew && (await readChild(index))) || send(children[index]!, childId(gathered, index), { queue, id, gather: gathered, index });
-    for (let first = 0; first < children.length; first += SEND_PAGE)
-      await Promise.all(children.slice(first, first + SEND_PAGE).map((_, offset) => sendOne(first + offset)));
+    const sendOne = (index: number, encoded: (bytes: number) => void): Promise<unknown> =>
+      retry(() => send(children[index]!, childId(gathered, index), { queue, id, gather: gathered, index }, encoded), {
+        // Other parents and senders share the buffer.
+        when: (thrown) => (thrown as NoticesError).code === 'BACKPRESSURE' && call.isHeld(),
+      });
+    const all = children.map((_, index) => index);
+    const found = isNew ? [] : await Promise.all(all.map(readChild));
+    await inPages(
+      all.filter((index) => !found[index]),
+      Math.min(PAGE_BYTES, records.runtime.limits.maxPendingBytes / 4),
+      sendOne,
+    );
     await change({ sent: true });
   }
 
@@ -75,6 +90,20 @@ export async function gather(
   const unreadable = ended.findIndex((child) => !child || child.error);
   if (unreadable >= 0) throw childFailed(name, unreadable, ended[unreadable]);
   return { results: ended.map((child) => unpack(records.runtime.codec, child!.result)) };
+}
+
+async function inPages(
+  indexes: readonly number[],
+  pageBytes: number,
+  send: (index: number, encoded: (bytes: number) => void) => Promise<unknown>,
+): Promise<void> {
+  for (let next = 0; next < indexes.length;) {
+    const page: Promise<unknown>[] = [];
+    let bytes = 0;
+    const count = (size: number): void => void (bytes += size + SEND_OVERHEAD_BYTES);
+    while (next < indexes.length && page.length < PAGE_CHILDREN && bytes < pageBytes) page.push(send(indexes[next++]!, count));
+    await Promise.all(page);
+  }
 }
 
 function queuesOf(children: readonly Child[]): ChildQueues {

@@ -1,5 +1,4 @@
 import type { Child } from '../api/features.js';
-import type { ParentLink } from '../message/extra.js';
 import { callable, duration, invalid, label, leaseLost, NoticesError, show } from '../pipe/index.js';
 import { ABSENT } from '../store/store.js';
 import { pack, unpack } from '../store/values.js';
@@ -8,14 +7,12 @@ import { RESULT_BYTES } from '../tracking/tracked-delivery.js';
 import type { Lease } from '../work/lease.js';
 import { readSteps, stepKey, waitKey, type SavedStep, type Wait } from './entries.js';
 import type { Flows } from './flows.js';
-import { checkChildren, gather } from './gather.js';
+import { checkChildren, gather, type SendChild } from './gather.js';
 
 const MOST_STEPS = 1000;
 // A parent that nobody woke, because a process died at that moment, looks for itself after as long again as it has waited.
 const SHORTEST_LOOK_MS = 5000;
 const LONGEST_LOOK_MS = 10 * 60_000;
-
-export type SendChild = (child: Child, id: string, parent: ParentLink) => Promise<unknown>;
 
 /** The result of a `sleep` or `gather` that is not over. The handler never sees it. */
 const WAITING = Symbol('waiting');
@@ -30,17 +27,25 @@ export class StepRunner {
   readonly #lease: Lease;
   readonly #queue: string;
   readonly #sendChild: SendChild;
+  /** Whether `cancel` may end its waits. */
+  readonly #tracked: boolean;
   readonly #names = new Set<string>();
   readonly #wanted: Wait & { gathers: string[] } = { gathers: [] };
   #loading: Promise<SavedStep[]> | undefined;
   #saving: Promise<unknown> | undefined;
   #busy = 0;
+  #hasWaited = false;
 
-  constructor(flows: Flows, lease: Lease, sendChild: SendChild) {
+  constructor(flows: Flows, lease: Lease, sendChild: SendChild, tracked: boolean) {
+    this.#tracked = tracked;
     this.#flows = flows;
     this.#lease = lease;
     this.#queue = lease.manager.queue;
     this.#sendChild = sendChild;
+  }
+
+  get hasSaved(): boolean {
+    return this.#hasWaited || Boolean(this.saved?.length);
   }
 
   /** Resolves with whether the handler should run. A message that came before its wait was over is postponed again. */
@@ -49,6 +54,7 @@ export class StepRunner {
     const key = waitKey(this.#lease.delivery.id);
     const { value: wait } = await store.get<Wait>(this.#queue, key);
     if (!wait) return true;
+    this.#hasWaited = true;
     if (!(await this.#flows.isReady(this.#queue, wait))) return this.#postpone(wait).then(() => false);
     await store.put(this.#queue, key, { value: undefined });
     return true;
@@ -82,7 +88,8 @@ export class StepRunner {
       const { children: count } = saved ?? (await this.#save({ name, children: children.length }));
       if (count !== children.length)
         throw invalid(`The number of children of ${show(name)}`, `${count}, as in an earlier attempt`, children.length);
-      const outcome = await gather(this.#flows, { queue: this.#queue, id: this.#lease.delivery.id, name }, children, this.#sendChild);
+      const call = { queue: this.#queue, id: this.#lease.delivery.id, name, isHeld: (): boolean => this.#lease.state === 'held' };
+      const outcome = await gather(this.#flows, call, children, this.#sendChild);
       if ('results' in outcome) return outcome.results;
       this.#wanted.gathers.push(outcome.waitsFor);
       return WAITING;
@@ -141,7 +148,7 @@ export class StepRunner {
         const earlier = saved.find(({ name }) => name === step.name);
         if (earlier) return earlier;
         // Nothing would delete what is saved after the acknowledgement.
-        if (this.#lease.sent) throw leaseLost(this.#queue);
+        if (this.#lease.sent || this.#lease.state === 'lost') throw leaseLost(this.#queue);
         const key = stepKey(this.#lease.delivery.id, saved.length);
         const { value } = await this.#flows.store.update<SavedStep>(
           this.#queue,
@@ -164,6 +171,7 @@ export class StepRunner {
     if (this.#busy > 0 || this.waiting || lease.state !== 'held') return;
     await this.#postpone({ ...this.#wanted, since: this.#flows.store.clock.now() }).catch((error: NoticesError) => {
       this.#flows.records.runtime.events.report(error);
+      this.waiting = undefined;
       lease.release();
     });
     lease.execution?.suspend();
@@ -175,8 +183,9 @@ export class StepRunner {
     const { until = Infinity, gathers = [], since = now } = wait;
     const leftMs = Math.max(0, until - now);
     const lookMs = gathers.length > 0 ? Math.min(Math.max(now - since, SHORTEST_LOOK_MS), LONGEST_LOOK_MS) : Infinity;
-    // Without `wake`, only a delivery can find that the children are done.
-    const delayMs = canWake(records.runtime.broker) || lookMs === Infinity ? Math.min(leftMs, lookMs) : partOf(leftMs, now - since);
+    // Without `wake`, only a delivery can find that the children are done, or that the message was cancelled.
+    const inParts = !canWake(records.runtime.broker) && (gathers.length > 0 || this.#tracked);
+    const delayMs = inParts ? partOf(leftMs, now - since) : Math.min(leftMs, lookMs);
     this.waiting = { ...wait, deliveryAt: now + delayMs, leftAt: undefined };
     await store.put(this.#queue, waitKey(this.#lease.delivery.id), { value: this.waiting });
     this.#lease.postpone(Math.ceil(delayMs));

@@ -67,8 +67,8 @@ class ThreadMessage extends MessageView implements Message {
     await this.#call('sleep', [name, ms]);
   }
 
-  async gather(name: string, children: unknown): Promise<unknown[]> {
-    return (await this.#call('gather', [name, children])) as unknown[];
+  async gather(name: string, children: unknown): Promise<never> {
+    return (await this.#call('gather', [name, children])) as never;
   }
 
   #ask(method: Method, required: number, args: unknown[]): Promise<void> {

@@ -33,6 +33,8 @@ export interface MessageRecord {
   cancelling?: true | undefined;
   /** It was cancelled, and the broker still has the message. The record must stay until a worker has thrown that away. */
   inBroker?: true | undefined;
+  /** It counts as cancelled here because a shovel took it elsewhere. */
+  moved?: true | undefined;
   /** The record must stay until then, as its message or its sender's write may still come. */
   staysUntil?: number | undefined;
   /** The record must stay until this parent has ended. */
@@ -40,6 +42,9 @@ export interface MessageRecord {
 }
 
 export const recordKey = (id: string): string => `record:${id}`;
+
+/** Made inside the transaction that acknowledges a message, and deleted once the record says so too. */
+export const committedKey = (id: string): string => `committed:${id}`;
 
 export const hasEnded = ({ state }: MessageRecord): boolean => state === 'done' || state === 'dead' || state === 'cancelled';
 
@@ -64,20 +69,23 @@ export function toSave(record: MessageRecord, now: number): Change<MessageRecord
   return { value: record, ttlMs: Math.max(until - now, SHORTEST_KEEP_MS) };
 }
 
-/** Time alone ends a delay, or the lease of a worker that has died. */
-export function stateOf({ state, dueAt = Infinity, leasedUntil = Infinity, cancelling }: MessageRecord, now: number): MessageState {
-  if (state === 'running' && leasedUntil < now) return cancelling ? 'cancelled' : 'waiting';
-  return state === 'delayed' && dueAt <= now ? 'waiting' : state;
+export const hasLapsed = ({ state, leasedUntil }: MessageRecord, now: number): boolean => state === 'running' && leasedUntil! < now;
+
+/** The record as it stands at `now`. Time alone ends a delay, or the lease of a worker that has died. */
+export function recordAt(record: MessageRecord, now: number): MessageRecord {
+  if (record.state === 'delayed' && record.dueAt! <= now) return { ...record, state: 'waiting' };
+  if (!hasLapsed(record, now)) return record;
+  return record.cancelling ? inState(record, 'cancelled', { finishedAt: record.leasedUntil, inBroker: true }) : inState(record, 'waiting');
 }
 
 /** Whether it is in the store only for the library's sake. */
 export const isForgotten = (record: MessageRecord, now: number): boolean =>
   hasEnded(record) && !record.parent && record.finishedAt! + record.keepMs < now;
 
-export function statusOf(record: MessageRecord, now: number, codec: PayloadCodec): MessageStatus {
-  const { attempt, progress, result, error, createdAt, finishedAt } = record;
+export function statusOf(record: MessageRecord, codec: PayloadCodec): MessageStatus {
+  const { state, attempt, progress, result, error, createdAt, finishedAt } = record;
   return {
-    state: stateOf(record, now),
+    state,
     attempt,
     progress: unpack(codec, progress),
     result: unpack(codec, result),

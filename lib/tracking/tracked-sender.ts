@@ -1,11 +1,16 @@
 import { WaitGroup } from '../async/wait-group.js';
 import { addExtra, type Extra } from '../message/extra.js';
-import { asNoticesError, monotonicMs, NEVER, NoticesError, type Outgoing } from '../pipe/index.js';
+import { asNoticesError, monotonicMs, NEVER, NoticesError, retry, type Outgoing } from '../pipe/index.js';
 import type { Encoded } from '../send/producer.js';
 import { ABSENT, toWrite, type Change } from '../store/store.js';
 import { canWake, partOf } from './delays.js';
+import { notFound } from './errors.js';
 import { FIRST_VERSION, firstRecord, recordKey, toSave, type MessageRecord } from './record.js';
 import type { Records } from './records.js';
+import { TransactionRecords } from './transaction-records.js';
+
+// About a third of a second in all.
+const RECORD_LOOKS = 4;
 
 type Post = Encoded['post'];
 
@@ -18,6 +23,8 @@ export class TrackedSender {
   /** For each flush under way, the messages sent since it began. */
   readonly #flushes = new Set<Set<string>>();
   readonly #creating = new WaitGroup();
+  /** The sends of this tick that are in a transaction. */
+  readonly #groups = new Map<object, TransactionRecords>();
 
   constructor(records: Records) {
     this.#records = records;
@@ -29,12 +36,11 @@ export class TrackedSender {
     if (transaction && !store.holdsQueues)
       throw new NoticesError('UNSUPPORTED', 'track works in a transaction only with no separate store');
     const first = this.#prepare(message, extra);
-    const sent = post(store.exists ? undefined : store.require('track')).then((id) => {
-      if (id !== message.id) return id;
-      const created = transaction ? this.#createIn(transaction, message, first) : this.#create(message, first);
-      this.#creating.track(created);
-      return created;
-    });
+    const group = transaction && this.#groupOf(transaction);
+    const posted = post(store.exists ? undefined : store.require('track'));
+    const sent = group
+      ? group.add(message, posted, () => store.synchronised().then(() => toWrite(recordKey(message.id), first(), null)))
+      : posted.then((id) => (id === message.id ? this.#create(message, first) : this.#awaitRecord(message.queue!, id!)));
     store.pending.track(sent);
     return sent;
   }
@@ -55,29 +61,34 @@ export class TrackedSender {
     return message.id;
   }
 
-  /** Runs a flush, and then `cleanUp` once the records of earlier sends exist. `cleanUp` gets the ids of later sends. */
-  async aroundFlush(flush: () => Promise<void>, cleanUp: (later: ReadonlySet<string>) => Promise<void>): Promise<void> {
+  /** Runs a flush. It gets the ids of the sends made since it began, and a wait for the records of those made before. */
+  async aroundFlush(flush: (later: ReadonlySet<string>, recorded: () => Promise<void>) => Promise<void>): Promise<void> {
     const later = new Set<string>();
     this.#flushes.add(later);
     try {
-      await flush();
-      await this.#creating.idle(NEVER);
-      await cleanUp(later);
+      await flush(later, () => this.#creating.idle(NEVER));
     } finally {
       this.#flushes.delete(later);
     }
   }
 
+  #groupOf(transaction: object): TransactionRecords {
+    if (!this.#groups.has(transaction)) {
+      this.#groups.set(transaction, new TransactionRecords(this.#records.runtime.broker, transaction));
+      void Promise.resolve().then(() => this.#groups.delete(transaction));
+    }
+    return this.#groups.get(transaction)!;
+  }
+
   /** Marks the message as tracked, and returns how to make its first record. */
   #prepare(message: Outgoing, extra: Extra): () => Change<MessageRecord> {
     const { store, runtime } = this.#records;
-    const { delayMs, key } = message;
+    const { delayMs } = message;
     const calledAt = monotonicMs();
     for (const later of this.#flushes) later.add(message.id);
     addExtra(message, delayMs > 0 ? { ...extra, delayMs } : extra);
-    // A message that waits behind its key is not among the delayed ones, where the broker would look for it.
     const shorten = (): void => {
-      if (key !== undefined || !canWake(runtime.broker)) message.delayMs = partOf(delayMs, 0);
+      if (!canWake(runtime.broker)) message.delayMs = partOf(delayMs, 0);
     };
     if (delayMs > 0 && runtime.broker.connection) shorten();
     else if (delayMs > 0) void runtime.broker.loaded.then(shorten);
@@ -93,7 +104,8 @@ export class TrackedSender {
     const { store } = this.#records;
     // A quick worker has made the record already, and keeps it until this write can no longer come.
     const create = (record: MessageRecord | undefined): Change<MessageRecord> | undefined =>
-      !record ? first() : record.staysUntil ? toSave({ ...record, staysUntil: undefined }, store.clock.now()) : undefined;
+      !record || record.moved ? first() : record.staysUntil ? toSave({ ...record, staysUntil: undefined }, store.clock.now()) : undefined;
+    this.#creating.count++;
     try {
       if (!store.clock.known) await store.synchronised();
       await store.update(message.queue!, recordKey(message.id), create, ABSENT);
@@ -104,12 +116,19 @@ export class TrackedSender {
         cause: thrown,
         mayBeStored: true,
       });
+    } finally {
+      this.#creating.end();
     }
   }
 
-  async #createIn(transaction: object, message: Outgoing, first: () => Change<MessageRecord>): Promise<string> {
-    const transactions = this.#records.runtime.broker.facet('transactions', 'transactions');
-    await transactions.create?.(message.queue!, [toWrite(recordKey(message.id), first(), null)], transaction);
-    return message.id;
+  /** A duplicate's caller gets the id of the first message, whose sender may be about to make its record. */
+  async #awaitRecord(queue: string, id: string): Promise<string> {
+    const look = async (): Promise<void> => {
+      if (!(await this.#records.read(queue, id))) throw notFound(queue, id);
+    };
+    // The first may not have been tracked, or its record may have expired.
+    const when = (thrown: unknown, tries: number): boolean => asNoticesError(thrown).code === 'NOT_FOUND' && tries < RECORD_LOOKS;
+    await retry(look, { when }).catch(() => {});
+    return id;
   }
 }

@@ -19,6 +19,7 @@ export class Execution {
   setIndex = -1;
   inHandler = false;
   endMiddleware: (() => void) | undefined;
+  afterHandler: (() => void) | undefined;
   timeout: Timeout | undefined;
   /** The timers of `extend` calls that have time left. */
   extensions: Set<() => void> | undefined;
@@ -71,6 +72,7 @@ export class Execution {
 
   leaveHandler(): void {
     this.inHandler = false;
+    this.afterHandler?.();
     if (this.#unsettled === 0) this.#executions.end(this);
   }
 }

@@ -10,7 +10,7 @@ import { LeaseRenewer } from './lease-renewer.js';
 import { Lease, type LeaseOwner } from './lease.js';
 import type { FeatureMethod } from './message.js';
 import type { Permits } from './permits.js';
-import { missingFeatures, type MakeQueueHooks, type QueueHooks } from './queue-hooks.js';
+import { missingFeatures, type HookOptions, type MakeQueueHooks, type QueueHooks } from './queue-hooks.js';
 import type { RetryPolicy } from './retry-policy.js';
 
 export const LEASE_MS = 30_000;
@@ -21,7 +21,7 @@ const MOST_REPEATED = 10_000;
 // Synchronised clocks are far closer than this.
 const SKEW_MS = 5000;
 
-type ManagerOptions = ConsumeOptions & { undecoded?: boolean; makeHooks: MakeQueueHooks | undefined };
+type ManagerOptions = ConsumeOptions & HookOptions & { undecoded?: boolean; makeHooks: MakeQueueHooks | undefined };
 
 /** What a disposition costs a broker, as bytes, so that a batch of those that move their message stays small. */
 function weightOf({ kind, delivery }: Disposition): number {

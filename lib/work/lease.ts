@@ -26,6 +26,8 @@ export interface LeaseUser {
   readonly canSuspend: boolean;
   /** Ends the middleware around a handler that is suspended. */
   endMiddleware: (() => void) | undefined;
+  /** Called once the handler has returned or thrown. */
+  afterHandler: (() => void) | undefined;
   /** Frees the slot of a handler that has postponed its message and will never go on. */
   suspend(): void;
   extend(ms: number): void;
@@ -35,6 +37,8 @@ export interface LeaseUser {
 
 /** What the features above this folder keep with a lease. */
 export interface LeaseFeatures {
+  /** Call it at once for an acknowledgement in a transaction. Returns what to run after that acknowledgement. */
+  joinTransaction(transaction: object): (() => Promise<void>) | undefined;
   /** The broker has the disposition, or else a transaction has `committed` the acknowledgement. */
   settled(committed: boolean): void;
 }
@@ -116,11 +120,13 @@ export class Lease implements ResultSink {
     const sends = this.execution?.sends.allAnswered === false ? this.execution.sends : undefined;
     const joined = sends ? transactions.pin(transaction) : transaction;
     const before = this.inTransaction;
+    const afterAck = this.features?.joinTransaction(transaction);
     const ack = async (failure?: IgnoredFailure): Promise<void> => {
       let error: NoticesError | undefined;
       try {
         if (failure) throw failure.error;
         await transactions.ack(this.delivery, joined);
+        if (afterAck) await afterAck();
       } catch (thrown) {
         error = asNoticesError(thrown);
       }

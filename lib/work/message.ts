@@ -116,8 +116,8 @@ export class LeasedMessage extends MessageView implements Message {
     await this.#lease.callFeature('sleep', [name, ms]);
   }
 
-  async gather(name: string, children: readonly Child[]): Promise<unknown[]> {
-    return (await this.#lease.callFeature('gather', [name, children])) as unknown[];
+  async gather(name: string, children: readonly Child[]): Promise<never> {
+    return (await this.#lease.callFeature('gather', [name, children])) as never;
   }
 
   #ask(required: number, args: unknown[], action: (call: ReportingPromise<string | undefined>, argument: never) => void): Promise<void> {

@@ -29,12 +29,12 @@ export class Prefetcher {
   #cancelBatchWait: (() => void) | undefined;
 
   constructor(runtime: Runtime, settings: WorkerSettings, policy: RetryPolicy, makeHooks: MakeQueueHooks | undefined, changed: () => void) {
-    const { queues, leaseMs, exclusive, amqp, concurrency, undecoded } = settings;
+    const { queues, leaseMs, exclusive, amqp, concurrency, undecoded, forwarding } = settings;
     this.#settings = settings;
     this.#changed = changed;
     this.readAhead = new ReadAhead(concurrency);
     const managerFor = (queue: string): LeaseManager =>
-      new LeaseManager(runtime, queue, { leaseMs, exclusive, amqp, streaming: true, undecoded, makeHooks }, policy, changed);
+      new LeaseManager(runtime, queue, { leaseMs, exclusive, amqp, streaming: true, undecoded, forwarding, makeHooks }, policy, changed);
     this.fetchers = queues.map((queue) => new QueueFetcher(managerFor(queue), this.readAhead, settings, changed));
   }
 

@@ -15,7 +15,21 @@ export interface QueueHooks {
   close(): Promise<void>;
 }
 
-export type MakeQueueHooks = (queue: string, options: { leaseMs: number; streaming: boolean }, changed: () => void) => QueueHooks;
+/** What a shovel's worker does with its messages in place of handling them. */
+export interface Forwarding {
+  /** The queue at the destination. */
+  target: string;
+  /** Whether the destination finds a message's record and steps where they are now. */
+  sharesRecords(): Promise<boolean>;
+}
+
+export interface HookOptions {
+  leaseMs: number;
+  streaming: boolean;
+  forwarding?: Forwarding | undefined;
+}
+
+export type MakeQueueHooks = (queue: string, options: HookOptions, changed: () => void) => QueueHooks;
 
 export const missingFeatures = (what: string): NoticesError =>
   new NoticesError('UNSUPPORTED', `In a browser, ${what} needs enableFeatures() from 'notices/features', called before createNotices().`);

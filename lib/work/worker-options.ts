@@ -15,6 +15,7 @@ import {
 import { unsupported } from '../runtime/connection-manager.js';
 import { TIMEOUT_MS } from './executions.js';
 import { LEASE_MS } from './lease-manager.js';
+import type { Forwarding } from './queue-hooks.js';
 
 const backoffMs: Check = (value, name) => {
   if (typeof value !== 'function') duration(value, name);
@@ -38,6 +39,9 @@ const BATCH_OPTIONS = { size: positiveInteger, waitMs: duration, ...WORK_OPTIONS
 /** An option for `shovel` alone: a payload is decoded only when asked for. */
 export const UNDECODED = Symbol('undecoded');
 
+/** An option for `shovel` alone: a `Forwarding`. */
+export const FORWARDING = Symbol('forwarding');
+
 export interface WorkerSettings {
   queues: readonly string[];
   /** Whether the handler takes an array. */
@@ -49,6 +53,7 @@ export interface WorkerSettings {
   exclusive: boolean;
   amqp: object | undefined;
   undecoded: boolean;
+  forwarding: Forwarding | undefined;
   leaseMs: number;
   timeoutMs: number;
 }
@@ -61,7 +66,21 @@ export function workerSettings(name: string | readonly string[], options: WorkBa
   const { size = batched ? 100 : 1, waitMs = 0, concurrency = 1, autoAck = true, exclusive = false } = options ?? {};
   const { leaseMs = LEASE_MS, timeoutMs = TIMEOUT_MS, amqp } = options ?? {};
   const undecoded = UNDECODED in (options ?? {});
-  return { queues, batched, size, waitMs, concurrency, autoAck, exclusive, amqp, undecoded, leaseMs: Math.ceil(leaseMs), timeoutMs };
+  const { [FORWARDING]: forwarding } = (options ?? {}) as { [FORWARDING]?: Forwarding };
+  return {
+    queues,
+    batched,
+    size,
+    waitMs,
+    concurrency,
+    autoAck,
+    exclusive,
+    amqp,
+    undecoded,
+    forwarding,
+    leaseMs: Math.ceil(leaseMs),
+    timeoutMs,
+  };
 }
 
 export function assertSupported({ exclusive, amqp }: WorkerSettings, traits: Traits): void {

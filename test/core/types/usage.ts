@@ -89,3 +89,37 @@ await inferred.queue('words', 4);
 await inferred.publish('order.paid', { id: '1' });
 // @ts-expect-error: no such queue
 await inferred.queue('word', 'four');
+
+const shop = createNotices<{
+  queues: { orders: Invoice; labels: number; mail: string };
+  results: { orders: string; labels: { url: string } };
+}>('memory://');
+is<string>()(await shop.result('orders', 'id'));
+is<{ url: string }>()(await shop.request('labels', 1));
+is<string | undefined>()((await shop.status('orders', 'id'))?.result);
+for await (const { result } of shop.watch('labels', 'id')) is<{ url: string } | undefined>()(result);
+is<unknown>()(await shop.result('mail', 'id'));
+shop.work('mail', () => 5);
+shop.work('labels', async (message) => (message.attempt > 1 ? message.postpone(5) : { url: '' }));
+shop.work('labels', (message: Message<number>) => ({ url: message.id }));
+// @ts-expect-error: another queue's result
+shop.work('labels', async () => 'text');
+// @ts-expect-error: another queue's result
+shop.notify({}).notifyWork('orders', () => ({ url: '' }));
+shop.work('orders', async (message) => {
+  is<Date>()(await message.step('charge', async () => new Date()));
+  const both = await message.gather('ship', [
+    { queue: 'labels', payload: 1 },
+    { queue: 'mail', payload: 'a' },
+  ]);
+  is<[{ url: string }, unknown]>()(both);
+  const labels = [1, 2].map((payload) => ({ queue: 'labels' as const, payload }));
+  is<{ url: string }[]>()(await message.gather('many', labels));
+  // @ts-expect-error: another queue's payload
+  await message.gather('wrong', [{ queue: 'labels', payload: 'a' }]);
+  // @ts-expect-error: no such queue
+  await message.gather('wrong', [{ queue: 'label', payload: 1 }]);
+  await shop.ack(message);
+  return both[0].url;
+});
+untyped.work('anything', async (message) => (await message.gather('parts', [{ queue: 'any', payload: 1 }]))[0].at);
