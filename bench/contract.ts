@@ -20,6 +20,8 @@ export interface Work {
   /** The queue's rate limit. */
   perSecond?: number;
   traced?: boolean;
+  /** How many children each parent has. */
+  children?: number;
   /** Subscriptions that match nothing. */
   bystanders?: number;
   /** RabbitMQ peers: the prefetch count, if it is not the concurrency. */

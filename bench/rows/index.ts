@@ -1,8 +1,9 @@
 import { brokerRows } from './brokers.js';
 import { limitRows } from './limits.js';
+import { trackingRows } from './tracking.js';
 import { wideRows } from './wide.js';
 
-export const rows = [...brokerRows, ...wideRows, ...limitRows];
+export const rows = [...brokerRows, ...wideRows, ...limitRows, ...trackingRows];
 
 /** By the part of a row's name before the slash. */
 export const GROUPS: Record<string, string> = {
@@ -16,6 +17,7 @@ export const GROUPS: Record<string, string> = {
   calls: 'dequeue and callbacks',
   features: 'Features',
   limits: 'Limits and schedules',
+  tracking: 'Results, requests and flows',
   scale: 'Scale',
   costs: 'Fixed costs',
 };

@@ -5,7 +5,8 @@ import * as limits from './limits.js';
 import { processes } from './processes.js';
 import * as queues from './queues.js';
 import * as tools from './tools.js';
+import * as tracking from './tracking.js';
 
-export const scenarios = { ...queues, ...tools, ...limits, bloat, broadcast, footprint, processes };
+export const scenarios = { ...queues, ...tools, ...limits, ...tracking, bloat, broadcast, footprint, processes };
 
 export type ScenarioName = keyof typeof scenarios;
