@@ -16,7 +16,7 @@ export class Actor {
   #child: ChildProcess | undefined;
   #crash!: (error: Error) => void;
 
-  static async create(role: 'producer' | 'worker', name: string, brokerUrl: string, settings: object): Promise<Actor> {
+  static async create(role: 'producer' | 'worker' | 'flows/worker', name: string, brokerUrl: string, settings: object): Promise<Actor> {
     const url = new URL(brokerUrl);
     const proxy = await startProxy(Number(url.port));
     url.port = String(proxy.port);

@@ -54,6 +54,21 @@ describe('notices/otel', () => {
     return metric.dataPoints.map(({ attributes, value }: any) => [attributes, value.count ?? value]);
   }
 
+  it('continues one trace through a request, a gather, its child and the waking of its parent', async () => {
+    const notices = open();
+    notices.work('prices', () => 5);
+    notices.work('parts', () => notices.request('prices', 1));
+    notices.work('orders', (message) => message.gather('parts', [{ queue: 'parts', payload: 1, delayMs: 50 }]));
+    expect(await notices.request('orders', 1)).to.deep.equal([5]);
+    const [first, woken] = await spans('process orders', 2);
+    const chain = [await span('queue orders'), first!];
+    for (const name of ['queue parts', 'process parts', 'queue prices', 'process prices']) chain.push(await span(name));
+    expect([...chain.slice(1), woken!].map((each) => each.parentSpanContext!.spanId)).to.deep.equal(
+      [...chain.slice(0, -1), chain[0]].map(idOf),
+    );
+    expect(exporter.getFinishedSpans()).to.have.length(7);
+  });
+
   for (const [name, system, expected] of [
     ['RabbitMQ', undefined, ['rabbitmq', 'rabbitmq']],
     ['SQS', undefined, ['aws_sqs', 'aws.sns']],

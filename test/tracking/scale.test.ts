@@ -1,0 +1,85 @@
+import { expect } from 'chai';
+import { Redis } from 'ioredis';
+import type { Pipe } from '../../lib/pipe/index.js';
+import { withConnections } from '../../lib/testing/overrides.js';
+import { MemoryPipe } from '../../pipes/memory/index.js';
+import { useRedis } from '../servers/redis.js';
+import { eventually, range, useInstances } from '../support/instances.js';
+import { keysLeftAfter } from './leftovers.js';
+
+/** Counts the entries that pass to and from the store, and their text. */
+function metered(pipe: Pipe, traffic: { entries: number; characters: number }): Pipe {
+  const count = (entries: readonly ({ value: string | undefined } | undefined)[]): void => {
+    traffic.entries += entries.length;
+    for (const entry of entries) traffic.characters += entry?.value?.length ?? 0;
+  };
+  return withConnections(pipe, ({ store }) => ({
+    store: {
+      get: (queue, keys) => store!.get(queue, keys).then((reply) => (count(reply.entries), reply)),
+      write: (queue, writes) => (count(writes), store!.write(queue, writes)),
+      list: (...args) => store!.list(...args),
+      watch: (...args) => store!.watch(...args),
+    },
+  }));
+}
+
+describe('Tracking at scale', function () {
+  this.timeout(120_000);
+  const open = useInstances();
+
+  for (const order of ['first to last', 'last to first']) {
+    it(`costs the store as much for each of 10,000 children as for each of 1,000, ending ${order}`, async () => {
+      async function costOfEach(count: number): Promise<number[]> {
+        const traffic = { entries: 0, characters: 0 };
+        const notices = open({ pipe: metered(new MemoryPipe(), traffic) });
+        const children = range(count).map((payload) => ({ queue: 'parts', payload }));
+        notices.work('jobs', async (message) => (await message.gather('parts', children)).length);
+        const id = await notices.queue('jobs', 1, { track: true });
+        await eventually(async () => expect((await notices.stats('jobs')).delayed).to.equal(1));
+        const parts = await notices.dequeue('parts', { count, leaseMs: 600_000 });
+        for (const part of order === 'first to last' ? parts : parts.toReversed()) await part.ack();
+        expect(await notices.result('jobs', id)).to.equal(count);
+        return [traffic.entries / count, traffic.characters / count];
+      }
+      const [small, large] = [await costOfEach(1000), await costOfEach(10_000)];
+      for (const index of [0, 1]) expect(large[index]).to.be.below(small[index]! * 2);
+    });
+  }
+
+  it('asks nothing of the store for an untracked message', async () => {
+    const traffic = { entries: 0, characters: 0 };
+    const notices = open({ pipe: metered(new MemoryPipe(), traffic) });
+    notices.work('jobs', (message) => message.progress(1));
+    await notices.request('jobs', 1);
+    const before = traffic.entries;
+    await notices.queueMany('jobs', range(100));
+    await notices.request('jobs', 1);
+    expect(traffic.entries).to.equal(before);
+  });
+
+  describe('on Redis', () => {
+    const server = useRedis();
+
+    it('needs no more connections for 10,000 waiters than for one', async () => {
+      const [notices, redis] = [open({ url: server.url, namespace: 'waiters' }), new Redis(server.url)];
+      const connections = async (): Promise<number> => Number(/connected_clients:(\d+)/.exec(await redis.info('clients'))![1]);
+      const worker = notices.work('jobs', (message) => message.payload(), { concurrency: 100 });
+      await notices.result('jobs', await notices.queue('jobs', 1, { track: true }));
+      worker.pause();
+      const [first, ...ids] = await notices.queueMany('jobs', range(10_001), { track: true });
+      const one = notices.result('jobs', first!);
+      await eventually(async () => expect(await redis.pubsub('CHANNELS', '*record')).to.have.length(1));
+      const forOne = await connections();
+      const results = Promise.all([one, ...ids.map((id) => notices.result('jobs', id))]);
+      await notices.status('jobs', ids.at(-1)!);
+      expect(await connections()).to.equal(forOne);
+      worker.resume();
+      expect(await results).to.deep.equal(range(10_001));
+      await Promise.all([redis.flushall(), redis.quit()]);
+    });
+
+    it('leaves no key once 10,000 messages have passed their keepMs', async () => {
+      expect(await keysLeftAfter(10_000, server.url)).to.deep.equal([]);
+    });
+  });
+});

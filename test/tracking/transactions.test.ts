@@ -1,0 +1,86 @@
+import { expect } from 'chai';
+import pg from 'pg';
+import { shovel, type Notices } from '../../lib/index.js';
+import { newId } from '../../lib/pipe/index.js';
+import { killablePipe } from '../../lib/testing/killable-pipe.js';
+import { MemoryPipe } from '../../pipes/memory/index.js';
+import { PostgresPipe } from '../../pipes/postgres/index.js';
+import { usePostgres } from '../servers/postgres.js';
+import { errorsOf, eventually, failure, Gate, useInstances } from '../support/instances.js';
+import { bare, storedKeys } from './rig.js';
+
+const track = true;
+
+describe('A tracked message in a PostgreSQL transaction', () => {
+  const server = usePostgres();
+  const open = useInstances();
+  let [transaction, notices, namespace] = [] as unknown as [pg.Client, Notices, string];
+
+  beforeEach(async () => {
+    namespace = `t${newId().slice(0, 8)}`;
+    notices = open({ pipe: new PostgresPipe(server.url), namespace });
+    transaction = new pg.Client(server.url);
+    await Promise.all([transaction.connect(), notices.ready()]);
+  });
+  afterEach(() => transaction.end());
+
+  async function within<T>(end: 'COMMIT' | 'ROLLBACK', work: () => Promise<T>): Promise<T> {
+    await transaction.query('BEGIN');
+    return work().finally(() => transaction.query(end));
+  }
+
+  it('has a record from the commit on, and none after a rollback or as a duplicate', async () => {
+    await within('ROLLBACK', () => notices.queueMany('jobs', [1, 2], { track, transaction }));
+    const ids = await within('COMMIT', async () => {
+      const sent = await Promise.all([1, 2].map((payload) => notices.queue('jobs', payload, { track, transaction, dedupeId: 'a' })));
+      expect(await storedKeys(notices, 'jobs')).to.deep.equal([]);
+      return sent;
+    });
+    expect([ids[1], await storedKeys(notices, 'jobs')]).to.deep.equal([ids[0], [`record:${ids[0]}`]]);
+    notices.work('jobs', (message) => message.payload());
+    expect(await notices.result('jobs', ids[0]!)).to.equal(1);
+  });
+
+  it("never puts its record in the client's next transaction", async () => {
+    await transaction.query('BEGIN');
+    const sent = notices.queue('jobs', 1, { track, transaction });
+    await Promise.all([transaction.query('ROLLBACK'), transaction.query('BEGIN'), failure(sent, 'INVALID_ARGUMENT')]);
+    await transaction.query('COMMIT');
+    expect(await storedKeys(notices, 'jobs')).to.deep.equal([]);
+  });
+
+  it('is followed from the outbox to the worker of another broker', async () => {
+    const broker = open({ pipe: bare(new MemoryPipe()), store: server.url, namespace });
+    const id = await within('COMMIT', () => notices.queue('jobs', 4, { track, transaction }));
+    shovel({ from: notices, to: broker, queue: 'jobs' });
+    broker.work('jobs', (message) => message.payload() * 2);
+    expect(await notices.result('jobs', id)).to.equal(8);
+  });
+
+  it("is done, with its handler's result, only once its acknowledgement is committed; and so is a request", async () => {
+    errorsOf(notices);
+    const handler = async (message: any): Promise<number> => {
+      await within(message.attempt === 1 ? 'ROLLBACK' : 'COMMIT', () => message.ack({ transaction }));
+      return message.attempt;
+    };
+    notices.work('jobs', handler, { backoffMs: 0 });
+    const id = await notices.queue('jobs', 1, { track });
+    expect([await notices.result('jobs', id), await notices.request('jobs', 1)]).to.deep.equal([2, 2]);
+    await eventually(async () => expect(await storedKeys(notices, 'jobs')).to.deep.equal([`record:${id}`]));
+  });
+
+  it('is done if its worker dies just after the commit', async () => {
+    const life = killablePipe(new PostgresPipe(server.url));
+    const doomed = open({ pipe: life.pipe, namespace });
+    errorsOf(doomed);
+    const handler = async (message: any): Promise<void> => {
+      await message.step('charge', () => 1);
+      await within('COMMIT', () => message.ack({ transaction }).then(() => life.kill()));
+      await new Gate().opened;
+    };
+    doomed.work('jobs', handler, { leaseMs: 2000 });
+    const id = await notices.queue('jobs', 1, { track });
+    await notices.result('jobs', id, { timeoutMs: 20_000 });
+    await eventually(async () => expect(await storedKeys(notices, 'jobs')).to.deep.equal([`record:${id}`]));
+  });
+});
