@@ -11,7 +11,9 @@ import { StepRunner } from '../steps/step-runner.js';
 import { toWrite } from '../store/store.js';
 import { committedKey } from '../tracking/record.js';
 import { TrackedDelivery } from '../tracking/tracked-delivery.js';
-import type { Lease, LeaseFeatures } from '../work/lease.js';
+import { createIfOpen } from '../tracking/transaction-records.js';
+import type { LeaseFeatures } from '../work/lease-parts.js';
+import type { Lease } from '../work/lease.js';
 import type { FeatureMethod } from '../work/message.js';
 import type { Forwarding } from '../work/queue-hooks.js';
 
@@ -80,7 +82,7 @@ export class MessageFeatures implements LeaseFeatures {
     if (!(this.tracked ?? this.#stepRunner) || !this.#parts.flows.store.holdsQueues) return undefined;
     const transactions = manager.runtime.broker.facet('transactions', 'transactions');
     const pinned = transactions.pin(transaction);
-    return async () => transactions.create?.(manager.queue, [toWrite(committedKey(delivery.id), { value: true }, null)], pinned);
+    return () => createIfOpen(transactions, manager.queue, [toWrite(committedKey(delivery.id), { value: true }, null)], pinned);
   }
 
   call(method: FeatureMethod, [first, second]: unknown[]): unknown {

@@ -1,79 +1,23 @@
-import type { PublishOptions, QueueOptions } from '../api/options.js';
+import type { QueueOptions } from '../api/options.js';
 import type { Sending } from '../api/running.js';
 import type { RawPayload } from '../message/codec.js';
-import { addExtra, type Extra } from '../message/extra.js';
-import { copyHeaders, headers } from '../message/headers.js';
+import { addExtra } from '../message/extra.js';
+import { copyHeaders } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
-import {
-  after,
-  asNoticesError,
-  boolean,
-  checkOptions,
-  duration,
-  channelName,
-  exceeds,
-  label,
-  queueName,
-  invalid,
-  newId,
-  NoticesError,
-  positiveDuration,
-  record,
-  rule,
-  show,
-  type Check,
-  type Outgoing,
-} from '../pipe/index.js';
+import { after, asNoticesError, exceeds, newId, NoticesError, show, type Outgoing } from '../pipe/index.js';
 import { Latch } from '../runtime/latch.js';
 import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { checkBulkFits } from './bulk-check.js';
 import { BulkItem, BulkResult } from './bulk-result.js';
 import { noteSend } from './handler-sends.js';
+import { checkMany, checkSend, ROUTE, SHOVELLED, type Encoded, type Kind, type Options, type Route } from './options.js';
 import { explain, SEND_OVERHEAD_BYTES, tooLarge, type SendBuffer } from './send-buffer.js';
 import { TransactionalSender } from './transactional-sender.js';
 
 const DEDUPE_MS = 5 * 60_000;
 // The promises and closures that middleware, or an asynchronous schema, adds to a pending send.
 const LAYER_BYTES = 1500;
-
-// Some libraries' transactions are functions. The pipe checks it further.
-const transaction = rule('a transaction', (value) => Object(value) === value);
-
-const track: Check = (value) => (typeof value === 'boolean' ? undefined : checkOptions(value, { keepMs: duration }, 'track'));
-
-const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, amqp: record, transaction, track };
-const QUEUE_OPTIONS = { ...MANY_OPTIONS, dedupeId: label, dedupeMs: positiveDuration };
-const PUBLISH_OPTIONS = { headers, mandatory: boolean, transaction };
-
-/** An option for `shovel` alone: a `Shovelled`. */
-export const SHOVELLED = Symbol('shovelled');
-
-/** What a message keeps when a shovel passes it on. */
-export interface Shovelled {
-  channel: string | undefined;
-  id?: string;
-  extra?: Extra | undefined;
-}
-
-/** An option for the library's features: a `Route`. */
-export const ROUTE = Symbol('route');
-
-/** A message that is checked and encoded, and not yet sent. */
-export interface Encoded {
-  message: Outgoing;
-  /** An asynchronous schema's check, which `post` waits for. */
-  checked: Promise<unknown> | undefined;
-  transaction: object | undefined;
-  /** Sends it the ordinary way, once `ready` has resolved. It takes its place in the order at this call. */
-  post: (ready?: Promise<unknown>) => Promise<string | undefined>;
-}
-
-/** Takes over a send after its middleware, and resolves with what the caller gets. */
-export type Route = (encoded: Encoded) => Promise<string | undefined>;
-
-type Kind = Sending['kind'];
-type Options = QueueOptions & PublishOptions & { [ROUTE]?: Route } & { [SHOVELLED]?: Shovelled };
 
 /** A new UUID is a chain of small strings, some 400 bytes in all. Reading a character joins them, as sending it would anyway. */
 function flatten(id: string): string {
@@ -83,11 +27,6 @@ function flatten(id: string): string {
 
 /** Another program's id may be more than every broker can carry. */
 const portableId = (id: string): string | undefined => (exceeds(id, 200) || /[\p{Cc}\p{Cs}]/u.test(id) ? undefined : id);
-
-function checkExpiry({ ttlMs = Infinity, delayMs = 0 }: QueueOptions): void {
-  if (ttlMs > delayMs) return;
-  throw invalid('ttlMs', `more than delayMs (${delayMs}), since both count from the call and the message could never run`, ttlMs);
-}
 
 /** Turns calls into outgoing messages: checks, middleware, schemas and encoding. */
 export class Producer {
@@ -105,7 +44,7 @@ export class Producer {
     this.#wrapped = runtime.middleware.around('send', (sending) => {
       const { kind, name, payload, ...options } = sending;
       const sent = new Promise((succeed, fail) => {
-        this.#check(kind, name, options);
+        checkSend(kind, name, options);
         this.#submit(kind, name, payload, options, runtime.clock.now(), { succeed, fail });
         this.#transactional.flush();
       });
@@ -118,7 +57,7 @@ export class Producer {
     const call = this.#newCall<string | undefined>();
     try {
       this.#runtime.assertOpen();
-      this.#check(kind, name, options);
+      checkSend(kind, name, options);
       this.#route(kind, name, payload, options, this.#runtime.clock.now(), call);
       this.#transactional.flush();
     } catch (thrown) {
@@ -132,10 +71,7 @@ export class Producer {
     let encoded: (RawPayload | undefined)[];
     try {
       this.#runtime.assertOpen();
-      queueName(name, 'The queue name');
-      if (!Array.isArray(payloads)) throw invalid('payloads', 'an array', payloads);
-      checkOptions(options, MANY_OPTIONS, 'queueMany');
-      if (options) checkExpiry(options);
+      checkMany(name, payloads, options);
       const room = options?.transaction ? Infinity : this.#buffer.roomForBulk;
       encoded = checkBulkFits(payloads, this.#runtime.codec, this.#bulkOverhead(name, options), room);
     } catch (thrown) {
@@ -204,15 +140,6 @@ export class Producer {
   #bulkOverhead(name: string, options: Options | undefined): number {
     const headerBytes = options?.headers && copyHeaders(options.headers, false)?.memory;
     return this.#overhead(options, headerBytes, this.#runtime.schemas.queues?.has(name));
-  }
-
-  #check(kind: Kind, name: string, options: Options | undefined): void {
-    if (kind === 'queue') queueName(name, 'The queue name');
-    else channelName(name, 'The channel');
-    if (options === undefined) return;
-    checkOptions(options, kind === 'queue' ? QUEUE_OPTIONS : PUBLISH_OPTIONS, kind);
-    if (options.dedupeMs !== undefined && options.dedupeId === undefined) throw invalid('dedupeId', 'given with dedupeMs', undefined);
-    checkExpiry(options);
   }
 
   #route(

@@ -5,7 +5,7 @@ import { clientOf } from '../client/create-notices.js';
 import { extraOf, type Extra } from '../message/extra.js';
 import { MessageView } from '../message/stored.js';
 import { newId } from '../pipe/index.js';
-import { SHOVELLED, type Shovelled } from '../send/producer.js';
+import { SHOVELLED, type Shovelled } from '../send/options.js';
 import type { Store } from '../store/store.js';
 import type { Forwarding } from '../work/queue-hooks.js';
 

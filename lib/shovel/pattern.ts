@@ -5,7 +5,7 @@ import { AS_SENT } from '../broadcast/listener.js';
 import { runtimeOf } from '../client/create-notices.js';
 import { NoticesError, until, type Broadcast } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
-import { SHOVELLED } from '../send/producer.js';
+import { SHOVELLED } from '../send/options.js';
 import { verbatim } from './body.js';
 import { withHops, newHopId, MAX_HOPS, hopsOf } from './hops.js';
 import { inCallOrder } from './in-order.js';

@@ -1,7 +1,7 @@
 import { WaitGroup } from '../async/wait-group.js';
 import { addExtra, type Extra } from '../message/extra.js';
 import { asNoticesError, monotonicMs, NEVER, NoticesError, retry, type Outgoing } from '../pipe/index.js';
-import type { Encoded } from '../send/producer.js';
+import type { Encoded } from '../send/options.js';
 import { ABSENT, toWrite, type Change } from '../store/store.js';
 import { canWake, partOf } from './delays.js';
 import { notFound } from './errors.js';
@@ -11,6 +11,8 @@ import { TransactionRecords } from './transaction-records.js';
 
 // About a third of a second in all.
 const RECORD_LOOKS = 4;
+
+const idOf = ({ id, keptId }: Outgoing): string => keptId ?? id;
 
 type Post = Encoded['post'];
 
@@ -39,8 +41,8 @@ export class TrackedSender {
     const group = transaction && this.#groupOf(transaction);
     const posted = post(store.exists ? undefined : store.require('track'));
     const sent = group
-      ? group.add(message, posted, () => store.synchronised().then(() => toWrite(recordKey(message.id), first(), null)))
-      : posted.then((id) => (id === message.id ? this.#create(message, first) : this.#awaitRecord(message.queue!, id!)));
+      ? group.add(message, posted, () => store.synchronised().then(() => toWrite(recordKey(idOf(message)), first(), null)))
+      : posted.then((id) => (id === idOf(message) ? this.#create(message, first) : this.#awaitRecord(message.queue!, id!)));
     store.pending.track(sent);
     return sent;
   }
@@ -85,7 +87,7 @@ export class TrackedSender {
     const { store, runtime } = this.#records;
     const { delayMs } = message;
     const calledAt = monotonicMs();
-    for (const later of this.#flushes) later.add(message.id);
+    for (const later of this.#flushes) later.add(idOf(message));
     addExtra(message, delayMs > 0 ? { ...extra, delayMs } : extra);
     const shorten = (): void => {
       if (!canWake(runtime.broker)) message.delayMs = partOf(delayMs, 0);
@@ -108,11 +110,11 @@ export class TrackedSender {
     this.#creating.count++;
     try {
       if (!store.clock.known) await store.synchronised();
-      await store.update(message.queue!, recordKey(message.id), create, ABSENT);
-      return message.id;
+      await store.update(message.queue!, recordKey(idOf(message)), create, ABSENT);
+      return idOf(message);
     } catch (thrown) {
       const { code, message: text } = asNoticesError(thrown);
-      throw new NoticesError(code, `Message ${message.id} was stored, but its record was not: ${text}`, {
+      throw new NoticesError(code, `Message ${idOf(message)} was stored, but its record was not: ${text}`, {
         cause: thrown,
         mayBeStored: true,
       });

@@ -1,5 +1,12 @@
-import type { Outgoing, StoreWrite, TransactionsFacet } from '../pipe/index.js';
+import type { NoticesError, Outgoing, StoreWrite, TransactionsFacet } from '../pipe/index.js';
 import type { ConnectionManager } from '../runtime/connection-manager.js';
+
+/** A caller who did not await has ended the transaction already. That fails neither the send nor the acknowledgement before it. */
+export async function createIfOpen(transactions: TransactionsFacet, queue: string, writes: StoreWrite[], pinned: object): Promise<void> {
+  await transactions.create?.(queue, writes, pinned).catch((error: NoticesError) => {
+    if (error.code !== 'INVALID_ARGUMENT') throw error;
+  });
+}
 
 /** Makes the records of the messages that one call sends in a transaction, with one statement for each queue. */
 export class TransactionRecords {
@@ -30,11 +37,11 @@ export class TransactionRecords {
 
   async #create(transaction: object): Promise<void> {
     if (!this.#broker.connection) await this.#broker.request(async () => {});
-    const transactions: TransactionsFacet = this.#broker.facet('transactions', 'transactions');
+    const transactions = this.#broker.facet('transactions', 'transactions');
     // Or a late statement could land in the client's next transaction.
     const pinned = transactions.pin(transaction);
     await Promise.resolve();
     await Promise.allSettled(this.#sends);
-    for (const [queue, writes] of this.#writes) await transactions.create?.(queue, writes, pinned);
+    for (const [queue, writes] of this.#writes) await createIfOpen(transactions, queue, writes, pinned);
   }
 }

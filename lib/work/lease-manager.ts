@@ -6,8 +6,9 @@ import { closedError } from '../runtime/connection-manager.js';
 import { IGNORE_RESULT, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { IgnoredFailure } from '../send/handler-sends.js';
+import type { LeaseOwner } from './lease-parts.js';
 import { LeaseRenewer } from './lease-renewer.js';
-import { Lease, type LeaseOwner } from './lease.js';
+import { Lease } from './lease.js';
 import type { FeatureMethod } from './message.js';
 import type { Permits } from './permits.js';
 import { missingFeatures, type HookOptions, type MakeQueueHooks, type QueueHooks } from './queue-hooks.js';
@@ -29,7 +30,7 @@ function weightOf({ kind, delivery }: Disposition): number {
 }
 
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their dispositions. */
-export class LeaseManager implements LeaseOwner {
+export class LeaseManager implements LeaseOwner<Lease> {
   /** The memory that its leases take. */
   bytes = 0;
   /** How many dispositions await the broker. */

@@ -2,46 +2,10 @@ import { shortError, storedError } from '../message/errors.js';
 import { expiryOf } from '../message/stored.js';
 import { after, asNoticesError, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
-import type { Runtime } from '../runtime/runtime.js';
-import type { HandlerSends, IgnoredFailure } from '../send/handler-sends.js';
+import type { IgnoredFailure } from '../send/handler-sends.js';
+import type { LeaseFeatures, LeaseOwner, LeaseUser } from './lease-parts.js';
 import { LeasedMessage, type FeatureMethod } from './message.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
-
-/** What a lease needs of the `LeaseManager` that holds it. */
-export interface LeaseOwner {
-  readonly runtime: Runtime;
-  readonly queue: string;
-  readonly leaseMs: number;
-  submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
-  extend(lease: Lease, ms: number, caller: ResultSink): void;
-  forget(lease: Lease): void;
-  giveUp(delivery: Delivery): void;
-  callFeature(lease: Lease, method: FeatureMethod, args: unknown[]): unknown;
-}
-
-/** What a lease needs of the `Execution` that uses it. */
-export interface LeaseUser {
-  readonly sends: HandlerSends;
-  readonly inHandler: boolean;
-  readonly canSuspend: boolean;
-  /** Ends the middleware around a handler that is suspended. */
-  endMiddleware: (() => void) | undefined;
-  /** Called once the handler has returned or thrown. */
-  afterHandler: (() => void) | undefined;
-  /** Frees the slot of a handler that has postponed its message and will never go on. */
-  suspend(): void;
-  extend(ms: number): void;
-  settled(): void;
-  dispositionSent(): void;
-}
-
-/** What the features above this folder keep with a lease. */
-export interface LeaseFeatures {
-  /** Call it at once for an acknowledgement in a transaction. Returns what to run after that acknowledgement. */
-  joinTransaction(transaction: object): (() => Promise<void>) | undefined;
-  /** The broker has the disposition, or else a transaction has `committed` the acknowledgement. */
-  settled(committed: boolean): void;
-}
 
 /** One delivery while this process holds it. It gets one disposition, and whoever asks hears how that went. */
 export class Lease implements ResultSink {
@@ -68,7 +32,7 @@ export class Lease implements ResultSink {
   /** Gives back its place under the queue's `concurrency`. */
   releaseSlot: (() => void) | undefined;
 
-  readonly manager: LeaseOwner;
+  readonly manager: LeaseOwner<Lease>;
   readonly delivery: Delivery;
   readonly takenAt: number;
   #message: LeasedMessage | undefined;
@@ -84,7 +48,7 @@ export class Lease implements ResultSink {
   #lateFailure: Error | undefined;
   #overdue: { error: NoticesError; cancel: (() => void) | undefined } | undefined;
 
-  constructor(manager: LeaseOwner, delivery: Delivery, policy: RetryPolicy, takenAt: number) {
+  constructor(manager: LeaseOwner<Lease>, delivery: Delivery, policy: RetryPolicy, takenAt: number) {
     this.policy = policy;
     this.manager = manager;
     this.delivery = delivery;

@@ -30,7 +30,7 @@ export async function keysLeftAfter(count: number, url: string): Promise<string[
   // What the pipe itself keeps for a while about each connection's calls expires, and so does not count.
   const lasting = async (): Promise<string[]> => {
     const keys = await redis.keys('*');
-    const lives = await Promise.all(keys.map((key) => (/:(store|kept|expiring):/.test(key) ? -1 : redis.pttl(key))));
+    const lives = await Promise.all(keys.map(async (key) => (/:(store|kept|expiring):/.test(key) ? -1 : redis.pttl(key))));
     return keys.filter((_, index) => lives[index] === -1);
   };
   try {

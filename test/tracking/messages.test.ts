@@ -67,6 +67,7 @@ describe('A tracked message', () => {
   it('keeps the record of the worker that took over, when the one that lost its lease fails', async () => {
     const notices = open();
     errorsOf(notices);
+    notices.on('dead', () => {});
     const id = await notices.queue('jobs', 1, { track });
     const stale = (await notices.dequeue('jobs'))!;
     await notices.requeueExpired('jobs', 0);

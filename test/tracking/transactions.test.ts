@@ -6,7 +6,7 @@ import { killablePipe } from '../../lib/testing/killable-pipe.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { PostgresPipe } from '../../pipes/postgres/index.js';
 import { usePostgres } from '../servers/postgres.js';
-import { errorsOf, eventually, failure, Gate, useInstances } from '../support/instances.js';
+import { errorsOf, eventually, Gate, useInstances } from '../support/instances.js';
 import { bare, storedKeys } from './rig.js';
 
 const track = true;
@@ -44,7 +44,7 @@ describe('A tracked message in a PostgreSQL transaction', () => {
   it("never puts its record in the client's next transaction", async () => {
     await transaction.query('BEGIN');
     const sent = notices.queue('jobs', 1, { track, transaction });
-    await Promise.all([transaction.query('ROLLBACK'), transaction.query('BEGIN'), failure(sent, 'INVALID_ARGUMENT')]);
+    await Promise.all([transaction.query('ROLLBACK'), transaction.query('BEGIN'), sent]);
     await transaction.query('COMMIT');
     expect(await storedKeys(notices, 'jobs')).to.deep.equal([]);
   });

@@ -1,0 +1,41 @@
+import type { Delivery, Disposition } from '../pipe/index.js';
+import type { ResultSink } from '../runtime/reporting-promise.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { HandlerSends } from '../send/handler-sends.js';
+import type { FeatureMethod } from './message.js';
+
+/** What a lease needs of the `LeaseManager` that holds it. */
+export interface LeaseOwner<Lease> {
+  readonly runtime: Runtime;
+  readonly queue: string;
+  readonly leaseMs: number;
+  submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
+  extend(lease: Lease, ms: number, caller: ResultSink): void;
+  forget(lease: Lease): void;
+  giveUp(delivery: Delivery): void;
+  callFeature(lease: Lease, method: FeatureMethod, args: unknown[]): unknown;
+}
+
+/** What a lease needs of the `Execution` that uses it. */
+export interface LeaseUser {
+  readonly sends: HandlerSends;
+  readonly inHandler: boolean;
+  readonly canSuspend: boolean;
+  /** Ends the middleware around a handler that is suspended. */
+  endMiddleware: (() => void) | undefined;
+  /** Called once the handler has returned or thrown. */
+  afterHandler: (() => void) | undefined;
+  /** Frees the slot of a handler that has postponed its message and will never go on. */
+  suspend(): void;
+  extend(ms: number): void;
+  settled(): void;
+  dispositionSent(): void;
+}
+
+/** What the features above this folder keep with a lease. */
+export interface LeaseFeatures {
+  /** Call it at once for an acknowledgement in a transaction. Returns what to run after that acknowledgement. */
+  joinTransaction(transaction: object): (() => Promise<void>) | undefined;
+  /** The broker has the disposition, or else a transaction has `committed` the acknowledgement. */
+  settled(committed: boolean): void;
+}
