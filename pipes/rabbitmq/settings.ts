@@ -70,6 +70,11 @@ export class Settings implements SettingsFacet {
     return this.#snapshot;
   }
 
+  async read(queue: string): Promise<QueueSettings> {
+    const { maxLength, ttlMs } = (await this.current()).entries.get(queue) ?? {};
+    return { ...(maxLength && { maxLength }), ...(ttlMs && { ttlMs }) };
+  }
+
   async configure(queue: string, { maxLength, ttlMs }: QueueSettings): Promise<void> {
     const settings = { maxLength, ttlMs };
     await this.#deps.topology.declare(this.#deps.topology.queue(queue));

@@ -14,13 +14,13 @@ export function operatesQueues(cli: ReturnType<typeof useCommand>) {
   };
 
   it('pauses and resumes a queue, and shows its limits and what holds it back', async () => {
-    await cli.notices.configureQueue('q', { concurrency: 3 });
+    await cli.notices.configureQueue('q', { concurrency: 3, ttlMs: HOUR_MS });
     await cli.notices.queue('q', 1);
     expect(await json('pause', 'q')).to.deep.equal({ paused: 'q', until: null });
     expect(await cli.notices.dequeue('q')).to.equal(undefined);
     expect(await json('info', 'q')).to.deep.include({
       waiting: 1,
-      settings: { paused: true, concurrency: 3 },
+      settings: { paused: true, concurrency: 3, ttlMs: HOUR_MS },
       blockers: [{ reason: 'paused', until: null }],
     });
     await json('resume', 'q');
