@@ -28,6 +28,7 @@ export class SqsConnection implements Connection {
   readonly settings: SettingsFacet = {
     supported: ['ttlMs'],
     configure: async (queue, { ttlMs }) => (await this.#registry.adapter(queue)).metadata.setTtl(ttlMs),
+    read: async (queue) => (await this.#registry.adapter(queue)).metadata.readSettings(),
   };
   readonly #registry: QueueRegistry;
   readonly #topic: Topic;

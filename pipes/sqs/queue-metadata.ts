@@ -1,9 +1,9 @@
 import type { Message } from '@aws-sdk/client-sqs';
 import pLimit from 'p-limit';
 import QuickLRU from 'quick-lru';
-import { type DeclarationState, monotonicMs, newId, retry, sleep, type StoredError } from '../../lib/pipe/index.js';
+import { type DeclarationState, monotonicMs, newId, type QueueSettings, retry, sleep, type StoredError } from '../../lib/pipe/index.js';
 import { type ChangeLog, FRESH_MS } from './change-log.js';
-import { beforeSending, isDenied, isThrottled } from './errors.js';
+import { beforeSending, isDenied, isThrottled, orMissing } from './errors.js';
 import type { Queue } from './queue.js';
 
 const TTL = 'notices:v1:ttlMs';
@@ -83,6 +83,18 @@ export class QueueMetadata {
     // Programs configure their queues on every start, which should not fill the log.
     if (this.#failure || this.ttlMs !== ttlMs) await this.#set(TTL, String(ttlMs ?? 0), true);
     await this.#changes.publish();
+  }
+
+  async readSettings(): Promise<QueueSettings> {
+    const ttlMs = Number(
+      (
+        await orMissing(
+          despiteThrottling(() => this.#queue.tags()),
+          undefined,
+        )
+      )?.[TTL],
+    );
+    return ttlMs ? { ttlMs } : {};
   }
 
   /** Goes by the tags that were last read, so it makes no request unless the queue has been made anew or the tag is gone. */

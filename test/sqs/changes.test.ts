@@ -16,6 +16,15 @@ describe("SQS pipe: another process's changes", () => {
   }
   const ttlTag = async (queue) => (await rig.sqs.listQueueTags({ QueueUrl: await rig.urlOf(queue) })).Tags?.['notices:v1:ttlMs'];
 
+  it("reads back a queue's ttlMs in another process, and nothing for a queue that does not exist", async () => {
+    await rig.open().configureQueue('jobs', { ttlMs: 5000 });
+    const other = rig.open();
+    expect([await other.queueSettings('jobs'), await other.queueSettings('none')]).to.eql([
+      { ttlMs: 5000, paused: false },
+      { paused: false },
+    ]);
+  });
+
   it('stores a broadcast that is published once bind has resolved, though AWS does not list the binding yet', async () => {
     const veteran = rig.open();
     await veteran.publish('news', 'before');
