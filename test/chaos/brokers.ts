@@ -6,7 +6,7 @@ import { startRabbitMQ } from '../servers/rabbitmq.js';
 import { startRedis, type RedisServer } from '../servers/redis.js';
 
 export interface Broker {
-  start(): Promise<RedisServer>;
+  start(options: { brokerDefaults?: boolean | undefined }): Promise<RedisServer>;
   keyed: boolean;
   /** Deletes a waiting message of the queue `plain` behind the library's back, and gives its bytes as text. */
   steal(url: string): Promise<string | undefined>;
@@ -35,7 +35,7 @@ export const BROKERS = {
     },
   },
   rabbitmq: {
-    start: () => startRabbitMQ(),
+    start: (options) => startRabbitMQ(options),
     keyed: false,
     async steal(url) {
       const connection = await connect(url);

@@ -3,10 +3,11 @@ import { needsPostgres } from '../servers/postgres.js';
 import { needsRabbitMQ } from '../servers/rabbitmq.js';
 import { needsRedis } from '../servers/redis.js';
 import { FAULTS, type Fault } from './faults.js';
-import { audit } from './ledger.js';
+import { Ledger } from './ledger.js';
 import { runChaos } from './run.js';
 
 describe('the chaos ledger', () => {
+  const audit = (text: string, deadIds: string[]) => new Ledger().read(text).audit(deadIds);
   const ledger = (...lines: string[]): string => lines.map((line) => `${line}\n`).join('');
 
   it('counts a confirmed message as lost unless it was handled or is a dead letter', () => {
@@ -18,6 +19,11 @@ describe('the chaos ledger', () => {
     const confirmed = [1, 2, 3, 4].map((place) => `confirmed p-${place}`);
     const text = ledger(...confirmed, 'handled p-1 a', 'handled p-4 b', 'handled p-2 a', 'handled p-1 a', 'handled p-3 b');
     expect(audit(text, [])).to.deep.include({ misordered: ['p-3'], duplicates: 1 });
+  });
+
+  it('counts as backlog only what no handler has seen, however the file is cut into parts', () => {
+    const text = ledger('confirmed p-1', 'confirmed p-2', 'rejected p-2', 'handled p-30', 'confirmed p-30', 'handled p-30');
+    expect(text.split('').reduce((all, character) => all.read(character), new Ledger())).to.include({ backlog: 1, duplicates: 1 });
   });
 
   it('catches a message that arrives after it was reported as not stored', () => {

@@ -18,8 +18,9 @@ const options = new Command('npm run chaos --')
   .option('--messages <count>', 'the least number in each run', whole, 200_000)
   .option('--rounds <count>', 'how often each kind of fault comes in a run', whole, 2)
   .option('--plant-loss', "delete one message behind the library's back, to see the ledger catch it", false)
+  .option('--broker-defaults', "leave RabbitMQ's dead_letter_worker_publisher_confirm_timeout at three minutes", false)
   .parse()
-  .opts<{ broker?: Plan['broker']; seed: number; runs: number; messages: number; rounds: number; plantLoss: boolean }>();
+  .opts<Omit<Plan, 'broker' | 'faults'> & { broker?: Plan['broker']; runs: number; rounds: number }>();
 
 // The servers and children are ended by 'exit' listeners, which a signal alone would skip.
 for (const signal of ['SIGINT', 'SIGTERM'] as const) process.once(signal, () => process.exit(1));
@@ -45,7 +46,7 @@ for (const broker of options.broker ? [options.broker] : (Object.keys(BROKERS) a
   const reports: Report[] = [];
   for (let seed = options.seed; seed < options.seed + options.runs; seed++) {
     const startedAt = Date.now();
-    const report = await runChaos({ broker, seed, faults, messages: options.messages, plantLoss: options.plantLoss });
+    const report = await runChaos({ ...options, broker, seed, faults });
     reports.push(report);
     console.log(`${broker}, seed ${seed}, ${Math.round((Date.now() - startedAt) / 1000)} s: ${figures([report])}`);
     if (report.planted) console.log(`  planted: ${report.planted}`);
@@ -57,9 +58,10 @@ for (const broker of options.broker ? [options.broker] : (Object.keys(BROKERS) a
   }
   console.log(`${broker}, in all: ${figures(reports)}`);
   for (const kind of kinds) {
-    const times = reports
-      .flatMap(({ recoveries }) => recoveries.filter(({ fault }) => fault === kind).map(({ ms }) => ms))
-      .toSorted((a, b) => a - b);
-    console.log(`  ${kind} ${times.length} times: recovered in ${times[times.length >> 1]} ms (median), ${times.at(-1)} ms (worst)`);
+    const recoveries = reports.flatMap((report) => report.recoveries).filter(({ fault }) => fault === kind);
+    const times = recoveries.map(({ ms }) => ms).toSorted((a, b) => a - b);
+    const duplicates = recoveries.reduce((total, each) => total + each.duplicates, 0);
+    const recovered = `recovered in ${times[times.length >> 1]} ms (median), ${times.at(-1)} ms (worst)`;
+    console.log(`  ${kind} ${times.length} times: ${recovered}, ${duplicates} duplicates`);
   }
 }

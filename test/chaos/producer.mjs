@@ -14,6 +14,8 @@ notices.on('error', (error) => appendFileSync(errors, `${name}: ${error.message}
 let sent = 0;
 let open = 0;
 let confirmed = 0;
+// Written once a tick. A producer is never killed, so none is lost.
+let answers = '';
 const orders = { hold: false, stop: false, askedAt: Infinity };
 process.on('message', (order) => Object.assign(orders, order));
 process.on('disconnect', () => process.exit());
@@ -39,7 +41,7 @@ async function send() {
     () => 'confirmed',
     (error) => (error.mayBeStored === false ? 'refused' : 'doubtful'),
   );
-  writeSync(file, `${word} ${id}\n`);
+  answers += `${word} ${id}\n`;
   open--;
   if (word !== 'confirmed') return;
   confirmed++;
@@ -49,6 +51,8 @@ async function send() {
 }
 
 const timer = setInterval(() => {
+  if (answers) writeSync(file, answers);
+  answers = '';
   if (orders.hold) return;
   if (!orders.stop || confirmed + open < quota) {
     for (let count = Math.min(Math.ceil((perSecond * TICK_MS) / 1000), WINDOW - open); count > 0; count--) void send();

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -6,10 +6,9 @@ import fc from 'fast-check';
 import { createNotices, type Notices } from '../../lib/index.js';
 import { eventually } from '../../lib/testing/waiting.js';
 import { Actor } from './actor.js';
-import { watchBacklog } from './backlog.js';
 import { BROKERS } from './brokers.js';
 import { FAULTS, type Fault } from './faults.js';
-import { audit, type Audit } from './ledger.js';
+import { type Audit, Ledger } from './ledger.js';
 
 const CREW = 3;
 const LEASE_MS = 1000;
@@ -18,20 +17,31 @@ const SEND_TIMEOUT_MS = 5000;
 const STEP_MS = 120_000;
 // How long an idle ledger is given before what it lacks counts as lost, where the broker cannot show that it is empty.
 const QUIET_MS = 30_000;
+// With its default settings, RabbitMQ may hold a delayed message for three minutes after a restart.
+const DEFAULTS_QUIET_MS = 400_000;
+const READ_MS = 20;
+// Past this, producers wait for the workers. It is enough for a fault to find the queue full of work,
+// and little enough that recovery is not mostly catching up.
+const MOST_BACKLOG = 5000;
 
 export interface Plan {
   broker: keyof typeof BROKERS;
   seed: number;
   /** The least number to be confirmed. Producers go on for as long as the faults do. */
   messages: number;
-  /** Each comes once, in an order that the seed picks. */
+  /** Each comes once, in an order that the seed picks. They are spread over the messages. */
   faults: Fault[];
   plantLoss?: boolean;
+  /** Changes none of RabbitMQ's timeouts. */
+  brokerDefaults?: boolean;
 }
 
 export interface Report extends Audit {
-  /** From the end of each fault until every process has finished with a message sent after it. */
-  recoveries: { fault: Fault; ms: number }[];
+  /**
+   * `ms` runs from the end of the fault until every process has finished with a message sent after it.
+   * `duplicates` are those handled from its start until the next fault.
+   */
+  recoveries: { fault: Fault; ms: number; duplicates: number }[];
   /** The id of the message that `plantLoss` deleted. */
   planted: string | undefined;
 }
@@ -49,19 +59,17 @@ async function deadIds(notices: Notices, queues: string[]): Promise<string[]> {
 }
 
 /** Audits once nothing is missing, or nothing more can come. */
-async function settle(notices: Notices, queues: string[], ledger: string): Promise<Audit> {
-  for (let size = -1, grewAt = 0; ; await sleep(250)) {
-    const before = size;
-    size = statSync(ledger).size;
-    if (size !== before) {
-      grewAt = Date.now();
+async function settle(notices: Notices, queues: string[], ledger: Ledger, quietMs: number): Promise<Audit> {
+  for (let backlog = -1, changedAt = 0; ; await sleep(250)) {
+    if (ledger.backlog !== backlog) {
+      ({ backlog } = ledger);
+      changedAt = Date.now();
       continue;
     }
     const counts = await Promise.all(queues.map((queue) => notices.stats(queue)));
     const empty = counts.every(({ waiting, processing, delayed }) => waiting === 0 && processing === 0 && delayed === 0);
-    const dead = await deadIds(notices, queues);
-    const result = audit(readFileSync(ledger, 'utf8'), dead);
-    if (result.lost.length === 0 || empty || Date.now() - grewAt > QUIET_MS) return result;
+    const result = ledger.audit(await deadIds(notices, queues));
+    if (result.lost.length === 0 || empty || Date.now() - changedAt > quietMs) return result;
   }
 }
 
@@ -69,16 +77,16 @@ async function settle(notices: Notices, queues: string[], ledger: string): Promi
 export async function runChaos(plan: Plan): Promise<Report> {
   const { keyed, steal, start } = BROKERS[plan.broker];
   const queues = keyed ? ['plain', 'keyed'] : ['plain'];
-  const server = await start();
+  const server = await start({ brokerDefaults: plan.brokerDefaults });
   const folder = mkdtempSync(join(tmpdir(), 'notices-chaos-'));
   const removeFolder = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   process.once('exit', removeFolder);
-  const [ledger, errors] = [join(folder, 'ledger'), join(folder, 'errors')];
-  for (const file of [ledger, errors]) writeFileSync(file, '');
+  const [file, errors] = [join(folder, 'ledger'), join(folder, 'errors')];
+  for (const path of [file, errors]) writeFileSync(path, '');
 
   const quota = Math.ceil(plan.messages / CREW);
-  const perSecond = Math.min(quota / (2 * plan.faults.length || 1), 3000);
-  const settings = { ledger, errors, keyed, quota, perSecond, seed: plan.seed, leaseMs: LEASE_MS, sendTimeoutMs: SEND_TIMEOUT_MS };
+  const perSecond = quota / (2 * plan.faults.length || 1);
+  const settings = { ledger: file, errors, keyed, quota, perSecond, seed: plan.seed, leaseMs: LEASE_MS, sendTimeoutMs: SEND_TIMEOUT_MS };
   const hire = (role: 'producer' | 'worker'): Promise<Actor[]> =>
     Promise.all(Array.from({ length: CREW }, (_, index) => Actor.create(role, `${role}${index}`, server.url, settings)));
   const [producers, workers] = [await hire('producer'), await hire('worker')];
@@ -97,7 +105,19 @@ export async function runChaos(plan: Plan): Promise<Report> {
     return action(notices).finally(() => notices.close());
   };
 
-  const unwatch = watchBacklog(ledger, (hold) => producers.forEach((producer) => producer.hold(hold)));
+  const ledger = new Ledger();
+  const reader = openSync(file, 'r');
+  let holding = false;
+  const reading = setInterval(() => {
+    if (holding === ledger.read(readFileSync(reader, 'utf8')).backlog > MOST_BACKLOG) return;
+    holding = !holding;
+    for (const producer of producers) producer.hold(holding);
+  }, READ_MS);
+  const confirming = async (count: number): Promise<void> => {
+    while (ledger.confirmed < count) await sleep(READ_MS, undefined, { ref: false });
+  };
+  const longMs = STEP_MS + 2 * plan.messages;
+  const quietMs = plan.brokerDefaults ? DEFAULTS_QUIET_MS : QUIET_MS;
   try {
     await asAuditor((notices) => notices.bind('chaos.#', 'plain'));
     for (const producer of producers) producer.start();
@@ -106,9 +126,12 @@ export async function runChaos(plan: Plan): Promise<Report> {
     for (const worker of workers) worker.start();
     await flowing(workers, 'at the start');
 
-    const recoveries: Report['recoveries'] = [];
+    const recoveries: { fault: Fault; ms: number }[] = [];
+    const duplicatesBefore: number[] = [];
     for (const { fault, worker, producer, percent, calmMs } of script(plan)) {
+      await bounded('more messages', confirming((plan.messages * recoveries.length) / plan.faults.length), longMs);
       await sleep(calmMs);
+      duplicatesBefore.push(ledger.duplicates);
       await bounded(
         fault,
         FAULTS[fault]({ server, worker: workers[worker]!, producer: producers[producer]!, severity: percent / 100, leaseMs: LEASE_MS }),
@@ -117,24 +140,21 @@ export async function runChaos(plan: Plan): Promise<Report> {
       await flowing(everyone, `after "${fault}"`);
       recoveries.push({ fault, ms: Math.round(performance.now() - endedAt) });
     }
-    await bounded('the producers to finish', Promise.all(producers.map((producer) => producer.finish())), STEP_MS + 2 * plan.messages);
-    return {
-      ...(await bounded(
-        'the queues to drain',
-        asAuditor((notices) => settle(notices, queues, ledger)),
-      )),
-      recoveries,
-      planted,
-    };
+    await bounded('the producers to finish', Promise.all(producers.map((producer) => producer.finish())), longMs);
+    const settled = asAuditor((notices) => settle(notices, queues, ledger, quietMs));
+    const audit = await bounded('the queues to drain', settled, STEP_MS + quietMs);
+    const duplicatesOf = (index: number): number => (duplicatesBefore[index + 1] ?? audit.duplicates) - duplicatesBefore[index]!;
+    return { ...audit, recoveries: recoveries.map((each, index) => ({ ...each, duplicates: duplicatesOf(index) })), planted };
   } catch (cause) {
-    const { confirmed, lost } = audit(readFileSync(ledger, 'utf8'), []);
+    const { confirmed, lost } = ledger.audit([]);
     const lastErrors = [...new Set(readFileSync(errors, 'utf8').split('\n').toReversed())].slice(0, 20).toReversed().join('\n');
     throw new Error(
       `Seed ${plan.seed} stopped with ${lost.length} of ${confirmed} messages unhandled. The last error events:\n${lastErrors}`,
       { cause },
     );
   } finally {
-    unwatch();
+    clearInterval(reading);
+    closeSync(reader);
     await Promise.all(everyone.map((actor) => actor.dispose()));
     await server.stop();
     process.off('exit', removeFolder);

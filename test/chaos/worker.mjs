@@ -6,6 +6,8 @@ const { name, url, ledger, errors, keyed, leaseMs, sendTimeoutMs } = JSON.parse(
 const file = openSync(ledger, 'a');
 const notices = createNotices({ url, sendTimeoutMs });
 notices.on('error', (error) => appendFileSync(errors, `${name}: ${error.message}\n`));
+// Some messages are rejected on purpose. With no listener, each would print a warning.
+notices.on('dead', () => {});
 
 let askedAt = Infinity;
 process.on('message', (order) => (askedAt = order.askedAt));
@@ -15,7 +17,10 @@ async function handle(message) {
   const { id, sentAt, fate, key = '' } = message.payload();
   // Handlers of uneven length end out of order, and leave work in hand for each fault to hit.
   if (Math.random() < 0.2) await new Promise((resolve) => setTimeout(resolve, Math.random() * 5));
-  if (fate === 'reject') return message.reject('planned');
+  if (fate === 'reject') {
+    writeSync(file, `rejected ${id}\n`);
+    return message.reject('planned');
+  }
   if (fate === 'fail once' && message.attempt === 1) throw new Error('planned');
   writeSync(file, `handled ${id} ${key}\n`);
   if (sentAt < askedAt) return;

@@ -1,168 +1,21 @@
-import { execFile, spawn, type ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { promisify } from 'node:util';
 import { needs, which } from './installed.js';
-import { freePort } from './ports.js';
+import { findServer, type RabbitMQOptions, type RabbitMQServer, startEpmd, startNode } from './rabbitmq-node.js';
 
-const run = promisify(execFile);
-
-export interface RabbitMQOptions {
-  /** Starts the management plugin too. */
-  management?: boolean;
-  /** Adds a TLS listener, with a new self-signed certificate for the name `localhost`. Needs openssl. */
-  tls?: boolean;
-  /** Further lines for rabbitmq.conf. */
-  config?: string[];
-}
-
-export interface RabbitMQServer {
-  /** With the user guest, as is `managementUrl`. */
-  readonly url: string;
-  readonly port: number;
-  /** The file in which it lists the quorum queues that it will restart. */
-  readonly directoryFile: string;
-  readonly managementUrl: string | undefined;
-  readonly tls: { port: number; ca: string } | undefined;
-  /** Runs rabbitmqctl against this server, which takes about a second. */
-  ctl(...args: string[]): Promise<string>;
-  /** SIGKILL. The data folder stays. */
-  kill(): Promise<void>;
-  /** Starts it again, on the same ports and folder. */
-  start(): Promise<void>;
-  /** Ends it and deletes its folder. */
-  stop(): Promise<void>;
-}
-
-// Debian's script on PATH switches user and works on the system's own node.
-const DEBIAN_SCRIPT = '/usr/lib/rabbitmq/bin/rabbitmq-server';
-const findServer = (): string | undefined => (existsSync(DEBIAN_SCRIPT) ? DEBIAN_SCRIPT : which('rabbitmq-server'));
+export type { RabbitMQOptions, RabbitMQServer };
 
 export function needsRabbitMQ(context: Mocha.Context): void {
   needs(context, which('epmd') && findServer(), 'RabbitMQ', 'apt-get install rabbitmq-server, or brew install rabbitmq');
 }
 
-async function certify(folder: string): Promise<{ cert: string; key: string }> {
-  const [cert, key] = [join(folder, 'cert.pem'), join(folder, 'key.pem')];
-  const subject = ['-subj', '/CN=localhost', '-addext', 'subjectAltName=DNS:localhost'];
-  await run('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-days', '2', ...subject, '-out', cert, '-keyout', key]);
-  return { cert, key };
-}
-
-/** Resolves once the child has printed `ready`. */
-function started(child: ChildProcess, name: string, ready: RegExp): Promise<void> {
-  return new Promise((resolve, reject) => {
-    let log = '';
-    const read = (chunk: Buffer): void => {
-      log = log.slice(-6000) + chunk.toString();
-      if (ready.test(log)) resolve();
-    };
-    child.stdout!.on('data', read);
-    child.stderr!.on('data', read);
-    child.once('error', reject).once('exit', () => reject(new Error(`${name} did not start:\n${log}`)));
-  });
-}
-
-async function end(child: ChildProcess | undefined): Promise<void> {
-  if (child?.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
-  const exited = once(child, 'exit');
-  child.kill('SIGKILL');
-  await exited;
-}
-
-async function launch({ management = false, tls = false, config = [] }: RabbitMQOptions): Promise<RabbitMQServer> {
-  const script = findServer() ?? 'rabbitmq-server';
-  const folder = mkdtempSync(join(tmpdir(), 'notices-rabbitmq-'));
-  const [port, distPort, epmdPort, httpPort, tlsPort] = [
-    await freePort(),
-    await freePort(),
-    await freePort(),
-    await freePort(),
-    await freePort(),
-  ];
-  const node = `notices${port}@localhost`;
-  const files = tls ? await certify(folder) : undefined;
-  const write = (name: string, lines: string[]): string => {
-    writeFileSync(join(folder, name), lines.map((line) => `${line}\n`).join(''));
-    return join(folder, name);
-  };
-  const env = {
-    PATH: process.env.PATH,
-    LANG: 'C.UTF-8',
-    HOME: folder,
-    ERL_EPMD_ADDRESS: '127.0.0.1',
-    ERL_EPMD_PORT: String(epmdPort),
-    ERL_CRASH_DUMP_SECONDS: '0',
-    // Idle schedulers spin by default, which starves the tests on a small machine.
-    ERL_FLAGS: '-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +Bd +sbwt none +sbwtdcpu none +sbwtdio none',
-    // Makes the script exec the server, so that the child's id is the server's.
-    RUNNING_UNDER_SYSTEMD: 'true',
-    RABBITMQ_NODENAME: node,
-    RABBITMQ_DIST_PORT: String(distPort),
-    RABBITMQ_MNESIA_BASE: join(folder, 'data'),
-    RABBITMQ_LOG_BASE: join(folder, 'log'),
-    RABBITMQ_LOGS: '-',
-    RABBITMQ_PID_FILE: join(folder, 'pid'),
-    RABBITMQ_CONF_ENV_FILE: write('rabbitmq-env.conf', []),
-    // A delayed message that falls due while the broker boots is otherwise passed on only after three minutes.
-    RABBITMQ_ADVANCED_CONFIG_FILE: write('advanced.config', ['[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 3000}]}].']),
-    RABBITMQ_ENABLED_PLUGINS_FILE: write('enabled_plugins', [management ? '[rabbitmq_management].' : '[].']),
-    RABBITMQ_CONFIG_FILE: write('rabbitmq.conf', [
-      `listeners.tcp.1 = 127.0.0.1:${port}`,
-      ...(management ? ['management.tcp.ip = 127.0.0.1', `management.tcp.port = ${httpPort}`] : []),
-      ...(files
-        ? [`listeners.ssl.1 = 127.0.0.1:${tlsPort}`, `ssl_options.certfile = ${files.cert}`, `ssl_options.keyfile = ${files.key}`]
-        : []),
-      ...config,
-    ]),
-  };
-
-  const epmd = spawn('epmd', ['-d'], { env, stdio: ['ignore', 'pipe', 'pipe'] });
-  let server: ChildProcess | undefined;
-  const abandon = (): void => {
-    server?.kill('SIGKILL');
-    epmd.kill('SIGKILL');
-    rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
-  };
-  process.once('exit', abandon);
-
-  async function start(): Promise<void> {
-    if (server) return;
-    server = spawn(script, [], { env, cwd: folder, stdio: ['ignore', 'pipe', 'pipe'] });
-    await started(server, 'RabbitMQ', /Server startup complete/);
-  }
-
-  async function kill(): Promise<void> {
-    await end(server);
-    server = undefined;
-  }
-
-  async function stop(): Promise<void> {
-    await Promise.all([kill(), end(epmd)]);
-    process.off('exit', abandon);
-    abandon();
-  }
-
+async function launch(options: RabbitMQOptions): Promise<RabbitMQServer> {
+  const epmd = await startEpmd();
   try {
-    await started(epmd, 'epmd', /epmd running/);
-    await start();
+    const node = await startNode(epmd, options);
+    return { ...node, stop: () => node.stop().finally(() => epmd.stop()) };
   } catch (error) {
-    await stop();
+    await epmd.stop();
     throw error;
   }
-  return {
-    url: `amqp://guest:guest@127.0.0.1:${port}`,
-    port,
-    directoryFile: join(folder, 'data', node, 'quorum', node, 'names.dets'),
-    managementUrl: management ? `http://guest:guest@127.0.0.1:${httpPort}` : undefined,
-    tls: files && { port: tlsPort, ca: readFileSync(files.cert, 'utf8') },
-    ctl: async (...args) => (await run(join(dirname(script), 'rabbitmqctl'), ['--quiet', ...args], { env, cwd: folder })).stdout,
-    kill,
-    start,
-    stop,
-  };
 }
 
 /** A RabbitMQ of the caller's own, on loopback, with its own epmd. It takes some seconds to start. */

@@ -1,0 +1,132 @@
+// `npm run test:cluster`. It takes minutes and needs RabbitMQ 4, so `npm test` leaves it out.
+import { expect } from 'chai';
+import { createNotices, type Notices } from '../../lib/index.js';
+import { newId } from '../../lib/pipe/index.js';
+import { conformance } from '../../lib/testing/index.js';
+import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
+import { overlapping } from '../faults/together.js';
+import { type RabbitMQCluster, useRabbitMQCluster } from '../servers/rabbitmq-cluster.js';
+import { Load, waitOut } from './load.js';
+
+function losingNodes(cluster: RabbitMQCluster): void {
+  const { nodes } = cluster;
+  let namespace: string;
+  let instances: Notices[];
+  let load: Load;
+
+  function open(url: string | string[]): Notices {
+    const notices = createNotices({ pipe: new RabbitMQPipe({ url }), namespace });
+    notices.on('error', () => {});
+    instances.push(notices);
+    return notices;
+  }
+
+  /** Resolves with the numbers that it hears from then on. */
+  async function listen(url: string | string[]): Promise<Set<unknown>> {
+    const heard = new Set();
+    await open(url).subscribe('news', (error, number) => error || heard.add(number));
+    return heard;
+  }
+
+  async function hearsMore(heard: Set<unknown>): Promise<void> {
+    const before = heard.size;
+    await waitOut(() => heard.size < before + 10 && 'The subscriber hears nothing.');
+  }
+
+  beforeEach(async () => {
+    [namespace, instances] = [newId().slice(0, 8), []];
+    await open(nodes[1]!.url).bind('news', 'jobs');
+  });
+  afterEach(async function () {
+    load.stop();
+    if (this.currentTest?.state === 'failed') {
+      const queues = await nodes[0]!.ctl('list_queues', 'name', 'messages_ready', 'messages_unacknowledged', 'consumers').catch(String);
+      console.log(
+        queues
+          .split('\n')
+          .filter((line) => !line.startsWith('notices.') || line.includes(namespace))
+          .join('\n'),
+      );
+    }
+    await Promise.allSettled(instances.map((notices) => notices.close({ timeoutMs: 2000 })));
+    await Promise.all(nodes.map((node) => node.start()));
+  });
+
+  it("loses nothing, and sends and work go on, when a queue's leader is killed", async () => {
+    const leader = await cluster.leaderOf(`notices.${namespace}:queue:jobs`);
+    load = new Load(open(cluster.urlsFrom(leader)));
+    for (const node of nodes) open(cluster.urlsFrom(node)).work('jobs', load.handler, { concurrency: 10, backoffMs: 20 });
+    await load.flows();
+    await leader.kill();
+    await load.flows();
+    await leader.start();
+    await load.flows();
+    await load.finish();
+  });
+
+  it("goes on publishing when a subscriber's node is killed", async () => {
+    const [survivor, , victim] = nodes;
+    const [, moved, untouched] = await Promise.all([listen(victim!.url), listen(cluster.urlsFrom(victim!)), listen(survivor!.url)]);
+    load = new Load(open(survivor!.url));
+    open(survivor!.url).work('jobs', load.handler, { concurrency: 10, backoffMs: 20 });
+    await load.flows();
+    await victim!.kill();
+    await load.flows();
+    await Promise.all([hearsMore(moved), hearsMore(untouched)]);
+    await load.finish();
+  });
+
+  it("has a standby take over when an exclusive worker's node is killed, and stay the only one when it returns", async () => {
+    const [survivor, victim] = nodes;
+    const ran = { first: 0, standby: 0 };
+    const work = (name: keyof typeof ran, url: string) =>
+      open(url).work('jobs', (message) => (ran[name]++, load.handler(message)), { exclusive: true, concurrency: 10, backoffMs: 20 });
+    load = new Load(open(survivor!.url));
+    work('first', victim!.url);
+    await load.flows();
+    work('standby', survivor!.url);
+    await load.flows();
+    expect(ran.standby).to.equal(0);
+    await victim!.kill();
+    await load.flows();
+    const { first } = ran;
+    await victim!.start();
+    await waitOut(() => instances.some((notices) => notices.health().state !== 'connected') && 'The first worker did not reconnect.');
+    await load.flows();
+    await load.finish();
+    expect(ran.first).to.equal(first);
+  });
+
+  it('loses nothing, and sends, broadcasts and an exclusive worker go on, through a rolling restart', async () => {
+    const heard = await listen(cluster.urlsFrom(nodes[2]!));
+    load = new Load(open(cluster.urlsFrom(nodes[0]!)));
+    for (const node of nodes) open(cluster.urlsFrom(node)).work('jobs', load.handler, { exclusive: true, concurrency: 10, backoffMs: 20 });
+    await load.flows();
+    for (const node of nodes) {
+      await node.shutDown();
+      await Promise.all([load.flows(), hearsMore(heard)]);
+      await node.start();
+      await load.flows();
+    }
+    await load.finish();
+  });
+}
+
+for (const khepri of [false, true]) {
+  describe(`A RabbitMQ cluster on ${khepri ? 'Khepri' : 'Mnesia'}`, function () {
+    this.timeout(600_000);
+
+    describe('with all nodes up', () => {
+      const cluster = useRabbitMQCluster({ khepri });
+      let turn = 0;
+      // Instances connect to the nodes in turn, as behind a load balancer.
+      const pipe = () => {
+        const node = cluster.nodes[turn++ % 3]!;
+        return new RabbitMQPipe({ url: cluster.urlsFrom(node), management: node.managementUrl });
+      };
+      conformance(pipe, { ...overlapping(), exactStats: false });
+    });
+
+    describe('that loses nodes', () => losingNodes(useRabbitMQCluster({ khepri })));
+  });
+}
