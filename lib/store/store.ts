@@ -115,8 +115,6 @@ export class Store {
       if (!signal.aborted) listener(keys?.map((key) => key.slice(kind.length + 1)));
     };
     const start = async (): Promise<void> => {
-      // A pipe may learn only on connecting where a watch must go, as with the nodes of a Redis Cluster.
-      if (this.broker.status.state === 'connecting') throw new NoticesError('UNAVAILABLE', 'The store has not answered yet.');
       if (signal.aborted) return;
       const undo = await this.broker.facet('store', 'a store').watch(queue, kind, tell);
       if (signal.aborted) return undo();

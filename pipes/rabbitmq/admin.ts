@@ -30,7 +30,10 @@ export function adminFacet(deps: Dependencies, bindings: Bindings): AdminFacet {
       return { waiting: waiting ?? 0, processing: managed && waiting === undefined ? 0 : processing, delayed, dead };
     },
     async flush(name) {
-      await connection.use((channel) => channel.purgeQueue(topology.queue(name).name)).catch(ifMissing);
+      const queue = topology.queue(name);
+      // The broker's error for a missing queue can end the connection, which `count` allows for.
+      if ((await topology.count(queue).catch(() => 0)) === undefined) return;
+      await connection.use((channel) => channel.purgeQueue(queue.name)).catch(ifMissing);
     },
     async deleteQueue(name) {
       // The registry first, or another instance would restore the bindings. If that fails, as in an alarm, space is still freed.

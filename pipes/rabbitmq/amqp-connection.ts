@@ -60,6 +60,10 @@ export class AmqpConnection {
     return this.error?.code === 'UNAVAILABLE' ? this.error : new NoticesError('UNAVAILABLE', reason);
   }
 
+  get vhost(): string {
+    return decodeURIComponent(this.#config.nodes[0]!.connect.vhost);
+  }
+
   get version(): string {
     return String(this.model?.connection.serverProperties.version);
   }

@@ -49,7 +49,7 @@ export class RabbitMQConnection implements Connection {
     this.#delays = new Delays(connection, names, topology);
     const publisher = new Publisher(this.#sending, topology, this.#delays);
     const basics = { config, host, names, connection, locks, closing: this.#closing.signal };
-    this.#deps = { ...basics, topology, publisher, presence: new Presence(basics) };
+    this.#deps = { ...basics, topology, publisher, presence: new Presence(basics), abortedDequeues: new Map() };
     this.#sessions = new SessionPool(this.#deps);
     const registry = new Registry(this.#deps);
     this.settings = new Settings(this.#deps, registry);

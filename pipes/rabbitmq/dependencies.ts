@@ -8,4 +8,6 @@ export interface Dependencies extends Basics {
   readonly topology: Topology;
   readonly publisher: Publisher;
   readonly presence: Presence;
+  /** By queue, the cancel of a `dequeue` that was aborted. A message sent meanwhile could reach it, and come back as a crash. */
+  readonly abortedDequeues: Map<string, Promise<void>>;
 }

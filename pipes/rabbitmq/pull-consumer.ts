@@ -2,6 +2,7 @@ import type { Message } from 'amqplib';
 import { NoticesError, sleep } from '../../lib/pipe/index.js';
 import type { ConsumerChannel } from './consumer-channel.js';
 import type { ConsumerSession, Receiver, AmqpDelivery } from './consumer-session.js';
+import type { Dependencies } from './dependencies.js';
 
 // An auto-delete queue is polled, since cancelling a subscription would delete it.
 const POLL_MS = 100;
@@ -12,13 +13,15 @@ export const noStreams = (name: string): NoticesError =>
 /** Takes no more than is asked for, for `dequeue`. */
 export class PullConsumer implements Receiver {
   readonly #session: ConsumerSession;
+  readonly #aborted: Dependencies['abortedDequeues'];
   #takes = 0;
   readonly #closeIfIdle = (): Promise<void> | undefined => {
     const { channel, mutex } = this.#session;
     return channel?.open && channel.size + this.#takes + mutex.activeCount === 0 ? channel.close() : undefined;
   };
 
-  constructor(session: ConsumerSession) {
+  constructor(deps: Dependencies, session: ConsumerSession) {
+    this.#aborted = deps.abortedDequeues;
     this.#session = session;
     session.connection.idleClosers.add(this.#closeIfIdle);
   }
@@ -55,6 +58,9 @@ export class PullConsumer implements Receiver {
     const subscription = await channel.subscribe(1, receive, this.#session.options);
     while (taken.length === 0 && channel.open && !signal.aborted && performance.now() < deadline)
       await channel.changed.wait(deadline - performance.now(), signal);
-    await this.#session.stop(channel, subscription, receive);
+    const { name } = this.#session;
+    const stopped = this.#session.stop(channel, subscription, receive);
+    if (signal.aborted) this.#aborted.set(name, stopped);
+    await stopped.finally(() => this.#aborted.get(name) === stopped && this.#aborted.delete(name));
   }
 }

@@ -16,6 +16,16 @@ export interface QueueDepth {
   timedOut: boolean;
 }
 
+/**
+ * RabbitMQ 4.0 cuts an error's text to 255 characters, where AMQP allows 255 bytes, and ends the connection if it then does not fit.
+ * This says whether that would befall the error for a missing queue.
+ */
+function overflowsError({ vhost }: AmqpConnection, queue: string): boolean {
+  const text = `NOT_FOUND - no queue '${queue}' in vhost '${vhost}'`;
+  const bytes = Buffer.byteLength(text);
+  return bytes > 255 && bytes > text.length;
+}
+
 /** `undefined` if there is no such queue. */
 export async function queueDepth(connection: AmqpConnection, queue: string): Promise<QueueDepth | undefined> {
   const check = async (channel: Channel): Promise<QueueDepth> => {
@@ -24,6 +34,7 @@ export async function queueDepth(connection: AmqpConnection, queue: string): Pro
     const idle = messageCount + consumerCount === 0;
     return { count: messageCount, consumers: consumerCount, idle, timedOut: idle && realNow() - start >= COUNT_TIMEOUT_MS };
   };
+  if (overflowsError(connection, queue) && !(await connection.answers((channel) => channel.checkQueue(queue), Infinity))) return undefined;
   for (let tries = 1; ; tries++) {
     const found = await connection.use(check).catch(ifMissing);
     if (!found?.timedOut || tries === 3) return found;

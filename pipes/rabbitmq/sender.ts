@@ -1,6 +1,8 @@
 import pLimit from 'p-limit';
 import { asNoticesError, newId, queueFull, type NoticesError, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
 import { admit } from './admission.js';
+import { ignore } from './amqp-connection.js';
+import { ConfirmTracker } from './confirm-tracker.js';
 import type { Dependencies } from './dependencies.js';
 import { KeyedMutex } from './keyed-mutex.js';
 import { sendOptions } from './options.js';
@@ -26,6 +28,7 @@ export class Sender {
   readonly #settings: Settings;
   readonly #arrivals = pLimit(1);
   readonly #byName = new KeyedMutex();
+  readonly #confirms = new ConfirmTracker();
   /** The latest batch with a broadcast comes first, if it is here. The rest came after it. */
   readonly #unwritten = new Set<Unwritten>();
   #restored: Promise<void> | undefined;
@@ -56,8 +59,14 @@ export class Sender {
     const earlier = (hasBroadcast ? [...this.#unwritten] : first?.hasBroadcast ? [first] : []).filter(({ passableAt }) => passableAt > now);
     const written = this.#byName.run(names, async () => {
       for (const other of earlier) await realUntil(other.written, other.passableAt - realNow());
+      const { abortedDequeues } = this.#deps;
+      if (abortedDequeues.size > 0) await Promise.allSettled([...names].flatMap((name) => abortedDequeues.get(name) ?? []));
+      // An alarm ends the wait, and the batch is then refused as not stored.
+      if (this.#confirms.isOverdue(names)) await this.#deps.publisher.unlessBlocked(this.#confirms.caughtUp(names)).catch(ignore);
       if (hasBroadcast) await this.#restoreBindings();
-      return this.#dispatch(batch, snapshot);
+      const dispatched = await this.#dispatch(batch, snapshot);
+      void this.#confirms.track(names, batch.length, dispatched.confirmed);
+      return dispatched;
     });
     const entry = { written, passableAt: now + KEEP_ORDER_MS, hasBroadcast };
     const forget = (): boolean => this.#unwritten.delete(entry);

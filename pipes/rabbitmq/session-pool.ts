@@ -54,7 +54,7 @@ export class SessionPool {
     const connection = this.#connect(heartbeat);
     this.#addUsers(connection, 1);
     const session = new ConsumerSession(this.#deps, connection, queue, options);
-    const receiver = options.streaming ? new PushConsumer(this.#deps, session, options.exclusive) : new PullConsumer(session);
+    const receiver = options.streaming ? new PushConsumer(this.#deps, session, options.exclusive) : new PullConsumer(this.#deps, session);
     const release = async (): Promise<void> => {
       if (this.#addUsers(pooled, -1) > 0) return;
       if (!options.streaming) this.#shared.delete(key);

@@ -19,6 +19,28 @@ export function linkFaults(server: RabbitMQServer): void {
     await counts(notices, 'other', 1);
   });
 
+  it('a sender whose confirms stop coming holds the rest back, so that few are stored twice', async (rig) => {
+    const link = await rig.link();
+    const notices = rig.open(link);
+    for (const n of range(20)) await notices.queue(rig.name, n);
+    link.dropReplies();
+    const sent: Promise<unknown>[] = [];
+    for (const n of range(20)) {
+      sent.push(
+        notices.queueMany(
+          rig.name,
+          range(50).map(() => n),
+        ),
+      );
+      await sleep(5);
+    }
+    await sleep(100);
+    link.restore();
+    link.cut();
+    await Promise.all(sent);
+    expect(await notices.length(rig.name)).to.be.within(1020, 1520);
+  });
+
   for (const times of [10, 2, 0.5]) {
     it(`down for ${times} times the send timeout and the lease, then flapping: health says so, and work resumes`, async (rig) => {
       const [link, direct, handled] = [await rig.link(), rig.notices(), new Log()];

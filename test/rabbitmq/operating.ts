@@ -39,6 +39,7 @@ export function operating(server: RabbitMQServer): void {
     const [notices, name] = [rig.open({ url: managed() }, { namespace: `é:${rig.name}`.padEnd(31, ':') }), 'é'.repeat(100)];
     const plain = rig.notices({ namespace: rig.name.padEnd(32, 'x') });
     for (const each of [notices, plain]) {
+      await each.flushQueue(name);
       await each.queue(name, 1);
       expect(await each.peek(name)).to.have.length(1);
       each.work(name, (message) => message.reject('no'), { exclusive: true });

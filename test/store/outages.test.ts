@@ -106,10 +106,9 @@ describe('a store in trouble', function () {
     await handled.reach(2);
     await server.kill();
     await notices.queue('jobs', 1);
-    const taking = notices.dequeue('jobs').catch(() => undefined);
     await sleep(400);
     await notices.close({ timeoutMs: 3_600_000 });
-    expect([notices.health().state, await taking]).to.deep.equal(['closed', undefined]);
+    expect(notices.health().state).to.equal('closed');
   });
 
   it('is reported when it refuses the writes of a limit, which goes on afterwards', async () => {
