@@ -134,7 +134,7 @@ export class Admin {
 
   queueSettings(queue: string): Promise<QueueConfiguration & { paused: boolean }> {
     return this.run('queueSettings', { queue, kind: 'read' }, async (ask) => {
-      const [settings, limits] = await Promise.all([ask('settings', (facet) => facet.read!(queue)), this.hooks?.read(queue)]);
+      const [settings, limits] = await Promise.all([ask('settings', (facet) => facet.read(queue)), this.hooks?.read(queue)]);
       return JSON.parse(JSON.stringify({ ...settings, paused: false, ...limits })) as QueueConfiguration & { paused: boolean };
     });
   }

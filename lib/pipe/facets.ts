@@ -94,7 +94,7 @@ export interface SettingsFacet {
   /** Lib passes only these. */
   readonly supported: readonly (keyof QueueSettings)[];
   /** What `configure` last set. */
-  read?(queue: string): Promise<QueueSettings>;
+  read(queue: string): Promise<QueueSettings>;
   /** Replaces the queue's settings. */
   configure(queue: string, settings: QueueSettings): Promise<void>;
 }
