@@ -14,6 +14,8 @@ interface TakeHead extends Scan {
   /** Another exclusive consumer is active. Nothing else is then given. */
   standby?: true;
   ttlMs: number | null;
+  /** The take reached its count or size, so more may wait. */
+  filled: boolean;
   /** When a delay or another's lease next ends. */
   nextAt: number | null;
   /** This consumer's own leases that have lapsed. */
@@ -52,7 +54,11 @@ export class PostgresConsumer implements Consumer<PostgresDelivery> {
 
   async take(max: number, waitMs: number, signal: AbortSignal): Promise<PostgresDelivery[]> {
     const until = performance.now() + waitMs;
-    if (waitMs > 0) this.#unwatch ??= this.#hints.watch(this.#queue, this.#wake);
+    if (waitMs > 0 && !this.#unwatch) {
+      this.#unwatch = this.#hints.watch(this.#queue, this.#wake);
+      // Any hint until now went unheard.
+      this.#emptyUntil = 0;
+    }
     for (;;) {
       const now = performance.now();
       if (waitMs > 0 && this.#emptyUntil > now) {
@@ -150,7 +156,7 @@ export class PostgresConsumer implements Consumer<PostgresDelivery> {
     for (const each of head.spared ?? []) this.#spare(each);
 
     const waitMs = Math.min(this.#hints.pollMs(true), exclusive ? leaseMs / 3 : Infinity, head.nextAt ? head.nextAt - head.now : Infinity);
-    const again = taken.length > 0 || head.more || wakes !== this.#wakes;
+    const again = head.filled || head.more || wakes !== this.#wakes;
     this.#emptyUntil = again ? 0 : Math.min(performance.now() + waitMs, rescan ? Infinity : this.#cursor.rescanAt);
     return { taken, certain: head.standby ?? (rescan && !head.more) };
   }

@@ -79,7 +79,7 @@ CREATE FUNCTION take(
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   started timestamptz; moment bigint; ttl bigint; next_lapse bigint; lowest bigint; promoted int; changes int;
-  lapsed text[]; spared text[]; taken_seqs bigint[]; taken_turns int[]; taken text; listed boolean;
+  lapsed text[]; spared text[]; taken_seqs bigint[]; taken_turns int[]; taken text; listed boolean; filled boolean;
 BEGIN
   -- A lease that a crash of the server forgets only makes its messages ready sooner, so it is not worth a wait for the disk.
   SET LOCAL synchronous_commit = off;
@@ -120,11 +120,12 @@ BEGIN
   IF taken IS NOT NULL THEN
     INSERT INTO leases VALUES (q, taken_seqs[cardinality(taken_seqs)], lease_id, me, moment, moment + lease_ms, taken_seqs, taken_turns);
   END IF;
+  filled := coalesce(cardinality(taken_seqs) = most OR octet_length(taken) >= ${REPLY_BYTES}, false);
   IF NOT listed AND (streaming OR taken IS NOT NULL) THEN PERFORM list_queue(q); END IF;
 
   RETURN concat_ws(${ROW}, json_build_object(
-    'now', moment, 'ttlMs', ttl, 'spared', spared, 'more', greatest(changes, promoted) = ${MOST_PROMOTED},
-    'nextAt', CASE WHEN taken IS NULL THEN least(next_lapse, (SELECT min(due) FROM messages WHERE queue = q AND due > moment)) END,
+    'now', moment, 'ttlMs', ttl, 'spared', spared, 'filled', filled, 'more', greatest(changes, promoted) = ${MOST_PROMOTED},
+    'nextAt', CASE WHEN NOT filled THEN least(next_lapse, (SELECT min(due) FROM messages WHERE queue = q AND due > moment)) END,
     'lastSeq', (SELECT last_value FROM seq), 'tookMs', date_part('epoch', clock_timestamp() - started) * 1000
   ), taken);
 END $$;
