@@ -1,7 +1,7 @@
 // Work that is more than an empty handler. It runs on Redis unless the title says otherwise.
 import type { Work } from '../contract.js';
 import type { PayloadKind } from '../payloads.js';
-import { instance, ours, peer, plain, redisPeers, rowsOf, type Entrant, type Row } from './row.js';
+import { bothWays, instance, ours, peer, plain, redisPeers, rowsOf, type Entrant, type Row } from './row.js';
 
 const [payload, load, call, feature, scale, cost] = [
   rowsOf('payloads', 'redis'),
@@ -80,6 +80,7 @@ export const wideRows: Row[] = [
   ]),
   feature('schemas', { title: 'A zod schema, end to end' }, 'flow', busy, [ours('instance', { schema: true }), plain('no schema')]),
   feature('tracing', { title: 'Tracing, end to end' }, 'flow', { ...busy, traced: true }, [instance, peer('bullmq')]),
+  feature('threads', { title: 'Handlers in two threads' }, 'threads', { concurrency: 2 }, [...bothWays, peer('bullmq')]),
   feature('redrive', { title: 'Redrive' }, 'redrive', { ...pool, attempts: 1 }, [instance, peer('bullmq', { most: 15_000 })], {
     most: 60_000,
   }),

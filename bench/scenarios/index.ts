@@ -4,9 +4,10 @@ import { footprint } from './footprint.js';
 import * as limits from './limits.js';
 import { processes } from './processes.js';
 import * as queues from './queues.js';
+import { threads } from './threads.js';
 import * as tools from './tools.js';
 import * as tracking from './tracking.js';
 
-export const scenarios = { ...queues, ...tools, ...limits, ...tracking, bloat, broadcast, footprint, processes };
+export const scenarios = { ...queues, ...tools, ...limits, ...tracking, bloat, broadcast, footprint, processes, threads };
 
 export type ScenarioName = keyof typeof scenarios;

@@ -1,4 +1,6 @@
 import { expect } from 'chai';
+import { chromium } from 'playwright-core';
+import { needs, which } from '../servers/installed.js';
 import { useRedis } from '../servers/redis.js';
 import { killPrograms, startNode, succeeds } from '../support/programs.js';
 
@@ -22,6 +24,28 @@ describe('examples/', () => {
 
   it('orders.js runs with no server, and exits', async () => {
     expect(await orders(undefined)).to.deep.equal(STORY.toSorted());
+  });
+
+  it('export.js shows progress in a browser, cancels an export, and serves a finished one', async function () {
+    needs(this, which('chromium'), 'Chromium', 'apt-get install chromium');
+    const program = startNode(['examples/export.js']);
+    await program.prints('http://');
+    const browser = await chromium.launch({ executablePath: which('chromium')!, args: ['--disable-gpu', '--disable-quic'] });
+    try {
+      const page = await browser.newPage();
+      await page.goto(program.lines[0]!.slice('Open '.length));
+      await page.click('#start');
+      await page.waitForFunction('bar.value > 0 && !cancel.disabled && (cancel.click(), true)');
+      await page.waitForSelector('#state:text-is("cancelled")');
+      expect(await page.evaluate('bar.value')).to.be.below(1);
+      await page.click('#start');
+      await page.waitForSelector('#download:visible');
+      expect(await page.evaluate('fetch(download.href).then((answer) => answer.text())')).to.match(
+        /^order,total\n1,9.99\n[^]*\n100,999.00$/,
+      );
+    } finally {
+      await browser.close();
+    }
   });
 
   describe('on Redis', () => {

@@ -1,0 +1,2 @@
+/** Serves as a thread's handler for notices, and as a sandboxed processor for BullMQ. */
+export default function handle(): void {}
