@@ -6,7 +6,8 @@ import { overlapping } from '../faults/together.js';
 
 // Loaded by URL, since the linter may run before the build.
 const built = (entry: string) => import(new URL(`../../dist/browser/${entry}.js`, import.meta.url).href);
-const [{ MemoryPipe }, { conformance }] = await Promise.all([built('memory'), built('testing')]);
+const [{ MemoryPipe }, { conformance }, { enableFeatures }] = await Promise.all([built('memory'), built('testing'), built('features')]);
+enableFeatures();
 
 describe('the build for browsers', () => {
   it('has a deque that behaves as denque does', () => {
