@@ -1,10 +1,8 @@
 import pLimit from 'p-limit';
-import { asNoticesError, type Host, isRecord, monotonicMs, newId, NoticesError, sleep } from '../../lib/pipe/index.js';
+import { asNoticesError, isRecord, monotonicMs, newId, NoticesError, sleep } from '../../lib/pipe/index.js';
 import { awsCode, isDenied, orMissing } from './errors.js';
-import { fromLabel, type Names, toLabel } from './names.js';
-import type { SqsPipeOptions } from './options.js';
-import type { CreateOptions, Queue } from './queue.js';
-import type { RequestClient } from './request-client.js';
+import { fromLabel, toLabel } from './names.js';
+import type { SharedParts } from './shared-parts.js';
 import { parse } from './wire.js';
 
 /** A binding was made or removed or, with neither field, the queue's tags changed or it was deleted. */
@@ -19,16 +17,6 @@ interface Entry extends Change {
   id: string;
   /** Milliseconds since 1970. */
   at: number;
-}
-
-/** The part of the queue registry that the log uses. */
-interface Registry {
-  readonly requests: RequestClient;
-  readonly names: Names;
-  readonly options: SqsPipeOptions;
-  readonly host: Host;
-  helper(sqsName: string, createOptions?: CreateOptions): Queue;
-  list(prefix: string): Promise<Queue[]>;
 }
 
 /** A process trusts what it has read for this long, and so whoever makes a change waits this long before it resolves. */
@@ -49,7 +37,7 @@ const isAboutTags = ({ bound, unbound }: Change): boolean => !bound && !unbound;
 export class ChangeLog {
   /** The number of the newest entry that has been read. */
   latest = 0;
-  readonly #registry: Registry;
+  readonly #registry: SharedParts;
   readonly #prefix: string;
   readonly #author = newId();
   readonly #entries = new Map<number, Entry>();
@@ -63,7 +51,7 @@ export class ChangeLog {
   #deniedUntil = -Infinity;
   #reading: { at: number; done: Promise<void> } | undefined;
 
-  constructor(registry: Registry) {
+  constructor(registry: SharedParts) {
     this.#registry = registry;
     this.#prefix = registry.names.prefix('c');
   }

@@ -2,12 +2,13 @@ import pLimit from 'p-limit';
 import type { Delivery, Disposition, Outcome } from '../../lib/pipe/index.js';
 import { asNoticesError, copyThenAck, leaseLost, NoticesError } from '../../lib/pipe/index.js';
 import { byGroup, failuresOf, type Result } from './batches.js';
+import type { ChangeLog } from './change-log.js';
 import { delayed } from './entries.js';
 import { awsCode, isMissing } from './errors.js';
 import { type Lease, Poller } from './poller.js';
 import { QueueMetadata } from './queue-metadata.js';
-import type { QueueRegistry } from './queue-registry.js';
 import { type Entry, type Queue, toSeconds } from './queue.js';
+import type { SharedParts } from './shared-parts.js';
 import { packWhole, type SqsMessage, sizeOf, SQS_BYTES, unpack, unwrap } from './wire.js';
 
 export interface SqsDelivery extends Delivery {
@@ -51,7 +52,7 @@ export class QueueAdapter {
   readonly #name: string;
   readonly #warn: (thrown: unknown) => void;
 
-  constructor(name: string, queue: Queue, dead: Queue, registry: QueueRegistry) {
+  constructor(name: string, queue: Queue, dead: Queue, registry: SharedParts & { changes: ChangeLog }) {
     this.#name = name;
     this.#warn = (thrown) => registry.host.warn(asNoticesError(thrown));
     this.queue = queue;
