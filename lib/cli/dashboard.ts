@@ -1,8 +1,9 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer, type IncomingMessage } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { isIP, type AddressInfo } from 'node:net';
 import type { Command } from 'commander';
+import { HttpError, sendError } from '../dashboard/http.js';
 import { createDashboard } from '../dashboard/index.js';
 import type { Notices } from '../index.js';
 import { reasonOf } from '../pipe/index.js';
@@ -26,11 +27,17 @@ function carries({ url = '', headers }: IncomingMessage, token: string): boolean
   return given !== undefined && timingSafeEqual(digest(given), digest(token));
 }
 
+function refuse(response: ServerResponse): false {
+  const advice = 'Open the whole URL that the notices dashboard command printed when it last started.';
+  sendError(response, new HttpError(403, `The token is missing or wrong. ${advice}`));
+  return false;
+}
+
 async function serve(notices: Notices, queues: string[], token: string, flags: DashboardFlags): Promise<void> {
   const { host, allowHost = [], readOnly, refreshMs, namespace } = flags;
   const server = createServer(
     createDashboard(notices, {
-      authorize: (request) => carries(request, token),
+      authorize: (request, response) => carries(request, token) || refuse(response),
       hosts: isIP(host) ? allowHost : [host, ...allowHost],
       queues: queues.length > 0 ? queues : undefined,
       title: namespace,
@@ -74,7 +81,7 @@ export function addDashboardCommand(program: Command): void {
     .option('-p, --port <number>', '0 takes any free port', wholeNumber(0, 65_535), 0)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--allow-host <name>', 'also answer to this host name; may be repeated', repeated)
-    .option('--read-only', 'refuse redrive and delete')
+    .option('--read-only', 'refuse every change')
     .option('--refresh-ms <ms>', 'how often the page reads the counts (default: 2000)', wholeNumber(100, 3_600_000))
     .action((queues: string[], _, command: Command) => dashboard(queues, command.optsWithGlobals()));
 }

@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 import { NoticesError, type Notices } from '../index.js';
-import type { Overview, QueueCounts } from './views.js';
+import type { QueueCounts } from './views.js';
 
 // Enough to fill a pipeline, and fewer than the 50 sockets that the AWS SDK shares with the application.
-const CONCURRENCY = 32;
+export const CONCURRENCY = 32;
 
 export const UNLISTED = 'This broker cannot list its queues. RabbitMQ can if its URL ends in ?management=http://HOST:15672.';
 
@@ -22,39 +22,4 @@ export function countQueues(notices: Notices, names: readonly string[]): Promise
     }
   };
   return pMap(names, count, { concurrency: CONCURRENCY });
-}
-
-async function readOverview(notices: Notices, names: readonly string[] | undefined): Promise<Overview> {
-  try {
-    return { queues: await countQueues(notices, names ?? (await notices.queues())) };
-  } catch (error) {
-    if (!hasCode(error, 'UNSUPPORTED', 'REFUSED')) throw error;
-    return { queues: [], unlisted: error.code === 'UNSUPPORTED' ? UNLISTED : error.message };
-  }
-}
-
-/** Counts every queue once for all open pages and scrapers, and only while someone asks. */
-export class StatsCache {
-  readonly #load: () => Promise<Overview>;
-  readonly #keepMs: number;
-  #latest: { overview: Promise<Overview>; staleAt: number } | undefined;
-
-  constructor(notices: Notices, names: readonly string[] | undefined, keepMs: number) {
-    this.#load = () => readOverview(notices, names);
-    this.#keepMs = keepMs;
-  }
-
-  read(): Promise<Overview> {
-    if (this.#latest && performance.now() < this.#latest.staleAt) return this.#latest.overview;
-    const latest = (this.#latest = { overview: this.#load(), staleAt: Infinity });
-    latest.overview.then(
-      () => (latest.staleAt = performance.now() + this.#keepMs),
-      () => (latest.staleAt = 0),
-    );
-    return latest.overview;
-  }
-
-  clear(): void {
-    this.#latest = undefined;
-  }
 }

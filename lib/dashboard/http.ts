@@ -2,6 +2,17 @@ import type { ServerResponse } from 'node:http';
 import { inspect } from 'node:util';
 import { NoticesError } from '../index.js';
 
+export interface Route {
+  method: 'GET' | 'POST';
+  answer(query: URLSearchParams, response: ServerResponse): void | Promise<void>;
+}
+
+export function required(query: URLSearchParams, name: string): string {
+  const value = query.get(name);
+  if (!value) throw new HttpError(400, `The ${name} parameter is missing.`);
+  return value;
+}
+
 /** A request that is refused. Its message is shown to the visitor. */
 export class HttpError extends Error {
   readonly status: number;
@@ -30,13 +41,22 @@ export function sendJson(response: ServerResponse, value: unknown, status = 200)
   send(response, status, 'application/json', JSON.stringify(value));
 }
 
-const STATUSES: Partial<Record<NoticesError['code'], number>> = { INVALID_ARGUMENT: 400, UNSUPPORTED: 501, UNAVAILABLE: 503, CLOSED: 503 };
+const STATUSES: Partial<Record<NoticesError['code'], number>> = {
+  INVALID_ARGUMENT: 400,
+  NOT_FOUND: 404,
+  UNSUPPORTED: 501,
+  UNAVAILABLE: 503,
+  CLOSED: 503,
+};
 
 export function sendError(response: ServerResponse, error: unknown): void {
   const expected = error instanceof HttpError || error instanceof NoticesError;
   // An unexpected error may say more than a visitor should read.
   if (!expected) process.emitWarning('A dashboard request failed', { detail: inspect(error) });
   if (response.headersSent) response.end();
+  // Someone who opened the URL in a browser gets a sentence, not JSON.
+  else if (error instanceof HttpError && response.req.headers.accept?.includes('text/html'))
+    send(response, error.status, 'text/plain', error.message);
   else if (error instanceof HttpError) sendJson(response, { error: error.message }, error.status);
   else if (error instanceof NoticesError) sendJson(response, { error: error.message, code: error.code }, STATUSES[error.code] ?? 502);
   else sendJson(response, { error: "The dashboard failed. The server's log has the cause." }, 500);

@@ -13,7 +13,7 @@ function split(target: string): [path: string, search: string] {
   return at < 0 ? [target, ''] : [target.slice(0, at), target.slice(at)];
 }
 
-/** A request handler for node:http or Express. It holds nothing open between requests, so there is nothing to close. */
+/** A request handler for node:http or Express. There is nothing to close: it ends with the instance. */
 export function createDashboard<
   In extends TypeMap,
   Out extends TypeMap,
@@ -44,11 +44,14 @@ export function createDashboard<
       throw new Error("The dashboard's authorize function threw", { cause });
     }
     if (response.headersSent) return;
-    if (allowed !== true) throw new HttpError(response.hasHeader('www-authenticate') ? 401 : 403, 'You are not authorized.');
+    if (allowed !== true) {
+      const advice = `Sign in with an account that may ${request.method === 'POST' ? 'make this change' : 'see this'}, then reload the page.`;
+      throw new HttpError(response.hasHeader('www-authenticate') ? 401 : 403, `You are not authorized. ${advice}`);
+    }
 
     const route = routes.get(path);
     if (!route) throw new HttpError(404, 'The dashboard has no such page. Under node:http, set basePath to the path where it is mounted.');
-    if (request.method !== route.method && !(request.method === 'HEAD' && route.method === 'GET' && path !== '/api/tail')) {
+    if (request.method !== route.method && !(request.method === 'HEAD' && route.method === 'GET')) {
       response.setHeader('allow', route.method);
       throw new HttpError(405, `Use ${route.method} here.`);
     }

@@ -8,7 +8,7 @@ export interface DashboardOptions<Request = IncomingMessage, Response = ServerRe
   basePath?: string | undefined;
   /** The host names it answers to, beside `localhost` and IP addresses. */
   hosts?: readonly string[] | undefined;
-  /** Refuse redrive and delete. */
+  /** Refuse every change. */
   readOnly?: boolean | undefined;
   /** Only these queues can be seen or changed. Default: all that the broker lists. */
   queues?: readonly string[] | undefined;

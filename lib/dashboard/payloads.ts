@@ -66,14 +66,17 @@ export function textOf(reading: Reading, breakLength = Infinity): string {
 
 export function viewOfPayload(reading: Reading, longest: number): PayloadView {
   const text = textOf(reading, 100);
-  const view = { form: reading.form, text: text.slice(0, longest), cut: Math.max(0, text.length - longest) };
+  // A slice alone would keep the whole text in memory.
+  const view = { form: reading.form, text: structuredClone(text.slice(0, longest)), cut: Math.max(0, text.length - longest) };
   return reading.form === 'undecodable' ? { ...view, problem: reading.problem } : view;
 }
 
-/** All but the payload. `toJSON` gives null for another program's impossible date, where `toISOString` throws. */
+/** All but the payload. A time is null if it is unknown or impossible, for which `toISOString` would throw. */
 export function factsOf(message: StoredMessage | DeadLetter): Omit<MessageView, 'payload'> {
   const { id, attempt, key, channel, contentType, headers } = message;
-  const createdAt = message.createdAt().toJSON();
+  const createdAt = message.timestamped ? message.createdAt().toJSON() : null;
   const facts = { id, attempt, createdAt, expiresAt: message.expiresAt()?.toJSON(), key, channel, contentType, headers };
-  return 'error' in message ? { ...facts, diedAt: message.diedAt().toJSON(), error: message.error } : facts;
+  return 'error' in message
+    ? { ...facts, diedAt: message.deathTimestamped ? message.diedAt().toJSON() : null, error: message.error }
+    : facts;
 }

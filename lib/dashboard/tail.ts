@@ -1,60 +1,85 @@
-import type { ServerResponse } from 'node:http';
+import { randomUUID } from 'node:crypto';
 import type { Notices, Subscriber } from '../index.js';
-import { reasonOf } from '../pipe/index.js';
-import { unlessDown } from './connection.js';
-import { readValue, viewOfPayload } from './payloads.js';
-import type { NoticeView, TailEvent } from './views.js';
+import { HttpError, required } from './http.js';
+import { readStored, viewOfPayload } from './payloads.js';
+import { TAIL_SIZE, type NoticeView, type TailReading } from './views.js';
 
-// Nobody reads 200 notices a second. The rest are counted, so a busy channel costs the server and the browser little.
-const FLUSH_MS = 250;
-const PER_FLUSH = 50;
 const LONGEST_PAYLOAD = 4000;
-// Proxies drop a response that is silent for long.
-const KEEP_ALIVE_MS = 15_000;
+// A browser may wake a hidden tab only once a minute.
+const IDLE_MS = 75_000;
+const MOST_FEEDS = 50;
 
-/** Sends a pattern's broadcasts as server-sent events, until the browser leaves or the instance closes. */
-export async function streamTail(notices: Notices, pattern: string, response: ServerResponse): Promise<void> {
-  // The browser may have left while `authorize` ran, and then no `close` is to come.
-  if (response.destroyed) return;
-  response.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
-  const left = new AbortController();
-  const write = (text: string): void => {
-    if (!left.signal.aborted) response.write(text);
-  };
-  const emit = (event: TailEvent): void => write(`data: ${JSON.stringify(event)}\n\n`);
-  const end = (reason: string): void => {
-    emit({ kind: 'ended', reason });
-    left.abort();
-    response.end();
-  };
+/** One subscription and its latest broadcasts. It ends when nobody has read it for a while. */
+class Feed {
+  readonly id = randomUUID();
+  readonly live: Promise<unknown>;
+  readonly #idle: NodeJS.Timeout;
+  readonly #latest: NoticeView[] = [];
+  #heard = 0;
+  #gaps = 0;
+  #second = { endsAt: 0, kept: 0 };
 
-  let heard: NoticeView[] = [];
-  let skipped = 0;
-  const hear: Subscriber = (error, payload, { channel, headers }) => {
-    if (error?.code === 'MISSED') return emit({ kind: 'gap', reason: error.message });
-    if (heard.length === PER_FLUSH) return skipped++;
-    const reading = error ? { form: 'undecodable' as const, problem: error.message, bytes: new Uint8Array() } : readValue(payload);
-    return heard.push({ at: new Date().toISOString(), channel, headers, payload: viewOfPayload(reading, LONGEST_PAYLOAD) });
-  };
-  const flusher = setInterval(() => {
-    if (heard.length === 0 || response.writableNeedDrain) return;
-    emit({ kind: 'notices', notices: heard, skipped });
-    heard = [];
-    skipped = 0;
-  }, FLUSH_MS);
-  const keeper = setInterval(() => write(':\n\n'), KEEP_ALIVE_MS);
-  const stopWatching = notices.on('closing', () => end('The connection to the broker has been closed.'));
-  response.once('close', () => {
-    left.abort();
-    clearInterval(flusher);
-    clearInterval(keeper);
-    stopWatching();
-  });
+  constructor(notices: Notices, pattern: string, ended: () => void) {
+    const stop = new AbortController();
+    this.live = notices.subscribe(pattern, this.#hear, { signal: stop.signal, raw: true });
+    stop.signal.addEventListener('abort', () => {
+      clearTimeout(this.#idle);
+      ended();
+    });
+    this.#idle = setTimeout(() => stop.abort(), IDLE_MS).unref();
+    this.live.catch(() => stop.abort());
+  }
 
-  try {
-    await unlessDown(notices, () => notices.subscribe(pattern, hear, { signal: left.signal }));
-    emit({ kind: 'live' });
-  } catch (error) {
-    end(reasonOf(error));
+  read(after: number): TailReading {
+    this.#idle.refresh();
+    return { feed: this.id, heard: this.#heard, gaps: this.#gaps, notices: this.#latest.filter(({ serial }) => serial > after) };
+  }
+
+  readonly #hear: Subscriber = (error, _, { channel, headers, stored }) => {
+    if (error?.code === 'MISSED') return void this.#gaps++;
+    const serial = ++this.#heard;
+    const now = performance.now();
+    if (now >= this.#second.endsAt) this.#second = { endsAt: now + 1000, kept: 0 };
+    // Nobody reads a whole page a second. The rest are only counted, so a busy channel costs little.
+    if (++this.#second.kept > TAIL_SIZE) return;
+    const payload = viewOfPayload(readStored(stored!), LONGEST_PAYLOAD);
+    this.#latest.push({
+      serial,
+      at: new Date().toISOString(),
+      channel,
+      headers,
+      payload: { ...payload, ...(error && { problem: error.message }) },
+    });
+    if (this.#latest.length > TAIL_SIZE) this.#latest.shift();
+  };
+}
+
+/** Pages poll for broadcasts. A stream would hold one of the six connections that all of a browser's tabs share for a host. */
+export class Tails {
+  readonly #notices: Notices;
+  readonly #feeds = new Map<string, Feed>();
+
+  constructor(notices: Notices) {
+    this.#notices = notices;
+  }
+
+  /** With no `feed` parameter it starts from now. Later requests name that feed, and how many it had heard. */
+  async read(query: URLSearchParams): Promise<TailReading> {
+    const pattern = required(query, 'pattern');
+    const known = this.#feeds.get(pattern);
+    if (query.has('feed')) {
+      if (known?.id !== query.get('feed')) throw new HttpError(410, 'This tail has ended, or belongs to another process.');
+      return known.read(Number(query.get('after')));
+    }
+    const feed = known ?? this.#start(pattern);
+    await feed.live;
+    return feed.read(Infinity);
+  }
+
+  #start(pattern: string): Feed {
+    if (this.#feeds.size >= MOST_FEEDS) throw new HttpError(429, `${MOST_FEEDS} patterns are being tailed. Try again in a minute or two.`);
+    const feed = new Feed(this.#notices, pattern, () => this.#feeds.delete(pattern));
+    this.#feeds.set(pattern, feed);
+    return feed;
   }
 }

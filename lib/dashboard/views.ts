@@ -10,10 +10,56 @@ export interface QueueCounts extends Counts {
   error?: string;
 }
 
+/** As the instance's `Blocker`, with times as text. */
+export type BlockerView =
+  | { reason: 'paused'; until?: string }
+  | { reason: 'rate'; max: number; perMs: number; until: string }
+  | { reason: 'concurrency'; max: number; running: number }
+  | { reason: 'store'; error: string };
+
+export interface Figures extends Counts {
+  /** This and `failed` are running totals. */
+  finished: number | null;
+  failed: number | null;
+  oldestWaitingMs: number | null;
+}
+
+export const UNKNOWN: Figures = {
+  waiting: null,
+  processing: null,
+  delayed: null,
+  dead: null,
+  finished: null,
+  failed: null,
+  oldestWaitingMs: null,
+};
+
+export interface QueueRow extends QueueCounts, Figures {
+  blockers: BlockerView[] | null;
+}
+
 export interface Overview {
-  queues: QueueCounts[];
+  /** When the reading began, in milliseconds since 1970. */
+  at: number;
+  queues: QueueRow[];
   /** Why the broker cannot list its queues. */
   unlisted?: string;
+}
+
+export interface RateView {
+  max: number;
+  perMs: number;
+}
+
+export interface QueueSetup {
+  can: { pause: boolean; tracking: boolean };
+  limits: {
+    rate?: RateView | undefined;
+    keyRate?: RateView | undefined;
+    concurrency?: number | undefined;
+    maxLength?: number | undefined;
+    ttlMs?: number | undefined;
+  } | null;
 }
 
 export interface Settings {
@@ -63,23 +109,84 @@ export interface MessageView {
   error?: ErrorView;
 }
 
+export interface ListedMessage extends MessageView {
+  /** Names one dead letter, even where several share an id. */
+  ref: string;
+  dueAt: string | undefined;
+}
+
+/** The lists of a queue, and the figure that counts each. */
+export const LISTS = { waiting: 'waiting', running: 'processing', delayed: 'delayed', dead: 'dead' } as const;
+export type List = keyof typeof LISTS;
+
 export interface MessagePage {
-  messages: MessageView[];
+  at: string;
+  messages: ListedMessage[];
   more: boolean;
+  /** The broker's count, just after the list was read. */
+  total: number | null;
+}
+
+export interface GroupList {
+  at: number;
+  groups: { group: string; error: ErrorView; count: number; lastDiedAt: string | null }[];
+  complete: boolean;
+}
+
+export type StepView =
+  | { kind: 'step'; name: string; value: PayloadView | undefined }
+  | { kind: 'sleep'; name: string; until: string }
+  | { kind: 'gather'; name: string; count: number; children: { queue: string; id: string; state?: string | undefined }[] };
+
+export interface MessageReport {
+  /** Only a tracked message has one. */
+  status:
+    | {
+        state: string;
+        attempt: number;
+        createdAt: string;
+        finishedAt: string | undefined;
+        progress: PayloadView | undefined;
+        result: PayloadView | undefined;
+        error: ErrorView | undefined;
+      }
+    | undefined;
+  steps: StepView[];
+}
+
+export interface ScheduleView {
+  id: string;
+  queue: string;
+  cron?: string;
+  everyMs?: number;
+  timeZone: string;
+  nextAt?: string;
+  lastAt?: string;
+}
+
+export interface BindingView {
+  pattern: string;
+  queue: string;
 }
 
 export interface NoticeView {
+  /** Its place among all that its feed has heard, from 1. */
+  serial: number;
   at: string;
   channel: string;
   headers: HeadersView;
   payload: PayloadView;
 }
 
-export type TailEvent =
-  | { kind: 'live' }
-  | { kind: 'notices'; notices: NoticeView[]; skipped: number }
-  | { kind: 'gap'; reason: string }
-  | { kind: 'ended'; reason: string };
+export interface TailReading {
+  feed: string;
+  /** How many broadcasts the feed has heard, and how often it may have missed some. */
+  heard: number;
+  gaps: number;
+  notices: NoticeView[];
+}
+
+export const TAIL_SIZE = 200;
 
 export const PAGE_SIZE = 25;
 

@@ -1,3 +1,4 @@
+import { install } from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { build } from 'esbuild';
 import express from 'express';
@@ -7,22 +8,31 @@ import { startProxy } from '../servers/proxy.js';
 import { useRedis } from '../servers/redis.js';
 import { altered, ask, bury, change, numbered, reaches, useServers } from './fixtures.js';
 
+const QUEUE_READS = ['queues', 'waiting', 'running', 'delayed', 'dead', 'groups', 'setup', 'message'].map(
+  (name) => `/api/${name}?queue=q&id=i`,
+);
 const READS = [
   '/',
   '/health',
   '/metrics',
   '/api/settings',
   '/api/queues',
-  '/api/waiting?queue=q',
-  '/api/dead?queue=q',
   '/api/tail?pattern=a',
+  '/api/schedules',
+  '/api/bindings',
+  ...QUEUE_READS,
+];
+const CHANGES = [
+  ...['delete', 'redrive'].flatMap((verb) => [`/api/${verb}?queue=q&all=true`, `/api/${verb}?queue=q&group=g`]),
+  ...['pause', 'resume', 'cancel', 'run-message', 'bind', 'unbind'].map((verb) => `/api/${verb}?queue=q&id=i&pattern=a`),
+  ...['run-schedule', 'unschedule'].map((verb) => `/api/${verb}?id=s`),
 ];
 const DELETE_ALL = '/api/delete?queue=q&all=true';
 
 describe('the dashboard handler', () => {
   const serve = useServers();
   let notices: Notices;
-  beforeEach(() => void (notices = createNotices('memory://')));
+  beforeEach(() => void (notices = createNotices('memory://')).on('dead', () => {}));
   afterEach(() => notices.close());
   const mount = (options?: Partial<DashboardOptions>, on = notices) => serve(createDashboard(on, { authorize: () => true, ...options }));
   const dead = async () => (await notices.stats('q')).dead;
@@ -67,11 +77,11 @@ describe('the dashboard handler', () => {
   });
 
   describe('guards', () => {
-    beforeEach(() => bury(notices, 'q', [1]));
+    beforeEach(() => Promise.all([bury(notices, 'q', [1]), notices.schedule('s', { queue: 'q', everyMs: 600_000 })]));
 
     async function expectShut(origin: string, headers = {}) {
       for (const path of READS) expect((await ask(origin + path, headers)).status, path).to.equal(403);
-      expect((await change(origin + DELETE_ALL, headers)).status).to.equal(403);
+      for (const path of CHANGES) expect((await change(origin + path, headers)).status, path).to.equal(403);
       expect(await dead()).to.equal(1);
     }
 
@@ -120,14 +130,22 @@ describe('the dashboard handler', () => {
 
     it('changes nothing when read-only', async () => {
       const origin = await mount({ readOnly: true });
-      for (const path of [DELETE_ALL, '/api/redrive?queue=q&all=true']) expect((await change(origin + path)).status).to.equal(403);
+      for (const path of CHANGES) expect((await change(origin + path)).status).to.equal(403);
       expect((await ask(`${origin}/api/dead?queue=q`)).json.messages).to.have.length(1);
     });
 
     it('keeps to the queues that it was given', async () => {
       const origin = await mount({ queues: ['other'] });
       expect((await ask(`${origin}/api/queues`)).json.queues.map(({ name }) => name)).to.deep.equal(['other']);
-      expect([(await ask(`${origin}/api/dead?queue=q`)).status, (await change(origin + DELETE_ALL)).status]).to.deep.equal([404, 404]);
+      for (const path of QUEUE_READS) expect((await ask(origin + path)).status, path).to.equal(404);
+      for (const path of CHANGES) expect((await change(origin + path)).json.error, path).to.match(/^This dashboard/);
+      await notices.bind('a', 'q');
+      for (const path of ['/api/schedules', '/api/bindings']) expect((await ask(origin + path)).json, path).to.deep.equal([]);
+
+      const id = await notices.queue('other', 1);
+      const steps = async () => [{ kind: 'gather', name: 'g', count: 2, children: ['q', 'other'].map((queue) => ({ queue, id })) }];
+      const { json } = await ask(`${await mount({ queues: ['other'] }, altered(notices, { steps }))}/api/message?queue=other&id=${id}`);
+      expect(json.steps[0].children).to.deep.equal([{ queue: 'other', id }]);
     });
   });
 
@@ -136,16 +154,22 @@ describe('the dashboard handler', () => {
       await notices.queueMany('a"b\\c', [1, 2]);
       const origin = await mount(
         {},
-        altered(notices, { stats: async (name) => ({ ...(await notices.stats(name)), processing: undefined }) }),
+        altered(notices, {
+          stats: async (name) => ({ ...(await notices.stats(name)), processing: undefined }),
+          activity: async () => ({ finished: 7, failed: undefined, oldestWaitingMs: 1500 }),
+        }),
       );
       const { text, headers } = await ask(`${origin}/metrics`);
       expect(headers['content-type']).to.equal('text/plain; version=0.0.4; charset=utf-8');
-      expect(text).to.include('# TYPE notices_queue_waiting gauge\n');
+      expect(text).to.include('# TYPE notices_queue_waiting gauge\n').and.include('# TYPE notices_queue_finished_total counter\n');
       expect(text.split('\n').filter((line) => !line.startsWith('#'))).to.deep.equal([
         'notices_up 1',
         'notices_queue_waiting{queue="a\\"b\\\\c"} 2',
         'notices_queue_delayed{queue="a\\"b\\\\c"} 0',
         'notices_queue_dead{queue="a\\"b\\\\c"} 0',
+        'notices_queue_finished_total{queue="a\\"b\\\\c"} 7',
+        'notices_queue_oldest_waiting_seconds{queue="a\\"b\\\\c"} 1.5',
+        'notices_queue_paused{queue="a\\"b\\\\c"} 0',
         '',
       ]);
     });
@@ -167,6 +191,15 @@ describe('the dashboard handler', () => {
       expect([payload.text.length, payload.cut]).to.deep.equal([20_000, 80_002]);
     });
 
+    it('fills a page of large messages a few at a time', async () => {
+      await notices.queueMany('q', Array(27).fill(new Uint8Array(2 * 1024 * 1024)));
+      const lengths: number[] = [];
+      const peek = (name, page) => notices.peek(name, page).then((found) => (lengths.push(found.length), found));
+      const { json } = await ask(`${await mount({}, altered(notices, { peek }))}/api/waiting?queue=q`);
+      expect([new Set(json.messages.map(({ id }) => id)).size, json.more]).to.deep.equal([25, true]);
+      expect(Math.max(...lengths)).to.be.at.most(8);
+    });
+
     it('refuses a bad offset', async () => {
       const origin = await mount();
       for (const offset of ['-1', 'x', '1.5']) expect((await ask(`${origin}/api/dead?queue=q&offset=${offset}`)).status).to.equal(400);
@@ -174,37 +207,40 @@ describe('the dashboard handler', () => {
   });
 
   describe('the tail', () => {
-    async function* eventsOf(url: string) {
-      let text = '';
-      for await (const chunk of (await fetch(url)).body!.pipeThrough(new TextDecoderStream())) {
-        const events = (text + chunk).split('\n\n');
-        text = events.pop()!;
-        for (const event of events) if (event.startsWith('data:')) yield JSON.parse(event.slice(5));
-      }
-    }
-
-    it('counts what it leaves out of a flood, and ends when the instance closes', async () => {
-      let [shown, skipped, last] = [0, 0, ''];
-      for await (const event of eventsOf(`${await mount()}/api/tail?pattern=a.*`)) {
-        last = event.kind;
-        if (event.kind === 'live') for (const payload of numbered(2000)) notices.publish('a.b', payload);
-        if (event.kind !== 'notices') continue;
-        shown += event.notices.length;
-        skipped += event.skipped;
-        expect(event.notices.length).to.be.at.most(50);
-        if (shown + skipped === 2000) await notices.close();
-      }
-      expect([shown + skipped, last]).to.deep.equal([2000, 'ended']);
+    it('counts what it leaves out of a flood, and gives each reader only what is new', async () => {
+      const url = `${await mount()}/api/tail?pattern=a.*`;
+      const { feed } = (await ask(url)).json;
+      await Promise.all(numbered(2000).map((payload) => notices.publish('a.b', payload)));
+      const { json } = await ask(`${url}&feed=${feed}&after=0`);
+      expect([json.heard, json.notices.length]).to.deep.equal([2000, 200]);
+      for (const path of ['', `&feed=${feed}&after=2000`]) expect((await ask(url + path)).json.notices).to.deep.equal([]);
     });
 
-    it('unsubscribes when the browser leaves', async () => {
+    it('shows a broadcast that cannot be decoded, or that a schema refuses', async () => {
+      const stored = { payload: () => JSON.parse('{'), bytes: () => Buffer.from('{') };
+      let hear;
+      const url = `${await mount({}, altered(notices, { subscribe: async (_, handler) => (hear = handler) }))}/api/tail?pattern=a`;
+      const { feed } = (await ask(url)).json;
+      hear(new NoticesError('UNDECODABLE', 'not JSON'), undefined, { channel: 'a', headers: {}, stored });
+      expect((await ask(`${url}&feed=${feed}`)).json.notices[0].payload).to.include({ text: '{', problem: 'not JSON' });
+    });
+
+    it('unsubscribes once nobody reads it', async () => {
       let signal!: AbortSignal;
       const subscribe = (pattern, handler, options) => notices.subscribe(pattern, handler, { signal: (signal = options.signal) });
-      for await (const _ of eventsOf(`${await mount({}, altered(notices, { subscribe }))}/api/tail?pattern=a`)) {
-        expect(signal.aborted).to.equal(false);
-        break;
+      const url = `${await mount({}, altered(notices, { subscribe }))}/api/tail?pattern=a`;
+      const clock = install({ toFake: ['setTimeout', 'clearTimeout'], shouldClearNativeTimers: true });
+      try {
+        const { feed } = (await ask(url)).json;
+        for (let minutes = 0; minutes < 3; minutes++) {
+          clock.tick(60_000);
+          expect((await ask(`${url}&feed=${feed}`)).status).to.equal(200);
+        }
+        clock.tick(120_000);
+        expect([signal.aborted, (await ask(`${url}&feed=${feed}`)).status]).to.deep.equal([true, 410]);
+      } finally {
+        clock.uninstall();
       }
-      if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
     });
   });
 

@@ -83,7 +83,7 @@ const blank = () => Promise.all([page.goto('about:blank'), uncache()]);
 await time('open the list of queues', shows('/', '.queues tbody tr'), 5, blank);
 await time('open the dead letters', shows('/#queue=big&show=dead', 'summary'), 5, blank);
 await browser.close();
-await time('delete all', () => ok(change(`${origin}/api/delete?queue=big&all=true`)), 1);
+await time('delete all', () => ok(change(`${origin}/api/delete?queue=big&all=true&before=${Date.now()}`)), 1);
 
 server.close();
 await reader.close();

@@ -11,6 +11,8 @@ import { startRedis } from '../servers/redis.js';
 
 const redis = await startRedis();
 const notices = createNotices(redis.url);
+notices.on('dead', () => {});
+await notices.configureQueue('thumbnails', { concurrency: 6 });
 const started = Date.now();
 const wave = (seconds: number, phase: number) => 1 + Math.sin(((Date.now() - started) / 1000 / seconds) * 2 * Math.PI + phase);
 
@@ -37,7 +39,7 @@ const timers = Object.entries(traffic).map(([name, { rate, failing, concurrency,
 const server = createServer(createDashboard(notices, { authorize: () => true, title: 'shop', refreshMs: 1000 }));
 await once(server.listen(0, '127.0.0.1'), 'listening');
 const browser = await chromium.launch({ executablePath: which('chromium')! });
-const page = await browser.newPage({ viewport: { width: 1180, height: 790 }, deviceScaleFactor: 1.5, locale: 'en-US' });
+const page = await browser.newPage({ viewport: { width: 1180, height: 860 }, deviceScaleFactor: 1.5, locale: 'en-US' });
 await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
 await sleep(62_000);
 await page.screenshot({ path: 'docs/dashboard.png' });
@@ -46,7 +48,7 @@ await page.emulateMedia({ colorScheme: 'dark' });
 await page.evaluate('location.hash = "queue=invoices&show=dead"');
 await page.getByRole('checkbox').nth(1).check();
 await page.locator('summary').nth(1).click();
-await page.setViewportSize({ width: 1180, height: 1000 });
+await page.setViewportSize({ width: 1180, height: 1180 });
 await page.mouse.move(0, 0);
 await sleep(500);
 await page.screenshot({ path: 'docs/dashboard-dark.png' });

@@ -1,27 +1,33 @@
 import { render, type VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
 import 'uplot/dist/uPlot.min.css';
 import type { Settings } from '../views.js';
-import { linkTo, visible } from './parts.js';
+import { BindingsView } from './bindings.js';
+import { MessageView } from './message.js';
+import { linkTo, usePlace } from './place.js';
 import { QueueView } from './queue.js';
 import { QueuesView } from './queues.js';
+import { SchedulesView } from './schedules.js';
 import { urlOf, useAnswer } from './server.js';
 import './styles.css';
 import { TailView } from './tail.js';
+import { visible } from './words.js';
 
 // This asks nothing of the broker, so it can be frequent whatever `refreshMs` is.
 const STATE_EVERY_MS = 1000;
 
-function usePlace(): URLSearchParams {
-  const [hash, setHash] = useState(location.hash);
-  useEffect(() => addEventListener('hashchange', () => setHash(location.hash)), []);
-  return new URLSearchParams(hash.slice(1));
-}
+const SECTIONS = { queues: 'Queues', schedules: 'Schedules', bindings: 'Bindings', tail: 'Live tail' };
 
+const sectionOf = (place: URLSearchParams): string => Object.keys(SECTIONS).find((name) => place.has(name)) ?? 'queues';
+
+/** A view that finds `settings.problem` set knows that a banner tells of it, and does not repeat it. */
 function viewFor(place: URLSearchParams, settings: Settings): VNode {
-  const queue = place.get('queue');
-  if (queue) return <QueueView key={queue} name={queue} kind={place.get('show') === 'dead' ? 'dead' : 'waiting'} settings={settings} />;
-  return place.has('tail') ? <TailView pattern={place.get('tail')!} /> : <QueuesView settings={settings} />;
+  const [section, queue, id] = [sectionOf(place), place.get('queue'), place.get('id')];
+  if (section === 'schedules') return <SchedulesView settings={settings} />;
+  if (section === 'bindings') return <BindingsView settings={settings} />;
+  if (section === 'tail') return <TailView pattern={place.get('tail')!} settings={settings} />;
+  if (!queue) return <QueuesView settings={settings} />;
+  if (id) return <MessageView key={linkTo({ queue, id })} queue={queue} id={id} settings={settings} />;
+  return <QueueView key={queue} name={queue} show={place.get('show') ?? ''} settings={settings} />;
 }
 
 function App(): VNode {
@@ -40,12 +46,15 @@ function App(): VNode {
           notices
         </span>
         <nav class="tabs" aria-label="Views">
-          <a href="#" aria-current={place.has('tail') ? undefined : 'page'}>
-            Queues
-          </a>
-          <a href={linkTo({ tail: '' })} aria-current={place.has('tail') ? 'page' : undefined}>
-            Live tail
-          </a>
+          {Object.entries(SECTIONS).map(([name, label]) => (
+            <a
+              key={name}
+              href={name === 'queues' ? '#' : linkTo({ [name]: '' })}
+              aria-current={name === sectionOf(place) ? 'page' : undefined}
+            >
+              {label}
+            </a>
+          ))}
         </nav>
         <span class="grow" />
         {settings?.title && <span class="badge">{settings.title}</span>}
@@ -70,7 +79,7 @@ function App(): VNode {
             The broker is refusing sends, usually for lack of memory or disk.
           </p>
         )}
-        {settings && viewFor(place, settings)}
+        {settings && viewFor(place, { ...settings, problem: lost ?? settings.problem })}
       </main>
     </>
   );

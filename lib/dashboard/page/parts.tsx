@@ -1,25 +1,20 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { PayloadView, Settings } from '../views.js';
+import { causesOf, errorLine, type ErrorView, type PayloadView, type Settings } from '../views.js';
+import { amend, linkTo } from './place.js';
 import type { Answer } from './server.js';
+import { counted, dateAndTime, format, visible } from './words.js';
 
-const numbers = new Intl.NumberFormat();
-export const format = (count: number): string => numbers.format(count);
-export const counted = (count: number, noun: string): string => `${format(count)} ${noun}${count === 1 ? '' : 's'}`;
-export const capitalized = (word: string): string => word[0]!.toUpperCase() + word.slice(1);
-export const linkTo = (place: Record<string, string>): string => `#${new URLSearchParams(place).toString()}`;
-
-/** Direction marks and control characters could make one name or payload look like another. */
-export const visible = (text: string): string =>
-  text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`);
-
-export function Count({ value }: { value: number | null }): VNode {
-  return value === null ? <span class="unknown">unknown</span> : <span class={value ? 'count' : 'count zero'}>{format(value)}</span>;
+export function Count({ value, text }: { value: number | null; text: (value: number) => string }): VNode {
+  return value === null ? <span class="unknown">unknown</span> : <span class={value ? 'count' : 'count zero'}>{text(value)}</span>;
 }
 
 export function Time({ iso }: { iso: string | null | undefined }): VNode {
-  if (!iso) return <span class="unknown">unknown</span>;
-  return <time dateTime={iso}>{new Date(iso).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' })}</time>;
+  return iso ? <time dateTime={iso}>{dateAndTime(iso)}</time> : <span class="unknown">time unknown</span>;
+}
+
+export function QueueLink({ name }: { name: string }): VNode {
+  return <a href={linkTo({ queue: name })}>{visible(name)}</a>;
 }
 
 /** Takes the focus when its view opens, so that the keyboard and screen readers start from it. */
@@ -52,9 +47,26 @@ export function Trouble({ answer: { failure, late }, settings }: { answer: Answe
   ) : null;
 }
 
+interface PlaceholderProps {
+  answer: Answer<unknown>;
+  settings: Settings;
+  empty: boolean;
+  children: ComponentChildren;
+}
+
+/** Says why a card has nothing to show, or nothing new. Its children are for an answer that is `empty`. */
+export function Placeholder({ answer: { value, failure, late }, settings, empty, children }: PlaceholderProps): VNode | null {
+  const outOfDate = value ? 'What is shown here may be out of date.' : 'This cannot be read just now.';
+  // A banner already gives the cause.
+  if (settings.problem) return <p class="empty">{outOfDate}</p>;
+  if (failure) return <p class="empty">{`${visible(failure.message)} ${value ? outOfDate : ''}`}</p>;
+  if (!value || late) return <p class="empty">{value ? outOfDate : 'Loading…'}</p>;
+  return empty ? <p class="empty">{children}</p> : null;
+}
+
 interface ActionProps {
   off?: boolean;
-  kind?: 'danger' | 'primary';
+  kind?: 'danger' | 'primary' | undefined;
   onClick: () => void;
   children: ComponentChildren;
 }
@@ -74,10 +86,11 @@ interface PagerProps {
   size: number;
   total: number | null;
   more: boolean;
-  go: (offset: number) => void;
 }
 
-export function Pager({ offset, shown, size, total, more, go }: PagerProps): VNode {
+const go = (offset: number): void => amend({ offset });
+
+export function Pager({ offset, shown, size, total, more }: PagerProps): VNode {
   const last = total ? Math.floor((total - 1) / size) * size : 0;
   const range = shown > 0 && `${format(offset + 1)}–${format(offset + shown)}`;
   return (
@@ -134,7 +147,9 @@ export function Preview({ payload }: { payload: PayloadView }): VNode {
   );
 }
 
-export function Facts({ facts }: { facts: [name: string, value: ComponentChildren][] }): VNode {
+type Fact = [name: string, value: ComponentChildren];
+
+export function Facts({ facts }: { facts: Fact[] }): VNode {
   return (
     <dl class="facts">
       {facts
@@ -149,5 +164,10 @@ export function Facts({ facts }: { facts: [name: string, value: ComponentChildre
   );
 }
 
-export const headerFacts = (headers: object): [string, string][] =>
-  Object.entries(headers).map(([name, value]) => [`Header ${name}`, String(value)]);
+export const errorFacts = (error: ErrorView | undefined): Fact[] => [
+  ['Error', error && errorLine(error)],
+  ...causesOf(error).map((cause): Fact => ['Caused by', errorLine(cause)]),
+  ['Stack', error?.stack && <pre tabIndex={0}>{visible(error.stack)}</pre>],
+];
+
+export const headerFacts = (headers: object): Fact[] => Object.entries(headers).map(([name, value]) => [`Header ${name}`, String(value)]);

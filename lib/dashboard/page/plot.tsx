@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
-import { FIGURES, type Counts } from '../views.js';
+import { FIGURES } from '../views.js';
 import type { Sample } from './history.js';
-import { capitalized, Count, format } from './parts.js';
+import { capitalized, format } from './words.js';
 
 const HEIGHT = 200;
 const SHORTEST_SECONDS = 60;
@@ -51,7 +51,7 @@ function optionsFor(width: number): uPlot.Options {
   };
 }
 
-function Plot({ samples }: { samples: readonly Sample[] }): VNode {
+export function Plot({ samples }: { samples: readonly Sample[] }): VNode {
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
   useEffect(() => {
@@ -74,44 +74,24 @@ function Plot({ samples }: { samples: readonly Sample[] }): VNode {
   return <div ref={box} class="plot" role="img" aria-label="The four counts over the last minutes" />;
 }
 
-export function Summary({ counts, samples, stale }: { counts: Counts; samples: readonly Sample[]; stale: boolean }): VNode {
-  return (
-    <section class={stale ? 'card stale' : 'card'} aria-label="Counts">
-      <dl class="tiles">
-        {FIGURES.map((figure) => (
-          <div class={figure} key={figure}>
-            <dt>{capitalized(figure)}</dt>
-            <dd>
-              <Count value={counts[figure]} />
-            </dd>
-          </div>
-        ))}
-      </dl>
-      <Plot samples={samples} />
-    </section>
-  );
-}
+const SPARK = { width: 72, height: 20, samples: 60 };
 
-const SPARK = { width: 150, height: 24, samples: 60 };
-
+/** The waiting count, drawn from its lowest to its highest, so that a long queue's growth shows. */
 export function Sparkline({ samples }: { samples: readonly Sample[] }): VNode {
-  const recent = samples.slice(-SPARK.samples);
-  const top = Math.max(1, ...recent.flatMap((sample) => FIGURES.map((figure) => sample[figure] ?? 0)));
-  const step = SPARK.width / Math.max(10, recent.length - 1);
-  const pathOf = (counts: (number | null)[]): string =>
-    counts
-      .map((count, index) => {
-        if (count === null) return '';
-        const x = SPARK.width - (counts.length - 1 - index) * step;
-        return `${(counts[index - 1] ?? null) === null ? 'M' : 'L'}${x.toFixed(1)} ${(SPARK.height * (1 - count / top)).toFixed(1)}`;
-      })
-      .join('');
-  const drawn = FIGURES.filter((figure) => figure === 'waiting' || recent.some((sample) => sample[figure])).toReversed();
+  const counts = samples.slice(-SPARK.samples).map(({ waiting }) => waiting);
+  const known = counts.filter((count) => count !== null);
+  const lowest = Math.min(...known);
+  // A change of one or two messages should still look small.
+  const range = Math.max(4, Math.max(...known) - lowest);
+  const step = SPARK.width / Math.max(10, counts.length - 1);
+  const points = counts.map((count, index) => {
+    if (count === null) return '';
+    const [x, y] = [SPARK.width - (counts.length - 1 - index) * step, SPARK.height * (1 - (count - lowest) / range)];
+    return `${(counts[index - 1] ?? null) === null ? 'M' : 'L'}${x.toFixed(1)} ${y.toFixed(1)}`;
+  });
   return (
     <svg class="spark" width={SPARK.width} height={SPARK.height} aria-hidden="true">
-      {drawn.map((figure) => (
-        <path key={figure} class={figure} d={pathOf(recent.map((sample) => sample[figure]))} />
-      ))}
+      <path class="waiting" d={points.join('')} />
     </svg>
   );
 }

@@ -1,32 +1,47 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import { FIGURES, type Figure, type Settings } from '../views.js';
-import { ALL, historyOf, totalOf, UNKNOWN, useCounts } from './history.js';
-import { capitalized, Count, counted, Heading, linkTo, Pager, Trouble, visible } from './parts.js';
-import { Sparkline, Summary } from './plot.js';
+import { UNKNOWN, type QueueRow, type Settings } from '../views.js';
+import { ALL, historyOf, totalOf, useCounts } from './history.js';
+import { BLOCKER_LABELS } from './limits.js';
+import { Count, Heading, Pager, QueueLink, Trouble } from './parts.js';
+import { amend, linkTo, offsetIn, usePlace } from './place.js';
+import { Sparkline } from './plot.js';
+import { labelOf, MEASURES, Summary, type Measure } from './summary.js';
+import { counted, visible } from './words.js';
 
 const ROWS = 50;
-type Column = 'name' | Figure;
+const names = new Intl.Collator(undefined, { numeric: true });
+
+/** By name, or with the largest first and the unknown last. */
+function sorted(queues: QueueRow[], order: Measure | undefined): QueueRow[] {
+  const sizes = new Map(queues.map((queue) => [queue, order?.valueOf(queue.name, queue) ?? -Number.MAX_VALUE]));
+  return queues.toSorted((a, b) => sizes.get(b)! - sizes.get(a)! || names.compare(a.name, b.name));
+}
 
 export function QueuesView({ settings }: { settings: Settings }): VNode {
   const answer = useCounts(ALL, settings.refreshMs);
-  const [filter, setFilter] = useState('');
-  const [order, setOrder] = useState<Column>('name');
-  const [wanted, setOffset] = useState(0);
+  const place = usePlace();
+  const typed = place.get('filter') ?? '';
+  const filter = typed.trim();
+  const order = MEASURES.find(({ id }) => id === place.get('sort'));
 
   const { value: overview } = answer;
+  const total = overview ? totalOf(overview) : UNKNOWN;
   const stale = Boolean(answer.failure || answer.late || settings.problem);
-  const rows = (overview?.queues ?? []).filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase()));
-  if (order !== 'name') rows.sort((a, b) => (b[order] ?? -1) - (a[order] ?? -1));
-  const offset = wanted < rows.length ? wanted : 0;
+  const matching = overview?.queues.filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase()));
+  const rows = sorted(matching ?? [], order);
+  const offset = offsetIn(place) < rows.length ? offsetIn(place) : 0;
   const shown = rows.slice(offset, offset + ROWS);
-  const direction = order === 'name' ? 'ascending' : 'descending';
   const none = filter ? 'No queue matches.' : 'No queues yet.';
 
-  const header = (column: Column): VNode => (
-    <th key={column} scope="col" class={column === 'name' ? '' : 'number'} aria-sort={order === column ? direction : 'none'}>
-      <button type="button" onClick={() => [setOrder(column), setOffset(0)]}>
-        {column === 'name' ? 'Queue' : capitalized(column)}
+  const header = (measure?: Measure): VNode => (
+    <th
+      key={measure?.id}
+      scope="col"
+      class={measure && 'number'}
+      aria-sort={measure !== order ? 'none' : order ? 'descending' : 'ascending'}
+    >
+      <button type="button" onClick={() => amend({ sort: measure?.id ?? '', offset: 0 })}>
+        {measure ? labelOf(measure, rows.find(({ finished }) => finished !== null) ?? total) : 'Queue'}
       </button>
     </th>
   );
@@ -35,15 +50,15 @@ export function QueuesView({ settings }: { settings: Settings }): VNode {
     <>
       <Heading>Queues</Heading>
       <Trouble answer={answer} settings={settings} />
-      <Summary counts={overview ? totalOf(overview) : UNKNOWN} samples={historyOf(ALL)} stale={stale} />
+      <Summary name={ALL} figures={total} stale={stale} />
       <section class={stale ? 'card stale' : 'card'} aria-label="Queues">
         <div class="toolbar">
           <input
             type="search"
             aria-label="Find a queue"
             placeholder="Find a queue"
-            value={filter}
-            onInput={(event) => [setFilter(event.currentTarget.value), setOffset(0)]}
+            value={typed}
+            onInput={(event) => amend({ filter: event.currentTarget.value, offset: 0 })}
           />
           {overview && !overview.unlisted && <span class="hint">{counted(rows.length, 'queue')}</span>}
         </div>
@@ -52,29 +67,13 @@ export function QueuesView({ settings }: { settings: Settings }): VNode {
             <table class="queues">
               <thead>
                 <tr>
-                  {header('name')}
-                  {FIGURES.map(header)}
-                  <th scope="col" class="trend">
-                    Trend
-                  </th>
+                  {header()}
+                  {MEASURES.map(header)}
                 </tr>
               </thead>
               <tbody>
                 {shown.map((queue) => (
-                  <tr key={queue.name}>
-                    <th scope="row">
-                      <a href={linkTo({ queue: queue.name })}>{visible(queue.name)}</a>
-                      {queue.error && <p class="failure">{visible(queue.error)}</p>}
-                    </th>
-                    {FIGURES.map((figure) => (
-                      <td key={figure} class={`number ${figure}`}>
-                        <Count value={queue[figure]} />
-                      </td>
-                    ))}
-                    <td class="trend">
-                      <Sparkline samples={historyOf(queue.name)} />
-                    </td>
-                  </tr>
+                  <Row key={queue.name} queue={queue} />
                 ))}
               </tbody>
             </table>
@@ -87,9 +86,31 @@ export function QueuesView({ settings }: { settings: Settings }): VNode {
           </p>
         )}
         {rows.length > ROWS && (
-          <Pager offset={offset} shown={shown.length} size={ROWS} total={rows.length} more={offset + ROWS < rows.length} go={setOffset} />
+          <Pager offset={offset} shown={shown.length} size={ROWS} total={rows.length} more={offset + ROWS < rows.length} />
         )}
       </section>
     </>
+  );
+}
+
+function Row({ queue }: { queue: QueueRow }): VNode {
+  return (
+    <tr>
+      <th scope="row">
+        <QueueLink name={queue.name} />
+        {queue.blockers?.map(({ reason }) => (
+          <span key={reason} class="badge warning">
+            {BLOCKER_LABELS[reason]}
+          </span>
+        ))}
+        {queue.error && <p class="failure">{visible(queue.error)}</p>}
+      </th>
+      {MEASURES.map((measure) => (
+        <td key={measure.id} class={`number ${measure.id}`} data-label={labelOf(measure, queue)}>
+          <Count value={measure.valueOf(queue.name, queue)} text={measure.text} />
+          {measure.id === 'trend' && <Sparkline samples={historyOf(queue.name)} />}
+        </td>
+      ))}
+    </tr>
   );
 }

@@ -1,0 +1,71 @@
+import type { VNode } from 'preact';
+import type { BlockerView, QueueRow, QueueSetup, Settings } from '../views.js';
+import { useChanges } from './changes.js';
+import { Action } from './parts.js';
+import { post } from './server.js';
+import { clock, dateAndTime, duration, format, rateLimit, visible } from './words.js';
+
+export const BLOCKER_LABELS: Record<BlockerView['reason'], string> = {
+  paused: 'paused',
+  rate: 'at rate limit',
+  concurrency: 'at concurrency limit',
+  store: 'store unreachable',
+};
+
+function explain(blocker: BlockerView): string {
+  if (blocker.reason === 'paused') return `Paused until ${blocker.until ? dateAndTime(blocker.until) : 'it is resumed'}. Sends go on.`;
+  if (blocker.reason === 'rate') return `At its rate limit of ${rateLimit(blocker)}. The next may start at ${clock(blocker.until)}.`;
+  if (blocker.reason === 'concurrency') return `At its concurrency limit of ${format(blocker.max)}.`;
+  return `The store cannot be read, so a pause or limit cannot be checked. ${blocker.error}`;
+}
+
+function describe(limits: QueueSetup['limits']): string {
+  if (!limits) return 'unknown';
+  const { rate, keyRate, concurrency, maxLength, ttlMs } = limits;
+  const parts = [
+    rate && rateLimit(rate),
+    keyRate && `${rateLimit(keyRate)} for each key`,
+    concurrency && `${format(concurrency)} at once`,
+    maxLength && `a length of ${format(maxLength)}`,
+    ttlMs && `expiry after ${duration(ttlMs)}`,
+  ];
+  return parts.filter(Boolean).join(' · ') || 'none';
+}
+
+interface LimitsProps {
+  row: QueueRow;
+  setup: QueueSetup;
+  settings: Settings;
+  stale: boolean;
+  reload: () => void;
+}
+
+/** A queue's limits, what is holding it back, and its pause. */
+export function Limits({ row: { name: queue, blockers }, setup, settings, stale, reload }: LimitsProps): VNode {
+  const changes = useChanges(settings, reload);
+  const paused = blockers?.some(({ reason }) => reason === 'paused');
+  // The state shown below is the outcome. A sentence here would outlive another person's change.
+  const toggle = (): void => changes.run(() => post(paused ? 'resume' : 'pause', { queue }).then(() => ''));
+  return (
+    <section class="card" aria-label="Limits">
+      <div class="item">
+        <p class="grow">
+          <span class="hint">Limits:</span> {describe(setup.limits)}
+        </p>
+        {setup.can.pause && !settings.readOnly && (
+          <Action off={changes.busy} kind={paused ? 'primary' : undefined} onClick={toggle}>
+            {paused ? 'Resume' : 'Pause'}
+          </Action>
+        )}
+      </div>
+      {changes.status}
+      {!stale && !blockers && <p class="outcome">Whether a pause or limit is holding it back is unknown.</p>}
+      {!stale &&
+        blockers?.map((blocker) => (
+          <p key={blocker.reason} class="outcome warning">
+            {visible(explain(blocker))}
+          </p>
+        ))}
+    </section>
+  );
+}
