@@ -36,7 +36,10 @@ class Feed {
   }
 
   readonly #hear: Subscriber = (error, _, { channel, headers, stored }) => {
-    if (error?.code === 'MISSED') return void this.#gaps++;
+    if (error?.code === 'MISSED') {
+      this.#gaps++;
+      return;
+    }
     const serial = ++this.#heard;
     const now = performance.now();
     if (now >= this.#second.endsAt) this.#second = { endsAt: now + 1000, kept: 0 };
