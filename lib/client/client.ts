@@ -32,7 +32,9 @@ export class Client {
   readonly #runners = new Set<WorkerRunner>();
   /** For each worker with threads, how to end them. */
   readonly #threads = new WeakMap<WorkerRunner, () => Promise<void>>();
-  readonly #deadline = new Deadline();
+  readonly #deadline = new Deadline(() =>
+    [...this.#runners, this.dequeuer].some((each) => each.holdsMessages) ? this.runtime.broker.handBackMs : undefined,
+  );
   #closed: Promise<void> | undefined;
 
   constructor(options: NoticesOptions) {

@@ -18,6 +18,8 @@ export interface Traits {
   };
   /** Requests cost money, so lib waits a moment to fill batches of takes and acknowledgements. */
   readonly metered?: boolean;
+  /** How long past its timeout a shutdown waits for a connected broker to take messages back, if 400 ms may be too little. */
+  readonly handBackMs?: number;
   /** One consumer gets messages in the order they were sent. */
   readonly orderedQueues?: boolean;
   /** `flush` also deletes messages that are waiting out a delay, and those that consumers hold. */

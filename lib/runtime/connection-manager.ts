@@ -55,6 +55,11 @@ export class ConnectionManager {
     return this.#ended ?? (status.state === 'disconnected' && status.error.code !== 'UNAVAILABLE' ? status.error : undefined);
   }
 
+  /** A broker that is away, or blocks sends, would make no use of more time. */
+  get handBackMs(): number | undefined {
+    return this.status.state === 'connected' ? this.traits?.handBackMs : undefined;
+  }
+
   /** An optional part of the connection, or `UNSUPPORTED` for `what` needs it. Needs the pipe to have loaded. */
   facet<K extends keyof Facets>(name: K, what: string): NonNullable<Facets[K]> {
     const facet = this.connection![name];

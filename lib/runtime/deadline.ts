@@ -10,7 +10,13 @@ export class Deadline {
   readonly #soft = new AbortController();
   readonly #hard = new AbortController();
   readonly #cancels: (() => void)[] = [];
+  readonly #handBackMs: () => number | undefined;
   #over = false;
+
+  /** `handBackMs` gives the longer time that the broker is allowed, for as long as it is taking messages back. */
+  constructor(handBackMs: () => number | undefined = () => undefined) {
+    this.#handBackMs = handBackMs;
+  }
 
   get soft(): AbortSignal {
     return this.#soft.signal;
@@ -25,7 +31,7 @@ export class Deadline {
     checkOptions(options, { timeoutMs: orInfinity(duration) }, owner);
     if (this.#over) return;
     const giveUp = (): void => {
-      this.#cancels.push(after(GRACE_MS, () => this.#hard.abort()));
+      this.#allowBroker(GRACE_MS);
       this.#soft.abort();
     };
     this.#cancels.push(after(options?.timeoutMs ?? STOP_MS, giveUp));
@@ -34,5 +40,10 @@ export class Deadline {
   clear(): void {
     this.#over = true;
     for (const cancel of this.#cancels) cancel();
+  }
+
+  #allowBroker(totalMs: number): void {
+    const check = (): void => (totalMs < (this.#handBackMs() ?? 0) ? this.#allowBroker(totalMs + GRACE_MS) : this.#hard.abort());
+    this.#cancels.push(after(GRACE_MS, check));
   }
 }

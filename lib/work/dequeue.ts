@@ -22,6 +22,10 @@ export class Dequeuer {
     this.#runtime = runtime;
   }
 
+  get holdsMessages(): boolean {
+    return [...this.#consumers.values()].some((consumer) => consumer.holdsMessages);
+  }
+
   async dequeue(name: string, options?: DequeueOptions): Promise<Message | Message[] | undefined> {
     this.#runtime.assertOpen();
     queueName(name, 'The queue name');

@@ -61,6 +61,10 @@ export class PullConsumer {
     this.#retireWhenIdle();
   }
 
+  get holdsMessages(): boolean {
+    return this.#manager.leases.length > 0;
+  }
+
   leasesOf(queue: string): readonly Lease[] {
     return this.#manager.queue === queue ? this.#manager.leases : [];
   }

@@ -27,7 +27,7 @@ export class WorkerRunner {
   readonly #prefetcher: Prefetcher;
   readonly #executions: ExecutionTracker;
   readonly #invoke: (input: Message | Message[]) => unknown;
-  readonly #deadline = new Deadline();
+  readonly #deadline = new Deadline(() => (this.holdsMessages ? this.#runtime.broker.handBackMs : undefined));
   /** Notified when a handler ends, for those who wait for the runner to empty. */
   readonly #ended = new Condition();
   /** Handlers that never wait on I/O would starve the event loop, and with it lease renewal. */
@@ -72,6 +72,10 @@ export class WorkerRunner {
     // Earlier calls come first: a flush, for example, must not find its messages taken.
     const earlierCalls = this.#settings.queues.flatMap((queue) => sequencer.queueLatch(queue)?.opened ?? []);
     void Promise.all([broker.loaded, ...earlierCalls]).then(this.#unhold);
+  }
+
+  get holdsMessages(): boolean {
+    return this.#prefetcher.fetchers.some(({ manager }) => manager.leases.length > 0);
   }
 
   health(): WorkerHealth {
@@ -155,7 +159,7 @@ export class WorkerRunner {
     const { concurrency } = this.#settings;
     this.#startHandlers(Date.now());
     if (this.#state === 'stopping') this.#ended.notify();
-    if (this.#prefetcher.fetchers.every((fetcher) => fetcher.manager.leases.length === 0)) this.#executions.stopIdleTimer();
+    if (!this.holdsMessages) this.#executions.stopIdleTimer();
     if (this.#state === 'paused' && this.#settings.exclusive)
       for (const fetcher of this.#prefetcher.fetchers) fetcher.closeConsumerIfIdle();
     if (this.#state !== 'running' || this.#holds > 0 || !traits) return;

@@ -20,6 +20,8 @@ export class RabbitMQPipe implements Pipe {
       overlap: 8,
       // Small, so that early senders go on while the broker confirms the rest.
       sends: { batchSize: 25, overlap: 128 },
+      // A queue's first hand-back creates its `returns` queue, which takes some 30 round trips and several writes to disk.
+      handBackMs: 4000,
       orderedQueues: true,
       flushesDelayed: false,
       keys: false,

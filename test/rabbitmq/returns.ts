@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { startProxy } from '../servers/proxy.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
 import { attemptsOf, counts, failure, Log, payloadsOf, put, QUORUM, range, scenarios } from './rig.js';
 
@@ -15,6 +16,19 @@ export function returns(server: RabbitMQServer): void {
     const taken = await rig.notices().dequeue(rig.name, { count: 2 });
     expect(taken.map(({ attempt }) => attempt)).to.deep.equal([1, 1]);
   });
+
+  for (const holder of ['a worker', 'dequeue']) {
+    it(`spends no attempt when ${holder} makes a queue's first hand-back at the timeout of close, on a slow broker`, async (rig) => {
+      const link = await startProxy(server.port, { delayMs: 20 });
+      rig.defer(() => link.close());
+      const [notices, far] = [rig.notices(), rig.notices({}, { url: `amqp://guest:guest@127.0.0.1:${link.port}` })];
+      await notices.queue(rig.name, 1);
+      if (holder === 'dequeue') await far.dequeue(rig.name);
+      else await new Promise((started) => far.work(rig.name, () => new Promise(() => started(undefined))));
+      await far.close({ timeoutMs: 0 });
+      expect((await notices.dequeue(rig.name, { waitMs: 10_000 }))!.attempt).to.equal(1);
+    });
+  }
 
   for (const [type, options] of Object.entries({
     'our own queue': undefined,
