@@ -6,10 +6,10 @@ const busy = { concurrency: 100, callers: 100 };
 const withCpu = (title: string) => [{ title }, { title: `${title}: client CPU a message`, metric: 'cpu', unit: 'µs' }];
 
 export const trackingRows: Row[] = [
-  row('results', withCpu('Tracked, with results kept, end to end'), 'tracked', busy, [...bothWays, bullmq]),
+  row('results', withCpu('Tracked, with results kept, end to end'), 'tracked', busy, [...bothWays, bullmq], { least: 3000 }),
   row('requests', withCpu('Requests from 100 callers'), 'requests', busy, [instance, ours('mixin worker', { mixin: true }), bullmq]),
   row('children', withCpu('Parents of 1,000 children'), 'flows', { concurrency: 100, children: 1000 }, [...bothWays, bullmq], {
-    least: 1000,
+    least: 2000,
   }),
   row(
     'wide',

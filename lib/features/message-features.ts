@@ -167,6 +167,6 @@ export class MessageFeatures implements LeaseFeatures {
     const { delivery, manager } = this.#lease;
     const saved = this.#stepRunner?.saved;
     if (!saved && !this.#permits.state.info?.hasSteps) return undefined;
-    return this.#parts.flows.clear(manager.queue, delivery.id, this.#extra.keepMs, saved);
+    return this.#parts.flows.clear(manager.queue, delivery.id, this.#extra.keepMs, saved, this.#stepRunner?.seen);
   }
 }

@@ -38,10 +38,18 @@ function isExtra(value: unknown): value is Extra {
   return parent === undefined || (isRecord(parent) && [parent.queue, parent.id, parent.gather].every(isText) && isCount(parent.index));
 }
 
+let latest: { text: string; extra: Readonly<Extra> | undefined } = { text: '', extra: undefined };
+
 /** Another program may have written the header, so one that is not ours counts as absent. */
 export function extraOf({ headers }: Pick<Envelope, 'headers'>): Extra | undefined {
   const text = headers?.[EXTRA_HEADER];
   if (typeof text !== 'string') return undefined;
+  // Neighbours on a queue nearly always have the same.
+  if (text !== latest.text) latest = { text, extra: parse(text) };
+  return latest.extra;
+}
+
+function parse(text: string): Extra | undefined {
   try {
     const extra: unknown = JSON.parse(text);
     return isExtra(extra) ? extra : undefined;
@@ -51,5 +59,7 @@ export function extraOf({ headers }: Pick<Envelope, 'headers'>): Extra | undefin
 }
 
 export function addExtra(message: Pick<Envelope, 'headers'>, extra: Extra): void {
-  message.headers = { ...message.headers, [EXTRA_HEADER]: JSON.stringify(extra) };
+  const headers: Record<string, string | number | boolean> = message.headers ? { ...message.headers } : {};
+  headers[EXTRA_HEADER] = JSON.stringify(extra);
+  message.headers = headers;
 }

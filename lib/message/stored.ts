@@ -24,7 +24,12 @@ export function expiryOf({ createdAt, expiresAt, queueTtlMs, redriven }: Envelop
   return queueTtlMs ? Math.min(expiresAt ?? Infinity, createdAt + queueTtlMs) : expiresAt;
 }
 
-const usersHeaders = ({ [EXTRA_HEADER]: _extra, ...headers }: Headers): Headers => headers;
+function usersHeaders(all: Headers): Headers {
+  if (all[EXTRA_HEADER] === undefined) return { ...all };
+  if (Object.keys(all).length === 1) return NO_HEADERS;
+  const { [EXTRA_HEADER]: _extra, ...headers } = all;
+  return headers;
+}
 
 /** What users see of an envelope. */
 export class MessageView implements StoredMessage {

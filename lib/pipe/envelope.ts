@@ -52,6 +52,8 @@ export interface Outgoing extends Envelope {
   delayMs: number;
   dedupe: { id: string; ms: number } | undefined;
   mandatory: boolean;
+  /** For a store that `createsWithSends`: a new entry of the queue, which stays. Create it if and only if the message is stored. */
+  entry?: { key: string; value: string; version: string } | undefined;
   /** A broadcast for subscribers alone, such as a reply. No binding stores a copy of it. */
   transient?: boolean | undefined;
   /** The user's `amqp` option, on a pipe with that trait. The pipe checks it. */

@@ -1,7 +1,7 @@
 import QuickLRU from 'quick-lru';
 import type { ParentLink } from '../message/extra.js';
 import type { QueueStates } from '../store/queue-state.js';
-import type { Store } from '../store/store.js';
+import type { Known, Store } from '../store/store.js';
 import { wake } from '../tracking/delays.js';
 import { hasEnded, type MessageRecord } from '../tracking/record.js';
 import type { Records, Relatives } from '../tracking/records.js';
@@ -15,6 +15,9 @@ export interface ChildAddress {
   queue: string;
   id: string;
 }
+
+/** The records that a parent has read, by gather. With them it can release its children without reading again. */
+export type SeenChildren = Map<string, readonly Known<MessageRecord>[]>;
 
 const addressOf = ({ queues, places }: ChildQueues, gather: string, index: number): ChildAddress => ({
   queue: queues[places[index]!]!,
@@ -98,7 +101,7 @@ export class Flows implements Relatives {
   }
 
   /** Deletes what a message saved. Its children's records stay for `keepMs`, as a tracked parent's own does. */
-  async clear(queue: string, id: string, keepMs = 0, saved?: readonly SavedStep[]): Promise<void> {
+  async clear(queue: string, id: string, keepMs = 0, saved?: readonly SavedStep[], seen?: SeenChildren): Promise<void> {
     const { store, records } = this;
     const steps = saved ?? (await readSteps(store, queue, id));
     const remove = (key: string): Promise<void> => store.put(queue, key, { value: undefined });
@@ -106,7 +109,8 @@ export class Flows implements Relatives {
     if (steps.length === 0) return;
     for (const gather of gathersIn(queue, id, steps)) {
       await remove(gatherKey(gather));
-      await Promise.all((await this.childrenOf(queue, gather)).map((child) => records.update(child.queue, child.id, release)));
+      const [children, known] = [await this.childrenOf(queue, gather), seen?.get(gather)];
+      await Promise.all(children.map((child, index) => records.update(child.queue, child.id, release, known?.[index])));
       await remove(childrenKey(gather));
       this.#children.delete(gather);
     }

@@ -5,9 +5,9 @@ import { SEND_OVERHEAD_BYTES } from '../send/send-buffer.js';
 import { ABSENT } from '../store/store.js';
 import { unpack } from '../store/values.js';
 import { failureOf } from '../tracking/errors.js';
-import { hasEnded, type MessageRecord } from '../tracking/record.js';
+import { hasEnded, recordKey, type MessageRecord } from '../tracking/record.js';
 import { childId, childrenKey, gatherId, gatherKey, type ChildQueues, type Gathering } from './entries.js';
-import type { Flows } from './flows.js';
+import type { Flows, SeenChildren } from './flows.js';
 
 const MOST_CHILDREN = 100_000;
 // Children are queued a page at a time, so that a large `gather` fills neither memory nor the send buffer.
@@ -38,6 +38,7 @@ interface Call {
   name: string;
   /** Whether the parent is still this worker's. */
   isHeld: () => boolean;
+  seen: SeenChildren;
 }
 
 /** Queues the children if that is still to do, and gives their results, or the id to wait for. Throws if a child failed. */
@@ -86,7 +87,11 @@ export async function gather(
     // It has been redriven.
     await change({ failed: undefined });
   }
-  const ended = await Promise.all(children.map((_, index) => readChild(index)));
+  const entries = await Promise.all(
+    children.map((child, index) => store.get<MessageRecord>(child.queue, recordKey(childId(gathered, index)))),
+  );
+  call.seen.set(gathered, entries);
+  const ended = entries.map(({ value }) => value);
   const unreadable = ended.findIndex((child) => !child || child.error);
   if (unreadable >= 0) throw childFailed(name, unreadable, ended[unreadable]);
   return { results: ended.map((child) => unpack(records.runtime.codec, child!.result)) };

@@ -6,7 +6,7 @@ import { canWake, partOf } from '../tracking/delays.js';
 import { RESULT_BYTES } from '../tracking/tracked-delivery.js';
 import type { Lease } from '../work/lease.js';
 import { readSteps, stepKey, waitKey, type SavedStep, type Wait } from './entries.js';
-import type { Flows } from './flows.js';
+import type { Flows, SeenChildren } from './flows.js';
 import { checkChildren, gather, type SendChild } from './gather.js';
 
 const MOST_STEPS = 1000;
@@ -23,6 +23,7 @@ export class StepRunner {
   waiting: Wait | undefined;
   /** What the message has saved, once that was read. */
   saved: SavedStep[] | undefined;
+  readonly seen: SeenChildren = new Map();
   readonly #flows: Flows;
   readonly #lease: Lease;
   readonly #queue: string;
@@ -88,7 +89,13 @@ export class StepRunner {
       const { children: count } = saved ?? (await this.#save({ name, children: children.length }));
       if (count !== children.length)
         throw invalid(`The number of children of ${show(name)}`, `${count}, as in an earlier attempt`, children.length);
-      const call = { queue: this.#queue, id: this.#lease.delivery.id, name, isHeld: (): boolean => this.#lease.state === 'held' };
+      const call = {
+        queue: this.#queue,
+        id: this.#lease.delivery.id,
+        name,
+        seen: this.seen,
+        isHeld: (): boolean => this.#lease.state === 'held',
+      };
       const outcome = await gather(this.#flows, call, children, this.#sendChild);
       if ('results' in outcome) return outcome.results;
       this.#wanted.gathers.push(outcome.waitsFor);

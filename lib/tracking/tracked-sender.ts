@@ -17,7 +17,7 @@ const idOf = ({ id, keptId }: Outgoing): string => keptId ?? id;
 type Post = Encoded['post'];
 
 /**
- * Sends tracked messages. The record is made after the message is stored, so none ever stands for a message that does not exist.
+ * Sends tracked messages. The record is made with the message or after it, so none ever stands for a message that does not exist.
  * If the sender dies in between, the worker makes it.
  */
 export class TrackedSender {
@@ -38,6 +38,10 @@ export class TrackedSender {
     if (transaction && !store.holdsQueues)
       throw new NoticesError('UNSUPPORTED', 'track works in a transaction only with no separate store');
     const first = this.#prepare(message, extra);
+    if (!transaction && this.#createsWithSend(message)) {
+      message.entry = toWrite(recordKey(message.id), first(), null) as Outgoing['entry'];
+      return post();
+    }
     const group = transaction && this.#groupOf(transaction);
     const posted = post(store.exists ? undefined : store.require('track'));
     const sent = group
@@ -72,6 +76,13 @@ export class TrackedSender {
     } finally {
       this.#flushes.delete(later);
     }
+  }
+
+  /** The record's times must be right from the start, and a shovelled message may have a record already. */
+  #createsWithSend({ keptId, delayMs }: Outgoing): boolean {
+    const { store, runtime } = this.#records;
+    const able = store.holdsQueues && runtime.broker.connection?.store?.createsWithSends === true;
+    return able && keptId === undefined && runtime.clock.known && (delayMs === 0 || store.clock.known);
   }
 
   #groupOf(transaction: object): TransactionRecords {

@@ -5,7 +5,7 @@ import type { Parts } from './parts.js';
 import type { Router } from './router.js';
 import { LARGE_BYTES } from './scripts/fragments.js';
 import { PUBLISH, SEND } from './scripts/sending.js';
-import { writeEntry, writeLine } from './wire.js';
+import { writeEntry, writeLine, writeStoreEntry } from './wire.js';
 
 /** The destination of all broadcasts, which share one slot. No queue has this name. */
 const CHANNELS = '';
@@ -21,6 +21,13 @@ interface SendReply {
 
 const isPlain = ({ delayMs, key, dedupe, body }: Outgoing): boolean =>
   delayMs === 0 && key === undefined && !dedupe && body.length <= LARGE_BYTES;
+
+function storeEntriesOf(messages: readonly Outgoing[]): string {
+  if (!messages.some(({ entry }) => entry)) return '';
+  const list: string[] = [];
+  for (const { entry } of messages) list.push(entry?.key ?? '', entry ? writeStoreEntry(entry) : '');
+  return JSON.stringify(list);
+}
 
 /** Sends a batch as one script for each queue, and one for its broadcasts. */
 export class Sender {
@@ -105,10 +112,11 @@ export class Sender {
     const terms = messages.every(isPlain)
       ? ''
       : JSON.stringify(messages.map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]));
+    const entries = storeEntriesOf(messages);
     // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
     if (terms === '') subscriber.wakeFirst(slot.wake);
     const text = await this.#calls.run(queue, request, (number, after) =>
-      commands.replicated(SEND, slot, [this.#name, number, commands.rememberMs, terms, after, ...messages.map(writeEntry)]),
+      commands.replicated(SEND, slot, [this.#name, number, commands.rememberMs, terms, after, entries, ...messages.map(writeEntry)]),
     );
     if (text === '' && slot.listed) return [];
     const reply = JSON.parse(text || '{}') as SendReply;

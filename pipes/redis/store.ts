@@ -10,11 +10,10 @@ const UNSUBSCRIBED_MS = 1000;
 
 type Raw = string | null;
 
-function termsOf({ key, value, version, ifVersion, ttlMs, send }: StoreWrite): unknown[] {
+function addTerms(terms: unknown[], { key, value, version, ifVersion, ttlMs, send }: StoreWrite): void {
   const condition = ifVersion === undefined ? '*' : (ifVersion ?? '');
   const lifetime = value === undefined ? -1 : ttlMs === undefined || ttlMs === Infinity ? 0 : Math.max(1, Math.ceil(ttlMs));
-  const terms = [key, version, condition, lifetime];
-  return send?.length ? [...terms, send.map((message) => [message.delayMs, message.key ?? ''])] : terms;
+  terms.push(key, version, condition, lifetime, send?.length ? send.map((message) => [message.delayMs, message.key ?? '']) : 0);
 }
 
 /** A new entry with a message is a producer's, and a full server refuses it as it does any send. Other writes help it drain. */
@@ -33,6 +32,8 @@ function keysIn(message: string): string[] | undefined {
 /** Each queue's entries share its Cluster slot, so one script can write an entry and send a message. */
 export function storeFacet({ commands, registry, subscriber, names }: Parts): StoreFacet {
   return {
+    createsWithSends: true,
+
     async get(queue, keys) {
       const entries: (StoreEntry | undefined)[] = [];
       for (;;) {
@@ -45,7 +46,9 @@ export function storeFacet({ commands, registry, subscriber, names }: Parts): St
 
     async write(queue, writes) {
       const slot = registry.slot(queue);
-      const args: Argument[] = [JSON.stringify(writes.map(termsOf)), names.storeChannel(slot, ''), writes.some(addsWork) ? 0 : 1];
+      const terms: unknown[] = [];
+      for (const write of writes) addTerms(terms, write);
+      const args: Argument[] = [JSON.stringify(terms), names.storeChannel(slot, ''), writes.some(addsWork) ? 0 : 1];
       for (const { value, version, send = [] } of writes) {
         args.push(value === undefined ? '' : writeStoreEntry({ value, version }));
         for (const message of send) args.push(writeEntry(message));

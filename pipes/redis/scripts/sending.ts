@@ -3,7 +3,8 @@ import { DRAINING, ONCE, script } from './script.js';
 
 /**
  * ARGV 4 is empty if all are plain and small, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the number of a call that
- * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. The entries follow.
+ * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. ARGV 6 is empty, or a flat JSON list of the
+ * key and the store entry, or two empty strings, that go with each message. The entries follow.
  * Otherwise the reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
  * The first write needs memory, so a full server refuses the whole call.
  */
@@ -15,8 +16,23 @@ local found = call('MGET', marker, stem .. 'settings')
 local earlier = earlierReply(found[1])
 if earlier then return earlier end
 if ARGV[5] ~= '0' and tonumber(found[1] or 0) < tonumber(ARGV[5]) then return 'early' end
+local function createEntries(refused)
+  local list, values, kinds = cjson.decode(ARGV[6]), {}, {}
+  for index = 1, #list, 2 do
+    local key = list[index]
+    if key ~= '' and not refused[(index + 1) / 2] then
+      local kind, count = string.match(key, '^[^:]*'), #values
+      local keys = kinds[kind] or {}
+      kinds[kind], keys[#keys + 1] = keys, key
+      values[count + 1], values[count + 2] = stem .. 'store:' .. key, list[index + 1]
+    end
+  end
+  if #values > 0 then call('MSET', unpack(values)) end
+  for kind, keys in pairs(kinds) do call('SADD', stem .. 'kept:' .. kind, unpack(keys)) end
+end
 if ARGV[4] == '' and found[2] and string.byte(found[2]) == 48 then
-  if call('RPUSH', main, unpack(ARGV, 6)) == #ARGV - 5 then wake(#ARGV - 5, true) end
+  if call('RPUSH', main, unpack(ARGV, 7)) == #ARGV - 6 then wake(#ARGV - 6, true) end
+  if ARGV[6] ~= '' then createEntries({}) end
   return remember('')
 end`,
   STORING,
@@ -27,19 +43,20 @@ local waiting = call('LLEN', main)
 local maxLength = tonumber(string.match(found[2] or '0', '^%d+'))
 local room = maxLength == 0 and math.huge or maxLength - waiting - call('HLEN', stem .. 'next') - call('ZCARD', stem .. 'delayed')
 local terms = ARGV[4] == '' and {} or cjson.decode(ARGV[4])
-local reply, none = {}, {0, '', ''}
+local reply, refused, none = {}, {}, {0, '', ''}
 -- Records of de-duplication name their era, so that flushing the queue ends them all at once.
 local era, window = nil, 0
 local function note(kind, id, value)
   reply[kind] = reply[kind] or {}
   reply[kind][id] = value
 end
-for index = 6, #ARGV do
-  local entry, term = ARGV[index], terms[index - 5] or none
+for index = 7, #ARGV do
+  local entry, term = ARGV[index], terms[index - 6] or none
   local id = string.sub(entry, 3, 38)
   if term[3] ~= '' then era = era or call('GET', stem .. 'dedupe') or id end
   local seen = term[3] ~= '' and call('GET', stem .. 'dedupe:' .. term[3])
   local first = seen and string.sub(seen, 1, 36) == era and string.sub(seen, 37)
+  refused[index - 6] = first or room <= 0
   if first then
     note('repeats', id, first)
   elseif room <= 0 then
@@ -54,6 +71,7 @@ for index = 6, #ARGV do
   end
 end
 store()
+if ARGV[6] ~= '' then createEntries(refused) end
 if window > 0 and window > call('PTTL', stem .. 'dedupe') then call('SET', stem .. 'dedupe', era, 'PX', window) end
 if not found[2] then
   call('SET', stem .. 'settings', '0 0')

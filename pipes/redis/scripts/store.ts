@@ -14,8 +14,8 @@ return {now(), #names > 0 and call('MGET', unpack(names)) or {}}`,
 );
 
 /**
- * ARGV 1 is JSON with [key, version, condition, ttlMs, sends] for each write. The condition is a version, '' for no entry or
- * * for any. ttlMs is 0 to keep the entry and -1 to delete it. sends, if any, has [delayMs, key] for each message.
+ * ARGV 1 is a flat JSON list of key, version, condition, ttlMs and sends for each write. The condition is a version, '' for no entry or
+ * * for any. ttlMs is 0 to keep the entry and -1 to delete it. sends is 0, or has [delayMs, key] for each message.
  * ARGV 2 starts the channel of each kind's watchers, and 3 is 1 to write even at maxmemory. Each write's entry and messages follow.
  * Replies with the time, an index and an entry for each conflict, and 1 if this was the queue's first use.
  */
@@ -24,44 +24,48 @@ export const STORE_WRITE = script(
   STORING,
   KEYS,
   `
-local writes, names, conflicts, kinds, at, sent = cjson.decode(ARGV[1]), {}, {}, {}, 4, false
-for index, write in ipairs(writes) do names[index] = stem .. 'store:' .. write[1] end
+local terms, names, conflicts, kinds, at, sent = cjson.decode(ARGV[1]), {}, {}, {}, 4, false
+local prefix, match = stem .. 'store:', string.match
+for index = 1, #terms / 5 do names[index] = prefix .. terms[index * 5 - 4] end
 local found, time = #names > 0 and call('MGET', unpack(names)) or {}, now()
-local function append(list, value) list[#list + 1] = value end
 
 -- Redis is slow to turn a number into text, and most writes of a call have the same ttlMs.
 local lasting, lastTtlMs, ttlText, expiryText = {}, nil, nil, nil
 local function apply(name, key, entry, ttlMs, existed)
-  local kindName = string.match(key, '^[^:]*')
-  local kind = kinds[kindName] or {written = {}, kept = {}, expiring = {}, notKept = {}, notExpiring = {}}
-  kinds[kindName] = kind
-  append(kind.written, key)
+  local kindName = match(key, '^[^:]*')
+  local kind = kinds[kindName]
+  if not kind then
+    kind = {written = {}, kept = {}, expiring = {}, notKept = {}, notExpiring = {}}
+    kinds[kindName] = kind
+  end
+  kind.written[#kind.written + 1] = key
   if ttlMs < 0 then
     call('DEL', name)
+    kind.deletes = true
   elseif ttlMs == 0 then
-    append(lasting, name)
-    append(lasting, entry)
-    append(kind.kept, key)
+    local count = #lasting
+    lasting[count + 1], lasting[count + 2], kind.kept[#kind.kept + 1] = name, entry, key
   else
     if ttlMs ~= lastTtlMs then lastTtlMs, ttlText, expiryText = ttlMs, string.format('%.0f', ttlMs), string.format('%.0f', time + ttlMs) end
     call('SET', name, entry, 'PX', ttlText)
-    append(kind.expiring, expiryText)
-    append(kind.expiring, key)
+    local count = #kind.expiring
+    kind.expiring[count + 1], kind.expiring[count + 2] = expiryText, key
   end
-  if existed and ttlMs ~= 0 then append(kind.notKept, key) end
-  if existed and ttlMs <= 0 then append(kind.notExpiring, key) end
+  if existed and ttlMs ~= 0 then kind.notKept[#kind.notKept + 1] = key end
+  if existed and ttlMs <= 0 then kind.notExpiring[#kind.notExpiring + 1] = key end
 end
 
-for index, write in ipairs(writes) do
-  local condition, sends, current = write[3], write[5], found[index]
-  local version = current and string.match(current, '^1|([^|]*)|') or ''
-  if current and version == write[2] then
+for index = 1, #names do
+  local last, current = index * 5, found[index]
+  local condition, sends = terms[last - 2], terms[last] ~= 0 and terms[last]
+  local version = current and match(current, '^1|([^|]*)|') or ''
+  if current and version == terms[last - 3] then
     -- A repeat. It still writes, so that a WAIT after this call also covers the first.
     if sends then redis.pcall('SET', names[index], current, 'KEEPTTL') end
   elseif condition ~= '*' and condition ~= version then
-    append(conflicts, {index - 1, current})
+    conflicts[#conflicts + 1] = {index - 1, current}
   else
-    apply(names[index], write[1], ARGV[at], write[4], current)
+    apply(names[index], terms[last - 4], ARGV[at], terms[last - 1], current)
     for place = 1, sends and #sends or 0 do
       add(ARGV[at + place], sends[place][1], sends[place][2])
       sent = true
@@ -75,8 +79,9 @@ store()
 for name, kind in pairs(kinds) do
   local kept, expiring = stem .. 'kept:' .. name, stem .. 'expiring:' .. name
   inChunks('SREM', kept, kind.notKept)
-  inChunks('SADD', kept, kind.kept)
-  inChunks('ZREM', expiring, kind.notExpiring)
+  -- Keys that were all among the kept already cannot be among the expiring.
+  local added = #kind.kept > 0 and call('SADD', kept, unpack(kind.kept)) or 0
+  if added > 0 or kind.deletes then inChunks('ZREM', expiring, kind.notExpiring) end
   inChunks('ZADD', expiring, kind.expiring)
   local last = tonumber(call('ZRANGE', expiring, -1, -1, 'WITHSCORES')[2])
   if last then
