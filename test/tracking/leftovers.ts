@@ -6,7 +6,7 @@ const CHUNK = 5000;
 
 /** Resolves with the keys that Redis has gained for good by `count` tracked messages, which end in every way. */
 export async function keysLeftAfter(count: number, url: string): Promise<string[]> {
-  const notices: Notices = createNotices(url);
+  const notices: Notices = createNotices({ url, namespace: 'leftovers' });
   const redis = new Redis(url);
   notices.on('dead', () => {});
   const handler = async (message: any): Promise<unknown> => {
@@ -29,7 +29,7 @@ export async function keysLeftAfter(count: number, url: string): Promise<string[
   }
   // What the pipe itself keeps for a while about each connection's calls expires, and so does not count.
   const lasting = async (): Promise<string[]> => {
-    const keys = await redis.keys('*');
+    const keys = await redis.keys('notices:leftovers:*');
     const lives = await Promise.all(keys.map(async (key) => (/:(store|kept|expiring):/.test(key) ? -1 : redis.pttl(key))));
     return keys.filter((_, index) => lives[index] === -1);
   };

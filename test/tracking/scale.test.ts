@@ -6,6 +6,7 @@ import { MemoryPipe } from '../../pipes/memory/index.js';
 import { useRedis } from '../servers/redis.js';
 import { eventually, range, useInstances } from '../support/instances.js';
 import { keysLeftAfter } from './leftovers.js';
+import { storedKeys } from './rig.js';
 
 /** Counts the entries that pass to and from the store, and their text. */
 function metered(pipe: Pipe, traffic: { entries: number; characters: number }): Pipe {
@@ -76,6 +77,15 @@ describe('Tracking at scale', function () {
       worker.resume();
       expect(await results).to.deep.equal(range(10_001));
       await Promise.all([redis.flushall(), redis.quit()]);
+    });
+
+    it('keeps no record of a send that was refused or a duplicate, beside those that were stored', async () => {
+      const notices = open({ url: server.url, namespace: 'refusals' });
+      await notices.configureQueue('jobs', { maxLength: 3 });
+      const options = [{ track: true, dedupeId: 'a' }, { track: true, dedupeId: 'a' }, {}, { track: true }, { track: true }];
+      const sent = await Promise.all(options.map((each) => notices.queue('jobs', 1, each).catch((error) => error.code)));
+      expect([sent[1], sent[4]]).to.deep.equal([sent[0], 'QUEUE_FULL']);
+      expect(await storedKeys(notices, 'jobs')).to.have.members([`record:${sent[0]}`, `record:${sent[3]}`]);
     });
 
     it('leaves no key once 10,000 messages have passed their keepMs', async () => {
