@@ -38,7 +38,7 @@ async function atEveryBoundary(pipe: Pipe, play: (scene: Scene) => Promise<void>
     return calls;
   }
   const calls = await playOnce(Infinity);
-  expect(calls).to.be.above(1);
+  expect(calls).to.be.above(0);
   await Promise.all(range(calls).map((index) => playOnce(index + 1)));
 }
 

@@ -37,7 +37,7 @@ export function intercepted(pipe: Pipe, around: (call: Call, run: () => Promise<
   const outer = withConnections(pipe, (connection) => {
     const { store, admin } = connection;
     const keep = (facet: any, name: Call['name']) =>
-      new Proxy(facet, { get: (_, key) => (key === name ? wrap(name, facet) : facet[key].bind(facet)) });
+      new Proxy(facet, { get: (_, key) => (key === name ? wrap(name, facet) : (facet[key]?.bind?.(facet) ?? facet[key])) });
     return {
       send: wrap('send', connection),
       ...(connection.wake && { wake: wrap('wake', connection) }),
