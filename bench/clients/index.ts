@@ -6,6 +6,7 @@ export type ClientName =
   | 'bee-queue'
   | 'groupmq'
   | 'ioredis'
+  | 'redis-floor'
   | 'mqemitter-redis'
   | 'mqemitter'
   | 'smqp'

@@ -13,6 +13,8 @@ export interface Line {
   /** Best first. */
   rivals: { label: string; value: number; isPeer: boolean }[];
   ratio: number | undefined;
+  /** The figure of the bare driver. */
+  floor: number | undefined;
   /** The median over the runs of each run's longest Redis script. */
   scriptMs: number | undefined;
 }
@@ -25,9 +27,11 @@ export function linesOf(row: Row, samples: Samples): Line[] {
   return row.figures.flatMap((figure) => {
     const sign = isRate(figure) ? 1 : -1;
     const rivals = ran
-      .filter(({ side, label }) => side !== 'ours' && (figure.against?.includes(label) ?? true))
+      .filter(({ side, label }) => side !== 'ours' && side !== 'floor' && (figure.against?.includes(label) ?? true))
       .map(({ label, side }) => ({ label, value: median(valuesOf(label, figure.metric)), isPeer: side === 'peer' }))
       .sort((a, b) => sign * (b.value - a.value));
+    const bare = ran.find(({ side }) => side === 'floor');
+    const floor = bare && median(valuesOf(bare.label, figure.metric));
     return ran
       .filter(({ side }) => side === 'ours')
       .map(({ label }) => {
@@ -43,6 +47,7 @@ export function linesOf(row: Row, samples: Samples): Line[] {
           spread,
           rivals,
           ratio,
+          floor,
           scriptMs: scripts.length > 0 ? median(scripts) : undefined,
         };
       });
@@ -54,10 +59,11 @@ export const rounded = (value: number): string => value.toLocaleString('en-US', 
 const amount = (value: number, { unit }: Figure): string => (unit ? `${rounded(value)} ${unit}` : rounded(value));
 
 /** A line in words, for the terminal and the docs alike. */
-export function cellsOf({ figure, value, spread, rivals, ratio }: Line): Record<'ours' | 'rivals' | 'ratio', string> {
+export function cellsOf({ figure, value, spread, rivals, ratio, floor }: Line): Record<'ours' | 'rivals' | 'ratio', string> {
+  const beside = floor === undefined ? rivals : [...rivals, { label: 'floor', value: floor }];
   return {
     ours: amount(value, figure) + (spread > 0 ? ` ±${Math.round(spread * 100)}%` : ''),
-    rivals: rivals.map((rival) => `${rival.label}: ${amount(rival.value, figure)}`).join('; '),
+    rivals: beside.map((rival) => `${rival.label}: ${amount(rival.value, figure)}`).join('; '),
     ratio: ratio === undefined ? '' : `${rounded(ratio)}×`,
   };
 }

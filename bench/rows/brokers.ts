@@ -1,5 +1,5 @@
 // The main paths of each pipe, with an empty handler.
-import { bothWays, instance, ours, peer, plain, redisPeers, rowsOf, type Row } from './row.js';
+import { bothWays, instance, ours, peer, plain, redisFloor, redisPeers, rowsOf, type Row } from './row.js';
 
 const redis = rowsOf('redis', 'redis');
 const onRedis = [...bothWays, ...redisPeers];
@@ -36,7 +36,7 @@ export const brokerRows: Row[] = [
   redis('drain-1', { title: 'Drain, concurrency 1' }, 'drain', { concurrency: 1 }, onRedis),
   redis('send-100', { title: 'Send, 100 callers' }, 'send', { callers: 100 }, onRedis),
   redis('send-many', { title: 'Send, 1,000 a call' }, 'send', {}, onRedis, { least: 1000 }),
-  redis('send-1', { title: 'Send, each awaited in turn' }, 'send', { callers: 1 }, onRedis),
+  redis('send-1', { title: 'Send, each awaited in turn' }, 'send', { callers: 1 }, [...onRedis, redisFloor]),
   redis(
     'latency',
     [
@@ -45,7 +45,7 @@ export const brokerRows: Row[] = [
     ],
     'latency',
     {},
-    [...onRedis, ours('sent by another instance', { apart: true })],
+    [...onRedis, ours('sent by another instance', { apart: true }), redisFloor],
     { count: 500, least: 20 },
   ),
   redis('footprint', { title: 'Memory per waiting message', metric: 'bytes', unit: 'B' }, 'footprint', { callers: 100 }, onRedis, {

@@ -17,8 +17,8 @@ export interface Plan {
 export interface Entrant extends Partial<Plan> {
   label: string;
   client?: ClientName;
-  /** `plain` is notices on a simpler path, for what no peer has. */
-  side: 'ours' | 'peer' | 'plain';
+  /** `plain` is notices on a simpler path, for what no peer has. A `floor` is the bare driver: it is shown, but is in no ratio. */
+  side: 'ours' | 'peer' | 'plain' | 'floor';
 }
 
 /** One thing that a row's runs tell. */
@@ -58,6 +58,7 @@ export const peer = (client: ClientName, plan?: Partial<Plan>, label: string = c
 export const instance = ours('instance');
 export const bothWays = [instance, ours('mixin', { mixin: true })];
 export const redisPeers = [peer('bullmq'), peer('bee-queue')];
+export const redisFloor: Entrant = { label: 'floor', client: 'redis-floor', side: 'floor' };
 
 /** Gives the function that makes one group's rows. A row with one figure gives it bare. */
 export const rowsOf =

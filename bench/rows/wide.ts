@@ -1,7 +1,7 @@
 // Work that is more than an empty handler. It runs on Redis unless the title says otherwise.
 import type { Work } from '../contract.js';
 import type { PayloadKind } from '../payloads.js';
-import { bothWays, instance, ours, peer, plain, redisPeers, rowsOf, type Entrant, type Row } from './row.js';
+import { bothWays, instance, ours, peer, plain, redisFloor, redisPeers, rowsOf, type Entrant, type Row } from './row.js';
 
 const [payload, load, call, feature, scale, cost] = [
   rowsOf('payloads', 'redis'),
@@ -19,8 +19,8 @@ const busy: Work = { ...pool, callers: 100 };
 const carry = (name: string, title: string, kind: PayloadKind, work = busy, more?: Partial<Row>): Row =>
   payload(name, { title: `${title}, end to end` }, 'flow', { ...work, payload: kind }, all, more);
 
-const byHand = (name: string, title: string, dequeue: number): Row =>
-  call(name, { title }, 'drain', { dequeue }, [ours('promise'), ours('callback', { callbacks: true }), peer('bullmq')]);
+const byHand = (name: string, title: string, dequeue: number, ...more: Entrant[]): Row =>
+  call(name, { title }, 'drain', { dequeue }, [ours('promise'), ours('callback', { callbacks: true }), peer('bullmq'), ...more]);
 
 const backlog = (broker: 'redis' | 'memory', where: string): Row =>
   scale(
@@ -52,8 +52,8 @@ const idle = (broker: Row['broker'], where: string, peers: Entrant[] = []): Row 
 const importing = (side: Entrant['side'], label: string, ...modules: string[]): Entrant => ({ side, label, work: { modules } });
 
 export const wideRows: Row[] = [
-  carry('10kb', '10 kB', '10 kB', busy, { least: 50 }),
-  carry('1mb', '1 MB', '1 MB', { callers: 10, concurrency: 10 }, { least: 2 }),
+  carry('10kb', '10 kB', '10 kB', busy, { least: 50, entrants: [...all, redisFloor] }),
+  carry('1mb', '1 MB', '1 MB', { callers: 10, concurrency: 10 }, { least: 2, entrants: [...all, redisFloor] }),
   carry('bytes', '1,000 bytes', 'bytes'),
   carry('dates', 'Two dates', 'dates'),
 
@@ -61,7 +61,7 @@ export const wideRows: Row[] = [
   load('network', { title: '2 ms of network delay, end to end' }, 'flow', busy, all, { broker: 'distant redis', least: 50 }),
   load('processes', { title: 'Four worker processes' }, 'processes', pool, all),
 
-  byHand('dequeue-1', 'dequeue and ack, singly', 1),
+  byHand('dequeue-1', 'dequeue and ack, singly', 1, redisFloor),
   byHand('dequeue-100', 'dequeue and ack, 100 at a time', 100),
   call('send-callback', { title: 'Send by callback, 100 callers' }, 'send', { callers: 100 }, [
     ours('callback', { callbacks: true }),
