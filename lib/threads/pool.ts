@@ -9,6 +9,8 @@ import { errorOf, outcomeOf, receive, type Carried, type Ending, type Task, type
 
 // A thread that has had no message for this long ends, and gives its memory back.
 const IDLE_MS = 60_000;
+// This file is two folders below the package's root, both as source and in the build.
+const THREAD_FILE = '../../dist/thread.mjs';
 
 /** What we use of piscina. */
 interface Pool {
@@ -29,7 +31,7 @@ function startPool(maxThreads: number): Pool {
     const load = process.getBuiltinModule('node:module').createRequire(import.meta.url);
     const { Piscina } = load('piscina') as { Piscina: new (options: object) => Pool };
     // With `atomics`, an idle thread would block its event loop, and so its connections and timers.
-    const options = { filename: load.resolve('#thread'), minThreads: 0, maxThreads, idleTimeout: IDLE_MS, atomics: 'disabled' };
+    const options = { filename: load.resolve(THREAD_FILE), minThreads: 0, maxThreads, idleTimeout: IDLE_MS, atomics: 'disabled' };
     return new Piscina({ ...options, recordTiming: false });
   } catch (cause) {
     throw new NoticesError('UNSUPPORTED', 'Handlers in threads need notices in node_modules. In a bundle, mark it as external.', { cause });

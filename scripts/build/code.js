@@ -97,7 +97,7 @@ export async function buildForNode(exportNames) {
       },
     },
   );
-  write('dist/package.json', '{ "type": "commonjs", "imports": { "#thread": "./thread.mjs" } }');
+  write('dist/package.json', '{ "type": "commonjs" }');
   write(
     'dist/thread.mjs',
     `import thread from './thread.js';`,
