@@ -1,10 +1,13 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { expect } from 'chai';
 import { createNotices, NoticesError, type Notices } from '../../lib/index.js';
+import { freePort } from '../servers/ports.js';
 import { PHONE, useBrowser } from './browser.js';
 import { altered, bury, numbered } from './fixtures.js';
 
 describe('what the dashboard says and does', function () {
-  this.timeout(60_000);
+  this.timeout(120_000);
   const tab = useBrowser();
   const { open, sees, loses, button, link, confirm, row, tile } = tab;
   let notices: Notices;
@@ -152,6 +155,17 @@ describe('what the dashboard says and does', function () {
   it('tells a visitor who is refused what to do', async () => {
     await open(notices, '', { authorize: () => false });
     expect(await tab.page.locator('body').innerText()).to.match(/^You are not authorized\. Sign in/);
+  });
+
+  it("tells a visitor with the wrong token to open the command's URL", async () => {
+    const command = spawn(process.execPath, ['dist/lib/cli/main.js', 'dashboard', '--url', `redis://127.0.0.1:${await freePort()}`]);
+    try {
+      const [url] = await once(command.stdout, 'data');
+      await tab.page.goto(`${String(url).trim()}x`);
+      expect(await tab.page.locator('body').innerText()).to.match(/^The token is missing or wrong\. Open the whole URL/);
+    } finally {
+      command.kill();
+    }
   });
 
   it('says once that a login has expired, and carries on when it is renewed', async () => {

@@ -79,6 +79,15 @@ describe('the dashboard in Chromium, on', function () {
     await sees('store');
   }
 
+  async function expectMissing(url: string) {
+    start(url);
+    await open(notices, '#queue=emials');
+    await sees('no queue of this name');
+    await sees('As of');
+    expect(await tab.page.locator('.count').count()).to.equal(0);
+    expect(await notices.activity('emials')).to.include({ exists: false });
+  }
+
   for (const [name, useServer] of Object.entries({ Redis: useRedis, PostgreSQL: usePostgres })) {
     describe(name, () => {
       const server = useServer();
@@ -100,6 +109,8 @@ describe('the dashboard in Chromium, on', function () {
       await bindAndClear();
       await expectNoStore();
     });
+
+    it('says that a mistyped queue does not exist, and does not make it', () => expectMissing(sqs.url));
   });
 
   describe('RabbitMQ', () => {
@@ -163,12 +174,7 @@ describe('the dashboard in Chromium, on', function () {
       expect([await row('"ours"').locator('time').count(), await row('"theirs"').locator('time').count()]).to.deep.equal([1, 0]);
     });
 
-    it('says that a mistyped queue does not exist', async () => {
-      start(rabbit.url);
-      await open(notices, '#queue=emials');
-      await sees('no queue of this name');
-      expect(await tab.page.locator('.count').count()).to.equal(0);
-    });
+    it('says that a mistyped queue does not exist, and does not make it', () => expectMissing(rabbit.url));
 
     it('takes a tail that was opened during an outage live, and shows long numbers as written', async () => {
       proxy = await startProxy(rabbit.port);

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { createNotices, type Notices } from '../../lib/index.js';
 import { useBrowser } from './browser.js';
-import { bury, numbered } from './fixtures.js';
+import { altered, bury, numbered } from './fixtures.js';
 
 describe("the dashboard's controls", function () {
   this.timeout(60_000);
@@ -45,6 +45,16 @@ describe("the dashboard's controls", function () {
     await bury(notices, 'q', numbered(5));
     await tile('failed', /[1-9]/);
     await tile('finished', '0/s');
+  });
+
+  it('does not count the past of a queue that joins the list as throughput', async () => {
+    const names = ['old'];
+    const activity = async () => ({ finished: 1_000_000, failed: 0, oldestWaitingMs: 0 });
+    await open(altered(notices, { queues: async () => names, activity }));
+    await tile('finished', '0/s');
+    names.push('new');
+    await link('new').waitFor();
+    expect(await tab.page.locator('.tiles .finished dd').innerText()).to.equal('0/s');
   });
 
   it('runs a schedule now, and removes it', async () => {

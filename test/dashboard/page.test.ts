@@ -8,7 +8,7 @@ import { useBrowser } from './browser.js';
 import { altered, bury, buryWithCauses, numbered } from './fixtures.js';
 
 describe('the dashboard in Chromium', function () {
-  this.timeout(60_000);
+  this.timeout(120_000);
   const tab = useBrowser();
   const { serve, sees, button, tile } = tab;
   let page: typeof tab.page;

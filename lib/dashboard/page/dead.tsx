@@ -107,12 +107,10 @@ export function DeadLetters(props: ListProps): VNode {
       >
         Delete selected
       </Action>
-      {ticked.length > 0 && (
-        <>
-          <strong>{format(ticked.length)} selected</strong>
-          <Action onClick={() => setTicked([])}>Unselect</Action>
-        </>
-      )}
+      <Action off={noneTicked} onClick={() => setTicked([])}>
+        Unselect
+      </Action>
+      <span class="hint">{format(ticked.length)} selected</span>
       <span class="grow" />
       <Action off={none} onClick={() => askAboutAll('Redrive')}>
         Redrive all

@@ -44,6 +44,20 @@ export function rateOf(name: string, figure: 'waiting' | 'finished' | 'failed'):
   return first === last ? null : (last[figure] - first[figure]!) / (last.at - first.at);
 }
 
+let previous = new Map<string, Figures>();
+
+/** The totals of `ALL` grow by what each queue gained. A plain sum would jump when a queue joins or leaves the list. */
+function sampleOfAll(overview: Overview): Figures {
+  const sample = totalOf(overview);
+  for (const figure of ['finished', 'failed'] as const) {
+    if (sample[figure] === null) continue;
+    const gains = overview.queues.map((queue) => Math.max(0, queue[figure]! - (previous.get(queue.name)?.[figure] ?? Infinity)));
+    sample[figure] = gains.reduce((sum, gain) => sum + gain, historyOf(ALL).at(-1)?.[figure] ?? 0);
+  }
+  previous = new Map(overview.queues.map((queue) => [queue.name, queue]));
+  return sample;
+}
+
 function record(name: string, figures: Figures, at: number, gapSeconds: number): void {
   const samples = histories.get(name) ?? [];
   const last = samples.at(-1);
@@ -60,7 +74,7 @@ export function useCounts(name: string, refreshMs: number, version?: unknown): A
   const { value } = answer;
   useMemo(() => {
     if (!value) return;
-    const rows = name === ALL ? [...value.queues, { name, ...totalOf(value) }] : value.queues;
+    const rows = name === ALL ? [...value.queues, { name, ...sampleOfAll(value) }] : value.queues;
     for (const row of rows) record(row.name, row, value.at / 1000, refreshMs / 500 + 10);
     if (name !== ALL) return;
     const present = new Set(rows.map((row) => row.name));

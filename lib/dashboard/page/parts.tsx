@@ -56,7 +56,7 @@ interface PlaceholderProps {
 
 /** Says why a card has nothing to show, or nothing new. Its children are for an answer that is `empty`. */
 export function Placeholder({ answer: { value, failure, late }, settings, empty, children }: PlaceholderProps): VNode | null {
-  const outOfDate = value ? 'What is shown here may be out of date.' : 'This cannot be read just now.';
+  const outOfDate = value && !empty ? 'What is shown here may be out of date.' : 'This cannot be read just now.';
   // A banner already gives the cause.
   if (settings.problem) return <p class="empty">{outOfDate}</p>;
   if (failure) return <p class="empty">{`${visible(failure.message)} ${value ? outOfDate : ''}`}</p>;
