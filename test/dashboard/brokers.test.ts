@@ -1,6 +1,7 @@
 import { connect } from 'amqplib';
 import { expect } from 'chai';
 import { createNotices, type Notices } from '../../lib/index.js';
+import { freePort } from '../servers/ports.js';
 import { usePostgres } from '../servers/postgres.js';
 import { startProxy, type Proxy } from '../servers/proxy.js';
 import { useRabbitMQ } from '../servers/rabbitmq.js';
@@ -73,7 +74,7 @@ describe('the dashboard in Chromium, on', function () {
     await tile('oldest', 'unknown');
     await link('Running').click();
     await sees(/listing running messages/);
-    await sees('Limits:');
+    await sees('Limits: none');
     expect(await tab.page.getByRole('button').allTextContents()).to.deep.equal(['Refresh']);
     await link('Schedules').click();
     await sees('store');
@@ -148,6 +149,14 @@ describe('the dashboard in Chromium, on', function () {
       await channel.waitForConfirms();
       await connection.close();
     }
+
+    it('says that the store is down, and still counts', async () => {
+      start({ url: rabbit.url, store: `redis://127.0.0.1:${await freePort()}`, sendTimeoutMs: 600_000 });
+      await notices.queue('stored', 1);
+      await open(notices, '#queue=stored');
+      await tile('waiting', '1');
+      await sees('The store cannot be read');
+    });
 
     it('deletes only the ticked one of dead letters that share an id', async () => {
       start(rabbit.url);

@@ -196,7 +196,7 @@ describe('the dashboard in Chromium', function () {
     await bury(notices, 'q', [1]);
     await open('#queue=q&show=dead', { readOnly: true });
     await sees('card declined');
-    await sees('Limits:');
+    await sees('Limits: none');
     expect(await page.getByRole('button').allTextContents()).to.deep.equal(['Find', 'Refresh']);
   });
 

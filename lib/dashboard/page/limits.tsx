@@ -34,7 +34,8 @@ function describe(limits: QueueSetup['limits']): string {
 
 interface LimitsProps {
   row: QueueRow;
-  setup: QueueSetup;
+  /** It does not arrive while the store is down, which is when the blockers matter most. */
+  setup: QueueSetup | undefined;
   settings: Settings;
   stale: boolean;
   reload: () => void;
@@ -50,9 +51,9 @@ export function Limits({ row: { name: queue, blockers }, setup, settings, stale,
     <section class="card" aria-label="Limits">
       <div class="item">
         <p class="grow">
-          <span class="hint">Limits:</span> {describe(setup.limits)}
+          <span class="hint">Limits:</span> {describe(setup?.limits ?? null)}
         </p>
-        {setup.can.pause && !settings.readOnly && (
+        {setup?.can.pause && !settings.readOnly && (
           <Action off={changes.busy} kind={paused ? 'primary' : undefined} onClick={toggle}>
             {paused ? 'Resume' : 'Pause'}
           </Action>

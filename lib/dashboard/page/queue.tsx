@@ -43,7 +43,7 @@ export function QueueView({ name, show, settings }: { name: string; show: string
           {visible(row.error)}
         </p>
       )}
-      {row && !row.error && setup && <Limits row={row} setup={setup} settings={settings} stale={stale} reload={reload} />}
+      {row && !row.error && <Limits row={row} setup={setup} settings={settings} stale={stale} reload={reload} />}
       <Summary name={name} figures={row ?? UNKNOWN} stale={stale} />
       <section class="card" aria-label="Messages">
         <nav class="tabs" aria-label="Kind of message">
