@@ -43,6 +43,9 @@ export interface Consumers {
   discard(queue: string): void;
 }
 
+/** With `listed`, the ids were just read from the dead letters, so there is no need to look for them. */
+export type DeadSelection = Selection & { listed: boolean };
+
 /** The store's side of these calls. Each is given the broker's side, to run at the right moment. */
 export interface AdminHooks {
   /** Checks the limits now, and returns the action. */
@@ -52,7 +55,7 @@ export interface AdminHooks {
   pause(queue: string, options: PauseOptions | undefined): () => Promise<void>;
   resume(queue: string): Promise<void>;
   empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void>;
-  clearDead(how: 'redrive' | 'purge', queue: string, selection: Selection, clear: () => Promise<number>): Promise<number>;
+  clearDead(how: 'redrive' | 'purge', queue: string, selection: DeadSelection, clear: () => Promise<number>): Promise<number>;
 }
 
 /** Finds up to `limit` dead letters that match, passes their refs to `clear` a page at a time, and adds up its counts. */
@@ -193,7 +196,8 @@ export class Admin {
     };
     return this.run(method, { queue }, (ask) => {
       const clearThese = (ids: string[] | undefined): Promise<number> =>
-        this.hooks?.clearDead(how, queue, { ids: ids?.map(idOfRef), limit: wanted }, () => clear(ask, ids)) ?? clear(ask, ids);
+        this.hooks?.clearDead(how, queue, { ids: ids?.map(idOfRef), limit: wanted, listed: filtered }, () => clear(ask, ids)) ??
+        clear(ask, ids);
       return filtered ? this.clearMatching!(ask, queue, { group, diedBefore }, wanted, clearThese) : clearThese(given);
     });
   }

@@ -1,6 +1,6 @@
-import type { AdminHooks } from '../admin/admin.js';
+import type { AdminHooks, DeadSelection } from '../admin/admin.js';
 import type { PauseOptions, QueueConfiguration, QueueLimits } from '../api/features.js';
-import { checkOptions, positiveDuration, positiveInteger, record, type Check, type Selection } from '../pipe/index.js';
+import { checkOptions, positiveDuration, positiveInteger, record, type Check } from '../pipe/index.js';
 import { unsupported } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Schedules } from '../schedules/schedules.js';
@@ -99,13 +99,18 @@ export class QueueControl implements AdminHooks {
     });
   }
 
-  async clearDead(how: 'redrive' | 'purge', queue: string, { ids, limit }: Selection, clear: () => Promise<number>): Promise<number> {
+  async clearDead(
+    how: 'redrive' | 'purge',
+    queue: string,
+    { ids, limit, listed }: DeadSelection,
+    clear: () => Promise<number>,
+  ): Promise<number> {
     const flows = this.#flows;
     if (!flows.store.exists && !(await this.#hasStore())) return clear();
     // Brokers do not say which letters they moved, so they are read first, and only if the store could have anything about them.
     const reading = how === 'redrive' ? flows.store.list(queue, 'record') : flows.store.list(queue, 'step');
     if ((await reading.next()).done) return clear();
-    const letters = await this.#deadLetters(queue, ids ? Infinity : limit);
+    const letters = listed ? ids! : await this.#deadLetters(queue, ids ? Infinity : limit);
     const wanted = ids && new Set(ids);
     const chosen = letters.filter((id) => wanted?.has(id) ?? true).slice(0, limit);
     if (how === 'redrive') return flows.records.aroundRedrive(queue, chosen, clear);

@@ -47,6 +47,27 @@ describe('Tracking at scale', function () {
     });
   }
 
+  it('reads each dead letter once to redrive the tracked ones that died before a time', async () => {
+    let read = 0;
+    const inSmallPages = ({ deadLetters: dead }) => ({
+      deadLetters: {
+        async list(queue, { offset, limit }) {
+          const page = await dead.list(queue, { offset, limit: Math.min(limit, 10) });
+          read += page.length;
+          return page;
+        },
+        redrive: (...args) => dead.redrive(...args),
+        purge: (...args) => dead.purge(...args),
+      },
+    });
+    const notices = open({ pipe: withConnections(new MemoryPipe(), inSmallPages as never) });
+    notices.on('dead', () => {});
+    const ids = await notices.queueMany('jobs', range(200), { track: true });
+    for (const message of await notices.dequeue('jobs', { count: 200 })) await message.reject('no');
+    expect(await notices.redrive('jobs', { diedBefore: new Date(Date.now() + 1000) })).to.equal(200);
+    expect([read, (await notices.status('jobs', ids.at(-1)!))!.state]).to.deep.equal([200, 'waiting']);
+  });
+
   it('asks nothing of the store for an untracked message', async () => {
     const traffic = { entries: 0, characters: 0 };
     const notices = open({ pipe: metered(new MemoryPipe(), traffic) });
