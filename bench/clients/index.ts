@@ -14,6 +14,7 @@ export type ClientName =
   | 'pg-boss'
   | 'amqplib'
   | 'rabbitmq-client'
+  | 'rabbitmq-floor'
   | 'rascal'
   | 'sqs-consumer'
   | 'sqs-quooler';

@@ -1,5 +1,5 @@
 // The main paths of each pipe, with an empty handler.
-import { bothWays, instance, ours, peer, plain, redisFloor, redisPeers, rowsOf, type Row } from './row.js';
+import { bothWays, instance, ours, peer, plain, redisFloor, redisPeers, rowsOf, type Entrant, type Row } from './row.js';
 
 const redis = rowsOf('redis', 'redis');
 const onRedis = [...bothWays, ...redisPeers];
@@ -10,6 +10,7 @@ const million = { count: 1_000_000, least: 1000 };
 
 const rabbitmq = rowsOf('rabbitmq', 'rabbitmq');
 const rabbitClients = ['amqplib', 'rabbitmq-client', 'rascal'] as const;
+const rabbitFloor: Entrant = { label: 'floor', client: 'rabbitmq-floor', side: 'floor' };
 
 /** Peers are fastest with a deep prefetch, but most programs set it to the concurrency, so that slow messages are not hoarded. */
 function rabbitDrain(concurrency: number): Row {
@@ -21,7 +22,9 @@ function rabbitDrain(concurrency: number): Row {
     { title: `${title}, peer prefetches ${concurrency}`, against: [shallow.label] },
   ];
   // Filling the queue takes longer than draining it.
-  return rabbitmq(`drain-${concurrency}`, figures, 'drain', { concurrency }, [...bothWays, ...deep, shallow], { most: 100_000 });
+  return rabbitmq(`drain-${concurrency}`, figures, 'drain', { concurrency }, [...bothWays, ...deep, shallow, rabbitFloor], {
+    most: 100_000,
+  });
 }
 
 const sqs = rowsOf('sqs', 'sqs');
@@ -89,6 +92,7 @@ export const brokerRows: Row[] = [
   rabbitmq('send-100', { title: 'Send, 100 callers' }, 'send', { callers: 100 }, [
     ...bothWays,
     ...rabbitClients.map((client) => peer(client)),
+    rabbitFloor,
   ]),
 
   sqs(
