@@ -99,8 +99,8 @@ export class PayloadCodec {
       if (content.unreadable !== undefined) throw new Error(content.unreadable);
       const { contentType, contentEncoding } = content;
       if (contentType === JSON_TYPE && contentEncoding === undefined && !this.#custom) return JSON.parse(toText(content.body));
-      const body = decompressed(content, this.#maxBytes);
       if (contentType === REFERENCE_TYPE && 'value' in content) return content.value;
+      const body = decompressed(content, this.#maxBytes);
       if (this.#custom && (contentType ?? this.#custom.contentType) === this.#custom.contentType) {
         // A copy, since the memory pipe gives the same bytes to every attempt and subscriber.
         return this.#custom.decode(new Uint8Array(toBytes(body)));

@@ -3,7 +3,8 @@ import type { Body } from '../pipe/index.js';
 const TWO_BYTE = /[\u0100-\uffff]/;
 
 /** The memory that a body takes. One character beyond Latin-1 makes the engine keep two bytes for each. */
-export const memoryOf = (body: Body): number => (typeof body === 'string' && TWO_BYTE.test(body) ? body.length * 2 : body.length);
+export const memoryOf = (body: Body): number =>
+  typeof body === 'string' && body !== '' && TWO_BYTE.test(body) ? body.length * 2 : body.length;
 
 /**
  * A lower bound on the length that devalue writes for a normalized value. It stops counting past `limit`.

@@ -37,6 +37,8 @@ export interface Facets {
 }
 
 export interface ChannelsFacet {
+  /** For a pipe that passes payloads by reference: whether any queue would get a copy. If none would, `send` must not refuse it. */
+  isBound?(channel: string): boolean;
   /** Resolves once live, and lasts through reconnections. A repeat counts nothing, and resolves after earlier broadcasts are heard. */
   subscribe(pattern: string): Promise<void>;
   unsubscribe(pattern: string): Promise<void>;

@@ -72,6 +72,9 @@ export function checkWaitingAcks(): void {
   });
 }
 
+/** Whether an acknowledgement could have to wait for a send that is made now. */
+export const mayBeHandlersSend = (): boolean => current !== undefined || tracer !== undefined || untraced.members.length > 0;
+
 /** Call it for each send, before anything can answer it. */
 export function noteSend(call: ReportingPromise<unknown>, broker: ConnectionManager, bulk = false): void {
   const owner = current ?? tracer?.getStore();

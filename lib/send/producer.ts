@@ -13,6 +13,7 @@ import { BulkItem, BulkResult } from './bulk-result.js';
 import { noteSend } from './handler-sends.js';
 import { checkMany, checkSend, ROUTE, SHOVELLED, type Encoded, type Kind, type Options, type Route } from './options.js';
 import { explain, SEND_OVERHEAD_BYTES, tooLarge, type SendBuffer } from './send-buffer.js';
+import { SharedBroadcasts } from './shared-broadcasts.js';
 import { TransactionalSender } from './transactional-sender.js';
 
 const DEDUPE_MS = 5 * 60_000;
@@ -35,12 +36,14 @@ export class Producer {
   readonly #runtime: Runtime;
   readonly #buffer: SendBuffer;
   readonly #transactional: TransactionalSender;
+  readonly #shared: SharedBroadcasts;
   readonly #wrapped: () => ((sending: Sending) => Promise<string | undefined>) | undefined;
 
   constructor(runtime: Runtime, buffer: SendBuffer) {
     this.#runtime = runtime;
     this.#buffer = buffer;
     this.#transactional = new TransactionalSender(runtime);
+    this.#shared = new SharedBroadcasts(runtime, buffer);
     this.#wrapped = runtime.middleware.around('send', (sending) => {
       const { kind, name, payload, ...options } = sending;
       const sent = new Promise((succeed, fail) => {
@@ -54,6 +57,8 @@ export class Producer {
   }
 
   send(kind: Kind, name: string, payload: unknown, options: Options | undefined): ReportingPromise<string | undefined> {
+    const shared = kind === 'publish' && options === undefined && !this.#wrapped() && this.#shared.publish(name, payload);
+    if (shared) return shared as ReportingPromise<string | undefined>;
     const call = this.#newCall<string | undefined>();
     try {
       this.#runtime.assertOpen();

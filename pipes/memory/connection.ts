@@ -84,6 +84,7 @@ export function connect(broker: Broker, host: Host): Connection {
       return consumer;
     },
     channels: {
+      isBound: (channel) => namespace.bindings.size > 0 && namespace.routes.match(channel).length > 0,
       async subscribe(pattern) {
         patterns.add(pattern);
         namespace.listeners.add(host);

@@ -71,6 +71,42 @@ describe('MemoryPipe', () => {
   });
 
   describe('with copy: false', () => {
+    const byReference = (options = {}) => open({ pipe: new MemoryPipe({ copy: false }), ...options });
+
+    it('resolves the publishes of a burst, by one promise, when all have been heard in order', async () => {
+      const [notices, heard] = [byReference(), new Log()];
+      await notices.subscribe('news.*', heard.subscriber);
+      const ids = Array.from({ length: 2500 }, (_, id) => id);
+      const calls = ids.map((id) => notices.publish(`news.${id % 3}`, id));
+      expect(new Set(calls).size).to.equal(1);
+      await calls[0];
+      expect(heard.items).to.deep.equal(ids);
+      await notices.publish('news.0', 'later');
+      expect(heard.items.at(-1)).to.equal('later');
+    });
+
+    it('fails only those publishes of a burst that are at fault', async () => {
+      const notices = byReference();
+      await Promise.all([notices.configureQueue('jobs', { maxLength: 1 }), notices.bind('bound', 'jobs')]);
+      const results = await Promise.allSettled(['free', 'bound', 'bad.*', 'bound', 'free'].map((channel) => notices.publish(channel, 1)));
+      const codes = results.map((result) => (result.status === 'rejected' ? result.reason.code : 'sent'));
+      expect(codes).to.deep.equal(['sent', 'sent', 'INVALID_ARGUMENT', 'QUEUE_FULL', 'sent']);
+    });
+
+    it('stores a copy of a broadcast that follows a bind, awaited or not, and of none before it', async () => {
+      const notices = byReference();
+      await Promise.all([notices.publish('news', 1), notices.bind('news', 'jobs'), notices.publish('news', 2)]);
+      await notices.publish('news', 3);
+      expect((await notices.peek('jobs')).map((message) => message.payload())).to.deep.equal([2, 3]);
+    });
+
+    it('holds a burst to maxPendingBytes', async () => {
+      const notices = byReference({ maxPendingBytes: 10_000 });
+      const results = await Promise.allSettled(Array.from({ length: 100 }, () => notices.publish('news', 1)));
+      expect(results[0]!.status).to.equal('fulfilled');
+      expect(results[99]).to.have.nested.property('reason.code', 'BACKPRESSURE');
+    });
+
     it('passes the very object, even one that cannot be encoded, to subscribers, attempts and dead letters', async () => {
       const notices = open({ pipe: new MemoryPipe({ copy: false }) });
       const payload = { run() {} };
