@@ -35,6 +35,8 @@ export interface Work {
   /** The queue's limit, across all workers. */
   sharedConcurrency?: number;
   callbacks?: boolean;
+  /** Each `ack` is awaited together with the next `dequeue`. */
+  together?: boolean;
   copy?: boolean;
   batch?: number;
   schema?: boolean;

@@ -58,6 +58,14 @@ async function dequeueByPromise(calls: Calls, name: string, count: number, handl
   else for (let messages; (messages = await calls.dequeue(name, { count })).length > 0;) await Promise.all(messages.map(finish));
 }
 
+/** As BullMQ does it: finishing one message and taking the next are awaited together. */
+async function dequeueTogether(calls: Calls, name: string, handler: Handler): Promise<void> {
+  for (let message = await calls.dequeue(name); message;) {
+    void handler(message.payload());
+    [, message] = await Promise.all([message.ack(), calls.dequeue(name)]);
+  }
+}
+
 function dequeueByCallback(calls: Calls, name: string, count: number, handler: Handler): void {
   let unsettled = 0;
   const settled = (error: unknown): void => {
@@ -101,6 +109,7 @@ async function open(notices: Notices, name: string, setup: Setup): Promise<Queue
   }
 
   function work(handler: Handler): unknown {
+    if (setup.together) return dequeueTogether(calls, name, handler);
     if (dequeue) return (setup.callbacks ? dequeueByCallback : dequeueByPromise)(calls, name, dequeue, handler);
     return (worker = batch
       ? notices.workBatch(name, (messages) => messages.forEach((message) => void handler(message.payload())), { ...options, size: batch })

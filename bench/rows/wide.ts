@@ -61,7 +61,7 @@ export const wideRows: Row[] = [
   load('network', { title: '2 ms of network delay, end to end' }, 'flow', busy, all, { broker: 'distant redis', least: 50 }),
   load('processes', { title: 'Four worker processes' }, 'processes', pool, all),
 
-  byHand('dequeue-1', 'dequeue and ack, singly', 1, redisFloor),
+  byHand('dequeue-1', 'dequeue and ack, singly', 1, ours('awaited together', { together: true }), redisFloor),
   byHand('dequeue-100', 'dequeue and ack, 100 at a time', 100),
   call('send-callback', { title: 'Send by callback, 100 callers' }, 'send', { callers: 100 }, [
     ours('callback', { callbacks: true }),

@@ -20,6 +20,8 @@ export interface Traits {
   readonly metered?: boolean;
   /** How long past its timeout a shutdown waits for a connected broker to take messages back, if 400 ms may be too little. */
   readonly handBackMs?: number;
+  /** A consumer's `take` reaches the broker behind its earlier `settle`, so `dequeue` need not wait for that answer. */
+  readonly pipelined?: boolean;
   /** One consumer gets messages in the order they were sent. */
   readonly orderedQueues?: boolean;
   /** `flush` also deletes messages that are waiting out a delay, and those that consumers hold. */

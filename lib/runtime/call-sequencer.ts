@@ -6,6 +6,8 @@ import { Latch } from './latch.js';
 const ALL_CHANNELS = '';
 const CHANNEL_PREFIX = '\n';
 
+const ignore = (): void => {};
+
 /** Sends, or dispositions, that a later call must see. */
 export interface Unflushed {
   /** Resolves when all that it has now is done; `undefined` when it has nothing. */
@@ -20,6 +22,8 @@ export interface Scope {
   kind?: 'read' | 'subscribe' | 'unsubscribe';
   /** It changes what a later broadcast does, as a call with a pattern always may. */
   changes?: boolean;
+  /** Dispositions whose answers it need not wait for, since it follows them to the broker. */
+  follows?: Unflushed | undefined;
 }
 
 interface Step {
@@ -99,17 +103,29 @@ export class CallSequencer {
   }
 
   /** Runs `action` after the earlier sends and calls that could change its result. */
-  run<T>({ queue, pattern, kind, changes }: Scope, action: () => Promise<T>): Promise<T> {
+  run<T>({ queue, pattern, kind, changes, follows }: Scope, action: () => Promise<T>): Promise<T> {
     if (this.#broker.local?.immediate) return action();
-    const names = [...(queue === undefined ? [] : [queue]), ...(pattern === undefined ? [] : [ALL_CHANNELS])];
-    const earlier = names.flatMap((name) => this.#last.get(name) ?? []);
-    const before = earlier.flatMap((step) => (kind && step.kind === kind ? step.before : step.latch.opened));
+    // Every `dequeue` comes through here, so it uses loops, which cost less than `flatMap`.
+    const names = queue === undefined ? [] : [queue];
+    if (pattern !== undefined) names.push(ALL_CHANNELS);
+    const earlier: Promise<void>[] = [];
+    const before: Promise<void>[] = [];
+    for (const name of names) {
+      const last = this.#last.get(name);
+      if (!last) continue;
+      earlier.push(last.latch.opened);
+      before.push(...(kind && last.kind === kind ? last.before : [last.latch.opened]));
+    }
     const matters = (name: string): boolean => name === queue || (pattern !== undefined && isChannelOf(pattern, name));
-    const unflushed = [this.sends, ...(this.#dispositions.get(queue ?? ALL_CHANNELS) ?? [])];
-    const waits = [...before, ...unflushed.flatMap((each) => each.flushed(matters) ?? [])];
+    const waits = [...before];
+    for (const each of [this.sends, ...(this.#dispositions.get(queue ?? ALL_CHANNELS) ?? [])]) {
+      const flushed = each === follows ? undefined : each.flushed(matters);
+      if (flushed) waits.push(flushed);
+    }
     const result = waits.length > 0 ? Promise.all(waits).then(action) : action();
 
-    const step: Step = { kind, before, latch: new Latch(Promise.allSettled([result, ...earlier.map(({ latch }) => latch.opened)])) };
+    const ended = earlier.length > 0 ? Promise.allSettled([result, ...earlier]) : result.then(ignore, ignore);
+    const step: Step = { kind, before, latch: new Latch(ended) };
     // Another process may have bound any queue, so for a short while a broadcast that waits for this holds up every send.
     if (changes || pattern !== undefined) this.#changes = new Latch(Promise.all([this.#changes?.opened, step.latch.opened]), true);
     for (const name of names) this.#last.set(name, step);

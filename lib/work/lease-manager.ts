@@ -89,6 +89,17 @@ export class LeaseManager implements LeaseOwner<Lease> {
     return this.#dispositions.unsent;
   }
 
+  /**
+   * Whether a take may share a round trip with the dispositions that have no answer. They must all be about to leave in one batch,
+   * and be acknowledgements that free nothing for the take: no key, and no place under a limit.
+   */
+  get takeMayFollow(): boolean {
+    const { traits } = this.runtime.broker;
+    if (this.unsent === 0 || !traits?.pipelined || this.unsent > traits.batchSize || this.#deferred.size > 0 || this.permits) return false;
+    const open = this.#dispositions.unanswered();
+    return open.length === this.unsent && open.every(({ kind, delivery }) => kind === 'ack' && delivery.key === undefined);
+  }
+
   /** Needs the pipe to have loaded. */
   get consumer(): Consumer {
     if (this.#closed) throw closedError();

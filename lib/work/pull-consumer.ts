@@ -108,7 +108,7 @@ export class PullConsumer {
       if (this.#group?.requests === requests) this.#group = undefined;
       await this.#takeNow(requests, calledAt);
     };
-    this.#firstTakes.track(sequencer.run({ queue }, take));
+    this.#firstTakes.track(sequencer.run({ queue, follows: this.#manager.takeMayFollow ? this.#manager : undefined }, take));
     const latch = sequencer.queueLatch(queue);
     this.#group = latch && { requests, latch, sends: sequencer.sends.added, returned };
   }
@@ -193,10 +193,10 @@ export class PullConsumer {
       releaseAll(taken);
       throw error;
     }
-    releaseAll(taken.slice(count));
+    if (count < taken.length) releaseAll(taken.slice(count));
     const leases = taken.slice(0, count);
     for (const lease of leases) lease.releaseSlot = this.#manager.permits?.use(1);
-    const preparing = leases.flatMap((lease) => hooks?.beforeStart(lease) ?? []);
+    const preparing = leases.map((lease) => hooks?.beforeStart(lease)).filter((prepared) => prepared !== undefined);
     if (preparing.length > 0) await Promise.all(preparing);
     return leases.filter((lease) => lease.state === 'held');
   }
@@ -217,7 +217,7 @@ export class PullConsumer {
       }
       if (share.length > 0) this.#answer(request, share);
     }
-    releaseAll(leases.slice(given));
+    if (given < leases.length) releaseAll(leases.slice(given));
   }
 
   /** `watch` arranges for the request to end empty, and returns its undo. */

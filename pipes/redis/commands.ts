@@ -70,10 +70,9 @@ export class Commands {
 
   /** As `run`, and then waits for as many replicas as the `replicas` option asks. */
   replicated<T>(script: Script, slot: Slot, args: readonly Argument[]): Promise<T> {
-    const write = (): Promise<T> => this.run(script, slot, args);
     const replication = this.#replication;
-    if (!replication) return write();
-    const confirm = (): Promise<T> => replication.confirm(slot.keys[0], write);
+    if (!replication) return this.run(script, slot, args);
+    const confirm = (): Promise<T> => replication.confirm(slot.keys[0], () => this.run(script, slot, args));
     return this.#canWait ? confirm() : this.#checkWait(slot).then(confirm);
   }
 

@@ -1,6 +1,6 @@
 import { after, Condition, leaseLost, newId } from '../../lib/pipe/index.js';
 import type { BrokerRequest, ConsumeOptions, Consumer, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
-import { stepsFor, RedisDelivery } from './delivery.js';
+import { ackRuns, stepsFor, RedisDelivery } from './delivery.js';
 import type { Slot } from './names.js';
 import type { Parts } from './parts.js';
 import { CLOSE_CONSUMER, SETTLE, TAKE } from './scripts/consuming.js';
@@ -25,7 +25,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   readonly #owner: string;
   readonly #woken = new Condition();
   /** Takes that may have happened unseen. The next call gives their messages back. */
-  readonly #doubtful: string[] = [];
+  #doubtful: string[] = [];
   /** Our takes that had lapsed when we next took. Each is abandoned unless lib soon shows that it still holds it. */
   readonly #spared = new Map<string, () => void>();
   readonly #abandoned = new Set<string>();
@@ -64,16 +64,20 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     if (word !== 'taken') this.wake();
   };
 
-  async take(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
+  take(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
+    return waitMs === 0 ? this.#takeNow(max, false) : this.#takeOrWait(max, waitMs, signal);
+  }
+
+  async #takeOrWait(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
     const until = performance.now() + waitMs;
     for (;;) {
       const now = performance.now();
-      if (waitMs > 0 && this.#unwatch && this.#emptyUntil > now) {
+      if (this.#unwatch && this.#emptyUntil > now) {
         await this.#woken.wait(Math.ceil(Math.min(this.#emptyUntil, until) - now), signal);
         if (signal.aborted || performance.now() >= until) return [];
       }
-      const taken = await this.#takeNow(max, waitMs > 0);
-      if (taken.length > 0 || waitMs === 0 || signal.aborted || performance.now() >= until) return taken;
+      const taken = await this.#takeNow(max, true);
+      if (taken.length > 0 || signal.aborted || performance.now() >= until) return taken;
       this.#unwatch ??= this.#parts.subscriber.listen(this.#slot.wake, this.#hear).stop;
     }
   }
@@ -81,8 +85,9 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   async settle(dispositions: readonly Disposition<RedisDelivery>[], { serial }: BrokerRequest): Promise<Outcome[]> {
     const { commands } = this.#parts;
     if (this.#spared.size > 0) for (const { delivery } of dispositions) this.#stopWatching(delivery.take);
-    const { steps, splits } = stepsFor(dispositions, this.#options.leaseMs);
-    const args = [this.#name, serial, commands.rememberMs, JSON.stringify(steps), this.#owner];
+    const runs = ackRuns(dispositions);
+    const { steps, splits = [] } = runs ? {} : stepsFor(dispositions, this.#options.leaseMs);
+    const args = [this.#name, serial, commands.rememberMs, steps ? JSON.stringify(steps) : '', this.#owner, ...(runs ?? [])];
     const reply = await commands.run<string>(SETTLE, this.#slot, args);
     const lost = reply === '' ? undefined : new Set(reply.split(' '));
     const error = lost && leaseLost(this.#queue);
@@ -117,6 +122,14 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     this.#abandoned.delete(take);
   }
 
+  /** The abandoned takes, with spaces between. They are then forgotten. */
+  #takeAbandoned(): string {
+    if (this.#abandoned.size === 0) return '';
+    const abandoned = [...this.#abandoned];
+    for (const each of abandoned) this.#stopWatching(each);
+    return abandoned.join(' ');
+  }
+
   async #takeNow(max: number, willWait: boolean): Promise<RedisDelivery[]> {
     const { commands, registry, consumers } = this.#parts;
     const pollMs = Math.max(this.#parts.pollMs, consumers.size * POLL_MS_PER_CONSUMER);
@@ -124,19 +137,22 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     // A name is never used twice: a request that was given up may still arrive.
     const take = `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
     const wakes = this.#wakes;
-    const doubtful = this.#doubtful.splice(0);
-    const abandoned = [...this.#abandoned];
-    for (const each of abandoned) this.#stopWatching(each);
-    const args = [take, max, leaseMs, this.#owner, abandoned.join(' '), willWait && !exclusive ? 2 * pollMs : 0, ...doubtful];
-    const [head, entries, spared = []] = await commands.run<TakeReply>(TAKE, this.#slot, args, true).catch((error: NoticesError) => {
-      this.#doubtful.push(...doubtful, ...(error.mayBeStored ? [take] : []));
+    const doubtful = this.#doubtful;
+    this.#doubtful = [];
+    const args = [take, max, leaseMs, this.#owner, this.#takeAbandoned(), willWait && !exclusive ? 2 * pollMs : 0, ...doubtful];
+    let reply: TakeReply;
+    try {
+      reply = await commands.run<TakeReply>(TAKE, this.#slot, args, true);
+    } catch (thrown) {
       // Older ones are left to their leases.
-      this.#doubtful.splice(0, this.#doubtful.length - MOST_DOUBTFUL);
-      throw error;
-    });
-    for (const each of spared) this.#watchSpared(each.toString());
-    const [soonMs, ttlMs, more, isNew] = head.toString().split(' ').map(Number) as [number, number, number, number];
-    if (streaming || isNew) void registry.list(this.#queue, isNew === 1);
+      this.#doubtful = [...this.#doubtful, ...doubtful, ...((thrown as NoticesError).mayBeStored ? [take] : [])].slice(-MOST_DOUBTFUL);
+      throw thrown;
+    }
+    const [head, entries, spared] = reply;
+    if (spared) for (const each of spared) this.#watchSpared(each.toString());
+    const fields = head.toString().split(' ');
+    const [soonMs, ttlMs, more, isNew] = [Number(fields[0]), Number(fields[1]), fields[2] === '1', fields[3] === '1'];
+    if (streaming || isNew) void registry.list(this.#queue, isNew);
 
     const lookMs = Math.min(pollMs, exclusive ? leaseMs / 3 : Infinity, soonMs < 0 ? Infinity : soonMs);
     this.#emptyUntil = more || wakes !== this.#wakes || this.#doubtful.length > 0 ? 0 : performance.now() + lookMs;

@@ -1,6 +1,9 @@
 import type { Disposition } from '../../lib/pipe/index.js';
 import { Entry, writeError } from './wire.js';
 
+// With more takes than this in a batch, the fixed cost of the general path no longer matters.
+const MOST_RUNS = 20;
+
 /** A leased entry. Redis knows it by the take that holds it and its position there. */
 export class RedisDelivery extends Entry {
   take: string;
@@ -24,6 +27,25 @@ type Step = [
   error?: string,
   letterId?: string,
 ];
+
+/**
+ * A take, a position and a length for each take, if these are only acknowledgements with no key, in one rising run for each take.
+ * That is how quick handlers and `dequeue` settle, and Redis has much less to do for it.
+ */
+export function ackRuns(dispositions: readonly Disposition<RedisDelivery>[]): (string | number)[] | undefined {
+  const runs: (string | number)[] = [];
+  for (let first = 0, end = 0; first < dispositions.length; first = end) {
+    const { take, position } = dispositions[first]!.delivery;
+    for (; end < dispositions.length; end++) {
+      const { kind, delivery } = dispositions[end]!;
+      if (kind !== 'ack' || delivery.key !== undefined) return undefined;
+      if (delivery.take !== take || delivery.position !== position + end - first) break;
+    }
+    if (runs.length === 3 * MOST_RUNS || runs.includes(take)) return undefined;
+    runs.push(take, position, end - first);
+  }
+  return runs;
+}
 
 /**
  * Dispositions as the script wants them: acknowledgements in runs, and one renewal for each take.

@@ -14,6 +14,7 @@ export class RedisPipe implements Pipe {
     batchSize: 1000,
     overlap: 1,
     sends: { batchSize: 1000, overlap: 6, headStart: 50, soloBroadcasts: true },
+    pipelined: true,
     orderedQueues: true,
     flushesDelayed: true,
     keys: true,

@@ -1,5 +1,13 @@
 import { asNoticesError, NoticesError, type BrokerRequest } from '../../lib/pipe/index.js';
 
+export interface NumberedCall {
+  readonly destination: string;
+  readonly request: BrokerRequest;
+  readonly number: number;
+  /** The number of the call that must have run first, or 0. */
+  after: number;
+}
+
 /**
  * Numbers the calls to each destination, so that Redis can tell a repeat by remembering only the last number it ran there.
  * That is sound only if no call passes a lower one that may yet be repeated. So each call names the latest such call,
@@ -7,28 +15,34 @@ import { asNoticesError, NoticesError, type BrokerRequest } from '../../lib/pipe
  */
 export class NumberedCalls {
   /** For each destination, the calls that have no final answer yet, in rising order. */
-  readonly #open = new Map<string, Map<BrokerRequest, number>>();
+  readonly #open = new Map<string, NumberedCall[]>();
   #last = 0;
   #failures = 0;
 
-  /** A request keeps its number for a destination until it has a final answer from there. */
-  async run(destination: string, request: BrokerRequest, call: (number: number, after: number) => Promise<string>): Promise<string> {
-    const open = this.#open.get(destination) ?? new Map<BrokerRequest, number>();
-    if (!open.has(request)) this.#open.set(destination, open.set(request, ++this.#last));
-    const number = open.get(request)!;
+  /** A request keeps its number for a destination until it has a final answer from there. Follow it with `answered` or `failed`. */
+  start(destination: string, request: BrokerRequest): NumberedCall {
+    let open = this.#open.get(destination);
+    if (!open) this.#open.set(destination, (open = []));
     let after = 0;
-    for (const [other, earlier] of open) if (earlier < number && !other.ended) after = earlier;
-    try {
-      const reply = await call(number, after);
-      if (reply === 'early') throw new NoticesError('UNAVAILABLE', 'An earlier send to the same place has not been stored.');
-      this.#close(destination, request);
-      return reply;
-    } catch (thrown) {
-      if (asNoticesError(thrown).code !== 'UNAVAILABLE') this.#close(destination, request);
-      // Lib does not tell of a request that it gives up, so look for them now and then.
-      else if (++this.#failures >= this.#open.size) this.#sweep();
-      throw thrown;
+    for (const call of open) {
+      if (call.request === request) return Object.assign(call, { after });
+      if (!call.request.ended) after = call.number;
     }
+    const call = { destination, request, number: ++this.#last, after };
+    open.push(call);
+    return call;
+  }
+
+  /** Throws if the reply says that the call did not run. */
+  answered(call: NumberedCall, reply: string): void {
+    if (reply === 'early') throw new NoticesError('UNAVAILABLE', 'An earlier send to the same place has not been stored.');
+    this.#close(call.destination, call);
+  }
+
+  failed(call: NumberedCall, thrown: unknown): void {
+    if (asNoticesError(thrown).code !== 'UNAVAILABLE') this.#close(call.destination, call);
+    // Lib does not tell of a request that it gives up, so look for them now and then.
+    else if (++this.#failures >= this.#open.size) this.#sweep();
   }
 
   #sweep(): void {
@@ -36,9 +50,11 @@ export class NumberedCalls {
     for (const destination of this.#open.keys()) this.#close(destination);
   }
 
-  #close(destination: string, request?: BrokerRequest): void {
+  #close(destination: string, call?: NumberedCall): void {
     const open = this.#open.get(destination);
-    for (const other of open?.keys() ?? []) if (other === request || other.ended) open!.delete(other);
-    if (open?.size === 0) this.#open.delete(destination);
+    if (open?.length === 1 && open[0] === call) return void this.#open.delete(destination);
+    const left = open?.filter((other) => other !== call && !other.request.ended);
+    if (left?.length) this.#open.set(destination, left);
+    else this.#open.delete(destination);
   }
 }

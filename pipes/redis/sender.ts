@@ -1,5 +1,6 @@
 import { failAll, FanOut, hasBroadcast, newId, queueFull, runFanOut } from '../../lib/pipe/index.js';
 import type { BrokerRequest, Outcome, Outgoing } from '../../lib/pipe/index.js';
+import type { Argument } from './commands.js';
 import { NumberedCalls } from './numbered-calls.js';
 import type { Parts } from './parts.js';
 import type { Router } from './router.js';
@@ -94,13 +95,15 @@ export class Sender {
       if (item.channel === channel) frames[frames.length - 1] += `\n${writeLine(item)}`;
       else frames.push(names.channel((channel = item.channel!)), writeLine(item));
     }
+    const call = this.#calls.start(CHANNELS, request);
     try {
-      const reply = await this.#calls.run(CHANNELS, request, (number, after) =>
-        commands.run(PUBLISH, names.shared, [this.#name, number, commands.rememberMs, version, after, names.changes, ...frames]),
-      );
+      const args = [this.#name, call.number, commands.rememberMs, version, call.after, names.changes, ...frames];
+      const reply = await commands.run<string>(PUBLISH, names.shared, args);
+      this.#calls.answered(call, reply);
       this.#unconfirmed.delete(request);
       return reply !== 'stale';
     } catch (thrown) {
+      this.#calls.failed(call, thrown);
       this.#unconfirmed.set(request, new Set(broadcasts));
       throw thrown;
     }
@@ -115,9 +118,17 @@ export class Sender {
     const entries = storeEntriesOf(messages);
     // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
     if (terms === '') subscriber.wakeFirst(slot.wake);
-    const text = await this.#calls.run(queue, request, (number, after) =>
-      commands.replicated(SEND, slot, [this.#name, number, commands.rememberMs, terms, after, entries, ...messages.map(writeEntry)]),
-    );
+    const call = this.#calls.start(queue, request);
+    let text: string;
+    try {
+      const args: Argument[] = [this.#name, `${call.number}`, commands.rememberMs, terms, `${call.after}`, entries];
+      for (const message of messages) args.push(writeEntry(message));
+      text = await commands.replicated<string>(SEND, slot, args);
+      this.#calls.answered(call, text);
+    } catch (thrown) {
+      this.#calls.failed(call, thrown);
+      throw thrown;
+    }
     if (text === '' && slot.listed) return [];
     const reply = JSON.parse(text || '{}') as SendReply;
     await registry.list(queue, reply.new);

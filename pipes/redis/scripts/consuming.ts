@@ -1,4 +1,4 @@
-import { CALL_BYTES, KEYS, LAST_ERROR, OWNER, STORING, TAKES, COUNTS, TIDY } from './fragments.js';
+import { CALL_BYTES, CLOCK, COLLECTING, COUNTS, KEYS, LAST_ERROR, OWNER, STEP, STORING, TAKES, TIDY, WAKE } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
 
 /**
@@ -8,34 +8,38 @@ import { DRAINING, ONCE, script } from './script.js';
  */
 export const TAKE = script(
   DRAINING,
-  STORING,
-  COUNTS,
-  TAKES,
-  TIDY,
-  OWNER,
+  CLOCK,
+  STEP,
+  WAKE,
   `
 local take, max, leaseMs = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-local soon, spared = -1, {}
+local soon, spared, leases, idle = -1, {}, stem .. 'leases', stem .. 'idle'
 -- Before any write: a script that fails is not rolled back, and this user may not be allowed TIME.
 now()
--- A consumer that is taking is alive, and may be about to settle what it held while it was blocked.
-local function spare(lapsed)
-  if string.sub(lapsed, 1, 12) ~= string.sub(take, 1, 12) then return false end
-  call('ZADD', stem .. 'leases', now() + leaseMs, lapsed)
-  spared[#spared + 1] = lapsed
-  return true
-end
-if call('EXISTS', stem .. 'leases', stem .. 'delayed') > 0 then
+-- EXISTS counts a key each time that it is named, so one call answers two questions.
+local present = call('EXISTS', leases, stem .. 'delayed', idle, idle, idle)
+local needsTidying, anyIdle = present % 3 > 0, present >= 3
+-- Lua builds a function each time that it passes the definition, so those that few takes need are defined where they are used.
+if needsTidying then
   -- A client that repeats commands by itself has not seen this take yet, so all of it is still open.
   if call('HEXISTS', stem .. 'takes', take) == 1 then
     local ttl = string.match(call('GET', stem .. 'settings') or ' 0', ' %d+')
     return {'0' .. ttl .. ' 1 1', call('LRANGE', stem .. 'processing:' .. take, 0, -1)}
+  end
+  ${COLLECTING}${COUNTS}${TAKES}${TIDY}
+  -- A consumer that is taking is alive, and may be about to settle what it held while it was blocked.
+  local function spare(lapsed)
+    if string.sub(lapsed, 1, 12) ~= string.sub(take, 1, 12) then return false end
+    call('ZADD', leases, now() + leaseMs, lapsed)
+    spared[#spared + 1] = lapsed
+    return true
   end
   for index = #ARGV, 7, -1 do reclaim(ARGV[index], false) end
   for abandoned in string.gmatch(ARGV[5], '%S+') do reclaim(abandoned, true) end
   soon = tidy(spare)
 end
 if ARGV[4] ~= '' then
+  ${OWNER}
   local other = own(ARGV[4], leaseMs)
   if other > 0 then return {other .. ' 0 0 0', {}, spared} end
 end
@@ -43,12 +47,13 @@ end
 local settings, largest = unpack(call('MGET', stem .. 'settings', stem .. 'largest:waiting'))
 local entries, bytes, more = {}, 0, true
 while more and #entries < max and bytes < ${CALL_BYTES} do
-  local step = math.min(stepAfter(#entries, bytes, tonumber(largest) or 1), max - #entries)
-  local popped, before = call('LPOP', main, step) or {}, #entries
+  local step = max == 1 and 1 or math.min(stepAfter(#entries, bytes, tonumber(largest) or 1), max - #entries)
+  local popped, before = call('LPOP', main, step == 1 and '1' or step) or {}, #entries
   more = #popped == step
   for index = 1, #popped do
     if bytes >= ${2 * CALL_BYTES} then
       -- Another program pushed large entries without noting their size. The rest go back, which notes it.
+      ${COLLECTING}
       for last = #popped, index, -1 do front[#front + 1] = popped[last] end
       store()
       more = true
@@ -58,43 +63,78 @@ while more and #entries < max and bytes < ${CALL_BYTES} do
     bytes = bytes + #popped[index]
   end
 end
-local left, idle, name = more and call('LLEN', main) or 0, stem .. 'idle', string.sub(take, 1, 12)
+-- A consumer that does not wait asks again whatever is left, so the count may matter to nobody.
+local left = not more and 0 or (ARGV[6] ~= '0' or anyIdle or largest or ARGV[4] ~= '') and call('LLEN', main) or 1
 if largest and left == 0 then call('DEL', stem .. 'largest:waiting') end
 if #entries == 0 then
   if ARGV[6] ~= '0' then
     call('ZREMRANGEBYSCORE', idle, '-inf', now())
-    call('ZADD', idle, now() + ARGV[6], name)
+    call('ZADD', idle, now() + ARGV[6], string.sub(take, 1, 12))
     if call('PTTL', idle) < tonumber(ARGV[6]) then call('PEXPIRE', idle, ARGV[6]) end
   end
   return {soon .. ' 0 0 0', {}, spared}
 end
 
 -- Other idle consumers are called to what is left, or told that they need not look.
-local othersIdle = call('ZCARD', idle)
-othersIdle = othersIdle > 0 and othersIdle > call('ZREM', idle, name)
+local idleCount = anyIdle and call('ZCARD', idle) or 0
+local othersIdle = idleCount > 0 and idleCount > call('ZREM', idle, string.sub(take, 1, 12))
 if othersIdle and left > 0 then wake(left) elseif othersIdle then redis.pcall('PUBLISH', stem .. 'wake', 'taken') end
 
 call('RPUSH', stem .. 'processing:' .. take, unpack(entries))
-call('ZADD', stem .. 'leases', now() + leaseMs, take)
+call('ZADD', leases, now() + leaseMs, take)
 call('HSET', stem .. 'takes', take, string.format('%013.0f', now()) .. string.rep('0', #entries))
-count(#entries)
+call('INCRBY', stem .. 'processing', #entries == 1 and '1' or #entries)
 if not settings then call('SET', stem .. 'settings', '0 0') end
 -- Among others, it must ask again to be counted as idle.
-local head = (soon < 0 and leaseMs or math.min(soon, leaseMs)) .. string.match(settings or ' 0', ' %d+')
+local head = (soon < 0 and ARGV[3] or math.min(soon, leaseMs)) .. string.match(settings or ' 0', ' %d+')
   .. ((left > 0 or othersIdle) and ' 1' or ' 0') .. (settings and ' 0' or ' 1')
 return {head, entries, spared}`,
 );
 
+/** The usual call of SETTLE, which needs none of its functions: a take, a position and a length for each run of acknowledgements. */
+const ONLY_ACKS = `
+if ARGV[4] == '' then
+  local takes, lost, settled, finished = stem .. 'takes', '', 0, 0
+  for index = 6, #ARGV, 3 do
+    local name, before, length = ARGV[index], 13 + ARGV[index + 1], tonumber(ARGV[index + 2])
+    local record = call('HGET', takes, name)
+    if record then
+      local run = string.sub(record, before + 1, before + length)
+      settled = settled + (string.find(run, '1', 1, true) and #string.gsub(run, '1+', '') or #run)
+      finished = finished + length
+      record = string.sub(record, 1, before) .. string.rep('1', length) .. string.sub(record, before + length + 1)
+      if string.find(record, '0', 14, true) then
+        call('HSET', takes, name, record)
+      else
+        call('DEL', stem .. 'processing:' .. name)
+        call('ZREM', stem .. 'leases', name)
+        call('HDEL', takes, name)
+      end
+    elseif not call('ZSCORE', stem .. 'leases', name) then
+      lost = lost == '' and name or lost .. ' ' .. name
+    end
+  end
+  if settled > 0 and settled >= tonumber(found[2] or 0) then
+    call('DEL', stem .. 'processing')
+  elseif settled > 0 then
+    call('DECRBY', stem .. 'processing', settled)
+  end
+  if finished > 0 then redis.pcall('HINCRBY', stem .. 'totals', 'finished', finished == 1 and '1' or finished) end
+  return remember(lost)
+end`;
+
 /**
  * ARGV 4 is JSON with one [kind, take, position, argument, key, id, failures, error, letter id] for each disposition, or run of acknowledgements.
- * ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
+ * It is empty for ONLY_ACKS. ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
  */
 export const SETTLE = script(
   DRAINING,
   ONCE,
   `
-local earlier = earlierReply(call('GET', marker))
+local found = call('MGET', marker, stem .. 'processing')
+local earlier = earlierReply(found[1])
 if earlier then return earlier end`,
+  ONLY_ACKS,
   STORING,
   KEYS,
   COUNTS,

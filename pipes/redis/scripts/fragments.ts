@@ -18,8 +18,7 @@ local function wake(count, anyway)
   redis.pcall('PUBLISH', stem .. 'wake', left > 0 and 'for ' .. left .. ' ' .. table.concat(names, ' ') or '')
 end`;
 
-/** Ways into the queue. They collect, and `store` writes each kind with one command. */
-export const STORING = `${WAKE}
+export const CLOCK = `
 local microseconds, milliseconds
 local function now()
   if not microseconds then
@@ -28,7 +27,17 @@ local function now()
     milliseconds = math.floor(microseconds / 1000)
   end
   return milliseconds
-end
+end`;
+
+/** How many entries to read next. Their sizes are unknown until then, so it goes by those read so far and the largest noted. */
+export const STEP = `
+local function stepAfter(count, bytes, largest)
+  local byAverage = count == 0 and 2 or math.ceil(${CALL_BYTES / 2} * count / (bytes + 1))
+  return math.min(125, byAverage, math.ceil(${CALL_BYTES} / largest))
+end`;
+
+/** Ways into the queue. They collect, and `store` writes each kind with one command. Needs WAKE and CLOCK. */
+export const COLLECTING = `
 local function inChunks(command, key, values)
   for first = 1, #values, 2000 do call(command, key, unpack(values, first, math.min(first + 1999, #values))) end
 end
@@ -37,11 +46,6 @@ local function noteLargest(place, values, first, step)
   local largest = 0
   for index = first, #values, step do if #values[index] > largest then largest = #values[index] end end
   if largest > ${LARGE_BYTES} and largest > largestIn(place) then call('SET', stem .. 'largest:' .. place, largest) end
-end
--- How many entries to read next. Their sizes are unknown until then, so it goes by those read so far and the largest noted.
-local function stepAfter(count, bytes, largest)
-  local byAverage = count == 0 and 2 or math.ceil(${CALL_BYTES / 2} * count / (bytes + 1))
-  return math.min(125, byAverage, math.ceil(${CALL_BYTES} / largest))
 end
 local front, back, later, soonest = {}, {}, {}, nil
 local function offer(entry, dueAt)
@@ -65,6 +69,8 @@ local function store()
   if dueFirst then redis.pcall('PUBLISH', stem .. 'wake', '') elseif wasEmpty then wake(#front + #back, true) end
   front, back, later, soonest = {}, {}, {}, nil
 end`;
+
+export const STORING = WAKE + CLOCK + STEP + COLLECTING;
 
 /** The messages of a key form a chain: `tails` has each key's last id, and `next` the entry that follows an id. */
 export const KEYS = `

@@ -1,21 +1,8 @@
 import { KEYS, STORING, WAKE } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
 
-/**
- * ARGV 4 is empty if all are plain and small, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the number of a call that
- * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. ARGV 6 is empty, or a flat JSON list of the
- * key and the store entry, or two empty strings, that go with each message. The entries follow.
- * Otherwise the reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
- * The first write needs memory, so a full server refuses the whole call.
- */
-export const SEND = script(
-  ONCE,
-  WAKE,
-  `
-local found = call('MGET', marker, stem .. 'settings')
-local earlier = earlierReply(found[1])
-if earlier then return earlier end
-if ARGV[5] ~= '0' and tonumber(found[1] or 0) < tonumber(ARGV[5]) then return 'early' end
+/** Writes the store entries that go with the messages of a send, apart from those that were `refused`. */
+const CREATE_ENTRIES = `
 local function createEntries(refused)
   local list, values, kinds = cjson.decode(ARGV[6]), {}, {}
   for index = 1, #list, 2 do
@@ -29,12 +16,40 @@ local function createEntries(refused)
   end
   if #values > 0 then call('MSET', unpack(values)) end
   for kind, keys in pairs(kinds) do call('SADD', stem .. 'kept:' .. kind, unpack(keys)) end
-end
-if ARGV[4] == '' and found[2] and string.byte(found[2]) == 48 then
-  if call('RPUSH', main, unpack(ARGV, 7)) == #ARGV - 6 then wake(#ARGV - 6, true) end
-  if ARGV[6] ~= '' then createEntries({}) end
-  return remember('')
+end`;
+
+/**
+ * ARGV 4 is empty if all are plain and small, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the number of a call that
+ * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. ARGV 6 is empty, or a flat JSON list of the
+ * key and the store entry, or two empty strings, that go with each message. The entries follow.
+ * Otherwise the reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
+ * The first write needs memory, so a full server refuses the whole call.
+ */
+export const SEND = script(
+  `
+local marker = stem .. 'last:' .. ARGV[1]
+local found = call('MGET', marker, stem .. 'settings')
+local last = tonumber(found[1] or 0)
+if ARGV[5] ~= '0' and last < tonumber(ARGV[5]) then return 'early' end
+-- The usual call comes before any definition, since Lua builds a function each time that it passes one.
+if ARGV[4] == '' and last < tonumber(ARGV[2]) and found[2] and string.byte(found[2]) == 48 then
+  local count = #ARGV - 6
+  if call('RPUSH', main, unpack(ARGV, 7)) == count then
+    ${WAKE}
+    wake(count, true)
+  end
+  if ARGV[6] ~= '' then
+    ${CREATE_ENTRIES}
+    createEntries({})
+  end
+  redis.pcall('SET', marker, ARGV[2], 'PX', ARGV[3])
+  return ''
 end`,
+  ONCE,
+  `
+local earlier = earlierReply(found[1])
+if earlier then return earlier end`,
+  CREATE_ENTRIES,
   STORING,
   KEYS,
   `
