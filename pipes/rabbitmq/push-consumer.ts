@@ -6,7 +6,7 @@ import type { ConsumerSession, Receiver, AmqpDelivery } from './consumer-session
 import type { Dependencies } from './dependencies.js';
 import { requeueInfoOf } from './requeue-log.js';
 import { realWait } from './time.js';
-import { STANDBY_POLL_MS, WorkerLock } from './worker-lock.js';
+import { WorkerLock } from './worker-lock.js';
 
 // How long a take with no wait allows for a push from a queue that is not empty. The broker may favour another consumer.
 const PUSH_WAIT_MS = 20;
@@ -15,6 +15,8 @@ const PUSH_WAITS = 25;
 const UNCLAIMED_MS = 300;
 // AMQP's prefetch counts messages, not bytes, so large ones that follow small ones arrive in their thousands. See `#dropBody`.
 const MOST_INBOX_BYTES = 16 * 1024 * 1024;
+// A standby is told when it gets the lock. It looks this often only to contend again if the lock's channel has closed.
+const STANDBY_POLL_MS = 1000;
 const NO_BODY = Buffer.alloc(0);
 
 /** A worker's subscription. The broker pushes deliveries into an inbox, from which `take` serves them. */
@@ -38,7 +40,8 @@ export class PushConsumer implements Receiver {
   constructor(deps: Dependencies, session: ConsumerSession, exclusive: boolean) {
     this.#deps = deps;
     this.#session = session;
-    this.#lock = exclusive ? new WorkerLock(deps, session.connection, session.name, () => void this.#adjust(true)) : undefined;
+    const onLockChange = (): void => (this.#lock?.held ? this.#changed.notify() : void this.#adjust(true));
+    this.#lock = exclusive ? new WorkerLock(deps, session.connection, session.name, onLockChange) : undefined;
     session.keep = (taken): void => {
       for (const each of taken.toReversed()) this.#inbox.unshift(each);
       this.#changed.notify();

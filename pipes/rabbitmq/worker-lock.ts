@@ -1,60 +1,50 @@
-import type { Channel } from 'amqplib';
+import type { Channel, Message } from 'amqplib';
 import { ignore, type AmqpConnection } from './amqp-connection.js';
 import type { Dependencies } from './dependencies.js';
-import { queueDepth } from './queue-depth.js';
-import { every, realNow } from './time.js';
+import { every } from './time.js';
 import { QUORUM, type Queue } from './topology.js';
 
-export const STANDBY_POLL_MS = 250;
 const CHECK_MS = 1000;
-// A contender is a second consumer only for an instant. One that stays for this many checks also believes that it has the lock.
-const RIVAL_CHECKS = 3;
+// A holder that has stored this many tokens and received none is no longer the active consumer.
+const MISSED_TOKENS = 3;
+// A standby stores a token only once in this many checks, in case the queue has lost its own.
+const STANDBY_CHECKS = 10;
 // The broker deletes the queue after this long without a consumer.
 const UNUSED_MS = 3_600_000;
+const TOKEN = Buffer.alloc(0);
 
 /**
- * The lock of an exclusive worker, which belongs to the only consumer of an empty quorum queue. A contender subscribes and then counts
- * the consumers, so of two that try together, at least one sees the other. A quorum queue stops counting the consumers of a dead node,
- * whereas an exclusive queue can outlive its node. The lock is on the worker's own connection, so both are lost together.
+ * The lock of an exclusive worker. Contenders consume from a quorum queue that has a single active consumer, which the broker replaces
+ * when its node dies. AMQP does not say who is active, so the queue holds an empty message, the token, and whoever receives one has the lock.
+ * The holder keeps the newest unacknowledged, for its successor. The lock is on the worker's own connection, so both are lost together.
  */
 export class WorkerLock {
+  held = false;
   readonly #deps: Dependencies;
   readonly #connection: AmqpConnection;
   readonly #queue: Queue;
-  readonly #onLost: () => void;
+  readonly #onChange: () => void;
   #channel: Channel | undefined;
-  #nextTryAt = 0;
 
-  constructor(deps: Dependencies, connection: AmqpConnection, name: string, onLost: () => void) {
+  constructor(deps: Dependencies, connection: AmqpConnection, name: string, onChange: () => void) {
     this.#deps = deps;
     this.#connection = connection;
-    this.#queue = { name: deps.names.helper('exclusive', name), options: { expires: UNUSED_MS, arguments: QUORUM } };
-    this.#onLost = onLost;
+    const options = { expires: UNUSED_MS, arguments: { ...QUORUM, 'x-single-active-consumer': true } };
+    this.#queue = { name: deps.names.helper('exclusive', name), options };
+    this.#onChange = onChange;
   }
 
-  get held(): boolean {
-    return this.#channel !== undefined;
-  }
-
-  /** Resolves with whether this worker has the lock. */
+  /** Joins the contenders, unless it has, and resolves with whether this worker has the lock. */
   async attempt(): Promise<boolean> {
-    if (this.held || realNow() < this.#nextTryAt) return this.held;
+    if (this.#channel) return this.held;
     const { topology } = this.#deps;
-    this.#nextTryAt = realNow() + STANDBY_POLL_MS / 2;
     await topology.declare(this.#queue);
-    const found = await queueDepth(this.#connection, this.#queue.name);
-    if (!found) topology.forget(this.#queue);
-    if (found?.consumers !== 0 || found.timedOut) return false;
-
-    const channel = await this.#connection.channel();
-    const close = (): Promise<void> => channel.close().catch(ignore);
     try {
-      await channel.consume(this.#queue.name, (message) => void (message ?? close()), { noAck: true });
-      if ((await channel.checkQueue(this.#queue.name)).consumerCount === 1) this.#hold(channel);
-      // Both contenders may have backed off, and must not meet again.
-      else this.#nextTryAt = realNow() + Math.random() * 4 * STANDBY_POLL_MS;
-    } finally {
-      if (!this.held) await close();
+      await this.#contend(await this.#connection.channel());
+    } catch (thrown) {
+      topology.forget(this.#queue);
+      await this.release();
+      throw thrown;
     }
     return this.held;
   }
@@ -62,23 +52,42 @@ export class WorkerLock {
   async release(): Promise<void> {
     const channel = this.#channel;
     this.#channel = undefined;
+    this.held = false;
     await channel?.close().catch(ignore);
   }
 
-  #hold(channel: Channel): void {
-    this.#channel = channel;
-    let rivalChecks = 0;
-    // When a network partition heals, the holder that was cut off counts as a consumer again, beside its successor.
-    const check = async (): Promise<void> => {
-      rivalChecks = (await channel.checkQueue(this.#queue.name)).consumerCount > 1 ? rivalChecks + 1 : 0;
-      if (rivalChecks === RIVAL_CHECKS) await channel.close();
+  async #contend(channel: Channel): Promise<void> {
+    const close = (): void => void channel.close().catch(ignore);
+    let token: Message | undefined;
+    let [checks, missed, storing] = [0, 0, false];
+    const receive = (message: Message | null): void => {
+      if (!message) return close();
+      if (this.#channel !== channel) return;
+      if (token) channel.ack(token);
+      [token, missed] = [message, 0];
+      if (this.held) return;
+      this.held = true;
+      this.#onChange();
     };
-    const stopChecking = every(CHECK_MS, () => void check().catch(ignore));
+    // New tokens keep the broker's consumer timeout away, and show a holder that was replaced during a network partition.
+    const storeToken = async (): Promise<void> => {
+      if (this.held && missed >= MISSED_TOKENS) return close();
+      storing = true;
+      await this.#deps.publisher.append(this.#queue, TOKEN).then(() => missed++, ignore);
+      storing = false;
+    };
+    const stopChecking = every(CHECK_MS, () => {
+      if (!storing && (this.held || ++checks % STANDBY_CHECKS === 0)) void storeToken();
+    });
+    this.#channel = channel;
     channel.once('close', () => {
       stopChecking();
       if (this.#channel !== channel) return;
       this.#channel = undefined;
-      this.#onLost();
+      this.held = false;
+      this.#onChange();
     });
+    await channel.consume(this.#queue.name, receive);
+    void storeToken();
   }
 }

@@ -100,16 +100,26 @@ export function policies(server: RabbitMQServer): void {
     expect(new Set(await workers.reach(50)).size).to.equal(1);
   });
 
-  it('an exclusive worker stops while another also holds its lock, as after a partition, and resumes after', async (rig) => {
+  it('an exclusive worker stops once the broker has given its lock to another, as during a partition, and resumes after', async (rig) => {
     const [notices, bare, handled] = [rig.notices(), await rig.bare(), new Log()];
     notices.work(rig.name, handled.handler, { exclusive: true });
     await notices.queue(rig.name, 1);
     await handled.reach(1);
-    const { consumerTag } = await bare.consume(`notices:exclusive:${rig.name}`, () => {});
+    const lock = `notices:exclusive:${rig.name}`;
+    const tokens = new Log();
+    await bare.consume(lock, tokens.add, { consumerTag: 'rival' });
+    // Tells the queue that the holder's channel has ended, and tells the holder nothing.
+    await server.ctl(
+      'eval',
+      `{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"${lock}">>)),
+      [Holder] = [element(1, C) || C <- rabbit_amqqueue:consumers(Q), element(2, C) =/= <<"rival">>],
+      ra:process_command(amqqueue:get_pid(Q), {down, Holder, noproc}).`,
+    );
+    await tokens.first();
     await eventually(async () => expect((await bare.checkQueue(rig.name)).consumerCount).to.equal(0));
     await notices.queue(rig.name, 2);
     await counts(notices, rig.name, 1);
-    await bare.cancel(consumerTag);
+    await bare.close();
     expect(await handled.reach(2)).to.deep.equal([1, 2]);
   });
 
