@@ -37,6 +37,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
   settling = 0;
   /** How many dispositions have put a message back on the queue. */
   returned = 0;
+  lostLease = false;
   readonly runtime: Runtime;
   readonly queue: string;
   readonly policy: RetryPolicy;

@@ -6,6 +6,8 @@ import type { FeatureMethod } from './message.js';
 
 /** What a lease needs of the `LeaseManager` that holds it. */
 export interface LeaseOwner<Lease> {
+  /** A disposition has failed with `LEASE_LOST`. The prefetcher clears this. */
+  lostLease: boolean;
   readonly runtime: Runtime;
   readonly queue: string;
   readonly leaseMs: number;

@@ -264,6 +264,7 @@ export class Lease implements ResultSink {
     if (matters) this.state = 'settled';
     this.#failure = error;
     this.manager.forget(this);
+    if (error.code === 'LEASE_LOST' && matters) this.manager.lostLease = true;
     if (error.code === 'LEASE_LOST') this.abort(error);
     else if (error.code === 'UNAVAILABLE' && matters) this.manager.giveUp(this.delivery);
     if (this.#callers?.length) for (const caller of this.#callers) caller.fail(error);

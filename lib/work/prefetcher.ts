@@ -112,6 +112,9 @@ export class Prefetcher {
         fetcher.withdraw();
         continue;
       }
+      // What lost one lease, such as a broken connection, has probably lost those read ahead, which would then run twice.
+      if (manager.lostLease && buffer.length > 0) void fetcher.handBack(Infinity, NEVER);
+      manager.lostLease = false;
       room -= buffer.length;
       const wanted = Math.min(room, permitted - buffer.length);
       if (buffer.length > 0) this.#handBackWhenStale();

@@ -41,6 +41,21 @@ export function linkFaults(server: RabbitMQServer): void {
     expect(await notices.length(rig.name)).to.be.within(1020, 1520);
   });
 
+  it('a worker whose link is cut does not run what it had read ahead, which the broker has taken back', async (rig) => {
+    const [link, direct, handled] = [await rig.link(), rig.notices(), new Log<number>()];
+    await direct.queueMany(rig.name, range(8000));
+    const handler = async (message): Promise<void> => {
+      handled.handler(message);
+      if (handled.items.length === 5000) link.cut();
+      // Slow enough from here on that the cut is noticed with most of the read-ahead left.
+      if (handled.items.length >= 5000 && handled.items.length < 5050) await sleep(1);
+    };
+    rig.open(link).work(rig.name, handler);
+    while (new Set(handled.items).size < 8000) await handled.reach(handled.items.length + 1);
+    const afterCut = handled.items.slice(5000);
+    expect(afterCut.length - new Set(afterCut).size).to.be.below(50);
+  });
+
   for (const times of [10, 2, 0.5]) {
     it(`down for ${times} times the send timeout and the lease, then flapping: health says so, and work resumes`, async (rig) => {
       const [link, direct, handled] = [await rig.link(), rig.notices(), new Log()];
