@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import type { Notices, WorkOptions } from '../../lib/index.js';
-import { audit, type Audit } from '../chaos/ledger.js';
+import { Ledger, type Audit } from '../chaos/ledger.js';
 import { counts, eventually, range, sleep, type Rig } from './rig.js';
 
 /** On a Cluster of three even shares, these and their bindings touch every primary. */
@@ -47,7 +47,7 @@ export class Traffic {
     clearInterval(this.#timer);
     await Promise.all(this.#answers);
     for (const queue of QUEUES) await counts(this.#sender, queue, {});
-    const result = audit(this.#ledger, []);
+    const result = new Ledger().read(this.#ledger).audit([]);
     expect(result).to.deep.include({ lost: [], misordered: [], ghosts: [] });
     return result;
   }
