@@ -25,14 +25,14 @@ const TIMEOUT_MS = 90_000;
 export const profilePath = (folder: string, row: Row, { label }: Entrant): string =>
   join(folder, `${`${row.name}-${label}`.replace(/\W+/g, '-')}.cpuprofile`);
 
-function jobFor(row: Row, entrant: Entrant, url: string, { seconds, scale, profiles }: Settings): Job {
+function jobFor(row: Row, entrant: Entrant, { url, store }: Server, { seconds, scale, profiles }: Settings): Job {
   const { scenario, count: fixed, least = 200, most = 5_000_000 } = { ...row, ...entrant };
   const count = fixed && Math.ceil(fixed * scale);
   if (profiles) mkdirSync(profiles, { recursive: true });
   return {
     scenario,
     client: entrant.client,
-    setup: { ...row.work, ...entrant.work, url },
+    setup: { ...row.work, ...entrant.work, url, store },
     count,
     seconds,
     least,
@@ -56,7 +56,7 @@ async function runOnce(job: Job, label: string, server: Server): Promise<Sample>
 /** Runs the entrants in turn, each time in a fresh process, and starts each round with the next one. */
 export async function contest(row: Row, server: Server, settings: Settings): Promise<Samples> {
   const turns = row.entrants.map((entrant) => {
-    const job = jobFor(row, entrant, server.url, settings);
+    const job = jobFor(row, entrant, server, settings);
     return { label: entrant.label, job, sized: job.count === undefined, samples: [] as Sample[] };
   });
   for (let round = 0; round < settings.runs; round++) {

@@ -31,6 +31,8 @@ export interface Work {
 
   // Only notices has these.
   mixin?: boolean;
+  /** The URL of a separate store. */
+  store?: string;
   workers?: number;
   /** The queue's limit, across all workers. */
   sharedConcurrency?: number;

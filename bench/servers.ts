@@ -9,6 +9,8 @@ import type { Broker } from './rows/row.js';
 
 export interface Server {
   url: string;
+  /** The URL of a separate store. */
+  store?: string;
   version: string;
   /** Clears up after a run, and gives what the server saw of it. */
   afterRun?(): Promise<Record<string, number>>;
@@ -63,6 +65,11 @@ async function rabbitmq(): Promise<Server> {
   return { url, stop, version: `RabbitMQ ${version}` };
 }
 
+async function rabbitmqWithRedis(): Promise<Server> {
+  const [broker, store] = await Promise.all([rabbitmq(), startRedis()]);
+  return { ...broker, store: store.url, stop: () => Promise.all([broker.stop(), store.stop()]) };
+}
+
 async function sqs(): Promise<Server> {
   const { url, kill } = await (await import('../test/servers/sqs.js')).startSqs({ delayMs: 20 });
   // `stop` would wait out the long polls of processes that have ended.
@@ -75,5 +82,6 @@ export const startServer: Record<Broker, () => Promise<Server>> = {
   'distant redis': () => redis(2),
   postgres,
   rabbitmq,
+  'rabbitmq with redis': rabbitmqWithRedis,
   sqs,
 };

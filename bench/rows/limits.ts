@@ -35,4 +35,10 @@ export const limitRows: Row[] = [
     [instance],
     { ...once, count: 10_000 },
   ),
+  {
+    ...reached(1000),
+    name: 'limits/rabbitmq-rate-1000',
+    broker: 'rabbitmq with redis',
+    figures: [{ title: 'Rate reached on RabbitMQ under a limit of 1,000 a second' }],
+  },
 ];

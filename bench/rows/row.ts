@@ -2,7 +2,7 @@ import type { ClientName } from '../clients/index.js';
 import type { Work } from '../contract.js';
 import type { ScenarioName } from '../scenarios/index.js';
 
-export type Broker = 'memory' | 'redis' | 'distant redis' | 'postgres' | 'rabbitmq' | 'sqs';
+export type Broker = 'memory' | 'redis' | 'distant redis' | 'postgres' | 'rabbitmq' | 'rabbitmq with redis' | 'sqs';
 
 /** What is run. An entrant may differ from its row in any of it. */
 export interface Plan {

@@ -7,8 +7,8 @@ import { newName } from './steps.js';
 
 const WINDOWS = 3;
 
-async function connect(url: string): Promise<Notices> {
-  const notices: Notices = createNotices(url);
+async function connect(url: string, store?: string): Promise<Notices> {
+  const notices: Notices = createNotices({ url, store });
   notices.on('error', (error) =>
     process.nextTick(() => {
       throw error;
@@ -20,10 +20,10 @@ async function connect(url: string): Promise<Notices> {
 
 /** The rate that a backlog reaches under `perSecond`. Each worker has an instance of its own. Fails if any second has too many. */
 export const limited: Scenario =
-  (_, { url, perSecond, workers = 1, concurrency }) =>
+  (_, { url, store, perSecond, workers = 1, concurrency }) =>
   async () => {
     const [name, max] = [newName(), perSecond!];
-    const instances = await Promise.all(Array.from({ length: workers }, () => connect(url)));
+    const instances = await Promise.all(Array.from({ length: workers }, () => connect(url, store)));
     await instances[0]!.configureQueue(name, { rate: { max, perMs: 1000 } });
     await instances[0]!.queueMany(
       name,

@@ -3,13 +3,11 @@ import type { QueueState, QueueStates } from '../store/queue-state.js';
 import type { Store } from '../store/store.js';
 import type { Execution } from '../work/executions.js';
 import type { Lease } from '../work/lease.js';
-import { HAND_BACK, type Demand, type Permits } from '../work/permits.js';
+import { HAND_BACK, LONG_WAIT_MS, type Demand, type Permits } from '../work/permits.js';
 import { ConcurrencySlots } from './concurrency-slots.js';
 import { RateTokens } from './rate-tokens.js';
 import { SPARE_MS, type LimitOwner } from './shared-limit.js';
 
-// A broker that pushes may hold messages for a consumer that has no tokens. For a wait longer than this, they go back.
-const LONG_WAIT_MS = 1500;
 // `dequeue` asks again while other consumers' writes leave the answer open, but not for ever.
 const MOST_ASKS = 10;
 
@@ -56,6 +54,10 @@ export class QueuePermits implements Permits {
     return Boolean(this.#slots?.atLimit || this.#tokens?.denied);
   }
 
+  get onDemand(): boolean {
+    return this.#tokens?.scarce ?? false;
+  }
+
   available(): number {
     if (!this.state.loaded || this.#paused) return 0;
     return Math.min(this.#slots?.available() ?? Infinity, this.#tokens?.available() ?? Infinity);
@@ -73,7 +75,7 @@ export class QueuePermits implements Permits {
     return this.#tokens?.delay();
   }
 
-  plan({ free, ahead, buffered, size, empty, exclusive, leases }: Demand): number {
+  plan({ free, ahead, buffered, size, empty, exclusive, leases, takeAheadMs }: Demand): number {
     const [slots, tokens] = [this.#slots, this.#tokens];
     if (!this.state.loaded) return 0;
     if (slots && this.#uncounted) this.#countRunning(slots, leases);
@@ -91,11 +93,14 @@ export class QueuePermits implements Permits {
     }
     const startable = Math.min(free, mayStandBy ? 1 : (slots?.available() ?? free));
     if (!tokens) return startable + ahead;
+    // A consumer with a message in hand looks further ahead, so that it is served before those with none.
+    tokens.aheadMs = buffered > 0 ? 2 * takeAheadMs : takeAheadMs;
     // Tokens lapse, so an idle consumer waits for a message first, and then asks for its token.
     tokens.want(Math.min(startable + ahead, empty ? buffered : Infinity), Math.min(Math.max(buffered, size), startable));
     if (empty && !tokens.denied) return Math.min(startable, buffered + 1);
-    const room = Math.min(startable + ahead, tokens.available());
-    return room === 0 && tokens.denied && (buffered > 0 || tokens.waitMs > LONG_WAIT_MS) ? HAND_BACK : room;
+    const room = Math.min(startable + ahead, tokens.held);
+    if (room > 0 || !tokens.denied) return room;
+    return tokens.waitMs > LONG_WAIT_MS || (buffered > 0 && takeAheadMs === 0) ? HAND_BACK : 0;
   }
 
   async acquire(count: number): Promise<number> {

@@ -19,6 +19,17 @@ export const current = (log: RateLog, rate: Rate, now: number): RateLog => log.f
 
 export const total = (log: RateLog): number => log.reduce((sum, [, count]) => sum + count, 0);
 
+/** How long until the log counts no more than `most` attempts. */
+export function untilAtMost(log: RateLog, most: number, rate: Rate, now: number): number {
+  let [left, waitMs] = [total(log), 0];
+  for (const [at, count] of log.toSorted((a, b) => a[0] - b[0])) {
+    if (left <= most) break;
+    left -= count;
+    waitMs = remainingMs(at, rate, now);
+  }
+  return waitMs;
+}
+
 export function withAttempts(log: RateLog, rate: Rate, at: number, count: number): RateLog {
   if (count === 0) return log;
   const partOf = (time: number): number => Math.floor((time * PARTS) / rate.perMs);

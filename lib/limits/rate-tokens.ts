@@ -1,7 +1,7 @@
 import type { Rate } from '../api/features.js';
-import { monotonicMs } from '../pipe/index.js';
+import { after, monotonicMs } from '../pipe/index.js';
 import type { Change, Known } from '../store/store.js';
-import { current, remainingMs, total, windowMs, withAttempts, type RateLog } from './rate-log.js';
+import { current, remainingMs, total, untilAtMost, windowMs, withAttempts, type RateLog } from './rate-log.js';
 import { SharedLimit, SPARE_MS } from './shared-limit.js';
 
 // Tokens are spent this soon after they were reserved, or not at all. A killed process wastes only what it had reserved.
@@ -13,6 +13,9 @@ const ABANDONED_MS = 1000;
 const LARGEST_BLOCK = 4096;
 // A block is at least this share of the limit. With smaller ones, many workers would spend their time competing for the entry.
 const LEAST_SHARE = 0.02;
+// Workers use up a `max` this low within moments of a backlog. A higher one is scarce only for a while after it was reached.
+const LOW_MAX = 2000;
+const SCARCE_MS = 60_000;
 
 export const RATE_KEY = 'rate:';
 
@@ -27,7 +30,11 @@ export class RateTokens extends SharedLimit {
   rate!: Rate;
   /** While it is `denied`, for about how long. */
   waitMs = 0;
+  /** When no token is free, it may reserve those that come free this soon, so that their messages can be taken meanwhile. */
+  aheadMs = 0;
   #tokens = 0;
+  /** Set while its tokens are not due yet. */
+  #cancelDue: (() => void) | undefined;
   #validUntil = 0;
   #validMs = VALID_MS;
   #wanted = 0;
@@ -38,9 +45,20 @@ export class RateTokens extends SharedLimit {
   /** Attempts that have spent a token, and are waiting for something else before they start. */
   #delayed = 0;
   #entry: Known<RateEntry> | undefined;
+  #scarceUntil = 0;
+
+  /** It is likely to be denied tokens. */
+  get scarce(): boolean {
+    return this.rate.max <= LOW_MAX || monotonicMs() < this.#scarceUntil;
+  }
+
+  /** Its tokens, due or not. */
+  get held(): number {
+    return monotonicMs() < this.#validUntil ? this.#tokens : 0;
+  }
 
   available(): number {
-    return monotonicMs() < this.#validUntil ? this.#tokens : 0;
+    return this.#cancelDue ? 0 : this.held;
   }
 
   /** It could use `count` tokens, and has messages in hand for `atOnce` of them. */
@@ -48,7 +66,7 @@ export class RateTokens extends SharedLimit {
     this.#block = Math.max(this.#block, atOnce);
     const least = Math.min(Math.floor(this.rate.max * LEAST_SHARE), LARGEST_BLOCK);
     this.#wanted = count === 0 ? 0 : Math.max(Math.min(count, this.#block), least);
-    if (this.available() * 2 < this.#wanted && !this.denied) this.sync();
+    if (this.held * 2 < this.#wanted && !this.denied) this.sync();
     else if (count === 0 && this.#tokens > 0) this.syncIn(SPARE_MS);
   }
 
@@ -81,6 +99,7 @@ export class RateTokens extends SharedLimit {
 
   override close(): Promise<void> {
     this.#wanted = 0;
+    this.#cancelDue?.();
     return super.close();
   }
 
@@ -94,26 +113,34 @@ export class RateTokens extends SharedLimit {
     const { store, rate } = this;
     if (!store.clock.known) await store.synchronised();
     const [used, usedAt, wanted, askedAt] = [this.#used, this.#usedAt, this.#wanted, monotonicMs()];
-    if (this.available() === 0 && this.#tokens > 0) this.#block = 1;
+    if (this.held === 0 && this.#tokens > 0) this.#block = 1;
     // What is kept can be spent while the write is on its way, so the new reservation must cover it.
-    const kept = (this.#tokens = Math.min(this.available(), wanted));
+    const kept = (this.#tokens = Math.min(this.held, wanted));
     const delayed = this.#delayed;
     if (used + wanted + delayed === 0 && !this.#entry?.value?.reserved[this.id]) return;
-    let [granted, validUntil] = [0, 0];
+    let [granted, dueAt, validUntil] = [0, 0, 0];
     this.#used = 0;
 
     const reserve = (entry: RateEntry | undefined): Change<RateEntry> | undefined => {
       const now = store.clock.now();
-      validUntil = monotonicMs() + this.#validMs;
+      const readAt = monotonicMs();
       const log = current(withAttempts(entry?.log ?? [], rate, store.clock.latest(usedAt), used), rate, now);
       const others = Object.entries(entry?.reserved ?? {}).filter(([id, [at]]) => id !== this.id && remainingMs(at, rate, now) > 0);
       const all = [...log, ...others.map(([, reservation]) => reservation)];
       const times = all.map(([at]) => at);
-      granted = Math.max(kept, Math.min(wanted, rate.max - total(all) - delayed));
+      const most = rate.max - delayed;
+      // All its tokens are due together, so it reserves ahead only when it has none.
+      const aheadMs = kept + delayed === 0 && total(all) >= most ? this.aheadMs : 0;
+      const counted = current(all, rate, now + aheadMs);
+      granted = Math.max(kept, Math.min(wanted, most - total(counted)));
+      const dueInMs = aheadMs > 0 && granted > 0 ? untilAtMost(all, most - granted, rate, now) : 0;
+      dueAt = readAt + dueInMs;
+      validUntil = dueAt + this.#validMs;
+      const nextFreeMs = remainingMs(Math.min(...counted.map(([at]) => at)), rate, now);
       // Another consumer's reservation may be given back long before it ends.
       const mayBeGivenBack = others.some(([, [at]]) => at + ABANDONED_MS > now);
       this.waitMs = Math.min(
-        remainingMs(Math.min(...times), rate, now),
+        nextFreeMs > this.aheadMs ? nextFreeMs - this.aheadMs : nextFreeMs,
         mayBeGivenBack || delayed > 0 ? VALID_MS / 2 : Infinity,
         windowMs(rate),
       );
@@ -131,8 +158,18 @@ export class RateTokens extends SharedLimit {
     }
     if (rate === this.rate) this.#tokens += granted - kept;
     this.#validUntil = validUntil;
+    if (kept === 0) this.#holdUntil(dueAt);
     // On a slow connection, tokens must not lapse before they arrive.
     this.#validMs = Math.min(Math.max(VALID_MS, 3 * (monotonicMs() - askedAt)), LONGEST_VALID_MS);
-    if (granted < wanted && rate === this.rate) this.deny(this.waitMs);
+    if (granted >= wanted || rate !== this.rate) return;
+    this.#scarceUntil = monotonicMs() + SCARCE_MS;
+    this.deny(this.waitMs);
+  }
+
+  #holdUntil(dueAt: number): void {
+    const leftMs = dueAt - monotonicMs();
+    this.#cancelDue?.();
+    // A timer can fire early, so the time is checked again.
+    this.#cancelDue = leftMs > 0 ? after(Math.ceil(leftMs), () => (this.#holdUntil(dueAt), this.changed())) : undefined;
   }
 }

@@ -27,7 +27,7 @@ export abstract class SharedLimit {
   protected readonly id = newId().slice(-12);
   protected readonly store: Store;
   protected readonly queue: string;
-  readonly #changed: () => void;
+  protected readonly changed: () => void;
   readonly #report: LimitOwner['report'];
   #failures = 0;
   #timer: { at: number; cancel: () => void } | undefined;
@@ -38,7 +38,7 @@ export abstract class SharedLimit {
     this.#report = report;
     this.store = store;
     this.queue = queue;
-    this.#changed = changed;
+    this.changed = changed;
   }
 
   /** Gives back all that it holds. */
@@ -61,7 +61,7 @@ export abstract class SharedLimit {
     if (this.syncing || this.#closed) return;
     const slow = (): void => {
       this.pending = false;
-      this.#changed();
+      this.changed();
     };
     const cancelSlow = after(SLOW_MS, slow, false);
     const done = (error?: NoticesError): void => {
@@ -77,7 +77,7 @@ export abstract class SharedLimit {
         this.#failures = 0;
         this.review();
       }
-      this.#changed();
+      this.changed();
     };
     this.pending = true;
     this.syncing = this.write().then(
@@ -108,6 +108,6 @@ export abstract class SharedLimit {
     if (!this.denied) return;
     this.#stopDenying?.();
     this.denied = false;
-    this.#changed();
+    this.changed();
   }
 }

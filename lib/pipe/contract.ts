@@ -121,8 +121,9 @@ export interface Consumer<D extends Delivery = Delivery> {
    * For brokers that push: the most unsettled deliveries the worker wants, counting those it has.
    * Called before the first take and when the figure changes. Hand back what the inbox holds
    * beyond it, and resolve once that is done; 0 stops the flow. `release` dispositions may come meanwhile. Never rejects.
+   * With `onDemand` the worker is held to a rate, so deliveries beyond what a `take` asks for would only be handed back. Avoid them if you can.
    */
-  resize?(capacity: number): Promise<void>;
+  resize?(capacity: number, onDemand?: boolean): Promise<void>;
   /** Called after every delivery has had its disposition. */
   close(): Promise<void>;
 }

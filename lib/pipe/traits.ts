@@ -22,6 +22,11 @@ export interface Traits {
   readonly handBackMs?: number;
   /** A consumer's `take` reaches the broker behind its earlier `settle`, so `dequeue` need not wait for that answer. */
   readonly pipelined?: boolean;
+  /**
+   * A take is slow, and a hand-back slower. So under a rate, a worker takes a message up to this long before it may start,
+   * and keeps it through a short wait.
+   */
+  readonly takeAheadMs?: number;
   /** One consumer gets messages in the order they were sent. */
   readonly orderedQueues?: boolean;
   /** `flush` also deletes messages that are waiting out a delay, and those that consumers hold. */

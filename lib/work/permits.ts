@@ -18,7 +18,12 @@ export interface Demand {
   /** The last take found nothing. */
   empty: boolean;
   exclusive: boolean;
+  /** See `Traits.takeAheadMs`. */
+  takeAheadMs: number;
 }
+
+/** The longest wait for a rate through which a worker holds messages, where handing them back is slow. */
+export const LONG_WAIT_MS = 1500;
 
 /** An answer of `plan`: take nothing, and return what is unstarted. */
 export const HAND_BACK = -1;
@@ -31,6 +36,8 @@ export interface Permits {
   readonly pending: boolean;
   /** No more can be had than is `available` already. */
   readonly atLimit: boolean;
+  /** A rate is likely to hold the consumer back, so a broker should send it only what it asks for. */
+  readonly onDemand: boolean;
   /** Why permission cannot be had. */
   readonly error: NoticesError | undefined;
   /** For a worker: asks for what it needs, and returns how many unstarted messages it may hold meanwhile. */

@@ -2,7 +2,7 @@ import { after, monotonicMs, NEVER, type Traits } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { LeaseManager } from './lease-manager.js';
 import type { Lease } from './lease.js';
-import { HAND_BACK } from './permits.js';
+import { HAND_BACK, LONG_WAIT_MS } from './permits.js';
 import { QueueFetcher } from './queue-fetcher.js';
 import type { MakeQueueHooks } from './queue-hooks.js';
 import { ReadAhead } from './read-ahead.js';
@@ -96,6 +96,7 @@ export class Prefetcher {
     const { size, concurrency, exclusive } = this.#settings;
     const { fetchers, readAhead, maxHeld } = this;
     if (readAhead.limit > 0 && fetchers.every((fetcher) => fetcher.empty)) readAhead.reset();
+    const { takeAheadMs = 0 } = traits;
     const free = freeSlots * size;
     const ahead = maxHeld < Infinity ? 0 : Math.ceil(readAhead.limit / size) * size;
     const limited = maxHeld < Infinity;
@@ -107,7 +108,16 @@ export class Prefetcher {
       const { buffer, manager, takes } = fetcher;
       const { permits } = manager;
       const permitted =
-        permits?.plan({ free, ahead, size, exclusive, buffered: buffer.length, empty: fetcher.empty, leases: manager.leases }) ?? Infinity;
+        permits?.plan({
+          free,
+          ahead,
+          size,
+          exclusive,
+          takeAheadMs,
+          buffered: buffer.length,
+          empty: fetcher.empty,
+          leases: manager.leases,
+        }) ?? Infinity;
       if (permitted === HAND_BACK) {
         fetcher.withdraw();
         continue;
@@ -117,7 +127,7 @@ export class Prefetcher {
       manager.lostLease = false;
       room -= buffer.length;
       const wanted = Math.min(room, permitted - buffer.length);
-      if (buffer.length > 0) this.#handBackWhenStale();
+      if (buffer.length > 0) this.#handBackWhenStale(takeAheadMs > 0);
       const holdsTooMuch =
         manager.settling > MOST_SETTLING + capacity || (manager.bytes > MOST_HELD_BYTES && manager.settling + unsettled > 0);
       if (fetcher.empty && takes.count === 0 && (room <= 0 || holdsTooMuch)) fetcher.empty = false;
@@ -164,15 +174,16 @@ export class Prefetcher {
   }
 
   /** What waits unstarted for long is better off with another worker. */
-  #handBackWhenStale(): void {
+  #handBackWhenStale(waitsForRate: boolean): void {
     const { concurrency, size, waitMs } = this.#settings;
     const inspect = (): void => {
       this.#stopWatching = undefined;
       const since = monotonicMs() - this.readAhead.maxWaitMs - waitMs;
       for (const fetcher of this.fetchers) {
         if (fetcher.buffer.length === 0 || fetcher.busy) continue;
-        if (fetcher.buffer.at(0)!.takenAt > since) {
-          this.#handBackWhenStale();
+        const graceMs = waitsForRate && fetcher.manager.permits?.available() === 0 ? LONG_WAIT_MS : 0;
+        if (fetcher.buffer.at(0)!.takenAt > since - graceMs) {
+          this.#handBackWhenStale(waitsForRate);
         } else {
           this.readAhead.reset();
           void fetcher.handBack(concurrency * size, NEVER);

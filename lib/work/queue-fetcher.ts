@@ -26,6 +26,7 @@ export class QueueFetcher {
   #interrupt = new AbortController();
   #handingBack: Promise<void> | undefined;
   #capacity = 0;
+  #onDemand = false;
   #failures = 0;
 
   constructor(manager: LeaseManager, readAhead: ReadAhead, settings: WorkerSettings, changed: () => void) {
@@ -47,7 +48,8 @@ export class QueueFetcher {
     this.takes.count++;
     try {
       assertSupported(this.#settings, traits);
-      if (capacity !== this.#capacity) void this.#resize(capacity);
+      const onDemand = manager.permits?.onDemand ?? false;
+      if (capacity !== this.#capacity || onDemand !== this.#onDemand) void this.#resize(capacity, onDemand);
       const startedAt = monotonicMs();
       const deliveries = await manager.consumer.take(max, waitMs, signal);
       const bytesBefore = manager.bytes;
@@ -93,9 +95,10 @@ export class QueueFetcher {
     if (!this.busy && this.takes.count === 0) this.manager.closeConsumerIfIdle();
   }
 
-  async #resize(capacity: number): Promise<void> {
+  async #resize(capacity: number, onDemand = this.#onDemand): Promise<void> {
+    this.#onDemand = onDemand;
     this.#capacity = capacity;
-    await this.manager.consumer.resize?.(capacity);
+    await this.manager.consumer.resize?.(capacity, onDemand);
   }
 
   async #recover(error: NoticesError, signal: AbortSignal): Promise<void> {

@@ -36,7 +36,7 @@ export interface AmqpDelivery extends Received {
 /** How a consumer gets messages: pushed to a worker, or pulled for `dequeue`. */
 export interface Receiver {
   take(max: number, waitMs: number, signal: AbortSignal): Promise<AmqpDelivery[]>;
-  resize(capacity: number): Promise<void>;
+  resize(capacity: number, onDemand?: boolean): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -70,8 +70,8 @@ export class RabbitMQConsumer implements Consumer<AmqpDelivery> {
     return copyThenAck(dispositions, this.#copyThenAck);
   }
 
-  resize(capacity: number): Promise<void> {
-    return this.#receiver.resize(capacity);
+  resize(capacity: number, onDemand?: boolean): Promise<void> {
+    return this.#receiver.resize(capacity, onDemand);
   }
 
   async close(): Promise<void> {

@@ -18,6 +18,7 @@ export class RabbitMQPipe implements Pipe {
       // Large, so that one acknowledgement covers many, and a whole read-ahead goes back in one go.
       batchSize: 2000,
       overlap: 8,
+      takeAheadMs: 30,
       // Small, so that early senders go on while the broker confirms the rest.
       sends: { batchSize: 25, overlap: 128 },
       // A queue's first hand-back creates its `returns` queue, which takes some 30 round trips and several writes to disk.

@@ -32,6 +32,7 @@ export class PushConsumer implements Receiver {
   #channel: ConsumerChannel | undefined;
   #subscription: Subscription | undefined;
   #capacity = 0;
+  #onDemand = false;
   #adjusting = false;
   #notifying = false;
   #claimed = false;
@@ -59,14 +60,15 @@ export class PushConsumer implements Receiver {
         [this.#channel, this.#subscription] = [channel, undefined];
         this.#takeAll();
       }
+      if (this.#fetchesOnDemand()) {
+        if (this.#subscription) await this.#adjust(true);
+        const taken = await (waitMs > 0 ? this.#awaitOne(channel, deadline, signal) : this.#fetch(channel, max, signal));
+        if (channel.open) return taken;
+        continue;
+      }
       if (this.#inbox.length === 0 && !this.#subscription) await this.#session.mutex(() => this.#start(channel));
       if (!channel.open) continue;
-      if (this.#inbox.length > 0) {
-        this.#claimed = true;
-        const taken = this.#inbox.take(max);
-        for (const { body } of taken) this.#inboxBytes -= body.length;
-        return taken;
-      }
+      if (this.#inbox.length > 0) return this.#claim(max);
       if (waitMs > 0) {
         const left = deadline - performance.now();
         if (left <= 0) break;
@@ -83,7 +85,8 @@ export class PushConsumer implements Receiver {
     return [];
   }
 
-  async resize(capacity: number): Promise<void> {
+  async resize(capacity: number, onDemand = false): Promise<void> {
+    this.#onDemand = onDemand;
     this.#capacity = Math.min(capacity, this.#deps.config.maxPrefetch);
     this.#changed.notify();
     if (this.#capacity <= 1 || !this.#subscription || this.#needsResize(this.#subscription)) await this.#adjust();
@@ -93,6 +96,53 @@ export class PushConsumer implements Receiver {
     await this.resize(0);
     this.#stopWatching?.();
     await this.#lock?.release();
+  }
+
+  #claim(max: number): AmqpDelivery[] {
+    this.#claimed = true;
+    const taken = this.#inbox.take(max);
+    for (const { body } of taken) this.#inboxBytes -= body.length;
+    return taken;
+  }
+
+  /**
+   * A lasting subscription refills at each acknowledgement, whether or not the worker may start more, and to hand that back is slow.
+   * So under a rate each take has a subscription of its own, unless being subscribed is what keeps the queue or the worker's turn.
+   */
+  #fetchesOnDemand(): boolean {
+    if (!this.#onDemand || this.#lock || !this.#canDropBodies()) return false;
+    const { queue, queueType, options } = this.#session;
+    return !queueType.refusal && !options.exclusive && !queue.options.arguments?.['x-single-active-consumer'];
+  }
+
+  /** Takes up to `max` of the messages that are ready. */
+  #fetch(channel: ConsumerChannel, max: number, signal: AbortSignal): Promise<AmqpDelivery[]> {
+    const session = this.#session;
+    const receive = (message: Message): void => this.#receive(channel, message);
+    return session.mutex(async () => {
+      const count = signal.aborted ? 0 : Math.min(max, await channel.ready(), this.#deps.config.maxPrefetch - channel.size);
+      if (count <= 0) return [];
+      // Other workers may get there first, and the cancel then comes while messages are moving.
+      session.markBusy();
+      await session.stop(channel, await channel.subscribe(count, receive, session.options), receive);
+      return this.#claim(max);
+    });
+  }
+
+  async #awaitOne(channel: ConsumerChannel, deadline: number, signal: AbortSignal): Promise<AmqpDelivery[]> {
+    const session = this.#session;
+    const taken: AmqpDelivery[] = [];
+    const waiting = (): boolean => taken.length === 0 && channel.open && !signal.aborted && performance.now() < deadline;
+    const receive = (message: Message): void => {
+      taken.push(session.receive(channel, message));
+      this.#changed.notify();
+    };
+    while (waiting() && channel.size >= this.#deps.config.maxPrefetch) await this.#changed.wait(deadline - performance.now(), signal);
+    if (!waiting()) return taken;
+    const subscription = await channel.subscribe(1, receive, session.options);
+    while (waiting()) await this.#changed.wait(deadline - performance.now(), signal);
+    if (channel.open) await session.stop(channel, subscription, receive);
+    return taken;
   }
 
   #hasRoom(channel: ConsumerChannel): boolean {
