@@ -47,6 +47,7 @@ export class ClientFactory {
   readonly db: number;
   readonly keyPrefix: string;
   readonly hasSentinels: boolean;
+  readonly cluster: boolean;
   readonly #options: RedisPipeOptions;
   readonly #address: string;
   readonly #secrets: string[];
@@ -65,6 +66,7 @@ export class ClientFactory {
     this.#secrets = [inUse.password, inUse.sentinelPassword].filter((secret): secret is string => Boolean(secret));
     this.borrowed = client;
     this.hasSentinels = inUse.sentinels !== undefined && inUse.sentinels !== null;
+    this.cluster = client ? isCluster(client) : options.cluster !== undefined;
     this.db = Number(selectedDb(client) ?? inUse.db ?? 0);
     this.keyPrefix = inUse.keyPrefix ?? '';
   }

@@ -93,6 +93,10 @@ export class Subscriber {
    */
   listen(channel: string, hear: (message: string) => void): { ready: Promise<void>; stop: () => void } {
     const subscribe = async (): Promise<void> => {
+      const commands = this.#commands.connection;
+      // A Cluster's nodes are known only once it is up, and dialling sooner would be reported as an outage.
+      if (this.#factory.cluster && !commands.client && !commands.error) await commands.changed.wait(Infinity, this.#closing.signal);
+      if (this.closed) return;
       const { client } = await this.#opened();
       if (client) await this.#subscribeInternal(client, [channel]);
     };
