@@ -35,6 +35,7 @@ export class Listener {
 
   readonly #runtime: Runtime;
   readonly #settings: ListenerSettings;
+  readonly #asSent: boolean;
   readonly #end: () => void;
   readonly #running = new RunningLimit();
   readonly #wrapped: () => ((notice: Notice) => Promise<unknown>) | undefined;
@@ -49,6 +50,7 @@ export class Listener {
     this.priority = settings.priority ?? 0;
     this.#runtime = runtime;
     this.#settings = settings;
+    this.#asSent = settings[AS_SENT] === true;
     this.#end = end;
     this.#wrapped = runtime.middleware.around('hear', (notice) => this.handler.call(this.target, null, notice.payload, notice));
   }
@@ -86,7 +88,7 @@ export class Listener {
   }
 
   #output(checked: { value: unknown }, broadcast: Broadcast): unknown {
-    return this.#settings[AS_SENT] ? this.#runtime.codec.decode(broadcast) : checked.value;
+    return this.#asSent ? this.#runtime.codec.decode(broadcast) : checked.value;
   }
 
   #callInOrder(checked: { value: unknown } | Promise<{ value: unknown }>, broadcast: Broadcast): void {
@@ -107,7 +109,7 @@ export class Listener {
     const { once, raw, stopped: sized } = this.#settings;
     if (once && !error) this.#end();
     const notice = { channel, headers: headers ? { ...headers } : NO_HEADERS, payload };
-    if (this.#settings[AS_SENT]) Object.assign(notice, { [AS_SENT]: broadcast });
+    if (this.#asSent) Object.assign(notice, { [AS_SENT]: broadcast });
     if (raw) Object.assign(notice, { stored: asStored(broadcast, this.#runtime.codec) });
     const { handlers, lastClose } = this.#runtime;
     handlers.count++;

@@ -91,8 +91,11 @@ export class Subscriptions {
     this.#delivering++;
     for (const broadcast of broadcasts) {
       const { channel } = broadcast;
-      for (const listener of this.#index.match(channel))
+      const listeners = this.#index.match(channel);
+      for (let index = 0; index < listeners.length; index++) {
+        const listener = listeners[index]!;
         if (listener.pattern === channel || !channel.startsWith(REPLY_PREFIX)) listener.hear(broadcast);
+      }
     }
     this.#delivering--;
   }

@@ -38,16 +38,22 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     (...args) =>
       promiseOrCallback(events.report, required, args, method);
 
+  /** Most sends have neither options nor a callback, and go straight to the producer. */
+  const sending = (kind: 'queue' | 'publish'): Method => {
+    const general = call(2, (name, payload, options) => producer.send(kind, name, payload, options));
+    return (...args) => (args.length === 2 ? producer.send(kind, args[0]!, args[1], undefined) : general(...args));
+  };
+
   const instance = {
     notify: (target: object) => notify(target, mixin),
-    publish: call(2, (channel, payload, options) => producer.send('publish', channel, payload, options)),
+    publish: sending('publish'),
     subscribe: call(2, (pattern, handler, options) => subscriptions.subscribe(pattern, handler, options)),
     unsubscribe: call(2, (pattern, handler) => subscriptions.unsubscribe(pattern, handler)),
     listen: client.listen.bind(client),
     bind: call(2, (pattern, name) => admin.bind(pattern, name)),
     unbind: call(2, (pattern, name) => admin.unbind(pattern, name)),
     bindings: call(0, () => admin.bindings()),
-    queue: call(2, (name, payload, options) => producer.send('queue', name, payload, options)),
+    queue: sending('queue'),
     queueMany: call(2, (name, payloads, options) => producer.queueMany(name, payloads, options)),
     dequeue: call(1, (name, options) => dequeuer.dequeue(name, options)),
     work: (name: never, handler: never, options: never) => client.work(name, handler, options, false),

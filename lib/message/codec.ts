@@ -5,7 +5,7 @@ import { decompressed, mediaType, readForeign, toText } from './foreign.js';
 import { copyBytes, isBuffer, isBytes, plainBudget, PayloadNormalizer, tagOf } from './normalizer.js';
 
 const RICH_TYPE = 'application/vnd.notices.devalue.v1+json';
-const REFERENCE_TYPE = 'application/vnd.notices.reference';
+export const REFERENCE_TYPE = 'application/vnd.notices.reference';
 
 // `plainBudget` counts a number as one unit, and JSON may write 26 characters for it, of two bytes each.
 const MOST_BYTES_PER_UNIT = 52;

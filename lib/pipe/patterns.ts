@@ -19,6 +19,9 @@ export class PatternIndex<T> {
   readonly #root = new Branch<T>('');
   readonly #cache = new Map<string, readonly T[]>();
   readonly #compare: ((a: T, b: T) => number) | undefined;
+  /** The latest look-up, since a burst is often on one channel. */
+  #lastChannel: string | undefined;
+  #lastValues: readonly T[] = [];
 
   constructor(compare?: (a: T, b: T) => number) {
     this.#compare = compare;
@@ -31,7 +34,7 @@ export class PatternIndex<T> {
       branch = branch.next.get(word)!;
     }
     branch.values.add(value);
-    this.#cache.clear();
+    this.#changed();
   }
 
   delete(pattern: string, value: T): void {
@@ -41,16 +44,25 @@ export class PatternIndex<T> {
       return branch.values.size + branch.next.size === 0;
     };
     prune(this.#root, pattern.split('.'));
-    this.#cache.clear();
+    this.#changed();
   }
 
   /** Each matching value once. */
   match(channel: string): readonly T[] {
+    if (channel === this.#lastChannel) return this.#lastValues;
     let values = this.#cache.get(channel);
-    if (values) return values;
-    if (this.#cache.size === CACHED_CHANNELS) this.#cache.clear();
-    this.#cache.set(channel, (values = this.#search(channel)));
-    return values;
+    if (!values) {
+      if (this.#cache.size === CACHED_CHANNELS) this.#cache.clear();
+      this.#cache.set(channel, (values = this.#search(channel)));
+    }
+    this.#lastChannel = channel;
+    return (this.#lastValues = values);
+  }
+
+  #changed(): void {
+    this.#cache.clear();
+    this.#lastChannel = undefined;
+    this.#lastValues = [];
   }
 
   // Follows all live branches in step, so a run of `#` cannot cause backtracking.

@@ -70,8 +70,11 @@ export class Backlog<T> {
   next(mustWait: (entry: Entry<T>) => boolean): Entry<T> | undefined {
     if (this.#stale) this.#candidates = new TinyQueue(this.#heads(), byPosition);
     this.#stale = false;
-    for (let entry; (entry = this.#candidates.peek()); this.#candidates.pop()) if (this.#isFirst(entry) && !mustWait(entry)) return entry;
-    for (let entry; (entry = this.#main.at(0)); this.#setAside(this.#main.shift()!)) {
+    for (; this.#candidates.length > 0; this.#candidates.pop()) {
+      const entry = this.#candidates.peek()!;
+      if (this.#isFirst(entry) && !mustWait(entry)) return entry;
+    }
+    for (let entry; (entry = this.#main.peekFront()); this.#setAside(this.#main.shift()!)) {
       if (!this.hasLineFor(entry.item) && !mustWait(entry)) return entry;
     }
     return undefined;

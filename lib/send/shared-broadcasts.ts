@@ -1,3 +1,4 @@
+import { RawPayload, REFERENCE_TYPE } from '../message/codec.js';
 import { channelName, type NoticesError, type Outgoing } from '../pipe/index.js';
 import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -50,15 +51,15 @@ export class SharedBroadcasts {
     try {
       channelName(channel, 'The channel');
       if (broker.connection!.channels?.isBound?.(channel) !== false) return undefined;
-      if (schemas.channels?.has(channel) || sequencer.broadcastLatch(channel)) return undefined;
+      if (payload instanceof RawPayload || schemas.channels?.has(channel) || sequencer.broadcastLatch(channel)) return undefined;
       const burst = this.#burst?.open ? this.#burst : (this.#burst = new Burst(runtime));
       const item: Outgoing = {
         id: '',
         createdAt: burst.startedAt,
         expiresAt: undefined,
-        contentType: '',
+        contentType: REFERENCE_TYPE,
         body: '',
-        value: undefined,
+        value: payload,
         headers: undefined,
         key: undefined,
         channel,
@@ -69,8 +70,6 @@ export class SharedBroadcasts {
         // A binding that is made before its delivery came after the call.
         transient: true,
       };
-      runtime.codec.encode(payload, item);
-      if (item.body !== '') return undefined;
       this.#buffer.post(item, SEND_OVERHEAD_BYTES, burst, undefined);
       burst.unanswered++;
       return burst.call;
