@@ -49,7 +49,7 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
   const commands = new Commands(factory, host, options.replicas, changed, () => subscriber.follow());
   const subscriber: Subscriber = new Subscriber(factory, commands, names, host, report);
   const registry = new Registry(commands, names);
-  const parts = { commands, subscriber, registry, names, host, consumers, pollMs: options.pollMs ?? POLL_MS };
+  const parts = { commands, subscriber, registry, names, host, consumers, idle: new Map(), pollMs: options.pollMs ?? POLL_MS };
   const declarations = new Declarations(parts, () => void host.restore());
   const router = new Router(parts, declarations);
   const sender = new Sender(parts, router);

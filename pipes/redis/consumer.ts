@@ -35,6 +35,8 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   #emptyUntil = 0;
   #unwatch: (() => void) | undefined;
   #cancelLook: (() => void) | undefined;
+  /** Tells the caller of `takeNext` whether the take found a message. */
+  #tellSender: ((found: boolean) => void) | undefined;
 
   constructor(parts: Parts, queue: string, options: ConsumeOptions) {
     this.#parts = parts;
@@ -64,19 +66,36 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     if (word !== 'taken') this.wake();
   };
 
+  /** If it is waiting, has it take behind the command that is being written, and resolves with whether that found a message. */
+  takeNext(): Promise<boolean> | undefined {
+    if (this.#woken.waiting === 0 || this.#tellSender) return undefined;
+    this.wake();
+    return new Promise((resolve) => (this.#tellSender = resolve));
+  }
+
   take(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
     return waitMs === 0 ? this.#takeNow(max, false) : this.#takeOrWait(max, waitMs, signal);
   }
 
   async #takeOrWait(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
+    const { idle } = this.#parts;
     const until = performance.now() + waitMs;
     for (;;) {
       const now = performance.now();
-      if (this.#unwatch && this.#emptyUntil > now) {
-        await this.#woken.wait(Math.ceil(Math.min(this.#emptyUntil, until) - now), signal);
-        if (signal.aborted || performance.now() >= until) return [];
+      let taken: RedisDelivery[] = [];
+      let tellSender: ((found: boolean) => void) | undefined;
+      try {
+        if (this.#unwatch && this.#emptyUntil > now) {
+          if (!this.#options.exclusive) idle.set(this.#queue, this);
+          await this.#woken.wait(Math.ceil(Math.min(this.#emptyUntil, until) - now), signal);
+          if (idle.get(this.#queue) === this) idle.delete(this.#queue);
+          [tellSender, this.#tellSender] = [this.#tellSender, undefined];
+          if (signal.aborted || performance.now() >= until) return taken;
+        }
+        taken = await this.#takeNow(max, true);
+      } finally {
+        tellSender?.(taken.length > 0);
       }
-      const taken = await this.#takeNow(max, true);
       if (taken.length > 0 || signal.aborted || performance.now() >= until) return taken;
       this.#unwatch ??= this.#parts.subscriber.listen(this.#slot.wake, this.#hear).stop;
     }

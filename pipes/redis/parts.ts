@@ -13,4 +13,6 @@ export interface Parts {
   readonly host: Host;
   readonly pollMs: number;
   readonly consumers: Set<{ wake(): void }>;
+  /** For each queue, a consumer that is waiting for a message and may be given any. */
+  idle: Map<string, { takeNext(): Promise<boolean> | undefined }>;
 }

@@ -1,11 +1,12 @@
 import { failAll, FanOut, hasBroadcast, newId, queueFull, runFanOut } from '../../lib/pipe/index.js';
 import type { BrokerRequest, Outcome, Outgoing } from '../../lib/pipe/index.js';
 import type { Argument } from './commands.js';
+import type { Slot } from './names.js';
 import { NumberedCalls } from './numbered-calls.js';
 import type { Parts } from './parts.js';
 import type { Router } from './router.js';
 import { LARGE_BYTES } from './scripts/fragments.js';
-import { PUBLISH, SEND } from './scripts/sending.js';
+import { PUBLISH, QUIET, SEND } from './scripts/sending.js';
 import { writeEntry, writeLine, writeStoreEntry } from './wire.js';
 
 /** The destination of all broadcasts, which share one slot. No queue has this name. */
@@ -109,21 +110,35 @@ export class Sender {
     }
   }
 
+  /** A quiet send calls nobody. That is made good if the take that was to follow it found nothing, failed, or ran first. */
+  async #wakeUnlessTaken({ wake }: Slot, sent: Promise<unknown>, taking: Promise<boolean>): Promise<void> {
+    let answered = false;
+    const answer = (): void => void (answered = true);
+    const ended = sent.then(answer, answer);
+    if ((await taking) && answered) return;
+    await ended;
+    // If this fails too, consumers still poll.
+    await this.#parts.commands.use((client) => client.publish(wake, '')).catch(() => {});
+  }
+
   async #store(queue: string, messages: readonly Outgoing[], request: BrokerRequest): Promise<Outcome[]> {
-    const { commands, registry, subscriber } = this.#parts;
+    const { commands, registry, subscriber, idle } = this.#parts;
     const slot = registry.slot(queue);
     const terms = messages.every(isPlain)
       ? ''
       : JSON.stringify(messages.map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]));
     const entries = storeEntriesOf(messages);
     // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
-    if (terms === '') subscriber.wakeFirst(slot.wake);
+    const taking = terms === '' && messages.length === 1 ? idle.get(queue)?.takeNext() : undefined;
+    if (terms === '' && !taking) subscriber.wakeFirst(slot.wake);
     const call = this.#calls.start(queue, request);
     let text: string;
     try {
-      const args: Argument[] = [this.#name, `${call.number}`, commands.rememberMs, terms, `${call.after}`, entries];
+      const args: Argument[] = [this.#name, `${call.number}`, commands.rememberMs, taking ? QUIET : terms, `${call.after}`, entries];
       for (const message of messages) args.push(writeEntry(message));
-      text = await commands.replicated<string>(SEND, slot, args);
+      const sent = commands.replicated<string>(SEND, slot, args);
+      if (taking) void this.#wakeUnlessTaken(slot, sent, taking);
+      text = await sent;
       this.#calls.answered(call, text);
     } catch (thrown) {
       this.#calls.failed(call, thrown);

@@ -1,4 +1,4 @@
-import { isUtf8 } from 'node:buffer';
+import { isAscii, isUtf8 } from 'node:buffer';
 import { isRecord, JSON_TYPE, newId, NoticesError, reasonOf } from '../../lib/pipe/index.js';
 import type { Body, Broadcast, Content, Headers, Outgoing, Stored, StoredError, StoreEntry } from '../../lib/pipe/index.js';
 
@@ -64,7 +64,7 @@ export function writeEntry(item: Outgoing): string | Buffer {
 /** An entry as text if it is text, which is far quicker to take apart. */
 export function textOrBytes(raw: Buffer): string | Buffer {
   // Short entries are nearly always text, and bad bytes show in it as U+FFFD: that saves a call into Node.
-  if (raw.length > SHORT_BYTES) return isUtf8(raw) ? raw.toString() : raw;
+  if (raw.length > SHORT_BYTES) return isAscii(raw) ? raw.toString('latin1') : isUtf8(raw) ? raw.toString() : raw;
   const text = raw.toString();
   return text.includes('\uFFFD') ? raw : text;
 }

@@ -1,6 +1,9 @@
 import { KEYS, STORING, WAKE } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
 
+/** In place of an empty ARGV 4 of SEND: the sender's own consumer is about to take the message, so nobody need be called. */
+export const QUIET = 'quiet';
+
 /** Writes the store entries that go with the messages of a send, apart from those that were `refused`. */
 const CREATE_ENTRIES = `
 local function createEntries(refused)
@@ -31,10 +34,11 @@ local marker = stem .. 'last:' .. ARGV[1]
 local found = call('MGET', marker, stem .. 'settings')
 local last = tonumber(found[1] or 0)
 if ARGV[5] ~= '0' and last < tonumber(ARGV[5]) then return 'early' end
+local plain = ARGV[4] == '' or ARGV[4] == '${QUIET}'
 -- The usual call comes before any definition, since Lua builds a function each time that it passes one.
-if ARGV[4] == '' and last < tonumber(ARGV[2]) and found[2] and string.byte(found[2]) == 48 then
+if plain and last < tonumber(ARGV[2]) and found[2] and string.byte(found[2]) == 48 then
   local count = #ARGV - 6
-  if call('RPUSH', main, unpack(ARGV, 7)) == count then
+  if call('RPUSH', main, unpack(ARGV, 7)) == count and ARGV[4] == '' then
     ${WAKE}
     wake(count, true)
   end
@@ -57,7 +61,7 @@ if earlier then return earlier end`,
 local waiting = call('LLEN', main)
 local maxLength = tonumber(string.match(found[2] or '0', '^%d+'))
 local room = maxLength == 0 and math.huge or maxLength - waiting - call('HLEN', stem .. 'next') - call('ZCARD', stem .. 'delayed')
-local terms = ARGV[4] == '' and {} or cjson.decode(ARGV[4])
+local terms = plain and {} or cjson.decode(ARGV[4])
 local reply, refused, none = {}, {}, {0, '', ''}
 -- Records of de-duplication name their era, so that flushing the queue ends them all at once.
 local era, window = nil, 0
