@@ -32,7 +32,7 @@ export function adminFacet(deps: Dependencies, bindings: Bindings): AdminFacet {
     async flush(name) {
       const queue = topology.queue(name);
       // The broker's error for a missing queue can end the connection, which `count` allows for.
-      if ((await topology.count(queue).catch(() => 0)) === undefined) return;
+      if ((await topology.count(queue).catch((thrown: unknown) => ifForbidden(thrown) ?? 0)) === undefined) return;
       await connection.use((channel) => channel.purgeQueue(queue.name)).catch(ifMissing);
     },
     async deleteQueue(name) {

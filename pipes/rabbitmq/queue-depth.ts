@@ -17,7 +17,7 @@ export interface QueueDepth {
 }
 
 /**
- * RabbitMQ 4.0 cuts an error's text to 255 characters, where AMQP allows 255 bytes, and ends the connection if it then does not fit.
+ * AMQP allows an error's text 255 bytes. RabbitMQ 4.0 counts characters, and ends the connection if the text then does not fit.
  * This says whether that would befall the error for a missing queue.
  */
 function overflowsError({ vhost }: AmqpConnection, queue: string): boolean {
