@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { createNotices } from '../../lib/index.js';
+import { RateTokens } from '../../lib/limits/rate-tokens.js';
 import { Log, range } from '../../lib/testing/waiting.js';
 import { ConsumerSession } from '../../pipes/rabbitmq/consumer-session.js';
 import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
@@ -12,7 +13,8 @@ describe('a rate on RabbitMQ', function () {
   this.timeout(90_000);
   const [broker, store] = [useRabbitMQ(), useRedis()];
   const { receive } = ConsumerSession.prototype;
-  let [instances, warnings, redelivered] = [[], [], 0];
+  const { use } = RateTokens.prototype;
+  let [instances, warnings, starts, redelivered] = [[], [], [], 0];
 
   function open() {
     const notices = createNotices({ pipe: new RabbitMQPipe({ url: broker.url }), store: new RedisPipe({ url: store.url }) });
@@ -22,7 +24,12 @@ describe('a rate on RabbitMQ', function () {
   }
 
   beforeEach(() => {
-    [instances, warnings, redelivered] = [[], [], 0];
+    [instances, warnings, starts, redelivered] = [[], [], [], 0];
+    // Not timed in the handler, which a busy machine can delay by more than so short a window allows for.
+    RateTokens.prototype.use = function (count) {
+      starts.push(performance.now());
+      use.call(this, count);
+    };
     ConsumerSession.prototype.receive = function (channel, message) {
       if (message.fields.redelivered) redelivered++;
       return receive.call(this, channel, message);
@@ -31,6 +38,7 @@ describe('a rate on RabbitMQ', function () {
 
   afterEach(async () => {
     ConsumerSession.prototype.receive = receive;
+    RateTokens.prototype.use = use;
     await Promise.all(instances.map((notices) => notices.close()));
   });
 
@@ -38,13 +46,14 @@ describe('a rate on RabbitMQ', function () {
     const [notices, started] = [open(), new Log()];
     await notices.configureQueue('many', { rate: { max: 10, perMs: 100 } });
     await notices.queueMany('many', range(400));
-    for (const _ of range(10)) open().work('many', (message) => started.add([performance.now(), message.attempt]), { concurrency: 10 });
+    for (const _ of range(10)) open().work('many', (message) => started.add(message.attempt), { concurrency: 10 });
     const all = await started.reach(200);
     // On a busy machine, a worker's tokens can lapse before its messages arrive.
     expect(redelivered).to.be.below(20);
     expect(warnings).to.eql([]);
-    expect(all.filter(([, attempt]) => attempt > 1)).to.eql([]);
-    expect(all.slice(10).filter(([at], index) => at - all[index][0] < 100)).to.eql([]);
+    expect(all.filter((attempt) => attempt > 1)).to.eql([]);
+    expect(starts).to.have.length.at.least(200);
+    expect(starts.slice(10).filter((at, index) => at - starts[index] < 100)).to.eql([]);
   });
 
   it('leaves no message with a worker that gets no tokens', async () => {
