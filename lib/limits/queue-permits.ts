@@ -75,7 +75,7 @@ export class QueuePermits implements Permits {
     return this.#tokens?.delay();
   }
 
-  plan({ free, ahead, buffered, size, empty, exclusive, leases, takeAheadMs }: Demand): number {
+  plan({ free, ahead, buffered, size, empty, stalled, exclusive, leases, takeAheadMs }: Demand): number {
     const [slots, tokens] = [this.#slots, this.#tokens];
     if (!this.state.loaded) return 0;
     if (slots && this.#uncounted) this.#countRunning(slots, leases);
@@ -96,7 +96,9 @@ export class QueuePermits implements Permits {
     // A consumer with a message in hand looks further ahead, so that it is served before those with none.
     tokens.aheadMs = buffered > 0 ? 2 * takeAheadMs : takeAheadMs;
     // Tokens lapse, so an idle consumer waits for a message first, and then asks for its token.
-    tokens.want(Math.min(startable + ahead, empty ? buffered : Infinity), Math.min(Math.max(buffered, size), startable));
+    // So does one whose take is stalled, if it may keep what comes: it would otherwise keep tokens from those who can use them.
+    const waitsForMessage = empty || (stalled && takeAheadMs > 0);
+    tokens.want(Math.min(startable + ahead, waitsForMessage ? buffered : Infinity), Math.min(Math.max(buffered, size), startable));
     if (empty && !tokens.denied) return Math.min(startable, buffered + 1);
     const room = Math.min(startable + ahead, tokens.held);
     if (room > 0 || !tokens.denied) return room;

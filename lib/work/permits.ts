@@ -17,6 +17,8 @@ export interface Demand {
   leases: readonly Lease[];
   /** The last take found nothing. */
   empty: boolean;
+  /** Its takes have gone unanswered for a while, as when the queue is being declared. */
+  stalled: boolean;
   exclusive: boolean;
   /** See `Traits.takeAheadMs`. */
   takeAheadMs: number;

@@ -116,6 +116,7 @@ export class Prefetcher {
           takeAheadMs,
           buffered: buffer.length,
           empty: fetcher.empty,
+          stalled: fetcher.stalled,
           leases: manager.leases,
         }) ?? Infinity;
       if (permitted === HAND_BACK) {

@@ -7,6 +7,7 @@ import { assertSupported, type WorkerSettings } from './worker-options.js';
 
 // A broker that answers, yet fails this many takes in a row, has a fault that its status does not show.
 const QUIET_FAILURES = 3;
+const STALLED_MS = 400;
 
 /** Fetches from one queue for a worker, and buffers the messages that have not started. */
 export class QueueFetcher {
@@ -27,6 +28,7 @@ export class QueueFetcher {
   #handingBack: Promise<void> | undefined;
   #capacity = 0;
   #onDemand = false;
+  #lastTakeAt = 0;
   #failures = 0;
 
   constructor(manager: LeaseManager, readAhead: ReadAhead, settings: WorkerSettings, changed: () => void) {
@@ -40,6 +42,10 @@ export class QueueFetcher {
     return this.#handingBack !== undefined;
   }
 
+  get stalled(): boolean {
+    return this.takes.count > 0 && monotonicMs() - this.#lastTakeAt > STALLED_MS;
+  }
+
   /** `capacity` is for brokers that push; see `Consumer.resize`. */
   async take(max: number, waitMs: number, capacity: number, traits: Traits): Promise<void> {
     const { manager } = this;
@@ -50,7 +56,7 @@ export class QueueFetcher {
       assertSupported(this.#settings, traits);
       const onDemand = manager.permits?.onDemand ?? false;
       if (capacity !== this.#capacity || onDemand !== this.#onDemand) void this.#resize(capacity, onDemand);
-      const startedAt = monotonicMs();
+      const startedAt = (this.#lastTakeAt = monotonicMs());
       const deliveries = await manager.consumer.take(max, waitMs, signal);
       const bytesBefore = manager.bytes;
       const admitted = manager.admit(deliveries);
