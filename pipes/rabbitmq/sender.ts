@@ -31,6 +31,8 @@ export class Sender {
   readonly #confirms = new ConfirmTracker();
   /** The latest batch with a broadcast comes first, if it is here. The rest came after it. */
   readonly #unwritten = new Set<Unwritten>();
+  /** How many batches are in `#arrivals`. */
+  #arriving = 0;
   #restored: Promise<void> | undefined;
   /** `topology.losses` when this instance's bindings were last restored. */
   #restoredAt = 0;
@@ -41,8 +43,19 @@ export class Sender {
   }
 
   async send(batch: readonly Outgoing[]): Promise<Outcome[]> {
-    const { written } = await this.#arrivals(async () => this.#enqueue(batch, await this.#settings.current()));
+    const known = this.#arriving === 0 ? this.#settings.current() : undefined;
+    const { written } = known && !(known instanceof Promise) ? this.#enqueue(batch, known) : await this.#enqueueInTurn(batch, known);
     return (await written).confirmed;
+  }
+
+  /** While a batch waits for the settings, later ones wait behind it. */
+  async #enqueueInTurn(batch: readonly Outgoing[], reading: Promise<SettingsSnapshot> | undefined): Promise<Unwritten> {
+    this.#arriving++;
+    try {
+      return await this.#arrivals(async () => this.#enqueue(batch, await (reading ?? this.#settings.current())));
+    } finally {
+      this.#arriving--;
+    }
   }
 
   #enqueue(batch: readonly Outgoing[], snapshot: SettingsSnapshot): Unwritten {
