@@ -22,6 +22,7 @@ export class QueuePermits implements Permits {
   readonly #changed = new Condition();
   readonly #notify: () => void;
   #paused = false;
+  #closed = false;
   #cancelResume: (() => void) | undefined;
   #tokens: RateTokens | undefined;
   #slots: ConcurrencySlots | undefined;
@@ -107,6 +108,7 @@ export class QueuePermits implements Permits {
 
   async acquire(count: number): Promise<number> {
     while (!this.state.loaded) {
+      if (this.#closed) return 0;
       if (this.state.error) throw this.state.error;
       await this.#changed.wait();
     }
@@ -137,6 +139,8 @@ export class QueuePermits implements Permits {
   }
 
   async close(): Promise<void> {
+    this.#closed = true;
+    this.#changed.notify();
     this.#release();
     this.#cancelResume?.();
     await Promise.all([this.#slots?.close(), this.#tokens?.close()]);

@@ -12,7 +12,9 @@ describe('On the memory pipe', () => {
 
   it('a holder that blocks the event loop past its lease gets LEASE_LOST, and the new holder is unaffected', async () => {
     const [slow, rival] = [rig.open(where), rig.open(where)];
-    await Promise.all([slow.queue('jobs', 1), rival.ready()]);
+    // A first dequeue reads the queue's limits, which would give the holder a turn to renew its lease.
+    await rival.dequeue('jobs');
+    await slow.queue('jobs', 1);
     const late = await slow.dequeue('jobs', { leaseMs: 100 });
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150);
     const fresh = await rival.dequeue('jobs');

@@ -76,7 +76,9 @@ describe('the examples in the docs', () => {
   it('parse, where they are marked not to run', () => {
     for (const { where, language, code, mark } of examples.filter((example) => example.mark)) {
       expect(mark, where).to.match(/^(fragment|needs .+)$/);
-      if (language === 'js' || language === 'ts') transformSync(code, { loader: language, sourcefile: where, format: 'esm' });
+      if (language !== 'js' && language !== 'ts') continue;
+      const tsconfigRaw = { compilerOptions: { experimentalDecorators: true } };
+      transformSync(code, { loader: language, sourcefile: where, format: 'esm', tsconfigRaw });
     }
   });
 
