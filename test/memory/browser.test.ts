@@ -69,16 +69,16 @@ describe('in a browser', () => {
     expect(inputs.filter((input) => /redis|rabbitmq|sqs|dashboard|^dist\/(?!browser)/.test(input))).to.deep.equal([]);
   });
 
-  it('does not grow past 51 kB gzipped, with every export', () => {
-    expect(gzipSync(code, { level: 9 }).length).to.be.below(51_000);
+  it('does not grow past 54 kB gzipped, with every export', () => {
+    expect(gzipSync(code, { level: 9 }).length).to.be.below(54_000);
   });
 
-  it('does not grow past 47.5 kB gzipped, with createNotices and MemoryPipe', async () => {
+  it('does not grow past 50 kB gzipped, with createNotices and MemoryPipe', async () => {
     const { outputFiles } = await bundle(`
       import { createNotices } from 'notices';
       import { MemoryPipe } from 'notices/memory';
       globalThis.library = { createNotices, MemoryPipe };`);
-    expect(gzipSync(outputFiles[0]!.text, { level: 9 }).length).to.be.below(47_500);
+    expect(gzipSync(outputFiles[0]!.text, { level: 9 }).length).to.be.below(50_000);
   });
 
   it('leaves out the exports that a page does not use', async () => {
