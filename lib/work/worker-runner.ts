@@ -15,6 +15,8 @@ import { assertSupported, workerSettings, type WorkerSettings } from './worker-o
 
 // A crash repeats every handler whose acknowledgement has not left, so they get the chance to leave after this many.
 const ACK_INTERVAL = 400;
+// A larger pool gets a longer interval, since each pause costs a round trip.
+const ACK_INTERVAL_PER_SLOT = 20;
 // More may wait on a distant broker, or its round trip would limit the worker's speed.
 const UNSENT_ACKS_PER_MS = 100;
 
@@ -173,7 +175,7 @@ export class WorkerRunner {
       if (this.#active === 0 && now - this.#progressAt > 1) this.#slicer.reset();
       const pause = this.#slicer.step(now);
       if (pause) return this.#yieldToLoop(pause);
-      if (this.#startedSinceTurn >= ACK_INTERVAL && this.#waitsForAcks()) return;
+      if (this.#startedSinceTurn >= this.#ackInterval && this.#waitsForAcks()) return;
       const leases = this.#prefetcher.next();
       if (!leases) return;
       const maxHeld = this.#prefetcher.maxHeldWith(leases[0]!);
@@ -184,11 +186,14 @@ export class WorkerRunner {
     }
   }
 
+  get #ackInterval(): number {
+    return Math.max(ACK_INTERVAL, this.#settings.concurrency * ACK_INTERVAL_PER_SLOT);
+  }
+
   /** Returns whether handlers must wait. The end of the turn, or of a batch of dispositions, starts them again. */
   #waitsForAcks(): boolean {
     const { fetchers, readAhead } = this.#prefetcher;
-    const { concurrency, size } = this.#settings;
-    const most = Math.max(ACK_INTERVAL, concurrency, readAhead.quickestTakeMs * UNSENT_ACKS_PER_MS) * size;
+    const most = Math.max(this.#ackInterval, readAhead.quickestTakeMs * UNSENT_ACKS_PER_MS) * this.#settings.size;
     if (this.#hadTurn && fetchers.some(({ manager }) => manager.unsent >= most)) return true;
     if (this.#hadTurn || this.#runtime.broker.local) {
       this.#startedSinceTurn = 0;
