@@ -5,6 +5,15 @@ import { clockMs } from './clock.js';
 import { byDueTime, entryOf, type Entry, type MemoryDelivery } from './entry.js';
 import { ExpiringMap } from './expiring-map.js';
 
+/** What we use of tinyqueue. It is an ES module, which the declarations of a CommonJS build must not import. */
+interface Heap<T> {
+  readonly data: T[];
+  readonly length: number;
+  push(item: T): void;
+  peek(): T | undefined;
+  pop(): T | undefined;
+}
+
 /** All that one consumer holds. One lease covers it: in one process, a consumer that misses one renewal has missed them all. */
 export interface Lease {
   readonly held: Set<MemoryDelivery>;
@@ -16,7 +25,7 @@ export interface Lease {
 /** One queue's messages, in each of their states. */
 export class MemoryQueue {
   waiting = new Deque<Entry>();
-  delayed = new TinyQueue<Entry>([], byDueTime);
+  delayed: Heap<Entry> = new TinyQueue<Entry>([], byDueTime);
   /** For each key with a message under way, those behind it. */
   readonly #behindKey = new Map<string, Deque<Entry> | undefined>();
   readonly dead = new Map<string, { entry: Entry; failure: FailureInfo }>();
