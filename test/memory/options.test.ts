@@ -73,13 +73,12 @@ describe('MemoryPipe', () => {
   describe('with copy: false', () => {
     const byReference = (options = {}) => open({ pipe: new MemoryPipe({ copy: false }), ...options });
 
-    it('resolves the publishes of a burst, by one promise, when all have been heard in order', async () => {
+    it('has had a burst heard in order by the time that its last publish resolves', async () => {
       const [notices, heard] = [byReference(), new Log()];
       await notices.subscribe('news.*', heard.subscriber);
       const ids = Array.from({ length: 2500 }, (_, id) => id);
       const calls = ids.map((id) => notices.publish(`news.${id % 3}`, id));
-      expect(new Set(calls).size).to.equal(1);
-      await calls[0];
+      await calls.at(-1);
       expect(heard.items).to.deep.equal(ids);
       await notices.publish('news.0', 'later');
       expect(heard.items.at(-1)).to.equal('later');

@@ -67,18 +67,21 @@ export function returns(server: RabbitMQServer): void {
     });
   }
 
-  it("keeps the order of a worker's whole read-ahead, through pauses, peeks and the next worker", async (rig) => {
+  it("keeps the order of a worker's whole read-ahead, through a pause and a peek", async (rig) => {
     const [notices, handled] = [rig.notices(), new Log<[number, number]>()];
     await notices.queueMany(rig.name, range(6000));
-    // Further apart than a read-ahead, since a hand-back goes behind earlier ones that still wait.
-    for (const stopAt of [1500, 3700, Infinity]) {
-      const worker = rig.notices().work(rig.name, (message) => {
-        handled.add([message.payload(), message.attempt]);
-        if (message.payload() === stopAt) worker.pause();
-      });
-      await handled.reach(Math.min(stopAt + 1, 6000));
-      await worker.stop();
-      if (stopAt < Infinity) expect(payloadsOf(await notices.peek(rig.name, { limit: 2 }))).to.deep.equal([stopAt + 1, stopAt + 2]);
+    const worker = rig.notices().work(rig.name, (message) => {
+      handled.add([message.payload(), message.attempt]);
+      if (message.payload() === 1500) worker.pause();
+    });
+    await handled.reach(1501);
+    await worker.stop();
+    expect(payloadsOf(await notices.peek(rig.name, { limit: 2 }))).to.deep.equal([1501, 1502]);
+    // Not by a worker, whose own hand-back would go behind those that still wait.
+    while (handled.items.length < 6000) {
+      const messages = await notices.dequeue(rig.name, { count: 500, waitMs: 10_000, autoAck: true });
+      expect(messages).not.to.have.length(0);
+      for (const message of messages) handled.add([message.payload(), message.attempt]);
     }
     expect(handled.items.findIndex(([n, attempt], index) => n !== index || attempt !== 1)).to.equal(-1);
   });

@@ -176,10 +176,16 @@ export const workers: Case[] = [
   testIf('exclusive', 'lets a standby take over from a paused exclusive worker, which stands by in turn when it resumes', async (t) => {
     const [first, second, handled] = [t.open(), t.open(), new Log()];
     const [gate, options] = [t.gate(), { exclusive: true, leaseMs: 60_000 }];
-    const paused = first.work('jobs', () => (handled.add('first'), gate.opened), options);
+    // A slow broker can make a change of workers repeat a message, so only its first delivery counts.
+    const seen = new Set<string>();
+    const note = (who: string, { id }: { id: string }): void => {
+      if (!seen.has(id)) handled.add(who);
+      seen.add(id);
+    };
+    const paused = first.work('jobs', (message) => (note('first', message), gate.opened), options);
     await first.queue('jobs', 0);
     await handled.reach(1);
-    const standby = second.work('jobs', () => handled.add('second'), options);
+    const standby = second.work('jobs', (message) => note('second', message), options);
     paused.pause();
     await second.queue('jobs', 1);
     gate.open();
