@@ -1,7 +1,10 @@
 import Denque from 'denque';
 
+/** The build for browsers replaces denque with a class that has only these members, so the type hides the rest. */
+const Base: new <T>() => Pick<Denque<T>, 'length' | 'peekAt' | 'push' | 'unshift' | 'pop' | 'shift' | 'clear'> = Denque;
+
 /** A list with constant time at both ends, at any size. */
-export class Deque<T> extends Denque<T> {
+export class Deque<T> extends Base<T> {
   at(index: number): T | undefined {
     return this.peekAt(index);
   }

@@ -74,7 +74,7 @@ export class Backlog<T> {
       const entry = this.#candidates.peek()!;
       if (this.#isFirst(entry) && !mustWait(entry)) return entry;
     }
-    for (let entry; (entry = this.#main.peekFront()); this.#setAside(this.#main.shift()!)) {
+    for (let entry; (entry = this.#main.at(0)); this.#setAside(this.#main.shift()!)) {
       if (!this.hasLineFor(entry.item) && !mustWait(entry)) return entry;
     }
     return undefined;
