@@ -71,18 +71,16 @@ describe('SQS pipe: what a message carries', () => {
     expect(peeked.raw!.MessageId).to.equal(MessageId);
   });
 
-  it("lets a handler change its message's visibility, by extend or by the receipt", async () => {
-    const [notices, done] = [rig.open(), new Log()];
+  it("lets a message's holder change its visibility, by extend or by the receipt", async () => {
+    const notices = rig.open();
     await notices.queue('jobs', 1);
     const QueueUrl = await rig.urlOf('jobs');
-    notices.work('jobs', async (message) => {
-      await message.extend(10 * MINUTE);
-      done.add(rig.made('ChangeMessageVisibilityBatch').at(-1).Entries[0].VisibilityTimeout);
-      await rig.sqs.changeMessageVisibility({ QueueUrl, ReceiptHandle: message.raw!.ReceiptHandle, VisibilityTimeout: 0 });
-      done.add((await rig.sqs.receiveMessage({ QueueUrl })).Messages?.[0]?.Body ?? 'shown to the worker');
-    });
-    const [seconds, body] = await done.reach(2);
-    expect([seconds, body]).to.eql([600, '1']);
+    // A worker's next poll could get the message before this test does.
+    const message = (await notices.dequeue('jobs'))!;
+    await message.extend(10 * MINUTE);
+    expect(rig.made('ChangeMessageVisibilityBatch').at(-1).Entries[0].VisibilityTimeout).to.equal(600);
+    await rig.sqs.changeMessageVisibility({ QueueUrl, ReceiptHandle: message.raw!.ReceiptHandle, VisibilityTimeout: 0 });
+    expect((await rig.sqs.receiveMessage({ QueueUrl })).Messages?.[0]?.Body).to.equal('1');
   });
 
   it('changes nothing that a handler sees when a queue is peeked and counted', async () => {
