@@ -34,4 +34,5 @@ if (missing.size === 0 && totals.pending > 0)
   console.log('No program was missing. The skipped cases need a trait that their pipe does not declare.');
 if (status !== 0 && totals.failing === 0) console.log('The run failed outside any test; see above.');
 console.log(`${totals.passing} passed, ${totals.failing} failed, ${totals.pending} skipped`);
-process.exitCode = status === 0 ? 0 : 1;
+// Mocha exits with 0 when it is interrupted.
+process.exitCode = status === 0 && totals.passing > 0 ? 0 : 1;

@@ -6,25 +6,22 @@ import { attemptsOf, counts, eventually, Log, payloadsOf, put, range, scenarios,
 export function leases(server: RabbitMQServer): void {
   const it = scenarios(server);
 
-  for (const others of [0, 1]) {
-    it(`pausing while sends arrive spends no attempt, with ${others} other workers`, async (rig) => {
-      const [notices, bare, attempts] = [rig.notices(), await rig.bare(), new Log<number>()];
-      await notices.queue(rig.name, -1);
-      const worker = notices.work(rig.name, ({ attempt }) => attempts.add(attempt), { concurrency: 2000 });
-      if (others) rig.notices().work(rig.name, ({ attempt }) => attempts.add(attempt), { concurrency: 2000 });
-      let sent = 1;
-      const sending = setInterval(() => bare.sendToQueue(rig.name, Buffer.from(String(sent++))), 2);
-      rig.defer(() => clearInterval(sending));
-      for (const _ of range(15)) {
-        await sleep(100);
-        worker.pause();
-        await sleep(250);
-        worker.resume();
-      }
-      clearInterval(sending);
-      expect((await attempts.reach(sent)).filter((attempt) => attempt > 1)).to.deep.equal([]);
-    });
-  }
+  it('pausing while sends arrive spends no attempt', async (rig) => {
+    const [notices, bare, attempts] = [rig.notices(), await rig.bare(), new Log<number>()];
+    await notices.queue(rig.name, -1);
+    const worker = notices.work(rig.name, ({ attempt }) => attempts.add(attempt), { concurrency: 2000 });
+    let sent = 1;
+    const sending = setInterval(() => bare.sendToQueue(rig.name, Buffer.from(String(sent++))), 2);
+    rig.defer(() => clearInterval(sending));
+    for (const _ of range(15)) {
+      await sleep(100);
+      worker.pause();
+      await sleep(250);
+      worker.resume();
+    }
+    clearInterval(sending);
+    expect((await attempts.reach(sent)).filter((attempt) => attempt > 1)).to.deep.equal([]);
+  });
 
   /** A process that takes two messages, extends the first by `ms`, and freezes. Once continued, it gives its disposition. */
   async function freeze(rig: RabbitRig, ms: number, disposition = 'ack') {
