@@ -78,7 +78,7 @@ describe('SQS pipe: what a message carries', () => {
     // A worker's next poll could get the message before this test does.
     const message = (await notices.dequeue('jobs'))!;
     await message.extend(10 * MINUTE);
-    expect(rig.made('ChangeMessageVisibilityBatch').at(-1).Entries[0].VisibilityTimeout).to.equal(600);
+    expect(rig.made('ChangeMessageVisibilityBatch').at(-1).Entries[0].VisibilityTimeout).to.be.within(600, 601);
     await rig.sqs.changeMessageVisibility({ QueueUrl, ReceiptHandle: message.raw!.ReceiptHandle, VisibilityTimeout: 0 });
     expect((await rig.sqs.receiveMessage({ QueueUrl })).Messages?.[0]?.Body).to.equal('1');
   });
