@@ -1,9 +1,7 @@
 import { expect } from 'chai';
 import { useRedis } from '../servers/redis.js';
 import { killPrograms, startNode, succeeds } from '../support/programs.js';
-
-// SCALE=10 runs each case at ten times its size.
-const SCALE = Number(process.env.SCALE ?? 1);
+import { SCALE } from '../support/scale.js';
 
 const PRELUDE = `
   import { setTimeout as sleep } from 'node:timers/promises';
@@ -116,7 +114,7 @@ describe('Under a 256 MB heap,', function () {
   }
 
   it('a default peek of 7 MiB messages is a short page, and paging by its length finds them all', async () => {
-    const count = 40 * Math.min(SCALE, 4);
+    const count = 40 * SCALE;
     const { pages, ids } = await run(`
       const notices = createNotices();
       for (let n = 0; n < ${count}; n++) await notices.queue('large', 'x'.repeat(7 * 2 ** 20));
@@ -130,11 +128,34 @@ describe('Under a 256 MB heap,', function () {
     expect(ids).to.equal(count);
   });
 
+  it('after two kills, a worker still runs half of its concurrency at once, and finishes every message', async () => {
+    const [concurrency, count] = [100 * SCALE, 1000 * SCALE];
+    await run(`await createNotices().queueMany('killed', Array(${count}).fill(1)); report(0);`);
+    const full = `let running = 0;
+      const hold = () => (++running === ${concurrency} && process.kill(process.pid, 'SIGKILL'), sleep(600_000));
+      createNotices().work('killed', hold, { concurrency: ${concurrency}, leaseMs: 60_000 });`;
+    for (let kills = 0; kills < 2; kills++) {
+      await startNode(['--input-type=module', '-e', PRELUDE + full], { env: { NOTICES_URL: redis.url } }).ended;
+      await run(`report(await createNotices().requeueExpired('killed', 0));`);
+    }
+    const { suspects, mostSuspects } = await run(`
+      let [handled, suspects, running, mostSuspects] = [0, 0, 0, 0];
+      createNotices().work('killed', async ({ attempt }) => {
+        if (attempt === 3) [suspects, mostSuspects] = [suspects + 1, Math.max(mostSuspects, ++running)];
+        await sleep(100);
+        if (attempt === 3) running--;
+        if (++handled === ${count}) report({ suspects, mostSuspects });
+      }, { concurrency: ${concurrency} });`);
+    expect([suspects, mostSuspects]).to.deep.equal([concurrency, concurrency / 2]);
+  });
+
   it('a worker of concurrency 1 that is killed repeats a few hundred instant handlers at most', async () => {
-    await run(`await createNotices().queueMany('instant', Array(60_000).fill(1)); report(0);`);
-    let left = 60_000;
+    await run(`const notices = createNotices();
+      for (let n = 0; n < ${SCALE}; n++) await notices.queueMany('instant', Array(60_000).fill(1));
+      report(0);`);
+    let left = 60_000 * SCALE;
     const repeats: number[] = [];
-    for (const handled of [11_000, 11_700, 12_400, 13_100]) {
+    for (const handled of [11_000, 11_700, 12_400, 13_100].map((count) => count * SCALE)) {
       const code = `let n = 0; createNotices().work('instant', () => { if (++n === ${handled}) process.kill(process.pid, 'SIGKILL'); });`;
       await startNode(['--input-type=module', '-e', PRELUDE + code], { env: { NOTICES_URL: redis.url } }).ended;
       const { waiting, processing } = await run(`report(await createNotices().stats('instant'));`);

@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { NEVER, type Consumer } from '../../lib/pipe/index.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
 import { succeeds } from '../support/programs.js';
+import { SCALE } from '../support/scale.js';
 import { openStore } from '../support/store-contract.js';
 import { eventually, range, scenarios, sleep, type Rig, type Server } from './rig.js';
 
@@ -31,7 +32,7 @@ describe('With large messages behind small ones, Redis', () => {
   const it = scenarios(2);
 
   it('feeds a worker on a 256 MB heap', async (rig) => {
-    const [small, large] = [5000, 60];
+    const [small, large] = [5000 * SCALE, 60 * SCALE];
     const code = `const notices = createNotices({ sendTimeoutMs: 80_000 });
       await notices.queueMany('jobs', Array(${small}).fill(0));
       for (let n = 0; n < ${large}; n++) await notices.queue('jobs', 'x'.repeat(7 << 20));
@@ -94,13 +95,13 @@ describe('With large messages behind small ones, Redis', () => {
   });
 });
 
-describe('Among 200 idle Redis consumers', () => {
+describe(`Among ${200 * SCALE} idle Redis consumers`, () => {
   const it = scenarios(1);
 
   /** They poll too seldom to matter, so only a wake-up call can bring them a message. */
   async function idle(rig: Rig) {
     const server = await rig.redis();
-    const instances = range(10).map(() => rig.open({ url: `${server.url}?pollMs=600000` }));
+    const instances = range(10 * SCALE).map(() => rig.open({ url: `${server.url}?pollMs=600000` }));
     const handled: unknown[] = [];
     for (const notices of instances) for (const _ of range(20)) notices.work('jobs', (message) => void handled.push(message.payload()));
     const quiet = () =>
@@ -109,7 +110,7 @@ describe('Among 200 idle Redis consumers', () => {
         await sleep(1200);
         expect(await callsOf(server, 'lpop'))
           .to.equal(before)
-          .and.be.at.least(200);
+          .and.be.at.least(200 * SCALE);
       });
     await quiet();
     return { server, instances, handled, quiet };

@@ -1,4 +1,5 @@
 import type { ConformanceOptions } from '../../lib/testing/index.js';
+import { SCALE } from '../support/scale.js';
 
 type Body = (this: { skip(): void }) => Promise<void>;
 
@@ -19,7 +20,7 @@ export function together(width: number): (title: string, body: Body) => void {
   return (title, body) => {
     const index = bodies.push(body) - 1;
     it(title, async function () {
-      this.timeout(90_000);
+      this.timeout(90_000 * SCALE);
       for (let next = index; next < index + width; next++) start(next);
       if ((await runs[index]!).skipped) this.skip();
     });

@@ -1,9 +1,8 @@
 import { expect } from 'chai';
 import { useRabbitMQ } from '../servers/rabbitmq.js';
+import { SCALE } from '../support/scale.js';
 import { eventually, range, RabbitRig } from './rig.js';
 
-// `SCALE=10 npx mocha test/rabbitmq/bounded.test.ts` runs ten times the load.
-const SCALE = Number(process.env.SCALE ?? 1);
 const MIB = 1024 * 1024;
 
 describe('Under a heap of 256 MB on RabbitMQ', function () {
