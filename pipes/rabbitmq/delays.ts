@@ -13,8 +13,19 @@ const LONGEST_TIER = 34;
 const TOP_TIER = 52;
 // A send notices only if its first tier is missing, so the others are declared again this often.
 const RECHECK_MS = 5000;
+// How far a node's bindings may be behind the rest of its cluster.
+const SECOND_TRY_MS = 10_000;
 
 const waitOf = (tier: number): number => STEP_MS * 2 ** Math.min(tier, LONGEST_TIER);
+
+/** The options of a queue in which each message waits `ms`, and then goes to `exchange`. */
+const waitingFor = (ms: number, exchange: string): Queue['options'] => ({
+  messageTtl: ms,
+  deadLetterExchange: exchange,
+  // Without this overflow mode, the broker quietly falls back to at-most-once.
+  overflow: 'reject-publish',
+  arguments: { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once' },
+});
 
 // Tier 0 has its own queue and header. Those named `0` belong to version 1, whose messages still leave by routing key, through `due`.
 const labelOf = (tier: number): string => (tier === 0 ? 'last' : String(tier));
@@ -93,15 +104,22 @@ export class Delays {
     if (this.#familiar.size > 0) this.#declareLastHop().catch(ignore);
   }
 
-  // A tier keeps messages that it cannot route, and soon stalls. So messages for a deleted queue need somewhere to go.
+  /**
+   * A tier keeps messages that it cannot route, and soon stalls. So messages for a deleted queue need somewhere to go.
+   * But with Khepri, a node may only have yet to learn of a new queue's binding. So a copy waits and is routed once more.
+   * The broker does not let it wait a second time, as that would be a cycle.
+   */
   #declareLastHop(): Promise<void> {
     const [discard, sink] = [this.#names.helper('discard'), this.#names.helper('dropped')];
+    const again = this.#names.helper('delay', 'again');
     return this.#once(sink, async () => {
       // By TTL, since a policy's `overflow` could make a length limit refuse messages instead of dropping them.
       await this.#assert({ name: sink, options: { messageTtl: 0, arguments: QUORUM } });
+      await this.#assert({ name: again, options: waitingFor(SECOND_TRY_MS, this.exchange(-1)) });
       await this.#connection.use(async (channel) => {
         // Not durable: a restarting broker could restore it before the bindings of `deliver`, and drop messages of existing queues.
         await channel.assertExchange(discard, 'fanout', { durable: false });
+        await channel.bindQueue(again, discard, '');
         await channel.bindQueue(sink, discard, '');
         await channel.assertExchange(this.exchange(-1), 'headers', { alternateExchange: discard });
       });
@@ -123,15 +141,8 @@ export class Delays {
 
   #declareTier(tier: number): Promise<void> {
     const name = this.#names.helper('delay', labelOf(tier));
-    const options = {
-      messageTtl: waitOf(tier),
-      deadLetterExchange: this.exchange(tier - 1),
-      // Without this overflow mode, the broker quietly falls back to at-most-once.
-      overflow: 'reject-publish',
-      arguments: { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once' },
-    };
     return this.#once(name, async () => {
-      await this.#assert({ name, options });
+      await this.#assert({ name, options: waitingFor(waitOf(tier), this.exchange(tier - 1)) });
       await this.#connection.use((channel) =>
         channel.bindQueue(name, this.exchange(tier), '', { 'x-match': 'all', [WAIT + labelOf(tier)]: true }),
       );

@@ -112,6 +112,28 @@ function losingNodes(cluster: RabbitMQCluster): void {
   });
 }
 
+/** Khepri confirms a change once most nodes have it, so another can route by older bindings for a while. */
+function laggingNode(cluster: RabbitMQCluster): void {
+  it("delivers a queue's first delayed message, though the node that passes it on has yet to learn of the queue", async () => {
+    const [upToDate, , lagging] = cluster.nodes;
+    const namespace = newId().slice(0, 8);
+    const [first, second] = [lagging!, upToDate!].map(({ url }) => createNotices({ url, namespace })) as [Notices, Notices];
+    try {
+      // The node that creates a delay queue leads it.
+      await first.queue('old', 0, { delayMs: 10 });
+      await second.queue('old', 0, { delayMs: 10 });
+      await second.queue('new', 'at once');
+      await upToDate!.ctl('eval', `ra:transfer_leadership({rabbitmq_metadata, node()}, {rabbitmq_metadata, node()}).`);
+      await lagging!.ctl('eval', 'sys:suspend(rabbitmq_metadata).');
+      await second.queue('new', 'delayed', { delayMs: 10 }).finally(() => lagging!.ctl('eval', 'sys:resume(rabbitmq_metadata).'));
+      const take = async () => (await second.dequeue('new', { waitMs: 60_000, autoAck: true }))?.payload();
+      expect([await take(), await take()]).to.deep.equal(['at once', 'delayed']);
+    } finally {
+      await Promise.all([first.close(), second.close()]);
+    }
+  });
+}
+
 for (const khepri of [false, true]) {
   describe(`A RabbitMQ cluster on ${khepri ? 'Khepri' : 'Mnesia'}`, function () {
     this.timeout(600_000);
@@ -128,5 +150,6 @@ for (const khepri of [false, true]) {
     });
 
     describe('that loses nodes', () => losingNodes(useRabbitMQCluster({ khepri })));
+    if (khepri) describe('with a node that lags', () => laggingNode(useRabbitMQCluster({ khepri })));
   });
 }

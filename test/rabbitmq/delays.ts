@@ -35,7 +35,7 @@ export function delays(server: RabbitMQServer): void {
     await Promise.all(range(300).map((n) => notices.queue('jobs', n + 1, { delayMs: n + 1 })));
     expect(Math.min(...(await handled.reach(300)))).to.be.at.least(-2);
     const queues: { name: string }[] = await rig.api('GET', 'queues/%2F?columns=name');
-    expect(queues.filter(({ name }) => name.startsWith(`notices.${rig.name}:delay:`))).to.have.length(7);
+    expect(queues.filter(({ name }) => name.startsWith(`notices.${rig.name}:delay:`))).to.have.length(8);
   });
 
   it('all arrive when they are sent seconds apart', async (rig) => {
@@ -46,6 +46,23 @@ export function delays(server: RabbitMQServer): void {
       await sleep(1000);
     }
     expect(await handled.reach(3)).to.deep.equal(range(3));
+  });
+
+  it('arrive if their binding appears late, as on a node that lags, and are dropped if it never does', async (rig) => {
+    const [notices, bare, prefix] = [rig.notices({ namespace: rig.name }), await rig.bare(), `notices.${rig.name}:`];
+    const binding = (queue: string) =>
+      [`${prefix}queue:${queue}`, `${prefix}deliver`, '', { 'x-match': 'all', 'notices-wait-for': `${prefix}queue:${queue}` }] as const;
+    const secondTries = async (count: number) => expect((await bare.checkQueue(`${prefix}delay:again`)).messageCount).to.equal(count);
+    for (const queue of ['never', 'late']) {
+      await notices.queue(queue, queue, { delayMs: 2560 });
+      await bare.unbindQueue(...binding(queue));
+    }
+    await eventually(() => secondTries(2));
+    await bare.bindQueue(...binding('late'));
+    expect((await notices.dequeue('late', { waitMs: 30_000 }))?.payload()).to.equal('late');
+    await sleep(1000);
+    await secondTries(0);
+    expect(await notices.length('never')).to.equal(0);
   });
 
   it('for a deleted queue stall no other, and one sent after the deletion arrives', async (rig) => {
