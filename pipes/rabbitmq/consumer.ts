@@ -170,11 +170,12 @@ export class RabbitMQConsumer implements Consumer<AmqpDelivery> {
     const session = this.#session;
     const [unacked, unrejected, unreleased] = await Promise.all([session.ack(acks), session.ack(rejects, true), session.release(releases)]);
     unacked.push(...unrejected);
+    if (unacked.length + unreleased.length === 0 && !held.includes(false)) return new Map();
     const failed = dispositions.filter(
       ({ kind, delivery }, index) =>
         !held[index] || (kind !== 'renew' && (kind === 'release' ? unreleased : unacked).includes(delivery.receivedOn)),
     );
-    const error = failed.length > 0 ? leaseLost(this.#name) : undefined;
+    const error = leaseLost(this.#name);
     return new Map(failed.map((disposition) => [disposition, error]));
   }
 }

@@ -17,6 +17,8 @@ const UNCLAIMED_MS = 300;
 const MOST_INBOX_BYTES = 16 * 1024 * 1024;
 // A standby is told when it gets the lock. It looks this often only to contend again if the lock's channel has closed.
 const STANDBY_POLL_MS = 1000;
+// By this factor, a prefetch count is worth replacing before it is reached.
+const FAR_TOO_SMALL = 4;
 const NO_BODY = Buffer.alloc(0);
 
 /** A worker's subscription. The broker pushes deliveries into an inbox, from which `take` serves them. */
@@ -152,7 +154,8 @@ export class PushConsumer implements Receiver {
   /** Changing the prefetch count takes a new subscription, so it is changed only once it holds the worker back or is exceeded. */
   #needsResize({ prefetch, held }: Subscription): boolean {
     const capacity = this.#capacity;
-    if (prefetch < capacity) return held >= prefetch;
+    // Quick handlers acknowledge part of what arrives before the rest is here, so they seldom hold the full count.
+    if (prefetch < capacity) return held >= (capacity >= prefetch * FAR_TOO_SMALL ? prefetch / 2 : prefetch);
     return prefetch > capacity && (capacity <= 1 || this.#channel!.size > capacity);
   }
 
