@@ -90,7 +90,7 @@ export class Condition {
   }
 
   notify(): void {
-    for (const wake of this.#waiters) wake();
+    if (this.#waiters.size > 0) for (const wake of this.#waiters) wake();
   }
 }
 

@@ -6,7 +6,7 @@ export class WaitGroup {
   readonly #ended = new Condition();
 
   readonly end = (): void => {
-    if (--this.count === 0 && this.#ended.waiting > 0) this.#ended.notify();
+    if (--this.count === 0) this.#ended.notify();
   };
 
   track(work: PromiseLike<unknown>): void {

@@ -20,7 +20,7 @@ export interface Traits {
   readonly metered?: boolean;
   /** How long past its timeout a shutdown waits for a connected broker to take messages back, if 400 ms may be too little. */
   readonly handBackMs?: number;
-  /** A consumer's `take` reaches the broker behind its earlier `settle`, so `dequeue` need not wait for that answer. */
+  /** A consumer's calls reach the broker, and are answered, in order. So a `take` may follow a `settle` or another `take` without waiting. */
   readonly pipelined?: boolean;
   /**
    * A take is slow, and a hand-back slower. So under a rate, a worker takes a message up to this long before it may start,

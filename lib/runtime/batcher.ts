@@ -1,4 +1,5 @@
 import { after, asNoticesError, Condition, monotonicMs, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
+import { Answers } from './answers.js';
 import { Backlog, type Entry } from './backlog.js';
 import type { BatchStrategy } from './batch-strategy.js';
 import type { ConnectionManager } from './connection-manager.js';
@@ -9,6 +10,8 @@ import { Watchdog } from './watchdog.js';
 
 // A batch this large already hides the round trip, and a larger one would hold the broker up.
 const BATCH_BYTES = 1 << 20;
+// An item this large takes longer to encode than to send by itself.
+const LARGE_ITEM_BYTES = BATCH_BYTES / 4;
 // Where requests cost money, an item that nobody awaits waits this long for others to share one.
 const LINGER_MS = 250;
 // A batch with no answer after this many watchdog ticks has stalled. That is 250 to 500 ms, far longer than a healthy broker takes.
@@ -16,17 +19,14 @@ const STALL_TICKS = 2;
 
 /** Gathers items into batches, repeats a batch while the broker is unavailable, and fails items after `sendTimeoutMs`. */
 export class Batcher<T> {
-  /** The size of the items that have no answer yet. */
-  bytes = 0;
   /** How many items were ever added. */
   added = 0;
-  /** How many items were given up because the broker was away or refused the connection, or by `abandon`. */
-  givenUp = 0;
 
   readonly #broker: ConnectionManager;
   readonly #strategy: BatchStrategy<T>;
   readonly #namesOf: (item: T) => readonly string[];
   readonly #backlog: Backlog<T>;
+  readonly #answers: Answers<T>;
   readonly #watchdog: Watchdog;
   /** Notified when items get their answers, stall or are set aside. */
   readonly #changed = new Condition();
@@ -39,7 +39,6 @@ export class Batcher<T> {
   /** Items before this position must not linger. */
   #urgent = 0;
   #stopLingering: (() => void) | undefined;
-  #lastError: NoticesError | undefined;
   #seenProgressAt = 0;
 
   constructor(broker: ConnectionManager, strategy: BatchStrategy<T>) {
@@ -47,7 +46,18 @@ export class Batcher<T> {
     this.#strategy = strategy;
     this.#namesOf = (item) => strategy.namesOf?.(item) ?? [];
     this.#backlog = new Backlog(this.#namesOf);
+    this.#answers = new Answers(broker, strategy);
     this.#watchdog = new Watchdog(broker.timeoutMs, () => this.#onTick());
+  }
+
+  /** The size of the items that have no answer yet. */
+  get bytes(): number {
+    return this.#answers.bytes;
+  }
+
+  /** How many items were given up because the broker was away or refused the connection, or by `abandon`. */
+  get givenUp(): number {
+    return this.#answers.givenUp;
   }
 
   /** Every item before this position has its answer. */
@@ -70,12 +80,13 @@ export class Batcher<T> {
   add(item: T, bytes: number, sink: ResultSink, latch?: Latch, urgent = true): void {
     const position = this.added++;
     if (!latch && this.#broker.local?.immediate && !this.#backlog.holdsUp(item)) return this.#sendNow(item, sink);
-    this.bytes += bytes;
+    this.#answers.bytes += bytes;
     this.#backlog.push({ item, position, bytes, tick: this.#watchdog.tick, latch, sink, mayBeStored: false, names: undefined });
     if (urgent) this.#urgent = this.added;
     this.#schedule();
     // A burst starts to leave before it ends. Each of its batches is twice the last, so a long burst still takes few requests.
-    const headStart = this.#backlog.length === this.#headStart * (1 << this.#inFlight.all.length);
+    const large = bytes >= LARGE_ITEM_BYTES && this.#headStart < Infinity;
+    const headStart = large || this.#backlog.length === this.#headStart * (1 << this.#inFlight.all.length);
     if (headStart && !this.#strategy.sendsAlone?.(item, this.#traits!)) this.#dispatch();
   }
 
@@ -189,7 +200,7 @@ export class Batcher<T> {
       this.#backlog.remove(entry);
       const refusal = latch?.error ?? this.#strategy.refusal?.(item, traits);
       if (refusal) {
-        this.#fail(entry, refusal);
+        this.#answers.fail(entry, refusal);
       } else {
         entries.push(entry);
         bytes += entry.bytes;
@@ -202,7 +213,7 @@ export class Batcher<T> {
     this.#inFlight.all.push(batch);
     const { queueOf } = this.#strategy;
     const groups = queueOf && !this.#broker.local ? splitByQueue(entries, queueOf) : [entries];
-    for (const group of groups) batch.parts.add({ entries: group, serial: ++this.#serial, pending: false, ended: false });
+    for (const group of groups) batch.parts.push({ entries: group, serial: ++this.#serial, pending: false, ended: false });
     for (const part of batch.parts) void this.#transmit(batch, part, this.#strategy.ordered || traits.overlap === 1);
     return true;
   }
@@ -220,7 +231,9 @@ export class Batcher<T> {
         outcomes = entries.map((_, index) => ({ index, error }));
       }
       part.pending = false;
-      batch.keep(part, this.#answer(entries, outcomes));
+      batch.keep(part, this.#answers.give(entries, outcomes));
+      if (part.entries.length < entries.length) this.#watchdog.progress();
+      if (outcomes.length < entries.length) this.#broker.progressAt = monotonicMs();
       if (part.ended) break;
       batch.repeating = true;
       // If it fails twice while the broker is connected, the fault lies with this batch's queues, so let others pass.
@@ -229,7 +242,7 @@ export class Batcher<T> {
       await this.#broker.pause(tries);
       while (inOrder && this.#inFlight.isBehindAnother(batch, part)) await this.#changed.wait();
     }
-    if (batch.parts.size === 0 || batch.stalled) this.#removeEnded();
+    if (batch.parts.length === 0 || batch.stalled) this.#removeEnded();
   }
 
   #stall(batch: InFlightBatch<T>): void {
@@ -237,44 +250,6 @@ export class Batcher<T> {
     batch.stalled = true;
     this.#inFlight.stalled.push(batch);
     this.#reconsider();
-  }
-
-  /** Answers what can be answered, and returns the entries to repeat. */
-  #answer(entries: Entry<T>[], outcomes: readonly Outcome[]): Entry<T>[] {
-    const again = new Set<Entry<T>>();
-    for (const outcome of outcomes) {
-      const entry = entries[outcome.index]!;
-      if (!('error' in outcome)) {
-        this.#claim(entry)?.succeed(outcome.duplicateOf);
-        continue;
-      }
-      const { error } = outcome;
-      entry.mayBeStored ||= error.mayBeStored === true;
-      const refusal = error.code === 'UNAVAILABLE' ? this.#broker.refusal : error;
-      if (refusal && refusal === this.#broker.refusal && entry.sink) this.givenUp++;
-      if (refusal) this.#fail(entry, refusal);
-      else if (entry.sink) again.add(entry);
-      this.#lastError = error;
-    }
-    for (const entry of entries)
-      if (again.size === 0 || !again.has(entry)) this.#claim(entry)?.succeed(this.#strategy.result?.(entry.item));
-    if (again.size < entries.length) {
-      this.#watchdog.progress();
-      if (outcomes.length < entries.length) this.#broker.progressAt = monotonicMs();
-    }
-    return again.size === 0 ? [] : entries.filter((entry) => again.has(entry));
-  }
-
-  /** Each entry is answered once, by whoever gets its sink from here. */
-  #claim(entry: Entry<T>): ResultSink | undefined {
-    const { sink } = entry;
-    if (sink) this.bytes -= entry.bytes;
-    entry.sink = undefined;
-    return sink;
-  }
-
-  #fail(entry: Entry<T>, error: NoticesError, pending = false): void {
-    this.#claim(entry)?.fail(this.#strategy.explain?.(error, pending || entry.mayBeStored) ?? error);
   }
 
   #removeEnded(): void {
@@ -286,21 +261,17 @@ export class Batcher<T> {
   }
 
   #giveUp(due: (entry: Entry<T>) => boolean, error: NoticesError): void {
-    const fail = (entry: Entry<T>, pending: boolean): void => {
-      if (entry.sink) this.givenUp++;
-      this.#fail(entry, error, pending);
-    };
     const unsent = this.#backlog.removeWhile(due);
     for (const batch of this.#inFlight.all) {
       for (const part of batch.parts) {
-        for (const entry of part.entries.filter(due)) fail(entry, part.pending);
+        for (const entry of part.entries.filter(due)) this.#answers.giveUp(entry, error, part.pending);
         batch.keep(
           part,
           part.entries.filter((entry) => entry.sink),
         );
       }
     }
-    for (const entry of unsent) fail(entry, false);
+    for (const entry of unsent) this.#answers.giveUp(entry, error);
     this.#removeEnded();
   }
 
@@ -320,7 +291,7 @@ export class Batcher<T> {
     const stuck = new Set(this.#inFlight.stalled.filter((batch) => watchdog.older(batch.tick)).flatMap((batch) => [...batch.names]));
     const due = ({ tick, item }: Entry<T>): boolean =>
       watchdog.overdue(tick) || (stuck.size > 0 && watchdog.older(tick) && this.#namesOf(item).some((name) => stuck.has(name)));
-    if (stuck.size > 0 || watchdog.overdue(0)) this.#giveUp(due, broker.timedOut(this.#lastError));
+    if (stuck.size > 0 || watchdog.overdue(0)) this.#giveUp(due, broker.timedOut(this.#answers.lastError));
     return this.done < this.added;
   }
 }

@@ -11,7 +11,8 @@ export interface Part<T> extends BrokerRequest {
 
 /** Entries that left together, until all of them have their answers. */
 export class InFlightBatch<T> {
-  readonly parts = new Set<Part<T>>();
+  /** Those that have not ended. */
+  parts: Part<T>[] = [];
   readonly firstPosition: number;
   /** It overlaps no other batch. */
   readonly alone: boolean;
@@ -34,7 +35,7 @@ export class InFlightBatch<T> {
   }
 
   get entries(): Entry<T>[] {
-    return [...this.parts].flatMap((part) => part.entries);
+    return this.parts.flatMap((part) => part.entries);
   }
 
   /** The names of the entries that have no answer yet. */
@@ -52,7 +53,7 @@ export class InFlightBatch<T> {
     this.#names = undefined;
     if (entries.length > 0) return;
     part.ended = true;
-    this.parts.delete(part);
+    this.parts = this.parts.filter((other) => other !== part);
   }
 }
 
@@ -78,7 +79,7 @@ export class InFlightBatches<T> {
   hasRoom(overlap: number, ordered: boolean): boolean {
     if (this.moving === 0) return true;
     if (overlap === 1) return false;
-    if (!ordered) return this.all.filter((batch) => [...batch.parts][0]?.pending).length < overlap;
+    if (!ordered) return this.all.filter((batch) => batch.parts[0]?.pending).length < overlap;
     return this.moving < overlap && !this.all.some((batch) => !batch.stalled && (batch.repeating || batch.alone));
   }
 
@@ -89,7 +90,7 @@ export class InFlightBatches<T> {
   }
 
   removeEnded(): void {
-    this.all = this.all.filter((batch) => batch.parts.size > 0);
+    this.all = this.all.filter((batch) => batch.parts.length > 0);
     if (this.stalled.length > 0) this.stalled = this.all.filter((batch) => batch.stalled);
   }
 }
@@ -97,7 +98,7 @@ export class InFlightBatches<T> {
 /** One group for each queue, or a single group if some entry has no queue. */
 export function splitByQueue<T>(entries: Entry<T>[], queueOf: (item: T) => string | undefined): Iterable<Entry<T>[]> {
   const first = queueOf(entries[0]!.item);
-  if (first === undefined || entries.every(({ item }) => queueOf(item) === first)) return [entries];
+  if (first === undefined || entries.length === 1 || entries.every(({ item }) => queueOf(item) === first)) return [entries];
   const groups = new Map<string, Entry<T>[]>();
   for (const entry of entries) {
     const queue = queueOf(entry.item);

@@ -145,7 +145,9 @@ export class Prefetcher {
       const waitMs = mustAnswerNow ? 0 : ahead > 0 ? BUSY_WAIT_MS : Infinity;
       const worthwhile = Math.min(traits.batchSize, Math.max(1, traits.metered ? ahead : ahead / 2));
       // Until handlers have shown that there is work about, one take is enough to find out.
-      const overlap = manager.leases.length > 0 ? traits.overlap : 1;
+      let overlap = manager.leases.length > 0 ? traits.overlap : 1;
+      // On a backlog, the broker prepares one take while the other is being read.
+      if (traits.pipelined && fetcher.full && ahead > 0 && !permits) overlap = Math.max(overlap, 2);
       for (let want = wanted - fetcher.requested; want > 0 && takes.count < overlap; want = wanted - fetcher.requested) {
         const nothingToStart = takes.count === 0 && buffer.length < Math.min(free, size);
         if (want < worthwhile && !nothingToStart) break;

@@ -17,6 +17,8 @@ export class QueueFetcher {
   requested = 0;
   /** The last take brought nothing. */
   empty = false;
+  /** The last take brought all that it asked for, so more are probably waiting. */
+  full = false;
   /** Why takes fail, until one succeeds. */
   error: NoticesError | undefined;
 
@@ -26,6 +28,8 @@ export class QueueFetcher {
   readonly #changed: () => void;
   #interrupt = new AbortController();
   #handingBack: Promise<void> | undefined;
+  /** Set while messages are being checked, as by an asynchronous schema. Those of a later take must not pass them. */
+  #admitting: Promise<unknown> | undefined;
   #capacity = 0;
   #onDemand = false;
   #lastTakeAt = 0;
@@ -61,8 +65,10 @@ export class QueueFetcher {
       const bytesBefore = manager.bytes;
       const admitted = manager.admit(deliveries);
       if (deliveries.length > 0) this.#readAhead.took(deliveries.length, manager.bytes - bytesBefore, monotonicMs() - startedAt, traits);
-      for (const lease of Array.isArray(admitted) ? admitted : await admitted) this.buffer.push(lease);
+      const leases = Array.isArray(admitted) && !this.#admitting ? admitted : await this.#inTurn(admitted);
+      for (const lease of leases) this.buffer.push(lease);
       this.empty = deliveries.length === 0;
+      this.full = deliveries.length === max;
       this.error = undefined;
       this.#failures = 0;
     } catch (thrown) {
@@ -99,6 +105,14 @@ export class QueueFetcher {
 
   closeConsumerIfIdle(): void {
     if (!this.busy && this.takes.count === 0) this.manager.closeConsumerIfIdle();
+  }
+
+  async #inTurn(admitted: Lease[] | Promise<Lease[]>): Promise<Lease[]> {
+    const turn = Promise.all([admitted, this.#admitting]);
+    this.#admitting = turn;
+    const [leases] = await turn;
+    if (this.#admitting === turn) this.#admitting = undefined;
+    return leases;
   }
 
   async #resize(capacity: number, onDemand = this.#onDemand): Promise<void> {

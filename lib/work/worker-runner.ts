@@ -19,6 +19,8 @@ const ACK_INTERVAL = 400;
 const ACK_INTERVAL_PER_SLOT = 20;
 // More may wait on a distant broker, or its round trip would limit the worker's speed.
 const UNSENT_ACKS_PER_MS = 100;
+// In a long run of quick handlers, the next take leaves on the way, so that the broker works meanwhile.
+const REFILL_INTERVAL = 128;
 
 export type Handle = (this: unknown, input: never) => unknown;
 
@@ -157,17 +159,20 @@ export class WorkerRunner {
 
   readonly #advance = (): void => {
     this.#scheduled = false;
-    const { traits } = this.#runtime.broker;
-    const { concurrency } = this.#settings;
     this.#startHandlers(Date.now());
     if (this.#state === 'stopping') this.#ended.notify();
     if (!this.holdsMessages) this.#executions.stopIdleTimer();
     if (this.#state === 'paused' && this.#settings.exclusive)
       for (const fetcher of this.#prefetcher.fetchers) fetcher.closeConsumerIfIdle();
+    this.#refill();
+  };
+
+  #refill(): void {
+    const { traits } = this.#runtime.broker;
     if (this.#state !== 'running' || this.#holds > 0 || !traits) return;
     const lingering = (this.#executions.all.length - this.#active) * this.#settings.size;
-    this.#prefetcher.refill(concurrency - this.#active, lingering, traits);
-  };
+    this.#prefetcher.refill(this.#settings.concurrency - this.#active, lingering, traits);
+  }
 
   #startHandlers(startedAt: number): void {
     let now = startedAt;
@@ -183,6 +188,7 @@ export class WorkerRunner {
       if (this.#prefetcher.maxHeld < Infinity) this.#trackSuspects(leases, maxHeld);
       this.#startedSinceTurn++;
       now = this.#start(leases, now) ?? now;
+      if (this.#startedSinceTurn % REFILL_INTERVAL === 0) this.#refill();
     }
   }
 
@@ -286,7 +292,7 @@ export class WorkerRunner {
     else if (outcome) this.#failed += execution.leases.length;
     this.#progressAt = now;
     this.#prefetcher.readAhead.handled(execution.leases.length, Math.max(0, now - execution.startedAt));
-    if (this.#ended.waiting > 0) this.#ended.notify();
+    this.#ended.notify();
     this.#schedule();
     return now;
   }

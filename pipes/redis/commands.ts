@@ -1,6 +1,7 @@
 import type { Redis } from 'ioredis';
 import type { Host, NoticesError } from '../../lib/pipe/index.js';
 import type { ClientFactory } from './client-factory.js';
+import { socketOf } from './driver-internals.js';
 import type { Slot } from './names.js';
 import type { Client } from './options.js';
 import { ReconnectingClient } from './reconnecting-client.js';
@@ -66,6 +67,18 @@ export class Commands {
       if (!(thrown as Error).message?.startsWith('NOSCRIPT')) throw this.#failed(client, thrown);
       return this.use(() => client[raw ? 'evalBuffer' : 'eval'](source, '2', keys[0], keys[1], ...args) as Promise<T>);
     }
+  }
+
+  /**
+   * Lets the next command share one write with those that the microtasks already queued will send. Waking Redis costs more
+   * than a small script does. The user's own client is left alone.
+   */
+  shareNextWrite(): void {
+    const { client } = this.connection;
+    const socket = client && !isCluster(client) && !this.#factory.borrowed ? socketOf(client) : undefined;
+    if (!socket) return;
+    socket.cork();
+    void Promise.resolve().then(() => socket.uncork());
   }
 
   /** As `run`, and then waits for as many replicas as the `replicas` option asks. */

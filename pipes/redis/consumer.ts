@@ -107,6 +107,8 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     const runs = ackRuns(dispositions);
     const { steps, splits = [] } = runs ? {} : stepsFor(dispositions, this.#options.leaseMs);
     const args = [this.#name, serial, commands.rememberMs, steps ? JSON.stringify(steps) : '', this.#owner, ...(runs ?? [])];
+    // The next `dequeue` may be right behind.
+    if (!this.#options.streaming) commands.shareNextWrite();
     const reply = await commands.run<string>(SETTLE, this.#slot, args);
     const lost = reply === '' ? undefined : new Set(reply.split(' '));
     const error = lost && leaseLost(this.#queue);

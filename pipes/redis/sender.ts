@@ -130,7 +130,8 @@ export class Sender {
     const entries = storeEntriesOf(messages);
     // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
     const taking = terms === '' && messages.length === 1 ? idle.get(queue)?.takeNext() : undefined;
-    if (terms === '' && !taking) subscriber.wakeFirst(slot.wake);
+    if (taking) commands.shareNextWrite();
+    else if (terms === '') subscriber.wakeFirst(slot.wake);
     const call = this.#calls.start(queue, request);
     let text: string;
     try {

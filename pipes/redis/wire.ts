@@ -7,6 +7,8 @@ const BAR = 0x7c;
 const NEWLINE = 0x0a;
 const TILDE = 0x7e;
 const SHORT_BYTES = 512;
+// Longer text is written straight into bytes. As a string it would be copied once for the entry and again for the command.
+const LONG_TEXT = 4096;
 const LATEST_DATE = 8.64e15;
 
 interface Meta {
@@ -58,7 +60,13 @@ export function writeEntry(item: Outgoing): string | Buffer {
   const { id, keptId, contentType, headers, expiresAt, key, channel, body } = item;
   const bare = contentType === JSON_TYPE && !headers && !keptId && expiresAt === undefined && key === undefined && channel === undefined;
   const head = `1|${id}|${item.createdAt}|${bare ? '' : writeMeta({ id: keptId, contentType, headers, expiresAt, key, channel })}|`;
-  return typeof body === 'string' ? head + body : Buffer.concat([Buffer.from(head), body]);
+  if (typeof body !== 'string') return Buffer.concat([Buffer.from(head), body]);
+  if (body.length <= LONG_TEXT) return head + body;
+  const headBytes = Buffer.byteLength(head);
+  const entry = Buffer.allocUnsafe(headBytes + Buffer.byteLength(body));
+  entry.write(head);
+  entry.write(body, headBytes);
+  return entry;
 }
 
 /** An entry as text if it is text, which is far quicker to take apart. */
