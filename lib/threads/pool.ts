@@ -5,7 +5,7 @@ import { MessageView } from '../message/stored.js';
 import { NoticesError, reasonOf } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { LeasedMessage } from '../work/message.js';
-import { errorOf, outcomeOf, receive, type Carried, type Ending, type Task, type ToMain } from './protocol.js';
+import { errorOf, outcomeOf, receive, type Carried, type Opened, type Report, type Task, type ToMain } from './protocol.js';
 
 // A thread that has had no message for this long ends, and gives its memory back.
 const IDLE_MS = 60_000;
@@ -14,7 +14,8 @@ const THREAD_FILE = '../../dist/thread.mjs';
 
 /** What we use of piscina. */
 interface Pool {
-  run(task: Task, options: { name: string; transferList: MessagePort[]; signal: AbortSignal }): Promise<Ending>;
+  run(task: Task, options: { name: string; signal: AbortSignal }): Promise<Report>;
+  on(event: 'message', listener: (note: Partial<Opened> | undefined) => void): unknown;
   on(event: 'error', listener: (error: Error) => void): unknown;
   destroy(): Promise<void>;
 }
@@ -39,14 +40,24 @@ function startPool(maxThreads: number): Pool {
 }
 
 export function inThreads(url: URL, concurrency: number, runtime: Runtime): ThreadedHandler {
-  const { MessageChannel, receiveMessageOnPort } = process.getBuiltinModule('node:worker_threads');
+  const { receiveMessageOnPort } = process.getBuiltinModule('node:worker_threads');
   if (url.protocol !== 'data:' && (url.protocol !== 'file:' || !process.getBuiltinModule('node:fs').existsSync(url)))
     throw new NoticesError('INVALID_ARGUMENT', `The handler's URL must name a file that exists; there is none at ${url.pathname}`);
   const pool = startPool(concurrency);
   const encodes = runtime.codec.standard;
+  /** For each running task, what to do with its port. */
+  const tasks = new Map<number, (port: MessagePort) => void>();
+  let started = 0;
   pool.on('error', runtime.events.report);
+  pool.on('message', (note) => {
+    // A handler's own code may post to the main thread too.
+    if (note?.noticesTask === undefined) return;
+    const connect = tasks.get(note.noticesTask);
+    if (connect) connect(note.port!);
+    else note.port!.close();
+  });
 
-  function taskFor(message: Message, port: MessagePort): Task {
+  function taskFor(message: Message, number: number): Task {
     const stored = PayloadCodec.encoded(MessageView.envelope(message));
     const { id, createdAt, contentType, contentEncoding, body, headers, key, channel } = stored;
     const envelope = {
@@ -59,44 +70,48 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
       headers,
       key,
       channel,
+      raw: message.raw,
     };
     // A schema's output, or a custom codec's, can only be cloned.
-    const payload = encodes && !runtime.schemas.queues?.has(message.queue) ? { content: envelope } : { value: message.payload() };
-    return {
-      url: url.href,
-      queue: message.queue,
-      attempt: message.attempt,
-      envelope: { ...envelope, raw: message.raw },
-      payload,
-      encodes,
-      port,
-    };
+    const payload = encodes && !runtime.schemas.queues?.has(message.queue) ? undefined : { value: message.payload() };
+    return { number, url: url.href, queue: message.queue, attempt: message.attempt, envelope, payload, encodes };
   }
 
-  async function run(message: Message, { port1, port2 }: InstanceType<typeof MessageChannel>): Promise<unknown> {
-    const serve = server(message, port1, encodes);
-    port1.on('message', serve);
+  /** `link` gets the task's port, if it opens one. */
+  async function run(message: Message, link: { port?: MessagePort }): Promise<unknown> {
+    const number = ++started;
+    const connected = new Promise<() => void>((resolve) =>
+      tasks.set(number, (port) => {
+        const serve = server(message, port, encodes);
+        link.port = port.on('message', serve);
+        resolve(() => {
+          for (let left; (left = receiveMessageOnPort(port));) serve(left.message as ToMain);
+        });
+      }),
+    );
     try {
-      const ending = await pool.run(taskFor(message, port2), { name: 'handle', transferList: [port2], signal: message.signal });
+      const { ending, opened } = await pool.run(taskFor(message, number), { name: 'handle', signal: message.signal });
       // Calls that the handler did not await travel on another port than its end.
-      for (let left; (left = receiveMessageOnPort(port1));) serve(left.message as ToMain);
+      const serveRest = opened ? await connected : undefined;
+      serveRest?.();
       if ('unsendable' in ending) return { toJSON: (): unknown => receive(ending.unsendable) };
       return receive('threw' in ending ? ending.threw : ending.returned);
     } catch (thrown) {
       throw message.signal.aborted ? message.signal.reason : explained(thrown);
     } finally {
-      port1.close();
+      tasks.delete(number);
+      link.port?.close();
     }
   }
 
   return {
     async handle(message) {
-      const channel = new MessageChannel();
+      const link: { port?: MessagePort } = {};
       let ended = false;
-      const running = run(message, channel).finally(() => (ended = true));
+      const running = run(message, link).finally(() => (ended = true));
       // This also resolves when `sleep` or `gather` has postponed the message.
       const result = await LeasedMessage.handleInMiddleware(message, () => running);
-      if (!ended) channel.port1.postMessage({ suspended: true });
+      if (!ended) link.port!.postMessage({ suspended: true });
       return result;
     },
     close: () => pool.destroy(),

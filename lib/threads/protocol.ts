@@ -6,14 +6,21 @@ import { isError, NoticesError, reasonOf, type Content, type Envelope, type Erro
 // What passes between the main thread, which holds the lease, and the thread that runs the handler.
 
 export interface Task {
+  number: number;
   /** The handler's module. */
   url: string;
   queue: string;
   attempt: number;
   envelope: Envelope;
-  payload: Carried;
+  /** Left out if decoding the envelope gives it. */
+  payload: Carried | undefined;
   /** Whether values are encoded as payloads are. With a custom codec, which a thread does not have, they are cloned. */
   encodes: boolean;
+}
+
+/** A thread's port for the calls that one task makes on its message. Most make none, so it is opened at the first. */
+export interface Opened {
+  noticesTask: number;
   port: MessagePort;
 }
 
@@ -36,6 +43,12 @@ export type ToThread =
 
 /** A handler's end. `unsendable` is a result that could not be carried, which must not make it run again. */
 export type Ending = { returned: Carried } | { threw: Carried } | { unsendable: Carried };
+
+export interface Report {
+  ending: Ending;
+  /** Whether the thread has sent an `Opened` for this task. */
+  opened: boolean;
+}
 
 const codec = new PayloadCodec();
 

@@ -1,10 +1,12 @@
 // What each thread of the pool runs. The build wraps it in dist/thread.mjs, which has the `import()` that CommonJS output lacks.
+import { MessageChannel, parentPort, type MessagePort } from 'node:worker_threads';
 import type { Message } from '../api/messages.js';
 import { PayloadCodec } from '../message/codec.js';
 import { MessageView } from '../message/stored.js';
 import { invalid, NEVER } from '../pipe/index.js';
 import { promiseOrCallback } from '../runtime/reporting-promise.js';
-import { carry, carryError, outcomeOf, receive, type Carried, type Ending, type Method, type Task, type ToThread } from './protocol.js';
+import { carry, carryError, outcomeOf, receive } from './protocol.js';
+import type { Carried, Ending, Method, Opened, Report, Task, ToThread } from './protocol.js';
 
 const codec = new PayloadCodec();
 const handlers = new Map<string, Promise<(message: Message) => unknown>>();
@@ -22,6 +24,7 @@ class ThreadMessage extends MessageView implements Message {
   readonly #calls = new Map<number, Call>();
   readonly #suspend: () => void;
   #payload: { value: unknown } | undefined;
+  #port: MessagePort | undefined;
   #count = 0;
 
   constructor(task: Task, suspend: () => void) {
@@ -30,8 +33,13 @@ class ThreadMessage extends MessageView implements Message {
     this.#suspend = suspend;
   }
 
+  static hasPort(message: ThreadMessage): boolean {
+    return message.#port !== undefined;
+  }
+
   override payload(): unknown {
-    return (this.#payload ??= { value: receive(this.#task.payload) }).value;
+    const { payload } = this.#task;
+    return (this.#payload ??= { value: payload ? receive(payload) : super.payload() }).value;
   }
 
   ack(...args: unknown[]): Promise<void> {
@@ -77,18 +85,23 @@ class ThreadMessage extends MessageView implements Message {
   }
 
   #call(method: Method, args: unknown[], run?: () => unknown): Promise<unknown> {
-    const { port, encodes } = this.#task;
+    const { encodes } = this.#task;
     const carried = args.map((arg) => (method === 'reject' && arg !== undefined ? carryError(arg) : carry(arg, encodes)));
-    if (this.#count === 0) port.on('message', (note: ToThread) => this.#hear(note));
     const call = ++this.#count;
-    port.postMessage({ call, method, args: carried });
+    (this.#port ??= this.#openPort()).postMessage({ call, method, args: carried });
     return new Promise<Carried>((settle) => this.#calls.set(call, { settle, run })).then(receive);
+  }
+
+  #openPort(): MessagePort {
+    const { port1, port2 } = new MessageChannel();
+    parentPort!.postMessage({ noticesTask: this.#task.number, port: port2 } satisfies Opened, [port2]);
+    return port1.on('message', (note: ToThread) => this.#hear(note));
   }
 
   #hear(note: ToThread): void {
     if ('suspended' in note) return this.#suspend();
     const { settle, run } = this.#calls.get(note.call)!;
-    if ('run' in note) return void outcomeOf(run!, this.#task.encodes).then((ran) => this.#task.port.postMessage({ call: note.call, ran }));
+    if ('run' in note) return void outcomeOf(run!, this.#task.encodes).then((ran) => this.#port!.postMessage({ call: note.call, ran }));
     this.#calls.delete(note.call);
     settle(note.answer);
   }
@@ -104,20 +117,30 @@ async function load(url: string, importModule: Import): Promise<(message: Messag
   return handler as (message: Message) => unknown;
 }
 
-export async function handle(task: Task, importModule: Import): Promise<Ending> {
-  if (!handlers.has(task.url)) handlers.set(task.url, load(task.url, importModule));
+async function endingOf(run: () => Promise<unknown>, encodes: boolean): Promise<Ending> {
   let result: unknown;
   try {
-    const handler = await handlers.get(task.url)!;
-    result = await new Promise((resolve, reject) => {
-      Promise.resolve(handler(new ThreadMessage(task, () => resolve(undefined)))).then(resolve, reject);
-    });
+    result = await run();
   } catch (thrown) {
     return { threw: carryError(thrown) };
   }
   try {
-    return { returned: carry(result, task.encodes) };
+    return { returned: carry(result, encodes) };
   } catch (thrown) {
     return { unsendable: carryError(thrown) };
   }
+}
+
+export async function handle(task: Task, importModule: Import): Promise<Report> {
+  if (!handlers.has(task.url)) handlers.set(task.url, load(task.url, importModule));
+  let message: ThreadMessage | undefined;
+  const run = async (): Promise<unknown> => {
+    const handler = await handlers.get(task.url)!;
+    return new Promise((resolve, reject) => {
+      message = new ThreadMessage(task, () => resolve(undefined));
+      Promise.resolve(handler(message)).then(resolve, reject);
+    });
+  };
+  const ending = await endingOf(run, task.encodes);
+  return { ending, opened: message !== undefined && ThreadMessage.hasPort(message) };
 }
