@@ -10,6 +10,8 @@ import type { Outgoing } from './envelope.js';
 export interface StoreFacet {
   /** The connection's `send` honours a message's `entry`, and need not tell watchers of it. That saves lib a write of its own. */
   readonly createsWithSends?: boolean;
+  /** The most writes in one call, if 1,000 would hold the broker up. */
+  readonly writesPerCall?: number;
   /** The entry of each key, in order. */
   get(queue: string, keys: readonly string[]): Promise<StoreReply & { entries: (StoreEntry | undefined)[] }>;
   /** Applies each write by itself, in order. Lib passes at most 1,000 writes, and no key twice. */

@@ -14,6 +14,8 @@ interface Rules<I> {
   /** No batch has one key twice. */
   keyOf: (item: I) => string;
   charactersOf: (item: I) => number;
+  /** A lower limit on a batch's size. */
+  most: () => number | undefined;
 }
 
 /** Turns single calls into batches for each queue. One batch is out at a time, so calls take effect in order. */
@@ -60,8 +62,9 @@ export class Gatherer<I, R> {
     if (!this.#rules) return waiting.take(BATCH_SIZE);
     const batch: Waiting<I, R>[] = [];
     const keys = new Set<string>();
+    const most = Math.min(BATCH_SIZE, this.#rules.most() ?? BATCH_SIZE);
     let characters = 0;
-    while (waiting.length > 0 && batch.length < BATCH_SIZE && characters < BATCH_CHARACTERS) {
+    while (waiting.length > 0 && batch.length < most && characters < BATCH_CHARACTERS) {
       const { item } = waiting.at(0)!;
       const key = this.#rules.keyOf(item);
       if (keys.has(key)) break;

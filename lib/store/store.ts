@@ -34,6 +34,7 @@ export class Store {
   readonly #writes = new Gatherer<StoreWrite, Known<unknown> | undefined>((queue, batch) => this.#write(queue, batch), {
     keyOf: (write) => write.key,
     charactersOf: (write) => write.value?.length ?? 0,
+    most: () => this.broker.connection?.store?.writesPerCall,
   });
 
   constructor(broker: ConnectionManager, holdsQueues: boolean) {

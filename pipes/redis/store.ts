@@ -33,6 +33,8 @@ function keysIn(message: string): string[] | undefined {
 export function storeFacet({ commands, registry, subscriber, names }: Parts): StoreFacet {
   return {
     createsWithSends: true,
+    // A write with a message takes Redis about 10 µs.
+    writesPerCall: 250,
 
     async get(queue, keys) {
       const entries: (StoreEntry | undefined)[] = [];
