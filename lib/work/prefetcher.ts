@@ -135,7 +135,8 @@ export class Prefetcher {
       if (fetcher.busy || holdsTooMuch) return index;
       if (permits && wanted <= 0 && (fetcher.empty || !permits.pending)) continue;
       // A broker that pushes must not send slow handlers more than their limit lets them start: other workers may have the room.
-      const pushed = permits && ahead === 0 ? Math.min(capacity, manager.leases.length - manager.settling + wanted) : capacity;
+      let pushed = permits && ahead === 0 ? Math.min(capacity, manager.leases.length - manager.settling + wanted) : capacity;
+      if (!permits && !limited) pushed = fetcher.steadyCapacity(capacity);
       if (fetcher.empty) {
         if (takes.count === 0) void fetcher.take(Math.min(wanted, Math.max(free, 1), traits.batchSize), Infinity, pushed, traits);
         continue;

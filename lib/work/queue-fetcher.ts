@@ -8,6 +8,8 @@ import { assertSupported, type WorkerSettings } from './worker-options.js';
 // A broker that answers, yet fails this many takes in a row, has a fault that its status does not show.
 const QUIET_FAILURES = 3;
 const STALLED_MS = 400;
+// Lowering what a broker pushes holds acknowledgements up and hands messages back, so it must have been too much for this long.
+const SHRINK_AFTER_MS = 1000;
 
 /** Fetches from one queue for a worker, and buffers the messages that have not started. */
 export class QueueFetcher {
@@ -31,6 +33,7 @@ export class QueueFetcher {
   /** Set while messages are being checked, as by an asynchronous schema. Those of a later take must not pass them. */
   #admitting: Promise<unknown> | undefined;
   #capacity = 0;
+  #capacityNeededAt = 0;
   #onDemand = false;
   #lastTakeAt = 0;
   #failures = 0;
@@ -48,6 +51,14 @@ export class QueueFetcher {
 
   get stalled(): boolean {
     return this.takes.count > 0 && monotonicMs() - this.#lastTakeAt > STALLED_MS;
+  }
+
+  /** The capacity for a worker that needs this much just now. Its read-ahead rises and falls many times a second. */
+  steadyCapacity(needed: number): number {
+    const now = monotonicMs();
+    // Slow handlers get exactly what they need, since other workers could run the rest.
+    if (needed * 2 > this.#capacity && this.#readAhead.limit > 0) this.#capacityNeededAt = now;
+    return now - this.#capacityNeededAt < SHRINK_AFTER_MS ? Math.max(needed, this.#capacity) : needed;
   }
 
   /** `capacity` is for brokers that push; see `Consumer.resize`. */
