@@ -1,6 +1,7 @@
 import { shortError, storedError } from '../message/errors.js';
 import { expiryOf } from '../message/stored.js';
 import { asNoticesError, JSON_TYPE, type Disposition, type Outgoing } from '../pipe/index.js';
+import { transientBroadcast } from '../send/transient.js';
 import type { Lease } from '../work/lease.js';
 
 /** Sends a broadcast as it is, with no middleware. */
@@ -12,22 +13,10 @@ export async function reply(lease: Lease, disposition: Disposition, channel: str
   const { codec, clock, events } = lease.manager.runtime;
   if (disposition.kind === 'release' || (disposition.kind === 'retry' && !error)) return disposition;
   const send = (outcome: 'result' | 'nothing' | 'unsendable' | 'failed', value: unknown): Promise<unknown> => {
-    const broadcast: Outgoing = {
-      id: '',
-      createdAt: clock.now(),
-      expiresAt: undefined,
-      contentType: JSON_TYPE,
-      body: outcome === 'result' ? '' : JSON.stringify(value),
-      headers: { request: delivery.id, outcome },
-      key: undefined,
-      channel,
-      queue: undefined,
-      delayMs: 0,
-      dedupe: undefined,
-      mandatory: false,
-      transient: true,
-    };
+    const broadcast = transientBroadcast(channel, clock.now(), JSON_TYPE);
+    broadcast.headers = { request: delivery.id, outcome };
     if (outcome === 'result') codec.encode(value, broadcast);
+    else broadcast.body = JSON.stringify(value);
     return publish(broadcast);
   };
   try {

@@ -1,9 +1,10 @@
 import { RawPayload, REFERENCE_TYPE } from '../message/codec.js';
-import { channelName, type NoticesError, type Outgoing } from '../pipe/index.js';
+import { channelName, type NoticesError } from '../pipe/index.js';
 import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { mayBeHandlersSend } from './handler-sends.js';
 import { SEND_OVERHEAD_BYTES, type SendBuffer } from './send-buffer.js';
+import { transientBroadcast } from './transient.js';
 
 /** Broadcasts that were made before any of them was delivered, and the promise that resolves when all have been. */
 class Burst implements ResultSink {
@@ -53,23 +54,9 @@ export class SharedBroadcasts {
       if (broker.connection!.channels?.isBound?.(channel) !== false) return undefined;
       if (payload instanceof RawPayload || schemas.channels?.has(channel) || sequencer.broadcastLatch(channel)) return undefined;
       const burst = this.#burst?.open ? this.#burst : (this.#burst = new Burst(runtime));
-      const item: Outgoing = {
-        id: '',
-        createdAt: burst.startedAt,
-        expiresAt: undefined,
-        contentType: REFERENCE_TYPE,
-        body: '',
-        value: payload,
-        headers: undefined,
-        key: undefined,
-        channel,
-        queue: undefined,
-        delayMs: 0,
-        dedupe: undefined,
-        mandatory: false,
-        // A binding that is made before its delivery came after the call.
-        transient: true,
-      };
+      // A binding that is made before its delivery came after the call.
+      const item = transientBroadcast(channel, burst.startedAt, REFERENCE_TYPE);
+      item.value = payload;
       this.#buffer.post(item, SEND_OVERHEAD_BYTES, burst, undefined);
       burst.unanswered++;
       return burst.call;
