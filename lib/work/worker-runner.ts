@@ -1,26 +1,18 @@
 import type { Message } from '../api/messages.js';
 import type { StopOptions, WorkBatchOptions } from '../api/options.js';
 import type { WorkerHealth } from '../api/running.js';
-import { Condition, callable, isThenable, monotonicMs, NEVER, NoticesError, TimeSlicer, yieldToIo } from '../pipe/index.js';
+import { Condition, callable, isThenable, monotonicMs, NEVER, NoticesError } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { ExecutionTracker, type Execution } from './executions.js';
 import type { LeaseManager } from './lease-manager.js';
 import type { Lease } from './lease.js';
 import { LeasedMessage } from './message.js';
+import { Pacing } from './pacing.js';
 import { Prefetcher } from './prefetcher.js';
 import type { MakeQueueHooks } from './queue-hooks.js';
 import { RetryPolicy, toError } from './retry-policy.js';
 import { assertSupported, workerSettings, type WorkerSettings } from './worker-options.js';
-
-// A crash repeats every handler whose acknowledgement has not left, so they get the chance to leave after this many.
-const ACK_INTERVAL = 400;
-// A larger pool gets a longer interval, since each pause costs a round trip.
-const ACK_INTERVAL_PER_SLOT = 20;
-// More may wait on a distant broker, or its round trip would limit the worker's speed.
-const UNSENT_ACKS_PER_MS = 100;
-// In a long run of quick handlers, the next take leaves on the way, so that the broker works meanwhile.
-const REFILL_INTERVAL = 128;
 
 export type Handle = (this: unknown, input: never) => unknown;
 
@@ -29,13 +21,12 @@ export class WorkerRunner {
   readonly #runtime: Runtime;
   readonly #settings: WorkerSettings;
   readonly #prefetcher: Prefetcher;
+  readonly #pacing: Pacing;
   readonly #executions: ExecutionTracker;
   readonly #invoke: (input: Message | Message[]) => unknown;
   readonly #deadline = new Deadline(() => (this.holdsMessages ? this.#runtime.broker.handBackMs : undefined));
   /** Notified when a handler ends, for those who wait for the runner to empty. */
   readonly #ended = new Condition();
-  /** Handlers that never wait on I/O would starve the event loop, and with it lease renewal. */
-  readonly #slicer = new TimeSlicer();
   #state: WorkerHealth['state'] = 'running';
   #stopped: Promise<void> | undefined;
   /** While above zero, the worker starts and takes nothing. */
@@ -44,11 +35,8 @@ export class WorkerRunner {
   #handled = 0;
   #failed = 0;
   #progressAt = 0;
-  /** Handlers started since acknowledgements last had a turn of the event loop in which to leave. */
-  #startedSinceTurn = 0;
   /** The running messages that keep the prefetcher's `maxHeld` low. */
   #suspects: Lease[] = [];
-  #hadTurn = false;
   #yielding = false;
   #scheduled = false;
 
@@ -67,6 +55,7 @@ export class WorkerRunner {
     if (broker.traits) assertSupported(this.#settings, broker.traits);
     this.#runtime = runtime;
     this.#prefetcher = new Prefetcher(runtime, this.#settings, new RetryPolicy(options ?? {}), makeHooks, this.#schedule);
+    this.#pacing = new Pacing(this.#settings, this.#prefetcher);
     this.#executions = new ExecutionTracker((execution) => this.#leave(execution, 'failed'));
     if (!batched) this.#executions.suspended = (execution): void => void this.#leave(execution, undefined);
 
@@ -177,38 +166,17 @@ export class WorkerRunner {
   #startHandlers(startedAt: number): void {
     let now = startedAt;
     while (this.#active < this.#settings.concurrency && this.#state === 'running' && this.#holds === 0 && !this.#yielding) {
-      if (this.#active === 0 && now - this.#progressAt > 1) this.#slicer.reset();
-      const pause = this.#slicer.step(now);
-      if (pause) return this.#yieldToLoop(pause);
-      if (this.#startedSinceTurn >= this.#ackInterval && this.#waitsForAcks()) return;
+      const wasIdle = this.#active === 0 && now - this.#progressAt > 1;
+      const pause = this.#pacing.pause(now, wasIdle, this.#runtime.broker.local !== undefined);
+      if (pause) return pause === 'dispositions' ? undefined : this.#yieldToLoop(pause);
       const leases = this.#prefetcher.next();
       if (!leases) return;
       const maxHeld = this.#prefetcher.maxHeldWith(leases[0]!);
       if (maxHeld === 1 || maxHeld < this.#prefetcher.maxHeld) return void this.#isolate(leases, maxHeld);
       if (this.#prefetcher.maxHeld < Infinity) this.#trackSuspects(leases, maxHeld);
-      this.#startedSinceTurn++;
       now = this.#start(leases, now) ?? now;
-      if (this.#startedSinceTurn % REFILL_INTERVAL === 0) this.#refill();
+      if (this.#pacing.started()) this.#refill();
     }
-  }
-
-  get #ackInterval(): number {
-    return Math.max(ACK_INTERVAL, this.#settings.concurrency * ACK_INTERVAL_PER_SLOT);
-  }
-
-  /** Returns whether handlers must wait. The end of the turn, or of a batch of dispositions, starts them again. */
-  #waitsForAcks(): boolean {
-    const { fetchers, readAhead } = this.#prefetcher;
-    const most = Math.max(this.#ackInterval, readAhead.quickestTakeMs * UNSENT_ACKS_PER_MS) * this.#settings.size;
-    if (this.#hadTurn && fetchers.some(({ manager }) => manager.unsent >= most)) return true;
-    if (this.#hadTurn || this.#runtime.broker.local) {
-      this.#startedSinceTurn = 0;
-      return (this.#hadTurn = false);
-    }
-    this.#hadTurn = true;
-    this.#slicer.reset();
-    this.#yieldToLoop(yieldToIo());
-    return true;
   }
 
   #yieldToLoop(pause: Promise<void>): void {
