@@ -93,6 +93,29 @@ describe('what an instance shares', () => {
   });
 });
 
+describe('what a broker may push to a worker', () => {
+  const open = useInstances();
+
+  it('stays up through short pauses in a stream, and comes down once handlers are slow', async () => {
+    const capacities: number[] = [];
+    const resize = async (capacity: number) => void capacities.push(capacity);
+    const notices = open({
+      pipe: pipeWith((connection) => ({ consume: (...args) => Object.assign(connection.consume(...args), { resize }) })),
+    });
+    const handled = new Log();
+    notices.work('jobs', (message) => (message.payload() === 'slow' ? sleep(100) : handled.add(1)), { concurrency: 2 });
+    for (const round of range(4)) {
+      await notices.queueMany('jobs', range(3000));
+      await handled.reach((round + 1) * 3000);
+      await sleep(150);
+    }
+    expect(capacities).to.deep.equal(capacities.toSorted((a, b) => a - b));
+    expect(capacities.at(-1)).to.be.above(100);
+    await notices.queueMany('jobs', Array(100).fill('slow'));
+    await eventually(() => expect(capacities.at(-1)).to.equal(2));
+  });
+});
+
 describe('messages that were held in crashes', () => {
   const open = useInstances();
 

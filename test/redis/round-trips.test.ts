@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
 import { RedisPipe } from '../../pipes/redis/index.js';
@@ -68,5 +69,41 @@ describe('Redis: a lone send beside an idle worker of the same instance', () => 
     await open({ url: server.url }).dequeue('other');
     await notices.queue('overtaken', 'second');
     expect(await handled.reach(2)).to.deep.equal(['first', 'second']);
+  });
+});
+
+describe('Redis: a worker with two takes in flight', () => {
+  const server = useRedis();
+  const open = useInstances();
+  const COUNT = 20_000;
+
+  it('keeps the order though a schema is slower for the earlier take', async () => {
+    const validate = async (value) => (value % 2000 === 0 && (await sleep(20)), { value });
+    const notices = open({ url: server.url, schemas: { queues: { checked: { '~standard': { version: 1, vendor: 'test', validate } } } } });
+    await open({ url: server.url }).queueMany('checked', range(COUNT));
+    const handled = new Log();
+    notices.work('checked', handled.handler);
+    expect((await handled.reach(COUNT)).findIndex((value, index) => value !== index)).to.equal(-1);
+  });
+
+  it('keeps the order, and spends no attempt, when the replies to both are lost', async () => {
+    const proxy = await startProxy(server.port);
+    const [notices, handled] = [open({ url: `redis://127.0.0.1:${proxy.port}` }), new Log()];
+    notices.on('error', () => {});
+    await notices.queueMany('cut', range(COUNT));
+    const loseReplies = (): void => {
+      proxy.dropReplies();
+      setTimeout(() => (proxy.restore(), proxy.cut()), 100);
+    };
+    notices.work('cut', (message) => {
+      if (message.payload() % 6000 === 5000) loseReplies();
+      handled.add(message.attempt === 1 && message.payload());
+    });
+    try {
+      expect((await handled.reach(COUNT)).findIndex((value, index) => value !== index)).to.equal(-1);
+    } finally {
+      await notices.close();
+      await proxy.close();
+    }
   });
 });
