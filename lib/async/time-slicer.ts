@@ -21,12 +21,14 @@ export class TimeSlicer {
     if (this.#nextTurn) return this.#nextTurn;
     this.#steps = 1;
     this.#since = now;
-    this.#nextTurn = yieldToLoop().then(() => {
-      this.#nextTurn = undefined;
-      this.#steps = 0;
-    });
+    this.#nextTurn = yieldToLoop().then(this.#turned);
     return undefined;
   }
+
+  readonly #turned = (): void => {
+    this.#nextTurn = undefined;
+    this.#steps = 0;
+  };
 
   /** For a caller that knows the loop has just run. */
   reset(): void {

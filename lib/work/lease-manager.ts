@@ -5,7 +5,7 @@ import { Batcher } from '../runtime/batcher.js';
 import { closedError } from '../runtime/connection-manager.js';
 import { IGNORE_RESULT, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { IgnoredFailure } from '../send/handler-sends.js';
+import type { HandlerSends, IgnoredFailure } from '../send/handler-sends.js';
 import type { LeaseOwner } from './lease-parts.js';
 import { LeaseRenewer } from './lease-renewer.js';
 import { Lease } from './lease.js';
@@ -28,6 +28,12 @@ type ManagerOptions = ConsumeOptions & HookOptions & { undecoded?: boolean; make
 function weightOf({ kind, delivery }: Disposition): number {
   return kind === 'ack' ? 0 : delivery.body.length + (kind === 'deadLetter' ? 8192 : 2048);
 }
+
+const whenChecked = (lease: Lease, checked: Promise<{ value: unknown }>): Promise<unknown> =>
+  checked.then(
+    ({ value }) => (lease.payload = value),
+    (error: Error) => lease.deadLetter(error),
+  );
 
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their dispositions. */
 export class LeaseManager implements LeaseOwner<Lease> {
@@ -123,13 +129,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
       try {
         if (!this.#options.undecoded || delivery.unreadable !== undefined) lease.payload = codec.decode(delivery);
         const checked = schema && validate(schema, lease.payload);
-        if (checked instanceof Promise)
-          checks.push(
-            checked.then(
-              ({ value }) => (lease.payload = value),
-              (error: Error) => lease.deadLetter(error),
-            ),
-          );
+        if (checked instanceof Promise) checks.push(whenChecked(lease, checked));
         else if (checked) lease.payload = checked.value;
         const lengthening = delivery.crashes > 0 && this.#renewer.lengthen(lease, now);
         if (lengthening) checks.push(lengthening);
@@ -147,17 +147,8 @@ export class LeaseManager implements LeaseOwner<Lease> {
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void {
     const sends = lease.execution?.sends;
     this.settling++;
-    if (disposition.kind !== 'ack' || !sends || sends.allAnswered) return void this.#recordAndSend(lease, disposition, awaited);
-    // Sends first: a crash in between then repeats the message, instead of losing what its handler sent.
-    const deferred = new Promise<void>((resolve) =>
-      sends.whenAnswered((failure) => {
-        this.#deferred.delete(deferred);
-        resolve(
-          this.#recordAndSend(lease, failure && lease.state === 'settling' ? this.#insteadOfAck(lease, failure) : disposition, awaited),
-        );
-      }),
-    );
-    this.#deferred.add(deferred);
+    if (disposition.kind === 'ack' && sends && !sends.allAnswered) this.#ackAfter(sends, lease, disposition, awaited);
+    else void this.#recordAndSend(lease, disposition, awaited);
   }
 
   callFeature(lease: Lease, method: FeatureMethod, args: unknown[]): unknown {
@@ -213,13 +204,24 @@ export class LeaseManager implements LeaseOwner<Lease> {
     await until(Promise.all([this.#closing, this.#consumer?.close(), this.hooks?.close()]), deadline);
   }
 
+  /** Sends first: a crash in between then repeats the message, instead of losing what its handler sent. */
+  #ackAfter(sends: HandlerSends, lease: Lease, ack: Disposition, awaited: boolean): void {
+    const deferred = new Promise<void>((resolve) =>
+      sends.whenAnswered((failure) => {
+        this.#deferred.delete(deferred);
+        resolve(this.#recordAndSend(lease, failure && lease.state === 'settling' ? this.#insteadOfAck(lease, failure) : ack, awaited));
+      }),
+    );
+    this.#deferred.add(deferred);
+  }
+
   /** Returns what to wait for, if a feature must first save something. */
   #recordAndSend(lease: Lease, asked: Disposition, awaited: boolean): Promise<void> | undefined {
     const recording = this.hooks?.beforeSettle(lease, asked);
-    if (!recording) {
-      this.#send(lease, asked, awaited);
-      return undefined;
-    }
+    return recording ? this.#sendAfter(recording, lease, asked, awaited) : void this.#send(lease, asked, awaited);
+  }
+
+  #sendAfter(recording: Promise<Disposition>, lease: Lease, asked: Disposition, awaited: boolean): Promise<void> {
     const deferred = recording.then((disposition) => {
       this.#deferred.delete(deferred);
       if (disposition.kind !== asked.kind) lease.dropEvent();

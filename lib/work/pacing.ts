@@ -32,7 +32,15 @@ export class Pacing {
   pause(now: number, wasIdle: boolean, inProcess: boolean): Promise<void> | 'dispositions' | undefined {
     if (wasIdle) this.#slicer.reset();
     const pause = this.#slicer.step(now);
-    if (pause || this.#startedSinceTurn < this.#ackInterval) return pause;
+    return pause ?? (this.#startedSinceTurn < this.#ackInterval ? undefined : this.#pauseForAcks(inProcess));
+  }
+
+  /** Counts a handler that has started, and returns whether it is time to take more. */
+  started(): boolean {
+    return ++this.#startedSinceTurn % REFILL_INTERVAL === 0;
+  }
+
+  #pauseForAcks(inProcess: boolean): Promise<void> | 'dispositions' | undefined {
     const { fetchers, readAhead } = this.#prefetcher;
     const most = Math.max(this.#ackInterval, readAhead.quickestTakeMs * UNSENT_ACKS_PER_MS) * this.#size;
     if (this.#hadTurn && fetchers.some(({ manager }) => manager.unsent >= most)) return 'dispositions';
@@ -44,10 +52,5 @@ export class Pacing {
     this.#hadTurn = true;
     this.#slicer.reset();
     return yieldToIo();
-  }
-
-  /** Counts a handler that has started, and returns whether it is time to take more. */
-  started(): boolean {
-    return ++this.#startedSinceTurn % REFILL_INTERVAL === 0;
   }
 }

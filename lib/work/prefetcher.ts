@@ -62,22 +62,22 @@ export class Prefetcher {
       const { permits } = manager;
       const permitted = permits ? permits.available() : Infinity;
       if (permitted === 0 && (empty || !permits!.pending)) continue;
-      const leases: Lease[] = [];
+      let leases: Lease[] | undefined;
       const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - monotonicMs() : 0;
       const cannotFill = this.maxHeld < Infinity || (permits?.atLimit && buffer.length >= permitted);
       if (fillMs > 0 && !cannotFill) {
         this.#wakeIn(fillMs);
       } else {
-        while (leases.length < Math.min(size, permitted) && buffer.length > 0) {
-          const maxHeld = this.maxHeldWith(buffer.at(0)!);
-          if (leases.length > 0 && maxHeld !== this.maxHeldWith(leases[0]!)) break;
+        while ((leases?.length ?? 0) < Math.min(size, permitted) && buffer.length > 0) {
+          const maxHeld = size === 1 ? 1 : this.maxHeldWith(buffer.at(0)!);
+          if (leases && maxHeld !== this.maxHeldWith(leases[0]!)) break;
           const lease = buffer.shift()!;
           if (lease.state !== 'held' || lease.expire()) continue;
           if (size === 1) return [lease];
-          if (leases.push(lease) >= maxHeld) break;
+          if ((leases ??= []).push(lease) >= maxHeld) break;
         }
       }
-      if (leases.length > 0) return leases;
+      if (leases) return leases;
       // A limited queue with nothing in hand is waiting for its limit, and later ones are served meanwhile.
       if (!empty && (!permits || permits.pending || permitted > 0)) break;
     }

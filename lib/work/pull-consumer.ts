@@ -129,7 +129,8 @@ export class PullConsumer {
         more = await broker.request(
           async () => {
             const deliveries = await this.#manager.consumer.take(Math.min(max, broker.traits!.batchSize), 0, NEVER);
-            leases = await this.#manager.admit(deliveries, requests[0]!.policy);
+            const admitted = this.#manager.admit(deliveries, requests[0]!.policy);
+            leases = Array.isArray(admitted) ? admitted : await admitted;
             if (over) releaseAll(leases);
             return deliveries.length > 0;
           },

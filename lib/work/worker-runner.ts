@@ -201,13 +201,14 @@ export class WorkerRunner {
       const prepared = hooks?.beforeStart(lease);
       if (prepared) (preparing ??= []).push(prepared);
     }
-    if (!preparing) return this.#callHandler(execution, leases);
-    void (preparing.length === 1 ? preparing[0]! : Promise.all(preparing)).then(() => {
-      const held = leases.filter((lease) => lease.state === 'held');
-      const endedAt = held.length > 0 ? this.#callHandler(execution, held) : this.#leave(execution, undefined);
-      if (endedAt !== undefined) this.#startHandlers(endedAt);
-    });
-    return undefined;
+    return preparing ? void this.#callWhenPrepared(preparing, execution, leases) : this.#callHandler(execution, leases);
+  }
+
+  async #callWhenPrepared(preparing: Promise<unknown>[], execution: Execution, leases: Lease[]): Promise<void> {
+    await (preparing.length === 1 ? preparing[0] : Promise.all(preparing));
+    const held = leases.filter((lease) => lease.state === 'held');
+    const endedAt = held.length > 0 ? this.#callHandler(execution, held) : this.#leave(execution, undefined);
+    if (endedAt !== undefined) this.#startHandlers(endedAt);
   }
 
   /** Returns the time, if the handler ended at once. */
