@@ -98,9 +98,9 @@ export class Condition {
 export const sleep = (ms: number, signal?: AbortSignal): Promise<void> => new Condition().wait(ms, signal);
 
 /** Waits for `work` to end either way, but no longer than until `signal` aborts or `ms` have passed. */
-export function until(work: Promise<unknown>, signal: AbortSignal, ms = Infinity): Promise<void> {
+export function until(work: Promise<unknown>, signal: AbortSignal, ms = Infinity, keepsAlive = true): Promise<void> {
   const condition = new Condition();
   const notify = (): void => condition.notify();
   work.then(notify, notify);
-  return condition.wait(ms, signal);
+  return condition.wait(ms, signal, keepsAlive);
 }

@@ -111,7 +111,7 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
       const running = run(message, link).finally(() => (ended = true));
       // This also resolves when `sleep` or `gather` has postponed the message.
       const result = await LeasedMessage.handleInMiddleware(message, () => running);
-      if (!ended) link.port!.postMessage({ suspended: true });
+      if (!ended) link.port?.postMessage({ suspended: true });
       return result;
     },
     close: () => pool.destroy(),

@@ -13,6 +13,7 @@ import type { FeatureMethod } from './message.js';
 import type { Permits } from './permits.js';
 import { missingFeatures, type HookOptions, type MakeQueueHooks, type QueueHooks } from './queue-hooks.js';
 import type { RetryPolicy } from './retry-policy.js';
+import { finishValidating, type Validating } from './validating.js';
 
 export const LEASE_MS = 30_000;
 // What a held message costs beside its body.
@@ -28,12 +29,6 @@ type ManagerOptions = ConsumeOptions & HookOptions & { undecoded?: boolean; make
 function weightOf({ kind, delivery }: Disposition): number {
   return kind === 'ack' ? 0 : delivery.body.length + (kind === 'deadLetter' ? 8192 : 2048);
 }
-
-const whenChecked = (lease: Lease, checked: Promise<{ value: unknown }>): Promise<unknown> =>
-  checked.then(
-    ({ value }) => (lease.payload = value),
-    (error: Error) => lease.deadLetter(error),
-  );
 
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their dispositions. */
 export class LeaseManager implements LeaseOwner<Lease> {
@@ -120,6 +115,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
     const now = monotonicMs();
     const leases: Lease[] = [];
     const checks: Promise<unknown>[] = [];
+    let validating: Validating | undefined;
     if (this.#closed) return leases;
     for (const delivery of deliveries) {
       const lease = new Lease(this, delivery, policy, now);
@@ -129,7 +125,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
       try {
         if (!this.#options.undecoded || delivery.unreadable !== undefined) lease.payload = codec.decode(delivery);
         const checked = schema && validate(schema, lease.payload);
-        if (checked instanceof Promise) checks.push(whenChecked(lease, checked));
+        if (checked instanceof Promise) (validating ??= new Map()).set(lease, checked);
         else if (checked) lease.payload = checked.value;
         const lengthening = delivery.crashes > 0 && this.#renewer.lengthen(lease, now);
         if (lengthening) checks.push(lengthening);
@@ -141,6 +137,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
     if (deliveries.length === 0) return leases;
     this.#checkSkew(deliveries[0]!);
     this.#renewer.start();
+    if (validating) checks.push(finishValidating(validating, this.runtime.broker.timeoutMs));
     return checks.length === 0 ? leases : Promise.all(checks).then(() => leases.filter((lease) => lease.state === 'held'));
   }
 
@@ -218,7 +215,9 @@ export class LeaseManager implements LeaseOwner<Lease> {
   /** Returns what to wait for, if a feature must first save something. */
   #recordAndSend(lease: Lease, asked: Disposition, awaited: boolean): Promise<void> | undefined {
     const recording = this.hooks?.beforeSettle(lease, asked);
-    return recording ? this.#sendAfter(recording, lease, asked, awaited) : void this.#send(lease, asked, awaited);
+    if (recording) return this.#sendAfter(recording, lease, asked, awaited);
+    this.#send(lease, asked, awaited);
+    return undefined;
   }
 
   #sendAfter(recording: Promise<Disposition>, lease: Lease, asked: Disposition, awaited: boolean): Promise<void> {

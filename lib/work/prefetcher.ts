@@ -3,7 +3,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import { LeaseManager } from './lease-manager.js';
 import type { Lease } from './lease.js';
 import { HAND_BACK, LONG_WAIT_MS } from './permits.js';
-import { QueueFetcher } from './queue-fetcher.js';
+import { QueueFetcher, SHRINK_AFTER_MS } from './queue-fetcher.js';
 import type { MakeQueueHooks } from './queue-hooks.js';
 import { ReadAhead } from './read-ahead.js';
 import type { RetryPolicy } from './retry-policy.js';
@@ -137,13 +137,15 @@ export class Prefetcher {
       // A broker that pushes must not send slow handlers more than their limit lets them start: other workers may have the room.
       let pushed = permits && ahead === 0 ? Math.min(capacity, manager.leases.length - manager.settling + wanted) : capacity;
       if (!permits && !limited) pushed = fetcher.steadyCapacity(capacity);
+      // Only another take can lower the capacity.
+      const longestWaitMs = pushed > capacity ? SHRINK_AFTER_MS : Infinity;
       if (fetcher.empty) {
-        if (takes.count === 0) void fetcher.take(Math.min(wanted, Math.max(free, 1), traits.batchSize), Infinity, pushed, traits);
+        if (takes.count === 0) void fetcher.take(Math.min(wanted, Math.max(free, 1), traits.batchSize), longestWaitMs, pushed, traits);
         continue;
       }
       // Only an empty answer lets a later queue be served, or clears an error.
       const mustAnswerNow = fetcher !== fetchers.at(-1) || fetcher.error || permits;
-      const waitMs = mustAnswerNow ? 0 : ahead > 0 ? BUSY_WAIT_MS : Infinity;
+      const waitMs = mustAnswerNow ? 0 : ahead > 0 ? BUSY_WAIT_MS : longestWaitMs;
       const worthwhile = Math.min(traits.batchSize, Math.max(1, traits.metered ? ahead : ahead / 2));
       // Until handlers have shown that there is work about, one take is enough to find out.
       let overlap = manager.leases.length > 0 ? traits.overlap : 1;

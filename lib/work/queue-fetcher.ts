@@ -9,7 +9,7 @@ import { assertSupported, type WorkerSettings } from './worker-options.js';
 const QUIET_FAILURES = 3;
 const STALLED_MS = 400;
 // Lowering what a broker pushes holds acknowledgements up and hands messages back, so it must have been too much for this long.
-const SHRINK_AFTER_MS = 1000;
+export const SHRINK_AFTER_MS = 1000;
 
 /** Fetches from one queue for a worker, and buffers the messages that have not started. */
 export class QueueFetcher {
@@ -31,7 +31,9 @@ export class QueueFetcher {
   #interrupt = new AbortController();
   #handingBack: Promise<void> | undefined;
   /** Set while messages are being checked, as by an asynchronous schema. Those of a later take must not pass them. */
-  #admitting: Promise<unknown> | undefined;
+  #admitting: Promise<void> | undefined;
+  /** Whether the broker pushes, so that the capacity matters. */
+  #pushes = false;
   #capacity = 0;
   #capacityNeededAt = 0;
   #onDemand = false;
@@ -55,6 +57,7 @@ export class QueueFetcher {
 
   /** The capacity for a worker that needs this much just now. Its read-ahead rises and falls many times a second. */
   steadyCapacity(needed: number): number {
+    if (!this.#pushes) return needed;
     const now = monotonicMs();
     // Slow handlers get exactly what they need, since other workers could run the rest.
     if (needed * 2 > this.#capacity && this.#readAhead.limit > 0) this.#capacityNeededAt = now;
@@ -76,7 +79,8 @@ export class QueueFetcher {
       const bytesBefore = manager.bytes;
       const admitted = manager.admit(deliveries);
       if (deliveries.length > 0) this.#readAhead.took(deliveries.length, manager.bytes - bytesBefore, monotonicMs() - startedAt, traits);
-      const leases = Array.isArray(admitted) && !this.#admitting ? admitted : await this.#inTurn(admitted);
+      const ready = Array.isArray(admitted) && !this.#admitting;
+      const leases = ready ? admitted : await (traits.orderedQueues ? this.#inTurn(admitted) : admitted);
       for (const lease of leases) this.buffer.push(lease);
       this.empty = deliveries.length === 0;
       this.full = deliveries.length === max;
@@ -119,16 +123,18 @@ export class QueueFetcher {
   }
 
   async #inTurn(admitted: Lease[] | Promise<Lease[]>): Promise<Lease[]> {
-    const turn = Promise.all([admitted, this.#admitting]);
+    // With a value, each turn would keep the messages of all earlier ones in memory.
+    const turn = Promise.all([admitted, this.#admitting]).then(() => {});
     this.#admitting = turn;
-    const [leases] = await turn;
+    await turn;
     if (this.#admitting === turn) this.#admitting = undefined;
-    return leases;
+    return admitted;
   }
 
   async #resize(capacity: number, onDemand = this.#onDemand): Promise<void> {
     this.#onDemand = onDemand;
     this.#capacity = capacity;
+    this.#pushes = this.manager.consumer.resize !== undefined;
     await this.manager.consumer.resize?.(capacity, onDemand);
   }
 

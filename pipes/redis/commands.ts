@@ -65,7 +65,12 @@ export class Commands {
       return (await client[raw ? 'evalshaBuffer' : 'evalsha'](sha, '2', keys[0], keys[1], ...args)) as T;
     } catch (thrown) {
       if (!(thrown as Error).message?.startsWith('NOSCRIPT')) throw this.#failed(client, thrown);
-      return this.use(() => client[raw ? 'evalBuffer' : 'eval'](source, '2', keys[0], keys[1], ...args) as Promise<T>);
+    }
+    // As many awaits as above, so that replies are passed on in the order that Redis gave them.
+    try {
+      return (await client[raw ? 'evalBuffer' : 'eval'](source, '2', keys[0], keys[1], ...args)) as T;
+    } catch (thrown) {
+      throw this.#failed(client, thrown);
     }
   }
 

@@ -30,6 +30,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   readonly #spared = new Map<string, () => void>();
   readonly #abandoned = new Set<string>();
   #takes = 0;
+  #failedTakes = 0;
   #wakes = 0;
   /** Until then the queue is known to be empty, unless a wake-up call comes. By `performance.now()`. */
   #emptyUntil = 0;
@@ -157,7 +158,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     const { leaseMs, exclusive, streaming } = this.#options;
     // A name is never used twice: a request that was given up may still arrive.
     const take = `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
-    const wakes = this.#wakes;
+    const [wakes, failedTakes] = [this.#wakes, this.#failedTakes];
     const doubtful = this.#doubtful;
     this.#doubtful = [];
     const args = [take, max, leaseMs, this.#owner, this.#takeAbandoned(), willWait && !exclusive ? 2 * pollMs : 0, ...doubtful];
@@ -165,12 +166,18 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     try {
       reply = await commands.run<TakeReply>(TAKE, this.#slot, args, true);
     } catch (thrown) {
+      this.#failedTakes++;
       // Older ones are left to their leases.
       this.#doubtful = [...this.#doubtful, ...doubtful, ...((thrown as NoticesError).mayBeStored ? [take] : [])].slice(-MOST_DOUBTFUL);
       throw thrown;
     }
     const [head, entries, spared] = reply;
     if (spared) for (const each of spared) this.#watchSpared(each.toString());
+    // The take before it has failed meanwhile, as by a client's own timeout. These messages go back behind that one's.
+    if (failedTakes !== this.#failedTakes && entries.length > 0) {
+      this.#doubtful.push(take);
+      return this.#takeNow(max, willWait);
+    }
     const fields = head.toString().split(' ');
     const [soonMs, ttlMs, more, isNew] = [Number(fields[0]), Number(fields[1]), fields[2] === '1', fields[3] === '1'];
     if (streaming || isNew) void registry.list(this.#queue, isNew);

@@ -67,6 +67,17 @@ describe('one name holds up no other', function () {
     expect((await failure(notices.queue('orders', 1), 'TIMED_OUT')).message).to.include('schema for "orders"');
   });
 
+  it("and a worker's schema that never answers fails that attempt, and lets later messages run", async () => {
+    const [pipe, handled, retried] = [new MemoryPipe(), new Log(), new Log<any>()];
+    const stuck = schema((value) => (value === 0 ? new Promise(() => {}) : Promise.resolve({ value })));
+    const notices = open({ pipe, schemas: { queues: { orders: stuck } }, sendTimeoutMs: 50 });
+    notices.on('retry', retried.add);
+    await open({ pipe }).queueMany('orders', range(3));
+    notices.work('orders', handled.handler, { backoffMs: 60_000 });
+    expect(await handled.reach(2)).to.deep.equal([1, 2]);
+    expect((await retried.first()).error).to.include({ code: 'TIMED_OUT' });
+  });
+
   for (const method of ['peek', 'redrive']) {
     it(`behind a slow ${method}`, async () => {
       const gate = new Gate();

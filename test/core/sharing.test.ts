@@ -96,7 +96,7 @@ describe('what an instance shares', () => {
 describe('what a broker may push to a worker', () => {
   const open = useInstances();
 
-  it('stays up through short pauses in a stream, and comes down once handlers are slow', async () => {
+  it('stays up through short pauses in a stream, and comes down once the worker is idle, or its handlers slow', async () => {
     const capacities: number[] = [];
     const resize = async (capacity: number) => void capacities.push(capacity);
     const notices = open({
@@ -111,7 +111,9 @@ describe('what a broker may push to a worker', () => {
     }
     expect(capacities).to.deep.equal(capacities.toSorted((a, b) => a - b));
     expect(capacities.at(-1)).to.be.above(100);
-    await notices.queueMany('jobs', Array(100).fill('slow'));
+    await eventually(() => expect(capacities.at(-1)).to.equal(2));
+    await notices.queueMany('jobs', [...range(3000), ...Array(100).fill('slow')]);
+    await eventually(() => expect(capacities.at(-1)).to.be.above(100));
     await eventually(() => expect(capacities.at(-1)).to.equal(2));
   });
 });

@@ -86,6 +86,28 @@ describe('Redis: a worker with two takes in flight', () => {
     expect((await handled.reach(COUNT)).findIndex((value, index) => value !== index)).to.equal(-1);
   });
 
+  it("keeps the order when the user's client gives up on the earlier take alone", async () => {
+    const client = new Redis(server.url);
+    const evalsha = (client as any).evalshaBuffer.bind(client);
+    let [inFlight, failed] = [0, false];
+    async function failOnceWhenFollowed(...args) {
+      inFlight++;
+      const reply = await evalsha(...args).finally(() => inFlight--);
+      if (failed || inFlight === 0) return reply;
+      failed = true;
+      throw new Error('Command timed out');
+    }
+    const [notices, handled] = [open({ pipe: new RedisPipe(Object.assign(client, { evalshaBuffer: failOnceWhenFollowed })) }), new Log()];
+    await notices.queueMany('late', range(COUNT));
+    notices.work('late', handled.handler);
+    try {
+      expect([(await handled.reach(COUNT)).findIndex((value, index) => value !== index), failed]).to.deep.equal([-1, true]);
+    } finally {
+      await notices.close();
+      client.disconnect();
+    }
+  });
+
   it('keeps the order, and spends no attempt, when the replies to both are lost', async () => {
     const proxy = await startProxy(server.port);
     const [notices, handled] = [open({ url: `redis://127.0.0.1:${proxy.port}` }), new Log()];
