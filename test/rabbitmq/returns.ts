@@ -1,3 +1,4 @@
+import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { startProxy } from '../servers/proxy.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
@@ -141,4 +142,31 @@ export function returns(server: RabbitMQServer): void {
     await failure(notices.redrive(rig.name), 'QUEUE_FULL');
     await counts(notices, rig.name, 2, 1);
   });
+}
+
+/** Whether a cancel requeues a message is a race, so here another program makes that requeue, and the date stands still. */
+export function stoppingWorkers(server: RabbitMQServer): void {
+  const it = scenarios(server, 1);
+
+  for (const [when, laterMs, attempt] of [
+    ['spends no attempt on a message that returns just after', 0, 1],
+    ['counts a crash for a message that returns two seconds after', 2000, 2],
+  ] as const) {
+    it(`${when} a worker leaves a busy queue that others work`, async (rig) => {
+      const clock = FakeTimers.install({ toFake: ['Date'], now: Date.now() });
+      rig.defer(() => clock.uninstall());
+      const [notices, other] = [rig.notices(), await rig.bare()];
+      await notices.queue(rig.name, 'held');
+      await other.prefetch(1);
+      await new Promise((received) => void other.consume(rig.name, received));
+      await notices.queue(rig.name, 'handled');
+      await new Promise((stopped) => {
+        const worker = rig.notices().work(rig.name, () => stopped(worker.stop()));
+      });
+      clock.tick(laterMs);
+      await other.close();
+      const returned = (await notices.dequeue(rig.name, { waitMs: 10_000 }))!;
+      expect([returned.payload(), returned.attempt]).to.deep.equal(['held', attempt]);
+    });
+  }
 }
