@@ -32,6 +32,8 @@ async function start({ url, copy, traced }: Setup, checked?: string): Promise<No
   const where = url === 'memory://' ? { pipe: new MemoryPipe({ copy }) } : { url };
   const notices = createNotices({ ...where, schemas }) as unknown as Notices;
   notices.on('error', (error) => process.nextTick(rethrow, error));
+  // With no listener, the dead letters that the redrive row makes would be printed as warnings.
+  notices.on('dead', () => {});
   if (traced) {
     await import('./tracing.js');
     notices.use((await import('notices/otel')).telemetry());

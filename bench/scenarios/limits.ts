@@ -1,6 +1,6 @@
 // What only notices has, so these call it directly.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createNotices, type Notices } from 'notices';
+import type { Notices } from 'notices';
 import { timed } from '../clock.js';
 import type { Scenario } from '../contract.js';
 import { newName } from './steps.js';
@@ -8,6 +8,7 @@ import { newName } from './steps.js';
 const WINDOWS = 3;
 
 async function connect(url: string, store?: string): Promise<Notices> {
+  const { createNotices } = await import('notices');
   const notices: Notices = createNotices({ url, store });
   notices.on('error', (error) =>
     process.nextTick(() => {

@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -49,6 +50,9 @@ export const file: Scenario = (client, setup) => async (count) => {
 export const load: Scenario =
   (_client, { modules = [] }) =>
   async () => {
+    const require = createRequire(import.meta.url);
+    const loaded = modules.find((name) => require.resolve(name) in require.cache);
+    if (loaded) throw new Error(`${loaded} was loaded before its import was timed.`);
     const { seconds } = await timed(1, () => Promise.all(modules.map((name) => import(name))));
     return { seconds, ms: seconds * 1000 };
   };
