@@ -31,6 +31,16 @@ function storeEntriesOf(messages: readonly Outgoing[]): string {
   return JSON.stringify(list);
 }
 
+/** The copies of a broadcast share an id and differ only in their queue, which an entry does not name. */
+function writeEachIdOnce(): typeof writeEntry {
+  const written = new Map<string, string | Buffer>();
+  return (message) => {
+    const entry = written.get(message.id) ?? writeEntry(message);
+    written.set(message.id, entry);
+    return entry;
+  };
+}
+
 /** Sends a batch as one script for each queue, and one for its broadcasts. */
 export class Sender {
   readonly #name = newId().slice(-12);
@@ -58,9 +68,10 @@ export class Sender {
       await this.#router.refresh(this.#name);
       this.#routed.add(request);
     }
+    const write = writeEachIdOnce();
     return runFanOut(
       new FanOut(batch, (channel) => this.#router.routes.match(channel)),
-      (queue, messages) => this.#store(queue, messages, request),
+      (queue, messages) => this.#store(queue, messages, request, write),
       (broadcasts) => this.#publishRouted(broadcasts, request),
     );
   }
@@ -121,7 +132,7 @@ export class Sender {
     await this.#parts.commands.use((client) => client.publish(wake, '')).catch(() => {});
   }
 
-  async #store(queue: string, messages: readonly Outgoing[], request: BrokerRequest): Promise<Outcome[]> {
+  async #store(queue: string, messages: readonly Outgoing[], request: BrokerRequest, write = writeEntry): Promise<Outcome[]> {
     const { commands, registry, subscriber, idle } = this.#parts;
     const slot = registry.slot(queue);
     const terms = messages.every(isPlain)
@@ -136,7 +147,7 @@ export class Sender {
     let text: string;
     try {
       const args: Argument[] = [this.#name, `${call.number}`, commands.rememberMs, taking ? QUIET : terms, `${call.after}`, entries];
-      for (const message of messages) args.push(writeEntry(message));
+      for (const message of messages) args.push(write(message));
       const sent = commands.replicated<string>(SEND, slot, args);
       if (taking) void this.#wakeUnlessTaken(slot, sent, taking);
       text = await sent;
