@@ -68,7 +68,8 @@ export class Sender {
       await this.#router.refresh(this.#name);
       this.#routed.add(request);
     }
-    const write = writeEachIdOnce();
+    // Only a copy's id is sure to be new: a tick's or a child's is derived.
+    const write = batch.every((item) => item.queue === undefined) ? writeEachIdOnce() : writeEntry;
     return runFanOut(
       new FanOut(batch, (channel) => this.#router.routes.match(channel)),
       (queue, messages) => this.#store(queue, messages, request, write),

@@ -129,3 +129,31 @@ describe('Redis: a worker with two takes in flight', () => {
     }
   });
 });
+
+describe('Redis: sends that share a batch with a bound broadcast', () => {
+  const server = useRedis();
+  const open = useInstances();
+
+  it('keep their own bodies, even where their ids are equal', async () => {
+    const pipe = new RedisPipe({ url: server.url });
+    const connect = pipe.open.bind(pipe);
+    const batchSizes = [];
+    pipe.open = (host) => {
+      const connection = connect(host);
+      const send = connection.send.bind(connection);
+      connection.send = (batch, request) => {
+        batchSizes.push(batch.length);
+        for (const item of batch) if (item.queue) item.id = 'derived';
+        return send(batch, request);
+      };
+      return connection;
+    };
+    const notices = open({ pipe });
+    await Promise.all(['a', 'b'].map((queue) => notices.bind('news', queue)));
+    await Promise.all([notices.queue('a', 'for a'), notices.publish('news', 'for both'), notices.queue('b', 'for b')]);
+    const payloadsIn = async (queue) => (await notices.peek(queue)).map((message) => message.payload());
+    expect(batchSizes).to.deep.equal([3]);
+    expect(await payloadsIn('a')).to.deep.equal(['for a', 'for both']);
+    expect(await payloadsIn('b')).to.deep.equal(['for both', 'for b']);
+  });
+});
