@@ -92,7 +92,10 @@ describe('Redis: a worker with two takes in flight', () => {
     let [inFlight, failed] = [0, false];
     async function failOnceWhenFollowed(...args) {
       inFlight++;
-      const reply = await evalsha(...args).finally(() => inFlight--);
+      // A quick reply can come before the next take leaves.
+      const reply = await evalsha(...args)
+        .finally(() => failed || sleep(50))
+        .finally(() => inFlight--);
       if (failed || inFlight === 0) return reply;
       failed = true;
       throw new Error('Command timed out');
