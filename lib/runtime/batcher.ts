@@ -1,3 +1,4 @@
+import { WaitGroup } from '../async/wait-group.js';
 import { after, asNoticesError, Condition, monotonicMs, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
 import { Answers } from './answers.js';
 import { Backlog, type Entry } from './backlog.js';
@@ -21,6 +22,8 @@ const STALL_TICKS = 2;
 export class Batcher<T> {
   /** How many items were ever added. */
   added = 0;
+  /** Items that an immediate pipe has applied, and not yet answered. `flushed` does not wait for those. */
+  readonly applied = new WaitGroup();
 
   readonly #broker: ConnectionManager;
   readonly #strategy: BatchStrategy<T>;
@@ -125,11 +128,12 @@ export class Batcher<T> {
     };
     const refusal = strategy.refusal?.(item, this.#broker.traits!);
     if (refusal) return fail(refusal);
-    strategy.transmit([item], { serial: ++this.#serial, ended: false }).then(([outcome]) => {
+    const answered = strategy.transmit([item], { serial: ++this.#serial, ended: false }).then(([outcome]) => {
       if (outcome && 'error' in outcome) fail(outcome.error);
       else sink.succeed(outcome?.duplicateOf ?? strategy.result?.(item));
       strategy.ended?.();
     }, fail);
+    this.applied.track(answered);
   }
 
   #schedule(): void {

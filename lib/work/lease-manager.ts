@@ -192,6 +192,8 @@ export class LeaseManager implements LeaseOwner<Lease> {
     if (this.#deferred.size > 0) await until(Promise.all(this.#deferred), deadline);
     const flushed = this.flushed();
     if (flushed) await until(flushed, deadline);
+    // An answer can start more work, such as deleting a message's steps.
+    await this.#dispositions.applied.idle(deadline);
     this.#closed = true;
     this.#renewer.stop();
     this.#dispositions.abandon(

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { Log, thrownBy, useInstances } from '../support/instances.js';
@@ -25,6 +26,30 @@ describe('MemoryPipe', () => {
   });
 
   describe('with sync', () => {
+    it("deletes a message's steps before it closes, though the acknowledgement is answered on a later turn", async () => {
+      const pipe = new MemoryPipe({ sync: true });
+      const connect = pipe.open.bind(pipe);
+      pipe.open = (host) => {
+        const connection = connect(host);
+        const consume = connection.consume.bind(connection);
+        connection.consume = (...args) => {
+          const consumer = consume(...args);
+          const settle = consumer.settle.bind(consumer);
+          consumer.settle = (...given) => settle(...given).finally(() => sleep(20));
+          return consumer;
+        };
+        return connection;
+      };
+      const [notices, errors] = [open({ pipe }), []];
+      notices.on('error', (error) => errors.push(error.message));
+      await notices.queue('jobs', 1);
+      await new Promise((done) => notices.work('jobs', (message) => message.step('only', () => 'saved').then(done)));
+      expect(JSON.stringify(pipe.getState())).to.include('step:');
+      await notices.close();
+      expect(JSON.stringify(pipe.getState())).not.to.include('step:');
+      expect(errors).to.deep.equal([]);
+    });
+
     it('has run the subscribers of every instance by the time publish returns, with nothing awaited', () => {
       const pipe = new MemoryPipe({ sync: true });
       const [publisher, other] = [open({ pipe }), open({ pipe })];
