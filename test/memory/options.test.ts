@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { withConsumers } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { Log, thrownBy, useInstances } from '../support/instances.js';
 
@@ -28,19 +29,8 @@ describe('MemoryPipe', () => {
   describe('with sync', () => {
     it("deletes a message's steps before it closes, though the acknowledgement is answered on a later turn", async () => {
       const pipe = new MemoryPipe({ sync: true });
-      const connect = pipe.open.bind(pipe);
-      pipe.open = (host) => {
-        const connection = connect(host);
-        const consume = connection.consume.bind(connection);
-        connection.consume = (...args) => {
-          const consumer = consume(...args);
-          const settle = consumer.settle.bind(consumer);
-          consumer.settle = (...given) => settle(...given).finally(() => sleep(20));
-          return consumer;
-        };
-        return connection;
-      };
-      const [notices, errors] = [open({ pipe }), []];
+      const slow = withConsumers(pipe, (consumer) => ({ settle: (...args) => consumer.settle(...args).finally(() => sleep(20)) }));
+      const [notices, errors] = [open({ pipe: slow }), []];
       notices.on('error', (error) => errors.push(error.message));
       await notices.queue('jobs', 1);
       await new Promise((done) => notices.work('jobs', (message) => message.step('only', () => 'saved').then(done)));

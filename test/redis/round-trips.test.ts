@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
+import { withConnections } from '../../lib/testing/overrides.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
 import { startProxy, type Proxy } from '../servers/proxy.js';
 import { useRedis } from '../servers/redis.js';
@@ -138,19 +139,14 @@ describe('Redis: sends that share a batch with a bound broadcast', () => {
   const open = useInstances();
 
   it('keep their own bodies, even where their ids are equal', async () => {
-    const pipe = new RedisPipe({ url: server.url });
-    const connect = pipe.open.bind(pipe);
     const batchSizes = [];
-    pipe.open = (host) => {
-      const connection = connect(host);
-      const send = connection.send.bind(connection);
-      connection.send = (batch, request) => {
+    const pipe = withConnections(new RedisPipe({ url: server.url }), (connection) => ({
+      send(batch, request) {
         batchSizes.push(batch.length);
         for (const item of batch) if (item.queue) item.id = 'derived';
-        return send(batch, request);
-      };
-      return connection;
-    };
+        return connection.send(batch, request);
+      },
+    }));
     const notices = open({ pipe });
     await Promise.all(['a', 'b'].map((queue) => notices.bind('news', queue)));
     await Promise.all([notices.queue('a', 'for a'), notices.publish('news', 'for both'), notices.queue('b', 'for b')]);
