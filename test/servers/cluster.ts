@@ -87,7 +87,8 @@ export async function startCluster({
       await eventually(() => node.call('CLUSTER', 'REPLICATE', nodes[index]!.id));
     for (const node of nodes) {
       await eventually(async () => {
-        assert.match(String(await node.call('CLUSTER', 'INFO')), /cluster_state:ok/);
+        // Without full coverage required, a node is ok before it has heard of every slot.
+        assert.match(String(await node.call('CLUSTER', 'INFO')), /cluster_state:ok\s+cluster_slots_assigned:16384/);
         assert.equal(String(await node.call('CLUSTER', 'NODES')).match(/slave/g)?.length ?? 0, nodes.length - PRIMARIES);
         assert.doesNotMatch(String(await node.call('INFO', 'replication')), /master_link_status:down/);
       });
