@@ -2,7 +2,7 @@ import type { Child } from '../api/features.js';
 import { takeKeyToken } from '../limits/key-rate.js';
 import type { QueuePermits } from '../limits/queue-permits.js';
 import type { Extra } from '../message/extra.js';
-import { asNoticesError, type Disposition } from '../pipe/index.js';
+import { asNoticesError, monotonicMs, type Disposition } from '../pipe/index.js';
 import { reply, type Publish } from '../requests/reply.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { Flows } from '../steps/flows.js';
@@ -37,6 +37,8 @@ export class MessageFeatures implements LeaseFeatures {
   #sent: Disposition | undefined;
   /** A shovel has it, and the destination goes on with what the store holds about it. */
   #passesOn = false;
+  /** The versions of the marks that its transactions have written. */
+  readonly #marks = new Set<string | undefined>();
 
   constructor(parts: FeatureParts, permits: QueuePermits, lease: Lease, extra: Extra) {
     this.#parts = parts;
@@ -76,13 +78,16 @@ export class MessageFeatures implements LeaseFeatures {
     return true;
   }
 
-  /** A worker may die between the commit and the record, so the transaction leaves word that the message is done. */
+  /** The transaction leaves a mark that the message is done. Only that tells a commit from a transaction that is still open. */
   joinTransaction(transaction: object): (() => Promise<void>) | undefined {
     const { delivery, manager } = this.#lease;
-    if (!(this.tracked ?? this.#stepRunner) || !this.#parts.flows.store.holdsQueues) return undefined;
+    if (!this.#parts.flows.store.holdsQueues) return undefined;
     const transactions = manager.runtime.broker.facet('transactions', 'transactions');
     const pinned = transactions.pin(transaction);
-    return () => createIfOpen(transactions, manager.queue, [toWrite(committedKey(delivery.id), { value: true }, null)], pinned);
+    const mark = toWrite(committedKey(delivery.id), { value: true }, null);
+    return async () => {
+      if (await createIfOpen(transactions, manager.queue, [mark], pinned)) this.#marks.add(mark.version);
+    };
   }
 
   call(method: FeatureMethod, [first, second]: unknown[]): unknown {
@@ -113,16 +118,16 @@ export class MessageFeatures implements LeaseFeatures {
     return (this.#sent = disposition);
   }
 
-  settled(committed: boolean): void {
+  settled(mayBeCommitted: boolean): void {
     const { store, records } = this.#parts.flows;
     const { execution } = this.#lease;
     // A commit may show before the handler has returned its result.
-    if (committed && execution?.inHandler) {
+    if (mayBeCommitted && execution?.inHandler) {
       const earlier = execution.afterHandler;
       execution.afterHandler = (): void => (earlier?.(), this.settled(true));
       return;
     }
-    const work = committed ? this.#afterCommit() : this.#afterSettle();
+    const work = mayBeCommitted ? this.#afterCommit() : this.#afterSettle();
     if (work) store.pending.track(work.catch(records.runtime.events.report));
   }
 
@@ -156,10 +161,24 @@ export class MessageFeatures implements LeaseFeatures {
     const { delivery, manager } = this.#lease;
     const { replyTo } = this.#extra;
     const ack = { kind: 'ack', delivery } as const;
+    if (this.#marks.size > 0 && !(await this.#markAppears())) return;
     if (replyTo !== undefined) await reply(this.#lease, ack, replyTo, publish);
     await this.#record(ack);
     await Promise.all([this.#clearSteps(), this.tracked?.afterAck()]);
-    if (this.tracked ?? this.#stepRunner) await flows.store.put(manager.queue, committedKey(delivery.id), { value: undefined });
+    if (this.#marks.size > 0) await flows.store.put(manager.queue, committedKey(delivery.id), { value: undefined });
+  }
+
+  /** Waits a lease's time for the commit. After a later one, the next reader of the record finds the mark. */
+  async #markAppears(): Promise<boolean> {
+    const { store } = this.#parts.flows;
+    const { delivery, manager, leaseMs } = this.#lease;
+    const giveUpAt = monotonicMs() + leaseMs;
+    for (let tries = 0; ; tries++) {
+      const isLastLook = manager.runtime.phase !== 'open' || monotonicMs() > giveUpAt;
+      if (this.#marks.has((await store.get(manager.queue, committedKey(delivery.id))).version)) return true;
+      if (isLastLook) return false;
+      await store.broker.pause(tries);
+    }
   }
 
   /** Only after the broker has the acknowledgement: a message that comes back must find its steps. */

@@ -89,6 +89,7 @@ export class StepRunner {
       const { children: count } = saved ?? (await this.#save({ name, children: children.length }));
       if (count !== children.length)
         throw invalid(`The number of children of ${show(name)}`, `${count}, as in an earlier attempt`, children.length);
+      if (saved) await this.#lease.assertHeld();
       const call = {
         queue: this.#queue,
         id: this.#lease.delivery.id,
@@ -154,8 +155,8 @@ export class StepRunner {
       for (;;) {
         const earlier = saved.find(({ name }) => name === step.name);
         if (earlier) return earlier;
-        // Nothing would delete what is saved after the acknowledgement.
-        if (this.#lease.sent || this.#lease.state === 'lost') throw leaseLost(this.#queue);
+        // Nothing would delete what is saved after the message has ended.
+        await this.#lease.assertHeld();
         const key = stepKey(this.#lease.delivery.id, saved.length);
         const { value } = await this.#flows.store.update<SavedStep>(
           this.#queue,
@@ -164,6 +165,8 @@ export class StepRunner {
           ABSENT,
         );
         saved.push(value!);
+        // Another worker may have finished the message, and deleted its own value, just before that write.
+        if (!this.#lease.sent) await this.#lease.assertHeld();
       }
     };
     const appended = this.#saving ? this.#saving.then(append, append) : append();

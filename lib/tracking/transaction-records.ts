@@ -1,11 +1,15 @@
 import type { NoticesError, Outgoing, StoreWrite, TransactionsFacet } from '../pipe/index.js';
 import type { ConnectionManager } from '../runtime/connection-manager.js';
 
-/** A caller who did not await has ended the transaction already. That fails neither the send nor the acknowledgement before it. */
-export async function createIfOpen(transactions: TransactionsFacet, queue: string, writes: StoreWrite[], pinned: object): Promise<void> {
-  await transactions.create?.(queue, writes, pinned).catch((error: NoticesError) => {
-    if (error.code !== 'INVALID_ARGUMENT') throw error;
-  });
+/** Resolves with false if a caller who did not await has ended the transaction already. That fails neither its send nor its acknowledgement. */
+export async function createIfOpen(transactions: TransactionsFacet, queue: string, writes: StoreWrite[], pinned: object): Promise<boolean> {
+  try {
+    await transactions.create?.(queue, writes, pinned);
+    return transactions.create !== undefined;
+  } catch (error) {
+    if ((error as NoticesError).code !== 'INVALID_ARGUMENT') throw error;
+    return false;
+  }
 }
 
 /** Makes the records of the messages that one call sends in a transaction, with one statement for each queue. */

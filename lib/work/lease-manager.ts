@@ -158,6 +158,10 @@ export class LeaseManager implements LeaseOwner<Lease> {
     this.#renewer.extend(lease, ms, caller);
   }
 
+  renew(lease: Lease, caller: ResultSink): void {
+    this.#renewer.extend(lease, 0, caller);
+  }
+
   /** After a disposition that did not get through: a broker that pushes would otherwise count it as held for ever. */
   giveUp(delivery: Delivery): void {
     if (!this.#closed) this.#dispositions.add({ kind: 'release', delivery }, 0, IGNORE_RESULT);
@@ -187,7 +191,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
 
   /** Hands back what has no disposition yet, and closes the consumer. */
   async close(deadline: AbortSignal): Promise<void> {
-    for (const lease of this.leases.slice()) lease.freeKey();
+    for (const lease of this.leases.slice()) lease.endOverdue();
     releaseAll(this.leases.toSorted((a, b) => a.takenAt - b.takenAt));
     if (this.#deferred.size > 0) await until(Promise.all(this.#deferred), deadline);
     const flushed = this.flushed();

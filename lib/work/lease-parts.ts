@@ -13,6 +13,7 @@ export interface LeaseOwner<Lease> {
   readonly leaseMs: number;
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
   extend(lease: Lease, ms: number, caller: ResultSink): void;
+  renew(lease: Lease, caller: ResultSink): void;
   forget(lease: Lease): void;
   giveUp(delivery: Delivery): void;
   callFeature(lease: Lease, method: FeatureMethod, args: unknown[]): unknown;
@@ -20,6 +21,7 @@ export interface LeaseOwner<Lease> {
 
 /** What a lease needs of the `Execution` that uses it. */
 export interface LeaseUser {
+  readonly leases: readonly { releaseSlot: (() => void) | undefined }[];
   readonly sends: HandlerSends;
   readonly inHandler: boolean;
   readonly canSuspend: boolean;
@@ -38,6 +40,6 @@ export interface LeaseUser {
 export interface LeaseFeatures {
   /** Call it at once for an acknowledgement in a transaction. Returns what to run after that acknowledgement. */
   joinTransaction(transaction: object): (() => Promise<void>) | undefined;
-  /** The broker has the disposition, or else a transaction has `committed` the acknowledgement. */
-  settled(committed: boolean): void;
+  /** The broker has the disposition, or else it refused that after an acknowledgement in a transaction, which may be committed. */
+  settled(mayBeCommitted: boolean): void;
 }

@@ -1,4 +1,5 @@
 import { shortError, storedError } from '../message/errors.js';
+import { extraOf } from '../message/extra.js';
 import { expiryOf } from '../message/stored.js';
 import { after, asNoticesError, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
@@ -137,6 +138,12 @@ export class Lease implements ResultSink {
     else caller.succeed(undefined);
   }
 
+  /** Asks the broker whether it is still ours, and rejects with `LEASE_LOST` if not. */
+  async assertHeld(): Promise<void> {
+    if (this.sent || this.state === 'lost') throw leaseLost(this.manager.queue);
+    await new Promise((succeed, fail) => this.manager.renew(this, { succeed, fail }));
+  }
+
   /** Ends a failed attempt by the retry policy. */
   failAttempt(error: Error): void {
     if (this.inTransaction && this.state === 'held') this.#lateFailure = error;
@@ -169,23 +176,23 @@ export class Lease implements ResultSink {
     this.abort(reason);
   }
 
-  /** While user code is still `inUse` of a keyed message, its key stays taken, for one more lease at most. */
+  /** If user code still has the message `inUse`, what had to wait for it goes on waiting, for one more lease at most. */
   timeOut(error: NoticesError, inUse: boolean): void {
     if (this.state === 'held') {
       this.state = 'lost';
-      const cancel = inUse && this.delivery.key !== undefined ? after(this.leaseMs, () => this.freeKey(), false) : undefined;
+      const cancel = inUse && this.#holdsOthersBack ? after(this.leaseMs, () => this.endOverdue(), false) : undefined;
       this.#overdue = { error, cancel };
-      if (!cancel) this.freeKey();
+      if (!cancel) this.endOverdue();
     }
     this.abort(error);
   }
 
   /** Whether it timed out, and its disposition waits for the handler to end. */
-  get holdsKey(): boolean {
+  get isOverdue(): boolean {
     return this.#overdue !== undefined;
   }
 
-  freeKey(): void {
+  endOverdue(): void {
     if (!this.#overdue) return;
     const { error, cancel } = this.#overdue;
     this.#overdue = undefined;
@@ -244,6 +251,12 @@ export class Lease implements ResultSink {
     this.#confirm(false);
   }
 
+  /** Whether it has a key, a place under the queue's `concurrency`, or is a tick that the next must not overlap. */
+  get #holdsOthersBack(): boolean {
+    const { delivery, execution } = this;
+    return delivery.key !== undefined || execution?.leases[0]!.releaseSlot !== undefined || extraOf(delivery)?.schedule !== undefined;
+  }
+
   #confirm(committed: boolean): void {
     this.features?.settled(committed);
     if (this.state === 'settling') this.state = 'settled';
@@ -254,7 +267,7 @@ export class Lease implements ResultSink {
 
   fail(error: NoticesError): void {
     if (this.inTransaction && error.code === 'LEASE_LOST') {
-      // The transaction was committed.
+      // The transaction was committed, or is still open and has the message locked.
       if (this.#lateFailure) this.manager.runtime.events.report(this.#lateFailure);
       this.#emitEvent = undefined;
       return this.#confirm(true);
@@ -310,7 +323,7 @@ export class Lease implements ResultSink {
 
   /** For a caller who comes after the disposition was given, or the lease was lost. */
   #answerLate(caller: ResultSink | undefined): void {
-    this.freeKey();
+    this.endOverdue();
     if (!caller) return;
     if (this.state === 'lost') caller.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.manager.queue));
     else if (this.#failure) caller.fail(this.#failure);

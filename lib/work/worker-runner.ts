@@ -119,7 +119,7 @@ export class WorkerRunner {
     this.#ended.notify();
     const handedBack = this.#prefetcher.handBack(0, hard);
     const busy = (): boolean =>
-      this.#active > 0 || this.#executions.all.some((execution) => execution.leases.some((lease) => lease.holdsKey));
+      this.#active > 0 || this.#executions.all.some((execution) => execution.leases.some((lease) => lease.isOverdue));
     while (busy() && !soft.aborted) await this.#ended.wait(Infinity, soft);
     const reason = new NoticesError('CLOSED', 'The worker stopped before this message was finished, so it was handed back.');
     for (const execution of this.#executions.all.toSorted((a, b) => b.startedAt - a.startedAt)) {
@@ -232,7 +232,7 @@ export class WorkerRunner {
 
   #returned(execution: Execution, result: unknown): number {
     if (result !== undefined && !this.#settings.batched) execution.leases[0]!.result = result;
-    if (!execution.inHandler) for (const lease of execution.leases) lease.freeKey();
+    if (!execution.inHandler) for (const lease of execution.leases) lease.endOverdue();
     else if (this.#settings.autoAck) for (const lease of execution.leases) lease.ack();
     else for (const lease of execution.leases) lease.endTransaction();
     return this.#leave(execution, 'handled');
@@ -244,7 +244,7 @@ export class WorkerRunner {
     if (execution.inHandler && execution.leases.every((lease) => lease.state !== 'held' && lease.state !== 'lost'))
       this.#runtime.events.report(error);
     for (const lease of execution.leases) {
-      lease.freeKey();
+      lease.endOverdue();
       lease.failAttempt(error);
     }
     return this.#leave(execution, 'failed');

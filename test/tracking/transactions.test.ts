@@ -6,7 +6,7 @@ import { killablePipe } from '../../lib/testing/killable-pipe.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { PostgresPipe } from '../../pipes/postgres/index.js';
 import { usePostgres } from '../servers/postgres.js';
-import { errorsOf, eventually, Gate, useInstances } from '../support/instances.js';
+import { errorsOf, eventually, Gate, Log, useInstances } from '../support/instances.js';
 import { bare, storedKeys } from './rig.js';
 
 const track = true;
@@ -68,6 +68,42 @@ describe('A tracked message in a PostgreSQL transaction', () => {
     expect([await notices.result('jobs', id), await notices.request('jobs', 1)]).to.deep.equal([2, 2]);
     await eventually(async () => expect(await storedKeys(notices, 'jobs')).to.deep.equal([`record:${id}`]));
   });
+
+  it('comes back after a rollback that follows dequeue, and is done only after a commit', async () => {
+    const id = await notices.queue('jobs', 1, { track });
+    const acknowledge = async (): Promise<void> => {
+      const message = await notices.dequeue('jobs', { waitMs: 10_000 });
+      await message!.ack({ transaction });
+      // This waits for the broker's answer about the message, which the open transaction has locked.
+      await notices.stats('jobs');
+      expect((await notices.status('jobs', id))!.state).to.equal('running');
+    };
+    await within('ROLLBACK', acknowledge);
+    await within('COMMIT', acknowledge);
+    await notices.result('jobs', id, { timeoutMs: 10_000 });
+  });
+
+  for (const tracked of [true, false]) {
+    it(`comes back with its steps after a rollback that follows the closing of its worker${tracked ? '' : ', also if untracked'}`, async () => {
+      const [closing, acknowledged] = [open({ pipe: new PostgresPipe(server.url), namespace }), new Gate()];
+      let charges = 0;
+      const charge = (message: any) => message.step('charge', () => ++charges);
+      await notices.queue('jobs', 1, { track: tracked });
+      await within('ROLLBACK', async () => {
+        closing.work('jobs', async (message) => {
+          await charge(message);
+          await message.ack({ transaction });
+          acknowledged.open();
+          await new Gate().opened;
+        });
+        await acknowledged.opened;
+        await closing.close({ timeoutMs: 100 });
+      });
+      const charged = new Log();
+      notices.work('jobs', async (message) => charged.add(await charge(message)));
+      expect(await charged.first()).to.equal(1);
+    });
+  }
 
   it('is done if its worker dies just after the commit', async () => {
     const life = killablePipe(new PostgresPipe(server.url));

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
 import { sleep } from '../../pipe/index.js';
 import { test, testIf, type Case } from '../fixture.js';
-import { failure, Log, range } from '../waiting.js';
+import { aborted, failure, Log, range } from '../waiting.js';
 
 function assertWithinRate(starts: readonly number[], max: number, perMs: number): void {
   const sorted = starts.toSorted((a, b) => a - b);
@@ -41,6 +41,21 @@ export const limits: Case[] = [
     await notices.queueMany('jobs', range(5));
     await t.take(notices, 'jobs', 2, { autoAck: true });
     assert.deepEqual([await notices.dequeue('jobs'), await other.dequeue('jobs', { waitMs: 100 })], [undefined, undefined]);
+  }),
+
+  test('keeps the place of a handler that timed out until it ends', async (t) => {
+    const notices = t.open();
+    const events = new Log();
+    await notices.configureQueue('jobs', { concurrency: 1 });
+    await notices.queueMany('jobs', range(2));
+    const handler = async (message: Message): Promise<void> => {
+      events.add('started');
+      await aborted(message.signal);
+      await sleep(300);
+      events.add('ended');
+    };
+    notices.work('jobs', handler, { timeoutMs: 20, attempts: 1, concurrency: 2 });
+    assert.deepEqual(await events.reach(4), ['started', 'ended', 'started', 'ended']);
   }),
 
   test('runs at most the concurrency at once across workers, and reaches it', async (t) => {
