@@ -3,6 +3,7 @@ import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { useInstances } from '../support/instances.js';
+import { finishesWork } from './finishes-work.js';
 import { expectWhole } from './opens-whole.js';
 import { NAMESPACES, YEAR_MS } from './v1/contents.js';
 
@@ -29,5 +30,13 @@ describe('a version 1 memory snapshot', () => {
 
   it('is written back as it was', () => {
     expect(recovered(1000).getState()).to.deep.equal(state);
+  });
+});
+
+describe('a memory snapshot from 0.2.0', () => {
+  finishesWork('memory', async ({ json }) => {
+    const pipe = new MemoryPipe();
+    pipe.recover(json.state);
+    return { pipe };
   });
 });

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import type { Notices, StoredMessage } from '../../lib/index.js';
+import type { Notices, StoredError, StoredMessage } from '../../lib/index.js';
 import { failure } from '../support/instances.js';
 import { HEADERS, PAYLOADS } from './v1/contents.js';
 
@@ -9,6 +9,9 @@ export interface Ids {
   dead: string;
 }
 
+/** The dead letter's error, as 0.1.0 stored it. */
+export const DECLINED = { message: 'card declined', code: 'E_CARD', stack: 'Error: card declined\n    at pay' };
+
 /** Bytes are compared by content, whether they come as a `Buffer` or not. */
 function plain(payload: any): unknown {
   if (payload instanceof Uint8Array) return { content: [...payload] };
@@ -16,8 +19,8 @@ function plain(payload: any): unknown {
 }
 const payloads = (messages: StoredMessage[]) => messages.map((message) => plain(message.payload()));
 
-/** Checks one namespace of a Redis or memory fixture, opened at least a minute and less than a century after it was captured. */
-export async function expectWhole(notices: Notices, ids: Ids, capturedAt: number): Promise<void> {
+/** Checks one namespace that `fillMessages` filled, opened at least a minute and less than a century after it was captured. */
+export async function expectWhole(notices: Notices, ids: Ids, capturedAt: number, error: StoredError = DECLINED): Promise<void> {
   const drain = (queue: string) => notices.dequeue(queue, { count: 100, autoAck: true });
   const queues = ['bound@{1}', 'dead', 'deduplicated', 'delayed', 'expiring', 'held', 'keyed', 'limited', 'retried', 'waiting'];
   expect(await notices.queues()).to.deep.equal(queues);
@@ -42,7 +45,7 @@ export async function expectWhole(notices: Notices, ids: Ids, capturedAt: number
 
   const [letter, ...others] = await notices.deadLetters('dead');
   expect([letter!.id, letter!.key, letter!.attempt, { ...letter!.headers }, others]).to.deep.equal([ids.dead, 'k', 1, HEADERS, []]);
-  expect(letter!.error).to.deep.equal({ message: 'card declined', code: 'E_CARD', stack: 'Error: card declined\n    at pay' });
+  expect(letter!.error).to.deep.equal(error);
   expect(letter!.diedAt().getTime()).to.be.closeTo(capturedAt, 5000);
   expect(await notices.redrive('dead')).to.equal(1);
   expect(payloads(await drain('dead'))).to.deep.equal(['redriven', { content: [255, 0] }]);

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { useRedis } from '../servers/redis.js';
 import { useInstances } from '../support/instances.js';
+import { finishesWork } from './finishes-work.js';
 import { expectWhole } from './opens-whole.js';
 import { NAMESPACES, YEAR_MS } from './v1/contents.js';
 
@@ -32,4 +33,21 @@ describe('version 1 data in Redis', () => {
         await expectWhole(open({ url: server.url, namespace }), ids[index], capturedAt);
     });
   }
+});
+
+describe('What 0.2.0 stored in Redis', () => {
+  const server = useRedis();
+
+  finishesWork('redis', async ({ json, aged, ageMs }) => {
+    const bytes = (base64: string) => Buffer.from(aged(Buffer.from(base64, 'base64').toString('latin1')), 'latin1');
+    const redis = new Redis(server.url);
+    await redis.flushall();
+    for (const { command, ttlMs } of json.keys) {
+      const [name, key, ...values] = command.map((part: any) => (part.base64 ? bytes(part.base64) : part));
+      await redis.call(name, key, ...values);
+      if (ttlMs) await redis.pexpire(key, ttlMs - ageMs);
+    }
+    redis.disconnect();
+    return { url: server.url };
+  });
 });
