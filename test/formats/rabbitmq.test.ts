@@ -4,10 +4,11 @@ import { expect } from 'chai';
 import { failure, payloadsOf, scenarios } from '../rabbitmq/rig.js';
 import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { FIFTY_YEARS_MS, HEADERS, PAYLOADS } from './v1/rabbitmq-inputs.js';
+import { TIER_MS } from './v2/contents.js';
 
-const fixture = JSON.parse(readFileSync(new URL('v1/rabbitmq.json', import.meta.url), 'utf8'));
+const read = (file: string) => JSON.parse(readFileSync(new URL(file, import.meta.url), 'utf8'));
 
-async function load(url: string): Promise<void> {
+async function load(url: string, fixture: any): Promise<void> {
   const connection = await connect(url, { noDelay: true });
   const channel = await connection.createConfirmChannel();
   for (const { name, type, auto_delete, ...options } of fixture.exchanges)
@@ -30,10 +31,11 @@ async function load(url: string): Promise<void> {
 }
 
 describe('What version 1 stored on RabbitMQ', () => {
+  const fixture = read('v1/rabbitmq.json');
   const server = useRabbitMQ();
   before(function () {
     this.timeout(90_000);
-    return load(server.url);
+    return load(server.url, fixture);
   });
   const it = scenarios(server, 8);
 
@@ -109,4 +111,39 @@ describe('What version 1 stored on RabbitMQ', () => {
     await shop.publish('order.paid.twice', 'new');
     expect(payloadsOf(await shop.dequeue('waiting', { count: 10 }))).to.deep.equal(['in a namespace', 'new']);
   });
+});
+
+describe('What 0.2.0 left in the delay queues of RabbitMQ', () => {
+  const fixture = read('v2/rabbitmq.json');
+  const server = useRabbitMQ();
+  let loadedAt: number;
+  before(async function () {
+    this.timeout(90_000);
+    await load(server.url, { ...fixture, messages: {} });
+    // Loading a message starts its wait again.
+    loadedAt = performance.now();
+    await load(server.url, { exchanges: [], queues: [], bindings: [], messages: fixture.messages });
+  });
+  const it = scenarios(server);
+
+  for (const [namespace, queue, attempt] of [
+    [undefined, 'delayed', 1],
+    [undefined, 'backing-off', 2],
+    ['shop', 'delayed', 1],
+  ] as const) {
+    it(`delivers the message of "${queue}" in ${namespace ?? 'no namespace'} once, after its delay and beside a new one`, async (rig) => {
+      const notices = rig.notices({ namespace });
+      const next = async () => (await notices.dequeue(queue, { waitMs: 20_000, autoAck: true }))!;
+      await notices.queue(queue, 'new', { delayMs: TIER_MS + 1270 });
+      const message = await next();
+      expect(performance.now() - loadedAt).to.be.at.least(TIER_MS);
+      expect([message.payload(), { ...message.headers }, message.attempt]).to.deep.equal([
+        { namespace: namespace ?? null, queue },
+        HEADERS,
+        attempt,
+      ]);
+      expect((await next()).payload()).to.equal('new');
+      expect(await notices.dequeue(queue)).to.equal(undefined);
+    });
+  }
 });

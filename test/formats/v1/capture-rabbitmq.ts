@@ -1,13 +1,12 @@
 // Writes rabbitmq.json: what a built checkout leaves in a new RabbitMQ.
 //   node --import=tsx test/formats/v1/capture-rabbitmq.ts PATH_OF_CHECKOUT
-import { isUtf8 } from 'node:buffer';
 import { writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { connect } from 'amqplib';
 import type { createNotices } from '../../../lib/index.js';
 import { startProxy } from '../../servers/proxy.js';
 import { startRabbitMQ } from '../../servers/rabbitmq.js';
+import { dumpRabbitMQ } from '../dump-rabbitmq.js';
 import { FIFTY_YEARS_MS, HEADERS, PAYLOADS } from './rabbitmq-inputs.js';
 
 const checkout = process.argv[2];
@@ -64,23 +63,6 @@ await notices.queue('delayed', 'delayed', { delayMs: 10_250 });
 await backingOff.requeue({ delayMs: 10_240 });
 await notices.close();
 
-const response = await fetch(`${new URL(server.managementUrl!).origin}/api/definitions/%2F`, {
-  headers: { authorization: `Basic ${btoa('guest:guest')}` },
-});
-const { queues, exchanges, bindings } = (await response.json()) as Record<'queues' | 'exchanges' | 'bindings', { name: string }[]>;
-const connection = await connect(server.url, { noDelay: true });
-const channel = await connection.createChannel();
-const messages: Record<string, object[]> = {};
-// The delay queues first, before their messages move on.
-for (const { name } of queues.toSorted((a, b) => Number(b.name.includes(':delay:')) - Number(a.name.includes(':delay:')))) {
-  for (let message; (message = await channel.get(name));) {
-    const { fields, properties, content } = message;
-    const { 'x-delivery-count': returns = 0, ...headers } = properties.headers!;
-    const body = isUtf8(content) ? { text: content.toString() } : { hex: content.toString('hex') };
-    const { exchange, routingKey } = fields;
-    (messages[name] ??= []).push({ exchange, routingKey, returns, properties: { ...properties, headers }, ...body });
-  }
-}
-await connection.close();
+const dump = await dumpRabbitMQ(server);
 await server.stop();
-writeFileSync(new URL('rabbitmq.json', import.meta.url), `${JSON.stringify({ exchanges, queues, bindings, messages }, null, 2)}\n`);
+writeFileSync(new URL('rabbitmq.json', import.meta.url), `${JSON.stringify(dump, null, 2)}\n`);

@@ -1,4 +1,4 @@
-// What the work fixtures were filled with, and the handlers that 0.2.0 began and today's code must finish.
+// What the fixtures were filled with, and the handlers that 0.2.0 began and today's code must finish.
 import type { Message, ScheduleOptions } from '../../../lib/index.js';
 import { CENTURY_MS, HEADERS, YEAR_MS } from '../v1/contents.js';
 
@@ -9,6 +9,9 @@ export const OVER_MS = 30_000;
 /** A wait that ends just after the fixture is opened a minute later. */
 export const NEARLY_OVER_MS = MINUTE_MS + 1500;
 export const LONG_MS = 50 * YEAR_MS;
+
+/** The wait of the RabbitMQ delay queue that holds the messages of rabbitmq.json. */
+export const TIER_MS = 2560;
 
 export const KEPT = { track: { keepMs: CENTURY_MS } };
 export const RESULT = { file: 'report é.csv', at: new Date(0), rows: 2n ** 70n };
