@@ -1,26 +1,30 @@
-import { deadLetterRef, hasWildcard } from '../../lib/pipe/index.js';
-import type { Binding, Connection, FailureInfo, Host, Page, QueueSettings, Selection, Stats } from '../../lib/pipe/index.js';
+import { deadLetterRef, hasWildcard, until } from '../../lib/pipe/index.js';
+import type { Binding, Connection, FailureInfo, Host, QueueSettings, Selection, Stats } from '../../lib/pipe/index.js';
 import { ignore } from './clients.js';
+import { Commits } from './commits.js';
 import { PostgresConsumer } from './consumer.js';
 import { Database } from './database.js';
 import { diagnose } from './diagnosis.js';
 import { Events } from './events.js';
 import { Hints } from './hints.js';
-import { inspectionFacets } from './inspect.js';
+import { inspectionFacets, readPage } from './inspect.js';
 import type { Settings } from './options.js';
 import { Sender } from './sender.js';
 import { storeOf } from './store.js';
 import { Transactions } from './transactions.js';
-import { escape, prefixOf, qualified, readRow, regexOf, ROW, unqualified, type Row } from './wire.js';
+import { escape, prefixOf, qualified, regexOf, unqualified } from './wire.js';
 
 // These calls read or delete a whole queue, so they get all the time that their caller waits.
 const PATIENCE = 2;
 const MOST_ROWS = 1000;
+// Hints are not worth holding up a close for longer.
+const LAST_HINTS_MS = 100;
 
 export function connect(settings: Settings, host: Host): Connection {
   const database = new Database(settings, host);
   const hints = new Hints(database);
   const sender = new Sender(database, hints);
+  const commits = new Commits(database, hints);
   const events = new Events(database, hints, host);
   const { namespace } = database;
   const schema = `"${database.schema}"`;
@@ -29,21 +33,19 @@ export function connect(settings: Settings, host: Host): Connection {
     database.call(name, [qualified(namespace, queue), ...values], PATIENCE);
   const run = (sql: string, ...values: unknown[]): Promise<void> => database.query(sql, values).then(ignore);
 
-  async function page(queue: string, dead: boolean, { offset, limit }: Page): Promise<Row[]> {
-    const [ttlMs, ...rows] = (await callOn(queue, 'page', dead, offset, Math.min(limit, MOST_ROWS))).split(ROW);
-    return rows.map((row) => readRow(row, ttlMs ? Number(ttlMs) : undefined));
-  }
-
   const clearDead = async (queue: string, redrive: boolean, { limit, ids }: Selection): Promise<number> =>
     Number(await callOn(queue, 'clear_dead', redrive, Math.min(limit, ids ? Number.MAX_SAFE_INTEGER : MOST_ROWS), ids?.map(escape)));
 
   return {
     send: (batch, request) => sender.send(batch, request),
     consume: (queue, options) => new PostgresConsumer(database, hints, queue, options),
-    close: (deadline) => database.close(deadline),
+    async close(deadline) {
+      await until(commits.flush(), deadline, LAST_HINTS_MS);
+      await database.close(deadline);
+    },
     channels: events,
     store: storeOf(database, hints, events),
-    transactions: new Transactions(database),
+    transactions: new Transactions(database, commits),
 
     bindings: {
       bind(pattern, queue) {
@@ -74,9 +76,9 @@ export function connect(settings: Settings, host: Host): Connection {
 
     deadLetters: {
       list: async (queue, range) =>
-        (await page(queue, true, range)).map((row) => ({
+        (await readPage(callOn, queue, true, range)).map((row) => ({
           ...row,
-          ref: deadLetterRef(row.id, row.seq),
+          ref: deadLetterRef(row.id, `${row.seq}-${row.turn}`),
           lastError: undefined,
           ...(JSON.parse(row.error) as FailureInfo),
         })),
@@ -101,7 +103,6 @@ export function connect(settings: Settings, host: Host): Connection {
         ),
     },
 
-    peek: (queue, range) => page(queue, false, range),
     ...inspectionFacets(callOn),
     queues: async () => (JSON.parse(await database.call('queue_names', [namespace], PATIENCE)) as string[]).map(unqualified),
     wake: async (queue, id, dueAt) => (await callOn(queue, 'end_delay', escape(id), Math.round(dueAt))) === 'true',

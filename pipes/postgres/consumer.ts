@@ -20,6 +20,8 @@ interface TakeHead extends Scan {
   nextAt: number | null;
   /** This consumer's own leases that have lapsed. */
   spared: string[] | null;
+  /** Each message's `ctid`, with spaces between. */
+  places: string | null;
 }
 
 export class PostgresConsumer implements Consumer<PostgresDelivery> {
@@ -79,7 +81,7 @@ export class PostgresConsumer implements Consumer<PostgresDelivery> {
     const { exclusive, leaseMs } = this.#options;
     const renews = steps.some(({ kind }) => kind === 'renew');
     const owner = [this.#name, exclusive ? Math.ceil(leaseMs) : 0];
-    const reply = await this.#database.call('settle', [...receipt, this.#queue, ...owner, renews, JSON.stringify(steps), ended, lowestSeq]);
+    const reply = await this.#database.call('settle', [...receipt, this.#queue, ...owner, JSON.stringify(steps), renews, ended, lowestSeq]);
 
     const lost = reply === '' ? undefined : new Set(reply.split(' '));
     const isLost = ({ seq, turn }: PostgresDelivery): boolean => lost?.has(`${seq}.${turn}`) === true;
@@ -136,7 +138,7 @@ export class PostgresConsumer implements Consumer<PostgresDelivery> {
     const reply = await this.#database.call('take', values, this.#patience).catch((error: NoticesError) => {
       this.#unseen = [...this.#unseen, ...unseen, ...(error.mayBeStored ? [id] : [])].slice(-MOST_UNSEEN);
       if (error.mayBeStored) this.#patience = Math.min(this.#patience * 2, MOST_PATIENCE);
-      this.#cursor.rescanAt = 0;
+      this.#cursor.reset();
       throw error;
     });
     this.#patience = 1;
@@ -144,9 +146,11 @@ export class PostgresConsumer implements Consumer<PostgresDelivery> {
     const rows = reply.split(ROW);
     const head = JSON.parse(rows.shift()!) as TakeHead;
     const lease = { id, takenAt: head.now, open: rows.length };
-    const taken = rows.map((row) => {
+    const places = head.places?.split(' ') ?? [];
+    const taken = rows.map((row, index) => {
       const delivery = readRow(row, head.ttlMs ?? undefined) as PostgresDelivery;
       delivery.queue = this.#queue;
+      delivery.place = places[index]!;
       delivery.lease = lease;
       return delivery;
     });

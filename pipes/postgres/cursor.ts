@@ -39,7 +39,15 @@ export class Cursor {
     return now >= this.rescanAt ? [true, 0, 0, 0] : [false, ...this.#from];
   }
 
+  /** Forgets where it was, as it must after a crash or a failover, when the sequence may have gone back. */
+  reset(): void {
+    this.rescanAt = this.#committedSeq = 0;
+    this.#from = [0, 0, 0];
+    this.#sample = undefined;
+  }
+
   advance([rescan, , fromDue, fromChange]: Start, { now, lastSeq, tookMs, more }: Scan, lastTaken: number | undefined): void {
+    if (lastSeq < (this.#sample?.seq ?? this.#committedSeq)) return this.reset();
     const at = performance.now();
     this.#sample ??= { seq: lastSeq, at };
     if (rescan && this.rescanAt <= at) this.rescanAt = tookMs < CHEAP_MS ? 0 : at + tookMs * RESCAN_SPACING;

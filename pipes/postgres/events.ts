@@ -11,6 +11,7 @@ type Listener = (keys: readonly string[] | undefined) => void;
 interface Position {
   snapshot: string;
   seq: number;
+  time: string;
   now: number;
   /** The last event of this page, if more follow. */
   stoppedAt: number | null;
@@ -106,7 +107,7 @@ export class Events implements ChannelsFacet {
     const patterns = [...this.#patterns.keys()];
     const names = [...patterns.filter((pattern) => !hasWildcard(pattern)), ...this.#listeners.keys()];
     const [since, upto] = [this.#position, this.#unfinished];
-    const range = [since?.snapshot, since?.seq, upto?.snapshot, upto?.seq, upto?.stoppedAt ?? 0];
+    const range = [since?.snapshot, since?.seq, since?.time, upto?.snapshot, upto?.seq, upto?.time, upto?.stoppedAt ?? 0];
     const reply = await this.#database.call('read_events', [
       this.#database.namespace,
       names,

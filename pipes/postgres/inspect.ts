@@ -1,13 +1,32 @@
-import type { Facets } from '../../lib/pipe/index.js';
-import { FIELD, readRow, ROW } from './wire.js';
+import type { Facets, Page } from '../../lib/pipe/index.js';
+import { FIELD, readRow, ROW, type Row } from './wire.js';
 
 const MOST_ROWS = 1000;
 
-/** `callOn` calls one of the schema's functions, with the queue as its first argument. */
-export function inspectionFacets(
-  callOn: (queue: string, name: string, ...values: unknown[]) => Promise<string>,
-): Required<Pick<Facets, 'peekState' | 'activity'>> {
+/** Calls one of the schema's functions, with the queue as its first argument. */
+type CallOn = (queue: string, name: string, ...values: unknown[]) => Promise<string>;
+
+/** A page of the dead letters, or of the waiting messages. */
+export async function readPage(callOn: CallOn, queue: string, dead: boolean, { offset, limit }: Page): Promise<Row[]> {
+  const most = Math.min(limit, MOST_ROWS);
+  if (!dead) await releaseKeys(callOn, queue, offset + most);
+  const [ttlMs, ...rows] = (await callOn(queue, 'page', dead, offset, most)).split(ROW);
+  return rows.map((row) => readRow(row, ttlMs ? Number(ttlMs) : undefined));
+}
+
+/** A message with a key is ready only once its key has been looked at. This looks at enough keys for a page, and lets takes in between. */
+async function releaseKeys(callOn: CallOn, queue: string, wanted: number): Promise<void> {
+  let from: number | null = 0;
+  while (wanted > 0 && from !== null) {
+    const { released, next } = JSON.parse(await callOn(queue, 'release_keys', from)) as { released: number; next: number | null };
+    wanted -= released;
+    from = next;
+  }
+}
+
+export function inspectionFacets(callOn: CallOn): Required<Pick<Facets, 'peek' | 'peekState' | 'activity'>> {
   return {
+    peek: (queue, page) => readPage(callOn, queue, false, page),
     async peekState(queue, state, { offset, limit }) {
       const [ttlMs, ...rows] = (await callOn(queue, 'page_of_state', state === 'delayed', offset, Math.min(limit, MOST_ROWS))).split(ROW);
       return rows.map((row) => {
@@ -16,10 +35,9 @@ export function inspectionFacets(
       });
     },
     async activity(queue) {
-      const [totals, page] = await Promise.all([callOn(queue, 'read_totals'), callOn(queue, 'page', false, 0, 1)]);
-      const [, next] = page.split(ROW);
+      const [totals, [next]] = await Promise.all([callOn(queue, 'read_totals'), readPage(callOn, queue, false, { offset: 0, limit: 1 })]);
       const { finished, failed } = JSON.parse(totals) as { finished: number; failed: number };
-      return { finished, failed, nextCreatedAt: next === undefined ? null : readRow(next, undefined).createdAt };
+      return { finished, failed, nextCreatedAt: next?.createdAt ?? null };
     },
   };
 }

@@ -1,26 +1,27 @@
 import { DEFAULT_SCHEMA, schemaName } from './options.js';
+import { basics } from './sql/basics.js';
 import { consuming } from './sql/consuming.js';
 import { inspecting } from './sql/inspecting.js';
 import { managing } from './sql/managing.js';
 import { sending } from './sql/sending.js';
 import { sharing } from './sql/sharing.js';
-import { tables } from './sql/tables.js';
+import { TABLE_CHANGES } from './sql/tables.js';
 
-/** Migration n makes version n of the stored format. Once released, one never changes: add another. */
-const MIGRATIONS = [(schema: string): string => tables(schema) + sending + consuming + managing + inspecting + sharing];
+/** Each function has one definition, today's. The last migration puts them all in place of those that were there. */
+const functions = (schema: string): string => basics(schema) + sending + consuming + managing + inspecting + sharing;
 
 export { schemaIn } from './options.js';
 
-export const VERSION = MIGRATIONS.length;
+export const VERSION = TABLE_CHANGES.length;
 
 /** The SQL that brings a schema up to date from any version, or from nothing. Any number of sessions may run it at once. */
 export function migrationSql(schema = DEFAULT_SCHEMA): string {
   schemaName(schema, 'schema');
-  const steps = MIGRATIONS.map(
-    (migration, index) => `
+  const steps = TABLE_CHANGES.map(
+    (changes, index) => `
 DO $migration$ BEGIN
 IF EXISTS (SELECT FROM migrations WHERE version = ${index + 1}) THEN RETURN; END IF;
-${migration(schema)}
+${changes}${index + 1 === VERSION ? functions(schema) : ''}
 INSERT INTO migrations (version) VALUES (${index + 1});
 END $migration$;
 `,

@@ -12,17 +12,22 @@ export interface LeaseRow {
 export interface PostgresDelivery extends Row {
   /** As stored, with its namespace. */
   queue: string;
+  /** The `ctid` of its row when it was taken. */
+  place: string;
   lease: LeaseRow | undefined;
 }
+
+/** What the SQL function `ack_in_transaction` takes after its proof. */
+export const ackArguments = ({ queue, seq, turn, place }: PostgresDelivery): string[] => [queue, `${seq}`, `${turn}`, place];
 
 /** What the SQL function `settle` does to some messages. */
 interface Step {
   kind: Disposition['kind'];
-  /** Runs of consecutive `seq`, each of which costs one descent of the index. */
+  /** Runs of consecutive `seq` with one turn, each of which costs one descent of the index. */
   firsts: number[];
   lasts: number[];
+  turns: number[];
   count: number;
-  turn: number;
   ms?: number;
   failures?: number;
   /** It counts as a failed attempt. */
@@ -41,10 +46,13 @@ export interface Plan {
   lowestSeq: number;
 }
 
-function add(step: Step, seq: number): Step {
-  const { firsts, lasts } = step;
-  if (lasts.at(-1) === seq - 1) lasts.pop();
-  else firsts.push(seq);
+function add(step: Step, { seq, turn }: PostgresDelivery): Step {
+  const { firsts, lasts, turns } = step;
+  if (lasts.at(-1) === seq - 1 && turns.at(-1) === turn) lasts.pop();
+  else {
+    firsts.push(seq);
+    turns.push(turn);
+  }
   lasts.push(seq);
   step.count++;
   return step;
@@ -54,37 +62,36 @@ function add(step: Step, seq: number): Step {
 export function plan(dispositions: readonly Disposition<PostgresDelivery>[], prefix: string): Plan {
   const steps: Step[] = [];
   const next: Plan['next'] = new Map();
-  const shared = new Map<string | number, Step>();
-  const newStep = (kind: Step['kind'], turn: number, more?: Partial<Step>): Step =>
-    steps[steps.push({ kind, turn, firsts: [], lasts: [], count: 0, ...more }) - 1]!;
-  const stepFor = (name: string | number, kind: Step['kind'], turn: number): Step => {
-    if (!shared.has(name)) shared.set(name, newStep(kind, turn));
+  const shared = new Map<string, Step>();
+  const newStep = (kind: Step['kind'], more?: Partial<Step>): Step =>
+    steps[steps.push({ kind, firsts: [], lasts: [], turns: [], count: 0, ...more }) - 1]!;
+  const stepFor = (name: string, kind: Step['kind']): Step => {
+    if (!shared.has(name)) shared.set(name, newStep(kind));
     return shared.get(name)!;
   };
 
   const renewals = new Map<PostgresDelivery, number>();
   for (const disposition of dispositions) {
     const { kind, delivery } = disposition;
-    const { seq, turn } = delivery;
     if (kind === 'renew') {
       renewals.set(delivery, Math.max(disposition.leaseMs, renewals.get(delivery) ?? 0));
       continue;
     }
     next.set(delivery, undefined);
-    if (kind === 'deadLetter') add(newStep(kind, turn, { failed: true, error: JSON.stringify(disposition.failure) }), seq);
+    if (kind === 'deadLetter') add(newStep(kind, { failed: true, error: JSON.stringify(disposition.failure) }), delivery);
     else if (kind === 'retry') {
       const { delayMs, failures, error } = disposition;
       const failed = failures > delivery.failures;
-      add(newStep(kind, turn, { ms: Math.ceil(delayMs), failures, failed, error: error && JSON.stringify(error) }), seq);
-    } else add(stepFor(kind === 'ack' ? turn : `release ${turn}`, kind, turn), seq);
+      add(newStep(kind, { ms: Math.ceil(delayMs), failures, failed, error: error && JSON.stringify(error) }), delivery);
+    } else add(stepFor(kind, kind), delivery);
   }
 
   const leases = new Map<Step, LeaseRow>();
   for (const [delivery, ms] of renewals) {
-    const { seq, turn, lease } = delivery;
+    const { lease } = delivery;
     if (next.has(delivery) || !lease) continue;
-    const step = stepFor(`${lease.takenAt} ${ms} ${turn}`, 'renew', turn);
-    if (add(step, seq).count === 1) {
+    const step = stepFor(`${lease.takenAt} ${ms}`, 'renew');
+    if (add(step, delivery).count === 1) {
       Object.assign(step, { ms: Math.ceil(ms), lease: `${prefix}.${steps.length}`, takenAt: lease.takenAt });
       leases.set(step, { id: step.lease!, takenAt: lease.takenAt, open: 0 });
     }

@@ -1,11 +1,12 @@
 import type pg from 'pg';
 import { isRecord, leaseLost, NoticesError, reasonOf } from '../../lib/pipe/index.js';
 import type { Delivery, Outcome, Outgoing, StoreWrite, TransactionsFacet } from '../../lib/pipe/index.js';
+import type { Commits } from './commits.js';
 import { callSql, type Database } from './database.js';
 import { isPool } from './options.js';
 import { Transaction } from './orms.js';
 import { outcomesOf } from './sender.js';
-import type { PostgresDelivery } from './steps.js';
+import { ackArguments, type PostgresDelivery } from './steps.js';
 import { packWrites } from './store.js';
 import { escape, packBatch, unescape, unqualified, qualified } from './wire.js';
 
@@ -58,9 +59,11 @@ function transactionOf(given: object): Transaction {
  */
 export class Transactions implements TransactionsFacet {
   readonly #database: Database;
+  readonly #commits: Commits;
 
-  constructor(database: Database) {
+  constructor(database: Database, commits: Commits) {
     this.#database = database;
+    this.#commits = commits;
   }
 
   pin(transaction: object): object {
@@ -69,7 +72,7 @@ export class Transactions implements TransactionsFacet {
 
   async send(batch: readonly Outgoing[], transaction: object): Promise<Outcome[]> {
     const { namespace } = this.#database;
-    const outcomes = outcomesOf(await this.#call(transaction, 'send_in_transaction', [namespace, packBatch(namespace, batch)]), batch);
+    const outcomes = outcomesOf(await this.#call(transaction, 'send_in_user_transaction', [namespace, packBatch(namespace, batch)]), batch);
     for (const outcome of outcomes) {
       if (!('duplicateOf' in outcome) || outcome.duplicateOf !== '') continue;
       // The first message was sent after this transaction took its snapshot, so only another connection can see its id.
@@ -81,8 +84,8 @@ export class Transactions implements TransactionsFacet {
   }
 
   async ack(delivery: Delivery, transaction: object): Promise<void> {
-    const { queue, seq, turn } = delivery as PostgresDelivery;
-    if ((await this.#call(transaction, 'ack_in_transaction', [queue, `${seq}`, `${turn}`])) === 'lost') throw leaseLost(unqualified(queue));
+    const held = delivery as PostgresDelivery;
+    if ((await this.#call(transaction, 'ack_in_transaction', ackArguments(held))) === 'lost') throw leaseLost(unqualified(held.queue));
   }
 
   async create(queue: string, writes: readonly StoreWrite[], transaction: object): Promise<void> {
@@ -105,7 +108,7 @@ export class Transactions implements TransactionsFacet {
       throw new NoticesError('REFUSED', `The statement failed in your transaction (${reasonOf(cause)}).`, { cause });
     }
     if (reply === 'outside') throw outside();
-    return reply;
+    return this.#commits.follow(reply);
   }
 
   /**

@@ -18,7 +18,7 @@ describe("the PostgreSQL pipe, in somebody's database", () => {
     expect(await drained(all[0]!)).to.have.members(range(20));
     expect([errors.flatMap(({ items }) => items), await db.rows('SELECT version FROM "Busy-start".migrations')]).to.deep.equal([
       [],
-      [{ version: 1 }],
+      [{ version: 1 }, { version: 2 }],
     ]);
     const inPublic = `SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace UNION SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace`;
     expect(await db.rows(inPublic)).to.deep.equal([{ relname: 'effects' }]);
@@ -48,15 +48,15 @@ describe("the PostgreSQL pipe, in somebody's database", () => {
   it('migrates from the command, which refuses another broker', async () => {
     const printed = await succeeds(cli('migrate', '--url', `${db.server.url.replace('postgres:', 'postgresql:')}?notices_schema=by_hand`));
     expect([printed, await db.rows('SELECT version FROM by_hand.migrations')]).to.deep.equal([
-      'Schema "by_hand" is at version 1.',
-      [{ version: 1 }],
+      'Schema "by_hand" is at version 2.',
+      [{ version: 1 }, { version: 2 }],
     ]);
     expect((await cli('migrate', '--url', 'memory://').ended).code).to.equal(2);
   });
 
   it('refuses a schema of a later version', async () => {
     await db.open({}, { schema: 'later' }).ready();
-    await db.rows('INSERT INTO later.migrations VALUES (2)');
+    await db.rows('INSERT INTO later.migrations VALUES (3)');
     const notices = db.open({}, { schema: 'later' });
     errorsOf(notices);
     expect((await failure(notices.queue('jobs', 1), 'REFUSED')).message).to.include('Upgrade notices');

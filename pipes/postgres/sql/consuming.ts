@@ -1,4 +1,4 @@
-import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './tables.js';
+import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
 
 // How many delayed messages, and how many keys, one take makes ready.
 export const MOST_PROMOTED = 1000;
@@ -9,18 +9,17 @@ export const MOST_PROMOTED = 1000;
  */
 export const consuming = `
 -- Returns to the queue the messages that no other lease than these covers, and counts them.
-CREATE FUNCTION reclaim(q text, ids text[]) RETURNS int ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION reclaim(q text, ids text[]) RETURNS int ${PLPGSQL} AS $$
 DECLARE
-  held bigint[] := ARRAY(SELECT DISTINCT unnest(seqs) FROM leases WHERE queue = q AND id = ANY (ids));
-  returned int;
-  locked bigint[];
+  fresh int := new_turn();
+  held bigint[]; held_turns int[]; returned int; locked bigint[];
 BEGIN
-  WITH lapsed AS MATERIALIZED (
-    SELECT * FROM find(q, held, held)
-    WHERE ((seq, turn) IN (SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id = ANY (ids))) IS TRUE
-      AND (seq, turn) NOT IN (SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id <> ALL (ids))
-  ), moved AS (
-    UPDATE messages SET turn = turn + 1, crashes = crashes + 1 WHERE ctid = ANY (ARRAY(
+  SELECT array_agg(seq), array_agg(turn) INTO held, held_turns FROM (
+    SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id = ANY (ids)
+    EXCEPT SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id <> ALL (ids)
+  ) l (seq, turn);
+  WITH lapsed AS MATERIALIZED (SELECT * FROM find(q, held, held, held_turns)), moved AS (
+    UPDATE messages SET turn = fresh, crashes = crashes + 1 WHERE ctid = ANY (ARRAY(
       SELECT ctid FROM messages WHERE ctid = ANY (ARRAY(SELECT place FROM lapsed)) AND (seq, turn) IN (SELECT seq, turn FROM lapsed) IS TRUE
       FOR UPDATE SKIP LOCKED
     )) RETURNING seq
@@ -34,7 +33,7 @@ BEGIN
 END $$;
 
 -- Makes the consumer the queue's active exclusive one, unless another is.
-CREATE FUNCTION own(q text, me text, lease_ms bigint) RETURNS boolean ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION own(q text, me text, lease_ms bigint) RETURNS boolean ${PLPGSQL} AS $$
 DECLARE
   state queues;
   moment bigint := now_ms();
@@ -53,7 +52,7 @@ BEGIN
 END $$;
 
 -- Lets the first message of each changed key go, unless one is under way. One that had to wait joins the queue where its key was freed.
-CREATE FUNCTION advance_keys(q text, from_change bigint, OUT changes int, OUT lowest bigint) ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION advance_keys(q text, from_change bigint, OUT changes int, OUT last_change bigint, OUT released int, OUT lowest bigint) ${PLPGSQL} AS $$
 BEGIN
   IF NOT EXISTS (SELECT FROM changed_keys WHERE queue = q AND seq >= from_change) THEN changes := 0; RETURN; END IF;
   WITH changed AS (
@@ -66,20 +65,22 @@ BEGIN
       ORDER BY due = ${BEHIND_KEY}, seq LIMIT 1
     ) first WHERE first.due = ${BEHIND_KEY}
   ), moved AS (
-    UPDATE messages SET due = CASE WHEN not_before > now_ms() THEN not_before ELSE ${READY} END, seq = greatest(seq, freed_seq)
-    FROM firsts WHERE ctid = place RETURNING seq
+    UPDATE messages SET due = CASE WHEN not_before > now_ms() THEN not_before ELSE ${READY} END,
+      seq = greatest(seq, freed_seq), turn = (SELECT new_turn())
+    FROM firsts WHERE ctid = place RETURNING seq, due
   )
-  SELECT (SELECT count(*) FROM changed), (SELECT min(seq) FROM moved) INTO changes, lowest;
+  SELECT * INTO changes, last_change, released, lowest
+  FROM (SELECT count(*), max(seq) FROM changed) c, (SELECT count(*) FILTER (WHERE due = ${READY}), min(seq) FROM moved) m;
 END $$;
 
 -- Returns a line of JSON, which consumer.ts describes, and the messages. The three "from" are those of cursor.ts.
-CREATE FUNCTION take(
+CREATE OR REPLACE FUNCTION take(
   q text, me text, lease_id text, most int, lease_ms bigint, exclusive boolean, streaming boolean,
   rescan boolean, from_seq bigint, from_due bigint, from_change bigint, unseen text[], abandoned text[]
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   started timestamptz; moment bigint; ttl bigint; next_lapse bigint; lowest bigint; promoted int; changes int;
-  lapsed text[]; spared text[]; taken_seqs bigint[]; taken_turns int[]; taken text; listed boolean; filled boolean;
+  lapsed text[]; spared text[]; taken_seqs bigint[]; taken_turns int[]; places tid[]; taken text; listed boolean; filled boolean;
 BEGIN
   -- A lease that a crash of the server forgets only makes its messages ready sooner, so it is not worth a wait for the disk.
   SET LOCAL synchronous_commit = off;
@@ -101,7 +102,7 @@ BEGIN
     IF lapsed IS NOT NULL THEN PERFORM reclaim(q, lapsed); END IF;
   END IF;
 
-  SELECT * INTO changes, lowest FROM advance_keys(q, from_change);
+  SELECT a.changes, a.lowest INTO changes, lowest FROM advance_keys(q, from_change) a;
   from_seq := least(from_seq, lowest);
 
   WITH ripe AS MATERIALIZED (
@@ -109,11 +110,11 @@ BEGIN
       SELECT ctid FROM messages WHERE queue = q AND due BETWEEN greatest(from_due, 1) AND moment ORDER BY due, seq LIMIT ${MOST_PROMOTED}
     ) m
   )
-  UPDATE messages SET due = ${READY}, seq = new_seq FROM ripe WHERE ctid = place;
+  UPDATE messages SET due = ${READY}, seq = new_seq, turn = (SELECT new_turn()) FROM ripe WHERE ctid = place;
   GET DIAGNOSTICS promoted = ROW_COUNT;
 
-  SELECT array_agg(seq), array_agg(turn), string_agg(packed, ${ROW}) INTO taken_seqs, taken_turns, taken FROM (
-    SELECT seq, turn, CASE WHEN sum(octet_length(content)) OVER so_far - octet_length(content) < ${REPLY_BYTES} THEN pack(m) END AS packed
+  SELECT array_agg(seq), array_agg(turn), array_agg(ctid), string_agg(packed, ${ROW}) INTO taken_seqs, taken_turns, places, taken FROM (
+    SELECT ctid, seq, turn, CASE WHEN sum(octet_length(content)) OVER so_far - octet_length(content) < ${REPLY_BYTES} THEN pack(m) END AS packed
     FROM messages m WHERE queue = q AND due = ${READY} AND seq >= from_seq AND (seq, turn) NOT IN (SELECT * FROM leased(q, from_seq, 0))
     WINDOW so_far AS (ORDER BY seq ROWS UNBOUNDED PRECEDING) ORDER BY seq LIMIT most
   ) m WHERE packed IS NOT NULL;
@@ -126,17 +127,18 @@ BEGIN
   RETURN concat_ws(${ROW}, json_build_object(
     'now', moment, 'ttlMs', ttl, 'spared', spared, 'filled', filled, 'more', greatest(changes, promoted) = ${MOST_PROMOTED},
     'nextAt', CASE WHEN NOT filled THEN least(next_lapse, (SELECT min(due) FROM messages WHERE queue = q AND due > moment)) END,
-    'lastSeq', (SELECT last_value FROM seq), 'tookMs', date_part('epoch', clock_timestamp() - started) * 1000
+    'places', array_to_string(places, ' '), 'lastSeq', (SELECT last_value FROM seq), 'tookMs', date_part('epoch', clock_timestamp() - started) * 1000
   ), taken);
 END $$;
 
--- Each step is one disposition for messages of one turn. Returns "seq.turn" for each message that was no longer held.
-CREATE FUNCTION settle(
-  receipt text, keep_until bigint, q text, me text, exclusive_ms bigint, renews boolean, steps json, ended text[], lowest bigint
+-- Each step is one disposition, for runs of messages as find() takes them. Returns "seq.turn" for each message that was no longer held.
+CREATE OR REPLACE FUNCTION settle(
+  receipt text, keep_until bigint, q text, me text, exclusive_ms bigint, steps json, renews boolean, ended text[], lowest bigint
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   answer text := claim(receipt, keep_until, '');
-  step record; places tid[]; done bigint[]; free_keys text[]; missing bigint[]; lost text[]; wakes boolean;
+  step record; places tid[]; done bigint[]; done_turns int[]; free_keys text[]; missing bigint[]; missing_turns int[];
+  lost text[]; wakes boolean;
   acks int := 0; fails int := 0;
 BEGIN
   IF answer IS NOT NULL THEN RETURN answer; END IF;
@@ -144,23 +146,25 @@ BEGIN
   IF renews AND exclusive_ms > 0 THEN UPDATE queues SET owner_until = now_ms() + exclusive_ms WHERE queue = q AND owner = me; END IF;
   FOR step IN
     SELECT * FROM json_to_recordset(steps)
-      s (kind text, firsts bigint[], lasts bigint[], count int, turn int, ms bigint, failures int, failed boolean, error text, lease text, "takenAt" bigint)
+      s (kind text, firsts bigint[], lasts bigint[], turns int[], count int, ms bigint, failures int, failed boolean, error text, lease text, "takenAt" bigint)
   LOOP
     free_keys := NULL;
-    places := ARRAY(SELECT place FROM find(q, step.firsts, step.lasts) WHERE turn = step.turn);
+    places := ARRAY(SELECT place FROM find(q, step.firsts, step.lasts, step.turns));
+    -- The turn is checked again below, since a row may have changed meanwhile. It would then have one that no delivery has yet.
     IF step.kind = 'ack' THEN
-      WITH gone AS (DELETE FROM messages WHERE ctid = ANY (places) AND turn = step.turn RETURNING seq, key)
-      SELECT array_agg(seq), array_agg(key) FILTER (WHERE key IS NOT NULL) INTO done, free_keys FROM gone;
+      WITH gone AS (DELETE FROM messages WHERE ctid = ANY (places) AND turn IN (SELECT unnest(step.turns)) IS TRUE RETURNING seq, turn, key)
+      SELECT array_agg(seq), array_agg(turn), array_agg(key) FILTER (WHERE key IS NOT NULL) INTO done, done_turns, free_keys FROM gone;
       acks := acks + coalesce(cardinality(done), 0);
     ELSIF step.kind = 'renew' THEN
-      done := ARRAY(SELECT seq FROM messages WHERE ctid = ANY (places));
-      INSERT INTO leases SELECT q, max(seq), step.lease, me, step."takenAt", now_ms() + step.ms, done, array_agg(step.turn)
+      SELECT array_agg(seq), array_agg(turn) INTO done, done_turns FROM messages WHERE ctid = ANY (places) AND turn IN (SELECT unnest(step.turns)) IS TRUE;
+      INSERT INTO leases SELECT q, max(seq), step.lease, me, step."takenAt", now_ms() + step.ms, done, done_turns
       FROM unnest(done) seq HAVING count(*) > 0;
     ELSE
-      SELECT array_agg(seq), array_agg(ctid) INTO done, places
-      FROM (SELECT seq, ctid FROM messages WHERE ctid = ANY (places) AND turn = step.turn FOR UPDATE SKIP LOCKED) m;
+      SELECT array_agg(seq), array_agg(turn), array_agg(ctid) INTO done, done_turns, places FROM (
+        SELECT seq, turn, ctid FROM messages WHERE ctid = ANY (places) AND turn IN (SELECT unnest(step.turns)) IS TRUE FOR UPDATE SKIP LOCKED
+      ) m;
       WITH moved AS (
-        UPDATE messages SET turn = turn + 1,
+        UPDATE messages SET turn = (SELECT new_turn()),
           due = CASE WHEN step.kind = 'deadLetter' THEN ${DEAD} WHEN step.ms > 0 THEN now_ms() + step.ms ELSE ${READY} END,
           seq = CASE step.kind WHEN 'release' THEN seq ELSE nextval('seq') END,
           error = CASE step.kind WHEN 'release' THEN error ELSE step.error END,
@@ -176,14 +180,18 @@ BEGIN
       wakes := true;
     END IF;
     CONTINUE WHEN cardinality(done) = step.count;
-    missing := ARRAY(SELECT generate_series(first, last) FROM unnest(step.firsts, step.lasts) r (first, last) EXCEPT SELECT unnest(done));
+    SELECT array_agg(seq), array_agg(turn) INTO missing, missing_turns FROM (
+      SELECT generate_series(first, last), turn FROM unnest(step.firsts, step.lasts, step.turns) r (first, last, turn)
+      EXCEPT SELECT * FROM unnest(done, done_turns)
+    ) m (seq, turn);
     -- What a flush deleted needs no disposition.
     lost := lost || ARRAY(
-      SELECT seq || '.' || step.turn FROM unnest(missing) seq WHERE seq > coalesce((SELECT flushed_seq FROM queues WHERE queue = q), 0)
+      SELECT seq || '.' || turn FROM unnest(missing, missing_turns) m (seq, turn)
+      WHERE seq > coalesce((SELECT flushed_seq FROM queues WHERE queue = q), 0)
     );
     -- A row that is still there is locked by an open transaction. A lapsed lease hides it until that ends, and no longer.
-    INSERT INTO leases SELECT q, seq, receipt, '', now_ms(), 1, ARRAY[seq], ARRAY[turn] FROM find(q, missing, missing)
-    WHERE turn = step.turn ON CONFLICT DO NOTHING;
+    INSERT INTO leases SELECT q, seq, receipt, '', now_ms(), 1, ARRAY[seq], ARRAY[turn] FROM find(q, missing, missing, missing_turns)
+    ON CONFLICT DO NOTHING;
   END LOOP;
   DELETE FROM leases WHERE queue = q AND last_seq >= lowest AND id = ANY (ended);
   IF acks + fails > 0 THEN INSERT INTO totals VALUES (q, acks, fails); END IF;
@@ -193,21 +201,34 @@ BEGIN
   RETURN answer;
 END $$;
 
--- It takes text alone, which every library passes in the same way.
-CREATE FUNCTION ack_in_transaction(proof text, q text, seq_text text, turn_text text) RETURNS text ${PLPGSQL} AS $$
+-- Deletes a message that still has this turn, and returns its key, or '' if it has none, or null if it is not there.
+-- It tries the place where the take found it first. A serializable transaction that searched the index would conflict with those that send.
+CREATE OR REPLACE FUNCTION remove(q text, message bigint, its_turn int, place tid) RETURNS text ${PLPGSQL} AS $$
 DECLARE
-  message bigint := seq_text;
-  its_turn int := turn_text;
+  its_key text;
+BEGIN
+  DELETE FROM messages WHERE ctid = place AND (queue = q AND due = ${READY} AND seq = message AND turn = its_turn) IS TRUE
+  RETURNING coalesce(key, '') INTO its_key;
+  -- VACUUM FULL, for one, moves rows.
+  IF NOT FOUND THEN
+    DELETE FROM messages WHERE queue = q AND due = ${READY} AND seq = message AND turn = its_turn RETURNING coalesce(key, '') INTO its_key;
+  END IF;
+  RETURN its_key;
+END $$;
+
+-- It takes text alone, which every library passes in the same way.
+CREATE OR REPLACE FUNCTION ack_in_transaction(proof text, q text, seq_text text, turn_text text, place_text text) RETURNS text ${PLPGSQL} AS $$
+DECLARE
   acked text := coalesce(current_setting('notices.acked', true), '');
-  mark text := format('(%s.%s)', message, its_turn);
+  mark text := format('(%s.%s)', seq_text, turn_text);
   its_key text;
 BEGIN
   IF NOT in_transaction(proof) THEN RETURN 'outside'; END IF;
   IF current_setting('transaction_isolation') = 'read committed' THEN
-    DELETE FROM messages WHERE queue = q AND due = ${READY} AND seq = message AND turn = its_turn RETURNING key INTO its_key;
+    its_key := remove(q, seq_text::bigint, turn_text::int, place_text::tid);
   ELSE
     BEGIN
-      DELETE FROM messages WHERE queue = q AND due = ${READY} AND seq = message AND turn = its_turn RETURNING key INTO its_key;
+      its_key := remove(q, seq_text::bigint, turn_text::int, place_text::tid);
     EXCEPTION WHEN serialization_failure THEN
       -- At repeatable read, only a change to the row causes this. A serializable transaction has to hear of it, and start again.
       IF current_setting('transaction_isolation') = 'serializable' THEN RAISE; END IF;
@@ -215,17 +236,15 @@ BEGIN
     END;
   END IF;
   -- Acknowledging twice in one transaction is harmless.
-  IF NOT FOUND THEN RETURN CASE WHEN strpos(acked, mark) > 0 THEN 'done' ELSE 'lost' END; END IF;
+  IF its_key IS NULL THEN RETURN CASE WHEN strpos(acked, mark) > 0 THEN 'done' ELSE 'lost' END; END IF;
   INSERT INTO totals VALUES (q, 1, 0);
   PERFORM set_config('notices.acked', acked || mark, true);
-  IF its_key IS NOT NULL THEN
-    INSERT INTO changed_keys (queue, key, freed) VALUES (q, its_key, true);
-    PERFORM wake(q);
-  END IF;
-  RETURN 'done';
+  IF its_key = '' THEN RETURN 'done'; END IF;
+  INSERT INTO changed_keys (queue, key, freed) VALUES (q, its_key, true);
+  RETURN wake_later('done', ARRAY[q]);
 END $$;
 
-CREATE FUNCTION resign(q text, me text, unseen text[]) RETURNS void ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION resign(q text, me text, unseen text[]) RETURNS void ${PLPGSQL} AS $$
 BEGIN
   PERFORM lock('take', q);
   DELETE FROM leases WHERE queue = q AND id = ANY (unseen);

@@ -1,21 +1,10 @@
-import { BEHIND_KEY, FIELD, PLPGSQL, REPLY_BYTES, ROW } from './tables.js';
+import { BEHIND_KEY, FIELD, PLPGSQL, REPLY_BYTES, ROW } from './constants.js';
 
 const MOST_SUMMED = 5000;
 
 export const inspecting = `
--- What finished and failed. Each settlement adds a row, so that none waits for another's lock, and a sweep adds them up.
-CREATE TABLE totals (
-  queue text COLLATE "C" NOT NULL,
-  finished bigint NOT NULL,
-  failed bigint NOT NULL,
-  summed boolean NOT NULL DEFAULT false
-) WITH (vacuum_truncate = false);
-CREATE INDEX ON totals (summed, queue);
--- With no primary key, a publication for all tables would make every DELETE fail.
-ALTER TABLE totals REPLICA IDENTITY FULL;
-
 -- Returns whether there is more to add up.
-CREATE FUNCTION sum_totals() RETURNS boolean ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION sum_totals() RETURNS boolean ${PLPGSQL} AS $$
 DECLARE
   added bigint;
 BEGIN
@@ -32,7 +21,7 @@ BEGIN
   RETURN added = ${MOST_SUMMED};
 END $$;
 
-CREATE FUNCTION read_totals(q text) RETURNS json ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION read_totals(q text) RETURNS json ${PLPGSQL} AS $$
 BEGIN
   RETURN (
     SELECT json_build_object('finished', coalesce(sum(finished), 0), 'failed', coalesce(sum(failed), 0))
@@ -41,21 +30,23 @@ BEGIN
 END $$;
 
 -- As page(), for the delayed messages or the leased ones. Each row starts with its due time, or 0.
-CREATE FUNCTION page_of_state(q text, delayed boolean, skip bigint, most bigint) RETURNS text ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION page_of_state(q text, delayed boolean, skip bigint, most bigint) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
   reply text := coalesce((SELECT ttl_ms::text FROM queues WHERE queue = q), '');
-  held bigint[] := ARRAY(SELECT seq FROM leased(q, 0, moment));
+  held bigint[]; held_turns int[];
   found_rows text[];
   bytes bigint := 0;
   one record;
 BEGIN
+  SELECT array_agg(seq), array_agg(turn) INTO held, held_turns FROM leased(q, 0, moment) WHERE NOT delayed;
   FOR one IN
     SELECT m, due_at FROM (
       (SELECT m, due AS due_at, seq FROM messages m WHERE delayed AND queue = q AND due > moment ORDER BY due, seq LIMIT skip + most)
-      UNION ALL SELECT m, not_before, seq FROM messages m WHERE delayed AND queue = q AND due = ${BEHIND_KEY} AND not_before > moment
-      UNION ALL SELECT m, 0, seq FROM messages m WHERE NOT delayed
-        AND ctid = ANY (ARRAY(SELECT place FROM find(q, held, held))) AND ((seq, turn) IN (SELECT * FROM leased(q, 0, moment))) IS TRUE
+      -- The queue is named as messages_delayed_behind_key has it, so that this passes over those that only wait for their key.
+      UNION ALL SELECT m, not_before, seq FROM messages m WHERE delayed AND due = ${BEHIND_KEY} AND not_before > moment
+        AND queue || E'\\t' || id >= q || E'\\t' AND queue || E'\\t' || id < q || E'\\n'
+      UNION ALL SELECT m, 0, seq FROM messages m WHERE ctid = ANY (ARRAY(SELECT place FROM find(q, held, held, held_turns)))
     ) candidates ORDER BY due_at, seq OFFSET skip LIMIT most
   LOOP
     found_rows := found_rows || (one.due_at || ${FIELD} || pack(one.m));

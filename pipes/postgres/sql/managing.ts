@@ -1,7 +1,7 @@
 import { deadLetterRef } from '../../../lib/pipe/index.js';
+import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
 import { MOST_PROMOTED } from './consuming.js';
 import { EVENT_MS } from './sending.js';
-import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './tables.js';
 
 const MOST_SWEPT = 5000;
 
@@ -11,7 +11,7 @@ const sweep = (table: string): string => `
   more := more OR swept = ${MOST_SWEPT};`;
 
 export const managing = `
-CREATE FUNCTION stats(q text) RETURNS json ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION stats(q text) RETURNS json ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
 BEGIN
@@ -27,8 +27,20 @@ BEGIN
   );
 END $$;
 
+-- Does for changed keys what one take would, so that page() finds their first messages. It holds the lock for no longer than a take.
+CREATE OR REPLACE FUNCTION release_keys(q text, from_change bigint) RETURNS json ${PLPGSQL} AS $$
+BEGIN
+  IF NOT EXISTS (SELECT FROM changed_keys WHERE queue = q AND seq >= from_change) THEN RETURN '{"released":0,"next":null}'; END IF;
+  SET LOCAL synchronous_commit = off;
+  PERFORM lock('take', q);
+  RETURN (
+    SELECT json_build_object('released', coalesce(released, 0), 'next', CASE WHEN changes = ${MOST_PROMOTED} THEN last_change + 1 END)
+    FROM advance_keys(q, from_change)
+  );
+END $$;
+
 -- A page of the dead letters, or of the waiting messages, after the queue's ttl_ms.
-CREATE FUNCTION page(q text, dead boolean, skip bigint, most bigint) RETURNS text ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION page(q text, dead boolean, skip bigint, most bigint) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
   reply text := coalesce((SELECT ttl_ms::text FROM queues WHERE queue = q), '');
@@ -36,10 +48,6 @@ DECLARE
   bytes bigint := 0;
   one record;
 BEGIN
-  IF NOT dead THEN
-    PERFORM lock('take', q);
-    WHILE (advance_keys(q, 0)).changes = ${MOST_PROMOTED} LOOP END LOOP;
-  END IF;
   FOR one IN
     SELECT m FROM (
       (SELECT m, 0 AS later, seq FROM messages m WHERE dead AND queue = q AND due = ${DEAD} ORDER BY seq LIMIT skip + most)
@@ -59,19 +67,19 @@ BEGIN
 END $$;
 
 -- Purges dead letters, or sends them again.
-CREATE FUNCTION clear_dead(q text, redrive boolean, most bigint, ids text[]) RETURNS bigint ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION clear_dead(q text, redrive boolean, most bigint, ids text[]) RETURNS bigint ${PLPGSQL} AS $$
 DECLARE
   cleared bigint;
 BEGIN
   WITH gone AS (
     DELETE FROM messages WHERE ctid = ANY (ARRAY(
       SELECT ctid FROM messages WHERE queue = q AND due = ${DEAD} AND
-        (ids IS NULL OR id IN (SELECT unnest(ids)) OR id || '${deadLetterRef('', '')}' || seq IN (SELECT unnest(ids)))
+        (ids IS NULL OR id IN (SELECT unnest(ids)) OR id || '${deadLetterRef('', '')}' || seq || '-' || turn IN (SELECT unnest(ids)))
       ORDER BY seq LIMIT most FOR UPDATE SKIP LOCKED
     )) RETURNING *
   ), sent AS (
-    INSERT INTO messages (queue, due, seq, redriven, id, key, content)
-    SELECT q, CASE WHEN key IS NULL THEN ${READY} ELSE ${BEHIND_KEY} END, nextval('seq'), true, id, key, content
+    INSERT INTO messages (queue, due, seq, turn, redriven, id, key, content)
+    SELECT q, CASE WHEN key IS NULL THEN ${READY} ELSE ${BEHIND_KEY} END, nextval('seq'), (SELECT new_turn()), true, id, key, content
     FROM (SELECT * FROM gone WHERE redrive ORDER BY seq) g
   ), changed AS (
     INSERT INTO changed_keys (queue, key) SELECT DISTINCT q, key FROM gone WHERE redrive AND key IS NOT NULL
@@ -81,10 +89,10 @@ BEGIN
   RETURN cleared;
 END $$;
 
-CREATE FUNCTION end_delay(q text, message text, due_at bigint) RETURNS boolean ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION end_delay(q text, message text, due_at bigint) RETURNS boolean ${PLPGSQL} AS $$
 BEGIN
   PERFORM lock('take', q);
-  UPDATE messages SET due = ${READY}, seq = nextval('seq') WHERE ctid = (
+  UPDATE messages SET due = ${READY}, seq = nextval('seq'), turn = new_turn() WHERE ctid = (
     SELECT ctid FROM messages WHERE queue = q AND due BETWEEN greatest(due_at - 1000, 1) AND due_at + 60000 AND id = message LIMIT 1
   );
   IF NOT FOUND THEN
@@ -97,14 +105,14 @@ BEGIN
   RETURN true;
 END $$;
 
-CREATE FUNCTION requeue_expired(q text, older_than_ms bigint) RETURNS int ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION requeue_expired(q text, older_than_ms bigint) RETURNS int ${PLPGSQL} AS $$
 BEGIN
   PERFORM lock('take', q);
   RETURN reclaim(q, ARRAY(SELECT id FROM leases WHERE queue = q AND taken_at <= now_ms() - older_than_ms));
 END $$;
 
 -- Flushes a queue, or deletes all of it. It passes over the rows that open transactions have locked, and keeps their leases.
-CREATE FUNCTION clear(q text, everything boolean) RETURNS void ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION clear(q text, everything boolean) RETURNS void ${PLPGSQL} AS $$
 BEGIN
   PERFORM lock('take', q);
   DELETE FROM changed_keys WHERE queue = q;
@@ -126,7 +134,7 @@ BEGIN
 END $$;
 
 -- A send in a user's transaction does not list its queue, since others would wait for that row. So this also skips through messages.
-CREATE FUNCTION queue_names(space text) RETURNS json ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION queue_names(space text) RETURNS json ${PLPGSQL} AS $$
 BEGIN
   RETURN (
     WITH RECURSIVE used (name) AS (
@@ -138,7 +146,7 @@ BEGIN
 END $$;
 
 -- Deletes some of what has expired, and returns whether there is more. One process sweeps at a time.
-CREATE FUNCTION sweep() RETURNS boolean ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION sweep() RETURNS boolean ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
   more boolean := false;

@@ -1,4 +1,4 @@
-import { BEHIND_KEY, COLUMN, DEAD, PLPGSQL, READY, ROW } from './tables.js';
+import { BEHIND_KEY, COLUMN, DEAD, PLPGSQL, READY, ROW } from './constants.js';
 
 /** How long a broadcast stays for a subscriber that is cut off. */
 export const EVENT_MS = 60_000;
@@ -9,17 +9,18 @@ const DEDUPE_WAIT = '50ms';
 /** `batch` and `columns` are as `packBatch` in wire.ts makes them. */
 export const sending = `
 -- Stores item picks[i] of the batch, or with no picks item i, on queue targets[i] unless that is null.
-CREATE FUNCTION put(columns text[], picks int[], targets text[]) RETURNS void ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION put(columns text[], picks int[], targets text[]) RETURNS void ${PLPGSQL} AS $$
 DECLARE
   ids text[] := string_to_array(columns[2], ${ROW});
   contents text[] := string_to_array(columns[3], ${ROW});
   keys text[] := string_to_array(columns[4], ${ROW}, '');
   delays bigint[] := string_to_array(columns[5], ${ROW}, '');
   moment bigint := now_ms();
+  fresh int := new_turn();
 BEGIN
-  INSERT INTO messages (queue, due, seq, not_before, id, key, content)
+  INSERT INTO messages (queue, due, seq, turn, not_before, id, key, content)
   SELECT queue, CASE WHEN keys[n] IS NULL THEN coalesce(moment + delays[n], ${READY}) ELSE ${BEHIND_KEY} END,
-    nextval('seq'), moment + delays[n], ids[n], keys[n], contents[n]
+    nextval('seq'), fresh, moment + delays[n], ids[n], keys[n], contents[n]
   FROM (SELECT queue, coalesce(picks[i], i::int) AS n FROM unnest(targets) WITH ORDINALITY t (queue, i) WHERE queue IS NOT NULL) t;
   IF columns[4] <> '' THEN
     INSERT INTO changed_keys (queue, key)
@@ -29,7 +30,7 @@ BEGIN
 END $$;
 
 -- How many more messages a queue takes.
-CREATE FUNCTION room(q text, most bigint) RETURNS bigint ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION room(q text, most bigint) RETURNS bigint ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
 BEGIN
@@ -40,29 +41,33 @@ END $$;
 
 -- Returns the id of the message that has this de-duplication id, or null if none had. With a message, that one now has it.
 -- A duplicate locks nothing. The result is '' for a message that the transaction's snapshot cannot see.
-CREATE FUNCTION deduplicate(q text, dedupe_id text, message text, ms bigint) RETURNS text ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION deduplicate(q text, dedupe_id text, message text, ms bigint) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   seen dedupe;
+  read_committed boolean := current_setting('transaction_isolation') = 'read committed';
 BEGIN
   LOOP
+    -- It writes before it reads: serializable transactions that read a page of the index and then add to it conflict.
+    IF message IS NOT NULL AND read_committed THEN
+      INSERT INTO dedupe VALUES (q, dedupe_id, message, now_ms() + ms) ON CONFLICT DO NOTHING;
+      IF FOUND THEN RETURN NULL; END IF;
+    ELSIF message IS NOT NULL THEN
+      BEGIN
+        INSERT INTO dedupe VALUES (q, dedupe_id, message, now_ms() + ms);
+        RETURN NULL;
+      EXCEPTION WHEN unique_violation THEN NULL;
+      END;
+    END IF;
     SELECT * INTO seen FROM dedupe WHERE queue = q AND id = dedupe_id;
     IF seen.expires > now_ms() THEN RETURN seen.message_id; END IF;
     IF message IS NULL THEN RETURN NULL; END IF;
-    IF FOUND THEN DELETE FROM dedupe WHERE queue = q AND id = dedupe_id AND message_id = seen.message_id; END IF;
-    IF current_setting('transaction_isolation') = 'read committed' THEN
-      INSERT INTO dedupe VALUES (q, dedupe_id, message, now_ms() + ms) ON CONFLICT DO NOTHING;
-    ELSE
-      BEGIN
-        INSERT INTO dedupe VALUES (q, dedupe_id, message, now_ms() + ms);
-      EXCEPTION WHEN unique_violation THEN RETURN '';
-      END;
-    END IF;
-    IF FOUND THEN RETURN NULL; END IF;
+    IF NOT FOUND AND NOT read_committed THEN RETURN ''; END IF;
+    DELETE FROM dedupe WHERE queue = q AND id = dedupe_id AND message_id = seen.message_id;
   END LOOP;
 END $$;
 
--- Returns, as JSON, the items that were not simply stored. In a user's transaction it takes no lock that others would wait for.
-CREATE FUNCTION send_batch(space text, batch text, own_transaction boolean) RETURNS text ${PLPGSQL} AS $$
+-- Returns, as JSON, the items that were not simply stored, and the topics to wake. In a user's transaction it takes no lock that others would wait for.
+CREATE OR REPLACE FUNCTION send_batch(space text, batch text, own_transaction boolean, OUT answer text, OUT woken text[]) ${PLPGSQL} AS $$
 DECLARE
   columns text[] := string_to_array(batch, ${COLUMN});
   targets text[] := string_to_array(columns[1], ${ROW}, '');
@@ -92,7 +97,7 @@ BEGIN
       string_agg(content, ${ROW})
     FROM unnest(channels, string_to_array(columns[3], ${ROW})) WITH ORDINALITY t (channel, content, n)
     WHERE channel IS NOT NULL AND n NOT IN (SELECT unnest(unrouted)) HAVING count(*) > 0;
-    PERFORM wake(space);
+    woken := ARRAY[space];
   END IF;
 
   FOR q IN SELECT t FROM unnest(targets) t WHERE t IS NOT NULL GROUP BY t ORDER BY t LOOP
@@ -103,7 +108,7 @@ BEGIN
       limited := limited || q;
       rooms := rooms || room(q, most);
     END IF;
-    PERFORM wake(q);
+    woken := woken || q;
   END LOOP;
 
   IF limited IS NOT NULL OR columns[8] <> '' THEN
@@ -129,22 +134,24 @@ BEGIN
   END IF;
 
   PERFORM put(columns, picks, targets);
-  RETURN coalesce(array_to_json(outcomes), '[]');
+  answer := coalesce(array_to_json(outcomes), '[]');
 END $$;
 
-CREATE FUNCTION send(receipt text, keep_until bigint, space text, batch text) RETURNS text ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION send(receipt text, keep_until bigint, space text, batch text) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   answer text := claim(receipt, keep_until, '[]');
+  woken text[];
 BEGIN
   IF answer IS NOT NULL THEN RETURN answer; END IF;
-  answer := send_batch(space, batch, true);
+  SELECT * INTO answer, woken FROM send_batch(space, batch, true);
+  PERFORM wake(topic) FROM unnest(woken) topic;
   IF answer <> '[]' THEN UPDATE receipts SET reply = answer WHERE expires = keep_until AND id = receipt; END IF;
   RETURN answer;
 END $$;
 
-CREATE FUNCTION send_in_transaction(proof text, space text, batch text) RETURNS text ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION send_in_user_transaction(proof text, space text, batch text) RETURNS text ${PLPGSQL} AS $$
 BEGIN
   IF NOT in_transaction(proof) THEN RETURN 'outside'; END IF;
-  RETURN send_batch(space, batch, false);
+  RETURN (SELECT wake_later(answer, woken) FROM send_batch(space, batch, false));
 END $$;
 `;

@@ -1,24 +1,29 @@
+import { COLUMN, PLPGSQL, REPLY_BYTES, ROW } from './constants.js';
 import { EVENT_MS } from './sending.js';
-import { COLUMN, PLPGSQL, REPLY_BYTES, ROW } from './tables.js';
 
 /** Events and the store. */
 export const sharing = `
 -- The events on these topics that became visible between two positions, after the page that ended at after_seq.
--- A position is a snapshot and the highest seq in it. The snapshot finds what commits late. The seq finds what is written
--- after a crash of the server, which may use transaction ids again. With no end given, it is now.
-CREATE FUNCTION read_events(
-  space text, names text[], prefixes text[], since pg_snapshot, since_seq bigint, upto pg_snapshot, upto_seq bigint, after_seq bigint
+-- A position is a snapshot, and the highest seq and written_at in it. The snapshot finds what commits late. The seq finds what is written
+-- after a crash of the server, which may use transaction ids again. The time finds what is written after a failover that lost events,
+-- which uses their seqs again too. With no end given, it is now.
+CREATE OR REPLACE FUNCTION read_events(
+  space text, names text[], prefixes text[], since pg_snapshot, since_seq bigint, since_time timestamptz,
+  upto pg_snapshot, upto_seq bigint, upto_time timestamptz, after_seq bigint
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   contents text[]; bytes bigint := 0; one record; stopped_at bigint;
 BEGIN
-  IF upto IS NULL THEN SELECT pg_current_snapshot(), coalesce(max(seq), since_seq, 0) INTO upto, upto_seq FROM events; END IF;
+  IF upto IS NULL THEN
+    SELECT pg_current_snapshot(), coalesce(max(seq), 0), coalesce(max(written_at), '-infinity') INTO upto, upto_seq, upto_time FROM events;
+  END IF;
   FOR one IN
     SELECT seq, content FROM events WHERE seq = ANY (ARRAY(
       SELECT seq FROM events WHERE seq > since_seq
+      UNION ALL SELECT seq FROM events WHERE written_at > since_time
       UNION ALL SELECT seq FROM events WHERE xid >= pg_snapshot_xmax(since)
       UNION ALL SELECT seq FROM events WHERE xid = ANY (ARRAY(SELECT pg_snapshot_xip(since)))
-    )) AND seq + 0 > after_seq AND pg_visible_in_snapshot(xid, upto) AND namespace = space
+    )) AND seq + 0 > after_seq AND (pg_visible_in_snapshot(xid, upto) AND seq <= upto_seq AND written_at <= upto_time) IS TRUE AND namespace = space
       AND EXISTS (SELECT FROM unnest(topics) topic WHERE topic IN (SELECT unnest(names)) OR topic ^@ ANY (prefixes))
     ORDER BY seq
   LOOP
@@ -27,11 +32,12 @@ BEGIN
     IF bytes > ${REPLY_BYTES} THEN stopped_at := one.seq; EXIT; END IF;
   END LOOP;
   RETURN array_to_string(
-    json_build_object('snapshot', upto::text, 'seq', upto_seq, 'now', now_ms(), 'stoppedAt', stopped_at)::text || contents, ${ROW}
+    json_build_object('snapshot', upto::text, 'seq', upto_seq, 'time', upto_time, 'now', now_ms(), 'stoppedAt', stopped_at)::text || contents,
+    ${ROW}
   );
 END $$;
 
-CREATE FUNCTION store_get(q text, keys text[]) RETURNS json ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION store_get(q text, keys text[]) RETURNS json ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
 BEGIN
@@ -41,7 +47,7 @@ BEGIN
   ));
 END $$;
 
-CREATE FUNCTION store_list(q text, kind text, after_key text, most int) RETURNS json ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION store_list(q text, kind text, after_key text, most int) RETURNS json ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
 BEGIN
@@ -52,7 +58,7 @@ BEGIN
 END $$;
 
 -- New entries need no lock. Watchers hear of them at the commit.
-CREATE FUNCTION store_create(proof text, space text, q text, writes text) RETURNS text ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION store_create(proof text, space text, q text, writes text) RETURNS text ${PLPGSQL} AS $$
 BEGIN
   IF NOT in_transaction(proof) THEN RETURN 'outside'; END IF;
   WITH created AS (
@@ -65,7 +71,7 @@ BEGIN
 END $$;
 
 -- Message i of the batch goes with write senders[i]. The writes of a queue run one batch at a time.
-CREATE FUNCTION store_write(space text, q text, writes json, batch text, senders int[]) RETURNS json ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION store_write(space text, q text, writes json, batch text, senders int[]) RETURNS json ${PLPGSQL} AS $$
 DECLARE
   moment bigint; conflicts json; applied int[]; changed text[];
 BEGIN
@@ -80,6 +86,9 @@ BEGIN
   ), written AS (
     INSERT INTO store SELECT q, key, long_key, value, version, moment + ttl FROM judged WHERE verdict = 'apply' AND value IS NOT NULL
     ON CONFLICT (queue, key) DO UPDATE SET value = excluded.value, version = excluded.version, expires = excluded.expires
+  ), repeated AS (
+    -- For the same reason as in claim().
+    UPDATE store SET version = version WHERE ctid = ANY (ARRAY(SELECT place FROM judged WHERE verdict = 'repeat'))
   ), deleted AS (
     DELETE FROM store WHERE ctid = ANY (ARRAY(SELECT place FROM judged WHERE verdict = 'apply' AND value IS NULL))
   ), announced AS (

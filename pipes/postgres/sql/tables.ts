@@ -1,23 +1,7 @@
-/** Values of `messages.due` that are not times. A message that is out on a lease is still `READY`. */
-export const READY = 0;
-export const BEHIND_KEY = -1;
-export const DEAD = -2;
+import { BEHIND_KEY, DEAD, READY } from './constants.js';
 
-/** The SQL for the separators of wire.ts. */
-export const [COLUMN, ROW, FIELD] = [`E'\\x1d'`, `E'\\x1e'`, `E'\\x1f'`];
-
-/** The most text that one reply carries, beyond its first message. */
-export const REPLY_BYTES = 8 * 1024 * 1024;
-
-/**
- * How each function runs. A queue's statistics are always out of date, so the planner is left no choice but the index.
- * The settings last for the call alone, so they reach neither a user's transaction nor a pooler's next client.
- */
-export const PLPGSQL = `LANGUAGE plpgsql SET search_path FROM CURRENT
-  SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off`;
-
-/** Times are milliseconds since 1970. A `queue` is the namespace, a tab and the queue's name. */
-export const tables = (schema: string): string => `
+// Times are milliseconds since 1970. A `queue` is the namespace, a tab and the queue's name.
+const version1 = `
 CREATE SEQUENCE seq;
 
 CREATE TABLE queues (
@@ -36,7 +20,7 @@ CREATE TABLE messages (
   -- When its delay ends; or ${READY}: ready or leased, ${BEHIND_KEY}: waiting for its key, ${DEAD}: a dead letter.
   due bigint NOT NULL,
   seq bigint NOT NULL,
-  -- Rises each time that it comes back, which voids every earlier lease on it.
+  -- From new_turn(). With seq, it names the message in leases, deliveries and refs.
   turn int NOT NULL DEFAULT 0,
   failures int NOT NULL DEFAULT 0,
   crashes int NOT NULL DEFAULT 0,
@@ -128,44 +112,35 @@ CREATE TABLE store (
 );
 CREATE INDEX ON store (expires) WHERE expires IS NOT NULL;
 
-CREATE FUNCTION now_ms() RETURNS bigint LANGUAGE sql AS $$ SELECT floor(date_part('epoch', clock_timestamp()) * 1000)::bigint $$;
-
-CREATE FUNCTION lock(purpose text, q text) RETURNS void LANGUAGE sql
-AS $$ SELECT pg_advisory_xact_lock(hashtextextended('${schema} ' || purpose || q, 0)) $$;
-
--- Only a hint: whoever listens also polls.
-CREATE FUNCTION wake(topic text) RETURNS void LANGUAGE sql AS $$ SELECT pg_notify('${schema}', topic) $$;
-
-CREATE FUNCTION pack(m messages) RETURNS text LANGUAGE sql STABLE AS $$
-  SELECT concat_ws(${FIELD}, m.seq, m.turn, m.failures, m.crashes, m.redriven, m.id, coalesce(m.key, ''), coalesce(m.error, ''), m.content)
-$$;
-
-CREATE FUNCTION leased(q text, from_seq bigint, live_at bigint) RETURNS TABLE (seq bigint, turn int) LANGUAGE sql STABLE
-AS $$ SELECT unnest(seqs), unnest(turns) FROM "${schema}".leases WHERE queue = q AND last_seq >= from_seq AND expires > live_at $$;
-
--- The ready or leased messages in these ranges of seq. Given a list to match, the planner may read the whole queue instead.
-CREATE FUNCTION find(q text, firsts bigint[], lasts bigint[]) RETURNS TABLE (place tid, seq bigint, turn int) LANGUAGE sql STABLE AS $$
-  SELECT m.* FROM unnest(firsts, lasts) r (first, last),
-    LATERAL (SELECT ctid, seq, turn FROM "${schema}".messages WHERE queue = q AND due = ${READY} AND seq BETWEEN first AND last OFFSET 0) m
-$$;
-
--- Returns null for a new request, and else the reply that it got. It waits for a first try that is still running.
-CREATE FUNCTION claim(receipt text, keep_until bigint, first_reply text) RETURNS text ${PLPGSQL} AS $$
-BEGIN
-  INSERT INTO receipts VALUES (keep_until, receipt, first_reply) ON CONFLICT DO NOTHING;
-  IF FOUND THEN RETURN NULL; END IF;
-  RETURN (SELECT reply FROM receipts WHERE expires = keep_until AND id = receipt);
-END $$;
-
-CREATE FUNCTION list_queue(q text) RETURNS void ${PLPGSQL} AS $$
-BEGIN
-  INSERT INTO queues (queue) SELECT q WHERE NOT EXISTS (SELECT FROM queues WHERE queue = q) ON CONFLICT DO NOTHING;
-END $$;
-
--- Whether the call is inside the transaction that it was meant for. See transactions.ts.
-CREATE FUNCTION in_transaction(proof text) RETURNS boolean LANGUAGE sql AS $$
-  SELECT CASE proof WHEN 'known' THEN true
-    WHEN 'marked' THEN current_setting('notices.marked', true) IS NOT DISTINCT FROM 'yes'
-    ELSE pg_current_xact_id()::text = proof END
-$$;
+-- What finished and failed. Each settlement adds a row, so that none waits for another's lock, and a sweep adds them up.
+CREATE TABLE totals (
+  queue text COLLATE "C" NOT NULL,
+  finished bigint NOT NULL,
+  failed bigint NOT NULL,
+  summed boolean NOT NULL DEFAULT false
+) WITH (vacuum_truncate = false);
+CREATE INDEX ON totals (summed, queue);
+-- With no primary key, a publication for all tables would make every DELETE fail.
+ALTER TABLE totals REPLICA IDENTITY FULL;
 `;
+
+const version2 = `
+-- See read_events(). The default is not volatile, so the table is not rewritten.
+ALTER TABLE events ADD written_at timestamptz NOT NULL DEFAULT statement_timestamp();
+CREATE INDEX ON events (written_at);
+
+DROP FUNCTION IF EXISTS
+  find(text, bigint[], bigint[]),
+  advance_keys(text, bigint),
+  settle(text, bigint, text, text, bigint, boolean, json, text[], bigint),
+  ack_in_transaction(text, text, text, text),
+  send_batch(text, text, boolean),
+  send_in_transaction(text, text, text),
+  read_events(text, text[], text[], pg_snapshot, bigint, pg_snapshot, bigint, bigint);
+`;
+
+/**
+ * What each version changes in the tables. Once released, one never changes: add another, even an empty one if only a function changed.
+ * It must also drop each function that is gone, or whose arguments or result changed, since those cannot be replaced.
+ */
+export const TABLE_CHANGES = [version1, version2];

@@ -1,0 +1,17 @@
+/** Values of `messages.due` that are not times. A message that is out on a lease is still `READY`. */
+export const READY = 0;
+export const BEHIND_KEY = -1;
+export const DEAD = -2;
+
+/** The SQL for the separators of wire.ts. */
+export const [COLUMN, ROW, FIELD] = [`E'\\x1d'`, `E'\\x1e'`, `E'\\x1f'`];
+
+/** The most text that one reply carries, beyond its first message. */
+export const REPLY_BYTES = 8 * 1024 * 1024;
+
+/**
+ * How each function runs. A queue's statistics are always out of date, so the planner is left no choice but the index.
+ * The settings last for the call alone, so they reach neither a user's transaction nor a pooler's next client.
+ */
+export const PLPGSQL = `LANGUAGE plpgsql SET search_path FROM CURRENT
+  SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off`;
