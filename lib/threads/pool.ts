@@ -5,7 +5,8 @@ import { MessageView } from '../message/stored.js';
 import { NoticesError, reasonOf } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { LeasedMessage } from '../work/message.js';
-import { errorOf, outcomeOf, receive, type Carried, type Opened, type Report, type Task, type ToMain } from './protocol.js';
+import { rebuildError } from './errors.js';
+import { outcomeOf, receive, type Carried, type Opened, type Report, type Stray, type Task, type ToMain } from './protocol.js';
 
 // A thread that has had no message for this long ends, and gives its memory back.
 const IDLE_MS = 60_000;
@@ -15,7 +16,7 @@ const THREAD_FILE = '../../dist/thread.mjs';
 /** What we use of piscina. */
 interface Pool {
   run(task: Task, options: { name: string; signal: AbortSignal }): Promise<Report>;
-  on(event: 'message', listener: (note: Partial<Opened> | undefined) => void): unknown;
+  on(event: 'message', listener: (note: Partial<Opened & Stray> | undefined) => void): unknown;
   on(event: 'error', listener: (error: Error) => void): unknown;
   destroy(): Promise<void>;
 }
@@ -50,6 +51,7 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
   let started = 0;
   pool.on('error', runtime.events.report);
   pool.on('message', (note) => {
+    if (note?.noticesStray) return runtime.events.report(strayError(note.noticesStray));
     // A handler's own code may post to the main thread too.
     if (note?.noticesTask === undefined) return;
     const connect = tasks.get(note.noticesTask);
@@ -118,6 +120,11 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
   };
 }
 
+function strayError({ queue, id, error }: Stray['noticesStray']): NoticesError {
+  const text = `The handler of message ${id} on ${JSON.stringify(queue)} had ended when code that it left running threw: ${error.message}`;
+  return new NoticesError('FAILED', text, { cause: rebuildError(error) });
+}
+
 function explained(thrown: unknown): unknown {
   const code = /^worker exited with code: (\d+)$/.exec(reasonOf(thrown))?.[1];
   return code === undefined ? thrown : new Error(`The handler's thread exited with code ${code}.`, { cause: thrown });
@@ -133,13 +140,18 @@ function server(message: Message, port: MessagePort, encodes: boolean): (note: T
   return (note) => {
     const { call } = note;
     if ('ran' in note) return steps.get(call)!(note.ran);
-    const invoke = (): unknown => {
-      const args = note.args.map((arg) => ('error' in arg ? errorOf(arg) : receive(arg)));
-      return (message[note.method] as (...args: unknown[]) => unknown)(
-        ...args,
-        ...(note.method === 'step' ? [() => runInThread(call)] : []),
-      );
+    let stepError: unknown;
+    let fromStep = false;
+    const runStep = (): Promise<unknown> => runInThread(call).catch((error: unknown) => Promise.reject((stepError = error)));
+    const invoke = async (): Promise<unknown> => {
+      const args = note.args.map((arg) => ('error' in arg ? rebuildError(arg.error) : receive(arg)));
+      try {
+        return await (message[note.method] as (...args: unknown[]) => unknown)(...args, ...(note.method === 'step' ? [runStep] : []));
+      } catch (thrown) {
+        fromStep = thrown === stepError;
+        throw thrown;
+      }
     };
-    void outcomeOf(invoke, encodes).then((answer) => port.postMessage({ call, answer }));
+    void outcomeOf(invoke, encodes).then((answer) => port.postMessage({ call, answer, fromStep }));
   };
 }

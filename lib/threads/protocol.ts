@@ -1,7 +1,7 @@
 import type { MessagePort } from 'node:worker_threads';
 import { PayloadCodec } from '../message/codec.js';
-import { reviveError, storedError } from '../message/errors.js';
-import { isError, NoticesError, reasonOf, type Content, type Envelope, type ErrorCode, type StoredError } from '../pipe/index.js';
+import type { Content, Envelope } from '../pipe/index.js';
+import { flattenError, rebuildError, type CarriedError } from './errors.js';
 
 // What passes between the main thread, which holds the lease, and the thread that runs the handler.
 
@@ -24,8 +24,13 @@ export interface Opened {
   port: MessagePort;
 }
 
-/** A value or a failure on its way to the other thread. Cloning alone would lose a `Buffer`, a `toJSON` and an error's code. */
-export type Carried = { value: unknown } | { content: Content } | { error: StoredError; path?: string | undefined };
+/** An uncaught error from code that a finished message left running. */
+export interface Stray {
+  noticesStray: { queue: string; id: string; error: CarriedError };
+}
+
+/** A value or a failure on its way to the other thread. Cloning alone would lose a `Buffer` and a `toJSON`. */
+export type Carried = { value: unknown } | { content: Content } | { error: CarriedError };
 
 export type Method = 'ack' | 'requeue' | 'reject' | 'extend' | 'postpone' | 'progress' | 'step' | 'sleep' | 'gather';
 
@@ -35,7 +40,8 @@ export type ToMain =
   | { call: number; ran: Carried };
 
 export type ToThread =
-  | { call: number; answer: Carried }
+  /** `fromStep` says that the answer is the failure which the thread itself sent as `ran`. */
+  | { call: number; answer: Carried; fromStep: boolean }
   /** The step has no saved value, so its function must run. */
   | { call: number; run: true }
   /** The handler is waiting in `sleep` or `gather`, and the thread is free. */
@@ -60,18 +66,11 @@ export function carry(value: unknown, encodes: boolean): Carried {
   return { content };
 }
 
-export function carryError(thrown: unknown): Carried {
-  return { error: storedError(isError(thrown) ? thrown : new Error(reasonOf(thrown))), path: (thrown as NoticesError | undefined)?.path };
-}
-
-export function errorOf({ error, path }: Extract<Carried, { error: unknown }>): Error {
-  const revived = reviveError(error);
-  return error.name === 'NoticesError' ? new NoticesError(error.code as ErrorCode, error.message, { cause: revived.cause, path }) : revived;
-}
+export const carryError = (thrown: unknown): Carried => ({ error: flattenError(thrown) });
 
 /** Throws if it is a failure. */
 export function receive(carried: Carried): unknown {
-  if ('error' in carried) throw errorOf(carried);
+  if ('error' in carried) throw rebuildError(carried.error);
   return 'value' in carried ? carried.value : codec.decode(carried.content);
 }
 

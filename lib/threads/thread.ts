@@ -7,13 +7,17 @@ import { invalid, NEVER } from '../pipe/index.js';
 import { promiseOrCallback } from '../runtime/reporting-promise.js';
 import { carry, carryError, outcomeOf, receive } from './protocol.js';
 import type { Carried, Ending, Method, Opened, Report, Task, ToThread } from './protocol.js';
+import { runForMessage } from './uncaught.js';
 
 const codec = new PayloadCodec();
 const handlers = new Map<string, Promise<(message: Message) => unknown>>();
 
 interface Call {
-  settle: (answer: Carried) => void;
+  resolve: (answer: unknown) => void;
+  /** A step's function. */
   run: (() => unknown) | undefined;
+  /** Its outcome, once it has been called. */
+  ran?: Promise<unknown>;
 }
 
 /** A message whose methods are carried out by the main thread. */
@@ -89,7 +93,7 @@ class ThreadMessage extends MessageView implements Message {
     const carried = args.map((arg) => (method === 'reject' && arg !== undefined ? carryError(arg) : carry(arg, encodes)));
     const call = ++this.#count;
     (this.#port ??= this.#openPort()).postMessage({ call, method, args: carried });
-    return new Promise<Carried>((settle) => this.#calls.set(call, { settle, run })).then(receive);
+    return new Promise((resolve) => this.#calls.set(call, { resolve, run }));
   }
 
   #openPort(): MessagePort {
@@ -100,10 +104,14 @@ class ThreadMessage extends MessageView implements Message {
 
   #hear(note: ToThread): void {
     if ('suspended' in note) return this.#suspend();
-    const { settle, run } = this.#calls.get(note.call)!;
-    if ('run' in note) return void outcomeOf(run!, this.#task.encodes).then((ran) => this.#port!.postMessage({ call: note.call, ran }));
+    const call = this.#calls.get(note.call)!;
+    if ('run' in note) {
+      const running = (call.ran = Promise.resolve().then(call.run));
+      return void outcomeOf(() => running, this.#task.encodes).then((ran) => this.#port!.postMessage({ call: note.call, ran }));
+    }
     this.#calls.delete(note.call);
-    settle(note.answer);
+    // If the step's function threw, `ran` rejects with the original, which alone has its class.
+    call.resolve(Promise.resolve(note.fromStep && call.ran).then(() => receive(note.answer)));
   }
 }
 
@@ -136,10 +144,12 @@ export async function handle(task: Task, importModule: Import): Promise<Report> 
   let message: ThreadMessage | undefined;
   const run = async (): Promise<unknown> => {
     const handler = await handlers.get(task.url)!;
-    return new Promise((resolve, reject) => {
-      message = new ThreadMessage(task, () => resolve(undefined));
-      Promise.resolve(handler(message)).then(resolve, reject);
-    });
+    const untilEndedOrSuspended = (): Promise<unknown> =>
+      new Promise((resolve, reject) => {
+        message = new ThreadMessage(task, () => resolve(undefined));
+        Promise.resolve(handler(message)).then(resolve, reject);
+      });
+    return runForMessage(task.queue, task.envelope.id, untilEndedOrSuspended);
   };
   const ending = await endingOf(run, task.encodes);
   return { ending, opened: message !== undefined && ThreadMessage.hasPort(message) };

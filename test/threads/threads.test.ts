@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { useRedis } from '../servers/redis.js';
-import { eventually, failure, thrownBy, useInstances } from '../support/instances.js';
+import { errorsOf, eventually, Log, failure, thrownBy, useInstances } from '../support/instances.js';
 import { killPrograms, runModule } from '../support/programs.js';
 
 const HANDLER = new URL('handler.mjs', import.meta.url);
@@ -59,6 +59,7 @@ describe('a handler in a thread', () => {
     await started(neighbour);
     expect(await run('exit')).to.equal('survived');
     expect((await failure(run('uncaught'), 'FAILED')).message).to.include('JSON');
+    expect((await failure(run('unhandled'), 'FAILED')).message).to.include('unhandled');
     await notices.result('jobs', neighbour);
     expect((await notices.status('jobs', neighbour))!.attempt).to.equal(1);
   });
@@ -69,6 +70,34 @@ describe('a handler in a thread', () => {
     expect((await failure(run('reject'), 'FAILED')).cause).to.include({ name: 'TypeError', message: 'unwanted' });
     expect(await run('refused')).to.equal('INVALID_ARGUMENT');
   });
+
+  it("catches the very thing that a step's function threw", async () => {
+    expect(await working().run('caught')).to.deep.equal([true, true, true]);
+  });
+
+  it("gives the main thread an error's built-in class, fields and cause", async () => {
+    const { notices, send } = working();
+    const errors = new Log<any>();
+    notices.on('dead', ({ error }) => errors.add(error));
+    await send('declined');
+    const [error] = await errors.reach(1);
+    expect(error).to.be.instanceOf(RangeError);
+    expect(error).to.deep.include({ name: 'PaymentError', message: 'slow down', status: 429, headers: { 'retry-after': '5' } });
+    expect(error.stack).to.include('handler.mjs');
+    expect(error.cause).to.be.instanceOf(TypeError).and.include({ message: 'inner', port: 80 });
+  });
+
+  for (const by of ['timer', 'rejection', 'tick']) {
+    it(`reports a throw that a finished message left in a ${by}, and lets the next message finish`, async () => {
+      const { notices, run } = working();
+      const errors = errorsOf(notices);
+      await run('stray', { by });
+      expect(await run('next')).to.equal(1);
+      const [error] = await errors.reach(1);
+      expect(error!.message).to.include('"jobs"').and.include('left behind');
+      expect((error!.cause as Error).stack).to.include('handler.mjs');
+    });
+  }
 
   it('is done, and does not run again, when its result cannot travel', async () => {
     const { notices, send } = working({ attempts: 5 });
