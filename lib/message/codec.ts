@@ -1,3 +1,4 @@
+import { parse as parseContentType } from 'content-type';
 import { parse, stringify } from 'devalue';
 import type { Codec } from '../api/options.js';
 import { BYTES_TYPE, JSON_TYPE, NoticesError, reasonOf, show, toBytes, type Body, type Content } from '../pipe/index.js';
@@ -19,6 +20,15 @@ const AS_BUFFERS = { Uint8Array: (buffer: ArrayBuffer): Uint8Array => copyBytes(
 function asArrayBuffer(value: unknown): ArrayBuffer {
   if (tagOf(Object(value)) !== 'ArrayBuffer') throw new Error('its bytes are damaged');
   return value as ArrayBuffer;
+}
+
+/** Other programs add parameters, such as a charset. Those that the codec itself names, such as a version, must agree. */
+function isFor(codec: Codec, contentType: string | undefined): boolean {
+  if (contentType === undefined || contentType === codec.contentType) return true;
+  if (contentType === BYTES_TYPE + PLAIN_BYTES) return false;
+  const [own, given] = [parseContentType(codec.contentType), parseContentType(contentType)];
+  const agrees = ([name, value]: [string, string]): boolean => name === 'charset' || given.parameters[name] === value;
+  return own.type === given.type && Object.entries(own.parameters).every(agrees);
 }
 
 /** A payload that is sent as the bytes it came in, since decoding and encoding could change it. */
@@ -101,7 +111,7 @@ export class PayloadCodec {
       if (contentType === JSON_TYPE && contentEncoding === undefined && !this.#custom) return JSON.parse(toText(content.body));
       if (contentType === REFERENCE_TYPE && 'value' in content) return content.value;
       const body = decompressed(content, this.#maxBytes);
-      if (this.#custom && (contentType ?? this.#custom.contentType) === this.#custom.contentType) {
+      if (this.#custom && isFor(this.#custom, contentType)) {
         // A copy, since the memory pipe gives the same bytes to every attempt and subscriber.
         return this.#custom.decode(new Uint8Array(toBytes(body)));
       }

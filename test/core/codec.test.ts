@@ -53,6 +53,26 @@ describe('codecs', () => {
     expect((await open({ pipe, codec: v8 }).dequeue('jobs'))!.payload()).to.deep.equal({ old: true });
   });
 
+  for (const [own, theirs, used] of [
+    ['application/x-list', 'application/x-list; charset=utf-8', true],
+    ['application/x-list', 'Application/X-List', true],
+    ['application/x-list; charset=utf-8', 'application/x-list', true],
+    ['application/json', 'application/json;charset=UTF-8', true],
+    ['application/json; v=2', 'application/json; charset=utf-8; V="2"', true],
+    ['application/json; v=2', 'application/json; v=1', false],
+    ['application/json; v=2', 'application/json', false],
+    ['application/x-list', 'application/x-list-2; charset=utf-8', false],
+    // The default encoding wrote this one.
+    ['application/octet-stream', 'application/octet-stream; type=Uint8Array', false],
+  ] as const) {
+    it(`for ${own} ${used ? 'decode' : 'leave alone'} a message of ${theirs}`, async () => {
+      const pipe = new MemoryPipe();
+      await open({ pipe, codec: { ...v8, contentType: theirs, encode: () => '[1]' } }).queue('jobs', 1);
+      const message = await open({ pipe, codec: { ...v8, contentType: own, decode: () => 'by the codec' } }).dequeue('jobs');
+      expect(message!.payload() === 'by the codec').to.equal(used);
+    });
+  }
+
   it('refuse a send when encode throws or returns no body', async () => {
     const cause = new Error('no schema');
     const throwing = open({
