@@ -55,7 +55,8 @@ export class ClientFactory {
   #lastSeen: { nodes: ClusterNode[]; tries: number } = { nodes: [], tries: 0 };
 
   constructor(options: RedisPipeOptions) {
-    const { client } = options;
+    // Every version of ioredis that fits the option has all that we call.
+    const client = options.client as Client | undefined;
     const inUse: RedisPipeOptions = client
       ? ((isCluster(client) ? { ...client.options.redisOptions, ...client.options } : client.options) as RedisPipeOptions)
       : options;

@@ -1,8 +1,8 @@
 import type { Connection, Host, Pipe, Traits } from '../../lib/pipe/index.js';
 import { connect } from './connection.js';
-import { readOptions, type Client, type RedisPipeOptions } from './options.js';
+import { readOptions, type RedisClientLike, type RedisPipeOptions } from './options.js';
 
-export type { RedisPipeOptions };
+export type { RedisClientLike, RedisPipeOptions };
 
 /** Redis 6.2 or later: one server, Sentinel or Cluster. */
 export class RedisPipe implements Pipe {
@@ -22,7 +22,7 @@ export class RedisPipe implements Pipe {
   };
   readonly #options: RedisPipeOptions;
 
-  constructor(urlOrClientOrOptions?: string | Client | RedisPipeOptions) {
+  constructor(urlOrClientOrOptions?: string | RedisClientLike | RedisPipeOptions) {
     this.#options = readOptions(urlOrClientOrOptions);
   }
 

@@ -3,6 +3,14 @@ import { checkOptions, isRecord, NoticesError, positiveInteger, record, rule, te
 
 export type Client = Redis | Cluster;
 
+/** A `Redis` or `Cluster` of ioredis 5 or 6. The classes have private members, so naming them would admit only our own copy's. */
+export interface RedisClientLike {
+  readonly isCluster: boolean;
+  readonly status: string;
+  duplicate(...args: never[]): unknown;
+  evalsha(...args: never[]): unknown;
+}
+
 // The rest of ioredis's options govern retries, queueing and replies, which the pipe must decide itself.
 const DRIVER_OPTIONS = [
   'host',
@@ -40,7 +48,7 @@ const MOOT_OPTIONS = ['maxRetriesPerRequest', 'retryStrategy', 'enableReadyCheck
 export interface RedisPipeOptions extends Pick<RedisOptions, (typeof DRIVER_OPTIONS)[number] | (typeof MOOT_OPTIONS)[number]> {
   url?: string | undefined;
   /** Used for commands, duplicated for subscribing, and never closed. */
-  client?: Client | undefined;
+  client?: RedisClientLike | undefined;
   /** Some nodes of a Redis Cluster. */
   cluster?: ClusterNode[] | undefined;
   dnsLookup?: ClusterOptions['dnsLookup'];
@@ -50,7 +58,7 @@ export interface RedisPipeOptions extends Pick<RedisOptions, (typeof DRIVER_OPTI
   pollMs?: number | undefined;
 }
 
-const isClient = (value: unknown): value is Client =>
+const isClient = (value: unknown): value is RedisClientLike =>
   isRecord(value) && typeof value.duplicate === 'function' && typeof value.evalsha === 'function';
 
 const anything: Check = () => {};
@@ -114,7 +122,7 @@ function fromUrl(source: string): RedisPipeOptions {
 }
 
 /** Options that are given outright win over those in the URL. */
-export function readOptions(given: string | Client | RedisPipeOptions = {}): RedisPipeOptions {
+export function readOptions(given: string | RedisClientLike | RedisPipeOptions = {}): RedisPipeOptions {
   const outright = typeof given === 'string' ? { url: given } : isClient(given) ? { client: given } : given;
   record(outright, 'The options of RedisPipe');
   checkOptions(outright, OPTIONS, 'RedisPipe');
