@@ -6,7 +6,7 @@ import { MessageView } from '../message/stored.js';
 import { invalid, NEVER } from '../pipe/index.js';
 import { promiseOrCallback } from '../runtime/reporting-promise.js';
 import { carry, carryError, outcomeOf, receive } from './protocol.js';
-import type { Carried, Ending, Method, Opened, Report, Task, ToThread } from './protocol.js';
+import type { Ending, Method, Opened, Report, Task, ToThread } from './protocol.js';
 import { runForMessage } from './uncaught.js';
 
 const codec = new PayloadCodec();
