@@ -25,7 +25,7 @@ const TIMEOUT_MS = 90_000;
 export const profilePath = (folder: string, row: Row, { label }: Entrant): string =>
   join(folder, `${`${row.name}-${label}`.replace(/\W+/g, '-')}.cpuprofile`);
 
-function jobFor(row: Row, entrant: Entrant, { url, store }: Server, { seconds, scale, profiles }: Settings): Job {
+export function jobFor(row: Row, entrant: Entrant, { url, store }: Server, { seconds, scale, profiles }: Settings): Job {
   const { scenario, count: fixed, least = 200, most = 5_000_000 } = { ...row, ...entrant };
   const count = fixed && Math.ceil(fixed * scale);
   if (profiles) mkdirSync(profiles, { recursive: true });
@@ -42,15 +42,32 @@ function jobFor(row: Row, entrant: Entrant, { url, store }: Server, { seconds, s
   };
 }
 
-async function runOnce(job: Job, label: string, server: Server): Promise<Sample> {
+/** `copy` is another commit's entrant.js. That may well lack what a row needs, so its error is cut down to one line. */
+export async function runOnce(job: Job, label: string, server: Server, copy?: string): Promise<Sample> {
   const env = { ...process.env, NODE_ENV: 'production', AWS_SDK_JS_SUPPRESS_MAINTENANCE_MODE_MESSAGE: '1' };
-  const child = fork(new URL('entrant.js', import.meta.url), [JSON.stringify(job)], { env, timeout: TIMEOUT_MS, killSignal: 'SIGKILL' });
+  const options = { env, timeout: TIMEOUT_MS, killSignal: 'SIGKILL', silent: copy !== undefined } as const;
+  const child = fork(copy ?? new URL('entrant.js', import.meta.url), [JSON.stringify(job)], options);
   let sample: Sample | undefined;
+  let printed = '';
   child.once('message', (message) => (sample = message as Sample));
+  child.stdout?.resume();
+  child.stderr?.on('data', (text) => (printed += text));
   await once(child, 'close');
   const seen = await server.afterRun?.();
-  if (!sample) throw new Error(`${label} ${child.killed ? `did not finish in ${TIMEOUT_MS / 1000} s` : 'failed; its error is above'}.`);
-  return { ...sample, ...seen };
+  if (sample) return { ...sample, ...seen };
+  if (child.killed) throw new Error(`${label} did not finish in ${TIMEOUT_MS / 1000} s.`);
+  throw new Error(
+    copy ? `${label} cannot run it: ${/^\w*Error\b.*/m.exec(printed)?.[0] ?? printed.trim()}` : `${label} failed; its error is above.`,
+  );
+}
+
+/** With `sized`, it also sets the job's count to what fills the time. */
+export async function runSized(job: Job, label: string, server: Server, sized: boolean): Promise<Sample> {
+  let sample = await runOnce(job, label, server);
+  const resize = (): number => (job.count = countFor(job.seconds, sample.count!, sample.seconds, job.least, job.most));
+  // The warm-up's estimate of the count can fall short. A run of under half the length is unsteady, and is done again.
+  while (sized && resize() > 2 * sample.count!) sample = await runOnce(job, label, server);
+  return sample;
 }
 
 /** Runs the entrants in turn, each time in a fresh process, and starts each round with the next one. */
@@ -62,11 +79,7 @@ export async function contest(row: Row, server: Server, settings: Settings): Pro
   for (let round = 0; round < settings.runs; round++) {
     for (const index of turns.keys()) {
       const { label, job, sized, samples } = turns[(index + round) % turns.length]!;
-      let sample = await runOnce(job, label, server);
-      const resize = (): number => (job.count = countFor(job.seconds, sample.count!, sample.seconds, job.least, job.most));
-      // The warm-up's estimate of the count can fall short. A run of under half the length is unsteady, and is done again.
-      while (sized && resize() > 2 * sample.count!) sample = await runOnce(job, label, server);
-      samples.push(sample);
+      samples.push(await runSized(job, label, server, sized));
     }
   }
   return Object.fromEntries(turns.map(({ label, samples }) => [label, samples]));

@@ -1,12 +1,16 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { checkOut, type Checkout } from './checkout.js';
+import { compare } from './compare.js';
 import { contest, profilePath, type Settings } from './contest.js';
 import { at } from './paths.js';
+import { printComparison, printHeading } from './report/comparison.js';
 import { linesOf } from './report/lines.js';
 import { save } from './report/save.js';
 import { printLine, printProfile } from './report/terminal.js';
 import { groupOf, rows } from './rows/index.js';
 import type { Broker, Row } from './rows/row.js';
 import { startServer, type Server } from './servers.js';
+import { LEAST_RUNS_TO_JUDGE } from './statistics.js';
 
 function positive(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('It must be a positive number.');
@@ -23,9 +27,14 @@ const program = new Command('npm run bench --')
   .option('--only <label>', 'run only this entrant, such as instance or bullmq')
   .addOption(new Option('--cpu-prof', 'profile the timed part of our entrants, into bench/profiles').implies({ ours: true, runs: 1 }))
   .addOption(new Option('--save', 'merge into bench/results.json and redraw docs/speed.md').conflicts(['ours', 'only', 'cpuProf']))
+  .addOption(
+    new Option('--against <commit>', 'run our entrants on that commit and on the working tree, in turn')
+      .implies({ ours: true })
+      .conflicts(['save', 'cpuProf']),
+  )
   .parse();
 const flags = program.opts<
-  { runs: number; seconds: number; only?: string } & Partial<Record<'list' | 'quick' | 'ours' | 'cpuProf' | 'save', true>>
+  { runs: number; seconds: number; only?: string; against?: string } & Partial<Record<'list' | 'quick' | 'ours' | 'cpuProf' | 'save', true>>
 >();
 
 function select(word: string): Row[] {
@@ -72,13 +81,35 @@ async function measure(row: Row): Promise<void> {
   if (flags.save) save(row.name, samples, server.version, ['npm run bench --', ...process.argv.slice(2)].join(' '));
 }
 
+async function measureAgainst(row: Row, other: Checkout): Promise<void> {
+  const server = await serverFor(row.broker);
+  console.log(row.name);
+  for (const entrant of row.entrants) {
+    if (printComparison(row, entrant, await compare(row, entrant, server, settings, other))) process.exitCode = 1;
+  }
+}
+
+function prepareComparison(commit: string): Checkout {
+  try {
+    const other = checkOut(commit);
+    if (flags.runs < LEAST_RUNS_TO_JUDGE)
+      console.log(`Under ${LEAST_RUNS_TO_JUDGE} runs cannot tell a fall from noise, so none is marked.`);
+    printHeading(other.label);
+    return other;
+  } catch (error) {
+    return program.error(`Cannot compare with "${commit}". ${(error as Error).message}`);
+  }
+}
+
+const other = flags.against === undefined || flags.list ? undefined : prepareComparison(flags.against);
+
 // The servers end on the exit event, which a signal alone would skip.
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(130));
 
 for (const row of chosen) {
   if (flags.list) console.log(row.name.padEnd(26) + row.entrants.map(({ label }) => label).join('; '));
   else {
-    await measure(row).catch((error: Error) => {
+    await (other ? measureAgainst(row, other) : measure(row)).catch((error: Error) => {
       console.error(`${row.name} FAILED: ${error.message}`);
       process.exitCode = 1;
     });

@@ -1,6 +1,6 @@
 import type { Samples } from '../contest.js';
 import type { Figure, Row } from '../rows/row.js';
-import { median } from '../statistics.js';
+import { median, spreadOf } from '../statistics.js';
 
 /** One figure of one of our entrants, beside its rivals. */
 export interface Line {
@@ -38,7 +38,7 @@ export function linesOf(row: Row, samples: Samples): Line[] {
         const [values, scripts] = [valuesOf(label, figure.metric), valuesOf(label, 'scriptMs')];
         const value = median(values);
         const ratio = rivals[0] && value / rivals[0].value;
-        const spread = (Math.max(...values) - Math.min(...values)) / 2 / value;
+        const spread = spreadOf(values);
         return {
           row: row.name,
           figure,
@@ -56,7 +56,7 @@ export function linesOf(row: Row, samples: Samples): Line[] {
 
 export const rounded = (value: number): string => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 
-const amount = (value: number, { unit }: Figure): string => (unit ? `${rounded(value)} ${unit}` : rounded(value));
+export const amount = (value: number, { unit }: Figure): string => (unit ? `${rounded(value)} ${unit}` : rounded(value));
 
 /** A line in words, for the terminal and the docs alike. */
 export function cellsOf({ figure, value, spread, rivals, ratio, floor }: Line): Record<'ours' | 'rivals' | 'ratio', string> {

@@ -123,5 +123,6 @@ export const brokerRows: Row[] = [
     { copy: false },
     [...inProcess, peer('mqemitter')],
   ),
+  memory('send', { title: 'Send, 100 callers' }, 'send', { callers: 100 }, inProcess, { count: 100_000 }),
   memory('drain', { title: 'Drain, backlog of 100,000' }, 'drain', { concurrency: 1 }, inProcess, { count: 100_000 }),
 ];
