@@ -156,13 +156,14 @@ describe('Under a 256 MB heap,', function () {
     let left = 60_000 * SCALE;
     const repeats: number[] = [];
     for (const handled of [11_000, 11_700, 12_400, 13_100].map((count) => count * SCALE)) {
-      const code = `let n = 0; createNotices().work('instant', () => { if (++n === ${handled}) process.kill(process.pid, 'SIGKILL'); });`;
+      // A broker that seems distant is allowed more, and a busy machine makes it seem so. With the clock stopped, it is near.
+      const code = `performance.now = () => 0;
+        let n = 0; createNotices().work('instant', () => { if (++n === ${handled}) process.kill(process.pid, 'SIGKILL'); });`;
       await startNode(['--input-type=module', '-e', PRELUDE + code], { env: { NOTICES_URL: redis.url } }).ended;
       const { waiting, processing } = await run(`report(await createNotices().stats('instant'));`);
       repeats.push(waiting + processing - (left - handled));
       left = waiting + processing;
     }
-    // On a busy machine Redis can look distant, which allows more. So only the two best runs count.
-    for (const count of repeats.toSorted((a, b) => a - b).slice(0, 2)) expect(count, String(repeats)).to.be.within(1, 600);
+    for (const count of repeats) expect(count, String(repeats)).to.be.within(1, 600);
   });
 });

@@ -3,6 +3,7 @@ import { expect } from 'chai';
 import { withConsumers } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { Log, thrownBy, useInstances } from '../support/instances.js';
+import { runModule } from '../support/programs.js';
 
 describe('MemoryPipe', () => {
   const open = useInstances();
@@ -97,6 +98,20 @@ describe('MemoryPipe', () => {
       expect(heard.items).to.deep.equal(ids);
       await notices.publish('news.0', 'later');
       expect(heard.items.at(-1)).to.equal('later');
+    });
+
+    // Not in this process, where a handler that an earlier test left running might be the sender, and so needs a promise for each.
+    it('resolves the publishes of a burst, by one promise, when all have been heard', async () => {
+      const { stdout, stderr } = await runModule(`
+        import { createNotices } from 'notices';
+        import { MemoryPipe } from 'notices/memory';
+        const notices = createNotices({ pipe: new MemoryPipe({ copy: false }) });
+        let heard = 0;
+        await notices.subscribe('news.*', () => heard++);
+        const calls = Array.from({ length: 2500 }, (_, id) => notices.publish('news.' + (id % 3), id));
+        await calls[0];
+        console.log(JSON.stringify({ promises: new Set(calls).size, heard }));`);
+      expect(stdout, stderr).to.equal('{"promises":1,"heard":2500}');
     });
 
     it('fails only those publishes of a burst that are at fault', async () => {

@@ -1,5 +1,6 @@
 import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
+import type { Message } from '../../lib/index.js';
 import { startProxy } from '../servers/proxy.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
 import { attemptsOf, counts, failure, Log, payloadsOf, put, QUORUM, range, scenarios } from './rig.js';
@@ -68,22 +69,30 @@ export function returns(server: RabbitMQServer): void {
     });
   }
 
-  it("keeps the order of a worker's whole read-ahead, through a pause and a peek", async (rig) => {
+  it("keeps the order of a worker's whole read-ahead, through pauses, peeks and the next worker", async (rig) => {
     const [notices, handled] = [rig.notices(), new Log<[number, number]>()];
-    await notices.queueMany(rig.name, range(6000));
-    const worker = rig.notices().work(rig.name, (message) => {
-      handled.add([message.payload(), message.attempt]);
-      if (message.payload() === 1500) worker.pause();
-    });
-    await handled.reach(1501);
-    await worker.stop();
-    expect(payloadsOf(await notices.peek(rig.name, { limit: 2 }))).to.deep.equal([1501, 1502]);
-    // Not by a worker, whose own hand-back would go behind those that still wait.
-    while (handled.items.length < 6000) {
-      const messages = await notices.dequeue(rig.name, { count: 500, waitMs: 10_000, autoAck: true });
-      expect(messages).not.to.have.length(0);
-      for (const message of messages) handled.add([message.payload(), message.attempt]);
+    const count = 12_000;
+    await notices.queueMany(rig.name, range(count));
+
+    async function workUntil(isLast: (message: Message) => boolean): Promise<void> {
+      const paused = new Log();
+      const worker = rig.notices().work(rig.name, (message) => {
+        handled.add([message.payload(), message.attempt]);
+        if (isLast(message)) paused.add(worker.pause());
+      });
+      await paused.reach(1);
+      await worker.stop();
     }
+
+    // A quorum queue puts a hand-back behind earlier ones that still wait, and how many a worker reads ahead depends on its speed.
+    // So each worker first gets past all that were handed back before.
+    for (const round of range(2)) {
+      const from = handled.items.length + 1500;
+      await workUntil((message) => message.payload() >= from && !message.raw!.fields.redelivered);
+      const next = handled.items.length;
+      expect(payloadsOf(await notices.peek(rig.name, { limit: 2 })), `hand-back ${round + 1}`).to.deep.equal([next, next + 1]);
+    }
+    await workUntil(() => handled.items.length === count);
     expect(handled.items.findIndex(([n, attempt], index) => n !== index || attempt !== 1)).to.equal(-1);
   });
 

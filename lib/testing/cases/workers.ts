@@ -176,12 +176,7 @@ export const workers: Case[] = [
   testIf('exclusive', 'lets a standby take over from a paused exclusive worker, which stands by in turn when it resumes', async (t) => {
     const [first, second, handled] = [t.open(), t.open(), new Log()];
     const [gate, options] = [t.gate(), { exclusive: true, leaseMs: 60_000 }];
-    // A slow broker can make a change of workers repeat a message, so only its first delivery counts.
-    const seen = new Set<string>();
-    const note = (who: string, { id }: { id: string }): void => {
-      if (!seen.has(id)) handled.add(who);
-      seen.add(id);
-    };
+    const note = (who: string, message: { payload(): unknown }): void => handled.add(`${who} ${String(message.payload())}`);
     const paused = first.work('jobs', (message) => (note('first', message), gate.opened), options);
     await first.queue('jobs', 0);
     await handled.reach(1);
@@ -195,7 +190,7 @@ export const workers: Case[] = [
     await handled.reach(3);
     await standby.stop();
     await first.queue('jobs', 3);
-    assert.deepEqual(await handled.reach(4), ['first', 'second', 'second', 'first']);
+    assert.deepEqual(await handled.reach(4), ['first 0', 'second 1', 'second 2', 'first 3']);
   }),
 
   test("shows each worker's progress in health", async (t) => {
