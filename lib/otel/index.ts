@@ -100,11 +100,15 @@ export function telemetry(options?: TelemetryOptions): Middleware {
       );
       const headers = { ...sending.headers };
       propagator.inject(operation.inside, headers, { set: (carrier: typeof headers, key, value) => void (carrier[key] = value) });
+      let reachedBroker = true;
       const run = async (): Promise<string | undefined> => {
         try {
           const id = await next({ ...sending, headers });
           if (id) operation.span.setAttribute('messaging.message.id', id);
           return id;
+        } catch (thrown) {
+          reachedBroker = mayHaveReachedBroker(thrown);
+          throw thrown;
         } finally {
           // An instance's first sends start before the pipe for its URL has loaded, when the broker is not yet known.
           Object.assign(operation.labels, systemOf(instance, kind));
@@ -112,7 +116,7 @@ export function telemetry(options?: TelemetryOptions): Middleware {
         }
       };
       return observe(operation, [], run, (seconds, labels) => {
-        instruments().sent.add(1, labels);
+        if (reachedBroker) instruments().sent.add(1, labels);
         instruments().sendDuration.record(seconds, labels);
       });
     },
@@ -152,6 +156,10 @@ export function telemetry(options?: TelemetryOptions): Middleware {
     },
   };
 }
+
+/** The conventions forbid counting a message that was made but never sent, such as an invalid one, or one that waited out an outage. */
+const mayHaveReachedBroker = (thrown: unknown): boolean =>
+  thrown instanceof NoticesError && (thrown.mayBeStored === true || thrown.code === 'QUEUE_FULL' || thrown.code === 'REFUSED');
 
 const describe = (message: Message): Attributes => ({
   'messaging.message.id': message.id,

@@ -14,7 +14,7 @@ function createInstruments(meter: Meter): Instruments {
   const counter = (name: string, description: string): Counter => meter.createCounter(name, { description, unit: '{message}' });
   const histogram = (name: string, description: string): Histogram => meter.createHistogram(name, { description, unit: 's', advice });
   return {
-    sent: counter('messaging.client.sent.messages', 'Messages and broadcasts that the application tried to send'),
+    sent: counter('messaging.client.sent.messages', 'Messages and broadcasts sent to the broker'),
     consumed: counter('messaging.client.consumed.messages', 'Messages and broadcasts given to handlers and subscribers'),
     sendDuration: histogram('messaging.client.operation.duration', "Time from a send to the broker's answer"),
     processDuration: histogram('messaging.process.duration', 'Time spent in a handler or subscriber'),

@@ -5,6 +5,8 @@ import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { expect } from 'chai';
 import { telemetry } from '../../lib/otel/index.js';
+import { NoticesError, queueFull } from '../../lib/pipe/index.js';
+import { withConnections } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { useRedis } from '../servers/redis.js';
 import { startSqs } from '../servers/sqs.js';
@@ -159,17 +161,32 @@ describe('notices/otel', () => {
       'messaging.destination.name': 'jobs',
     });
     const [send, process] = [labels('queue', 'send'), labels('process', 'process')];
-    for (const metric of ['messaging.client.sent.messages', 'messaging.client.operation.duration']) {
-      expect(await points(metric)).to.have.deep.members([
-        [send, 1],
-        [{ ...send, 'error.type': 'INVALID_PAYLOAD' }, 1],
-      ]);
-    }
+    expect(await points('messaging.client.sent.messages')).to.deep.equal([[send, 1]]);
+    expect(await points('messaging.client.operation.duration')).to.have.deep.members([
+      [send, 1],
+      [{ ...send, 'error.type': 'INVALID_PAYLOAD' }, 1],
+    ]);
     expect(await points('messaging.client.consumed.messages')).to.deep.equal([[process, 2]]);
     expect(await points('messaging.process.duration')).to.have.deep.members([
       [process, 1],
       [{ ...process, 'error.type': 'RangeError' }, 1],
     ]);
+  });
+
+  it('counts a failed send only if it reached the broker, or may have', async () => {
+    const errors = {
+      full: queueFull('full'),
+      denied: new NoticesError('REFUSED', 'no access'),
+      unanswered: new NoticesError('UNAVAILABLE', 'no answer', { mayBeStored: true }),
+      away: new NoticesError('UNAVAILABLE', 'no connection'),
+    };
+    const failing = withConnections(pipe, () => ({ send: ([item]) => Promise.reject(errors[item!.queue!]) }));
+    const notices = openPlain({ pipe: { ...failing, local: undefined }, sendTimeoutMs: 100, maxMessageBytes: 100 });
+    notices.use(telemetry({ meterProvider }));
+    await Promise.allSettled([...Object.keys(errors).map((queue) => notices.queue(queue, 1)), notices.queue('large', 'x'.repeat(200))]);
+    const queuesIn = async (metric) => (await points(metric)).map(([labels]) => labels['messaging.destination.name']);
+    expect(await queuesIn('messaging.client.sent.messages')).to.have.members(['full', 'denied', 'unanswered']);
+    expect(await queuesIn('messaging.client.operation.duration')).to.have.members([...Object.keys(errors), 'large']);
   });
 
   it('ends the span of a handler that never returns', async () => {
