@@ -1,6 +1,7 @@
 import { QueuePermits } from '../limits/queue-permits.js';
 import { EXTRA_HEADER, extraOf } from '../message/extra.js';
 import { after, monotonicMs, type Disposition } from '../pipe/index.js';
+import type { Run } from '../schedules/overlap.js';
 import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import type { Lease } from '../work/lease.js';
 import type { FeatureMethod } from '../work/message.js';
@@ -12,6 +13,8 @@ const CHECK_MS = 400;
 const SWEEP_MS = 3_600_000;
 // After a long time with no workers, messages that look gone get this long to come back.
 const FIRST_SWEEP_MS = 10 * 60_000;
+// With `overlap: false`, how often a message that waits for its turn asks again. SQS has no shorter delay.
+const TURN_MS = 1000;
 
 /** Joins one consumer of a queue to the features that the queue, or a message on it, uses. */
 export class QueueFeatures implements QueueHooks {
@@ -35,7 +38,9 @@ export class QueueFeatures implements QueueHooks {
 
   beforeStart(lease: Lease): Promise<boolean> | undefined {
     const features = this.#featuresIfUsed(lease);
-    return features?.needsAdmission ? this.#admit(lease, features) : undefined;
+    if (!features) return undefined;
+    const run = this.#exclusiveRun(lease);
+    return run || features.needsAdmission ? this.#admit(lease, features, run) : undefined;
   }
 
   beforeSettle(lease: Lease, disposition: Disposition): Promise<Disposition> | undefined {
@@ -75,8 +80,16 @@ export class QueueFeatures implements QueueHooks {
     return (lease.features = new MessageFeatures(this.#parts, this.permits, lease, extra));
   }
 
-  async #admit(lease: Lease, features: MessageFeatures): Promise<boolean> {
-    const { flows } = this.#parts;
+  /** Describes a message of a schedule with `overlap: false`, if it may have to wait for another. */
+  #exclusiveRun({ delivery }: Lease): Run | undefined {
+    const { schedule, scheduledAt } = extraOf(delivery) ?? {};
+    if (schedule === undefined || scheduledAt === undefined || this.#parts.forwarding || !this.#parts.flows.store.exists) return undefined;
+    // A key already keeps them apart, and one that waited would hold up the tick that it waits for.
+    return delivery.key === undefined ? { schedule, id: delivery.id, scheduledAt } : undefined;
+  }
+
+  async #admit(lease: Lease, features: MessageFeatures, run: Run | undefined): Promise<boolean> {
+    const { flows, schedules } = this.#parts;
     const { report } = flows.records.runtime.events;
     if ((features.tracked || this.permits.state.info?.hasSteps) && monotonicMs() >= this.#sweepAt) {
       this.#sweepAt = monotonicMs() + SWEEP_MS;
@@ -84,7 +97,9 @@ export class QueueFeatures implements QueueHooks {
     }
     const tellRate = this.permits.delay();
     try {
-      if ((await features.admit()) && lease.state === 'held') {
+      if (run && !(await schedules.admit(this.#queue, run))) {
+        lease.postpone(TURN_MS);
+      } else if ((await features.admit()) && lease.state === 'held') {
         if (features.tracked) this.#watch(features.tracked);
         tellRate?.(true);
         return true;

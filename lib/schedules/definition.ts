@@ -16,10 +16,13 @@ import {
 } from '../pipe/index.js';
 import type { Check, Headers } from '../pipe/index.js';
 import type { Packed } from '../store/values.js';
+import { expandCron, hasCronShape } from './cron-pattern.js';
 import { tickAfter, type Timing } from './timetable.js';
 
 /** A schedule as its user gave it. Two that are equal as JSON are the same. */
 export interface Definition extends Timing {
+  /** The pattern before `expandCron`, if that changed it. */
+  cronAsGiven?: string | undefined;
   missed: 'once' | 'skip' | 'all';
   overlap: boolean;
   content: Packed;
@@ -35,6 +38,8 @@ export interface ScheduleEntry {
   lastAt?: number | undefined;
   /** With `overlap: false`, the time of the latest tick whose message has ended. */
   finishedAt?: number | undefined;
+  /** With `overlap: false`, the message other than the latest tick that has its turn. Ticks are skipped until it ends. */
+  extraRun?: { id: string; scheduledAt: number; since: number } | undefined;
   /** An instance has reported that the latest tick is taking long to end. */
   reported?: true | undefined;
   /** With a separate store, an instance is sending the next tick, and others leave it alone until then. */
@@ -67,21 +72,24 @@ const OPTIONS = {
 
 const refuse = (problem: string, cause?: unknown): NoticesError => new NoticesError('INVALID_ARGUMENT', problem, { cause });
 
-function checkCron(cron: string, timeZone: string): void {
-  if (![5, 6].includes(cron.split(' ').length)) throw invalid('cron', 'five fields, or six with seconds first', cron);
-  let next;
+/** Checks a pattern, and returns it expanded. */
+function readCron(cron: string, timeZone: string, id: string): string {
+  if (!hasCronShape(cron)) throw invalid('cron', 'five fields, six with seconds first, or a nickname such as "@daily"', cron);
+  let expanded, next;
   try {
     // The library would take a pattern with a colon for a single date.
     if (cron.includes(':')) throw new Error('it has a colon');
-    next = tickAfter({ cron, timeZone }, Date.now(), 0);
+    expanded = expandCron(cron, id);
+    next = tickAfter({ cron: expanded, timeZone }, Date.now(), 0);
   } catch (cause) {
     throw refuse(`The cron pattern ${show(cron)} is not valid: ${reasonOf(cause).replace(/^CronPattern: /, '')}`, cause);
   }
   if (next === undefined) throw refuse(`The cron pattern ${show(cron)} never matches a date`);
+  return expanded;
 }
 
 /** Checks the options of `schedule`, and returns all of the definition but its message. */
-export function readTiming(options: ScheduleOptions): Timing & Pick<Definition, 'missed' | 'overlap'> {
+export function readTiming(id: string, options: ScheduleOptions): Timing & Pick<Definition, 'cronAsGiven' | 'missed' | 'overlap'> {
   record(options, 'The options of schedule');
   checkOptions(options, OPTIONS, 'schedule');
   queueName(options.queue, 'queue');
@@ -95,14 +103,15 @@ export function readTiming(options: ScheduleOptions): Timing & Pick<Definition, 
   } catch {
     throw invalid('timeZone', 'an IANA name such as "Europe/Berlin"', timeZone);
   }
-  if (cron !== undefined) checkCron(cron, timeZone);
-  return { cron, everyMs, timeZone, startAt, endAt, missed, overlap };
+  const expanded = cron === undefined ? undefined : readCron(cron, timeZone, id);
+  return { cron: expanded, cronAsGiven: cron === expanded ? undefined : cron, everyMs, timeZone, startAt, endAt, missed, overlap };
 }
 
 export const isSame = (a: Definition | undefined, b: Definition): boolean => JSON.stringify(a) === JSON.stringify(b);
 
 export function describe(id: string, queue: string, { definition, nextAt, lastAt }: ScheduleEntry): Schedule {
-  const { cron, everyMs, timeZone } = definition;
+  const { everyMs, timeZone } = definition;
+  const cron = definition.cronAsGiven ?? definition.cron;
   const dateOf = (time: number | undefined): Date | undefined => (time === undefined ? undefined : new Date(time));
   return {
     id,

@@ -1,8 +1,10 @@
 import TinyQueue from 'tinyqueue';
 import { after, asNoticesError, NoticesError, show } from '../pipe/index.js';
+import { Gatherer } from '../store/gatherer.js';
 import type { QueueState } from '../store/queue-state.js';
 import type { Known } from '../store/store.js';
 import { scheduleKey, type ScheduleEntry } from './definition.js';
+import { isQueueEmpty } from './empty-queue.js';
 import { sendTicks, type Followed, type SchedulerParts } from './tick-sender.js';
 
 // After a failure, as in an outage.
@@ -34,6 +36,11 @@ export class QueueScheduler {
   readonly #stopped = new AbortController();
   readonly #entries = new Map<string, Timed>();
   readonly #firing = new Set<string>();
+  /** Schedules that are due together share one look at the queue. */
+  readonly #emptyChecks = new Gatherer<void, boolean>(async (queue, askers) => {
+    const empty = await isQueueEmpty(this.#parts.runtime.broker, queue);
+    return askers.map(() => empty);
+  });
   /** It also holds times that have been replaced, which `#next` drops. */
   #due = earliestFirst([]);
   #timer: { at: number; cancel: () => void } | undefined;
@@ -61,7 +68,7 @@ export class QueueScheduler {
     this.#release();
   }
 
-  /** Takes note of an entry that was just read or written. If this instance `created` it, no tick of it can have been missed. */
+  /** Takes note of an entry that was just read or written. If this instance `created` its next time, no tick can have been missed. */
   note(id: string, { value, version }: Known<ScheduleEntry>, created = false): void {
     const before = this.#entries.get(id);
     if (!value) {
@@ -178,7 +185,8 @@ export class QueueScheduler {
     const known = this.#entries.get(id)!;
     this.#firing.add(id);
     try {
-      const entry = await sendTicks(this.#parts, this.#queue, id, known).finally(() => this.#firing.delete(id));
+      const checkEmpty = (): Promise<boolean> => this.#emptyChecks.add(this.#queue);
+      const entry = await sendTicks(this.#parts, this.#queue, id, known, checkEmpty).finally(() => this.#firing.delete(id));
       this.#lastFailure = undefined;
       // If the watch has brought yet another version meanwhile, only a new read can tell which is the latest.
       const heard = this.#entries.get(id)?.version;

@@ -4,14 +4,17 @@ import { label, newId, NoticesError, show, type Outgoing } from '../pipe/index.j
 import { revisionOf } from '../store/queue-state.js';
 import type { Change } from '../store/store.js';
 import { packContent } from '../store/values.js';
-import { describe, isSame, readTiming, scheduleKey, type Definition, type ScheduleEntry } from './definition.js';
+import { describe, isSame, readTiming, scheduleKey, type ScheduleEntry } from './definition.js';
+import { afterRun, busySince, mayStart, withNoRuns, withTurn, type Run } from './overlap.js';
 import { QueueScheduler } from './queue-scheduler.js';
+import { replaceDefinition } from './replace.js';
 import type { SchedulerParts } from './tick-sender.js';
 import { messageFor } from './ticks.js';
-import { tickAfter } from './timetable.js';
 
 /** Checks and encodes a message as `queue` would, without sending it. */
 export type Encode = (options: ScheduleOptions) => Promise<Outgoing>;
+
+const asChange = (value: ScheduleEntry | undefined): Change<ScheduleEntry> | undefined => value && { value };
 
 /**
  * An instance's schedules. Each is an entry among those of its queue, so that a tick and its message are one write.
@@ -44,7 +47,7 @@ export class Schedules {
 
   schedule(id: string, options: ScheduleOptions): Promise<Schedule> {
     label(id, "The schedule's id");
-    const timing = readTiming(options);
+    const timing = readTiming(id, options);
     const { queue, ttlMs } = options;
     const { store, states, runtime } = this.#parts;
     const encoding = this.#encode(options);
@@ -53,14 +56,20 @@ export class Schedules {
       const message = await encoding;
       const content = packContent(PayloadCodec.encoded(message));
       const definition = { ...timing, content, headers: message.headers, ttlMs: ttlMs && Math.ceil(ttlMs), key: message.key };
-      const [, before] = await Promise.all([this.#assign(id, queue), store.get<ScheduleEntry>(queue, scheduleKey(id))]);
+      const [moved, before] = await Promise.all([this.#assign(id, queue), store.get<ScheduleEntry>(queue, scheduleKey(id))]);
       const isNew = !isSame(before.value?.definition, definition);
       // By the new revision, instances can tell if the store goes back to a time before this schedule.
       await states.change(queue, (info) => ({ hasSchedules: true, ...(isNew && { revision: revisionOf(info) + 1 }) }));
-      const entry = await store.update<ScheduleEntry>(queue, scheduleKey(id), (found) => this.#replace(found, definition), before);
+      const replace = (found: ScheduleEntry | undefined): ScheduleEntry | undefined => {
+        // Another instance may have made the entry on this queue first, with no knowledge of the former one.
+        if (moved && found?.lastAt === undefined) return replaceDefinition(moved, definition, store.clock.now());
+        return isSame(found?.definition, definition) ? undefined : replaceDefinition(found, definition, store.clock.now());
+      };
+      const entry = await store.update<ScheduleEntry>(queue, scheduleKey(id), (found) => asChange(replace(found)), before);
       if (!(await this.#removeIfStray(queue, id)) && runtime.phase === 'open') {
         if (!this.#declared.has(queue)) this.#declared.set(queue, this.fire(queue));
-        this.#schedulers.get(queue)!.scheduler.note(id, entry, isNew);
+        const isNewTime = isNew && entry.value!.nextAt !== (moved ?? before.value)?.nextAt;
+        this.#schedulers.get(queue)!.scheduler.note(id, entry, isNewTime);
       }
       return describe(id, queue, entry.value!);
     });
@@ -74,7 +83,7 @@ export class Schedules {
     });
   }
 
-  /** Queues one message now, beside the schedule's own ticks. Resolves with its id. */
+  /** Queues one message now, and leaves the schedule's times alone. Resolves with its id. */
   run(id: string): Promise<string> {
     label(id, "The schedule's id");
     const { runtime, send } = this.#parts;
@@ -82,7 +91,7 @@ export class Schedules {
       const found = await this.#find(id);
       if (!found) throw new NoticesError('NOT_FOUND', `There is no schedule ${show(id)}.`);
       const now = runtime.clock.now();
-      const message = { ...messageFor(id, found.queue, { ...found.entry.definition, overlap: true }, now, now), id: newId() };
+      const message = { ...messageFor(id, found.queue, found.entry.definition, now, now), id: newId() };
       await send(message);
       return message.id;
     });
@@ -98,11 +107,18 @@ export class Schedules {
     return all.flatMap((found) => (found ? describe(found.id, found.queue, found.entry) : []));
   }
 
-  /** A tick's message has ended, so with `overlap: false` the next may fire. With no `tick`, the latest. */
-  async finished(queue: string, id: string, tick?: number): Promise<void> {
-    await this.#parts.store.update<ScheduleEntry>(queue, scheduleKey(id), (entry) => {
-      const finishedAt = tick ?? entry?.lastAt ?? 0;
-      return entry && !entry.definition.overlap && finishedAt > (entry.finishedAt ?? 0) ? { value: { ...entry, finishedAt } } : undefined;
+  /** For a message that was sent with `overlap: false`. Resolves with whether it may start now; if not, ask again later. */
+  async admit(queue: string, run: Run): Promise<boolean> {
+    const { clock } = this.#parts.store;
+    const entry = await this.#change(queue, run.schedule, (found) => withTurn(found, run, clock.now()));
+    return !entry || mayStart(entry, run, clock.now());
+  }
+
+  /** Such a message has ended, so the next may fire or start. With no `scheduledAt`, all have. */
+  async finished(queue: string, id: string, scheduledAt?: number): Promise<void> {
+    await this.#change(queue, id, (entry) => {
+      if (scheduledAt !== undefined) return afterRun(entry, scheduledAt);
+      return busySince(entry) === undefined ? undefined : withNoRuns(entry);
     });
   }
 
@@ -118,16 +134,13 @@ export class Schedules {
     this.#declared.clear();
   }
 
-  #replace(before: ScheduleEntry | undefined, definition: Definition): Change<ScheduleEntry> | undefined {
-    if (isSame(before?.definition, definition)) return undefined;
-    const { lastAt, finishedAt } = before ?? {};
-    const now = this.#parts.store.clock.now();
-    const { startAt = now, everyMs } = definition;
-    // `startAt: new Date()` means now, though that moment has just passed.
-    const justStarted = everyMs !== undefined && definition.startAt !== undefined && now - startAt < Math.min(everyMs, 1000);
-    const nextAt = tickAfter(definition, Math.max(justStarted ? startAt - 1 : now, lastAt ?? 0), startAt);
-    // Ticks that could overlap did not report their end.
-    return { value: { definition, nextAt, lastAt, finishedAt: before?.definition.overlap ? lastAt : finishedAt } };
+  /** Updates the schedule's entry if it exists, and resolves with it. */
+  async #change(
+    queue: string,
+    id: string,
+    change: (entry: ScheduleEntry) => ScheduleEntry | undefined,
+  ): Promise<ScheduleEntry | undefined> {
+    return (await this.#parts.store.update<ScheduleEntry>(queue, scheduleKey(id), (entry) => entry && asChange(change(entry)))).value;
   }
 
   async #find(id: string): Promise<{ id: string; queue: string; entry: ScheduleEntry } | undefined> {
@@ -137,21 +150,24 @@ export class Schedules {
     return entry && { id, queue: queue!, entry };
   }
 
-  /** Gives the id to this queue, and removes its schedule from any other. */
-  async #assign(id: string, queue: string): Promise<void> {
+  /** Gives the id to this queue, and removes its schedule from any other. Resolves with what is to move here. */
+  async #assign(id: string, queue: string): Promise<ScheduleEntry | undefined> {
+    let removed: ScheduleEntry | undefined;
     const { store } = this.#parts;
     let named = await store.get<string>('', scheduleKey(id));
     while (named.value !== queue) {
       const former = named.value;
       // First, so that a crash cannot leave a schedule that fires but is not listed.
-      if (former !== undefined) await this.#remove(former, id);
+      if (former !== undefined) removed = (await this.#remove(former, id)) ?? removed;
       named = await store.update<string>('', scheduleKey(id), (found) => (found === former ? { value: queue } : undefined), named);
       if (former !== undefined) await this.#removeIfStray(former, id);
     }
+    // Messages on the former queue cannot report their end to this one.
+    return removed && withNoRuns(removed);
   }
 
   async #forget(queue: string, id: string): Promise<boolean> {
-    const existed = await this.#remove(queue, id);
+    const existed = (await this.#remove(queue, id)) !== undefined;
     await this.#parts.store.update('', scheduleKey(id), (named) => (named === queue ? { value: undefined } : undefined));
     await this.#removeIfStray(queue, id);
     return existed;
@@ -164,10 +180,11 @@ export class Schedules {
     return stray;
   }
 
-  async #remove(queue: string, id: string): Promise<boolean> {
-    let existed = false;
+  /** Resolves with the entry that it removed. */
+  async #remove(queue: string, id: string): Promise<ScheduleEntry | undefined> {
+    let removed: ScheduleEntry | undefined;
     const entry = await this.#parts.store.update<ScheduleEntry>(queue, scheduleKey(id), (before) => {
-      existed ||= before !== undefined;
+      removed = before ?? removed;
       return before && { value: undefined };
     });
     const scheduler = this.#schedulers.get(queue)?.scheduler;
@@ -176,7 +193,7 @@ export class Schedules {
       this.#declared.get(queue)?.();
       this.#declared.delete(queue);
     }
-    return existed;
+    return removed;
   }
 
   /** Calls about one schedule take effect in program order. */

@@ -3,6 +3,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Change, Known, Store } from '../store/store.js';
 import { isSame, scheduleKey, type ScheduleEntry } from './definition.js';
+import { busySince, withNoRuns } from './overlap.js';
 import { dueTicks, messageFor } from './ticks.js';
 import { tickAfter } from './timetable.js';
 
@@ -28,29 +29,38 @@ export interface Followed extends Known<ScheduleEntry> {
 type Plan = (entry: ScheduleEntry | undefined) => Change<ScheduleEntry> | undefined;
 
 /** Sends a schedule's due ticks, unless another instance is first, and moves it on. Resolves with the entry as it then is. */
-export async function sendTicks(parts: SchedulerParts, queue: string, id: string, known: Followed): Promise<Known<ScheduleEntry>> {
+export async function sendTicks(
+  parts: SchedulerParts,
+  queue: string,
+  id: string,
+  known: Followed,
+  isQueueEmpty: () => Promise<boolean>,
+): Promise<Known<ScheduleEntry>> {
   const { store, runtime } = parts;
-  const vanishedAt = await vanishedTick(runtime, queue, known.value!);
+  // A message that was deleted unhandled never reports its end.
+  const vanished = busySince(known.value!) !== undefined && (await isQueueEmpty());
   let stuckAt = undefined as number | undefined;
-  const plan: Plan = (entry) => {
+  const plan: Plan = (found) => {
     const now = store.clock.now();
     stuckAt = undefined;
-    if (entry?.nextAt === undefined || entry.nextAt > now || (entry.claimedUntil ?? 0) > now) return undefined;
-    const { definition, nextAt, lastAt, finishedAt } = entry;
-    const blocked = isUnfinished(entry) && lastAt !== vanishedAt;
+    if (found?.nextAt === undefined || found.nextAt > now || (found.claimedUntil ?? 0) > now) return undefined;
+    const entry = vanished && isSameWork(found, known.value!) ? withNoRuns(found) : found;
+    const { definition, lastAt } = entry;
+    const since = busySince(entry);
+    const blocked = since !== undefined;
     const due = blocked ? [] : dueTicks(entry, now, known.watchedSince);
     const ticks = definition.overlap ? due : due.slice(-1);
-    const next = tickAfter(definition, now, nextAt);
-    if (blocked && now >= lastAt! + STUCK_MS && !entry.reported) stuckAt = lastAt;
+    const nextAt = tickAfter(definition, now, found.nextAt);
+    if (blocked && now >= since + STUCK_MS && !entry.reported) stuckAt = since;
     const reported = blocked && (entry.reported || stuckAt !== undefined) ? true : undefined;
     return {
-      value: { definition, nextAt: next, lastAt: ticks.at(-1) ?? lastAt, finishedAt, reported },
+      value: { ...entry, nextAt, lastAt: ticks.at(-1) ?? lastAt, reported, claimedUntil: undefined },
       send: ticks.map((tick) => messageFor(id, queue, definition, tick, runtime.clock.now())),
     };
   };
   const entry = await (store.holdsQueues ? store.update(queue, scheduleKey(id), plan, known) : claimAndSend(parts, queue, id, known, plan));
   if (stuckAt !== undefined) {
-    const problem = `Schedule ${show(id)} is skipping ticks, since that of ${new Date(stuckAt).toISOString()} has not ended.`;
+    const problem = `Schedule ${show(id)} is skipping ticks, since its run of ${new Date(stuckAt).toISOString()} has not ended.`;
     runtime.events.report(new NoticesError('TIMED_OUT', `${problem} If its message is gone, call unschedule and then schedule.`));
   }
   return entry;
@@ -65,9 +75,13 @@ async function claimAndSend(
   plan: Plan,
 ): Promise<Known<ScheduleEntry>> {
   let planned = undefined as Change<ScheduleEntry> | undefined;
+  let plannedAt = 0;
   const claim: Plan = (entry) => {
     planned = plan(entry);
-    return planned && { value: { ...entry!, claimedUntil: store.clock.now() + CLAIM_MS } };
+    if (!planned) return undefined;
+    plannedAt = store.clock.now();
+    const { nextAt, lastAt } = entry!;
+    return { value: { ...planned.value!, nextAt, lastAt, claimedUntil: plannedAt + CLAIM_MS } };
   };
   const claimed = await store.update(queue, scheduleKey(id), claim, known);
   if (!planned) return claimed;
@@ -75,19 +89,14 @@ async function claimAndSend(
   const { definition, nextAt } = claimed.value!;
   await Promise.all(messages.map((message) => send(message)));
   const advance: Plan = (entry) => {
-    if (!entry || entry.nextAt !== nextAt || !isSame(entry.definition, definition)) return undefined;
-    // A quick worker may have ended the tick already.
-    return { value: { ...next!, finishedAt: entry.finishedAt } };
+    if (!entry || entry.nextAt !== nextAt) return undefined;
+    // Meanwhile a quick worker may have ended the tick, or a new definition have kept it.
+    const following = isSame(entry.definition, definition) ? next!.nextAt : tickAfter(entry.definition, plannedAt, nextAt!);
+    const value = { ...entry, nextAt: following, lastAt: next!.lastAt, claimedUntil: undefined };
+    // Ticks that were sent free to overlap will not report their end.
+    return { value: definition.overlap && !entry.definition.overlap ? withNoRuns(value) : value };
   };
   return store.update(queue, scheduleKey(id), advance, claimed);
 }
 
-const isUnfinished = ({ definition, lastAt = 0, finishedAt = 0 }: ScheduleEntry): boolean => !definition.overlap && lastAt > finishedAt;
-
-/** A tick that was deleted unhandled never reports its end. Resolves with its time if the queue is certainly empty. */
-async function vanishedTick({ broker }: Runtime, queue: string, entry: ScheduleEntry): Promise<number | undefined> {
-  if (!isUnfinished(entry)) return undefined;
-  // A broker that cannot flush what is delayed or held cannot count it exactly either.
-  const stats = await broker.request(async () => (broker.traits!.flushesDelayed ? broker.connection!.admin?.stats(queue) : undefined));
-  return stats?.waiting === 0 && stats.processing === 0 && stats.delayed === 0 ? entry.lastAt : undefined;
-}
+const isSameWork = (a: ScheduleEntry, b: ScheduleEntry): boolean => a.lastAt === b.lastAt && a.extraRun?.since === b.extraRun?.since;

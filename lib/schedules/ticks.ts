@@ -26,12 +26,14 @@ export function dueTicks({ definition, nextAt }: ScheduleEntry, now: number, wat
   return definition.missed === 'once' || excused ? [late, ...onTime] : onTime;
 }
 
-/** A tick's message. Its id is the same in every process. */
+/** It is the same in every process. */
+export const tickId = (schedule: string, tick: number): string => v5(`${schedule}\n${tick}`, TICK_IDS);
+
 export function messageFor(id: string, queue: string, definition: Definition, tick: number, now: number): Outgoing {
   const { content, headers, ttlMs, key, overlap } = definition;
   const message: Outgoing = {
     ...unpackContent(content),
-    id: v5(`${id}\n${tick}`, TICK_IDS),
+    id: tickId(id, tick),
     createdAt: now,
     expiresAt: ttlMs && now + ttlMs,
     headers,

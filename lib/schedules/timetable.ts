@@ -1,5 +1,5 @@
-import { Cron } from 'croner';
 import QuickLRU from 'quick-lru';
+import { ZonedCron } from './zoned-cron.js';
 
 /** When a schedule's ticks fall. Times are milliseconds since 1970. */
 export interface Timing {
@@ -11,15 +11,15 @@ export interface Timing {
 }
 
 // Many schedules share a few patterns, so each is parsed once, and remembers the last time that it found.
-const patterns = new QuickLRU<string, { parsed: Cron; from: number; next: number | undefined }>({ maxSize: 1000 });
+const patterns = new QuickLRU<string, { parsed: ZonedCron; from: number; next: number | undefined }>({ maxSize: 1000 });
 
 /** Throws for a pattern that is not valid. */
 function matchAfter({ cron, timeZone }: Timing, from: number): number | undefined {
   const key = `${timeZone} ${cron}`;
   const known = patterns.get(key);
   if (known?.next !== undefined && known.from <= from && from < known.next) return known.next;
-  const parsed = known?.parsed ?? new Cron(cron!, { timezone: timeZone });
-  const next = parsed.nextRun(new Date(from))?.getTime();
+  const parsed = known?.parsed ?? new ZonedCron(cron!, timeZone);
+  const next = parsed.after(from);
   patterns.set(key, { parsed, from, next });
   return next;
 }

@@ -15,6 +15,9 @@ const CHANGES = [
   ['Australia/Lord_Howe', 'repeated', '45 1 * * *', '2027-04-03T15:00Z', [-1455, -15, 1455]],
   ['America/Santiago', 'skipped', '0 0 * * *', '2027-09-05T04:00Z', [-1440, 0, 1380]],
   ['America/Santiago', 'repeated', '30 23 * * *', '2027-04-04T03:00Z', [-1470, -30, 1470]],
+  ['America/Nuuk', 'skipped', '30 23 * * *', '2027-03-28T01:00Z', [-1410, 0, 1410]],
+  ['America/New_York', 'skipped, in a list', '30 2,14 * * *', '2027-03-14T07:00Z', [-1410, -690, 0, 690, 1410]],
+  ['America/New_York', 'repeated, in a list', '30 1,14 * * *', '2027-11-07T06:00Z', [-1470, -690, -30, 810, 1470]],
 ] as const;
 
 describe('a daily schedule at a clock change', () => {

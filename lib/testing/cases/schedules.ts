@@ -71,6 +71,52 @@ export const schedules: Case[] = [
     await ticks.reach(3);
   }),
 
+  ...(['a redriven tick', 'a run by hand'] as const).map((kind) =>
+    test(`keeps ${kind} and the schedule's own ticks apart under overlap: false`, async (t) => {
+      const notices = t.open();
+      const [events, dead, tickGate, extraGate] = [new Log<string>(), new Log<unknown>(), t.gate(), t.gate()];
+      let firstId: string | undefined;
+      notices.on('dead', dead.add);
+      await notices.schedule('poll', { queue: 'jobs', everyMs: 50, overlap: false });
+      const handle = async (message: Message): Promise<void> => {
+        if (firstId === undefined) {
+          firstId = message.id;
+          return message.reject('broken');
+        }
+        const isExtra = message.id === (await extraId);
+        events.add(isExtra ? 'extra' : 'tick');
+        await (isExtra ? extraGate : tickGate).opened;
+        events.add('end');
+      };
+      let extraId: Promise<string> | undefined;
+      notices.work('jobs', handle, { concurrency: 5 });
+      await Promise.all([events.first(), dead.first()]);
+      extraId = kind === 'a run by hand' ? notices.runSchedule('poll') : notices.redrive('jobs').then(() => firstId!);
+      await extraId;
+      await sleep(300);
+      assert.deepEqual(events.items, ['tick']);
+      tickGate.open();
+      while (!events.items.includes('extra')) await events.reach(events.items.length + 1);
+      await sleep(300);
+      assert.equal(events.items.at(-1), 'extra');
+      extraGate.open();
+      const all = await events.reach(events.items.length + 3);
+      assert.deepEqual(
+        all.map((event) => event === 'end'),
+        all.map((_, n) => n % 2 === 1),
+      );
+    }),
+  ),
+
+  test('keeps the next time through a change that leaves the timing alone', async (t) => {
+    const notices = t.open();
+    const options = { queue: 'jobs', everyMs: 3_600_000 };
+    const { nextAt } = await notices.schedule('poll', options);
+    await sleep(5);
+    for (const change of [{ payload: 2 }, { overlap: false }, { queue: 'more' }])
+      assert.deepEqual((await t.open().schedule('poll', { ...options, ...change })).nextAt, nextAt);
+  }),
+
   test('leaves one schedule when instances give one id to different queues at once', async (t) => {
     const queues = ['jobs', 'more', 'others'];
     const startAt = new Date(Date.now() + 1500);

@@ -1,0 +1,53 @@
+// The rules of `overlap: false`. The schedule's latest tick may always start. Any other message of it,
+// such as a redriven tick or one from `runSchedule`, is an extra run, and waits for its turn.
+import type { ScheduleEntry } from './definition.js';
+import { tickId } from './ticks.js';
+
+const hasOpenTick = ({ lastAt = 0, finishedAt = 0 }: ScheduleEntry): boolean => lastAt > finishedAt;
+
+/** With a separate store, a tick can reach a worker before `lastAt` names it. */
+function isOpenTick({ lastAt, finishedAt = 0, nextAt = Infinity, claimedUntil }: ScheduleEntry, scheduledAt: number): boolean {
+  return scheduledAt > finishedAt && (scheduledAt === lastAt || (claimedUntil !== undefined && scheduledAt >= nextAt));
+}
+
+/** Since when ticks have had to be skipped, if they have. */
+export function busySince(entry: ScheduleEntry): number | undefined {
+  if (entry.definition.overlap) return undefined;
+  return hasOpenTick(entry) ? entry.lastAt : entry.extraRun?.since;
+}
+
+/** One of a schedule's messages. */
+export interface Run {
+  schedule: string;
+  id: string;
+  scheduledAt: number;
+}
+
+const needsTurn = (entry: ScheduleEntry, { schedule, id, scheduledAt }: Run): boolean =>
+  !entry.definition.overlap && !(isOpenTick(entry, scheduledAt) && id === tickId(schedule, scheduledAt));
+
+/** An extra run takes its turn even while a tick is open, or frequent ticks could keep it waiting for ever. */
+export function withTurn(entry: ScheduleEntry, run: Run, now: number): ScheduleEntry | undefined {
+  if (entry.extraRun || !needsTurn(entry, run)) return undefined;
+  return { ...entry, extraRun: { id: run.id, scheduledAt: run.scheduledAt, since: now } };
+}
+
+export function mayStart(entry: ScheduleEntry, run: Run, now: number): boolean {
+  if (!needsTurn(entry, run)) return true;
+  return entry.extraRun?.id === run.id && !hasOpenTick(entry) && (entry.claimedUntil ?? 0) <= now;
+}
+
+/** The entry once the message for `scheduledAt` has ended, if that changes it. */
+export function afterRun(entry: ScheduleEntry, scheduledAt: number): ScheduleEntry | undefined {
+  const tickEnded = !entry.definition.overlap && isOpenTick(entry, scheduledAt);
+  const extraEnded = entry.extraRun?.scheduledAt === scheduledAt;
+  if (!tickEnded && !extraEnded) return undefined;
+  return { ...entry, ...(tickEnded && { finishedAt: scheduledAt }), ...(extraEnded && { extraRun: undefined }) };
+}
+
+/** The entry once none of its messages is left. */
+export const withNoRuns = (entry: ScheduleEntry): ScheduleEntry => ({
+  ...entry,
+  finishedAt: hasOpenTick(entry) ? entry.lastAt : entry.finishedAt,
+  extraRun: undefined,
+});
