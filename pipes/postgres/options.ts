@@ -1,4 +1,5 @@
 import { checkOptions, isRecord, NoticesError, positiveInteger, rule, text, type Check } from '../../lib/pipe/index.js';
+import { mergeWithUrl } from './url.js';
 
 export const DEFAULT_SCHEMA = 'notices';
 
@@ -106,5 +107,5 @@ export function readOptions(given: string | PoolLike | PostgresPipeOptions = {})
   const config = Object.fromEntries(Object.entries({ connectionString: address, ...rest }).filter(([, value]) => value !== undefined));
   if (pool && Object.keys(config).length > 0)
     throw new NoticesError('INVALID_ARGUMENT', 'PostgresPipe takes either your pool, or a url and options for its own, but not both.');
-  return { schema, pool, config };
+  return { schema, pool, config: mergeWithUrl(config) };
 }
