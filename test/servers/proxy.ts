@@ -17,6 +17,8 @@ export interface Proxy {
   dropReplies(): void;
   /** New connections work again. One that lost bytes stays as it is, since its stream has a hole: `cut` ends it. */
   restore(): void;
+  /** New connections go to this port instead. */
+  retarget(port: number): void;
   close(): Promise<void>;
 }
 
@@ -90,6 +92,7 @@ export async function startProxy(targetPort: number, { delayMs = 0 }: { delayMs?
     muteAt: (text) => new Promise((sprung) => (trap = { text, sprung })),
     dropReplies: () => void (mode = 'dropReplies'),
     restore: () => void (mode = 'open'),
+    retarget: (port) => void (targetPort = port),
     async close() {
       if (!server.listening) return;
       const closed = once(server.close(), 'close');
