@@ -2,11 +2,14 @@ import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import pg from 'pg';
 import { after, NoticesError, onAbort, until } from '../../lib/pipe/index.js';
+import { cancelStatement } from './cancel.js';
 import { connectError, isLinkFailure, statementError, stateOf } from './errors.js';
 import type { Settings } from './options.js';
 
 // A send, a take and a settle at once, and one to spare.
 const POOL_SIZE = 4;
+// Time for a request to cancel to arrive. On a mute link, this much is added to the wait for the client's place in the pool.
+const CANCEL_MS = 250;
 
 export const ignore = (): void => {};
 
@@ -51,17 +54,20 @@ export class Clients {
     return new Promise((resolve, reject) => {
       let client: pg.PoolClient | undefined;
       let over = false;
-      const end = (broken: boolean): void => {
+      const end = (broken: boolean, running = false): void => {
         if (over) return;
         over = true;
         cancel();
         unwatch();
-        client?.release(broken);
+        if (client && running) void this.#abandon(client, timeoutMs);
+        else client?.release(broken);
         if (!broken) client?.off('error', ignore);
       };
       const fail = (thrown: unknown): void => {
         // After an ordinary error the client is as good as new, unless it is left in a transaction or on a standby.
-        end(isLinkFailure(thrown) || stateOf(thrown) === '25006' || client?.getTransactionStatus?.() !== 'I');
+        const broken = isLinkFailure(thrown) || stateOf(thrown) === '25006' || client?.getTransactionStatus?.() !== 'I';
+        // With no word from the server, the statement may still be running.
+        end(broken, stateOf(thrown) === undefined && !this.#dropped.signal.aborted);
         reject(client ? statementError(thrown) : connectError(thrown, this.address));
       };
       const timeOut = (): void => {
@@ -89,6 +95,18 @@ export class Clients {
     this.#dropped.abort();
     if (this.#ownsPool) await until(this.#pool.end(), deadline, 100);
     for (const socket of this.#sockets) socket.destroy();
+  }
+
+  /** Cancels a client's statement, and then ends the client. A pooler passes the request on only while the client is connected. */
+  async #abandon(client: pg.PoolClient, timeoutMs: number): Promise<void> {
+    const { signal } = this.#dropped;
+    const cancel = async (): Promise<void> => {
+      const socket = this.#config.stream!() as Socket;
+      await until(cancelStatement(client, socket), signal, timeoutMs);
+      socket.destroy();
+    };
+    await until(cancel(), signal, CANCEL_MS);
+    client.release(true);
   }
 
   async #checkOut(): Promise<pg.PoolClient> {

@@ -5,7 +5,7 @@ import { isLinkFailure, isMissing, stateOf } from './errors.js';
 import { migrationSql, VERSION } from './migrations.js';
 import type { Settings } from './options.js';
 
-// How often the server is checked, its clock read and expired rows deleted.
+// How often the server is checked, its clock read and expired rows deleted, while the connection is in use.
 const CHECK_MS = 5000;
 const OLDEST_SERVER = 14;
 const SHORTEST_RECEIPT_MS = 120_000;
@@ -51,6 +51,8 @@ export class Database {
   readonly #suspect = new Condition();
   #clockOffset = 0;
   #readCommitted = true;
+  /** A statement has run for a caller since the last check. */
+  #used = false;
 
   constructor(settings: Settings, host: Host) {
     this.schema = settings.schema;
@@ -71,7 +73,18 @@ export class Database {
   }
 
   /** Runs one statement in a transaction of its own, and gives its column `reply`. */
-  async query(sql: string, values: unknown[], patience = 1): Promise<string> {
+  query(sql: string, values: unknown[], patience = 1): Promise<string> {
+    this.#used = true;
+    return this.#run(sql, values, patience);
+  }
+
+  close(deadline: AbortSignal): Promise<void> {
+    this.closing.abort();
+    this.failure = new NoticesError('CLOSED', 'The connection to PostgreSQL was closed.');
+    return this.clients.close(deadline);
+  }
+
+  async #run(sql: string, values: unknown[], patience = 1): Promise<string> {
     if (this.failure) throw this.failure;
     try {
       return await this.clients.use(this.timeoutMs * patience, async (client) => {
@@ -84,15 +97,14 @@ export class Database {
       });
     } catch (thrown) {
       const { cause } = thrown as NoticesError;
-      if (isLinkFailure(cause) || isMissing(cause) || stateOf(cause) === '25006') this.#suspect.notify();
+      if (isLinkFailure(cause) || isMissing(cause) || stateOf(cause) === '25006') this.#checkNow();
       throw thrown;
     }
   }
 
-  close(deadline: AbortSignal): Promise<void> {
-    this.closing.abort();
-    this.failure = new NoticesError('CLOSED', 'The connection to PostgreSQL was closed.');
-    return this.clients.close(deadline);
+  #checkNow(): void {
+    this.#used = true;
+    this.#suspect.notify();
   }
 
   async #monitor(): Promise<void> {
@@ -111,7 +123,10 @@ export class Database {
       this.failure = undefined;
       this.#host.status({ state: 'connected' });
       void this.#sweep();
-      await this.#suspect.wait(CHECK_MS, signal);
+      // Nothing is sent while nothing is in use, so that a server that suspends when idle can.
+      do await this.#suspect.wait(CHECK_MS, signal);
+      while (!this.#used && !signal.aborted);
+      this.#used = false;
     }
   }
 
@@ -159,7 +174,7 @@ export class Database {
 
   async #sweep(): Promise<void> {
     try {
-      while ((await this.call('sweep', [])) === 'true');
+      while ((await this.#run(callSql(this.schema, 'sweep', 0), [])) === 'true');
     } catch (thrown) {
       const error = asNoticesError(thrown);
       if (error.code === 'REFUSED' && !this.failure) this.#host.warn(error);
