@@ -7,6 +7,8 @@ import { ROW } from './wire.js';
 // Most transactions end within moments, so a young one is looked at often. The wait grows to a quarter of its age.
 const SHORTEST_WAIT_MS = 5;
 const LONGEST_WAIT_MS = 100;
+// After each wake, so that a stream of commits reaches workers in batches, and costs the server little.
+const REST_MS = 50;
 // What commits later than this is left for workers to find when they next poll.
 const GIVE_UP_MS = 60_000;
 
@@ -44,10 +46,10 @@ export class Commits {
     return answer!;
   }
 
-  /** Wakes for the transactions that have ended. A failure loses only hints. */
-  async flush(): Promise<void> {
+  /** Wakes for the transactions that have ended, and says whether any had. A failure loses only hints. */
+  async flush(): Promise<boolean> {
     const asked = [...this.#followed];
-    if (asked.length === 0) return;
+    if (asked.length === 0) return false;
     const pairs = JSON.stringify(asked.flatMap(({ xid, topics }) => topics.map((topic) => ({ xid, topic }))));
     const reply = await this.#database.call('wake_ended', [pairs]).catch(ignore);
     const open = new Set(reply ? (JSON.parse(reply) as string[]) : []);
@@ -56,6 +58,7 @@ export class Commits {
       this.#followed.delete(each);
       for (const topic of each.topics) this.#hints.wrote(topic);
     }
+    return asked.some((each) => !this.#followed.has(each));
   }
 
   async #run(): Promise<void> {
@@ -66,7 +69,7 @@ export class Commits {
       const waitMs = Math.min(youngestMs / 4, LONGEST_WAIT_MS);
       if (waitMs > SHORTEST_WAIT_MS) await this.#added.wait(waitMs - SHORTEST_WAIT_MS, signal);
       await sleep(SHORTEST_WAIT_MS, signal);
-      await this.flush();
+      if (await this.flush()) await sleep(REST_MS, signal);
     }
     this.#running = false;
   }

@@ -15,3 +15,6 @@ export const REPLY_BYTES = 8 * 1024 * 1024;
  */
 export const PLPGSQL = `LANGUAGE plpgsql SET search_path FROM CURRENT
   SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off`;
+
+/** For a function that only others call. It runs with their settings, since making them again costs as much as a small statement. */
+export const INNER_PLPGSQL = 'LANGUAGE plpgsql';

@@ -1,4 +1,4 @@
-import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
+import { BEHIND_KEY, DEAD, INNER_PLPGSQL, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
 
 // How many delayed messages, and how many keys, one take makes ready.
 export const MOST_PROMOTED = 1000;
@@ -203,7 +203,7 @@ END $$;
 
 -- Deletes a message that still has this turn, and returns its key, or '' if it has none, or null if it is not there.
 -- It tries the place where the take found it first. A serializable transaction that searched the index would conflict with those that send.
-CREATE OR REPLACE FUNCTION remove(q text, message bigint, its_turn int, place tid) RETURNS text ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION remove(q text, message bigint, its_turn int, place tid) RETURNS text ${INNER_PLPGSQL} AS $$
 DECLARE
   its_key text;
 BEGIN

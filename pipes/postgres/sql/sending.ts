@@ -1,4 +1,4 @@
-import { BEHIND_KEY, COLUMN, DEAD, PLPGSQL, READY, ROW } from './constants.js';
+import { BEHIND_KEY, COLUMN, DEAD, INNER_PLPGSQL, PLPGSQL, READY, ROW } from './constants.js';
 
 /** How long a broadcast stays for a subscriber that is cut off. */
 export const EVENT_MS = 60_000;
@@ -9,7 +9,7 @@ const DEDUPE_WAIT = '50ms';
 /** `batch` and `columns` are as `packBatch` in wire.ts makes them. */
 export const sending = `
 -- Stores item picks[i] of the batch, or with no picks item i, on queue targets[i] unless that is null.
-CREATE OR REPLACE FUNCTION put(columns text[], picks int[], targets text[]) RETURNS void ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION put(columns text[], picks int[], targets text[]) RETURNS void ${INNER_PLPGSQL} AS $$
 DECLARE
   ids text[] := string_to_array(columns[2], ${ROW});
   contents text[] := string_to_array(columns[3], ${ROW});
@@ -67,7 +67,7 @@ BEGIN
 END $$;
 
 -- Returns, as JSON, the items that were not simply stored, and the topics to wake. In a user's transaction it takes no lock that others would wait for.
-CREATE OR REPLACE FUNCTION send_batch(space text, batch text, own_transaction boolean, OUT answer text, OUT woken text[]) ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION send_batch(space text, batch text, own_transaction boolean, OUT answer text, OUT woken text[]) ${INNER_PLPGSQL} AS $$
 DECLARE
   columns text[] := string_to_array(batch, ${COLUMN});
   targets text[] := string_to_array(columns[1], ${ROW}, '');
@@ -140,18 +140,22 @@ END $$;
 CREATE OR REPLACE FUNCTION send(receipt text, keep_until bigint, space text, batch text) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   answer text := claim(receipt, keep_until, '[]');
-  woken text[];
+  sent record;
 BEGIN
   IF answer IS NOT NULL THEN RETURN answer; END IF;
-  SELECT * INTO answer, woken FROM send_batch(space, batch, true);
-  PERFORM wake(topic) FROM unnest(woken) topic;
+  sent := send_batch(space, batch, true);
+  answer := sent.answer;
+  PERFORM wake(topic) FROM unnest(sent.woken) topic;
   IF answer <> '[]' THEN UPDATE receipts SET reply = answer WHERE expires = keep_until AND id = receipt; END IF;
   RETURN answer;
 END $$;
 
 CREATE OR REPLACE FUNCTION send_in_user_transaction(proof text, space text, batch text) RETURNS text ${PLPGSQL} AS $$
+DECLARE
+  sent record;
 BEGIN
   IF NOT in_transaction(proof) THEN RETURN 'outside'; END IF;
-  RETURN (SELECT wake_later(answer, woken) FROM send_batch(space, batch, false));
+  sent := send_batch(space, batch, false);
+  RETURN wake_later(sent.answer, sent.woken);
 END $$;
 `;
