@@ -139,6 +139,8 @@ describe("the PostgreSQL pipe, in somebody's database", () => {
     await db.rows(`INSERT INTO swept.store SELECT 'q', 'a:' || n, NULL, '', 'v', nullif(n, 0) FROM generate_series(0, 12000) n`);
     await db.rows('UPDATE swept.receipts SET expires = 1');
     await eventually(async () => {
+      // Only an instance that is in use sweeps.
+      await notices.queues();
       await db.rows('UPDATE swept.events SET expires = 1 WHERE expires IS NOT NULL');
       const counts = ['receipts', 'events', 'dedupe', 'store'].map((table) => `(SELECT count(*)::int FROM swept.${table})`);
       expect(await db.rows(`SELECT ARRAY[${counts.join()}] AS counts`)).to.deep.equal([{ counts: [0, 0, 0, 1] }]);
