@@ -23,17 +23,16 @@ export class Hints {
   readonly #watchers = new Map<string, Set<() => void>>();
   #started = false;
   #listening = false;
-  /** Somebody has polled since the last ping. */
-  #polled = false;
   #retestAt = 0;
 
   constructor(database: Database) {
     this.#database = database;
   }
 
-  /** How long to wait before looking again at something that had nothing new. Listening goes on for as long as watchers ask this. */
+  /** How long to wait before looking again at something that had nothing new. */
   pollMs(many: boolean): number {
-    this.#want();
+    // In case it is time to test again.
+    this.#start();
     return Math.max(this.#listening ? POLL_WITH_HINTS_MS : POLL_MS, many ? this.#watchers.size * POLL_MS_PER_WATCHER : 0);
   }
 
@@ -41,7 +40,7 @@ export class Hints {
   watch(topic: string, wake: () => void): () => void {
     const all = this.#watchers.get(topic) ?? new Set();
     this.#watchers.set(topic, all.add(wake));
-    this.#want();
+    this.#start();
     return () => {
       if (all.delete(wake) && all.size === 0) this.#watchers.delete(topic);
     };
@@ -56,13 +55,12 @@ export class Hints {
     for (const wake of this.#watchers.get(topic) ?? []) wake();
   }
 
-  #want(): void {
-    this.#polled = true;
+  #start(): void {
     if (!this.#started && this.#wanted) void this.#keepListening();
   }
 
   get #wanted(): boolean {
-    return this.#polled && this.#watchers.size > 0 && performance.now() >= this.#retestAt && !this.#database.closing.signal.aborted;
+    return this.#watchers.size > 0 && performance.now() >= this.#retestAt && !this.#database.closing.signal.aborted;
   }
 
   async #keepListening(): Promise<void> {
@@ -91,10 +89,8 @@ export class Hints {
       await this.#ask(client, `LISTEN "${schema}"`);
       this.#listening = true;
       for (const topic of this.#watchers.keys()) this.#wake(topic);
-      do {
-        this.#polled = false;
-        await ended.wait(PING_MS, closing.signal);
-      } while (this.#wanted && (await this.#ask(client, PID).catch(ignore)));
+      do await ended.wait(PING_MS, closing.signal);
+      while (this.#wanted && (await this.#ask(client, PID).catch(ignore)));
     } finally {
       this.#listening = false;
       await until(client.end(), closing.signal, timeoutMs);
