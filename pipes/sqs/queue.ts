@@ -18,7 +18,6 @@ export const toSeconds = (ms: number): number => Math.ceil(ms / 1000);
 
 export interface Entry extends Packed {
   DelaySeconds?: number | undefined;
-  MessageGroupId?: string;
   MessageDeduplicationId?: string;
 }
 

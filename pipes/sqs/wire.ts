@@ -43,11 +43,14 @@ export interface SqsMessage {
   body: string;
   attributes: Attributes;
   meta: Meta;
+  /** The message group that another program gave it on a standard queue, where SQS shares receives fairly between groups. */
+  tenant?: string | undefined;
 }
 
 export interface Packed {
   MessageBody: string;
   MessageAttributes: Attributes;
+  MessageGroupId?: string;
 }
 
 // SQS allows surrogate pairs, but not all of its emulators do.
@@ -100,13 +103,13 @@ export function wrap({ id, createdAt, contentType, body, headers = {}, expiresAt
   return { body: text, attributes: Object.fromEntries(native), meta };
 }
 
-export function pack({ body, attributes, meta }: SqsMessage, changes?: Partial<Meta>): Packed {
+export function pack({ body, attributes, meta, tenant }: SqsMessage, changes?: Partial<Meta>): Packed {
   const kept = Object.entries(attributes);
   const all = { ...meta, ...changes };
   // Another program's message may use all ten.
   for (const [name, value] of kept.splice(HEADER_SLOTS)) all.headers = { ...all.headers, [name]: toHeader(value) };
   kept.push([ENVELOPE, { DataType: 'String', StringValue: escapeJson(JSON.stringify(all)) }]);
-  return { MessageBody: body, MessageAttributes: Object.fromEntries(kept) };
+  return { MessageBody: body, MessageAttributes: Object.fromEntries(kept), ...(tenant && { MessageGroupId: tenant }) };
 }
 
 /** What SQS and SNS count against their limits. */
@@ -146,7 +149,7 @@ export function packToFit(sqsMessage: SqsMessage, changes: Partial<Meta>): Packe
 /** At worst leaves the envelope out: a dead letter's own bytes come first. */
 export function packWhole(sqsMessage: SqsMessage, changes: Partial<Meta>): Packed {
   const packed = packToFit(sqsMessage, changes);
-  return sizeOf(packed) <= SQS_BYTES ? packed : { MessageBody: sqsMessage.body, MessageAttributes: sqsMessage.attributes };
+  return sizeOf(packed) <= SQS_BYTES ? packed : { ...packed, MessageAttributes: sqsMessage.attributes };
 }
 
 const isText = (value: unknown): boolean => typeof value === 'string';
@@ -186,10 +189,11 @@ export function unpack({ MessageId, Body = '', MessageAttributes = {}, Attribute
     Object.entries(given).map(([name, { DataType, StringValue, BinaryValue }]) => [name, { DataType, StringValue, BinaryValue }]),
   );
   const known: Meta = { v: 1, id: MessageId, createdAt: Number(Attributes.SentTimestamp ?? Date.now()) };
-  const foreign = { body: Body, attributes, meta: { ...known, key: fifo ? Attributes.MessageGroupId : undefined } };
+  const tenant = fifo ? undefined : Attributes.MessageGroupId;
+  const foreign = { body: Body, attributes, tenant, meta: { ...known, key: fifo ? Attributes.MessageGroupId : undefined } };
   if (!envelope) return foreign;
   const meta = parse(envelope.StringValue);
-  if (!envelopeProblem(meta)) return { body: Body, attributes, meta: { ...known, ...(meta as Meta) } };
+  if (!envelopeProblem(meta)) return { ...foreign, meta: { ...known, ...(meta as Meta) } };
   return { ...foreign, meta: { ...foreign.meta, damaged: String(toHeader(envelope)) } };
 }
 
