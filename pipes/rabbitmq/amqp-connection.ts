@@ -109,6 +109,24 @@ export class AmqpConnection {
     });
   }
 
+  /** As `use`, on a connection of its own, for requests that the broker may refuse by ending the connection. */
+  async useSeparately<T>(requests: (channel: Channel) => Promise<T>): Promise<T> {
+    if (!this.model) throw this.unavailable;
+    const { signal } = this.#closing;
+    const separate = new AmqpConnection(this.#config, this.#heartbeat, this.#sendTimeoutMs);
+    // The request itself then fails without the broker's reason.
+    let refusal: unknown;
+    try {
+      await separate.tried(signal);
+      separate.model?.on('error', (error) => (refusal ??= error));
+      return await requests(await separate.channel());
+    } catch (thrown) {
+      throw translateError(refusal ?? thrown, false);
+    } finally {
+      await separate.close(signal);
+    }
+  }
+
   /**
    * Whether the broker grants or refuses `request` in time, rather than hanging or crashing on it.
    * It gets a connection of its own, as one that hangs takes its connection with it.

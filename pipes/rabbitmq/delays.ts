@@ -1,10 +1,11 @@
 import type { Channel } from 'amqplib';
 import { ignore, type AmqpConnection } from './amqp-connection.js';
+import { DelayRoutes } from './delay-routes.js';
 import { ifMissing } from './errors.js';
-import { exchangeExists, setMarker } from './markers.js';
 import type { Names } from './names.js';
-import { QUORUM, type Queue, type Topology } from './topology.js';
-import { DESTINATION, WAIT, type Table } from './wire.js';
+import { waitingFor } from './queue-declarer.js';
+import type { Queue, Topology } from './topology.js';
+import { DESTINATION, WAIT, type Properties, type Table } from './wire.js';
 
 // Each tier takes the broker a millisecond or two, so finer steps would add no precision.
 const STEP_MS = 10;
@@ -13,27 +14,24 @@ const LONGEST_TIER = 34;
 const TOP_TIER = 52;
 // A send notices only if its first tier is missing, so the others are declared again this often.
 const RECHECK_MS = 5000;
-// How far a node's bindings may be behind the rest of its cluster.
-const SECOND_TRY_MS = 10_000;
+// RabbitMQ 4.0 to 4.2 let a message with a higher priority than this overtake, and the others cannot expire while it is at the head.
+const MOST_NORMAL_PRIORITY = 4;
 
 const waitOf = (tier: number): number => STEP_MS * 2 ** Math.min(tier, LONGEST_TIER);
 
-/** The options of a queue in which each message waits `ms`, and then goes to `exchange`. */
-const waitingFor = (ms: number, exchange: string): Queue['options'] => ({
-  messageTtl: ms,
-  deadLetterExchange: exchange,
-  // Without this overflow mode, the broker quietly falls back to at-most-once.
-  overflow: 'reject-publish',
-  arguments: { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once' },
-});
+// Tier 0 decides how a message leaves, so each version of the routing has its own: `0` in version 1, and `last` in version 2.
+const labelOf = (tier: number): string => (tier === 0 ? 'end' : String(tier));
 
-// Tier 0 has its own queue and header. Those named `0` belong to version 1, whose messages still leave by routing key, through `due`.
-const labelOf = (tier: number): string => (tier === 0 ? 'last' : String(tier));
+/** Such a message waits in a second queue of each tier, where it overtakes no other. */
+export const hasHighPriority = ({ priority = 0 }: Properties): boolean => priority > MOST_NORMAL_PRIORITY;
 
-/** The headers that route a message through these tiers and then to `queue`. A policy can replace a routing key, but not these. */
-export function routeThrough(tiers: readonly number[], queue: Queue): Table {
+/** The value of a tier's header for a message that waits in it. */
+const waitValue = (high: boolean): true | 'high' => (high ? 'high' : true);
+
+/** The headers that take a message for `queue` through these tiers. A policy can replace a routing key, but not these. */
+export function tierHeaders(tiers: readonly number[], queue: Queue, high: boolean): Table {
   const headers: Table = { [DESTINATION]: queue.name };
-  for (let tier = tiers[0]!; tier >= 0; tier--) headers[WAIT + labelOf(tier)] = tiers.includes(tier);
+  for (let tier = tiers[0]!; tier >= 0; tier--) headers[WAIT + labelOf(tier)] = tiers.includes(tier) && waitValue(high);
   return headers;
 }
 
@@ -57,75 +55,42 @@ export class Delays {
   readonly #connection: AmqpConnection;
   readonly #names: Names;
   readonly #topology: Topology;
+  readonly #routes: DelayRoutes;
   readonly #familiar = new Set<string>();
 
   constructor(connection: AmqpConnection, names: Names, topology: Topology) {
     this.#connection = connection;
     this.#names = names;
     this.#topology = topology;
+    this.#routes = new DelayRoutes(connection, names, topology);
   }
 
   exchange(tier: number): string {
-    return tier < 0 ? this.#names.helper('deliver') : this.#names.helper('delay', tier);
+    return tier < 0 ? this.#routes.entrance : this.#names.helper('delay', tier);
   }
 
-  async declare(queue: Queue, tiers: ReadonlySet<number>): Promise<void> {
-    await this.#declareLastHop();
+  /** Declares the way through these tiers to `queue`, and resolves with the route that the messages must name. */
+  async declare(queue: Queue, tiers: ReadonlySet<number>, high: boolean): Promise<string> {
+    await this.#declareShared();
     const exchanges = Array.from({ length: Math.max(...tiers) + 1 }, (_, tier) => this.#declareExchange(tier));
     await Promise.all(exchanges);
-    await Promise.all([...tiers].map((tier) => this.#declareTier(tier)));
-    // Every time: the binding goes when the queue is deleted, and nothing would return these messages.
-    const match = { 'x-match': 'all', [DESTINATION]: queue.name };
-    const bind = (): Promise<unknown> => this.#connection.use((channel) => channel.bindQueue(queue.name, this.exchange(-1), '', match));
-    if (!(await bind().catch(ifMissing))) {
-      this.#topology.forgetAll();
-      await Promise.all([this.#declareLastHop(), this.#topology.declare(queue)]);
-      await bind();
-    }
-    await Promise.all([
-      this.#saveBinding(queue),
-      ...[...tiers].map((tier) => this.#topology.once(`flush\n${tier}`, this.#topology.syncMetadata)),
-    ]);
-  }
-
-  /** The binding is new, and must be synced to disk, unless the marker that follows the sync is still there. */
-  async #saveBinding({ name }: Queue): Promise<void> {
-    const marker = this.#names.hashed('marker', `deliver\n${name}`);
-    const save = async (): Promise<boolean> => {
-      await this.#topology.syncMetadata();
-      return setMarker(this.#connection, marker, { queue: name });
-    };
-    const marked = await this.#topology.once(`marker\n${name}`, save);
-    if (marked && !(await exchangeExists(this.#connection, marker))) await save();
+    await Promise.all([...tiers].map((tier) => this.#declareTier(tier, high)));
+    await Promise.all([...tiers].map((tier) => this.#topology.once(`flush\n${tier} ${high}`, this.#topology.syncMetadata)));
+    // Every time: the route goes when the queue is deleted, and nothing would return these messages.
+    const route = await this.#routes.routeTo(queue).catch(ifMissing);
+    if (route) return route;
+    this.#topology.forgetAll();
+    await Promise.all([this.#declareShared(), this.#topology.declare(queue)]);
+    return this.#routes.routeTo(queue);
   }
 
   /** Call after a reconnection. */
   restore(): void {
-    if (this.#familiar.size > 0) this.#declareLastHop().catch(ignore);
+    if (this.#familiar.size > 0) this.#declareShared().catch(ignore);
   }
 
-  /**
-   * A tier keeps messages that it cannot route, and soon stalls. So messages for a deleted queue need somewhere to go.
-   * But with Khepri, a node may only have yet to learn of a new queue's binding. So a copy waits and is routed once more.
-   * The broker does not let it wait a second time, as that would be a cycle.
-   */
-  #declareLastHop(): Promise<void> {
-    const [discard, sink] = [this.#names.helper('discard'), this.#names.helper('dropped')];
-    const again = this.#names.helper('delay', 'again');
-    return this.#once(sink, async () => {
-      // By TTL, since a policy's `overflow` could make a length limit refuse messages instead of dropping them.
-      await this.#assert({ name: sink, options: { messageTtl: 0, arguments: QUORUM } });
-      await this.#assert({ name: again, options: waitingFor(SECOND_TRY_MS, this.exchange(-1)) });
-      await this.#connection.use(async (channel) => {
-        // Not durable: a restarting broker could restore it before the bindings of `deliver`, and drop messages of existing queues.
-        await channel.assertExchange(discard, 'fanout', { durable: false });
-        await channel.bindQueue(again, discard, '');
-        await channel.bindQueue(sink, discard, '');
-        await channel.assertExchange(this.exchange(-1), 'headers', { alternateExchange: discard });
-      });
-      // Version 1 bound a queue with a length limit here.
-      await this.#connection.use((channel) => channel.unbindQueue(discard, discard, '')).catch(ifMissing);
-    });
+  #declareShared(): Promise<void> {
+    return this.#once(`exchange\n${this.#routes.entrance}`, () => this.#routes.declareShared((queue) => this.#assert(queue)));
   }
 
   // Skipping a tier has its own binding. An alternate exchange would end delays early while a restarting broker restores bindings.
@@ -139,12 +104,12 @@ export class Delays {
     return this.#once(`exchange\n${name}`, () => this.#connection.use(declare));
   }
 
-  #declareTier(tier: number): Promise<void> {
-    const name = this.#names.helper('delay', labelOf(tier));
+  #declareTier(tier: number, high: boolean): Promise<void> {
+    const name = this.#names.helper('delay', high ? `${labelOf(tier)}:high` : labelOf(tier));
     return this.#once(name, async () => {
       await this.#assert({ name, options: waitingFor(waitOf(tier), this.exchange(tier - 1)) });
       await this.#connection.use((channel) =>
-        channel.bindQueue(name, this.exchange(tier), '', { 'x-match': 'all', [WAIT + labelOf(tier)]: true }),
+        channel.bindQueue(name, this.exchange(tier), '', { 'x-match': 'all', [WAIT + labelOf(tier)]: waitValue(high) }),
       );
     });
   }

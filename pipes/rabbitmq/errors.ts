@@ -27,6 +27,10 @@ export function translateError(thrown: unknown, mayBeStored?: boolean): NoticesE
   if (code === ACCESS_REFUSED) return new NoticesError('REFUSED', `RabbitMQ refused access (${reason}). ${advice}`, details);
   if (code === PRECONDITION_FAILED || code === RESOURCE_LOCKED)
     return new NoticesError('REFUSED', `RabbitMQ refused the request (${reason}).`, details);
+  if (code === INTERNAL_ERROR && reason.includes('transient_nonexcl_queues')) {
+    const remedy = 'Remove durable: false from declare, or permit the deprecated feature transient_nonexcl_queues on the broker.';
+    return new NoticesError('REFUSED', `This RabbitMQ denies queues that are not durable. ${remedy}`, details);
+  }
   return new NoticesError('UNAVAILABLE', `RabbitMQ did not complete the request (${reason}).`, details);
 }
 

@@ -34,11 +34,11 @@ export class ManagedCounts {
   async delayed({ name }: Queue): Promise<number | undefined> {
     const delays = await (this.#delays ??= this.#readDelays().finally(() => (this.#delays = undefined))).catch(() => undefined);
     if (!delays) return undefined;
-    if (!delays.queues.has(name)) return 0;
+    if (!delays.queues.has(this.#deps.names.hashed('route', name))) return 0;
     return delays.queues.size === 1 ? delays.total : undefined;
   }
 
-  /** `queues` are those that the delayed messages may be for. */
+  /** `queues` are those that the delayed messages may be for, each as the name of its route without the number. */
   async #readDelays(): Promise<{ total: number; queues: Set<string> }> {
     const { connection, names } = this.#deps;
     const prefix = names.helper('delay', '');
@@ -49,11 +49,14 @@ export class ManagedCounts {
     const counts = tiers.map(async ({ name, messages_dlx: due = 0 }) => ((await queueDepth(connection, name))?.count ?? 0) + due);
     const total = (await Promise.all(counts)).reduce((sum, count) => sum + count, 0);
     if (total === 0) return { total, queues: new Set() };
-    // `due` delivers what version 1 delayed.
-    const bindings = ['deliver', 'due'].map((exchange) =>
-      this.#get<{ destination: string }[]>('exchanges', `/${encodeURIComponent(names.helper(exchange))}/bindings/source`),
-    );
-    return { total, queues: new Set((await Promise.all(bindings)).flat().map(({ destination }) => destination)) };
+    const destinations = async (exchange: string): Promise<string[]> => {
+      const path = `/${encodeURIComponent(names.helper(exchange))}/bindings/source`;
+      return (await this.#get<{ destination: string }[]>('exchanges', path)).map(({ destination }) => destination);
+    };
+    // Versions 1 and 2 of the routing bound the queues themselves, to `due` and `deliver`.
+    const [routes, ...older] = await Promise.all([destinations('routes'), destinations('due'), destinations('deliver')]);
+    const queues = [...routes.map((route) => route.replace(/:\d+$/, '')), ...older.flat().map((queue) => names.hashed('route', queue))];
+    return { total, queues: new Set(queues) };
   }
 
   #get<T>(kind: string, rest: string): Promise<T> {

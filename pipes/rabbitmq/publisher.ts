@@ -1,13 +1,13 @@
 import { copyThenAck, NoticesError, queueFull, unrouted, type Outcome, type Stored } from '../../lib/pipe/index.js';
 import type { AmqpConnection } from './amqp-connection.js';
-import { routeThrough, tiersOf, type Delays } from './delays.js';
+import { hasHighPriority, tierHeaders, tiersOf, type Delays } from './delays.js';
 import { translateError, NOT_FOUND, replyCode } from './errors.js';
 import { isDirectReply } from './names.js';
 import { PublishChannelPool } from './publish-channel-pool.js';
 import { PublishChannel, type PublishFailure, type Publishing } from './publish-channel.js';
 import { realNow } from './time.js';
 import type { Queue, Topology } from './topology.js';
-import { copyOf, STORED, type Change, type Properties, type Received } from './wire.js';
+import { copyOf, ROUTE, STORED, type Change, type Properties, type Received } from './wire.js';
 
 export interface PublishRequest extends Publishing {
   /** `undefined` for a broadcast. */
@@ -23,7 +23,8 @@ const SPLIT_MS = 600_000;
 // A refusal closes a channel, so publishes that need different permissions use different channels.
 const [QUEUES, DELAYS, CHANNELS] = [0, 1, 2];
 const poolOf = ({ queue, tiers }: PublishRequest): number => (tiers ? DELAYS : queue ? QUEUES : CHANNELS);
-const destinationOf = (request: PublishRequest): string => `${poolOf(request)} ${request.queue?.name}`;
+const waitsApart = ({ tiers, properties }: PublishRequest): boolean => tiers !== undefined && hasHighPriority(properties);
+const destinationOf = (request: PublishRequest): string => `${poolOf(request)} ${waitsApart(request)} ${request.queue?.name}`;
 
 /** Publishes with confirms, on a connection that does nothing else, since an alarm stops all of it. */
 export class Publisher {
@@ -57,7 +58,7 @@ export class Publisher {
     properties.mandatory = !isDirectReply(queue.name);
     if (delayMs <= 0) return { queue, tiers: undefined, exchange: '', routingKey: queue.name, body, properties, copy };
     const tiers = tiersOf(delayMs);
-    properties.headers = { ...properties.headers, ...routeThrough(tiers, queue) };
+    properties.headers = { ...properties.headers, ...tierHeaders(tiers, queue, hasHighPriority(properties)) };
     return { queue, tiers, exchange: this.#delays.exchange(tiers[0]!), routingKey: queue.name, body, properties, copy };
   }
 
@@ -140,17 +141,18 @@ export class Publisher {
 
   /** Declares each destination, and resolves with its channel, or else its error so that the others can go on. */
   async #prepare(requests: readonly PublishRequest[], releases: (() => void)[]): Promise<Map<string, PublishChannel | NoticesError>> {
-    const destinations = new Map<string, { request: PublishRequest; tiers: Set<number> }>();
+    const destinations = new Map<string, { request: PublishRequest; delayed: PublishRequest[] }>();
     let previous: PublishRequest | undefined;
     for (const request of requests) {
-      if (previous && previous.queue === request.queue && previous.tiers === request.tiers) continue;
+      if (previous && previous.queue === request.queue && !previous.tiers && !request.tiers) continue;
       const key = destinationOf((previous = request));
-      destinations.set(key, { request, tiers: new Set([...(destinations.get(key)?.tiers ?? []), ...(request.tiers ?? [])]) });
+      if (!destinations.has(key)) destinations.set(key, { request, delayed: [] });
+      if (request.tiers) destinations.get(key)!.delayed.push(request);
     }
-    const preparing = [...destinations].map(async ([key, { request, tiers }]): Promise<[string, PublishChannel | NoticesError]> => {
+    const preparing = [...destinations].map(async ([key, { request, delayed }]): Promise<[string, PublishChannel | NoticesError]> => {
       try {
         await (request.queue ? this.#topology.declare(request.queue) : this.#topology.declareChannels());
-        if (tiers.size > 0) await this.#delays.declare(request.queue!, tiers);
+        if (delayed.length > 0) await this.#route(delayed);
         const { channel, release } = this.#pools[poolOf(request)]!.acquire(key);
         releases.push(release);
         return [key, await channel];
@@ -159,6 +161,13 @@ export class Publisher {
       }
     });
     return new Map(await Promise.all(preparing));
+  }
+
+  /** Gives delayed messages with one destination their queue's current route. */
+  async #route(delayed: readonly PublishRequest[]): Promise<void> {
+    const first = delayed[0]!;
+    const route = await this.#delays.declare(first.queue!, new Set(delayed.flatMap(({ tiers }) => tiers!)), waitsApart(first));
+    for (const { properties } of delayed) properties.headers[ROUTE] = route;
   }
 
   async #openChannel(onClose: () => void): Promise<PublishChannel> {

@@ -18,6 +18,15 @@ export interface Queue {
   readonly options: Options.AssertQueue;
 }
 
+/** The options of a queue in which each message waits `ms`, and then goes to `exchange`. */
+export const waitingFor = (ms: number, exchange: string): Queue['options'] => ({
+  messageTtl: ms,
+  deadLetterExchange: exchange,
+  // Without this overflow mode, the broker quietly falls back to at-most-once.
+  overflow: 'reject-publish',
+  arguments: { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once' },
+});
+
 /** Declares queues so that a new one is running, and on disk, before anyone uses it. */
 export class QueueDeclarer {
   readonly #connection: AmqpConnection;
@@ -38,6 +47,9 @@ export class QueueDeclarer {
   async assert({ name, options }: Queue, familiar: boolean): Promise<void> {
     const connection = this.#connection;
     assertArgumentsFit(options, connection.frameMax, 'declare');
+    // A broker that denies transient queues, as 4.3 does by default, ends the connection that asks for one.
+    if (options.durable === false)
+      return connection.useSeparately((channel) => channel.assertQueue(name, options)).then(this.#syncMetadata);
     const declare = (): Promise<void> => connection.use((channel) => channel.assertQueue(name, options)).then(ignore);
     if (options.arguments?.['x-queue-type'] !== 'quorum') return declare().then(this.#syncMetadata);
     const found = await queueDepth(connection, name);

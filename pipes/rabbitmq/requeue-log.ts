@@ -3,7 +3,7 @@ import { NoticesError, until } from '../../lib/pipe/index.js';
 import { CompactedLog, type Entry } from './compacted-log.js';
 import type { Dependencies } from './dependencies.js';
 import { ifForbidden } from './errors.js';
-import { fingerprint, returnsOf } from './wire.js';
+import { fingerprint, possibleCrashesOf, returnsOf } from './wire.js';
 
 // Room for many workers' prefetch, handed back at once. The requeues of a forgotten message count as crashes.
 const REMEMBERED = 50_000;
@@ -35,6 +35,7 @@ export interface RequeueInfo {
   key: string;
   redelivered: boolean;
   returns: number;
+  possibleCrashes: number;
   /** Kept once it is worked out, since the record behind it may then be deleted. */
   crashes: number | undefined;
   /** Its latest requeue may have been caused by a cancel, so it is not counted. */
@@ -47,12 +48,19 @@ export const markCancelled = (message: Message): void => void requeuedByCancel.a
 export function requeueInfoOf(message: Message): RequeueInfo {
   const { redelivered } = message.fields;
   const crashes = redelivered ? undefined : 0;
-  return { key: fingerprint(message), redelivered, returns: returnsOf(message), crashes, requeuedByCancel: requeuedByCancel.has(message) };
+  return {
+    key: fingerprint(message),
+    redelivered,
+    returns: returnsOf(message),
+    possibleCrashes: possibleCrashesOf(message),
+    crashes,
+    requeuedByCancel: requeuedByCancel.has(message),
+  };
 }
 
 /**
- * The broker counts a message's requeues, but cannot tell a hand-back or a peek from a crash, and a requeued message cannot be changed.
- * So we record the requeues that we make on purpose. Any other was a crash.
+ * The broker counts a message's requeues, but before 4.3 cannot tell a hand-back or a peek from a crash, and a requeued message cannot
+ * be changed. So we record the requeues that we make on purpose. Any other was a crash, unless the broker says that it was not.
  */
 export class RequeueLog {
   readonly #deps: Dependencies;
@@ -104,7 +112,7 @@ export class RequeueLog {
     // If the log is unreadable, count no new crashes. Otherwise hand-backs would turn good messages into dead letters.
     const cancelled = info.requeuedByCancel || Math.abs(Date.now() - (this.#records.get(STOPPED)?.[0] ?? 0)) < STOP_WINDOW_MS;
     const unexplained = this.#unreadable ? 0 : Math.max(0, returns - (record?.[0] ?? 0) - Number(cancelled));
-    return Math.min(returns, (record?.[1] ?? 0) + unexplained);
+    return Math.min(info.possibleCrashes, (record?.[1] ?? 0) + unexplained);
   }
 
   /** Call before requeueing these, and after `load` or `loadIfNeeded`. */

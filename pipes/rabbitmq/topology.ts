@@ -170,8 +170,13 @@ export class Topology {
     if (known && (maxAgeMs === Infinity || realNow() - known.at < maxAgeMs)) return known.done as Promise<T>;
     const done = declare();
     this.#declared.set(key, { done, at: realNow() });
-    done.catch(() => this.#declared.get(key)?.done === done && this.#declared.delete(key));
+    done.catch(() => this.forgetResult(key, done));
     return done;
+  }
+
+  /** Forgets what `once` gave for this key, unless another caller has already replaced it. */
+  forgetResult(key: string, done: Promise<unknown>): void {
+    if (this.#declared.get(key)?.done === done) this.#declared.delete(key);
   }
 
   forget(queue: Queue): void {

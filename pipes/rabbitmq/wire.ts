@@ -27,6 +27,7 @@ const ESCAPED = 'x-notices-header-';
 /** Headers that steer routing. A headers exchange ignores names that start with `x-`. */
 export const WAIT = 'notices-wait-';
 export const DESTINATION = `${WAIT}for`;
+export const ROUTE = `${WAIT}route`;
 export const STORED = 'notices-stored';
 
 // What the broker adds or acts on. A copy that kept these would be routed twice, or dropped as a cycle.
@@ -182,10 +183,12 @@ export class Received implements Stored {
   }
 }
 
+/** How many of a message's returns may have been crashes. Up to RabbitMQ 4.2 that is all of them. From 4.3 it leaves out each `nack`. */
+export const possibleCrashesOf = ({ properties }: Message): number => numberOr(properties.headers?.['x-delivery-count'], 0);
+
 /** How often a quorum queue has had this message back, for any reason. A classic queue does not count. */
-export function returnsOf({ properties: { headers } }: Message): number {
-  return numberOr(headers?.['x-acquired-count'] ?? headers?.['x-delivery-count'], 0);
-}
+export const returnsOf = (message: Message): number =>
+  Math.max(numberOr(message.properties.headers?.['x-acquired-count'], 0), possibleCrashesOf(message));
 
 /** A short key for this copy of a message. Identical messages, as after a repeated send, share one. */
 export function fingerprint({ properties, content }: Message): string {

@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { tiersOf } from '../../pipes/rabbitmq/delays.js';
+import { Names } from '../../pipes/rabbitmq/names.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
-import { eventually, Log, range, scenarios, sleep } from './rig.js';
+import { eventually, Log, payloadsOf, range, scenarios, sleep } from './rig.js';
 
 const CENTURY_MS = 100 * 365 * 86_400_000;
 
@@ -48,21 +49,47 @@ export function delays(server: RabbitMQServer): void {
     expect(await handled.reach(3)).to.deep.equal(range(3));
   });
 
-  it('arrive if their binding appears late, as on a node that lags, and are dropped if it never does', async (rig) => {
-    const [notices, bare, prefix] = [rig.notices({ namespace: rig.name }), await rig.bare(), `notices.${rig.name}:`];
-    const binding = (queue: string) =>
-      [`${prefix}queue:${queue}`, `${prefix}deliver`, '', { 'x-match': 'all', 'notices-wait-for': `${prefix}queue:${queue}` }] as const;
-    const secondTries = async (count: number) => expect((await bare.checkQueue(`${prefix}delay:again`)).messageCount).to.equal(count);
-    for (const queue of ['never', 'late']) {
-      await notices.queue(queue, queue, { delayMs: 2560 });
-      await bare.unbindQueue(...binding(queue));
+  it('are kept for as long as the broker lacks their route and its record, as a node that lags does', async (rig) => {
+    const [notices, bare, names] = [rig.notices({ namespace: rig.name }), await rig.bare(), new Names(rig.name)];
+    const [route, record] = ['route', 'route-record'].map((kind) => `${names.hashed(kind, names.queue('jobs'))}:1`);
+    const match = { 'x-match': 'all', 'notices-wait-route': route };
+    const secondTries = async (count: number) =>
+      expect((await bare.checkQueue(names.helper('delay', 'second-try'))).messageCount).to.equal(count);
+    await notices.queue('jobs', 'late', { delayMs: 2560 });
+    await bare.unbindExchange(record!, names.helper('route-records'), '', match);
+    await bare.unbindExchange(route!, names.helper('routes'), '', match);
+    await eventually(() => secondTries(1));
+    await eventually(() => secondTries(0));
+    expect(await notices.dequeue('jobs', { waitMs: 500 })).to.equal(undefined);
+    await bare.bindExchange(route!, names.helper('routes'), '', match);
+    expect((await notices.dequeue('jobs', { waitMs: 20_000 }))?.payload()).to.equal('late');
+  });
+
+  it('for a deleted queue never reach a later queue of that name, whoever deletes and sends', async (rig) => {
+    const [open, bare] = [() => rig.notices({ namespace: rig.name }), await rig.bare()];
+    const [deleter, other] = [open(), open()];
+    for (const round of range(5)) {
+      for (const sender of [deleter, other]) await sender.queue('jobs', 'old', { delayMs: 10_240 });
+      await (round % 2 ? bare.deleteQueue(`notices.${rig.name}:queue:jobs`) : deleter.deleteQueue('jobs'));
     }
-    await eventually(() => secondTries(2));
-    await bare.bindQueue(...binding('late'));
-    expect((await notices.dequeue('late', { waitMs: 30_000 }))?.payload()).to.equal('late');
+    for (const sender of [other, open(), deleter]) await sender.queue('jobs', 'new', { delayMs: 10_240 });
+    const taken: unknown[] = [];
+    while (taken.length < 3) taken.push((await other.dequeue('jobs', { waitMs: 30_000, autoAck: true }))?.payload());
+    expect(taken).to.deep.equal(['new', 'new', 'new']);
+    expect((await bare.checkQueue(`notices.${rig.name}:delay:second-try`)).messageCount).to.equal(0);
+  });
+
+  it('with a high priority hold up no earlier one, and keep their priority', async (rig) => {
+    const [notices, bare] = [rig.notices({ namespace: rig.name }), await rig.bare()];
+    await Promise.all([undefined, 4, 5, 255].map((priority) => notices.queue('far', 1, { delayMs: 655_360, amqp: { priority } })));
+    for (const tier of ['16', '16:high']) expect((await bare.checkQueue(`notices.${rig.name}:delay:${tier}`)).messageCount).to.equal(2);
+
+    await notices.queue('jobs', 'through every tier', { delayMs: 70, amqp: { priority: 9 } });
+    expect((await notices.dequeue('jobs', { waitMs: 10_000, autoAck: true }))!.raw!.properties.priority).to.equal(9);
+    await notices.queue('jobs', 'normal', { delayMs: 2560 });
     await sleep(1000);
-    await secondTries(0);
-    expect(await notices.length('never')).to.equal(0);
+    await notices.queue('jobs', 'high', { delayMs: 2560, amqp: { priority: 9 } });
+    expect(payloadsOf(await notices.dequeue('jobs', { waitMs: 10_000, count: 1 }))).to.deep.equal(['normal']);
   });
 
   it('for a deleted queue stall no other, and one sent after the deletion arrives', async (rig) => {

@@ -184,4 +184,17 @@ export function interop(server: RabbitMQServer): void {
       expect(stdout.split('\n'), where).to.deep.equal([...code.matchAll(/\/\/ prints: (.*)/g)].map((match) => match[1]));
     }
   });
+
+  it('a return that RabbitMQ 4.3 leaves out of x-delivery-count spends no attempt', async (rig) => {
+    const bare = await rig.bare();
+    // A classic queue passes these on as they are. They are what 4.3 gives after three returns, of which none or one was a crash.
+    await bare.assertQueue(rig.name, { arguments: { 'x-queue-type': 'classic' } });
+    await put(bare, rig.name, [1], { headers: { 'x-acquired-count': 3 } });
+    await put(bare, rig.name, [2], { headers: { 'x-acquired-count': 3, 'x-delivery-count': 1 } });
+    for (const _ of range(2)) await bare.get(rig.name);
+    bare.nackAll();
+    await bare.close();
+    const taken = await rig.notices().dequeue(rig.name, { count: 2 });
+    expect(taken.map(({ attempt }) => attempt)).to.deep.equal([1, 2]);
+  });
 }

@@ -10,6 +10,7 @@ import { fakeTimers, leases } from './leases.js';
 import { operating } from './operating.js';
 import { restoring } from './restoring.js';
 import { returns, stoppingWorkers } from './returns.js';
+import { transientQueues } from './transient.js';
 
 // One file for mocha, so that these share a server.
 describe('On RabbitMQ', () => {
@@ -20,6 +21,7 @@ describe('On RabbitMQ', () => {
   describe('a worker that stops', () => stoppingWorkers(server));
   describe('what AMQP adds and limits', () => amqp(server));
   describe('delays', () => delays(server));
+  describe('transient queues', () => transientQueues(server));
   describe('leases', () => leases(server));
   describe('lost bindings and settings', () => restoring(server));
   describe('fake timers', () => fakeTimers(server));
