@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import type { Message, Notices } from '../../lib/index.js';
+import { Ledger } from './ledger.js';
 
 const GAP_MS = 5;
 const MOST_OPEN = 500;
@@ -18,8 +19,7 @@ export async function waitOut(problem: () => string | false): Promise<void> {
 
 /** Up to 200 sends a second to the queue `jobs`: plain, delayed, and broadcast on `news`, which must be bound to it. */
 export class Load {
-  readonly confirmed = new Set<number>();
-  readonly handled = new Set<number>();
+  readonly ledger = new Ledger();
   readonly failures: string[] = [];
   sent = 0;
   readonly #open = new Set<Promise<unknown>>();
@@ -33,7 +33,7 @@ export class Load {
   readonly handler = (message: Message): void => {
     const number = message.payload() as number;
     if (number % 23 === 0 && message.attempt === 1) throw new Error('planned');
-    this.handled.add(number);
+    this.ledger.handle(number);
   };
 
   /** Resolves once 100 messages that are sent from now on, of every kind, have been confirmed and handled. */
@@ -41,7 +41,9 @@ export class Load {
     const next = Array.from({ length: 100 }, (_, index) => this.sent + index);
     return waitOut(() => {
       expect([...new Set(this.failures)]).to.deep.equal([]);
-      const [unconfirmed, unhandled] = [this.confirmed, this.handled].map((done) => next.filter((number) => !done.has(number)));
+      const [unconfirmed, unhandled] = [this.ledger.confirmed, this.ledger.handled].map((done) =>
+        next.filter((number) => !done.has(number)),
+      );
       return unconfirmed!.length + unhandled!.length > 0 && `Unconfirmed: ${unconfirmed!.join()}. Unhandled: ${unhandled!.join()}.`;
     });
   }
@@ -56,15 +58,15 @@ export class Load {
     await Promise.all(this.#open);
     expect([...new Set(this.failures)]).to.deep.equal([]);
     await waitOut(() => {
-      const lost = [...this.confirmed].filter((number) => !this.handled.has(number));
-      return lost.length > 0 && `Confirmed and never handled: ${lost.join()}`;
+      const { unhandled } = this.ledger;
+      return unhandled.length > 0 && `Confirmed and not handled: ${unhandled.join()}`;
     });
   }
 
   #send(producer: Notices, number: number): void {
     const sent = number % 5 === 0 ? producer.publish('news', number) : producer.queue('jobs', number, { delayMs: number % 11 ? 0 : 200 });
     const answered = sent.then(
-      () => this.confirmed.add(number),
+      () => this.ledger.confirm(number),
       (error) => this.failures.push(`${error.code}: ${error.message}`),
     );
     this.#open.add(answered);

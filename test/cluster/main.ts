@@ -1,4 +1,6 @@
 // `npm run test:cluster`. It takes minutes and needs RabbitMQ 4, so `npm test` leaves it out.
+// KILLS=40 repeats the kill of a queue's leader that often.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { createNotices, type Notices } from '../../lib/index.js';
 import { newId } from '../../lib/pipe/index.js';
@@ -7,6 +9,8 @@ import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
 import { overlapping } from '../faults/together.js';
 import { type RabbitMQCluster, useRabbitMQCluster } from '../servers/rabbitmq-cluster.js';
 import { Load, waitOut } from './load.js';
+
+const KILLS = Number(process.env.KILLS ?? 1);
 
 function losingNodes(cluster: RabbitMQCluster): void {
   const { nodes } = cluster;
@@ -37,32 +41,28 @@ function losingNodes(cluster: RabbitMQCluster): void {
     [namespace, instances] = [newId().slice(0, 8), []];
     await open(nodes[1]!.url).bind('news', 'jobs');
   });
-  afterEach(async function () {
+  afterEach(async () => {
     load.stop();
-    if (this.currentTest?.state === 'failed') {
-      const queues = await nodes[0]!.ctl('list_queues', 'name', 'messages_ready', 'messages_unacknowledged', 'consumers').catch(String);
-      console.log(
-        queues
-          .split('\n')
-          .filter((line) => !line.startsWith('notices.') || line.includes(namespace))
-          .join('\n'),
-      );
-    }
-    await Promise.allSettled(instances.map((notices) => notices.close({ timeoutMs: 2000 })));
     await Promise.all(nodes.map((node) => node.start()));
+    const onTheWay = new RegExp(`^notices\\.${namespace}:(queue|delay|dead):`);
+    const holders = async () => (await cluster.depths()).filter(({ name, messages }) => onTheWay.test(name) && messages !== 0);
+    console.log(`      ${JSON.stringify(await load.ledger.audit(holders))}`);
+    await Promise.allSettled(instances.map((notices) => notices.close({ timeoutMs: 2000 })));
   });
 
-  it("loses nothing, and sends and work go on, when a queue's leader is killed", async () => {
-    const leader = await cluster.leaderOf(`notices.${namespace}:queue:jobs`);
-    load = new Load(open(cluster.urlsFrom(leader)));
-    for (const node of nodes) open(cluster.urlsFrom(node)).work('jobs', load.handler, { concurrency: 10, backoffMs: 20 });
-    await load.flows();
-    await leader.kill();
-    await load.flows();
-    await leader.start();
-    await load.flows();
-    await load.finish();
-  });
+  for (let kill = 1; kill <= KILLS; kill++) {
+    it(`loses nothing, and sends and work go on, when a queue's leader is killed (${kill} of ${KILLS})`, async () => {
+      const leader = await cluster.leaderOf(`notices.${namespace}:queue:jobs`);
+      load = new Load(open(cluster.urlsFrom(leader)));
+      for (const node of nodes) open(cluster.urlsFrom(node)).work('jobs', load.handler, { concurrency: 10, backoffMs: 20 });
+      await load.flows();
+      await leader.kill();
+      await load.flows();
+      await leader.start();
+      await load.flows();
+      await load.finish();
+    });
+  }
 
   it("goes on publishing when a subscriber's node is killed", async () => {
     const [survivor, , victim] = nodes;
@@ -114,23 +114,46 @@ function losingNodes(cluster: RabbitMQCluster): void {
 
 /** Khepri confirms a change once most nodes have it, so another can route by older bindings for a while. */
 function laggingNode(cluster: RabbitMQCluster): void {
-  it("delivers a queue's first delayed message, though the node that passes it on has yet to learn of the queue", async () => {
-    const [upToDate, , lagging] = cluster.nodes;
+  let onLagging: Notices;
+  let upToDate: Notices;
+  const take = async (queue: string) => (await upToDate.dequeue(queue, { waitMs: 60_000, autoAck: true }))?.payload();
+
+  async function whileLagging(work: () => Promise<unknown>): Promise<void> {
+    const [leader, , lagging] = cluster.nodes;
+    await leader!.ctl('eval', `ra:transfer_leadership({rabbitmq_metadata, node()}, {rabbitmq_metadata, node()}).`);
+    await lagging!.ctl('eval', 'sys:suspend(rabbitmq_metadata).');
+    await work().finally(() => lagging!.ctl('eval', 'sys:resume(rabbitmq_metadata).'));
+  }
+
+  beforeEach(async () => {
     const namespace = newId().slice(0, 8);
-    const [first, second] = [lagging!, upToDate!].map(({ url }) => createNotices({ url, namespace })) as [Notices, Notices];
-    try {
-      // The node that creates a delay queue leads it.
-      await first.queue('old', 0, { delayMs: 10 });
-      await second.queue('old', 0, { delayMs: 10 });
-      await second.queue('new', 'at once');
-      await upToDate!.ctl('eval', `ra:transfer_leadership({rabbitmq_metadata, node()}, {rabbitmq_metadata, node()}).`);
-      await lagging!.ctl('eval', 'sys:suspend(rabbitmq_metadata).');
-      await second.queue('new', 'delayed', { delayMs: 10 }).finally(() => lagging!.ctl('eval', 'sys:resume(rabbitmq_metadata).'));
-      const take = async () => (await second.dequeue('new', { waitMs: 60_000, autoAck: true }))?.payload();
-      expect([await take(), await take()]).to.deep.equal(['at once', 'delayed']);
-    } finally {
-      await Promise.all([first.close(), second.close()]);
-    }
+    [onLagging, upToDate] = [2, 0].map((index) => createNotices({ url: cluster.nodes[index]!.url, namespace })) as [Notices, Notices];
+    // The node that creates a delay queue leads it, and so passes its messages on.
+    for (const notices of [onLagging, upToDate]) await notices.queue('old', 0, { delayMs: 10 });
+    expect([await take('old'), await take('old')]).to.deep.equal([0, 0]);
+  });
+  afterEach(() => Promise.all([onLagging.close(), upToDate.close()]));
+
+  it("delivers a queue's first delayed message, though the node that passes it on is 25 s behind", async () => {
+    await upToDate.queue('new', 'at once');
+    expect(await take('new')).to.equal('at once');
+    await whileLagging(async () => {
+      await upToDate.queue('new', 'delayed', { delayMs: 10 });
+      expect(await upToDate.dequeue('new', { waitMs: 25_000 }), 'the node did not lag').to.equal(undefined);
+    });
+    expect(await take('new')).to.equal('delayed');
+  });
+
+  it("drops a deleted queue's delayed message, and delivers one sent later through a node that has yet to hear of that", async () => {
+    await onLagging.queue('old', 'before', { delayMs: 20_480 });
+    let sent: Promise<unknown> | undefined;
+    await whileLagging(async () => {
+      await upToDate.deleteQueue('old');
+      sent = onLagging.queue('old', 'after', { delayMs: 20_480 });
+      await Promise.race([sent, sleep(1000)]);
+    });
+    await sent;
+    expect(await take('old')).to.equal('after');
   });
 }
 
@@ -149,7 +172,10 @@ for (const khepri of [false, true]) {
       conformance(pipe, { ...overlapping(), exactStats: false });
     });
 
-    describe('that loses nodes', () => losingNodes(useRabbitMQCluster({ khepri })));
-    if (khepri) describe('with a node that lags', () => laggingNode(useRabbitMQCluster({ khepri })));
+    describe('with faults', () => {
+      const cluster = useRabbitMQCluster({ khepri });
+      if (khepri) describe('of a node that lags', () => laggingNode(cluster));
+      describe('of nodes that are lost', () => losingNodes(cluster));
+    });
   });
 }

@@ -6,6 +6,8 @@ export interface RabbitMQCluster {
   /** Every node's URL, beginning with that of `first`. */
   urlsFrom(first: RabbitMQServer): string[];
   leaderOf(queue: string): Promise<RabbitMQServer>;
+  /** By name, each queue's messages: ready, delivered, or due and not yet passed on. The figures can be 5 s old. */
+  depths(): Promise<{ name: string; messages: number }[]>;
 }
 
 /** Call it in a `describe`: three nodes of RabbitMQ 4 on loopback, which keep their definitions in Khepri or in Mnesia. */
@@ -36,6 +38,7 @@ export function useRabbitMQCluster({ khepri }: { khepri: boolean }): RabbitMQClu
   return {
     nodes,
     urlsFrom: (first) => [first, ...nodes.filter((node) => node !== first)].map(({ url }) => url),
+    depths: async () => JSON.parse(await nodes[0]!.ctl('list_queues', 'name', 'messages', '--formatter=json')),
     async leaderOf(queue) {
       const rows: { name: string; leader: string }[] = JSON.parse(await nodes[0]!.ctl('list_queues', 'name', 'leader', '--formatter=json'));
       const leader = rows.find(({ name }) => name === queue)?.leader;
