@@ -57,6 +57,10 @@ export interface Sending extends QueueOptions, PublishOptions {
 export interface MiddlewareContext {
   /** The broker's name, as in `health()`. It is `undefined` until the pipe for a URL has loaded. */
   readonly broker: () => string | undefined;
+  /** Where the broker is, once the pipe has loaded, if that is one known place. */
+  readonly server: () => { readonly address: string; readonly port?: number | undefined } | undefined;
+  /** On RabbitMQ, once the pipe has loaded: the routing key of a message that is sent to this queue. */
+  readonly routingKey: (queue: string) => string | undefined;
 }
 
 export type Wrap<Input, Result = unknown> = (

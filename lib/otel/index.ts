@@ -17,6 +17,7 @@ export interface TelemetryOptions {
 
 const OPTIONS = { system: text, template: callable, tracerProvider: record, meterProvider: record, propagator: record };
 const SCOPE = 'notices';
+const ROUTING_KEY = 'messaging.rabbitmq.destination.routing_key';
 
 /** The values that the conventions require, by the broker's name. They list none for the other brokers. */
 const SYSTEMS = new Map([
@@ -45,12 +46,18 @@ export function telemetry(options?: TelemetryOptions): Middleware {
   const tracer = tracerProvider.getTracer(SCOPE);
   const instruments = instrumentsOf(meterProvider, SCOPE);
   const extract = (base: Context, headers: Headers = {}): Context => propagator.extract(base, headers, headerGetter);
-  const systemOf = ({ broker }: MiddlewareContext, kind: 'queue' | 'channel'): Attributes => ({
-    'messaging.system': system ?? SYSTEMS.get(broker() ?? '')?.[kind] ?? SCOPE,
-  });
+
+  function brokerOf({ broker, server }: MiddlewareContext, kind: 'queue' | 'channel'): Attributes {
+    const { address, port } = server() ?? {};
+    return {
+      'messaging.system': system ?? SYSTEMS.get(broker() ?? '')?.[kind] ?? SCOPE,
+      ...(address && { 'server.address': address }),
+      ...(port && { 'server.port': port }),
+    };
+  }
 
   function start(
-    systemLabel: Attributes,
+    brokerLabels: Attributes,
     name: 'queue' | 'publish' | 'process',
     destination: string | undefined,
     parent: Context,
@@ -59,7 +66,7 @@ export function telemetry(options?: TelemetryOptions): Middleware {
   ): Operation {
     const general = destination === undefined ? undefined : template?.(destination);
     const labels: Attributes = {
-      ...systemLabel,
+      ...brokerLabels,
       'messaging.operation.name': name,
       'messaging.operation.type': name === 'process' ? 'process' : 'send',
       ...(general ? { 'messaging.destination.template': general } : destination && { 'messaging.destination.name': destination }),
@@ -92,7 +99,7 @@ export function telemetry(options?: TelemetryOptions): Middleware {
       // A forwarded message continues its own trace, unless the caller is inside another.
       const active = context.active();
       const operation = start(
-        systemOf(instance, kind),
+        brokerOf(instance, kind),
         sending.kind,
         sending.name,
         trace.getSpan(active) ? active : extract(active, sending.headers),
@@ -111,8 +118,9 @@ export function telemetry(options?: TelemetryOptions): Middleware {
           throw thrown;
         } finally {
           // An instance's first sends start before the pipe for its URL has loaded, when the broker is not yet known.
-          Object.assign(operation.labels, systemOf(instance, kind));
-          operation.span.setAttributes(operation.labels);
+          Object.assign(operation.labels, brokerOf(instance, kind));
+          const route = kind === 'queue' ? { [ROUTING_KEY]: instance.routingKey(sending.name) } : describeChannel(instance, sending.name);
+          operation.span.setAttributes({ ...operation.labels, ...route });
         }
       };
       return observe(operation, [], run, (seconds, labels) => {
@@ -124,16 +132,16 @@ export function telemetry(options?: TelemetryOptions): Middleware {
     // These start from the root: the context in which a worker was created has nothing to do with its messages.
     handle: (next, instance) => (message: Message) => {
       const origin = extract(ROOT_CONTEXT, message.headers);
-      const operation = start(systemOf(instance, 'queue'), 'process', message.queue, origin, describe(message), linkTo(origin));
+      const operation = start(brokerOf(instance, 'queue'), 'process', message.queue, origin, describe(instance, message), linkTo(origin));
       return consume(operation, 1, [message.signal], () => next(message));
     },
 
     handleBatch: (next, instance) => (messages: Message[]) => {
       const queues = new Set(messages.map((message) => message.queue));
-      const links = messages.flatMap((message) => linkTo(extract(ROOT_CONTEXT, message.headers), describe(message)));
+      const links = messages.flatMap((message) => linkTo(extract(ROOT_CONTEXT, message.headers), describe(instance, message)));
       const attributes = { 'messaging.batch.message_count': messages.length };
       const operation = start(
-        systemOf(instance, 'queue'),
+        brokerOf(instance, 'queue'),
         'process',
         queues.size === 1 ? messages[0]!.queue : undefined,
         ROOT_CONTEXT,
@@ -150,9 +158,9 @@ export function telemetry(options?: TelemetryOptions): Middleware {
 
     hear: (next, instance) => (notice: Notice) => {
       const origin = extract(ROOT_CONTEXT, notice.headers);
-      return consume(start(systemOf(instance, 'channel'), 'process', notice.channel, origin, {}, linkTo(origin)), 1, [], () =>
-        next(notice),
-      );
+      const attributes = describeChannel(instance, notice.channel);
+      const operation = start(brokerOf(instance, 'channel'), 'process', notice.channel, origin, attributes, linkTo(origin));
+      return consume(operation, 1, [], () => next(notice));
     },
   };
 }
@@ -161,9 +169,14 @@ export function telemetry(options?: TelemetryOptions): Middleware {
 const mayHaveReachedBroker = (thrown: unknown): boolean =>
   thrown instanceof NoticesError && (thrown.mayBeStored === true || thrown.code === 'QUEUE_FULL' || thrown.code === 'REFUSED');
 
-const describe = (message: Message): Attributes => ({
+const describeChannel = ({ broker }: MiddlewareContext, channel: string): Attributes =>
+  broker() === 'RabbitMQ' ? { [ROUTING_KEY]: channel } : {};
+
+const describe = ({ broker }: MiddlewareContext, message: Message): Attributes => ({
   'messaging.message.id': message.id,
   'messaging.notices.message.attempt': message.attempt,
+  // Another program's message may have come by any key, or by none.
+  ...(broker() === 'RabbitMQ' && { [ROUTING_KEY]: message.raw?.fields.routingKey || undefined }),
 });
 
 /** Runs the operation inside its span. The span also ends when a signal aborts, since a stuck handler may never return. */

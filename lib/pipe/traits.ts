@@ -1,7 +1,17 @@
+export interface Server {
+  /** A host name, an IP address or the path of a Unix socket. Never a URL, which could hold a password. */
+  readonly address: string;
+  readonly port?: number | undefined;
+}
+
 /** A broker's limits and habits. Lib and the conformance suite read these and never ask which pipe they have. */
 export interface Traits {
   /** The broker's name, for error messages and traces. */
   readonly name: string;
+  /** Where the broker is, for traces. Left out if that is not one known place. */
+  readonly server?: Server | undefined;
+  /** For traces, on RabbitMQ: the routing key of a message that is sent to this queue. */
+  readonly routingKey?: (queue: string, namespace: string | undefined) => string;
   readonly maxMessageBytes: number;
   /** The most items in one `send`, `take` or `settle`. */
   readonly batchSize: number;

@@ -22,7 +22,11 @@ const toMap = (schemas: Record<string, Schema> | undefined): Map<string, Schema>
 /** The parts of one instance that its features share. */
 export class Runtime {
   readonly events = new Events();
-  readonly middleware = new Middlewares({ broker: (): string | undefined => this.broker.traits?.name });
+  readonly middleware: Middlewares = new Middlewares({
+    broker: () => this.broker.traits?.name,
+    server: () => this.broker.traits?.server,
+    routingKey: (queue) => this.broker.traits?.routingKey?.(queue, this.namespace),
+  });
   /** Running handlers and subscribers. */
   readonly handlers = new WaitGroup();
   /** Sends that are still inside middleware. */

@@ -1,5 +1,6 @@
 import type { Connection, Host, Pipe, Traits } from '../../lib/pipe/index.js';
 import { RabbitMQConnection } from './connection.js';
+import { Names } from './names.js';
 import { readOptions, type Config, type RabbitMQOptions } from './options.js';
 
 export type { RabbitMQOptions } from './options.js';
@@ -11,8 +12,11 @@ export class RabbitMQPipe implements Pipe {
 
   constructor(urlOrOptions?: string | RabbitMQOptions) {
     this.#config = readOptions(typeof urlOrOptions === 'string' ? { url: urlOrOptions } : urlOrOptions);
+    const [only, another] = this.#config.nodes.map(({ connect }) => ({ address: connect.hostname!, port: connect.port }));
     this.traits = {
       name: 'RabbitMQ',
+      server: another ? undefined : only,
+      routingKey: (queue, namespace) => new Names(namespace).queue(queue),
       // The default limit since 4.0.
       maxMessageBytes: 16 * 1024 * 1024,
       // Large, so that one acknowledgement covers many, and a whole read-ahead goes back in one go.

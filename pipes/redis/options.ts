@@ -1,5 +1,15 @@
 import type { Cluster, ClusterNode, ClusterOptions, Redis, RedisOptions } from 'ioredis';
-import { checkOptions, isRecord, NoticesError, positiveInteger, record, rule, text, type Check } from '../../lib/pipe/index.js';
+import {
+  checkOptions,
+  isRecord,
+  NoticesError,
+  positiveInteger,
+  record,
+  rule,
+  text,
+  type Check,
+  type Server,
+} from '../../lib/pipe/index.js';
 
 export type Client = Redis | Cluster;
 
@@ -140,4 +150,12 @@ export function readOptions(given: string | RedisClientLike | RedisPipeOptions =
   if (options.sentinels && url?.startsWith('rediss:')) options.sentinelTLS ??= options.tls as RedisOptions['sentinelTLS'];
   if (options.cluster && options.db) throw badOptions('Redis Cluster has only db 0; use the namespace option instead');
   return options;
+}
+
+/** `undefined` for Sentinel and Cluster, where the server that does the work is found later, and changes. */
+export function serverOf(options: RedisPipeOptions): Server | undefined {
+  const client = options.client as Client | undefined;
+  const { path, host = 'localhost', port = 6379, sentinels } = (client?.options ?? options) as RedisPipeOptions;
+  if (options.cluster || client?.isCluster || sentinels) return undefined;
+  return path ? { address: path } : { address: host, port };
 }

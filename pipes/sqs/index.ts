@@ -1,4 +1,4 @@
-import type { Connection, Host, Pipe, Traits } from '../../lib/pipe/index.js';
+import type { Connection, Host, Pipe, Server, Traits } from '../../lib/pipe/index.js';
 import { BATCH_SIZE } from './batches.js';
 import { SqsConnection } from './connection.js';
 import { FIFO } from './names.js';
@@ -21,13 +21,21 @@ const TRAITS: Traits = {
   exclusive: true,
 };
 
+/** With no `endpoint`, the SDK picks a host for each request. */
+function serverOf({ endpoint }: SqsPipeOptions): Server | undefined {
+  if (endpoint === undefined) return undefined;
+  const { hostname, port, protocol } = new URL(endpoint);
+  return { address: hostname.replace(/^\[|]$/g, ''), port: Number(port || (protocol === 'https:' ? 443 : 80)) };
+}
+
 /** Queues on Amazon SQS, and broadcasts through SNS. */
 export class SqsPipe implements Pipe {
-  readonly traits = TRAITS;
+  readonly traits: Traits;
   readonly #options: SqsPipeOptions;
 
   constructor(urlOrOptions: string | SqsPipeOptions = {}) {
     this.#options = readOptions(urlOrOptions);
+    this.traits = { ...TRAITS, server: serverOf(this.#options) };
   }
 
   open(host: Host): Connection {

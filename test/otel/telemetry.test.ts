@@ -4,10 +4,17 @@ import { CompositePropagator, W3CBaggagePropagator, W3CTraceContextPropagator } 
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { expect } from 'chai';
+import { Redis } from 'ioredis';
+import pg from 'pg';
 import { telemetry } from '../../lib/otel/index.js';
 import { NoticesError, queueFull } from '../../lib/pipe/index.js';
 import { withConnections } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
+import { PostgresPipe } from '../../pipes/postgres/index.js';
+import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
+import { RedisPipe } from '../../pipes/redis/index.js';
+import { SqsPipe } from '../../pipes/sqs/index.js';
+import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
 import { startSqs } from '../servers/sqs.js';
 import { eventually, failure, Log, thrownBy, useInstances } from '../support/instances.js';
@@ -240,6 +247,49 @@ describe('notices/otel', () => {
     await notices.queue('jobs', 1, { headers: { own: 1 } });
     expect((await notices.dequeue('jobs'))!.headers).to.deep.equal({ own: 1 });
     expect(thrownBy(() => telemetry({ tracer: {} } as never)).message).to.include('"tracer"');
+  });
+
+  it("has each pipe's address, and nothing else of its URL", () => {
+    // None of these is opened.
+    const servers = [
+      [new RedisPipe('redis://user:secret@cache.test/2'), { address: 'cache.test', port: 6379 }],
+      [new RedisPipe({ path: '/run/cache.sock' }), { address: '/run/cache.sock' }],
+      [new RedisPipe(new Redis({ host: 'own.test', port: 7000, lazyConnect: true })), { address: 'own.test', port: 7000 }],
+      [new RedisPipe('redis://cache.test?cluster'), undefined],
+      [new RedisPipe('redis://cache.test?sentinel=main'), undefined],
+      [new PostgresPipe('postgres://user:secret@db.test:6543/app'), { address: 'db.test', port: 6543 }],
+      [new PostgresPipe(new pg.Pool({ host: 'own.test', port: 7000 })), { address: 'own.test', port: 7000 }],
+      [new RabbitMQPipe('amqps://user:secret@mq.test'), { address: 'mq.test', port: 5671 }],
+      [new RabbitMQPipe('amqp://one.test,amqp://two.test'), undefined],
+      [new SqsPipe('sqs://eu-west-1?endpoint=https://sqs.test'), { address: 'sqs.test', port: 443 }],
+      [new SqsPipe('sqs://eu-west-1'), undefined],
+    ] as const;
+    expect(servers.map(([each]) => each.traits.server)).to.deep.equal(servers.map(([, server]) => server));
+  });
+
+  describe('on RabbitMQ', () => {
+    const server = useRabbitMQ();
+
+    it('gives the server on spans and metrics, and the routing key on spans alone', async () => {
+      const notices = openPlain({ url: server.url, namespace: 'shop' });
+      notices.use(telemetry({ meterProvider }));
+      await notices.queue('jobs', 1);
+      await Promise.all([notices.subscribe('order.*', () => {}), notices.bind('order.*', 'audit')]);
+      notices.work(['jobs', 'audit'], () => {});
+      await notices.publish('order.paid', 1);
+
+      const key = 'messaging.rabbitmq.destination.routing_key';
+      const where = { 'server.address': '127.0.0.1', 'server.port': server.port };
+      for (const name of ['queue jobs', 'process jobs'])
+        expect((await span(name)).attributes, name).to.include({ ...where, [key]: 'notices.shop:queue:jobs' });
+      for (const name of ['publish order.paid', 'process order.paid', 'process audit'])
+        expect((await span(name)).attributes, name).to.include({ ...where, [key]: 'order.paid' });
+      for (const metric of ['messaging.client.sent.messages', 'messaging.process.duration'])
+        expect((await points(metric))[0]![0])
+          .to.include(where)
+          .and.not.have.property(key);
+      await notices.close();
+    });
   });
 
   describe('across processes', () => {
