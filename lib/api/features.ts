@@ -24,7 +24,7 @@ export interface PauseOptions {
 
 export interface ScheduleOptions<Queue = string, Payload = unknown> {
   queue: Queue;
-  /** Five fields, or six with seconds first. Give this or `everyMs`. */
+  /** Five fields, six with seconds first, or a nickname such as `@daily`. Give this or `everyMs`. */
   cron?: string | undefined;
   everyMs?: number | undefined;
   /** An IANA name. Default `UTC`. */
@@ -39,7 +39,7 @@ export interface ScheduleOptions<Queue = string, Payload = unknown> {
   endAt?: Date | undefined;
   /** After a time with nobody to fire it. Default `once`; `all` fires the latest 1,000. */
   missed?: 'once' | 'skip' | 'all' | undefined;
-  /** Default true. False skips a tick while the one before is unfinished. */
+  /** Default true. False allows one run at a time: ticks are skipped, and other runs wait. */
   overlap?: boolean | undefined;
 }
 
