@@ -80,8 +80,9 @@ export class PostgresConsumer implements Consumer<PostgresDelivery> {
     const { steps, next, ended, lowestSeq } = plan(dispositions, receipt[0]);
     const { exclusive, leaseMs } = this.#options;
     const renews = steps.some(({ kind }) => kind === 'renew');
-    const owner = [this.#name, exclusive ? Math.ceil(leaseMs) : 0];
-    const reply = await this.#database.call('settle', [...receipt, this.#queue, ...owner, JSON.stringify(steps), renews, ended, lowestSeq]);
+    const renewedMs = exclusive ? Math.ceil(leaseMs) : 0;
+    const owner = [this.#name, renews ? renewedMs : null];
+    const reply = await this.#database.call('settle', [...receipt, this.#queue, ...owner, JSON.stringify(steps), ended, lowestSeq]);
 
     const lost = reply === '' ? undefined : new Set(reply.split(' '));
     const isLost = ({ seq, turn }: PostgresDelivery): boolean => lost?.has(`${seq}.${turn}`) === true;

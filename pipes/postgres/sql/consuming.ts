@@ -132,8 +132,9 @@ BEGIN
 END $$;
 
 -- Each step is one disposition, for runs of messages as find() takes them. Returns "seq.turn" for each message that was no longer held.
+-- renewed_ms is null unless a step renews. It is then for how long an exclusive consumer stays the active one, or 0 for any other.
 CREATE OR REPLACE FUNCTION settle(
-  receipt text, keep_until bigint, q text, me text, exclusive_ms bigint, steps json, renews boolean, ended text[], lowest bigint
+  receipt text, keep_until bigint, q text, me text, renewed_ms bigint, steps json, ended text[], lowest bigint
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   answer text := claim(receipt, keep_until, '');
@@ -142,8 +143,8 @@ DECLARE
   acks int := 0; fails int := 0;
 BEGIN
   IF answer IS NOT NULL THEN RETURN answer; END IF;
-  IF renews THEN PERFORM lock('take', q); END IF;
-  IF renews AND exclusive_ms > 0 THEN UPDATE queues SET owner_until = now_ms() + exclusive_ms WHERE queue = q AND owner = me; END IF;
+  IF renewed_ms IS NOT NULL THEN PERFORM lock('take', q); END IF;
+  IF renewed_ms > 0 THEN UPDATE queues SET owner_until = now_ms() + renewed_ms WHERE queue = q AND owner = me; END IF;
   FOR step IN
     SELECT * FROM json_to_recordset(steps)
       s (kind text, firsts bigint[], lasts bigint[], turns int[], count int, ms bigint, failures int, failed boolean, error text, lease text, "takenAt" bigint)
