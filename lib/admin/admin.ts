@@ -3,7 +3,7 @@ import type { DeadLetter } from '../api/messages.js';
 import type { PeekedMessage, PeekOptions } from '../api/operations.js';
 import type { PageOptions, SelectOptions } from '../api/options.js';
 import { DeadLetterView, PeekedView } from '../message/stored.js';
-import { checkOptions, duration, monotonicMs, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
+import { checkOptions, duration, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
 import { idOfRef, positiveInteger, queueName, record, rule, text, wholeNumber } from '../pipe/index.js';
 import type { Binding, Envelope, Facets, Finding, Page, Selection, Stats } from '../pipe/index.js';
 import type { Scope } from '../runtime/call-sequencer.js';
@@ -285,7 +285,7 @@ export class Admin {
     const { broker, sequencer } = this.runtime;
     if ('queue' in scope) queueName(scope.queue, 'The queue name');
     this.runtime.assertOpen();
-    const calledAt = monotonicMs();
+    const calledAt = this.runtime.clock.monotonicMs();
     const ask: Ask = (facet, action, repeatable = true) =>
       broker.request(() => action(broker.facet(facet, what)), { calledAt, repeatable });
     return sequencer.run(scope, () => steps(ask));

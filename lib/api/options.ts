@@ -1,3 +1,4 @@
+import type { ClockOption } from '../async/clock.js';
 import type { Headers, Pipe } from '../pipe/index.js';
 import type { Schemas } from './names.js';
 
@@ -8,7 +9,7 @@ export interface Codec {
   decode(body: Uint8Array): unknown;
 }
 
-export interface NoticesOptions {
+export interface NoticesOptions extends ClockOption {
   /** Default: `NOTICES_URL`, else `redis://localhost:6379`. */
   url?: string | undefined;
   pipe?: Pipe | undefined;

@@ -1,7 +1,8 @@
+import type { Clock } from './clock.js';
 import { Condition } from './time.js';
 
 /** The wait before trying a broker again: quick at first, then about a second, spread across clients. */
-export const retryDelayMs = (tries: number): number => Math.min(25 * 2 ** tries, 1000) * (0.75 + Math.random() / 4);
+export const retryDelayMs = (clock: Clock, tries: number): number => Math.min(25 * 2 ** tries, 1000) * (0.75 + clock.random() / 4);
 
 export interface RetryOptions {
   /** Whether to try again after this failure. Default: always. `tries` counts from 0. */
@@ -14,6 +15,7 @@ export interface RetryOptions {
 
 /** Calls `action` until it resolves, with a growing wait between tries. */
 export async function retry<T>(
+  clock: Clock,
   action: (tries: number) => Promise<T>,
   { when, signal, wake = new Condition() }: RetryOptions = {},
 ): Promise<T> {
@@ -22,7 +24,7 @@ export async function retry<T>(
       return await action(tries);
     } catch (thrown) {
       if (when?.(thrown, tries) === false) throw thrown;
-      await wake.wait(retryDelayMs(tries), signal);
+      await wake.nextWithin(clock, retryDelayMs(clock, tries), signal);
       if (signal?.aborted) throw thrown;
     }
   }

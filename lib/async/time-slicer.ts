@@ -1,4 +1,4 @@
-import { yieldToLoop } from './time.js';
+import type { Clock } from './clock.js';
 
 // Work goes on for up to two slices without a break. Steps are counted too, since fake timers freeze the clock.
 const SLICE_MS = 2;
@@ -9,9 +9,14 @@ const SLICE_STEPS = 4096;
  * loop. The work has to pause only if that turn has still not come after a second slice.
  */
 export class TimeSlicer {
+  readonly #clock: Clock;
   #steps = 0;
   #since = 0;
   #nextTurn: Promise<void> | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
 
   /** What to wait for before the next step, if anything. */
   step(now: number, weight = 1): Promise<void> | undefined {
@@ -21,7 +26,7 @@ export class TimeSlicer {
     if (this.#nextTurn) return this.#nextTurn;
     this.#steps = 1;
     this.#since = now;
-    this.#nextTurn = yieldToLoop().then(this.#turned);
+    this.#nextTurn = this.#clock.yield().then(this.#turned);
     return undefined;
   }
 

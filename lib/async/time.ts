@@ -1,5 +1,4 @@
-// setTimeout fires at once when given more than this.
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+import type { Clock } from './clock.js';
 
 export const NEVER: AbortSignal = new AbortController().signal;
 
@@ -19,52 +18,6 @@ export function onAbort(signal: AbortSignal | undefined, callback: () => void): 
   };
 }
 
-// A real timer can fire this much ahead of `performance.now()`.
-const TIMER_SLACK_MS = 5;
-/** How far timers have run ahead of `performance.now()`. Only fake timers that leave `performance` alone do. */
-let timersAheadMs = 0;
-
-/** The clock for durations. Setting the machine's time does not move it, and it keeps up with fake timers. */
-export const monotonicMs = (): number => performance.now() + timersAheadMs;
-
-/** `setTimeout` for any length. Returns its undo. */
-export function after(ms: number, callback: () => void, keepsAlive = true): () => void {
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const dueAt = monotonicMs() + ms;
-  const fire = (): void => {
-    const earlyMs = dueAt - monotonicMs();
-    if (earlyMs > TIMER_SLACK_MS) timersAheadMs += earlyMs;
-    callback();
-  };
-  const arm = (left: number): void => {
-    timer = left > LONGEST_TIMER_MS ? setTimeout(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS) : setTimeout(fire, left);
-    // A browser's timer is a number.
-    if (!keepsAlive) timer.unref?.();
-  };
-  if (ms !== Infinity) arm(ms);
-  return () => clearTimeout(timer);
-}
-
-// Taken at load, before fake timers replace it.
-const realSetImmediate = globalThis.process?.getBuiltinModule?.('node:timers').setImmediate;
-
-/** As `yieldToLoop`, but cheaper in Node, where it may end before timers have run. */
-export const yieldToIo = (): Promise<void> => (realSetImmediate ? new Promise((resolve) => realSetImmediate(resolve)) : yieldToLoop());
-
-/** Lets timers and I/O run. A message port does this in Node and in browsers, and under fake timers. */
-export function yieldToLoop(): Promise<void> {
-  return new Promise((resolve) => {
-    const { port1, port2 } = new MessageChannel();
-    const port = port1 as unknown as EventTarget & { start(): void };
-    port.addEventListener('message', () => {
-      port1.close();
-      resolve();
-    });
-    port.start();
-    port2.postMessage(0);
-  });
-}
-
 /** Something to wait for that can happen many times. */
 export class Condition {
   readonly #waiters = new Set<() => void>();
@@ -73,17 +26,26 @@ export class Condition {
     return this.#waiters.size;
   }
 
-  /** Resolves at the next `notify`, after `ms`, or when `signal` aborts, whichever is first. */
-  wait(ms = Infinity, signal?: AbortSignal, keepsAlive = true): Promise<void> {
+  /** Resolves at the next `notify`, or when `signal` aborts. */
+  next(signal?: AbortSignal): Promise<void> {
+    return this.#wait(signal);
+  }
+
+  /** As `next`, but after `ms` at the latest. */
+  nextWithin(clock: Clock, ms: number, signal?: AbortSignal, keepsAlive = true): Promise<void> {
+    return this.#wait(signal, ms === Infinity ? undefined : (wake) => clock.after(ms, wake, keepsAlive));
+  }
+
+  #wait(signal: AbortSignal | undefined, startTimer?: (wake: () => void) => () => void): Promise<void> {
     if (signal?.aborted) return Promise.resolve();
     return new Promise((resolve) => {
       const wake = (): void => {
-        cancel();
+        cancel?.();
         unwatch();
         this.#waiters.delete(wake);
         resolve();
       };
-      const cancel = after(ms, wake, keepsAlive);
+      const cancel = startTimer?.(wake);
       const unwatch = onAbort(signal, wake);
       this.#waiters.add(wake);
     });
@@ -94,13 +56,17 @@ export class Condition {
   }
 }
 
-/** Resolves after `ms`, or early when `signal` aborts. */
-export const sleep = (ms: number, signal?: AbortSignal): Promise<void> => new Condition().wait(ms, signal);
-
-/** Waits for `work` to end either way, but no longer than until `signal` aborts or `ms` have passed. */
-export function until(work: Promise<unknown>, signal: AbortSignal, ms = Infinity, keepsAlive = true): Promise<void> {
+/** Is notified when `work` ends, either way. */
+export function endOf(work: Promise<unknown>): Condition {
   const condition = new Condition();
   const notify = (): void => condition.notify();
   work.then(notify, notify);
-  return condition.wait(ms, signal, keepsAlive);
+  return condition;
 }
+
+/** Waits for `work` to end either way, but no longer than until `signal` aborts. */
+export const until = (work: Promise<unknown>, signal: AbortSignal): Promise<void> => endOf(work).next(signal);
+
+/** Waits for `work` to end either way, but no longer than `ms`. */
+export const within = (clock: Clock, ms: number, work: Promise<unknown>, keepsAlive = true): Promise<void> =>
+  endOf(work).nextWithin(clock, ms, undefined, keepsAlive);

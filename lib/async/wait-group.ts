@@ -15,6 +15,6 @@ export class WaitGroup {
   }
 
   async idle(signal: AbortSignal): Promise<void> {
-    while (this.count > 0 && !signal.aborted) await this.#ended.wait(Infinity, signal);
+    while (this.count > 0 && !signal.aborted) await this.#ended.next(signal);
   }
 }

@@ -1,6 +1,7 @@
 import type { Notice } from '../api/messages.js';
 import type { ListenOptions } from '../api/options.js';
-import { abortSignal, pattern as checkPattern, Condition, checkOptions, Deque, NoticesError, onAbort, show } from '../pipe/index.js';
+import { Condition } from '../async/time.js';
+import { abortSignal, pattern as checkPattern, checkOptions, Deque, NoticesError, onAbort, show } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Hear } from './listener.js';
 import type { Subscriptions } from './subscriptions.js';
@@ -58,7 +59,7 @@ export function listen(
   return {
     async next(): Promise<IteratorResult<Heard>> {
       asked = true;
-      while (buffer.length === 0 && !ended.signal.aborted) await arrived.wait(Infinity, ended.signal);
+      while (buffer.length === 0 && !ended.signal.aborted) await arrived.next(ended.signal);
       if (buffer.length === 0 && !discarded) await live;
       if (failure) throw failure;
       const next = buffer.shift();

@@ -21,11 +21,10 @@ export interface ListenerSettings extends SubscribeOptions {
   stopped?: (() => void) | undefined;
 }
 
-let serials = 0;
-
 /** One subscription: decodes its own copy of each broadcast, and keeps its handler's faults to itself. */
 export class Listener {
-  readonly serial = serials++;
+  /** Its place among the subscriptions of its instance. */
+  readonly serial: number;
   readonly pattern: string;
   readonly handler: Hear;
   readonly target: object | undefined;
@@ -37,13 +36,15 @@ export class Listener {
   readonly #settings: ListenerSettings;
   readonly #asSent: boolean;
   readonly #end: () => void;
-  readonly #running = new RunningLimit();
+  readonly #running: RunningLimit;
   readonly #wrapped: () => ((notice: Notice) => Promise<unknown>) | undefined;
   /** The latest broadcast that waits for an asynchronous schema. Later ones wait for it, to keep their order. */
   #lastCheck: Promise<void> | undefined;
   #unwatch: (() => void) | undefined;
 
-  constructor(runtime: Runtime, settings: ListenerSettings, end: () => void) {
+  constructor(runtime: Runtime, serial: number, settings: ListenerSettings, end: () => void) {
+    this.serial = serial;
+    this.#running = new RunningLimit(runtime.clock);
     this.pattern = settings.pattern;
     this.handler = settings.handler;
     this.target = settings.target;

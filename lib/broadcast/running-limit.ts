@@ -1,4 +1,5 @@
-import { yieldToLoop, type Broadcast } from '../pipe/index.js';
+import type { Broadcast } from '../pipe/index.js';
+import type { Clock } from '../pipe/index.js';
 import { heapShare } from '../runtime/heap.js';
 
 const MOST_BYTES = 64 * 1024 * 1024;
@@ -10,11 +11,16 @@ const sizeOf = ({ body }: Broadcast): number => body.length * 2 + CALL_OVERHEAD_
 
 /** Bounds the memory of the broadcasts that one subscriber has been given and has not finished with. */
 export class RunningLimit {
+  readonly #clock: Clock;
   readonly #limit = Math.min(MOST_BYTES, heapShare(0.2));
   /** A burst may pass the limit, up to this, until its handlers have had a turn of the event loop in which to end. */
   readonly #burstLimit = heapShare(0.3);
   #bytes = 0;
   #state: 'within' | 'burst' | 'behind' | 'dropping' = 'within';
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
 
   /** Whether to drop the next broadcast. The first drop of each run calls `missed`. */
   mustDrop(missed: () => void): boolean {
@@ -40,7 +46,7 @@ export class RunningLimit {
 
   #allowBurst(): void {
     this.#state = 'burst';
-    void yieldToLoop().then(() => {
+    void this.#clock.yield().then(() => {
       if (this.#state === 'burst') this.#state = 'behind';
     });
   }

@@ -7,7 +7,6 @@ import {
   boolean,
   callable,
   checkOptions,
-  monotonicMs,
   NoticesError,
   PatternIndex,
   rule,
@@ -39,6 +38,7 @@ export class Subscriptions {
   #delivering = 0;
   /** This instance's broadcasts before this position in the send buffer have come back. */
   #heardBefore = 0;
+  #serials = 0;
 
   constructor(runtime: Runtime, sends: OwnBroadcasts) {
     this.#runtime = runtime;
@@ -61,9 +61,9 @@ export class Subscriptions {
     checkOptions(options, OPTIONS, 'subscribe');
 
     const end = (): void => void this.#drop(listener).catch(events.report);
-    const listener = new Listener(this.#runtime, { pattern, handler, target, stopped, ...options }, end);
-    const subscription = { unsubscribe: (): Promise<void> => attempt(events.report, () => this.#leave(listener)) };
-    const call = attempt(events.report, async () => {
+    const listener = new Listener(this.#runtime, this.#serials++, { pattern, handler, target, stopped, ...options }, end);
+    const subscription = { unsubscribe: (): Promise<void> => attempt(events, () => this.#leave(listener)) };
+    const call = attempt(events, async () => {
       if (options?.signal?.aborted) return subscription;
       this.#byPattern.set(pattern, (this.#byPattern.get(pattern) ?? new Set()).add(listener));
       listener.watchSignal();
@@ -122,7 +122,7 @@ export class Subscriptions {
   #start(listener: Listener): Promise<void> {
     const { broker, sequencer } = this.#runtime;
     const { pattern } = listener;
-    const calledAt = monotonicMs();
+    const calledAt = this.#runtime.clock.monotonicMs();
     const goLive = (): void => {
       if (!listener.live && !listener.stopped) this.#index.add(pattern, listener);
       listener.live = true;
@@ -137,7 +137,7 @@ export class Subscriptions {
   async #startLater(listener: Listener): Promise<void> {
     const { broker } = this.#runtime;
     while (!listener.stopped && !listener.live && this.#runtime.phase === 'open') {
-      await (broker.status.state === 'disconnected' ? broker.changed.wait() : this.#start(listener).catch(() => broker.pause(Infinity)));
+      await (broker.status.state === 'disconnected' ? broker.changed.next() : this.#start(listener).catch(() => broker.pause(Infinity)));
     }
     if (listener.live) listener.fail(missedError());
   }

@@ -2,11 +2,12 @@ import { Admin } from '../admin/admin.js';
 import type { Notice } from '../api/messages.js';
 import type { ListenOptions, NoticesOptions, StopOptions, WorkBatchOptions } from '../api/options.js';
 import type { Health, Worker } from '../api/running.js';
+import { until } from '../async/time.js';
 import { listen } from '../broadcast/listen.js';
 import { Subscriptions } from '../broadcast/subscriptions.js';
 import type { Features } from '../features/features.js';
 import { PayloadCodec } from '../message/codec.js';
-import { NEVER, NoticesError, until } from '../pipe/index.js';
+import { NEVER, NoticesError } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
 import { attempt, promiseOrCallback } from '../runtime/reporting-promise.js';
 import { Runtime } from '../runtime/runtime.js';
@@ -32,18 +33,19 @@ export class Client {
   readonly #runners = new Set<WorkerRunner>();
   /** For each worker with threads, how to end them. */
   readonly #threads = new WeakMap<WorkerRunner, () => Promise<void>>();
-  readonly #deadline = new Deadline(() =>
-    [...this.#runners, this.dequeuer].some((each) => each.holdsMessages) ? this.runtime.broker.handBackMs : undefined,
-  );
+  readonly #deadline: Deadline;
   #closed: Promise<void> | undefined;
 
   constructor(options: NoticesOptions) {
     this.runtime = new Runtime(options.pipe ?? pipeFor(options.url), options, {
       hear: (broadcasts) => this.subscriptions.hear(broadcasts),
       missed: () => this.subscriptions.missed(),
-      time: (brokerMs, askedAt) => this.#sendBuffer.shiftTimes(this.runtime.clock.set(brokerMs, askedAt)),
+      time: (brokerMs, askedAt) => this.#sendBuffer.shiftTimes(this.runtime.brokerClock.set(brokerMs, askedAt)),
       local: { replaced: () => this.#discard(), pending: () => this.#pending(), encoded: (content) => PayloadCodec.encoded(content) },
     });
+    this.#deadline = new Deadline(this.runtime.clock, () =>
+      [...this.#runners, this.dequeuer].some((each) => each.holdsMessages) ? this.runtime.broker.handBackMs : undefined,
+    );
     this.#sendBuffer = new SendBuffer(this.runtime);
     this.producer = new Producer(this.runtime, this.#sendBuffer);
     this.subscriptions = new Subscriptions(this.runtime, this.#sendBuffer);
@@ -91,8 +93,7 @@ export class Client {
     );
     if (threads) this.#threads.set(runner, threads.close);
     this.#runners.add(runner);
-    const stop = (...args: unknown[]): unknown =>
-      promiseOrCallback(this.runtime.events.report, 0, args, (given) => this.#stop(runner, given));
+    const stop = (...args: unknown[]): unknown => promiseOrCallback(this.runtime.events, 0, args, (given) => this.#stop(runner, given));
     return { pause: () => runner.pause(), resume: () => runner.resume(), stop: stop as Worker['stop'] };
   }
 
@@ -124,7 +125,7 @@ export class Client {
       runtime.events.emit('closing', undefined);
       runtime.handlers.end();
     }
-    return (runtime.lastClose = attempt(runtime.events.report, () => this.#closed));
+    return (runtime.lastClose = attempt(runtime.events, () => this.#closed));
   }
 
   #storePipe(options: NoticesOptions): ReturnType<typeof storeFor> {

@@ -36,7 +36,7 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
   const call =
     (required: number, method: Method): Method =>
     (...args) =>
-      promiseOrCallback(events.report, required, args, method);
+      promiseOrCallback(events, required, args, method);
 
   /** Most sends have neither options nor a callback, and go straight to the producer. */
   const sending = (kind: 'queue' | 'publish'): Method => {
@@ -109,12 +109,10 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
   const methods: Methods = {
     notifyPublish: instance.publish,
     notifySubscribe(this: object, ...args) {
-      return promiseOrCallback(events.report, 2, args, (pattern, handler, options) =>
-        subscriptions.subscribe(pattern, handler, options, this),
-      );
+      return promiseOrCallback(events, 2, args, (pattern, handler, options) => subscriptions.subscribe(pattern, handler, options, this));
     },
     notifyUnsubscribe(this: object, ...args) {
-      return promiseOrCallback(events.report, 2, args, (pattern, handler) => subscriptions.unsubscribe(pattern, handler, this));
+      return promiseOrCallback(events, 2, args, (pattern, handler) => subscriptions.unsubscribe(pattern, handler, this));
     },
     notifyQueue: instance.queue,
     notifyDequeue(this: object, ...args) {

@@ -134,7 +134,7 @@ export abstract class QueueWorker<Payload = unknown> {
 
   #call<T>(action: () => Promise<T>): Promise<T> {
     this.#hearErrors();
-    return attempt(runtimeOf(this.notices)!.events.report, action);
+    return attempt(runtimeOf(this.notices)!.events, action);
   }
 
   #queueName(): string {

@@ -1,10 +1,11 @@
 import type { Admin } from '../admin/admin.js';
 import type { Capabilities, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
 import type { QueueOptions } from '../api/options.js';
+import { until } from '../async/time.js';
 import type { Subscriptions } from '../broadcast/subscriptions.js';
 import { addExtra } from '../message/extra.js';
 import { headers } from '../message/headers.js';
-import { abortSignal, checkOptions, duration, orInfinity, positiveDuration, queueName, record, text, until } from '../pipe/index.js';
+import { abortSignal, checkOptions, duration, orInfinity, positiveDuration, queueName, record, text } from '../pipe/index.js';
 import type { Outgoing, Pipe } from '../pipe/index.js';
 import { Requester } from '../requests/requester.js';
 import { ConnectionManager } from '../runtime/connection-manager.js';
@@ -41,9 +42,10 @@ export interface Core {
 const ignore = (): void => {};
 
 /** A connection that serves only as a store. Its outages are reported as errors, but are not the instance's status. */
-function connectStore(pipe: Pipe | Promise<Pipe>, { broker, events, namespace }: Runtime): ConnectionManager {
+function connectStore(pipe: Pipe | Promise<Pipe>, { broker, clock, events, namespace }: Runtime): ConnectionManager {
   const local = { replaced: ignore, pending: (): undefined => undefined, encoded: <C>(content: C): C => content };
   const host = {
+    clock,
     namespace,
     sendTimeoutMs: broker.timeoutMs,
     hear: ignore,

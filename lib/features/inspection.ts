@@ -30,10 +30,11 @@ export class Inspection {
   }
 
   activity(queue: string): Promise<Activity> {
-    const { broker, clock } = this.#runtime;
+    const { broker, brokerClock } = this.#runtime;
     return this.#admin.run('activity', { queue, kind: 'read' }, async () => {
       const { finished, failed, nextCreatedAt, exists } = (await broker.request(async () => broker.connection!.activity?.(queue))) ?? {};
-      const oldestWaitingMs = nextCreatedAt === undefined ? undefined : Math.max(0, Math.round(clock.now() - (nextCreatedAt ?? Infinity)));
+      const oldestWaitingMs =
+        nextCreatedAt === undefined ? undefined : Math.max(0, Math.round(brokerClock.now() - (nextCreatedAt ?? Infinity)));
       return { finished, failed, oldestWaitingMs, exists };
     });
   }
@@ -49,7 +50,7 @@ export class Inspection {
       await store.broker.loaded;
       if (store.holdsQueues) return store.exists === false ? [] : this.#readBlockers(queue);
       // A request would wait for the store to come back, and its being away is the answer.
-      while (store.broker.status.state === 'connecting') await store.broker.changed.wait();
+      while (store.broker.status.state === 'connecting') await store.broker.changed.next();
       const { status } = store.broker;
       if (status.state === 'disconnected') return [{ reason: 'store', error: status.error.message }];
       return this.#readBlockers(queue).catch((thrown: unknown): Blocker[] => {

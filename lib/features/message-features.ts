@@ -2,13 +2,12 @@ import type { Child } from '../api/features.js';
 import { takeKeyToken } from '../limits/key-rate.js';
 import type { QueuePermits } from '../limits/queue-permits.js';
 import type { Extra } from '../message/extra.js';
-import { asNoticesError, monotonicMs, type Disposition } from '../pipe/index.js';
+import { asNoticesError, type Disposition } from '../pipe/index.js';
 import { reply, type Publish } from '../requests/reply.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { Flows } from '../steps/flows.js';
 import type { SendChild } from '../steps/gather.js';
 import { StepRunner } from '../steps/step-runner.js';
-import { toWrite } from '../store/store.js';
 import { committedKey } from '../tracking/record.js';
 import { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import { createIfOpen } from '../tracking/transaction-records.js';
@@ -84,7 +83,7 @@ export class MessageFeatures implements LeaseFeatures {
     if (!this.#parts.flows.store.holdsQueues) return undefined;
     const transactions = manager.runtime.broker.facet('transactions', 'transactions');
     const pinned = transactions.pin(transaction);
-    const mark = toWrite(committedKey(delivery.id), { value: true }, null);
+    const mark = this.#parts.flows.store.toWrite(committedKey(delivery.id), { value: true }, null);
     return async () => {
       if (await createIfOpen(transactions, manager.queue, [mark], pinned)) this.#marks.add(mark.version);
     };
@@ -172,9 +171,9 @@ export class MessageFeatures implements LeaseFeatures {
   async #markAppears(): Promise<boolean> {
     const { store } = this.#parts.flows;
     const { delivery, manager, leaseMs } = this.#lease;
-    const giveUpAt = monotonicMs() + leaseMs;
+    const giveUpAt = manager.runtime.clock.monotonicMs() + leaseMs;
     for (let tries = 0; ; tries++) {
-      const isLastLook = manager.runtime.phase !== 'open' || monotonicMs() > giveUpAt;
+      const isLastLook = manager.runtime.phase !== 'open' || manager.runtime.clock.monotonicMs() > giveUpAt;
       if (this.#marks.has((await store.get(manager.queue, committedKey(delivery.id))).version)) return true;
       if (isLastLook) return false;
       await store.broker.pause(tries);

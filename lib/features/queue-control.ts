@@ -75,7 +75,7 @@ export class QueueControl implements AdminHooks {
 
   empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void> {
     const flows = this.#flows;
-    const startedAt = this.#runtime.clock.now();
+    const startedAt = this.#runtime.brokerClock.now();
     return this.#sender.aroundFlush(async (later, recorded) => {
       // A broker in this process must be emptied at once, and cannot outlive it.
       if (!this.#runtime.broker.local && (await this.#hasStore())) await flows.records.emptying(queue, later);

@@ -1,6 +1,6 @@
 import { QueuePermits } from '../limits/queue-permits.js';
 import { EXTRA_HEADER, extraOf } from '../message/extra.js';
-import { after, monotonicMs, type Disposition } from '../pipe/index.js';
+import type { Disposition } from '../pipe/index.js';
 import type { Run } from '../schedules/overlap.js';
 import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import type { Lease } from '../work/lease.js';
@@ -25,12 +25,13 @@ export class QueueFeatures implements QueueHooks {
   readonly #running = new Set<TrackedDelivery>();
   readonly #checkMs: number;
   #cancelCheck: (() => void) | undefined;
-  #sweepAt = monotonicMs() + FIRST_SWEEP_MS;
+  #sweepAt: number;
   #toldOfNoStore = false;
 
   constructor(parts: FeatureParts, queue: string, { leaseMs, streaming, forwarding }: HookOptions, changed: () => void) {
     this.#parts = { ...parts, forwarding };
     this.#queue = queue;
+    this.#sweepAt = parts.flows.store.broker.clock.monotonicMs() + FIRST_SWEEP_MS;
     this.#checkMs = Math.min(CHECK_MS, leaseMs / 3);
     this.permits = new QueuePermits(parts.flows.store, parts.flows.states, queue, leaseMs, changed);
     this.#stopFiring = streaming ? parts.schedules.fire(queue) : undefined;
@@ -91,8 +92,8 @@ export class QueueFeatures implements QueueHooks {
   async #admit(lease: Lease, features: MessageFeatures, run: Run | undefined): Promise<boolean> {
     const { flows, schedules } = this.#parts;
     const { report } = flows.records.runtime.events;
-    if ((features.tracked || this.permits.state.info?.hasSteps) && monotonicMs() >= this.#sweepAt) {
-      this.#sweepAt = monotonicMs() + SWEEP_MS;
+    if ((features.tracked || this.permits.state.info?.hasSteps) && this.#parts.flows.store.broker.clock.monotonicMs() >= this.#sweepAt) {
+      this.#sweepAt = this.#parts.flows.store.broker.clock.monotonicMs() + SWEEP_MS;
       flows.sweep(this.#queue).catch(() => (this.#sweepAt = 0));
     }
     const tellRate = this.permits.delay();
@@ -123,6 +124,6 @@ export class QueueFeatures implements QueueHooks {
       this.#cancelCheck = undefined;
       this.#watch();
     };
-    this.#cancelCheck = after(this.#checkMs, () => void check(), false);
+    this.#cancelCheck = this.#parts.flows.store.broker.clock.after(this.#checkMs, () => void check(), false);
   }
 }

@@ -1,4 +1,3 @@
-import { monotonicMs } from '../pipe/index.js';
 import type { Change, Known } from '../store/store.js';
 import { SharedLimit, SPARE_MS, type LimitOwner } from './shared-limit.js';
 
@@ -30,7 +29,7 @@ export class ConcurrencySlots extends SharedLimit {
   }
 
   get held(): number {
-    return monotonicMs() < this.#validUntil ? this.#held : 0;
+    return this.clock.monotonicMs() < this.#validUntil ? this.#held : 0;
   }
 
   /** It can have no more than it holds. */
@@ -85,7 +84,7 @@ export class ConcurrencySlots extends SharedLimit {
 
   protected async write(): Promise<void> {
     const { store } = this;
-    const [target, max, askedAt] = [this.#target, this.#max, monotonicMs()];
+    const [target, max, askedAt] = [this.#target, this.#max, this.clock.monotonicMs()];
     const written = this.#entry?.value?.[this.id]?.[1] ?? 0;
     const renew = this.#validUntil - askedAt <= this.#leaseMs * 0.7;
     if (target === written && target === this.#held && (target === 0 || !renew)) return;

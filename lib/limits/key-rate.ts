@@ -1,5 +1,4 @@
 import type { Rate } from '../api/features.js';
-import { monotonicMs } from '../pipe/index.js';
 import { ABSENT, type Change, type Store } from '../store/store.js';
 import { current, remainingMs, total, withAttempts, type RateLog } from './rate-log.js';
 
@@ -12,7 +11,7 @@ const RECHECK_GAP_MS = 10;
 const lastRecheckAt = new WeakMap<Store, number>();
 
 function untilRecheck(store: Store, waitMs: number): number {
-  const now = monotonicMs();
+  const now = store.broker.clock.monotonicMs();
   const at = Math.max(now + RECHECK_MS, (lastRecheckAt.get(store) ?? 0) + RECHECK_GAP_MS);
   if (at >= now + waitMs) return waitMs;
   lastRecheckAt.set(store, at);

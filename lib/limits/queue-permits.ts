@@ -1,4 +1,5 @@
-import { after, Condition, type NoticesError } from '../pipe/index.js';
+import { Condition } from '../async/time.js';
+import type { NoticesError } from '../pipe/index.js';
 import type { QueueState, QueueStates } from '../store/queue-state.js';
 import type { Store } from '../store/store.js';
 import type { Execution } from '../work/executions.js';
@@ -110,7 +111,7 @@ export class QueuePermits implements Permits {
     while (!this.state.loaded) {
       if (this.#closed) return 0;
       if (this.state.error) throw this.state.error;
-      await this.#changed.wait();
+      await this.#changed.next();
     }
     for (let asked = 0; !this.#paused; asked++) {
       const [slots, tokens] = [this.#slots, this.#tokens];
@@ -135,7 +136,7 @@ export class QueuePermits implements Permits {
   }
 
   whenChanged(signal: AbortSignal): Promise<void> {
-    return this.#changed.wait(this.#paused || this.atLimit ? Infinity : SPARE_MS, signal);
+    return this.#changed.nextWithin(this.#store.broker.clock, this.#paused || this.atLimit ? Infinity : SPARE_MS, signal);
   }
 
   async close(): Promise<void> {
@@ -160,7 +161,7 @@ export class QueuePermits implements Permits {
     const pauseMs = pausedUntil === true ? Infinity : pausedUntil && pausedUntil - this.#store.clock.now();
     this.#paused = pauseMs > 0;
     this.#cancelResume?.();
-    this.#cancelResume = this.#paused ? after(pauseMs, () => (this.#follow(), this.#notify())) : undefined;
+    this.#cancelResume = this.#paused ? this.#store.broker.clock.after(pauseMs, () => (this.#follow(), this.#notify())) : undefined;
 
     if (rate) {
       (this.#tokens ??= new RateTokens(this.#owner)).setRate(rate);

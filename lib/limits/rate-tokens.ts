@@ -1,5 +1,4 @@
 import type { Rate } from '../api/features.js';
-import { after, monotonicMs } from '../pipe/index.js';
 import type { Change, Known } from '../store/store.js';
 import { current, remainingMs, total, untilAtMost, windowMs, withAttempts, type RateLog } from './rate-log.js';
 import { SharedLimit, SPARE_MS } from './shared-limit.js';
@@ -49,12 +48,12 @@ export class RateTokens extends SharedLimit {
 
   /** It is likely to be denied tokens. */
   get scarce(): boolean {
-    return this.rate.max <= LOW_MAX || monotonicMs() < this.#scarceUntil;
+    return this.rate.max <= LOW_MAX || this.clock.monotonicMs() < this.#scarceUntil;
   }
 
   /** Its tokens, due or not. */
   get held(): number {
-    return monotonicMs() < this.#validUntil ? this.#tokens : 0;
+    return this.clock.monotonicMs() < this.#validUntil ? this.#tokens : 0;
   }
 
   available(): number {
@@ -73,7 +72,7 @@ export class RateTokens extends SharedLimit {
   use(count: number): void {
     this.#tokens -= count;
     this.#used += count;
-    this.#usedAt = monotonicMs();
+    this.#usedAt = this.clock.monotonicMs();
     this.#block = Math.min(this.#block + count, LARGEST_BLOCK);
     if (this.#tokens === 0) this.syncIn(Math.min(SPARE_MS, this.rate.perMs / 2));
   }
@@ -112,7 +111,7 @@ export class RateTokens extends SharedLimit {
   protected async write(): Promise<void> {
     const { store, rate } = this;
     if (!store.clock.known) await store.synchronised();
-    const [used, usedAt, wanted, askedAt] = [this.#used, this.#usedAt, this.#wanted, monotonicMs()];
+    const [used, usedAt, wanted, askedAt] = [this.#used, this.#usedAt, this.#wanted, this.clock.monotonicMs()];
     if (this.held === 0 && this.#tokens > 0) this.#block = 1;
     // What is kept can be spent while the write is on its way, so the new reservation must cover it.
     const kept = (this.#tokens = Math.min(this.held, wanted));
@@ -123,7 +122,7 @@ export class RateTokens extends SharedLimit {
 
     const reserve = (entry: RateEntry | undefined): Change<RateEntry> | undefined => {
       const now = store.clock.now();
-      const readAt = monotonicMs();
+      const readAt = this.clock.monotonicMs();
       const log = current(withAttempts(entry?.log ?? [], rate, store.clock.latest(usedAt), used), rate, now);
       const others = Object.entries(entry?.reserved ?? {}).filter(([id, [at]]) => id !== this.id && remainingMs(at, rate, now) > 0);
       const all = [...log, ...others.map(([, reservation]) => reservation)];
@@ -160,16 +159,16 @@ export class RateTokens extends SharedLimit {
     this.#validUntil = validUntil;
     if (kept === 0) this.#holdUntil(dueAt);
     // On a slow connection, tokens must not lapse before they arrive.
-    this.#validMs = Math.min(Math.max(VALID_MS, 3 * (monotonicMs() - askedAt)), LONGEST_VALID_MS);
+    this.#validMs = Math.min(Math.max(VALID_MS, 3 * (this.clock.monotonicMs() - askedAt)), LONGEST_VALID_MS);
     if (granted >= wanted || rate !== this.rate) return;
-    this.#scarceUntil = monotonicMs() + SCARCE_MS;
+    this.#scarceUntil = this.clock.monotonicMs() + SCARCE_MS;
     this.deny(this.waitMs);
   }
 
   #holdUntil(dueAt: number): void {
-    const leftMs = dueAt - monotonicMs();
+    const leftMs = dueAt - this.clock.monotonicMs();
     this.#cancelDue?.();
     // A timer can fire early, so the time is checked again.
-    this.#cancelDue = leftMs > 0 ? after(Math.ceil(leftMs), () => (this.#holdUntil(dueAt), this.changed())) : undefined;
+    this.#cancelDue = leftMs > 0 ? this.clock.after(Math.ceil(leftMs), () => (this.#holdUntil(dueAt), this.changed())) : undefined;
   }
 }

@@ -1,4 +1,6 @@
-import { after, asNoticesError, monotonicMs, NEVER, newId, retryDelayMs, until, type NoticesError } from '../pipe/index.js';
+import { retryDelayMs } from '../async/retry.js';
+import { within } from '../async/time.js';
+import { asNoticesError, type NoticesError, type Clock } from '../pipe/index.js';
 import type { Store } from '../store/store.js';
 
 // What a consumer has to spare goes back after this. A busy one needs it again sooner, and saves two writes.
@@ -24,7 +26,8 @@ export abstract class SharedLimit {
   syncing: Promise<void> | undefined;
   /** The store is being asked, and has not been slow about it. */
   pending = false;
-  protected readonly id = newId().slice(-12);
+  protected readonly id: string;
+  protected readonly clock: Clock;
   protected readonly store: Store;
   protected readonly queue: string;
   protected readonly changed: () => void;
@@ -35,6 +38,8 @@ export abstract class SharedLimit {
   #closed = false;
 
   constructor({ store, queue, changed, report }: LimitOwner) {
+    this.clock = store.broker.clock;
+    this.id = this.clock.newId().slice(-12);
     this.#report = report;
     this.store = store;
     this.queue = queue;
@@ -48,7 +53,7 @@ export abstract class SharedLimit {
     this.#stopDenying?.();
     const givingBack = Promise.resolve(this.syncing).then(() => this.write());
     this.store.pending.track(givingBack);
-    await until(givingBack, NEVER, SLOW_MS);
+    await within(this.clock, SLOW_MS, givingBack);
   }
 
   /** Brings the entry into line with what this consumer has used and wants. */
@@ -63,14 +68,14 @@ export abstract class SharedLimit {
       this.pending = false;
       this.changed();
     };
-    const cancelSlow = after(SLOW_MS, slow, false);
+    const cancelSlow = this.clock.after(SLOW_MS, slow, false);
     const done = (error?: NoticesError): void => {
       cancelSlow();
       // The connection reports an outage.
       if (error && !this.error && !this.#closed && this.store.broker.status.state !== 'disconnected') this.#report(error);
       [this.syncing, this.pending, this.error] = [undefined, false, error];
       if (error) {
-        const delayMs = retryDelayMs(++this.#failures);
+        const delayMs = retryDelayMs(this.clock, ++this.#failures);
         this.deny(delayMs);
         this.syncIn(delayMs);
       } else {
@@ -88,20 +93,20 @@ export abstract class SharedLimit {
 
   /** Of several calls, the earliest counts. */
   protected syncIn(ms: number): void {
-    const at = monotonicMs() + ms;
+    const at = this.clock.monotonicMs() + ms;
     if (this.#closed || (this.#timer && this.#timer.at <= at)) return;
     this.#timer?.cancel();
     const fire = (): void => {
       this.#timer = undefined;
       this.sync();
     };
-    this.#timer = { at, cancel: after(ms, fire, false) };
+    this.#timer = { at, cancel: this.clock.after(ms, fire, false) };
   }
 
   protected deny(ms: number): void {
     this.#stopDenying?.();
     this.denied = true;
-    if (!this.#closed) this.#stopDenying = after(Math.max(ms, 1), () => this.allow());
+    if (!this.#closed) this.#stopDenying = this.clock.after(Math.max(ms, 1), () => this.allow());
   }
 
   protected allow(): void {

@@ -1,3 +1,4 @@
+import type { Clock } from '../async/clock.js';
 import type { Broadcast, Content, Delivery, FailureInfo, Outcome, Outgoing, StoredError } from './envelope.js';
 import type { NoticesError } from './errors.js';
 import type { Facets } from './facets.js';
@@ -33,6 +34,8 @@ export type Status =
 
 /** What an instance offers its connection. None of these throws. */
 export interface Host {
+  /** The instance's clock. */
+  readonly clock: Clock;
   readonly namespace: string | undefined;
   /** How long callers wait on a silent broker. Notice a mute link well before this. */
   readonly sendTimeoutMs: number;

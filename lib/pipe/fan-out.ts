@@ -1,4 +1,4 @@
-import { v4 as newId } from 'uuid';
+import { systemClock } from '../async/clock.js';
 import type { Outcome, Outgoing } from './envelope.js';
 import { asNoticesError, NoticesError, unrouted } from './errors.js';
 
@@ -39,7 +39,7 @@ export class FanOut {
   readonly #publishing: number[] = [];
 
   /** `boundTo` gives each queue that is bound to a channel, once. */
-  constructor(batch: readonly Outgoing[], boundTo: (channel: string) => readonly string[]) {
+  constructor(batch: readonly Outgoing[], boundTo: (channel: string) => readonly string[], clock = systemClock) {
     this.#batch = batch;
     batch.forEach((item, index) => {
       if (item.queue !== undefined) return this.#add(item.queue, item, index);
@@ -47,7 +47,7 @@ export class FanOut {
       if (!copies) {
         const queues = item.transient ? [] : boundTo(item.channel!);
         if (queues.length === 0) return item.mandatory ? this.#fail(index, unrouted(item.channel!)) : undefined;
-        copies = { id: newId(), left: new Set(queues), anyStored: false, refusal: undefined };
+        copies = { id: clock.newId(), left: new Set(queues), anyStored: false, refusal: undefined };
       }
       this.#copies.set(index, copies);
       for (const queue of copies.left) this.#add(queue, { ...item, id: copies.id, queue }, index);

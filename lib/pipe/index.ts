@@ -1,11 +1,8 @@
 // `notices/pipe`: all that a pipe may import from lib.
-import { v4 } from 'uuid';
-
-export const newId: () => string = v4;
+export * from '../async/clock.js';
 export * from '../async/deque.js';
-export * from '../async/retry.js';
-export * from '../async/time.js';
-export * from '../async/time-slicer.js';
+export type { RetryOptions } from '../async/retry.js';
+export { NEVER, onAbort } from '../async/time.js';
 export * from './bytes.js';
 export * from './check.js';
 export type * from './contract.js';
@@ -17,4 +14,5 @@ export * from './fan-out.js';
 export * from './names.js';
 export * from './patterns.js';
 export type * from './store.js';
+export * from './system-time.js';
 export type * from './traits.js';

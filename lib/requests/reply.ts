@@ -10,10 +10,10 @@ export type Publish = (broadcast: Outgoing) => Promise<unknown>;
 /** Replies to a request that has ended, and resolves with the disposition to send: a request is never retried or kept as a dead letter. */
 export async function reply(lease: Lease, disposition: Disposition, channel: string, publish: Publish): Promise<Disposition> {
   const { delivery, error, result } = lease;
-  const { codec, clock, events } = lease.manager.runtime;
+  const { codec, brokerClock, events } = lease.manager.runtime;
   if (disposition.kind === 'release' || (disposition.kind === 'retry' && !error)) return disposition;
   const send = (outcome: 'result' | 'nothing' | 'unsendable' | 'failed', value: unknown): Promise<unknown> => {
-    const broadcast = transientBroadcast(channel, clock.now(), JSON_TYPE);
+    const broadcast = transientBroadcast(channel, brokerClock.now(), JSON_TYPE);
     broadcast.headers = { request: delivery.id, outcome };
     if (outcome === 'result') codec.encode(value, broadcast);
     else broadcast.body = JSON.stringify(value);
@@ -21,7 +21,7 @@ export async function reply(lease: Lease, disposition: Disposition, channel: str
   };
   try {
     // Past its expiry, nobody is waiting.
-    if ((expiryOf(delivery) ?? Infinity) <= clock.now() && !lease.execution) return { kind: 'ack', delivery };
+    if ((expiryOf(delivery) ?? Infinity) <= brokerClock.now() && !lease.execution) return { kind: 'ack', delivery };
     if (disposition.kind !== 'ack') await send('failed', storedError(error!));
     else await (result === undefined ? send('nothing', null) : send('result', result));
   } catch (thrown) {

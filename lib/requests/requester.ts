@@ -3,7 +3,7 @@ import type { Notice } from '../api/messages.js';
 import type { Subscriptions } from '../broadcast/subscriptions.js';
 import { reviveError } from '../message/errors.js';
 import { REPLY_PREFIX } from '../message/extra.js';
-import { after, newId, NoticesError, onAbort, show, type ErrorCode, type StoredError } from '../pipe/index.js';
+import { NoticesError, onAbort, show, type ErrorCode, type StoredError } from '../pipe/index.js';
 import { closedError } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { abortedError } from '../tracking/errors.js';
@@ -17,7 +17,7 @@ export type SendRequest = (id: string, replyTo: string, ttlMs: number, ready: Pr
 export class Requester {
   readonly #runtime: Runtime;
   readonly #subscriptions: Subscriptions;
-  readonly #channel = REPLY_PREFIX + newId();
+  readonly #channel: string;
   readonly #waiting = new Map<string, { resolve: (result: unknown) => void; reject: (error: unknown) => void }>();
   #subscribing: Promise<unknown> | undefined;
   #live = false;
@@ -26,11 +26,12 @@ export class Requester {
 
   constructor(runtime: Runtime, subscriptions: Subscriptions) {
     this.#runtime = runtime;
+    this.#channel = REPLY_PREFIX + runtime.clock.newId();
     this.#subscriptions = subscriptions;
   }
 
   request(queue: string, { timeoutMs = TIMEOUT_MS, signal }: RequestOptions, send: SendRequest): Promise<unknown> {
-    const id = newId();
+    const id = this.#runtime.clock.newId();
     return new Promise((succeed, fail) => {
       if (signal?.aborted) throw abortedError(signal);
       const gaps = this.#gaps;
@@ -47,7 +48,7 @@ export class Requester {
       this.#waiting.set(id, { resolve, reject });
       // Sent before the timer is set, so that the message expires first.
       const sent = send(id, this.#channel, timeoutMs, ready);
-      const cancel = after(timeoutMs + 1, () => {
+      const cancel = this.#runtime.clock.after(timeoutMs + 1, () => {
         const gap = this.#gaps > gaps ? ' The connection was down meanwhile, so a reply may have been lost.' : '';
         reject(new NoticesError('TIMED_OUT', `No worker of ${show(queue)} replied within timeoutMs (${timeoutMs}).${gap}`));
       });

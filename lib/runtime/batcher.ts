@@ -1,5 +1,6 @@
+import { Condition } from '../async/time.js';
 import { WaitGroup } from '../async/wait-group.js';
-import { after, asNoticesError, Condition, monotonicMs, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
+import { asNoticesError, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
 import { Answers } from './answers.js';
 import { Backlog, type Entry } from './backlog.js';
 import type { BatchStrategy } from './batch-strategy.js';
@@ -50,7 +51,7 @@ export class Batcher<T> {
     this.#namesOf = (item) => strategy.namesOf?.(item) ?? [];
     this.#backlog = new Backlog(this.#namesOf);
     this.#answers = new Answers(broker, strategy);
-    this.#watchdog = new Watchdog(broker.timeoutMs, () => this.#onTick());
+    this.#watchdog = new Watchdog(broker.clock, broker.timeoutMs, () => this.#onTick());
   }
 
   /** The size of the items that have no answer yet. */
@@ -100,7 +101,7 @@ export class Batcher<T> {
     this.#urgent = mark;
     this.#schedule();
     return (async (): Promise<void> => {
-      while (this.#firstOpen(matters) < mark) await this.#changed.wait();
+      while (this.#firstOpen(matters) < mark) await this.#changed.next();
     })();
   }
 
@@ -170,7 +171,7 @@ export class Batcher<T> {
   #lingers({ metered, batchSize }: Traits): boolean {
     if (!metered || this.#backlog.length >= batchSize) return false;
     if (this.#backlog.firstPosition() < this.#urgent) return this.#strategy.ordered && this.#inFlight.moving > 0;
-    this.#stopLingering ??= after(LINGER_MS, () => {
+    this.#stopLingering ??= this.#broker.clock.after(LINGER_MS, () => {
       this.#stopLingering = undefined;
       this.#urgent = this.added;
       this.#schedule();
@@ -237,14 +238,14 @@ export class Batcher<T> {
       part.pending = false;
       batch.keep(part, this.#answers.give(entries, outcomes));
       if (part.entries.length < entries.length) this.#watchdog.progress();
-      if (outcomes.length < entries.length) this.#broker.progressAt = monotonicMs();
+      if (outcomes.length < entries.length) this.#broker.progressAt = this.#broker.clock.monotonicMs();
       if (part.ended) break;
       batch.repeating = true;
       // If it fails twice while the broker is connected, the fault lies with this batch's queues, so let others pass.
       if (tries > 0) this.#stall(batch);
       this.#schedule();
       await this.#broker.pause(tries);
-      while (inOrder && this.#inFlight.isBehindAnother(batch, part)) await this.#changed.wait();
+      while (inOrder && this.#inFlight.isBehindAnother(batch, part)) await this.#changed.next();
     }
     if (batch.parts.length === 0 || batch.stalled) this.#removeEnded();
   }

@@ -1,5 +1,7 @@
-import { after, asNoticesError, Condition, monotonicMs, NoticesError, retry, retryDelayMs, until } from '../pipe/index.js';
-import type { Connection, Facets, Host, Local, Pipe, Status, Traits } from '../pipe/index.js';
+import { retry, retryDelayMs } from '../async/retry.js';
+import { Condition, until } from '../async/time.js';
+import { asNoticesError, NoticesError } from '../pipe/index.js';
+import type { Clock, Connection, Facets, Host, Local, Pipe, Status, Traits } from '../pipe/index.js';
 import type { Events } from './events.js';
 
 export const closedError = (): NoticesError => new NoticesError('CLOSED', 'This instance was closed. Create another with createNotices().');
@@ -21,6 +23,7 @@ export class ConnectionManager {
   connection: Connection | undefined;
   local: Local | undefined;
   readonly loaded: Promise<void>;
+  readonly clock: Clock;
   readonly timeoutMs: number;
   /** Notified when the status changes. */
   readonly changed = new Condition();
@@ -35,6 +38,7 @@ export class ConnectionManager {
 
   constructor(pipe: Pipe | Promise<Pipe>, host: Omit<Host, 'status' | 'warn'>, events: Pick<Events, 'emit' | 'report'>) {
     this.#events = events;
+    this.clock = host.clock;
     this.timeoutMs = host.sendTimeoutMs;
     const open = (loaded: Pipe): void => {
       if (this.#ended) return;
@@ -69,7 +73,7 @@ export class ConnectionManager {
 
   /** Waits before another try, or until the status changes. */
   pause(tries: number, signal?: AbortSignal): Promise<void> {
-    return this.changed.wait(retryDelayMs(tries), signal);
+    return this.changed.nextWithin(this.clock, retryDelayMs(this.clock, tries), signal);
   }
 
   /** The error for a call that has waited its full time. */
@@ -98,8 +102,10 @@ export class ConnectionManager {
       };
       // Time spent queued behind other calls during an outage counts, so queued calls time out together.
       const down = this.status.state === 'connecting' || this.status.state === 'disconnected';
-      const waitedMs = down && calledAt !== undefined ? monotonicMs() - Math.max(calledAt, this.progressAt) : 0;
-      const cancel = this.local ? (): void => {} : after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
+      const waitedMs = down && calledAt !== undefined ? this.clock.monotonicMs() - Math.max(calledAt, this.progressAt) : 0;
+      const cancel = this.local
+        ? (): void => {}
+        : this.clock.after(Math.max(0, this.timeoutMs - waitedMs), () => fail(this.timedOut(last)));
       this.#requests.add(fail);
 
       const when = (thrown: unknown): boolean => {
@@ -114,11 +120,11 @@ export class ConnectionManager {
         if (this.#ended) fail(this.#ended);
         if (!this.#requests.has(fail)) return;
         const result = await action();
-        this.progressAt = monotonicMs();
+        this.progressAt = this.clock.monotonicMs();
         end();
         resolve(result);
       };
-      retry(tryOnce, { when, wake: this.changed }).catch(fail);
+      retry(this.clock, tryOnce, { when, wake: this.changed }).catch(fail);
     });
   }
 

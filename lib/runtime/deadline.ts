@@ -1,5 +1,5 @@
 import type { StopOptions } from '../api/options.js';
-import { after, checkOptions, duration, orInfinity } from '../pipe/index.js';
+import { checkOptions, duration, orInfinity, type Clock } from '../pipe/index.js';
 
 const STOP_MS = 25_000;
 // What is handed back at the deadline still needs a round trip or two.
@@ -7,6 +7,7 @@ const GRACE_MS = 400;
 
 /** The two moments of a shutdown: when handlers are given up, and when the broker is. */
 export class Deadline {
+  readonly #clock: Clock;
   readonly #soft = new AbortController();
   readonly #hard = new AbortController();
   readonly #cancels: (() => void)[] = [];
@@ -14,7 +15,8 @@ export class Deadline {
   #over = false;
 
   /** `handBackMs` gives the longer time that the broker is allowed, for as long as it is taking messages back. */
-  constructor(handBackMs: () => number | undefined = () => undefined) {
+  constructor(clock: Clock, handBackMs: () => number | undefined = () => undefined) {
+    this.#clock = clock;
     this.#handBackMs = handBackMs;
   }
 
@@ -34,7 +36,7 @@ export class Deadline {
       this.#allowBroker(GRACE_MS);
       this.#soft.abort();
     };
-    this.#cancels.push(after(options?.timeoutMs ?? STOP_MS, giveUp));
+    this.#cancels.push(this.#clock.after(options?.timeoutMs ?? STOP_MS, giveUp));
   }
 
   clear(): void {
@@ -44,6 +46,6 @@ export class Deadline {
 
   #allowBroker(totalMs: number): void {
     const check = (): void => (totalMs < (this.#handBackMs() ?? 0) ? this.#allowBroker(totalMs + GRACE_MS) : this.#hard.abort());
-    this.#cancels.push(after(GRACE_MS, check));
+    this.#cancels.push(this.#clock.after(GRACE_MS, check));
   }
 }

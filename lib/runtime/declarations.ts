@@ -58,7 +58,7 @@ export class Declarations {
     const { signal } = this.#stopped;
     this.#watching = true;
     while (this.#all.size > 0 && !signal.aborted) {
-      await this.#broker.changed.wait(VERIFY_MS, signal, false);
+      await this.#broker.changed.nextWithin(this.#broker.clock, VERIFY_MS, signal, false);
       if (this.#broker.status.state === 'connected') await this.restore();
     }
     this.#watching = false;

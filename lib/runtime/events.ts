@@ -1,5 +1,5 @@
 import type { Events as Details } from '../api/running.js';
-import { asNoticesError, callable, invalid, isThenable, reasonOf } from '../pipe/index.js';
+import { asNoticesError, callable, invalid, isThenable, reasonOf, type Clock } from '../pipe/index.js';
 import { Warnings } from './warnings.js';
 
 type Listener = (detail: never) => unknown;
@@ -16,7 +16,19 @@ export class Events {
     dead: new Set(),
     closing: new Set(),
   };
-  readonly warnings = new Warnings();
+  readonly warnings: Warnings;
+  readonly #clock: Clock;
+  #nextTurn: Promise<void> | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.warnings = new Warnings(clock);
+  }
+
+  /** One turn of the event loop, shared by all the calls that fail together. */
+  nextTurn(): Promise<void> {
+    return (this.#nextTurn ??= this.#clock.yield().then(() => (this.#nextTurn = undefined)));
+  }
 
   on(event: keyof Details, listener: Listener): () => void {
     this.#of(event, listener).add(listener);

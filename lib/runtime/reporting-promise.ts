@@ -1,4 +1,4 @@
-import { asNoticesError, yieldToLoop, NoticesError } from '../pipe/index.js';
+import { asNoticesError, NoticesError } from '../pipe/index.js';
 
 /** Where the result of one item goes. */
 export interface ResultSink<T = string | undefined> {
@@ -10,6 +10,12 @@ export const IGNORE_RESULT: ResultSink = { succeed: () => {}, fail: () => {} };
 
 export type Report = (error: NoticesError) => void;
 
+/** Where a failure goes if nobody has looked at it by `nextTurn`. */
+export interface Reporter {
+  readonly report: Report;
+  nextTurn(): Promise<void>;
+}
+
 // One shared executor saves a closure on every call.
 let resolveLatest: (value: never) => void;
 let rejectLatest: (reason: unknown) => void;
@@ -19,13 +25,12 @@ function capture(resolve: (value: never) => void, reject: (reason: unknown) => v
 }
 
 const ignore = (): void => {};
-let nextTurn: Promise<void> | undefined;
 
 /** The promise that users get. Ignoring it is safe: a failure that nobody looked at is reported instead. */
 export class ReportingPromise<T> extends Promise<T> implements ResultSink<T> {
   readonly #resolve: (value: T) => void;
   readonly #reject: (reason: unknown) => void;
-  readonly #report: Report;
+  readonly #reporter: Reporter;
   #observed = false;
   /** The latest promise that was chained to it with no `catch`. */
   #chained: ReportingPromise<unknown> | undefined;
@@ -42,11 +47,11 @@ export class ReportingPromise<T> extends Promise<T> implements ResultSink<T> {
     });
   }
 
-  constructor(report: Report) {
+  constructor(reporter: Reporter) {
     super(capture);
     this.#resolve = resolveLatest as (value: T) => void;
     this.#reject = rejectLatest;
-    this.#report = report;
+    this.#reporter = reporter;
   }
 
   /** Whether anybody has awaited it, or called `then`. */
@@ -76,10 +81,9 @@ export class ReportingPromise<T> extends Promise<T> implements ResultSink<T> {
     this.#reject(error);
     if (!this.ignored) return this.#answered?.(undefined);
     // The caller has until the next turn of the event loop to look.
-    nextTurn ??= yieldToLoop().then(() => (nextTurn = undefined));
-    void nextTurn.then(() => {
+    void this.#reporter.nextTurn().then(() => {
       this.#answered?.(this.ignored ? error : undefined);
-      if (!this.#observed) this.#report(error);
+      if (!this.#observed) this.#reporter.report(error);
     });
   }
 
@@ -98,7 +102,7 @@ export class ReportingPromise<T> extends Promise<T> implements ResultSink<T> {
 
   /** A chain with no `catch` is as safe to ignore. What the user's own code throws stays theirs. */
   #chain<R>(next: Promise<R>): ReportingPromise<R> {
-    const call = new ReportingPromise<R>(this.#report);
+    const call = new ReportingPromise<R>(this.#reporter);
     this.#chained = call as ReportingPromise<unknown>;
     next.then(call.#resolve, (thrown: unknown) => (thrown instanceof NoticesError ? call.fail(thrown) : call.#reject(thrown)));
     return call;
@@ -106,7 +110,7 @@ export class ReportingPromise<T> extends Promise<T> implements ResultSink<T> {
 }
 
 /** Runs `action` now, and makes a `ReportingPromise` of whatever it returns or throws. */
-export function attempt<T>(report: Report, action: () => T | Promise<T>): ReportingPromise<T> {
+export function attempt<T>(reporter: Reporter, action: () => T | Promise<T>): ReportingPromise<T> {
   let result: T | Promise<T>;
   try {
     result = action();
@@ -114,7 +118,7 @@ export function attempt<T>(report: Report, action: () => T | Promise<T>): Report
   } catch (thrown) {
     result = Promise.reject(thrown);
   }
-  const call = new ReportingPromise<T>(report);
+  const call = new ReportingPromise<T>(reporter);
   Promise.resolve(result).then(
     (value) => call.succeed(value),
     (thrown: unknown) => call.fail(asNoticesError(thrown)),
@@ -124,13 +128,13 @@ export function attempt<T>(report: Report, action: () => T | Promise<T>): Report
 
 /** Runs a method of `required` arguments, and answers by promise or through a callback that follows them. */
 export function promiseOrCallback(
-  report: Report,
+  reporter: Reporter,
   required: number,
   args: unknown[],
   method: (...args: never[]) => unknown,
 ): Promise<unknown> | undefined {
   const callback = args.length > required && typeof args[args.length - 1] === 'function' ? args.pop() : undefined;
-  const call = attempt(report, () => method(...(args as never[])));
+  const call = attempt(reporter, () => method(...(args as never[])));
   if (typeof callback !== 'function') return call;
   void call.then(
     (value) => callback(null, value),

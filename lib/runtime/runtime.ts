@@ -2,7 +2,7 @@ import type { NoticesOptions } from '../api/options.js';
 import { WaitGroup } from '../async/wait-group.js';
 import { PayloadCodec } from '../message/codec.js';
 import type { Schema } from '../message/schemas.js';
-import type { Host, Pipe } from '../pipe/index.js';
+import { CLOCK, systemClock, type Clock, type Host, type Pipe } from '../pipe/index.js';
 import { BrokerClock } from './broker-clock.js';
 import { CallSequencer } from './call-sequencer.js';
 import { closedError, ConnectionManager } from './connection-manager.js';
@@ -21,7 +21,8 @@ const toMap = (schemas: Record<string, Schema> | undefined): Map<string, Schema>
 
 /** The parts of one instance that its features share. */
 export class Runtime {
-  readonly events = new Events();
+  readonly clock: Clock;
+  readonly events: Events;
   readonly middleware: Middlewares = new Middlewares({
     broker: () => this.broker.traits?.name,
     server: () => this.broker.traits?.server,
@@ -37,7 +38,7 @@ export class Runtime {
   readonly limits: { maxMessageBytes: number; maxPendingBytes: number };
   readonly schemas: Record<'channels' | 'queues', Map<string, Schema> | undefined>;
   readonly codec: PayloadCodec;
-  readonly clock = new BrokerClock();
+  readonly brokerClock: BrokerClock;
   readonly declarations: Declarations;
   readonly broker: ConnectionManager;
   readonly sequencer: CallSequencer;
@@ -49,9 +50,12 @@ export class Runtime {
   constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, callbacks: Pick<Host, 'hear' | 'missed' | 'time' | 'local'>) {
     const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = defaultPendingBytes() } = options;
     const restore = (): Promise<void> => this.declarations.restore();
+    const clock = (this.clock = options[CLOCK] ?? systemClock);
+    this.events = new Events(clock);
+    this.brokerClock = new BrokerClock(clock);
     this.namespace = namespace;
     this.limits = { maxMessageBytes, maxPendingBytes };
-    this.broker = new ConnectionManager(pipe, { namespace, sendTimeoutMs, restore, ...callbacks }, this.events);
+    this.broker = new ConnectionManager(pipe, { clock, namespace, sendTimeoutMs, restore, ...callbacks }, this.events);
     this.declarations = new Declarations(this.broker, this.events.report);
     this.sequencer = new CallSequencer(this.broker);
     this.codec = new PayloadCodec(options.codec, maxMessageBytes, this.broker.local?.byReference);

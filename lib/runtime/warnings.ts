@@ -1,4 +1,4 @@
-import { after, yieldToLoop, NoticesError } from '../pipe/index.js';
+import { NoticesError, type Clock } from '../pipe/index.js';
 
 // An outage fails every call alike, so one warning a second says as much as thousands, if it gives their count.
 const REPEAT_MS = 1000;
@@ -17,8 +17,13 @@ function show(warning: Error): void {
 
 /** Process warnings, for what no listener hears. */
 export class Warnings {
+  readonly #clock: Clock;
   readonly #repeats = new Map<string, Repeats>();
   #closed = false;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
 
   /** Warnings of one `kind` count as repeats. */
   warn(warning: Error, kind = warning.message): void {
@@ -31,8 +36,8 @@ export class Warnings {
     if (++repeats.count > 1) return;
     // There is now a count to give, which must not be lost by the process ending first.
     repeats.cancel();
-    if (this.#closed) void yieldToLoop().then(() => this.#flush(kind));
-    else repeats.cancel = after(REPEAT_MS, () => this.#flush(kind));
+    if (this.#closed) void this.#clock.yield().then(() => this.#flush(kind));
+    else repeats.cancel = this.#clock.after(REPEAT_MS, () => this.#flush(kind));
   }
 
   /** Gives the counts now, and from here on keeps no timer that would hold the process. */
@@ -42,7 +47,7 @@ export class Warnings {
   }
 
   #holdBack(kind: string, latest: Error): void {
-    const cancel = after(REPEAT_MS, () => this.#repeats.delete(kind), false);
+    const cancel = this.#clock.after(REPEAT_MS, () => this.#repeats.delete(kind), false);
     this.#repeats.set(kind, { count: 0, latest, cancel });
   }
 

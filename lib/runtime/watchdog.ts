@@ -1,4 +1,4 @@
-import { after } from '../pipe/index.js';
+import type { Clock } from '../pipe/index.js';
 
 /**
  * One coarse clock for many waiting items, in place of a timer each. It counts ticks, not time,
@@ -6,6 +6,7 @@ import { after } from '../pipe/index.js';
  */
 export class Watchdog {
   tick = 0;
+  readonly #clock: Clock;
   readonly #tickMs: number;
   readonly #limit: number;
   readonly #inspect: () => boolean;
@@ -13,7 +14,8 @@ export class Watchdog {
   #cancel: (() => void) | undefined;
 
   /** `inspect` runs at each tick, until it returns false. */
-  constructor(timeoutMs: number, inspect: () => boolean) {
+  constructor(clock: Clock, timeoutMs: number, inspect: () => boolean) {
+    this.#clock = clock;
     this.#limit = Math.max(Math.min(10, Math.ceil(timeoutMs / 5)), Math.ceil(timeoutMs / 250));
     this.#tickMs = timeoutMs / this.#limit;
     this.#inspect = inspect;
@@ -26,7 +28,7 @@ export class Watchdog {
       this.tick++;
       if (this.#inspect()) this.start(keepsAlive);
     };
-    this.#cancel = after(this.#tickMs, onTick, keepsAlive);
+    this.#cancel = this.#clock.after(this.#tickMs, onTick, keepsAlive);
   }
 
   stop(): void {

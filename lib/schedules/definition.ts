@@ -73,14 +73,14 @@ const OPTIONS = {
 const refuse = (problem: string, cause?: unknown): NoticesError => new NoticesError('INVALID_ARGUMENT', problem, { cause });
 
 /** Checks a pattern, and returns it expanded. */
-function readCron(cron: string, timeZone: string, id: string): string {
+function readCron(cron: string, timeZone: string, id: string, now: number): string {
   if (!hasCronShape(cron)) throw invalid('cron', 'five fields, six with seconds first, or a nickname such as "@daily"', cron);
   let expanded, next;
   try {
     // The library would take a pattern with a colon for a single date.
     if (cron.includes(':')) throw new Error('it has a colon');
     expanded = expandCron(cron, id);
-    next = tickAfter({ cron: expanded, timeZone }, Date.now(), 0);
+    next = tickAfter({ cron: expanded, timeZone }, now, 0);
   } catch (cause) {
     throw refuse(`The cron pattern ${show(cron)} is not valid: ${reasonOf(cause).replace(/^CronPattern: /, '')}`, cause);
   }
@@ -89,7 +89,11 @@ function readCron(cron: string, timeZone: string, id: string): string {
 }
 
 /** Checks the options of `schedule`, and returns all of the definition but its message. */
-export function readTiming(id: string, options: ScheduleOptions): Timing & Pick<Definition, 'cronAsGiven' | 'missed' | 'overlap'> {
+export function readTiming(
+  id: string,
+  options: ScheduleOptions,
+  now: number,
+): Timing & Pick<Definition, 'cronAsGiven' | 'missed' | 'overlap'> {
   record(options, 'The options of schedule');
   checkOptions(options, OPTIONS, 'schedule');
   queueName(options.queue, 'queue');
@@ -103,7 +107,7 @@ export function readTiming(id: string, options: ScheduleOptions): Timing & Pick<
   } catch {
     throw invalid('timeZone', 'an IANA name such as "Europe/Berlin"', timeZone);
   }
-  const expanded = cron === undefined ? undefined : readCron(cron, timeZone, id);
+  const expanded = cron === undefined ? undefined : readCron(cron, timeZone, id, now);
   return { cron: expanded, cronAsGiven: cron === expanded ? undefined : cron, everyMs, timeZone, startAt, endAt, missed, overlap };
 }
 

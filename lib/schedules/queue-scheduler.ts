@@ -1,5 +1,5 @@
 import TinyQueue from 'tinyqueue';
-import { after, asNoticesError, NoticesError, show } from '../pipe/index.js';
+import { asNoticesError, NoticesError, show } from '../pipe/index.js';
 import { Gatherer } from '../store/gatherer.js';
 import type { QueueState } from '../store/queue-state.js';
 import type { Known } from '../store/store.js';
@@ -159,8 +159,12 @@ export class QueueScheduler {
     this.#timer?.cancel();
     this.#timer = undefined;
     if (at === undefined) return;
+    const { clock } = this.#parts.runtime;
     const ms = Math.max(0, at - this.#parts.store.clock.now());
-    this.#timer = { at, cancel: ms > LONGEST_SLEEP_MS ? after(LONGEST_SLEEP_MS, () => this.#check()) : after(ms, () => this.#fireDue()) };
+    this.#timer = {
+      at,
+      cancel: ms > LONGEST_SLEEP_MS ? clock.after(LONGEST_SLEEP_MS, () => this.#check()) : clock.after(ms, () => this.#fireDue()),
+    };
   }
 
   /** The reply also sets our copy of the store's clock. */

@@ -1,6 +1,6 @@
 import type { Schedule, ScheduleOptions } from '../api/features.js';
 import { PayloadCodec } from '../message/codec.js';
-import { label, newId, NoticesError, show, type Outgoing } from '../pipe/index.js';
+import { label, NoticesError, show, type Outgoing } from '../pipe/index.js';
 import { revisionOf } from '../store/queue-state.js';
 import type { Change } from '../store/store.js';
 import { packContent } from '../store/values.js';
@@ -47,7 +47,7 @@ export class Schedules {
 
   schedule(id: string, options: ScheduleOptions): Promise<Schedule> {
     label(id, "The schedule's id");
-    const timing = readTiming(id, options);
+    const timing = readTiming(id, options, this.#parts.runtime.clock.now());
     const { queue, ttlMs } = options;
     const { store, states, runtime } = this.#parts;
     const encoding = this.#encode(options);
@@ -90,8 +90,8 @@ export class Schedules {
     return this.#inTurn(id, async () => {
       const found = await this.#find(id);
       if (!found) throw new NoticesError('NOT_FOUND', `There is no schedule ${show(id)}.`);
-      const now = runtime.clock.now();
-      const message = { ...messageFor(id, found.queue, found.entry.definition, now, now), id: newId() };
+      const now = runtime.brokerClock.now();
+      const message = { ...messageFor(id, found.queue, found.entry.definition, now, now), id: runtime.clock.newId() };
       await send(message);
       return message.id;
     });

@@ -55,7 +55,7 @@ export async function sendTicks(
     const reported = blocked && (entry.reported || stuckAt !== undefined) ? true : undefined;
     return {
       value: { ...entry, nextAt, lastAt: ticks.at(-1) ?? lastAt, reported, claimedUntil: undefined },
-      send: ticks.map((tick) => messageFor(id, queue, definition, tick, runtime.clock.now())),
+      send: ticks.map((tick) => messageFor(id, queue, definition, tick, runtime.brokerClock.now())),
     };
   };
   const entry = await (store.holdsQueues ? store.update(queue, scheduleKey(id), plan, known) : claimAndSend(parts, queue, id, known, plan));

@@ -1,6 +1,6 @@
 import type { AsyncLocalStorage } from 'node:async_hooks';
 import { IndexedSet } from '../async/indexed-set.js';
-import { after, monotonicMs, type NoticesError } from '../pipe/index.js';
+import type { NoticesError } from '../pipe/index.js';
 import type { ConnectionManager } from '../runtime/connection-manager.js';
 import type { ReportingPromise } from '../runtime/reporting-promise.js';
 
@@ -47,12 +47,12 @@ const untraced = new IndexedSet<HandlerSends>();
 const waiting = new Set<WaitingAck>();
 let checkScheduled = false;
 
-function trace(): void {
+function trace(broker: ConnectionManager): void {
   // A browser has none.
   const hooks = globalThis.process?.getBuiltinModule?.('node:async_hooks');
   tracer ??= hooks && new hooks.AsyncLocalStorage();
   stopTracing?.();
-  stopTracing = after(TRACE_MS, endTrace, false);
+  stopTracing = broker.clock.after(TRACE_MS, endTrace, false);
 }
 
 function endTrace(): void {
@@ -83,13 +83,13 @@ export function noteSend(call: ReportingPromise<unknown>, broker: ConnectionMana
   const send: OpenSend = { call, broker, position: positions++, open: true, earlier: newest, later: undefined };
   if (newest) newest.later = send;
   newest = send;
-  const slowAt = bulk ? monotonicMs() + SLOW_BULK_MS : 0;
+  const slowAt = bulk ? broker.clock.monotonicMs() + SLOW_BULK_MS : 0;
   call.whenAnswered((ignored) => {
     send.open = false;
     if (send.earlier) send.earlier.later = send.later;
     if (send.later) send.later.earlier = send.earlier;
     else newest = send.earlier;
-    if (bulk && waiting.size > 0 && monotonicMs() > slowAt) trace();
+    if (bulk && waiting.size > 0 && broker.clock.monotonicMs() > slowAt) trace(broker);
     if (ignored) for (const sends of untraced.members.slice()) sends.notePossibleFailure(send, ignored);
     checkWaitingAcks();
   });
@@ -181,7 +181,7 @@ export class HandlerSends {
 
   notePossibleFailure({ call, position }: OpenSend, error: NoticesError): void {
     if (position < this.#from) return;
-    if (!this.#failures) trace();
+    if (!this.#failures) trace(this.#broker);
     this.#note(call, position, error, false);
   }
 

@@ -4,7 +4,7 @@ import type { RawPayload } from '../message/codec.js';
 import { addExtra } from '../message/extra.js';
 import { copyHeaders } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
-import { after, asNoticesError, exceeds, newId, NoticesError, show, type Outgoing } from '../pipe/index.js';
+import { asNoticesError, exceeds, NoticesError, show, type Outgoing } from '../pipe/index.js';
 import { Latch } from '../runtime/latch.js';
 import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -48,7 +48,7 @@ export class Producer {
       const { kind, name, payload, ...options } = sending;
       const sent = new Promise((succeed, fail) => {
         checkSend(kind, name, options);
-        this.#submit(kind, name, payload, options, runtime.clock.now(), { succeed, fail });
+        this.#submit(kind, name, payload, options, runtime.brokerClock.now(), { succeed, fail });
         this.#transactional.flush();
       });
       runtime.passedOn.track(sent);
@@ -63,7 +63,7 @@ export class Producer {
     try {
       this.#runtime.assertOpen();
       checkSend(kind, name, options);
-      this.#route(kind, name, payload, options, this.#runtime.clock.now(), call);
+      this.#route(kind, name, payload, options, this.#runtime.brokerClock.now(), call);
       this.#transactional.flush();
     } catch (thrown) {
       call.fail(explain(asNoticesError(thrown), false));
@@ -84,7 +84,7 @@ export class Producer {
       return call;
     }
     const result = new BulkResult(call, payloads.length);
-    const now = this.#runtime.clock.now();
+    const now = this.#runtime.brokerClock.now();
     for (let index = 0; index < payloads.length; index++)
       this.#route('queue', name, payloads[index], options, now, new BulkItem(result, index), encoded[index]);
     this.#transactional.flush();
@@ -99,7 +99,7 @@ export class Producer {
         resolve(message);
         return message.id;
       };
-      this.#submit('queue', queue, payload, { ...options, [ROUTE]: route }, this.#runtime.clock.now(), { succeed: () => {}, fail });
+      this.#submit('queue', queue, payload, { ...options, [ROUTE]: route }, this.#runtime.brokerClock.now(), { succeed: () => {}, fail });
     });
   }
 
@@ -123,13 +123,13 @@ export class Producer {
     const { timeoutMs } = this.#runtime.broker;
     return new Promise((resolve, reject) => {
       const text = `The schema for ${show(name)} took over sendTimeoutMs (${timeoutMs}). It must not await a call about that same name`;
-      const cancel = after(timeoutMs, () => reject(new NoticesError('TIMED_OUT', text)));
+      const cancel = this.#runtime.clock.after(timeoutMs, () => reject(new NoticesError('TIMED_OUT', text)));
       void checked.then(resolve, reject).finally(cancel);
     });
   }
 
   #newCall<T>(bulk = false): ReportingPromise<T> {
-    const call = new ReportingPromise<T>(this.#runtime.events.report);
+    const call = new ReportingPromise<T>(this.#runtime.events);
     noteSend(call as ReportingPromise<unknown>, this.#runtime.broker, bulk);
     return call;
   }
@@ -182,7 +182,7 @@ export class Producer {
       const copied = options?.headers && copyHeaders(options.headers, source !== undefined);
       const delayMs = Math.ceil(options?.delayMs ?? 0);
       const item: Outgoing = {
-        id: queue === undefined ? '' : flatten(newId()),
+        id: queue === undefined ? '' : flatten(this.#runtime.clock.newId()),
         keptId: source?.id === undefined ? undefined : portableId(source.id),
         createdAt: now,
         expiresAt: options?.ttlMs === undefined ? undefined : now + Math.ceil(options.ttlMs),

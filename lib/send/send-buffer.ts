@@ -102,7 +102,7 @@ export class SendBuffer extends Batcher<Outgoing> {
 
   async #watchStatus(): Promise<void> {
     while (this.#broker.status.state !== 'closed') {
-      await this.#broker.changed.wait();
+      await this.#broker.changed.next();
       checkWaitingAcks();
     }
   }

@@ -14,7 +14,7 @@ class Burst implements ResultSink {
   unanswered = 0;
 
   constructor({ events, clock }: Runtime) {
-    this.call = new ReportingPromise(events.report);
+    this.call = new ReportingPromise(events);
     this.startedAt = clock.now();
   }
 

@@ -4,7 +4,6 @@ import type { QueueOptions } from '../api/options.js';
 import { clientOf } from '../client/create-notices.js';
 import { extraOf, type Extra } from '../message/extra.js';
 import { MessageView } from '../message/stored.js';
-import { newId } from '../pipe/index.js';
 import { SHOVELLED, type Shovelled } from '../send/options.js';
 import type { Store } from '../store/store.js';
 import type { Forwarding } from '../work/queue-hooks.js';
@@ -57,7 +56,7 @@ export class Handover implements Forwarding {
     const [source, destination, queue] = [this.#source, this.#destination, this.#queue];
     await Promise.all([source?.broker.loaded, destination?.broker.loaded]);
     if (!source?.exists || !destination?.exists || this.target !== queue) return false;
-    const key = `probe:${newId()}`;
+    const key = `probe:${source.broker.clock.newId()}`;
     await source.put(queue, key, { value: true, ttlMs: PROBE_MS });
     const { value } = await destination.get(queue, key);
     await source.put(queue, key, { value: undefined });

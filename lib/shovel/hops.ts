@@ -1,10 +1,11 @@
 import { HOPS_HEADER } from '../message/headers.js';
-import { newId, type Headers } from '../pipe/index.js';
+import type { Headers } from '../pipe/index.js';
+import type { Clock } from '../pipe/index.js';
 
 /** The most entries in the hops header. Each shovel adds two to a broadcast: its own id and the channel it came from. */
 export const MAX_HOPS = 64;
 
-export const newHopId = (): string => newId().slice(0, 8);
+export const newHopId = (clock: Clock): string => clock.newId().slice(0, 8);
 
 /** Where a message has been. A shovel that finds its own id here knows that there is a loop. */
 export const hopsOf = (headers: Headers): string[] => (HOPS_HEADER in headers ? String(headers[HOPS_HEADER]).split(' ') : []);

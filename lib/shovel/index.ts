@@ -18,15 +18,15 @@ export interface Shovel {
 /** Moves a queue's messages, or forwards a pattern's broadcasts, until it is stopped or either end closes. */
 export function shovel(options: ShovelOptions): Shovel {
   const route = readOptions(options);
-  const { report } = runtimeOf(route.from)!.events;
+  const { events } = runtimeOf(route.from)!;
   let moved = 0;
   const start = options.queue === undefined ? forwardPattern : moveQueue;
   const { started, stop } = start(route, options.queue ?? options.pattern!, () => moved++);
   return {
-    ready: attempt(report, () => Promise.all([started, route.to.ready()]).then(() => {})),
+    ready: attempt(events, () => Promise.all([started, route.to.ready()]).then(() => {})),
     get moved(): number {
       return moved;
     },
-    stop: (stopOptions) => attempt(report, () => stop(stopOptions)),
+    stop: (stopOptions) => attempt(events, () => stop(stopOptions)),
   };
 }

@@ -1,9 +1,10 @@
 import type { Notice } from '../api/messages.js';
 import type { PublishOptions, StopOptions, SubscribeOptions } from '../api/options.js';
+import { until } from '../async/time.js';
 import { WaitGroup } from '../async/wait-group.js';
 import { AS_SENT } from '../broadcast/listener.js';
 import { runtimeOf } from '../client/create-notices.js';
-import { NoticesError, until, type Broadcast } from '../pipe/index.js';
+import { NoticesError, type Broadcast } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
 import { SHOVELLED } from '../send/options.js';
 import { verbatim } from './body.js';
@@ -15,7 +16,7 @@ const ids = new WeakMap<object, string>();
 
 /** Names a channel of one instance in the hops header. */
 function channelHop(end: object, channel: string): string {
-  if (!ids.has(end)) ids.set(end, newHopId());
+  if (!ids.has(end)) ids.set(end, newHopId(runtimeOf(end)!.clock));
   return `${ids.get(end)}/${encodeURIComponent(channel)}`;
 }
 
@@ -23,10 +24,10 @@ function channelHop(end: object, channel: string): string {
 export function forwardPattern({ from, to, rename, transform }: Route, pattern: string, count: () => void): Running {
   const [source, destination] = [runtimeOf(from)!, runtimeOf(to)!];
   const { report } = source.events;
-  const shovelId = newHopId();
+  const shovelId = newHopId(source.clock);
   const inOrder = inCallOrder();
   const forwards = new WaitGroup();
-  const deadline = new Deadline();
+  const deadline = new Deadline(source.clock);
   let stopped: Promise<void> | undefined;
 
   /** `hear` middleware may have changed the payload, and a schema needs to see it. */

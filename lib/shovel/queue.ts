@@ -1,8 +1,9 @@
 import type { Message } from '../api/messages.js';
 import type { AmqpSendOptions, QueueOptions, StopOptions } from '../api/options.js';
+import { retry } from '../async/retry.js';
 import { runtimeOf } from '../client/create-notices.js';
 import { MessageView } from '../message/stored.js';
-import { asNoticesError, invalid, monotonicMs, NoticesError, queueName, reasonOf, retry } from '../pipe/index.js';
+import { asNoticesError, invalid, NoticesError, queueName, reasonOf } from '../pipe/index.js';
 import { LeasedMessage } from '../work/message.js';
 import { FORWARDING, UNDECODED } from '../work/worker-options.js';
 import { verbatim } from './body.js';
@@ -37,15 +38,15 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
   const [source, destination] = [runtimeOf(from)!, runtimeOf(to)!];
   const { report } = source.events;
   const checked = destination.schemas.queues?.has(target);
-  const shovelId = newHopId();
+  const shovelId = newHopId(source.clock);
   const inOrder = inCallOrder();
   const handover = new Handover(from, to, queue, target);
   const stopped = new AbortController();
   let reportedAt = -Infinity;
 
   const reportThrottled = (error: NoticesError): void => {
-    if (monotonicMs() - reportedAt < REPORT_MS) return;
-    reportedAt = monotonicMs();
+    if (source.clock.monotonicMs() - reportedAt < REPORT_MS) return;
+    reportedAt = source.clock.monotonicMs();
     report(error);
   };
 
@@ -89,12 +90,12 @@ export function moveQueue({ from, to, rename, transform, concurrency = 500 }: Ro
     }
     const send = (): Promise<unknown> => {
       const expiresAt = message.expiresAt()?.getTime();
-      const ttlMs = expiresAt && Math.max(1, expiresAt - source.clock.now());
+      const ttlMs = expiresAt && Math.max(1, expiresAt - source.brokerClock.now());
       const options = { headers: withHops(message.headers, shovelId), key: message.key, ttlMs, amqp, ...handover.optionsFor(message) };
       return to.queue(target, payload, options as QueueOptions);
     };
     try {
-      await retry(send, { when: (thrown) => worthRetrying(asNoticesError(thrown)), signal: stopped.signal });
+      await retry(source.clock, send, { when: (thrown) => worthRetrying(asNoticesError(thrown)), signal: stopped.signal });
       count();
     } catch (thrown) {
       const error = asNoticesError(thrown);

@@ -1,6 +1,7 @@
 import type { Child } from '../api/features.js';
+import { retry } from '../async/retry.js';
 import type { ParentLink } from '../message/extra.js';
-import { checkOptions, invalid, NoticesError, queueName, record, retry, show } from '../pipe/index.js';
+import { checkOptions, invalid, NoticesError, queueName, record, show } from '../pipe/index.js';
 import { SEND_OVERHEAD_BYTES } from '../send/send-buffer.js';
 import { ABSENT } from '../store/store.js';
 import { unpack } from '../store/values.js';
@@ -64,10 +65,14 @@ export async function gather(
   if (!begun!.sent) {
     await store.put(queue, childrenKey(gathered), { value: queuesOf(children) });
     const sendOne = (index: number, encoded: (bytes: number) => void): Promise<unknown> =>
-      retry(() => send(children[index]!, childId(gathered, index), { queue, id, gather: gathered, index }, encoded), {
-        // Other parents and senders share the buffer.
-        when: (thrown) => (thrown as NoticesError).code === 'BACKPRESSURE' && call.isHeld(),
-      });
+      retry(
+        flows.records.runtime.clock,
+        () => send(children[index]!, childId(gathered, index), { queue, id, gather: gathered, index }, encoded),
+        {
+          // Other parents and senders share the buffer.
+          when: (thrown) => (thrown as NoticesError).code === 'BACKPRESSURE' && call.isHeld(),
+        },
+      );
     const all = children.map((_, index) => index);
     const found = isNew ? [] : await Promise.all(all.map(readChild));
     await inPages(

@@ -1,5 +1,6 @@
 import type { QueueLimits } from '../api/features.js';
-import { asNoticesError, newId, retry, type NoticesError } from '../pipe/index.js';
+import { retry } from '../async/retry.js';
+import { asNoticesError, type NoticesError } from '../pipe/index.js';
 import type { Report } from '../runtime/reporting-promise.js';
 import { Gatherer } from './gatherer.js';
 import type { Change, Store } from './store.js';
@@ -35,11 +36,11 @@ const wasLost = (known: QueueInfo, found: QueueInfo | undefined): boolean =>
   !isBlank(known) && (found?.origin !== known.origin || revisionOf(found) < revisionOf(known));
 
 /** Puts `known` back, unless another instance has. What was set since a complete loss stands. */
-function restore(known: QueueInfo, found: QueueInfo | undefined): Change<QueueInfo> | undefined {
+function restore(known: QueueInfo, found: QueueInfo | undefined, origin: string): Change<QueueInfo> | undefined {
   if (found?.restoredFrom === known.origin) return undefined;
   const isOlder = found?.origin === known.origin || found?.origin === known.restoredFrom;
   const revision = Math.max(revisionOf(known), revisionOf(found)) + 1;
-  return { value: { ...known, origin: newId(), ...(!isOlder && found), revision, restoredFrom: known.origin } };
+  return { value: { ...known, origin, ...(!isOlder && found), revision, restoredFrom: known.origin } };
 }
 
 /** Returns the fields to replace. */
@@ -112,7 +113,7 @@ export class QueueState {
     };
     do {
       this.#again = false;
-      await retry(() => this.#read(), { when, signal, wake: this.#store.broker.changed }).catch(() => {});
+      await retry(this.#store.broker.clock, () => this.#read(), { when, signal, wake: this.#store.broker.changed }).catch(() => {});
     } while (this.#again && !signal.aborted);
     this.#reading = undefined;
   }
@@ -123,7 +124,12 @@ export class QueueState {
     if (this.info !== before) return;
     // A store in this process is emptied only on purpose.
     if (before && wasLost(before, entry.value) && !this.#store.broker.local) {
-      entry = await this.#store.update<QueueInfo>(this.#queue, INFO_KEY, (found) => restore(before, found), entry);
+      entry = await this.#store.update<QueueInfo>(
+        this.#queue,
+        INFO_KEY,
+        (found) => restore(before, found, this.#store.broker.clock.newId()),
+        entry,
+      );
       this.losses++;
     }
     this.#show(entry.value);
@@ -178,7 +184,7 @@ export class QueueStates {
 
   async #apply(queue: string, changes: InfoChange[]): Promise<void> {
     const { value } = await this.#store.update<QueueInfo>(queue, INFO_KEY, (found) => {
-      const before = found ?? { origin: newId() };
+      const before = found ?? { origin: this.#store.broker.clock.newId() };
       const after = { ...before };
       for (const change of changes) Object.assign(after, change(after));
       if (JSON.stringify(after) === JSON.stringify(before)) return undefined;

@@ -1,5 +1,6 @@
+import { retry } from '../async/retry.js';
 import { WaitGroup } from '../async/wait-group.js';
-import { monotonicMs, NoticesError, retry, type StoreEntry, type StoreFacet, type StoreReply, type StoreWrite } from '../pipe/index.js';
+import { NoticesError, type StoreEntry, type StoreFacet, type StoreReply, type StoreWrite } from '../pipe/index.js';
 import type { ConnectionManager } from '../runtime/connection-manager.js';
 import { StoreClock } from './clock.js';
 import { Gatherer } from './gatherer.js';
@@ -16,9 +17,6 @@ export type Change<T> = { value: T | undefined } & Pick<StoreWrite, 'ttlMs' | 's
 
 export const ABSENT: Known<never> = { value: undefined, version: undefined };
 
-const PROCESS = Math.random().toString(36).slice(2, 12);
-let writes = 0;
-
 const known = <T>(entry: StoreEntry | undefined): Known<T> =>
   entry ? { value: readValue<T>(entry.value), version: entry.version } : ABSENT;
 
@@ -27,7 +25,7 @@ export class Store {
   readonly broker: ConnectionManager;
   /** Whether it is the broker that also holds the queues. Only then can a write carry messages. */
   readonly holdsQueues: boolean;
-  readonly clock = new StoreClock();
+  readonly clock: StoreClock;
   /** Work that closing waits for. */
   readonly pending = new WaitGroup();
   readonly #gets = new Gatherer<string, StoreEntry | undefined>((queue, keys) => this.#get(queue, keys));
@@ -36,9 +34,13 @@ export class Store {
     charactersOf: (write) => write.value?.length ?? 0,
     most: () => this.broker.connection?.store?.writesPerCall,
   });
+  readonly #versionPrefix: string;
+  #versions = 0;
 
   constructor(broker: ConnectionManager, holdsQueues: boolean) {
     this.broker = broker;
+    this.clock = new StoreClock(broker.clock);
+    this.#versionPrefix = broker.clock.random().toString(36).slice(2, 12);
     this.holdsQueues = holdsQueues;
   }
 
@@ -69,7 +71,7 @@ export class Store {
 
   /** Writes whatever the entry holds now. */
   async put<T>(queue: string, key: string, change: Change<T>): Promise<void> {
-    await this.#writes.add(queue, toWrite(key, change, undefined));
+    await this.#writes.add(queue, this.toWrite(key, change, undefined));
   }
 
   /**
@@ -86,7 +88,7 @@ export class Store {
     for (let fresh = !guess; ; fresh = true) {
       const next = change(current.value);
       if (next) {
-        const write = toWrite(key, next, current.version ?? null);
+        const write = this.toWrite(key, next, current.version ?? null);
         const conflict = (await this.#writes.add(queue, write)) as Known<T> | undefined;
         if (!conflict) return next.value === undefined ? ABSENT : { value: next.value, version: write.version };
         current = conflict;
@@ -123,7 +125,7 @@ export class Store {
       tell();
     };
     const when = (): boolean => (this.broker.status.state === 'connected' && tell(), this.broker.status.state !== 'closed');
-    retry(start, { when, signal, wake: this.broker.changed }).catch(() => {});
+    retry(this.broker.clock, start, { when, signal, wake: this.broker.changed }).catch(() => {});
   }
 
   async #get(queue: string, keys: string[]): Promise<(StoreEntry | undefined)[]> {
@@ -143,21 +145,21 @@ export class Store {
 
   #request<R extends StoreReply>(action: (store: StoreFacet) => Promise<R>): Promise<R> {
     return this.broker.request(async () => {
-      const askedAt = monotonicMs();
+      const askedAt = this.broker.clock.monotonicMs();
       const reply = await action(this.broker.facet('store', 'a store'));
       this.clock.set(reply.now, askedAt);
       return reply;
     });
   }
-}
 
-export function toWrite<T>(key: string, { value, ttlMs, send, version }: Change<T>, ifVersion: string | null | undefined): StoreWrite {
-  return {
-    key,
-    value: value === undefined ? undefined : writeValue(value),
-    version: version ?? `${PROCESS}-${(++writes).toString(36)}`,
-    ifVersion,
-    ttlMs: ttlMs && Math.ceil(ttlMs),
-    send,
-  };
+  toWrite<T>(key: string, { value, ttlMs, send, version }: Change<T>, ifVersion: string | null | undefined): StoreWrite {
+    return {
+      key,
+      value: value === undefined ? undefined : writeValue(value),
+      version: version ?? `${this.#versionPrefix}-${(++this.#versions).toString(36)}`,
+      ifVersion,
+      ttlMs: ttlMs && Math.ceil(ttlMs),
+      send,
+    };
+  }
 }

@@ -3,7 +3,7 @@ import { MessageChannel, parentPort, type MessagePort } from 'node:worker_thread
 import type { Message } from '../api/messages.js';
 import { PayloadCodec } from '../message/codec.js';
 import { MessageView } from '../message/stored.js';
-import { invalid, NEVER } from '../pipe/index.js';
+import { invalid, NEVER, yieldToLoop } from '../pipe/index.js';
 import { promiseOrCallback } from '../runtime/reporting-promise.js';
 import { carry, carryError, outcomeOf, receive } from './protocol.js';
 import type { Ending, Method, Opened, Report, Task, ToThread } from './protocol.js';
@@ -85,7 +85,7 @@ class ThreadMessage extends MessageView implements Message {
 
   #ask(method: Method, required: number, args: unknown[]): Promise<void> {
     const report = (error: Error): void => process.emitWarning(error);
-    return promiseOrCallback(report, required, args, (...given) => this.#call(method, given)) as Promise<void>;
+    return promiseOrCallback({ report, nextTurn: yieldToLoop }, required, args, (...given) => this.#call(method, given)) as Promise<void>;
   }
 
   #call(method: Method, args: unknown[], run?: () => unknown): Promise<unknown> {

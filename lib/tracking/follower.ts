@@ -1,4 +1,4 @@
-import { after, asNoticesError, type NoticesError } from '../pipe/index.js';
+import { asNoticesError, type NoticesError } from '../pipe/index.js';
 import { notFound } from './errors.js';
 import { hasEnded, isForgotten, type MessageRecord } from './record.js';
 import type { Records } from './records.js';
@@ -68,6 +68,9 @@ export class Follower {
     // Nobody writes when a delay or a dead worker's lease ends.
     const changesAt = record.state === 'running' ? record.leasedUntil : record.state === 'delayed' ? record.dueAt : undefined;
     this.#cancelTimer?.();
-    this.#cancelTimer = changesAt === undefined ? undefined : after(Math.max(changesAt - now, 0) + 1, () => this.refresh(), false);
+    this.#cancelTimer =
+      changesAt === undefined
+        ? undefined
+        : this.#records.runtime.clock.after(Math.max(changesAt - now, 0) + 1, () => this.refresh(), false);
   }
 }

@@ -1,5 +1,6 @@
 import type { MessageStatus, WaitOptions } from '../api/features.js';
-import { after, Condition, NoticesError, onAbort, show } from '../pipe/index.js';
+import { Condition } from '../async/time.js';
+import { NoticesError, onAbort, show } from '../pipe/index.js';
 import { closedError } from '../runtime/connection-manager.js';
 import { unpack } from '../store/values.js';
 import { abortedError, failureOf } from './errors.js';
@@ -59,7 +60,7 @@ export class Observer {
           yield statusOf(record, runtime.codec);
           if (hasEnded(record)) return;
         } else if (error) throw error;
-        else await changed.wait(Infinity, signal);
+        else await changed.next(signal);
       }
     } finally {
       stop();
@@ -96,7 +97,7 @@ export class Observer {
       undos = [
         this.#follow(queue, id, { read, failed: reject }),
         // 0 means one look, which gets as long as any other call.
-        after(timeoutMs || this.#records.store.broker.timeoutMs, timeOut),
+        this.#records.runtime.clock.after(timeoutMs || this.#records.store.broker.timeoutMs, timeOut),
         onAbort(signal, () => reject(abortedError(signal!))),
       ];
     });
@@ -117,7 +118,7 @@ export class Observer {
       follower.stop();
       if (ofId.delete(follower) && ofId.size === 0) watch.followers.delete(id);
       if (watch.followers.size === 0 && !this.#closed)
-        watch.cancelStop = after(LINGER_MS, () => (this.#watches.delete(queue), watch.stop.abort()), false);
+        watch.cancelStop = this.#records.runtime.clock.after(LINGER_MS, () => (this.#watches.delete(queue), watch.stop.abort()), false);
     };
   }
 

@@ -1,6 +1,6 @@
 import { reviveError, shortError, storedError } from '../message/errors.js';
 import type { Extra } from '../message/extra.js';
-import { newId, NoticesError, show, type Disposition } from '../pipe/index.js';
+import { NoticesError, show, type Disposition } from '../pipe/index.js';
 import type { Known } from '../store/store.js';
 import { pack, type Packed } from '../store/values.js';
 import type { Lease } from '../work/lease.js';
@@ -11,9 +11,6 @@ import type { Records } from './records.js';
 
 export const RESULT_BYTES = 1024 * 1024;
 const PROGRESS_BYTES = 64 * 1024;
-
-const PROCESS = newId().slice(-8);
-let runs = 0;
 
 type Change = (record: MessageRecord, now: number) => MessageRecord | undefined;
 
@@ -26,7 +23,7 @@ export class TrackedDelivery {
   readonly #records: Records;
   readonly #lease: Lease;
   readonly #extra: Extra;
-  readonly #runner = PROCESS + (++runs).toString(36);
+  readonly #runner: string;
   #started = false;
   #known: Known<MessageRecord> | undefined;
   /** The latest write. Each waits for the one before. */
@@ -41,6 +38,7 @@ export class TrackedDelivery {
   #parentWaits: boolean | undefined;
 
   constructor(records: Records, lease: Lease, extra: Extra) {
+    this.#runner = records.runtime.clock.random().toString(36).slice(2, 12);
     this.#records = records;
     this.#lease = lease;
     this.#extra = extra;
@@ -176,8 +174,8 @@ export class TrackedDelivery {
   }
 
   #delayFor(ms: number): number {
-    const { broker, clock } = this.#records.runtime;
-    return canWake(broker) ? Math.ceil(ms) : partOf(ms, clock.now() - this.#lease.delivery.createdAt);
+    const { broker, brokerClock } = this.#records.runtime;
+    return canWake(broker) ? Math.ceil(ms) : partOf(ms, brokerClock.now() - this.#lease.delivery.createdAt);
   }
 
   #update(change: Change): Promise<MessageRecord> {
@@ -220,7 +218,7 @@ export class TrackedDelivery {
       if (crashes > 0 && !redriven) return inState(record, 'done', { finishedAt: now, parent: undefined });
       record.parent = undefined;
     }
-    const leftMs = delayMs > 0 && !redriven ? createdAt + delayMs - runtime.clock.now() : 0;
+    const leftMs = delayMs > 0 && !redriven ? createdAt + delayMs - runtime.brokerClock.now() : 0;
     return leftMs > 0 ? { ...record, state: 'delayed', dueAt: now + leftMs } : record;
   }
 }

@@ -1,8 +1,9 @@
+import { retry } from '../async/retry.js';
 import { WaitGroup } from '../async/wait-group.js';
 import { addExtra, type Extra } from '../message/extra.js';
-import { asNoticesError, monotonicMs, NEVER, NoticesError, retry, type Outgoing } from '../pipe/index.js';
+import { asNoticesError, NEVER, NoticesError, type Outgoing } from '../pipe/index.js';
 import type { Encoded } from '../send/options.js';
-import { ABSENT, toWrite, type Change } from '../store/store.js';
+import { ABSENT, type Change } from '../store/store.js';
 import { canWake, partOf } from './delays.js';
 import { notFound } from './errors.js';
 import { FIRST_VERSION, firstRecord, recordKey, toSave, type MessageRecord } from './record.js';
@@ -39,13 +40,13 @@ export class TrackedSender {
       throw new NoticesError('UNSUPPORTED', 'track works in a transaction only with no separate store');
     const first = this.#prepare(message, extra);
     if (!transaction && this.#createsWithSend(message)) {
-      message.entry = toWrite(recordKey(message.id), first(), null) as Outgoing['entry'];
+      message.entry = store.toWrite(recordKey(message.id), first(), null) as Outgoing['entry'];
       return post();
     }
     const group = transaction && this.#groupOf(transaction);
     const posted = post(store.exists ? undefined : store.require('track'));
     const sent = group
-      ? group.add(message, posted, () => store.synchronised().then(() => toWrite(recordKey(idOf(message)), first(), null)))
+      ? group.add(message, posted, () => store.synchronised().then(() => store.toWrite(recordKey(idOf(message)), first(), null)))
       : posted.then((id) => (id === idOf(message) ? this.#create(message, first) : this.#awaitRecord(message.queue!, id!)));
     store.pending.track(sent);
     return sent;
@@ -82,7 +83,7 @@ export class TrackedSender {
   #createsWithSend({ keptId, delayMs }: Outgoing): boolean {
     const { store, runtime } = this.#records;
     const able = store.holdsQueues && runtime.broker.connection?.store?.createsWithSends === true;
-    return able && keptId === undefined && runtime.clock.known && (delayMs === 0 || store.clock.known);
+    return able && keptId === undefined && runtime.brokerClock.known && (delayMs === 0 || store.clock.known);
   }
 
   #groupOf(transaction: object): TransactionRecords {
@@ -97,7 +98,7 @@ export class TrackedSender {
   #prepare(message: Outgoing, extra: Extra): () => Change<MessageRecord> {
     const { store, runtime } = this.#records;
     const { delayMs } = message;
-    const calledAt = monotonicMs();
+    const calledAt = this.#records.runtime.clock.monotonicMs();
     for (const later of this.#flushes) later.add(idOf(message));
     addExtra(message, delayMs > 0 ? { ...extra, delayMs } : extra);
     const shorten = (): void => {
@@ -108,7 +109,7 @@ export class TrackedSender {
     return () => {
       const record = firstRecord(message.createdAt, extra);
       if (delayMs === 0) return { value: record, version: FIRST_VERSION };
-      const sentAt = Math.floor(store.clock.now() - (monotonicMs() - calledAt));
+      const sentAt = Math.floor(store.clock.now() - (this.#records.runtime.clock.monotonicMs() - calledAt));
       return { value: { ...record, state: 'delayed', dueAt: sentAt + delayMs, deliveryAt: sentAt + message.delayMs } };
     };
   }
@@ -141,7 +142,7 @@ export class TrackedSender {
     };
     // The first may not have been tracked, or its record may have expired.
     const when = (thrown: unknown, tries: number): boolean => asNoticesError(thrown).code === 'NOT_FOUND' && tries < RECORD_LOOKS;
-    await retry(look, { when }).catch(() => {});
+    await retry(this.#records.runtime.clock, look, { when }).catch(() => {});
     return id;
   }
 }

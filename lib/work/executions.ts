@@ -1,5 +1,5 @@
 import { IndexedSet } from '../async/indexed-set.js';
-import { after, NoticesError } from '../pipe/index.js';
+import { NoticesError, type Clock } from '../pipe/index.js';
 import { HandlerSends } from '../send/handler-sends.js';
 import type { Lease } from './lease.js';
 
@@ -81,12 +81,14 @@ export class Execution {
 export class ExecutionTracker {
   /** Set by an owner whose handlers may `sleep` and `gather`. */
   suspended: ((execution: Execution) => void) | undefined;
+  readonly #clock: Clock;
   readonly #running = new IndexedSet<Execution>();
   readonly #timedOut: ((execution: Execution) => void) | undefined;
   #latest: Timeout | undefined;
 
   /** Without `timedOut` no handler is waiting on the timers, so they do not keep the process alive. */
-  constructor(timedOut?: (execution: Execution) => void) {
+  constructor(clock: Clock, timedOut?: (execution: Execution) => void) {
+    this.#clock = clock;
     this.#timedOut = timedOut;
   }
 
@@ -138,7 +140,7 @@ export class ExecutionTracker {
   }
 
   #after(ms: number, callback: () => void): () => void {
-    return after(ms, callback, this.#timedOut !== undefined);
+    return this.#clock.after(ms, callback, this.#timedOut !== undefined);
   }
 
   #fire(timeout: Timeout): void {

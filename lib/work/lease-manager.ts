@@ -1,6 +1,7 @@
 import { IndexedSet } from '../async/indexed-set.js';
+import { until } from '../async/time.js';
 import { validate } from '../message/schemas.js';
-import { monotonicMs, NoticesError, until, type ConsumeOptions, type Consumer, type Delivery, type Disposition } from '../pipe/index.js';
+import { NoticesError, type ConsumeOptions, type Consumer, type Delivery, type Disposition } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
 import { closedError } from '../runtime/connection-manager.js';
 import { IGNORE_RESULT, type ResultSink } from '../runtime/reporting-promise.js';
@@ -72,7 +73,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
       ordered: false,
       ended: changed,
     });
-    this.#renewer = new LeaseRenewer(this.leaseMs, this.leases, this.#dispositions);
+    this.#renewer = new LeaseRenewer(runtime.clock, this.leaseMs, this.leases, this.#dispositions);
     this.hooks = options.makeHooks?.(queue, options, changed);
     this.#unwatch = runtime.sequencer.watch(queue, this);
   }
@@ -112,7 +113,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
   admit(deliveries: readonly Delivery[], policy = this.policy): Lease[] | Promise<Lease[]> {
     const { codec, schemas } = this.runtime;
     const schema = schemas.queues?.get(this.queue);
-    const now = monotonicMs();
+    const now = this.runtime.clock.monotonicMs();
     const leases: Lease[] = [];
     const checks: Promise<unknown>[] = [];
     let validating: Validating | undefined;
@@ -137,7 +138,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
     if (deliveries.length === 0) return leases;
     this.#checkSkew(deliveries[0]!);
     this.#renewer.start();
-    if (validating) checks.push(finishValidating(validating, this.runtime.broker.timeoutMs));
+    if (validating) checks.push(finishValidating(this.runtime.clock, validating, this.runtime.broker.timeoutMs));
     return checks.length === 0 ? leases : Promise.all(checks).then(() => leases.filter((lease) => lease.state === 'held'));
   }
 
@@ -262,9 +263,9 @@ export class LeaseManager implements LeaseOwner<Lease> {
 
   /** Where the broker has no clock, senders stamp messages by their own. */
   #checkSkew({ createdAt }: Delivery): void {
-    const { clock, broker, events } = this.runtime;
-    const aheadMs = createdAt - clock.now();
-    if (aheadMs < SKEW_MS || clock.known || broker.local || this.#skewReported) return;
+    const { brokerClock, broker, events } = this.runtime;
+    const aheadMs = createdAt - brokerClock.now();
+    if (aheadMs < SKEW_MS || brokerClock.known || broker.local || this.#skewReported) return;
     this.#skewReported = true;
     const what = `A message on ${JSON.stringify(this.queue)} was sent ${aheadMs} ms in the future.`;
     events.report(

@@ -1,4 +1,5 @@
-import { after, monotonicMs, type Disposition } from '../pipe/index.js';
+import type { Disposition } from '../pipe/index.js';
+import type { Clock } from '../pipe/index.js';
 import type { Batcher } from '../runtime/batcher.js';
 import { IGNORE_RESULT, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Lease } from './lease.js';
@@ -10,6 +11,7 @@ const LONGEST_STALL_MS = 15 * 60_000;
 
 /** Keeps one consumer's leases from lapsing. */
 export class LeaseRenewer {
+  readonly #clock: Clock;
   readonly #leaseMs: number;
   readonly #leases: readonly Lease[];
   readonly #dispositions: Batcher<Disposition>;
@@ -19,7 +21,8 @@ export class LeaseRenewer {
   #stopped = false;
 
   /** `leases` is the live list of those that are held. */
-  constructor(leaseMs: number, leases: readonly Lease[], dispositions: Batcher<Disposition>) {
+  constructor(clock: Clock, leaseMs: number, leases: readonly Lease[], dispositions: Batcher<Disposition>) {
+    this.#clock = clock;
     this.#leaseMs = leaseMs;
     this.#leases = leases;
     this.#dispositions = dispositions;
@@ -28,9 +31,9 @@ export class LeaseRenewer {
   /** Renews at a third of the lease, so that one late renewal loses nothing, until none is held. */
   start(): void {
     if (this.#cancel || this.#stopped) return;
-    const startedAt = monotonicMs();
+    const startedAt = this.#clock.monotonicMs();
     const renewAll = async (): Promise<void> => {
-      const now = monotonicMs();
+      const now = this.#clock.monotonicMs();
       if (now - startedAt > this.#leaseMs) this.#stallMs = Math.min(now - startedAt, LONGEST_STALL_MS);
       for (const lease of this.#leases) if (!lease.sent) this.#renew(lease, now, IGNORE_RESULT);
       // One round at a time, or an outage would pile them up.
@@ -38,7 +41,7 @@ export class LeaseRenewer {
       this.#cancel = undefined;
       if (this.#leases.length > 0) this.start();
     };
-    this.#cancel = after(this.#leaseMs / 3, () => void renewAll(), false);
+    this.#cancel = this.#clock.after(this.#leaseMs / 3, () => void renewAll(), false);
   }
 
   stop(): void {
@@ -47,7 +50,7 @@ export class LeaseRenewer {
   }
 
   extend(lease: Lease, ms: number, caller: ResultSink): void {
-    const now = monotonicMs();
+    const now = this.#clock.monotonicMs();
     lease.extendedTo = Math.max(lease.extendedTo, now + ms);
     this.#renew(lease, now, caller);
   }

@@ -1,7 +1,7 @@
 import { shortError, storedError } from '../message/errors.js';
 import { extraOf } from '../message/extra.js';
 import { expiryOf } from '../message/stored.js';
-import { after, asNoticesError, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
+import { asNoticesError, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import type { IgnoredFailure } from '../send/handler-sends.js';
 import type { LeaseFeatures, LeaseOwner, LeaseUser } from './lease-parts.js';
@@ -180,7 +180,8 @@ export class Lease implements ResultSink {
   timeOut(error: NoticesError, inUse: boolean): void {
     if (this.state === 'held') {
       this.state = 'lost';
-      const cancel = inUse && this.#holdsOthersBack ? after(this.leaseMs, () => this.endOverdue(), false) : undefined;
+      const cancel =
+        inUse && this.#holdsOthersBack ? this.manager.runtime.clock.after(this.leaseMs, () => this.endOverdue(), false) : undefined;
       this.#overdue = { error, cancel };
       if (!cancel) this.endOverdue();
     }
@@ -214,12 +215,12 @@ export class Lease implements ResultSink {
     const expiresAt = expiryOf(this.delivery);
     if (expiresAt === undefined) return false;
     const { createdAt, lastError } = this.delivery;
-    const { clock, broker } = this.manager.runtime;
-    const now = clock.now();
+    const { brokerClock, broker } = this.manager.runtime;
+    const now = brokerClock.now();
     if (now < expiresAt) return false;
     let text = `The message expired (ttlMs) ${now - expiresAt} ms before it could be handled.`;
     if (lastError) text += ` Its last attempt failed: ${lastError.message}`;
-    else if (!clock.known && !broker.local)
+    else if (!brokerClock.known && !broker.local)
       text += ` If it did not wait ${now - createdAt} ms, the cause is clock skew: its sender's clock is behind this machine's.`;
     this.deadLetter(new NoticesError('TIMED_OUT', text, { cause: lastError }));
     return true;
@@ -285,21 +286,21 @@ export class Lease implements ResultSink {
   }
 
   #toDeadLetter(error: Error, attempt: number): Disposition {
-    const { events, clock } = this.manager.runtime;
+    const { events, brokerClock } = this.manager.runtime;
     this.error ??= error;
     this.#emitEvent = () => events.dead({ message: this.message, error });
-    return { kind: 'deadLetter', delivery: this.delivery, failure: { attempt, diedAt: clock.now(), error: storedError(error) } };
+    return { kind: 'deadLetter', delivery: this.delivery, failure: { attempt, diedAt: brokerClock.now(), error: storedError(error) } };
   }
 
   #afterFailure(error: Error): Disposition {
     const { delivery, manager } = this;
-    const { events, clock } = manager.runtime;
+    const { events, brokerClock } = manager.runtime;
     this.error = error;
     const attempt = attemptOf(delivery);
     const delayMs = this.policy.delayMs(attempt, error, events.report);
     if (delayMs === undefined) return this.#toDeadLetter(error, attempt);
     const expiresAt = expiryOf(delivery) ?? Infinity;
-    if (clock.now() + delayMs >= expiresAt) {
+    if (brokerClock.now() + delayMs >= expiresAt) {
       const text = `The message expires (ttlMs) before its next attempt. Its last attempt failed: ${reasonOf(error)}`;
       return this.#toDeadLetter(new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
     }

@@ -102,8 +102,8 @@ export class LeasedMessage extends MessageView implements Message {
   }
 
   progress(...args: unknown[]): Promise<void> {
-    const { report } = this.#lease.manager.runtime.events;
-    return promiseOrCallback(report, 1, args, (value) => this.#lease.callFeature('progress', [value])) as Promise<void>;
+    const { events } = this.#lease.manager.runtime;
+    return promiseOrCallback(events, 1, args, (value) => this.#lease.callFeature('progress', [value])) as Promise<void>;
   }
 
   // These three are plain promises, so that what the step's own function throws reaches the handler as it is.
@@ -121,9 +121,9 @@ export class LeasedMessage extends MessageView implements Message {
   }
 
   #ask(required: number, args: unknown[], action: (call: ReportingPromise<string | undefined>, argument: never) => void): Promise<void> {
-    const { report } = this.#lease.manager.runtime.events;
-    return promiseOrCallback(report, required, args, (argument) => {
-      const call = new ReportingPromise<string | undefined>(report);
+    const { events } = this.#lease.manager.runtime;
+    return promiseOrCallback(events, required, args, (argument) => {
+      const call = new ReportingPromise<string | undefined>(events);
       action(call, argument);
       return call;
     }) as Promise<void>;

@@ -1,4 +1,5 @@
-import { TimeSlicer, yieldToIo } from '../pipe/index.js';
+import { TimeSlicer } from '../async/time-slicer.js';
+import type { Clock } from '../pipe/index.js';
 import type { Prefetcher } from './prefetcher.js';
 import type { WorkerSettings } from './worker-options.js';
 
@@ -13,19 +14,22 @@ const REFILL_INTERVAL = 128;
 
 /** Decides when a worker interrupts a run of quick handlers: for the event loop, for its acknowledgements, or to take more. */
 export class Pacing {
+  readonly #clock: Clock;
   readonly #prefetcher: Prefetcher;
   readonly #ackInterval: number;
   readonly #size: number;
   /** Handlers that never wait on I/O would starve the event loop, and with it lease renewal. */
-  readonly #slicer = new TimeSlicer();
+  readonly #slicer: TimeSlicer;
   /** Handlers started since acknowledgements last had a turn of the event loop in which to leave. */
   #startedSinceTurn = 0;
   #hadTurn = false;
 
-  constructor({ concurrency, size }: WorkerSettings, prefetcher: Prefetcher) {
+  constructor(clock: Clock, { concurrency, size }: WorkerSettings, prefetcher: Prefetcher) {
+    this.#clock = clock;
     this.#prefetcher = prefetcher;
     this.#ackInterval = Math.max(ACK_INTERVAL, concurrency * ACK_INTERVAL_PER_SLOT);
     this.#size = size;
+    this.#slicer = new TimeSlicer(clock);
   }
 
   /** What the next handler must wait for, if anything: a turn of the event loop, or the end of a batch of dispositions. */
@@ -51,6 +55,6 @@ export class Pacing {
     }
     this.#hadTurn = true;
     this.#slicer.reset();
-    return yieldToIo();
+    return this.#clock.yield(true);
   }
 }

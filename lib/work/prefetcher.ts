@@ -1,4 +1,4 @@
-import { after, monotonicMs, NEVER, type Traits } from '../pipe/index.js';
+import { NEVER, type Traits, type Clock } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { LeaseManager } from './lease-manager.js';
 import type { Lease } from './lease.js';
@@ -23,12 +23,14 @@ export class Prefetcher {
   /** The most messages to hold, lowered while suspects of a crash run. See `RetryPolicy.maxHeld`. */
   maxHeld = Infinity;
 
+  readonly #clock: Clock;
   readonly #settings: WorkerSettings;
   readonly #changed: () => void;
   #stopWatching: (() => void) | undefined;
   #cancelBatchWait: (() => void) | undefined;
 
   constructor(runtime: Runtime, settings: WorkerSettings, policy: RetryPolicy, makeHooks: MakeQueueHooks | undefined, changed: () => void) {
+    this.#clock = runtime.clock;
     const { queues, leaseMs, exclusive, amqp, concurrency, undecoded, forwarding } = settings;
     this.#settings = settings;
     this.#changed = changed;
@@ -63,7 +65,8 @@ export class Prefetcher {
       const permitted = permits ? permits.available() : Infinity;
       if (permitted === 0 && (empty || !permits!.pending)) continue;
       let leases: Lease[] | undefined;
-      const fillMs = waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - monotonicMs() : 0;
+      const fillMs =
+        waitMs > 0 && buffer.length > 0 && buffer.length < size ? buffer.at(0)!.takenAt + waitMs - this.#clock.monotonicMs() : 0;
       const cannotFill = this.maxHeld < Infinity || (permits?.atLimit && buffer.length >= permitted);
       if (fillMs > 0 && !cannotFill) {
         this.#wakeIn(fillMs);
@@ -173,7 +176,7 @@ export class Prefetcher {
   }
 
   #wakeIn(ms: number): void {
-    this.#cancelBatchWait ??= after(ms, () => {
+    this.#cancelBatchWait ??= this.#clock.after(ms, () => {
       this.#cancelBatchWait = undefined;
       this.#changed();
     });
@@ -184,7 +187,7 @@ export class Prefetcher {
     const { concurrency, size, waitMs } = this.#settings;
     const inspect = (): void => {
       this.#stopWatching = undefined;
-      const since = monotonicMs() - this.readAhead.maxWaitMs - waitMs;
+      const since = this.#clock.monotonicMs() - this.readAhead.maxWaitMs - waitMs;
       for (const fetcher of this.fetchers) {
         if (fetcher.buffer.length === 0 || fetcher.busy) continue;
         const graceMs = waitsForRate && fetcher.manager.permits?.available() === 0 ? LONG_WAIT_MS : 0;
@@ -196,6 +199,6 @@ export class Prefetcher {
         }
       }
     };
-    this.#stopWatching ??= after(this.readAhead.maxWaitMs / 2, inspect, false);
+    this.#stopWatching ??= this.#clock.after(this.readAhead.maxWaitMs / 2, inspect, false);
   }
 }

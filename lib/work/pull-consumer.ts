@@ -1,5 +1,5 @@
 import { WaitGroup } from '../async/wait-group.js';
-import { after, yieldToLoop, monotonicMs, NEVER, onAbort, type NoticesError } from '../pipe/index.js';
+import { NEVER, onAbort, type NoticesError } from '../pipe/index.js';
 import type { Latch } from '../runtime/latch.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { ExecutionTracker } from './executions.js';
@@ -35,7 +35,7 @@ interface Request {
 export class PullConsumer {
   readonly #runtime: Runtime;
   readonly #manager: LeaseManager;
-  readonly #executions = new ExecutionTracker();
+  readonly #executions: ExecutionTracker;
   readonly #retire: () => void;
   readonly #firstTakes = new WaitGroup();
   readonly #waits = new WaitGroup();
@@ -49,7 +49,8 @@ export class PullConsumer {
   constructor(runtime: Runtime, queue: string, leaseMs: number, makeHooks: MakeQueueHooks | undefined, retire: () => void) {
     this.#runtime = runtime;
     // A message takes on the policy of the call that gets it.
-    const policy = new RetryPolicy({ attempts: Infinity });
+    this.#executions = new ExecutionTracker(runtime.clock);
+    const policy = new RetryPolicy(runtime.clock, { attempts: Infinity });
     this.#manager = new LeaseManager(
       runtime,
       queue,
@@ -72,8 +73,16 @@ export class PullConsumer {
   request({ count, waitMs, timeoutMs, attempts, signal }: PullOptions): Promise<Lease[]> {
     this.#used = true;
     return new Promise((resolve, reject) => {
-      const policy = new RetryPolicy({ attempts, backoffMs: 0 });
-      const request: Request = { count, timeoutMs, policy, until: waitMs && monotonicMs() + waitMs, resolve, reject, answered: false };
+      const policy = new RetryPolicy(this.#runtime.clock, { attempts, backoffMs: 0 });
+      const request: Request = {
+        count,
+        timeoutMs,
+        policy,
+        until: waitMs && this.#runtime.clock.monotonicMs() + waitMs,
+        resolve,
+        reject,
+        answered: false,
+      };
       if (signal) this.#endEmptyWhen(request, (end) => onAbort(signal, end));
       this.#join(request);
     });
@@ -84,7 +93,7 @@ export class PullConsumer {
     for (const request of this.#waiting) this.#answer(request, []);
     if (this.#firstTakes.count > 0) {
       // Calls made before closing still get their answer, and a turn in which to send and settle as a handler may.
-      const turn = this.#firstTakes.idle(soft).then(yieldToLoop);
+      const turn = this.#firstTakes.idle(soft).then(() => this.#runtime.clock.yield());
       this.#runtime.handlers.track(turn);
       await turn;
     }
@@ -101,7 +110,7 @@ export class PullConsumer {
       group && group.latch === sequencer.queueLatch(queue) && group.sends === sequencer.sends.added && group.returned === returned;
     if (unchanged && group.requests[0]!.policy.attempts === request.policy.attempts) return void group.requests.push(request);
     const requests = [request];
-    const calledAt = monotonicMs();
+    const calledAt = this.#runtime.clock.monotonicMs();
     const take = async (): Promise<void> => {
       // A turn for the calls made beside this one to join it.
       if (!this.#runtime.broker.local?.immediate) await this.#runtime.broker.loaded;
@@ -146,11 +155,11 @@ export class PullConsumer {
     this.#handOut(requests, found);
     for (const request of requests) {
       if (request.answered) continue;
-      if (request.until <= monotonicMs() || this.#runtime.phase !== 'open') {
+      if (request.until <= this.#runtime.clock.monotonicMs() || this.#runtime.phase !== 'open') {
         this.#answer(request, []);
       } else {
         this.#waiting.add(request);
-        this.#endEmptyWhen(request, (end) => after(request.until - monotonicMs(), end));
+        this.#endEmptyWhen(request, (end) => this.#runtime.clock.after(request.until - this.#runtime.clock.monotonicMs(), end));
       }
     }
     if (this.#waiting.size > 0 && this.#waits.count === 0) void this.#wait();
@@ -162,7 +171,7 @@ export class PullConsumer {
     for (let failures = 0; this.#waiting.size > 0;) {
       const { signal } = (this.#interrupt = new AbortController());
       const waiting = [...this.#waiting];
-      const waitMs = waiting.reduce((latest, request) => Math.max(latest, request.until), 0) - monotonicMs();
+      const waitMs = waiting.reduce((latest, request) => Math.max(latest, request.until), 0) - this.#runtime.clock.monotonicMs();
       try {
         const { permits } = this.#manager;
         const max = permits ? await permits.acquire(total(waiting)) : total(waiting);
@@ -203,7 +212,7 @@ export class PullConsumer {
   }
 
   #handOut(requests: Iterable<Request>, leases: Lease[]): void {
-    const now = Date.now();
+    const now = this.#runtime.clock.now();
     let given = 0;
     for (const request of requests) {
       if (given >= leases.length) return;
@@ -248,7 +257,7 @@ export class PullConsumer {
       this.#retire();
       void this.close(NEVER, NEVER);
     };
-    this.#stopIdling = after(IDLE_MS, inspect, false);
+    this.#stopIdling = this.#runtime.clock.after(IDLE_MS, inspect, false);
   }
 }
 

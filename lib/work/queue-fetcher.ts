@@ -1,5 +1,6 @@
+import { until } from '../async/time.js';
 import { WaitGroup } from '../async/wait-group.js';
-import { asNoticesError, Deque, monotonicMs, NEVER, until, type NoticesError, type Traits } from '../pipe/index.js';
+import { asNoticesError, Deque, NEVER, type NoticesError, type Traits } from '../pipe/index.js';
 import { releaseAll, type LeaseManager } from './lease-manager.js';
 import type { Lease } from './lease.js';
 import type { ReadAhead } from './read-ahead.js';
@@ -52,13 +53,13 @@ export class QueueFetcher {
   }
 
   get stalled(): boolean {
-    return this.takes.count > 0 && monotonicMs() - this.#lastTakeAt > STALLED_MS;
+    return this.takes.count > 0 && this.manager.runtime.clock.monotonicMs() - this.#lastTakeAt > STALLED_MS;
   }
 
   /** The capacity for a worker that needs this much just now. Its read-ahead rises and falls many times a second. */
   steadyCapacity(needed: number): number {
     if (!this.#pushes) return needed;
-    const now = monotonicMs();
+    const now = this.manager.runtime.clock.monotonicMs();
     // Slow handlers get exactly what they need, since other workers could run the rest.
     if (needed * 2 > this.#capacity && this.#readAhead.limit > 0) this.#capacityNeededAt = now;
     return now - this.#capacityNeededAt < SHRINK_AFTER_MS ? Math.max(needed, this.#capacity) : needed;
@@ -74,11 +75,12 @@ export class QueueFetcher {
       assertSupported(this.#settings, traits);
       const onDemand = manager.permits?.onDemand ?? false;
       if (capacity !== this.#capacity || onDemand !== this.#onDemand) void this.#resize(capacity, onDemand);
-      const startedAt = (this.#lastTakeAt = monotonicMs());
+      const startedAt = (this.#lastTakeAt = this.manager.runtime.clock.monotonicMs());
       const deliveries = await manager.consumer.take(max, waitMs, signal);
       const bytesBefore = manager.bytes;
       const admitted = manager.admit(deliveries);
-      if (deliveries.length > 0) this.#readAhead.took(deliveries.length, manager.bytes - bytesBefore, monotonicMs() - startedAt, traits);
+      if (deliveries.length > 0)
+        this.#readAhead.took(deliveries.length, manager.bytes - bytesBefore, this.manager.runtime.clock.monotonicMs() - startedAt, traits);
       const ready = Array.isArray(admitted) && !this.#admitting;
       const leases = ready ? admitted : await (traits.orderedQueues ? this.#inTurn(admitted) : admitted);
       for (const lease of leases) this.buffer.push(lease);

@@ -1,5 +1,5 @@
 import type { WorkOptions } from '../api/options.js';
-import { duration, isError, isThenable, NoticesError, reasonOf, type Stored } from '../pipe/index.js';
+import { duration, isError, isThenable, NoticesError, reasonOf, type Stored, type Clock } from '../pipe/index.js';
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
@@ -10,17 +10,19 @@ export const attemptOf = (stored: Stored): number => stored.failures + stored.cr
 
 export const toError = (thrown: unknown): Error => (isError(thrown) ? thrown : new Error(reasonOf(thrown), { cause: thrown }));
 
-const doubling = (attempt: number): number =>
-  Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (0.8 + Math.random() * 0.4), LONGEST_BACKOFF_MS);
+const doubling = (clock: Clock, attempt: number): number =>
+  Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (0.8 + clock.random() * 0.4), LONGEST_BACKOFF_MS);
 
 /** When a message is tried again, and when it is given up. */
 export class RetryPolicy {
   readonly attempts: number;
+  readonly #clock: Clock;
   readonly #backoff: NonNullable<WorkOptions['backoffMs']>;
   /** After this many crashes, a message is suspected of causing them. */
   readonly #suspectAt: number;
 
-  constructor({ attempts = 10, backoffMs = doubling }: WorkOptions) {
+  constructor(clock: Clock, { attempts = 10, backoffMs = (attempt): number => doubling(clock, attempt) }: WorkOptions) {
+    this.#clock = clock;
     this.attempts = attempts;
     this.#backoff = backoffMs;
     this.#suspectAt = attempts > 2 ? 2 : 1;
@@ -58,7 +60,7 @@ export class RetryPolicy {
       return Math.ceil(ms);
     } catch (thrown) {
       report(thrown);
-      return Math.ceil(doubling(attempt));
+      return Math.ceil(doubling(this.#clock, attempt));
     }
   }
 }

@@ -1,7 +1,8 @@
 import type { Message } from '../api/messages.js';
 import type { StopOptions, WorkBatchOptions } from '../api/options.js';
 import type { WorkerHealth } from '../api/running.js';
-import { Condition, callable, isThenable, monotonicMs, NEVER, NoticesError } from '../pipe/index.js';
+import { Condition } from '../async/time.js';
+import { callable, isThenable, NEVER, NoticesError } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { ExecutionTracker, type Execution } from './executions.js';
@@ -24,7 +25,7 @@ export class WorkerRunner {
   readonly #pacing: Pacing;
   readonly #executions: ExecutionTracker;
   readonly #invoke: (input: Message | Message[]) => unknown;
-  readonly #deadline = new Deadline(() => (this.holdsMessages ? this.#runtime.broker.handBackMs : undefined));
+  readonly #deadline: Deadline;
   /** Notified when a handler ends, for those who wait for the runner to empty. */
   readonly #ended = new Condition();
   #state: WorkerHealth['state'] = 'running';
@@ -54,9 +55,10 @@ export class WorkerRunner {
     callable(handler, 'handler');
     if (broker.traits) assertSupported(this.#settings, broker.traits);
     this.#runtime = runtime;
-    this.#prefetcher = new Prefetcher(runtime, this.#settings, new RetryPolicy(options ?? {}), makeHooks, this.#schedule);
-    this.#pacing = new Pacing(this.#settings, this.#prefetcher);
-    this.#executions = new ExecutionTracker((execution) => this.#leave(execution, 'failed'));
+    this.#deadline = new Deadline(runtime.clock, () => (this.holdsMessages ? this.#runtime.broker.handBackMs : undefined));
+    this.#prefetcher = new Prefetcher(runtime, this.#settings, new RetryPolicy(runtime.clock, options ?? {}), makeHooks, this.#schedule);
+    this.#pacing = new Pacing(runtime.clock, this.#settings, this.#prefetcher);
+    this.#executions = new ExecutionTracker(runtime.clock, (execution) => this.#leave(execution, 'failed'));
     if (!batched) this.#executions.suspended = (execution): void => void this.#leave(execution, undefined);
 
     const bare = (input: Message | Message[]): unknown => handler.call(target, input as never);
@@ -120,7 +122,7 @@ export class WorkerRunner {
     const handedBack = this.#prefetcher.handBack(0, hard);
     const busy = (): boolean =>
       this.#active > 0 || this.#executions.all.some((execution) => execution.leases.some((lease) => lease.isOverdue));
-    while (busy() && !soft.aborted) await this.#ended.wait(Infinity, soft);
+    while (busy() && !soft.aborted) await this.#ended.next(soft);
     const reason = new NoticesError('CLOSED', 'The worker stopped before this message was finished, so it was handed back.');
     for (const execution of this.#executions.all.toSorted((a, b) => b.startedAt - a.startedAt)) {
       for (const lease of execution.leases.toReversed()) {
@@ -148,7 +150,7 @@ export class WorkerRunner {
 
   readonly #advance = (): void => {
     this.#scheduled = false;
-    this.#startHandlers(Date.now());
+    this.#startHandlers(this.#runtime.clock.now());
     if (this.#state === 'stopping') this.#ended.notify();
     if (!this.holdsMessages) this.#executions.stopIdleTimer();
     if (this.#state === 'paused' && this.#settings.exclusive)
@@ -252,7 +254,7 @@ export class WorkerRunner {
 
   /** Frees the execution's slot, once: a handler that timed out may still end later. */
   #leave(execution: Execution, outcome: 'handled' | 'failed' | undefined): number {
-    const now = Date.now();
+    const now = this.#runtime.clock.now();
     if (!execution.inHandler) return now;
     execution.leaveHandler();
     this.#active--;
@@ -277,7 +279,7 @@ export class WorkerRunner {
       leases[0]!.state === 'held' &&
       (leases[0]!.manager as LeaseManager).permits?.available() !== 0
     ) {
-      this.#start(leases, Date.now());
+      this.#start(leases, this.#runtime.clock.now());
       await this.#quiet();
     } else {
       putBack();
@@ -288,7 +290,7 @@ export class WorkerRunner {
 
   /** Raises `maxHeld` again once the suspects that lowered it are done, or have had a lease's time. */
   #trackSuspects(starting: Lease[], maxHeld: number): void {
-    const since = monotonicMs() - this.#settings.leaseMs;
+    const since = this.#runtime.clock.monotonicMs() - this.#settings.leaseMs;
     this.#suspects = this.#suspects.filter((lease) => lease.state === 'held' && lease.takenAt > since);
     if (this.#suspects.length === 0) this.#prefetcher.maxHeld = maxHeld;
     if (maxHeld === this.#prefetcher.maxHeld && maxHeld < Infinity) this.#suspects.push(...starting);
@@ -296,8 +298,9 @@ export class WorkerRunner {
 
   /** Resolves when no handler runs and the broker has every disposition. A stuck handler is waited for one lease at most. */
   async #quiet(): Promise<void> {
-    const until = monotonicMs() + this.#settings.leaseMs;
-    while (this.#active > 0 && this.#state !== 'stopping' && monotonicMs() < until) await this.#ended.wait(until - monotonicMs());
+    const until = this.#runtime.clock.monotonicMs() + this.#settings.leaseMs;
+    while (this.#active > 0 && this.#state !== 'stopping' && this.#runtime.clock.monotonicMs() < until)
+      await this.#ended.nextWithin(this.#runtime.clock, until - this.#runtime.clock.monotonicMs());
     for (const { manager } of this.#prefetcher.fetchers) await manager.flushed();
   }
 }

@@ -1,4 +1,5 @@
-import { Condition, yieldToLoop, Deque, monotonicMs, TimeSlicer, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
+import { Condition, Deque, TimeSlicer, PatternIndex, type Broadcast, type Host, type Clock } from '../../lib/pipe/index.js';
+import { SteadyTime } from './clock.js';
 import { MemoryQueue } from './queue.js';
 import { MemoryStore } from './store.js';
 
@@ -7,17 +8,20 @@ export class Namespace {
   /** The patterns bound to each queue. */
   readonly bindings = new Map<string, Set<string>>();
   readonly routes = new PatternIndex<string>();
-  readonly store = new MemoryStore();
+  readonly store: MemoryStore;
   readonly listeners = new Set<Host>();
+  readonly time: SteadyTime;
   readonly #changed: Condition;
 
-  constructor(changed: Condition) {
+  constructor(time: SteadyTime, changed: Condition) {
+    this.time = time;
+    this.store = new MemoryStore(time);
     this.#changed = changed;
   }
 
   queue(name: string): MemoryQueue {
     let queue = this.queues.get(name);
-    if (!queue) this.queues.set(name, (queue = new MemoryQueue(this.#changed)));
+    if (!queue) this.queues.set(name, (queue = new MemoryQueue(this.time, this.#changed)));
     return queue;
   }
 
@@ -48,17 +52,24 @@ export class Namespace {
 
 /** What the instances on one `MemoryPipe` share. */
 export class Broker {
+  readonly time: SteadyTime;
   readonly namespaces = new Map<string, Namespace>();
   readonly hosts = new Set<Host>();
   /** From the first instance on. Before that, no payload can have been passed by reference. */
   encoded: Host['local']['encoded'] = (content) => content;
   /** Notified when a queue may have emptied. */
-  readonly #changed = new Condition();
+  readonly #changed: Condition;
   readonly #undelivered = new Deque<[Namespace, readonly Broadcast[]]>();
-  readonly #slicer = new TimeSlicer();
+  readonly #slicer: TimeSlicer;
+
+  constructor(clock: Clock) {
+    this.time = new SteadyTime(clock);
+    this.#changed = new Condition(clock);
+    this.#slicer = new TimeSlicer(clock);
+  }
 
   namespace(name = ''): Namespace {
-    if (!this.namespaces.has(name)) this.namespaces.set(name, new Namespace(this.#changed));
+    if (!this.namespaces.has(name)) this.namespaces.set(name, new Namespace(this.time, this.#changed));
     return this.namespaces.get(name)!;
   }
 
@@ -79,7 +90,7 @@ export class Broker {
 
   /** Answers a call that has already taken effect, yielding now and then so that a busy queue cannot starve the event loop. */
   answer<T>(result: T, weight = 1): Promise<T> {
-    const pause = this.#slicer.step(monotonicMs(), weight);
+    const pause = this.#slicer.step(this.time.clock.monotonicMs(), weight);
     return pause ? pause.then(() => result) : Promise.resolve(result);
   }
 
@@ -100,7 +111,7 @@ export class Broker {
       [...this.namespaces.values()].some((namespace) => [...namespace.queues.values()].some((queue) => queue.busy()));
     for (;;) {
       // A turn of the event loop lets sends and dispositions that were just made arrive.
-      await yieldToLoop();
+      await this.time.clock.yield();
       const pending = [...this.hosts].map((host) => host.local.pending()).filter((work) => work !== undefined);
       if (pending.length > 0) await Promise.all(pending);
       else if (busy()) await this.#changed.wait();

@@ -1,7 +1,6 @@
 import { FanOut, hasBroadcast, queueFull } from '../../lib/pipe/index.js';
 import type { Broadcast, Connection, Host, Outcome, Outgoing, Page, StoreFacet } from '../../lib/pipe/index.js';
 import type { Broker, Namespace } from './broker.js';
-import { clockMs, clockOffsetMs } from './clock.js';
 import { MemoryConsumer } from './consumer.js';
 import { deliveryOf, entryOf, type Entry } from './entry.js';
 import { activity, peekState } from './inspect.js';
@@ -15,8 +14,8 @@ function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
   return page;
 }
 
-const newEntry = (message: Outgoing): Entry =>
-  entryOf(message, message.keptId ?? message.id, message.delayMs && clockMs() + message.delayMs);
+const newEntry = ({ time }: Namespace, message: Outgoing): Entry =>
+  entryOf(message, message.keptId ?? message.id, message.delayMs && time.now() + message.delayMs);
 
 function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Outcome[] {
   const outcomes: Outcome[] = [];
@@ -26,8 +25,8 @@ function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Out
     const duplicateOf = dedupe && queue.seen.get(dedupe.id)?.id;
     if (duplicateOf) return void outcomes.push({ index, duplicateOf });
     if (queue.full) return void outcomes.push({ index, error: queueFull(message.queue!) });
-    if (dedupe) queue.seen.set(dedupe.id, { id, until: clockMs() + dedupe.ms });
-    queue.add(newEntry(message));
+    if (dedupe) queue.seen.set(dedupe.id, { id, until: namespace.time.now() + dedupe.ms });
+    queue.add(newEntry(namespace, message));
   });
   return outcomes;
 }
@@ -35,7 +34,7 @@ function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Out
 function send(broker: Broker, namespace: Namespace, batch: readonly Outgoing[]): Outcome[] {
   if (!hasBroadcast(batch)) return storeMessages(namespace, batch);
   const needsPlan = namespace.bindings.size > 0 || batch.some((item) => item.mandatory || item.queue !== undefined);
-  const plan = needsPlan ? new FanOut(batch, (channel) => namespace.routes.match(channel)) : undefined;
+  const plan = needsPlan ? new FanOut(batch, (channel) => namespace.routes.match(channel), broker.time.clock) : undefined;
   plan?.messages.forEach((messages, queue) => plan.stored(queue, storeMessages(namespace, messages)));
   broker.deliver(namespace, (plan?.toPublish() ?? batch) as readonly Broadcast[]);
   return plan?.outcomes() ?? [];
@@ -44,10 +43,11 @@ function send(broker: Broker, namespace: Namespace, batch: readonly Outgoing[]):
 /** `watches` collects the undo of each watch that is running. */
 function storeFacet(broker: Broker, namespace: Namespace, watches: Set<() => void>): StoreFacet {
   const { store } = namespace;
-  const answer = <T>(reply: T): Promise<T & { now: number }> => broker.answer({ ...reply, now: clockMs() + clockOffsetMs() });
+  const answer = <T>(reply: T): Promise<T & { now: number }> => broker.answer({ ...reply, now: broker.time.clock.now() });
   return {
     get: (queue, keys) => answer({ entries: keys.map((key) => store.get(queue, key)) }),
-    write: (queue, writes) => answer({ conflicts: store.write(queue, writes, (message) => namespace.queue(queue).add(newEntry(message))) }),
+    write: (queue, writes) =>
+      answer({ conflicts: store.write(queue, writes, (message) => namespace.queue(queue).add(newEntry(namespace, message))) }),
     list: (queue, kind) => answer({ keys: [...(store.groups.get(groupOf(queue, kind))?.sweep().keys() ?? [])], cursor: undefined }),
     async watch(queue, kind, listener) {
       const stop = store.watch(groupOf(queue, kind), (keys) => listener(keys));
@@ -129,7 +129,7 @@ export function connect(broker: Broker, host: Host): Connection {
     activity: (name) => withQueue(name, activity),
     queues: () => broker.answer([...namespace.queues].flatMap(([name, queue]) => (queue.listed ? name : []))),
     requeueExpired: (name, olderThanMs) =>
-      withQueue(name, (queue) => [...queue.leases].reduce((sum, lease) => sum + queue.reclaim(lease, clockMs() - olderThanMs), 0)),
+      withQueue(name, (queue) => [...queue.leases].reduce((sum, lease) => sum + queue.reclaim(lease, broker.time.now() - olderThanMs), 0)),
     async close() {
       namespace.listeners.delete(host);
       broker.hosts.delete(host);

@@ -1,6 +1,5 @@
-import { leaseLost, monotonicMs, type ConsumeOptions, type Consumer, type Disposition, type Outcome } from '../../lib/pipe/index.js';
+import { leaseLost, type ConsumeOptions, type Consumer, type Disposition, type Outcome } from '../../lib/pipe/index.js';
 import type { Broker, Namespace } from './broker.js';
-import { clockMs } from './clock.js';
 import { deliveryOf, type MemoryDelivery } from './entry.js';
 import type { Lease, MemoryQueue } from './queue.js';
 
@@ -30,9 +29,9 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
     let taken = this.#takeNow(max);
     if (taken.length === 0 && waitMs > 0) {
       // Nothing announces that a delay has ended or that another's lease has lapsed, so wait no longer than that.
-      let soonMs = this.#standsBy() ? Infinity : (queue.delayed.peek()?.dueAt ?? Infinity) - clockMs();
+      let soonMs = this.#standsBy() ? Infinity : (queue.delayed.peek()?.dueAt ?? Infinity) - this.#queue.time.now();
       for (const other of queue.leases)
-        if (other !== lease) soonMs = Math.min(soonMs, Math.ceil(queue.lapsesAt(other) - monotonicMs()) + 1);
+        if (other !== lease) soonMs = Math.min(soonMs, Math.ceil(queue.lapsesAt(other) - this.#queue.time.clock.monotonicMs()) + 1);
       lease.waitingTakes++;
       await queue.arrived.wait(Math.min(waitMs, soonMs), signal);
       lease.waitingTakes--;
@@ -73,11 +72,12 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
   #takeNow(max: number): MemoryDelivery[] {
     const [queue, lease] = [this.#queue, this.#lease];
     // Never its own: a consumer that is taking is alive, and may be about to settle what it held while it was blocked.
-    for (const other of queue.leases) if (other !== lease && queue.lapsesAt(other) < monotonicMs()) queue.revoke(other);
+    for (const other of queue.leases)
+      if (other !== lease && queue.lapsesAt(other) < this.#queue.time.clock.monotonicMs()) queue.revoke(other);
     if (this.#standsBy() || !queue.leases.has(lease)) return [];
     if (this.#options.exclusive) queue.owner = lease;
     queue.promote();
-    const takenAt = clockMs();
+    const takenAt = this.#queue.time.now();
     const taken = queue.waiting.take(max).map((entry) => deliveryOf(entry, queue.settings.ttlMs, takenAt));
     for (const delivery of taken) lease.held.add(delivery);
     if (taken.length > 0 || this.#options.exclusive) this.#renew(this.#options.leaseMs);
@@ -85,7 +85,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
   }
 
   #renew(leaseMs: number): void {
-    this.#lease.until = Math.max(this.#lease.until, monotonicMs() + leaseMs);
+    this.#lease.until = Math.max(this.#lease.until, this.#queue.time.clock.monotonicMs() + leaseMs);
   }
 
   #standsBy(): boolean {

@@ -8,7 +8,7 @@ export interface Entry {
   crashes: number;
   redriven: boolean;
   lastError: StoredError | undefined;
-  /** By `clockMs`, or 0. */
+  /** By `SteadyTime`, or 0. */
   dueAt: number;
   /** Keeps messages that are due together in the order they were delayed. */
   serial: number;

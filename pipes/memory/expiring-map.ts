@@ -1,11 +1,16 @@
-import { clockMs } from './clock.js';
+import type { SteadyTime } from './clock.js';
 
 const FIRST_SWEEP_AT = 1024;
 
-/** A map whose values last `until` a time on `clockMs`. It needs no timer: it sweeps each time its size doubles. */
+/** A map whose values last `until` a time on `SteadyTime`. It needs no timer: it sweeps each time its size doubles. */
 export class ExpiringMap<V extends { until: number }> {
+  readonly #time: SteadyTime;
   readonly #values = new Map<string, V>();
   #sweepAt = FIRST_SWEEP_AT;
+
+  constructor(time: SteadyTime) {
+    this.#time = time;
+  }
 
   get empty(): boolean {
     return this.#values.size === 0;
@@ -13,7 +18,7 @@ export class ExpiringMap<V extends { until: number }> {
 
   get(key: string): V | undefined {
     const value = this.#values.get(key);
-    return value && value.until > clockMs() ? value : undefined;
+    return value && value.until > this.#time.now() ? value : undefined;
   }
 
   set(key: string, value: V): void {
@@ -27,7 +32,7 @@ export class ExpiringMap<V extends { until: number }> {
 
   /** Drops what has expired, and returns the rest. */
   sweep(): ReadonlyMap<string, V> {
-    const now = clockMs();
+    const now = this.#time.now();
     for (const [key, { until }] of this.#values) if (until <= now) this.#values.delete(key);
     return this.#values;
   }

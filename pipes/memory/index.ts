@@ -1,11 +1,22 @@
-import { boolean, checkOptions, type Connection, type Host, type Local, type Pipe, type Traits } from '../../lib/pipe/index.js';
+import {
+  boolean,
+  checkOptions,
+  type Connection,
+  type Host,
+  type Local,
+  type Pipe,
+  type Traits,
+  CLOCK,
+  systemClock,
+  type ClockOption,
+} from '../../lib/pipe/index.js';
 import { Broker } from './broker.js';
 import { connect } from './connection.js';
 import { restore, snapshot, type MemoryState } from './state.js';
 
 export type { MemoryState };
 
-export interface MemoryPipeOptions {
+export interface MemoryPipeOptions extends ClockOption {
   /** Subscribers have run by the time `publish` returns. Default false. */
   sync?: boolean | undefined;
   /** False passes payloads by reference: unchecked, and shared by all who get them. Default true. */
@@ -16,11 +27,12 @@ export interface MemoryPipeOptions {
 export class MemoryPipe implements Pipe {
   readonly traits: Traits;
   readonly local: Local;
-  readonly #broker = new Broker();
+  readonly #broker: Broker;
 
   constructor(options?: MemoryPipeOptions) {
     checkOptions(options, { sync: boolean, copy: boolean }, 'MemoryPipe');
     const { sync = false, copy = true } = options ?? {};
+    this.#broker = new Broker(options?.[CLOCK] ?? systemClock);
     this.local = { immediate: sync, byReference: !copy };
     this.traits = {
       name: 'memory',

@@ -1,17 +1,16 @@
-import { monotonicMs, type Page, type Peeked, type QueueActivity } from '../../lib/pipe/index.js';
-import { clockOffsetMs } from './clock.js';
+import type { Page, Peeked, QueueActivity } from '../../lib/pipe/index.js';
 import { byDueTime, deliveryOf } from './entry.js';
 import type { MemoryQueue } from './queue.js';
 
 export function peekState(queue: MemoryQueue, state: 'delayed' | 'running', { offset, limit }: Page): Peeked[] {
   const { ttlMs } = queue.settings;
   if (state === 'running') {
-    const held = queue.held([...queue.leases].filter((lease) => queue.lapsesAt(lease) >= monotonicMs()));
+    const held = queue.held([...queue.leases].filter((lease) => queue.lapsesAt(lease) >= queue.time.clock.monotonicMs()));
     return held.slice(offset, offset + limit).map(({ entry }) => deliveryOf(entry, ttlMs));
   }
   queue.promote();
   const delayed = queue.delayed.data.toSorted(byDueTime).slice(offset, offset + limit);
-  return delayed.map((entry) => ({ ...deliveryOf(entry, ttlMs), dueAt: entry.dueAt + clockOffsetMs() }));
+  return delayed.map((entry) => ({ ...deliveryOf(entry, ttlMs), dueAt: entry.dueAt + queue.time.offsetMs() }));
 }
 
 export function activity(queue: MemoryQueue): QueueActivity {

@@ -1,7 +1,7 @@
 import TinyQueue from 'tinyqueue';
-import { Condition, Deque, monotonicMs, newId } from '../../lib/pipe/index.js';
+import { Condition, Deque } from '../../lib/pipe/index.js';
 import type { FailureInfo, Page, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
-import { clockMs } from './clock.js';
+import type { SteadyTime } from './clock.js';
 import { byDueTime, entryOf, type Entry, type MemoryDelivery } from './entry.js';
 import { ExpiringMap } from './expiring-map.js';
 
@@ -24,16 +24,17 @@ export interface Lease {
 
 /** One queue's messages, in each of their states. */
 export class MemoryQueue {
+  readonly time: SteadyTime;
   waiting = new Deque<Entry>();
   delayed: Heap<Entry> = new TinyQueue<Entry>([], byDueTime);
   /** For each key with a message under way, those behind it. */
   readonly #behindKey = new Map<string, Deque<Entry> | undefined>();
   readonly dead = new Map<string, { entry: Entry; failure: FailureInfo }>();
   /** By de-duplication id. */
-  seen = new ExpiringMap<{ id: string; until: number }>();
+  seen: ExpiringMap<{ id: string; until: number }>;
   readonly leases = new Set<Lease>();
   /** Notified when a consumer may find something new. */
-  readonly arrived = new Condition();
+  readonly arrived: Condition;
   settings: QueueSettings = {};
   /** The active exclusive consumer. */
   owner: Lease | undefined;
@@ -45,7 +46,10 @@ export class MemoryQueue {
   #behindCount = 0;
   #serials = 0;
 
-  constructor(changed: Condition) {
+  constructor(time: SteadyTime, changed: Condition) {
+    this.time = time;
+    this.seen = new ExpiringMap(time);
+    this.arrived = new Condition(time.clock);
     this.#changed = changed;
   }
 
@@ -70,7 +74,7 @@ export class MemoryQueue {
 
   /** Makes a message available, now or when it is due. */
   offer(entry: Entry): void {
-    if (entry.dueAt > 0 && entry.dueAt > clockMs()) {
+    if (entry.dueAt > 0 && entry.dueAt > this.time.now()) {
       entry.serial = this.#serials++;
       this.delayed.push(entry);
     } else {
@@ -82,7 +86,7 @@ export class MemoryQueue {
 
   retry(entry: Entry, delayMs: number, failures: number, lastError: StoredError | undefined): void {
     if (failures > entry.failures) this.totals.failed++;
-    this.offer(Object.assign(entry, { failures, dueAt: clockMs() + delayMs, lastError }));
+    this.offer(Object.assign(entry, { failures, dueAt: this.time.now() + delayMs, lastError }));
   }
 
   putBack(entry: Entry): void {
@@ -105,7 +109,7 @@ export class MemoryQueue {
   }
 
   deadLetter(entry: Entry, failure: FailureInfo): void {
-    if (this.dead.has(entry.id)) entry.id = newId();
+    if (this.dead.has(entry.id)) entry.id = this.time.clock.newId();
     this.dead.set(entry.id, { entry, failure });
     this.totals.failed++;
     this.finish(entry);
@@ -129,7 +133,7 @@ export class MemoryQueue {
 
   /** Moves the delayed messages that are due to the back of the queue. */
   promote(): void {
-    const now = clockMs();
+    const now = this.time.now();
     while (this.delayed.length > 0 && this.delayed.peek()!.dueAt <= now) this.waiting.push(this.delayed.pop()!);
   }
 
@@ -154,7 +158,7 @@ export class MemoryQueue {
     return lease.held.size > 0 || (this.owner === lease && lease.waitingTakes === 0) ? lease.until : Infinity;
   }
 
-  /** Puts back what was taken before `moment` on `clockMs`, as after a crash, and counts it. */
+  /** Puts back what was taken before `moment` on `SteadyTime`, as after a crash, and counts it. */
   reclaim({ held }: Lease, moment: number): number {
     const deliveries = [...held].filter(({ takenAt }) => takenAt <= moment).toReversed();
     for (const delivery of deliveries) {
@@ -179,7 +183,7 @@ export class MemoryQueue {
 
   /** Messages whose lease has lapsed, as they would come back. Reading counts them as waiting, but only a take moves them. */
   lapsed(): Entry[] {
-    const leases = [...this.leases].filter((lease) => this.lapsesAt(lease) < monotonicMs());
+    const leases = [...this.leases].filter((lease) => this.lapsesAt(lease) < this.time.clock.monotonicMs());
     return this.held(leases).map(({ entry }) => ({ ...entry, crashes: entry.crashes + 1 }));
   }
 
@@ -199,7 +203,10 @@ export class MemoryQueue {
 
   /** Whether a message is running or could start now. */
   busy(): boolean {
+    const before = this.waiting.length;
     this.promote();
+    // A test that sets a fake `Date` can pass a due time without firing the timer of the consumer that waits for it.
+    if (this.waiting.length > before) this.wake();
     return this.waiting.length > 0 || [...this.leases].some(({ held }) => held.size > 0);
   }
 
@@ -216,7 +223,7 @@ export class MemoryQueue {
     this.waiting = new Deque();
     this.delayed = new TinyQueue<Entry>([], byDueTime);
     this.#behindKey.clear();
-    this.seen = new ExpiringMap();
+    this.seen = new ExpiringMap(this.time);
     this.#behindCount = 0;
     for (const delivery of this.held()) delivery.deleted = true;
     for (const { held } of this.leases) held.clear();

@@ -3,7 +3,6 @@ import { boolean, checkOptions, invalid, isRecord, NoticesError, pattern, positi
 import { reasonOf, record, rule, text, wholeNumber } from '../../lib/pipe/index.js';
 import type { Check, Envelope, Headers, FailureInfo, QueueSettings, StoredError } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
-import { clockOffsetMs } from './clock.js';
 import { byDueTime, entryOf, type Entry } from './entry.js';
 import type { MemoryQueue } from './queue.js';
 import { groupOf } from './store.js';
@@ -96,7 +95,7 @@ function storeState(broker: Broker, offsetMs: number): StoreEntryState[] {
 const fitsVersion1 = ({ name, cause, code }: StoredError): boolean => name === undefined && !cause && typeof code !== 'number';
 
 export function snapshot(broker: Broker): MemoryState {
-  const offsetMs = clockOffsetMs();
+  const offsetMs = broker.time.offsetMs();
   const queues = [...broker.namespaces].flatMap(([namespace, { queues: all, bindings }]) =>
     [...all]
       .filter(([, queue]) => queue.listed)
@@ -194,7 +193,7 @@ function read(state: MemoryState, offsetMs: number): ParsedQueue[] {
 }
 
 export function restore(broker: Broker, state: MemoryState): void {
-  const offsetMs = -clockOffsetMs();
+  const offsetMs = -broker.time.offsetMs();
   const queues = read(state, offsetMs);
   for (const namespace of broker.namespaces.values()) {
     for (const name of namespace.queues.keys()) namespace.deleteQueue(name);

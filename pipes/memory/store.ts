@@ -1,10 +1,10 @@
 import type { Outgoing, StoreConflict, StoreEntry, StoreWrite } from '../../lib/pipe/index.js';
-import { clockMs } from './clock.js';
+import type { SteadyTime } from './clock.js';
 import { ExpiringMap } from './expiring-map.js';
 
 type Watcher = (keys: readonly string[] | undefined) => void;
 
-/** `until` is by `clockMs`, or `Infinity`. */
+/** `until` is by `SteadyTime`, or `Infinity`. */
 interface Kept extends StoreEntry {
   until: number;
 }
@@ -15,8 +15,13 @@ export const groupOf = (queue: string, keyOrKind: string): string => `${queue}\n
 /** One namespace's entries for the `store` facet. */
 export class MemoryStore {
   readonly groups = new Map<string, ExpiringMap<Kept>>();
+  readonly #time: SteadyTime;
   /** By group. */
   readonly #watchers = new Map<string, Set<Watcher>>();
+
+  constructor(time: SteadyTime) {
+    this.#time = time;
+  }
 
   get(queue: string, key: string): StoreEntry | undefined {
     const kept = this.groups.get(groupOf(queue, key))?.get(key);
@@ -24,7 +29,7 @@ export class MemoryStore {
   }
 
   set(group: string, key: string, kept: Kept | undefined): void {
-    const entries = this.groups.get(group) ?? new ExpiringMap();
+    const entries = this.groups.get(group) ?? new ExpiringMap(this.#time);
     if (kept) entries.set(key, kept);
     else entries.delete(key);
     if (entries.empty) this.groups.delete(group);
@@ -39,7 +44,7 @@ export class MemoryStore {
       if (current?.version === version) return;
       if (ifVersion !== undefined && ifVersion !== (current?.version ?? null)) return void conflicts.push({ index, current });
       const group = groupOf(queue, key);
-      this.set(group, key, value === undefined ? undefined : { value, version, until: clockMs() + ttlMs });
+      this.set(group, key, value === undefined ? undefined : { value, version, until: this.#time.now() + ttlMs });
       messages?.forEach(send);
       if (this.#watchers.has(group) && !written.get(group)?.push(key)) written.set(group, [key]);
     });

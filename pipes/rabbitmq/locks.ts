@@ -1,8 +1,7 @@
-import { NoticesError, retry } from '../../lib/pipe/index.js';
+import { NoticesError, retry, realClock } from '../../lib/pipe/index.js';
 import { ignore, type AmqpConnection } from './amqp-connection.js';
 import { NOT_FOUND, replyCode, RESOURCE_LOCKED } from './errors.js';
 import { KeyedMutex } from './keyed-mutex.js';
-import { inRealTime } from './time.js';
 
 // After this many tries, about five seconds, the call fails and lib decides whether to go on waiting.
 const TRIES = 11;
@@ -59,6 +58,6 @@ export class Locks {
       `Another process holds the RabbitMQ queue ${JSON.stringify(name)}, which serves as a lock.`,
     );
     const acquire = async (): Promise<Lock> => (await this.attempt(connection, name)) ?? Promise.reject(busy);
-    return retry(acquire, { when: (thrown, tries) => thrown === busy && tries < TRIES - 1, wake: inRealTime(connection.changed) });
+    return retry(acquire, { when: (thrown, tries) => thrown === busy && tries < TRIES - 1, wake: connection.changed }, realClock);
   }
 }

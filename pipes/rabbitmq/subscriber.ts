@@ -1,11 +1,11 @@
 import type { Channel, Message } from 'amqplib';
 import pLimit from 'p-limit';
-import { newId, retry, type Broadcast } from '../../lib/pipe/index.js';
+import { newId, retry, type Broadcast, realClock } from '../../lib/pipe/index.js';
 import { ignore } from './amqp-connection.js';
 import type { Dependencies } from './dependencies.js';
 import { translateError } from './errors.js';
 import { EXCLUSIVE } from './locks.js';
-import { every, inRealTime, realSleep } from './time.js';
+import { every, realSleep } from './time.js';
 import { contentOf } from './wire.js';
 
 // Other subscriptions may keep the queue from ever being empty.
@@ -162,7 +162,7 @@ export class Subscriber {
     };
     const reopen = (): Promise<unknown> => this.#exclusively(async () => this.#gap && !closing.aborted && this.#open());
     while (this.#gap && !closing.aborted)
-      await retry(reopen, { when: warnOnce, signal: closing, wake: inRealTime(connection.changed) }).catch(ignore);
+      await retry(reopen, { when: warnOnce, signal: closing, wake: connection.changed }, realClock).catch(ignore);
     this.#reopening = false;
   }
 

@@ -19,10 +19,6 @@ export async function realWait(condition: Condition, ms: number, signal?: AbortS
   unwatch();
 }
 
-/** For the `wake` option of `retry`, so that it waits in real time. */
-export const inRealTime = (condition: Condition): Condition =>
-  Object.assign(new Condition(), { wait: (ms: number, signal?: AbortSignal) => realWait(condition, ms, signal) });
-
 export const realSleep = (ms: number, signal?: AbortSignal): Promise<void> => realWait(new Condition(), ms, signal);
 
 /** Resolves when `work` ends either way, or after `ms`. */

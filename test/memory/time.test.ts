@@ -167,6 +167,47 @@ describe('MemoryPipe under fake timers', () => {
   });
 });
 
+for (const toFake of [
+  ['setTimeout', 'clearTimeout', 'Date'],
+  ['setTimeout', 'clearTimeout', 'Date', 'performance'],
+] as const) {
+  describe(`MemoryPipe with a fake ${toFake.join(', ')}`, () => {
+    let clock: ReturnType<typeof FakeTimers.install>;
+    beforeEach(() => void (clock = FakeTimers.install({ now: 1e12, toFake: [...toFake] })));
+    const open = useInstances();
+    afterEach(() => clock.uninstall());
+
+    it("ends a flow's sleep at exactly its length", async () => {
+      const pipe = new MemoryPipe();
+      const notices = open({ pipe });
+      const woke = new Log();
+      notices.work('jobs', async (message) => (await message.sleep('nap', 60_000), woke.add(Date.now() - 1e12)));
+      await notices.queue('jobs', 1);
+      for (const ms of [59_999, 1]) {
+        await pipe.idle();
+        await clock.tickAsync(ms);
+      }
+      await pipe.idle();
+      expect(woke.items).to.deep.equal([60_000]);
+    });
+
+    it('becomes idle after the time is set past a delay', async () => {
+      const pipe = new MemoryPipe();
+      const notices = open({ pipe });
+      const handled = new Log();
+      notices.work('jobs', handled.handler);
+      await notices.queue('jobs', 1, { delayMs: 60_000 });
+      await pipe.idle();
+      clock.setSystemTime(Date.now() + 3_600_000);
+      await pipe.idle();
+      expect(await notices.length('jobs')).to.equal(0);
+      await clock.tickAsync(60_000);
+      await pipe.idle();
+      expect(handled.items).to.deep.equal([1]);
+    });
+  });
+}
+
 describe('MemoryPipe under endless work', () => {
   const open = useInstances();
   // Each loop also ends by count, so that starvation fails the test instead of hanging it.

@@ -1,0 +1,98 @@
+import { v4 } from 'uuid';
+
+/** All that an instance knows of time and chance. A simulator gives its own, and can then replay a run exactly. */
+export interface Clock {
+  /** The time of day, in milliseconds since 1970. */
+  now(): number;
+  /** For durations. Setting the machine's time does not move it. */
+  monotonicMs(): number;
+  /** `setTimeout` for any length; after `Infinity` it never calls back. Returns its undo. `keepsAlive` defaults to true. */
+  after(ms: number, callback: () => void, keepsAlive?: boolean): () => void;
+  /** Lets timers and I/O run. `ioOnly` is cheaper, and may end before timers have run. */
+  yield(ioOnly?: boolean): Promise<void>;
+  /** As `Math.random`. */
+  random(): number;
+  /** A random UUID. */
+  newId(): string;
+}
+
+/** The key under which `createNotices` and `MemoryPipe` take a clock among their options. */
+export const CLOCK: unique symbol = Symbol.for('notices.clock');
+
+export interface ClockOption {
+  [CLOCK]?: Clock | undefined;
+}
+
+// setTimeout fires at once when given more than this.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+// Taken at load, before a test can replace them with fakes.
+const real = {
+  Date,
+  performance,
+  // oxlint-disable-next-line typescript/unbound-method
+  performanceNow: performance.now,
+  timers: { setTimeout, clearTimeout },
+  setImmediate: globalThis.process?.getBuiltinModule?.('node:timers').setImmediate,
+};
+
+function startTimer(timers: typeof real.timers, ms: number, callback: () => void, keepsAlive = true): () => void {
+  const { setTimeout: set, clearTimeout: clear } = timers;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const arm = (left: number): void => {
+    timer = left > LONGEST_TIMER_MS ? set(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS) : set(callback, left);
+    // A browser's timer is a number.
+    if (!keepsAlive) timer.unref?.();
+  };
+  if (ms !== Infinity) arm(ms);
+  return () => clear(timer);
+}
+
+/** A message port gives a turn of the event loop in Node and in browsers, and under fake timers. */
+function nextTurn(ioOnly = false): Promise<void> {
+  return new Promise((resolve) => {
+    if (ioOnly && real.setImmediate) return void real.setImmediate(resolve);
+    const { port1, port2 } = new MessageChannel();
+    const port = port1 as unknown as EventTarget & { start(): void };
+    port.addEventListener('message', () => {
+      port1.close();
+      resolve();
+    });
+    port.start();
+    port2.postMessage(0);
+  });
+}
+
+/** For each fake `Date`: what it last said, and what to add to it. */
+const fakeDates = new WeakMap<object, { last: number; offset: number }>();
+
+/** Some fake timers leave `performance` alone, so only their `Date` shows time passing. This follows it, but never backwards. */
+function byFakeDate(): number {
+  const now = Date.now();
+  const fake = fakeDates.get(Date) ?? { last: now, offset: Math.ceil(performance.now()) - now };
+  if (now < fake.last) fake.offset += fake.last - now;
+  fake.last = now;
+  fakeDates.set(Date, fake);
+  return now + fake.offset;
+}
+
+/** This machine's clock, or the fake timers that a test has installed. */
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  monotonicMs: () =>
+    Date === real.Date || setTimeout === real.timers.setTimeout || performance.now !== real.performanceNow
+      ? performance.now()
+      : byFakeDate(),
+  after: (ms, callback, keepsAlive) => startTimer(globalThis, ms, callback, keepsAlive),
+  yield: nextTurn,
+  random: () => Math.random(),
+  newId: () => v4(),
+};
+
+/** Ignores fake timers. For a pipe's waits on its broker, which runs on real time whatever a test pretends. */
+export const realClock: Clock = {
+  ...systemClock,
+  now: real.Date.now,
+  monotonicMs: real.performanceNow.bind(real.performance),
+  after: (ms, callback, keepsAlive) => startTimer(real.timers, ms, callback, keepsAlive),
+};
