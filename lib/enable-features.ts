@@ -1,5 +1,5 @@
 import { enabled } from './client/enabled-features.js';
-import { Features } from './features/features.js';
+import { Features } from './client/features.js';
 
 /** For a browser: gives the instances made from now on schedules, limits, records, steps and requests. Node needs no such call. */
 export function enableFeatures(): void {

@@ -4,7 +4,7 @@ import type { PeekedMessage, PeekOptions } from '../api/operations.js';
 import type { PageOptions, SelectOptions } from '../api/options.js';
 import { DeadLetterView, PeekedView } from '../message/stored.js';
 import { checkOptions, duration, monotonicMs, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
-import { idOfRef, positiveInteger, queueName, record, rule, text, wholeNumber } from '../pipe/index.js';
+import { positiveInteger, queueName, record, rule, text, wholeNumber } from '../pipe/index.js';
 import type { Binding, Envelope, Facets, Finding, Page, Selection, Stats } from '../pipe/index.js';
 import type { Scope } from '../runtime/call-sequencer.js';
 import { unsupported } from '../runtime/connection-manager.js';
@@ -43,8 +43,8 @@ export interface Consumers {
   discard(queue: string): void;
 }
 
-/** With `listed`, the ids were just read from the dead letters, so there is no need to look for them. */
-export type DeadSelection = Selection & { listed: boolean };
+/** Which dead letters to redrive or purge. */
+export type DeadSelection = Selection & Pick<SelectOptions, 'group' | 'diedBefore'>;
 
 /** The store's side of these calls. Each is given the broker's side, to run at the right moment. */
 export interface AdminHooks {
@@ -55,26 +55,24 @@ export interface AdminHooks {
   pause(queue: string, options: PauseOptions | undefined): () => Promise<void>;
   resume(queue: string): Promise<void>;
   empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void>;
-  clearDead(how: 'redrive' | 'purge', queue: string, selection: DeadSelection, clear: () => Promise<number>): Promise<number>;
+  /** `clear` moves the dead letters with these ids or refs, or any if there are none, up to a limit. */
+  clearDead(
+    ask: Ask,
+    how: 'redrive' | 'purge',
+    queue: string,
+    selection: DeadSelection,
+    clear: (selection: Selection) => Promise<number>,
+  ): Promise<number>;
 }
-
-/** Finds up to `limit` dead letters that match, passes their refs to `clear` a page at a time, and adds up its counts. */
-export type ClearMatching = (
-  ask: Ask,
-  queue: string,
-  filter: Pick<SelectOptions, 'group' | 'diedBefore'>,
-  limit: number,
-  clear: (refs: string[]) => Promise<number>,
-) => Promise<number>;
 
 /** The calls that look at or manage a queue as a whole. */
 export class Admin {
-  hooks: AdminHooks | undefined;
-  clearMatching: ClearMatching | undefined;
   readonly runtime: Runtime;
+  readonly #hooks: AdminHooks | undefined;
   readonly #consumers: Consumers;
 
-  constructor(runtime: Runtime, consumers: Consumers) {
+  constructor(runtime: Runtime, consumers: Consumers, hooks: AdminHooks | undefined) {
+    this.#hooks = hooks;
     this.runtime = runtime;
     this.#consumers = consumers;
   }
@@ -116,8 +114,8 @@ export class Admin {
     record(given, 'settings');
     checkOptions(given, SETTINGS, 'configureQueue');
     const { rate, concurrency, keyRate } = given;
-    if (!this.hooks && (rate ?? concurrency ?? keyRate) !== undefined) throw missingFeatures('A limit');
-    const withLimits = this.hooks?.configure(queue, { rate, concurrency, keyRate }) ?? ((configure): Promise<void> => configure());
+    if (!this.#hooks && (rate ?? concurrency ?? keyRate) !== undefined) throw missingFeatures('A limit');
+    const withLimits = this.#hooks?.configure(queue, { rate, concurrency, keyRate }) ?? ((configure): Promise<void> => configure());
     const { broker, declarations } = this.runtime;
     const settings = { maxLength: given.maxLength, ttlMs: given.ttlMs && Math.ceil(given.ttlMs) };
     const names = (['maxLength', 'ttlMs'] as const).filter((name) => settings[name]);
@@ -137,19 +135,19 @@ export class Admin {
 
   queueSettings(queue: string): Promise<QueueConfiguration & { paused: boolean }> {
     return this.run('queueSettings', { queue, kind: 'read' }, async (ask) => {
-      const [settings, limits] = await Promise.all([ask('settings', (facet) => facet.read(queue)), this.hooks?.read(queue)]);
+      const [settings, limits] = await Promise.all([ask('settings', (facet) => facet.read(queue)), this.#hooks?.read(queue)]);
       return JSON.parse(JSON.stringify({ ...settings, paused: false, ...limits })) as QueueConfiguration & { paused: boolean };
     });
   }
 
   pause(queue: string, options: PauseOptions | undefined): Promise<void> {
-    if (!this.hooks) throw missingFeatures('pauseQueue');
-    return this.run('pauseQueue', { queue }, this.hooks.pause(queue, options));
+    if (!this.#hooks) throw missingFeatures('pauseQueue');
+    return this.run('pauseQueue', { queue }, this.#hooks.pause(queue, options));
   }
 
   resume(queue: string): Promise<void> {
-    if (!this.hooks) throw missingFeatures('resumeQueue');
-    return this.run('resumeQueue', { queue }, () => this.hooks!.resume(queue));
+    if (!this.#hooks) throw missingFeatures('resumeQueue');
+    return this.run('resumeQueue', { queue }, () => this.#hooks!.resume(queue));
   }
 
   requeueExpired(queue: string, olderThanMs: number): Promise<number> {
@@ -181,9 +179,9 @@ export class Admin {
     const filtered = (group ?? diedBefore) !== undefined;
     const given = options?.ids && [...new Set(options.ids)];
     if (filtered && given) throw new NoticesError('INVALID_ARGUMENT', `${method} cannot take ids together with group or diedBefore`);
-    if (filtered && !this.clearMatching) throw missingFeatures('group or diedBefore');
-    const wanted = Math.min(options?.limit ?? Infinity, Number.MAX_SAFE_INTEGER);
-    const clear = async (ask: Ask, ids: string[] | undefined): Promise<number> => {
+    if (filtered && !this.#hooks) throw missingFeatures('group or diedBefore');
+    const selection = { ids: given, limit: Math.min(options?.limit ?? Infinity, Number.MAX_SAFE_INTEGER) };
+    const clear = async (ask: Ask, { ids, limit: wanted }: Selection): Promise<number> => {
       const move = (limit: number): Promise<number> => ask('deadLetters', (dead) => dead[how](queue, { limit, ids }), false);
       if (ids?.length === 0) return 0;
       if (ids || broker.local) return move(wanted);
@@ -194,12 +192,12 @@ export class Admin {
       for (let moved = -1; moved !== 0 && total < limit; total += moved) moved = await move(limit - total);
       return total;
     };
-    return this.run(method, { queue }, (ask) => {
-      const clearThese = (ids: string[] | undefined): Promise<number> =>
-        this.hooks?.clearDead(how, queue, { ids: ids?.map(idOfRef), limit: wanted, listed: filtered }, () => clear(ask, ids)) ??
-        clear(ask, ids);
-      return filtered ? this.clearMatching!(ask, queue, { group, diedBefore }, wanted, clearThese) : clearThese(given);
-    });
+    return this.run(
+      method,
+      { queue },
+      (ask) =>
+        this.#hooks?.clearDead(ask, how, queue, { ...selection, group, diedBefore }, (some) => clear(ask, some)) ?? clear(ask, selection),
+    );
   }
 
   bind(pattern: string, queue: string): Promise<void> {
@@ -236,7 +234,7 @@ export class Admin {
   }
 
   #empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void> {
-    return this.hooks?.empty(queue, deleted, emptyBroker) ?? emptyBroker();
+    return this.#hooks?.empty(queue, deleted, emptyBroker) ?? emptyBroker();
   }
 
   #discard(queue: string): void {

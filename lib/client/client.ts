@@ -1,14 +1,14 @@
-import { Admin } from '../admin/admin.js';
+import { Admin, type Consumers } from '../admin/admin.js';
 import type { Notice } from '../api/messages.js';
 import type { ListenOptions, NoticesOptions, StopOptions, WorkBatchOptions } from '../api/options.js';
 import type { Health, Worker } from '../api/running.js';
 import { listen } from '../broadcast/listen.js';
 import { Subscriptions } from '../broadcast/subscriptions.js';
-import type { Features } from '../features/features.js';
 import { PayloadCodec } from '../message/codec.js';
 import { NEVER, NoticesError, until } from '../pipe/index.js';
 import { Deadline } from '../runtime/deadline.js';
 import { attempt, promiseOrCallback } from '../runtime/reporting-promise.js';
+import { outsideHandlers } from '../runtime/running-handler.js';
 import { Runtime } from '../runtime/runtime.js';
 import { Producer } from '../send/producer.js';
 import { SendBuffer } from '../send/send-buffer.js';
@@ -18,6 +18,7 @@ import { workerSettings } from '../work/worker-options.js';
 import { WorkerRunner, type Handle } from '../work/worker-runner.js';
 import { inThreads } from './drivers.js';
 import { enabled } from './enabled-features.js';
+import type { Features } from './features.js';
 import { pipeFor, storeFor } from './pipe-for-url.js';
 
 /** Wires one instance's parts together, and owns its shutdown. */
@@ -39,20 +40,20 @@ export class Client {
 
   constructor(options: NoticesOptions) {
     this.runtime = new Runtime(options.pipe ?? pipeFor(options.url), options, {
-      hear: (broadcasts) => this.subscriptions.hear(broadcasts),
-      missed: () => this.subscriptions.missed(),
+      hear: (broadcasts) => outsideHandlers(() => this.subscriptions.hear(broadcasts)),
+      missed: () => outsideHandlers(() => this.subscriptions.missed()),
       time: (brokerMs, askedAt) => this.#sendBuffer.shiftTimes(this.runtime.clock.set(brokerMs, askedAt)),
       local: { replaced: () => this.#discard(), pending: () => this.#pending(), encoded: (content) => PayloadCodec.encoded(content) },
     });
     this.#sendBuffer = new SendBuffer(this.runtime);
-    this.producer = new Producer(this.runtime, this.#sendBuffer);
+    this.producer = new Producer(this.runtime, this.#sendBuffer, (track) => this.features('track').track(track));
     this.subscriptions = new Subscriptions(this.runtime, this.#sendBuffer);
-    this.admin = new Admin(this.runtime, {
+    this.#features = enabled.Features && new enabled.Features(this, this.#storePipe(options));
+    const consumers: Consumers = {
       leasesOf: (queue) => [...this.#runners, this.dequeuer].flatMap((consumer) => consumer.leasesOf(queue)),
       discard: (queue) => this.#discard(queue),
-    });
-    this.producer.track = (): never => this.features('track') as never;
-    this.#features = enabled.Features && new enabled.Features(this, this.#storePipe(options));
+    };
+    this.admin = new Admin(this.runtime, consumers, this.#features?.adminHooks);
     this.dequeuer = new Dequeuer(this.runtime, this.#features?.hooks);
   }
 

@@ -1,5 +1,5 @@
-import { Features } from '../features/features.js';
 import { NoticesError, type Pipe } from '../pipe/index.js';
+import { Features } from './features.js';
 
 export { inThreads } from '../threads/pool.js';
 

@@ -83,7 +83,7 @@ export abstract class QueueWorker<Payload = unknown> {
     let direct: Promise<string> | undefined;
     const call = this.#call(() => (direct = this.#send(payload, sendOpts)));
     // A send that has not reached `queue` must also hold back, or fail, the acknowledgement of the handler that made it.
-    if (call !== direct) noteSend(call as ReportingPromise<unknown>, runtimeOf(this.notices)!.broker);
+    if (call !== direct) noteSend(call as ReportingPromise<unknown>);
     return call;
   }
 

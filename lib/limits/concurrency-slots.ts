@@ -1,5 +1,5 @@
 import { monotonicMs } from '../pipe/index.js';
-import type { Change, Known } from '../store/store.js';
+import type { Change, Known } from '../store/draft.js';
 import { SharedLimit, SPARE_MS, type LimitOwner } from './shared-limit.js';
 
 export const SLOTS_KEY = 'slots:';

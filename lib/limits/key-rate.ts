@@ -1,6 +1,7 @@
 import type { Rate } from '../api/features.js';
 import { monotonicMs } from '../pipe/index.js';
-import { ABSENT, type Change, type Store } from '../store/store.js';
+import { ABSENT, type Change } from '../store/draft.js';
+import type { Store } from '../store/store.js';
 import { current, remainingMs, total, withAttempts, type RateLog } from './rate-log.js';
 
 // An attempt is logged as starting this much later, so that it may start if the store answers that soon.

@@ -1,6 +1,6 @@
 import type { Rate } from '../api/features.js';
 import { after, monotonicMs } from '../pipe/index.js';
-import type { Change, Known } from '../store/store.js';
+import type { Change, Known } from '../store/draft.js';
 import { current, remainingMs, total, untilAtMost, windowMs, withAttempts, type RateLog } from './rate-log.js';
 import { SharedLimit, SPARE_MS } from './shared-limit.js';
 

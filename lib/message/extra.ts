@@ -11,6 +11,8 @@ export interface Extra {
   keepMs?: number | undefined;
   /** The whole delay of a tracked message. The broker may have been given a part. It is 0 once a shovel has passed the message on. */
   delayMs?: number | undefined;
+  /** For an id that the library did not make: tells this message from earlier and later ones with that id. */
+  uid?: string | undefined;
   parent?: ParentLink | undefined;
   scheduledAt?: number | undefined;
   /** The schedule that waits for this tick to end. */
@@ -32,8 +34,9 @@ const isText = (value: unknown): value is string => typeof value === 'string';
 
 function isExtra(value: unknown): value is Extra {
   if (!isRecord(value)) return false;
-  const { keepMs = 0, delayMs = 0, scheduledAt = 0, schedule = '', replyTo = REPLY_PREFIX, parent } = value;
+  const { keepMs = 0, delayMs = 0, scheduledAt = 0, schedule = '', uid = 'none', replyTo = REPLY_PREFIX, parent } = value;
   if (!isCount(keepMs) || !isCount(delayMs) || !isCount(scheduledAt) || !isText(schedule)) return false;
+  if (!isText(uid) || !/^[\w-]{1,24}$/.test(uid)) return false;
   if (!isText(replyTo) || !replyTo.startsWith(REPLY_PREFIX)) return false;
   return parent === undefined || (isRecord(parent) && [parent.queue, parent.id, parent.gather].every(isText) && isCount(parent.index));
 }

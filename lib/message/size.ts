@@ -1,4 +1,4 @@
-import type { Body } from '../pipe/index.js';
+import type { Body, Commit } from '../pipe/index.js';
 
 const TWO_BYTE = /[\u0100-\uffff]/;
 
@@ -40,4 +40,15 @@ export function richSize(root: unknown, limit: number): number {
   };
   list(root);
   return size;
+}
+
+// What a commit costs a store beside its text, as bytes. It keeps a batch to a few hundred, and so a Redis script to a few milliseconds.
+const COMMIT_BYTES = 2048;
+
+/** What a commit adds to the size of a batch. */
+export function weightOfCommit({ writes, send, wake }: Commit): number {
+  let bytes = COMMIT_BYTES * (1 + (wake?.length ?? 0));
+  for (const { value } of writes) bytes += COMMIT_BYTES / 4 + (value?.length ?? 0);
+  for (const { body } of send ?? []) bytes += COMMIT_BYTES / 4 + body.length;
+  return bytes;
 }

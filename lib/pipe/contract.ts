@@ -1,4 +1,4 @@
-import type { Broadcast, Content, Delivery, FailureInfo, Outcome, Outgoing, StoredError } from './envelope.js';
+import type { Broadcast, BrokerRequest, Commit, Content, Delivery, FailureInfo, Outcome, Outgoing, StoredError } from './envelope.js';
 import type { NoticesError } from './errors.js';
 import type { Facets } from './facets.js';
 import type { Traits } from './traits.js';
@@ -67,14 +67,6 @@ export interface LocalHost {
   readonly encoded: <C extends Content>(content: C) => C;
 }
 
-/** One call of `send` or `settle` and its repeats. A repeat gets the same object, and only the items that are still open. */
-export interface BrokerRequest {
-  /** Rises with each new request of one connection's sends, or of one consumer's dispositions. */
-  readonly serial: number;
-  /** Lib has its answers or has given up, and will not repeat it. */
-  readonly ended: boolean;
-}
-
 /**
  * Every method fails with a `NoticesError`, and every call settles, also when the link is lost or mute.
  * `UNAVAILABLE` means "try again", and lib does, so a connection neither retries nor keeps work
@@ -128,8 +120,15 @@ export interface Consumer<D extends Delivery = Delivery> {
   close(): Promise<void>;
 }
 
-/** What to do with a delivery. Each gets exactly one, apart from renewals. */
-export type Disposition<D extends Delivery = Delivery> =
+/**
+ * What to do with a delivery. Each gets exactly one, apart from renewals and those that meet a conflict.
+ *
+ * On a pipe with a store it may carry a `commit`. Then both apply, or neither: not if the delivery is no longer held (`LEASE_LOST`),
+ * if its queue was flushed (`flushedAway`), or if the commit meets a conflict. After a conflict the delivery is still held.
+ */
+export type Disposition<D extends Delivery = Delivery> = Action<D> & { commit?: Commit | undefined };
+
+type Action<D extends Delivery> =
   | { kind: 'ack'; delivery: D }
   /** Back to the front of the queue if the broker can, with no attempt spent. Lib releases the last message first. */
   | { kind: 'release'; delivery: D }

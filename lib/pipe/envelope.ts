@@ -52,16 +52,73 @@ export interface Outgoing extends Envelope {
   delayMs: number;
   dedupe: { id: string; ms: number } | undefined;
   mandatory: boolean;
-  /** For a store that `createsWithSends`: a new entry of the queue, which stays. Create it if and only if the message is stored. */
-  entry?: { key: string; value: string; version: string } | undefined;
+  /**
+   * On a pipe with a store: the message is stored and this is applied, or neither. It has no `send` or `wake`.
+   * A conflict is reported ahead of a duplicate or a full queue, and uses up no `dedupe` id.
+   */
+  commit?: Commit | undefined;
   /** A broadcast for subscribers alone, such as a reply. No binding stores a copy of it. */
   transient?: boolean | undefined;
   /** The user's `amqp` option, on a pipe with that trait. The pipe checks it. */
   amqp?: object | undefined;
 }
 
+/** Changes to one queue that apply whole or not at all. */
+export interface Commit {
+  /** Chosen by the writer, for all the entries that it writes: up to 24 letters, digits, `-` and `_`. */
+  readonly version: string;
+  /** It applies only if each of these entries has this version, or with `null` is not there. */
+  readonly expect: readonly { key: string; version: string | null }[];
+  /** No key comes twice. */
+  readonly writes: readonly StoreWrite[];
+  /** Messages for the queue. They have no `dedupe` or `commit`, and pass any `maxLength`. */
+  readonly send?: readonly Outgoing[] | undefined;
+  /**
+   * Ends the delays of the messages with these ids, at a cost that does not depend on how many others are delayed. One that waits
+   * for its key keeps its turn. It need find only a message that was sent or retried with a commit.
+   */
+  readonly wake?: readonly string[] | undefined;
+}
+
+export interface StoreWrite {
+  key: string;
+  /** `undefined` deletes the entry. */
+  value: string | undefined;
+  /** The entry then removes itself. Left out, it stays. */
+  ttlMs?: number | undefined;
+  /**
+   * With `ttlMs`: once this entry has expired, all entries whose keys start with one of these prefixes go too, soon and a few at a time.
+   * A write before then replaces the list; a write after then does not save them.
+   */
+  owns?: readonly string[] | undefined;
+}
+
+/** What the entries of a commit's `expect` are now, in that order. */
+export type Conflict = readonly (StoreEntry | undefined)[];
+
+/** A commit that was not applied, since an entry was not as it expected. */
+export interface CommitConflict {
+  index: number;
+  conflict: Conflict;
+}
+
+export interface StoreEntry {
+  /** Well-formed text with no NUL. */
+  value: string;
+  /** That of the commit that wrote it. */
+  version: string;
+}
+
+/** One call of `send`, `settle` or the store's `commit`, and its repeats. A repeat gets the same object, and only the items that are still open. */
+export interface BrokerRequest {
+  /** Rises with each new request of one connection's sends, of its commits, or of one consumer's dispositions. */
+  readonly serial: number;
+  /** Lib has its answers or has given up, and will not repeat it. */
+  readonly ended: boolean;
+}
+
 /** Items that simply succeeded have no outcome. */
-export type Outcome = { index: number; error: NoticesError } | { index: number; duplicateOf: string };
+export type Outcome = { index: number; error: NoticesError } | { index: number; duplicateOf: string } | CommitConflict;
 
 export interface Broadcast extends Content {
   channel: string;
@@ -72,6 +129,8 @@ export interface Stored extends Envelope {
   failures: number;
   /** How often it came back unsettled: a lapsed lease, a lost connection. A `release` adds none. */
   crashes: number;
+  /** It has come back to its queue, in any way. Lib looks for saved steps before it starts such a message. */
+  redelivered?: boolean | undefined;
   /** The `error` of its latest `retry` disposition. */
   lastError?: StoredError | undefined;
 }

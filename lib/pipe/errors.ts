@@ -89,6 +89,10 @@ export function leaseLost(queue: string): NoticesError {
   );
 }
 
+/** For a disposition with a commit. One without succeeds, since nothing is left to do. */
+export const flushedAway = (queue: string): NoticesError =>
+  new NoticesError('CANCELLED', `Queue ${JSON.stringify(queue)} was flushed, and this message with it.`);
+
 /** `mayBeStored` is for a broadcast that other bound queues took. */
 export function queueFull(queue: string, mayBeStored = false): NoticesError {
   return new NoticesError('QUEUE_FULL', `Queue ${JSON.stringify(queue)} is full. Send later, add workers or raise its maxLength.`, {

@@ -1,5 +1,5 @@
-import type { DeadLetterRecord, Delivery, Outcome, Outgoing, Stored } from './envelope.js';
-import type { StoreFacet, StoreWrite } from './store.js';
+import type { Commit, DeadLetterRecord, Delivery, Outcome, Outgoing, Stored } from './envelope.js';
+import type { StoreFacet } from './store.js';
 
 /** The optional parts of a connection. Lib refuses a call that needs a missing one as `UNSUPPORTED`. */
 export interface Facets {
@@ -21,11 +21,6 @@ export interface Facets {
   readonly activity?: ((queue: string) => Promise<QueueActivity>) | undefined;
   /** The queues of this namespace. */
   readonly queues?: (() => Promise<string[]>) | undefined;
-  /**
-   * Makes a delayed message due now, and resolves with whether it found it. `dueAt`, by the broker's clock, narrows the search:
-   * the message is due at most a second before that, or a minute after. Without this, lib shortens delays that may have to end early.
-   */
-  readonly wake?: (queue: string, id: string, dueAt: number) => Promise<boolean>;
   /** Returns to the queue what was taken longer ago than that, and counts it. */
   readonly requeueExpired?: (queue: string, olderThanMs: number) => Promise<number>;
   /**
@@ -37,8 +32,6 @@ export interface Facets {
 }
 
 export interface ChannelsFacet {
-  /** For a pipe that passes payloads by reference: whether any queue would get a copy. If none would, `send` must not refuse it. */
-  isBound?(channel: string): boolean;
   /** Resolves once live, and lasts through reconnections. A repeat counts nothing, and resolves after earlier broadcasts are heard. */
   subscribe(pattern: string): Promise<void>;
   unsubscribe(pattern: string): Promise<void>;
@@ -86,10 +79,10 @@ export interface TransactionsFacet {
   /**
    * Removes the message at the commit, or fails with `LEASE_LOST`. Lib still renews the delivery and later gives it a
    * `retry` or `deadLetter`, for the case of a rollback. Unless there was one, fail those with `LEASE_LOST`, without waiting.
+   *
+   * The `commit`, which expects nothing, takes effect with the transaction's. Until then it holds up nobody else's use of those entries.
    */
-  ack(delivery: Delivery, transaction: object): Promise<void>;
-  /** Creates entries of the `store` facet at the commit. Their keys are new, and they have no `ttlMs` or `send`. */
-  create?(queue: string, writes: readonly StoreWrite[], transaction: object): Promise<void>;
+  ack(delivery: Delivery, transaction: object, commit?: Commit): Promise<void>;
 }
 
 export interface SettingsFacet {

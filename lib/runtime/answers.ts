@@ -2,7 +2,10 @@ import type { NoticesError, Outcome } from '../pipe/index.js';
 import type { Entry } from './backlog.js';
 import type { BatchStrategy } from './batch-strategy.js';
 import type { ConnectionManager } from './connection-manager.js';
-import type { ResultSink } from './reporting-promise.js';
+import type { Answer, ResultSink } from './reporting-promise.js';
+
+export const answerOf = (outcome: Exclude<Outcome, { error: NoticesError }>): Answer =>
+  'conflict' in outcome ? outcome.conflict : outcome.duplicateOf;
 
 /** Gives each of a batcher's entries its answer, once, and counts those that still wait. */
 export class Answers<T> {
@@ -36,13 +39,13 @@ export class Answers<T> {
     this.fail(entry, error, pending);
   }
 
-  /** Answers the duplicates and the failures. Returns the entries that failed only because the broker is unavailable. */
+  /** Answers the duplicates, conflicts and failures. Returns the entries that failed only because the broker is unavailable. */
   #giveUnusual(entries: Entry<T>[], outcomes: readonly Outcome[]): Set<Entry<T>> {
     const again = new Set<Entry<T>>();
     for (const outcome of outcomes) {
       const entry = entries[outcome.index]!;
       if (!('error' in outcome)) {
-        this.#claim(entry)?.succeed(outcome.duplicateOf);
+        this.#claim(entry)?.succeed(answerOf(outcome));
         continue;
       }
       const { error } = outcome;
@@ -57,7 +60,7 @@ export class Answers<T> {
   }
 
   /** An entry is answered by whoever gets its sink from here. */
-  #claim(entry: Entry<T>): ResultSink | undefined {
+  #claim(entry: Entry<T>): ResultSink<Answer> | undefined {
     const { sink } = entry;
     if (sink) this.bytes -= entry.bytes;
     entry.sink = undefined;

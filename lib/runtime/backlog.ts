@@ -1,7 +1,7 @@
 import TinyQueue from 'tinyqueue';
 import { Deque } from '../async/deque.js';
 import type { Latch } from './latch.js';
-import type { ResultSink } from './reporting-promise.js';
+import type { Answer, ResultSink } from './reporting-promise.js';
 
 /** One item, from when it is added to a batcher until it has its answer. */
 export interface Entry<T> {
@@ -14,7 +14,7 @@ export interface Entry<T> {
   /** It must not leave before this opens. */
   readonly latch: Latch | undefined;
   /** Cleared once it has its answer. */
-  sink: ResultSink | undefined;
+  sink: ResultSink<Answer> | undefined;
   /** Some try may have reached the broker. */
   mayBeStored: boolean;
   /** The names that it waits under, once it has been set aside. */

@@ -1,12 +1,12 @@
 import { WaitGroup } from '../async/wait-group.js';
 import { after, asNoticesError, Condition, monotonicMs, type NoticesError, type Outcome, type Traits } from '../pipe/index.js';
-import { Answers } from './answers.js';
+import { answerOf, Answers } from './answers.js';
 import { Backlog, type Entry } from './backlog.js';
 import type { BatchStrategy } from './batch-strategy.js';
 import type { ConnectionManager } from './connection-manager.js';
 import { InFlightBatch, InFlightBatches, splitByQueue, type Part } from './in-flight-batch.js';
 import type { Latch } from './latch.js';
-import type { ResultSink } from './reporting-promise.js';
+import type { Answer, ResultSink } from './reporting-promise.js';
 import { Watchdog } from './watchdog.js';
 
 // A batch this large already hides the round trip, and a larger one would hold the broker up.
@@ -68,6 +68,10 @@ export class Batcher<T> {
     return this.#firstOpen(undefined);
   }
 
+  get hasUnanswered(): boolean {
+    return this.applied.count > 0 || this.done < this.added;
+  }
+
   /** How many items have not left yet. */
   get unsent(): number {
     return this.#backlog.length;
@@ -80,7 +84,7 @@ export class Batcher<T> {
     return !this.#backlog.hasLineFor(item) && !stalled.some((batch) => batch.sharesNameWith({ item }));
   }
 
-  add(item: T, bytes: number, sink: ResultSink, latch?: Latch, urgent = true): void {
+  add(item: T, bytes: number, sink: ResultSink<Answer>, latch?: Latch, urgent = true): void {
     const position = this.added++;
     if (!latch && this.#broker.local?.immediate && !this.#backlog.holdsUp(item)) return this.#sendNow(item, sink);
     this.#answers.bytes += bytes;
@@ -120,7 +124,7 @@ export class Batcher<T> {
     return Math.min(this.added, this.#backlog.firstPosition(matters), this.#inFlight.firstPosition(matters));
   }
 
-  #sendNow(item: T, sink: ResultSink): void {
+  #sendNow(item: T, sink: ResultSink<Answer>): void {
     const strategy = this.#strategy;
     const fail = (thrown: unknown): void => {
       const error = asNoticesError(thrown);
@@ -130,7 +134,7 @@ export class Batcher<T> {
     if (refusal) return fail(refusal);
     const answered = strategy.transmit([item], { serial: ++this.#serial, ended: false }).then(([outcome]) => {
       if (outcome && 'error' in outcome) fail(outcome.error);
-      else sink.succeed(outcome?.duplicateOf ?? strategy.result?.(item));
+      else sink.succeed(outcome ? answerOf(outcome) : strategy.result?.(item));
       strategy.ended?.();
     }, fail);
     this.applied.track(answered);
@@ -216,7 +220,7 @@ export class Batcher<T> {
     const batch = new InFlightBatch(entries[0]!.position, alone, this.#watchdog.tick, this.#namesOf);
     this.#inFlight.all.push(batch);
     const { queueOf } = this.#strategy;
-    const groups = queueOf && !this.#broker.local ? splitByQueue(entries, queueOf) : [entries];
+    const groups = queueOf ? splitByQueue(entries, queueOf) : [entries];
     for (const group of groups) batch.parts.push({ entries: group, serial: ++this.#serial, pending: false, ended: false });
     for (const part of batch.parts) void this.#transmit(batch, part, this.#strategy.ordered || traits.overlap === 1);
     return true;

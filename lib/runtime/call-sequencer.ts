@@ -37,7 +37,7 @@ interface Step {
 /** Makes calls take effect in program order, holding back only those whose result depends on the order. */
 export class CallSequencer {
   /** Set by the send buffer. */
-  sends!: Unflushed & { readonly added: number };
+  sends!: Unflushed & { readonly added: number; readonly hasUnanswered: boolean };
   readonly #broker: ConnectionManager;
   readonly #dispositions = new Map<string, Set<Unflushed>>();
   readonly #last = new Map<string, Step>();

@@ -55,6 +55,11 @@ export class ConnectionManager {
     return this.#ended ?? (status.state === 'disconnected' && status.error.code !== 'UNAVAILABLE' ? status.error : undefined);
   }
 
+  /** Set while a call that `close` waits for should not wait for the broker. */
+  get isClosingInOutage(): boolean {
+    return this.#closing && this.status.state === 'disconnected';
+  }
+
   /** A broker that is away, or blocks sends, would make no use of more time. */
   get handBackMs(): number | undefined {
     return this.status.state === 'connected' ? this.traits?.handBackMs : undefined;
@@ -106,7 +111,7 @@ export class ConnectionManager {
         last = asNoticesError(thrown);
         if (last.code !== 'UNAVAILABLE' || (last.mayBeStored && !repeatable)) fail(last);
         else if (this.refusal) fail(this.refusal);
-        else if (this.#closing && this.status.state === 'disconnected') fail(closedError());
+        else if (this.isClosingInOutage) fail(closedError());
         return this.#requests.has(fail);
       };
       const tryOnce = async (): Promise<void> => {

@@ -1,5 +1,6 @@
 import type { Events as Details } from '../api/running.js';
 import { asNoticesError, callable, invalid, isThenable, reasonOf } from '../pipe/index.js';
+import { outsideHandlers } from './running-handler.js';
 import { Warnings } from './warnings.js';
 
 type Listener = (detail: never) => unknown;
@@ -30,14 +31,15 @@ export class Events {
   emit<E extends keyof Details>(event: E, detail: Details[E]): void {
     if (this.#listeners[event].size === 0) return;
     const failed = (thrown: unknown): void => (event === 'error' ? this.warnings.warn(asNoticesError(thrown)) : this.report(thrown));
-    for (const listener of Array.from(this.#listeners[event])) {
+    const call = (listener: Listener): void => {
       try {
         const result = listener(detail as never);
         if (isThenable(result)) result.then(undefined, failed);
       } catch (thrown) {
         failed(thrown);
       }
-    }
+    };
+    outsideHandlers(() => Array.from(this.#listeners[event]).forEach(call));
   }
 
   /** For a failure that nobody handles: never silent, and never fatal. */

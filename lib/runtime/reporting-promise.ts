@@ -1,4 +1,7 @@
-import { asNoticesError, yieldToLoop, NoticesError } from '../pipe/index.js';
+import { asNoticesError, yieldToLoop, NoticesError, type Conflict } from '../pipe/index.js';
+
+/** A message's id, or nothing. Only an item with a commit can get a conflict. */
+export type Answer = string | undefined | Conflict;
 
 /** Where the result of one item goes. */
 export interface ResultSink<T = string | undefined> {

@@ -1,8 +1,7 @@
 import TinyQueue from 'tinyqueue';
 import { after, asNoticesError, NoticesError, show } from '../pipe/index.js';
-import { Gatherer } from '../store/gatherer.js';
+import type { Known } from '../store/draft.js';
 import type { QueueState } from '../store/queue-state.js';
-import type { Known } from '../store/store.js';
 import { scheduleKey, type ScheduleEntry } from './definition.js';
 import { isQueueEmpty } from './empty-queue.js';
 import { sendTicks, type Followed, type SchedulerParts } from './tick-sender.js';
@@ -37,10 +36,7 @@ export class QueueScheduler {
   readonly #entries = new Map<string, Timed>();
   readonly #firing = new Set<string>();
   /** Schedules that are due together share one look at the queue. */
-  readonly #emptyChecks = new Gatherer<void, boolean>(async (queue, askers) => {
-    const empty = await isQueueEmpty(this.#parts.runtime.broker, queue);
-    return askers.map(() => empty);
-  });
+  #emptyCheck: Promise<boolean> | undefined;
   /** It also holds times that have been replaced, which `#next` drops. */
   #due = earliestFirst([]);
   #timer: { at: number; cancel: () => void } | undefined;
@@ -185,7 +181,7 @@ export class QueueScheduler {
     const known = this.#entries.get(id)!;
     this.#firing.add(id);
     try {
-      const checkEmpty = (): Promise<boolean> => this.#emptyChecks.add(this.#queue);
+      const checkEmpty = (): Promise<boolean> => (this.#emptyCheck ??= this.#checkEmpty());
       const entry = await sendTicks(this.#parts, this.#queue, id, known, checkEmpty).finally(() => this.#firing.delete(id));
       this.#lastFailure = undefined;
       // If the watch has brought yet another version meanwhile, only a new read can tell which is the latest.
@@ -202,5 +198,12 @@ export class QueueScheduler {
     if (message !== this.#lastFailure && !this.#stopped.signal.aborted)
       this.#parts.runtime.events.report(new NoticesError(code, `${what}: ${message}`, { cause: thrown }));
     this.#lastFailure = message;
+  }
+
+  /** It begins after all who share it have asked, since an earlier look could miss a tick. */
+  async #checkEmpty(): Promise<boolean> {
+    await Promise.resolve();
+    this.#emptyCheck = undefined;
+    return isQueueEmpty(this.#parts.runtime.broker, this.#queue);
   }
 }

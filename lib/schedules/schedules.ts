@@ -1,8 +1,8 @@
 import type { Schedule, ScheduleOptions } from '../api/features.js';
 import { PayloadCodec } from '../message/codec.js';
 import { label, newId, NoticesError, show, type Outgoing } from '../pipe/index.js';
+import type { Change, Draft } from '../store/draft.js';
 import { revisionOf } from '../store/queue-state.js';
-import type { Change } from '../store/store.js';
 import { packContent } from '../store/values.js';
 import { describe, isSame, readTiming, scheduleKey, type ScheduleEntry } from './definition.js';
 import { afterRun, busySince, mayStart, withNoRuns, withTurn, type Run } from './overlap.js';
@@ -15,6 +15,8 @@ import { messageFor } from './ticks.js';
 export type Encode = (options: ScheduleOptions) => Promise<Outgoing>;
 
 const asChange = (value: ScheduleEntry | undefined): Change<ScheduleEntry> | undefined => value && { value };
+
+const forgetRuns = (entry: ScheduleEntry): ScheduleEntry | undefined => (busySince(entry) === undefined ? undefined : withNoRuns(entry));
 
 /**
  * An instance's schedules. Each is an entry among those of its queue, so that a tick and its message are one write.
@@ -114,18 +116,17 @@ export class Schedules {
     return !entry || mayStart(entry, run, clock.now());
   }
 
-  /** Such a message has ended, so the next may fire or start. With no `scheduledAt`, all have. */
-  async finished(queue: string, id: string, scheduledAt?: number): Promise<void> {
-    await this.#change(queue, id, (entry) => {
-      if (scheduledAt !== undefined) return afterRun(entry, scheduledAt);
-      return busySince(entry) === undefined ? undefined : withNoRuns(entry);
-    });
+  /** Adds to a draft that such a message has ended, so that the next may fire or start. */
+  finish(draft: Draft, id: string, scheduledAt: number): void {
+    const entry = draft.get<ScheduleEntry>(scheduleKey(id));
+    const value = entry && afterRun(entry, scheduledAt);
+    if (value) draft.set(scheduleKey(id), { value });
   }
 
   /** The queue's messages are gone, and with `deleted` its schedules must go too. */
   async emptied(queue: string, deleted: boolean): Promise<void> {
     for await (const ids of this.#parts.store.list(queue, 'schedule'))
-      await Promise.all(ids.map((id): Promise<unknown> => (deleted ? this.#forget(queue, id) : this.finished(queue, id))));
+      await Promise.all(ids.map((id): Promise<unknown> => (deleted ? this.#forget(queue, id) : this.#change(queue, id, forgetRuns))));
   }
 
   /** Stops firing for the sake of what this instance declared. */

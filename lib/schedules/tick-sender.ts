@@ -1,7 +1,8 @@
 import { NoticesError, show, type Outgoing } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { Known } from '../store/draft.js';
 import type { QueueStates } from '../store/queue-state.js';
-import type { Change, Known, Store } from '../store/store.js';
+import type { Store, Update } from '../store/store.js';
 import { isSame, scheduleKey, type ScheduleEntry } from './definition.js';
 import { busySince, withNoRuns } from './overlap.js';
 import { dueTicks, messageFor } from './ticks.js';
@@ -26,7 +27,7 @@ export interface Followed extends Known<ScheduleEntry> {
   watchedSince: number;
 }
 
-type Plan = (entry: ScheduleEntry | undefined) => Change<ScheduleEntry> | undefined;
+type Plan = (entry: ScheduleEntry | undefined) => Update<ScheduleEntry> | undefined;
 
 /** Sends a schedule's due ticks, unless another instance is first, and moves it on. Resolves with the entry as it then is. */
 export async function sendTicks(
@@ -74,7 +75,7 @@ async function claimAndSend(
   known: Followed,
   plan: Plan,
 ): Promise<Known<ScheduleEntry>> {
-  let planned = undefined as Change<ScheduleEntry> | undefined;
+  let planned = undefined as Update<ScheduleEntry> | undefined;
   let plannedAt = 0;
   const claim: Plan = (entry) => {
     planned = plan(entry);

@@ -4,6 +4,7 @@ import type { Extra } from '../message/extra.js';
 import { headers } from '../message/headers.js';
 import { boolean, channelName, checkOptions, duration, invalid, label, positiveDuration, queueName, record, rule } from '../pipe/index.js';
 import type { Check, Outgoing } from '../pipe/index.js';
+import type { Answer } from '../runtime/reporting-promise.js';
 
 // Some libraries' transactions are functions. The pipe checks it further.
 const transaction = rule('a transaction', (value) => Object(value) === value);
@@ -34,7 +35,7 @@ export interface Encoded {
   checked: Promise<unknown> | undefined;
   transaction: object | undefined;
   /** Sends it the ordinary way, once `ready` has resolved. It takes its place in the order at this call. */
-  post: (ready?: Promise<unknown>) => Promise<string | undefined>;
+  post: (ready?: Promise<unknown>) => Promise<Answer>;
 }
 
 /** Takes over a send after its middleware, and resolves with what the caller gets. */

@@ -6,14 +6,13 @@ import { copyHeaders } from '../message/headers.js';
 import { validate } from '../message/schemas.js';
 import { after, asNoticesError, exceeds, newId, NoticesError, show, type Outgoing } from '../pipe/index.js';
 import { Latch } from '../runtime/latch.js';
-import { ReportingPromise, type ResultSink } from '../runtime/reporting-promise.js';
+import { ReportingPromise, type Answer, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { checkBulkFits } from './bulk-check.js';
 import { BulkItem, BulkResult } from './bulk-result.js';
 import { noteSend } from './handler-sends.js';
 import { checkMany, checkSend, ROUTE, SHOVELLED, type Encoded, type Kind, type Options, type Route } from './options.js';
 import { explain, SEND_OVERHEAD_BYTES, tooLarge, type SendBuffer } from './send-buffer.js';
-import { SharedBroadcasts } from './shared-broadcasts.js';
 import { TransactionalSender } from './transactional-sender.js';
 
 const DEDUPE_MS = 5 * 60_000;
@@ -29,21 +28,22 @@ function flatten(id: string): string {
 /** Another program's id may be more than every broker can carry. */
 const portableId = (id: string): string | undefined => (exceeds(id, 200) || /[\p{Cc}\p{Cs}]/u.test(id) ? undefined : id);
 
+/** Makes the route of a tracked message. */
+export type Track = (track: true | { keepMs?: number | undefined }) => Route;
+
 /** Turns calls into outgoing messages: checks, middleware, schemas and encoding. */
 export class Producer {
-  /** Makes the route of a tracked message. */
-  track!: (track: true | { keepMs?: number | undefined }) => Route;
+  readonly #track: Track;
   readonly #runtime: Runtime;
   readonly #buffer: SendBuffer;
   readonly #transactional: TransactionalSender;
-  readonly #shared: SharedBroadcasts;
   readonly #wrapped: () => ((sending: Sending) => Promise<string | undefined>) | undefined;
 
-  constructor(runtime: Runtime, buffer: SendBuffer) {
+  constructor(runtime: Runtime, buffer: SendBuffer, track: Track) {
+    this.#track = track;
     this.#runtime = runtime;
     this.#buffer = buffer;
     this.#transactional = new TransactionalSender(runtime);
-    this.#shared = new SharedBroadcasts(runtime, buffer);
     this.#wrapped = runtime.middleware.around('send', (sending) => {
       const { kind, name, payload, ...options } = sending;
       const sent = new Promise((succeed, fail) => {
@@ -57,8 +57,6 @@ export class Producer {
   }
 
   send(kind: Kind, name: string, payload: unknown, options: Options | undefined): ReportingPromise<string | undefined> {
-    const shared = kind === 'publish' && options === undefined && !this.#wrapped() && this.#shared.publish(name, payload);
-    if (shared) return shared as ReportingPromise<string | undefined>;
     const call = this.#newCall<string | undefined>();
     try {
       this.#runtime.assertOpen();
@@ -72,7 +70,7 @@ export class Producer {
   }
 
   queueMany(name: string, payloads: readonly unknown[], options: QueueOptions | undefined): ReportingPromise<string[]> {
-    const call = this.#newCall<string[]>(true);
+    const call = this.#newCall<string[]>();
     let encoded: (RawPayload | undefined)[];
     try {
       this.#runtime.assertOpen();
@@ -104,13 +102,13 @@ export class Producer {
   }
 
   /** Sends a message that the library itself has encoded. */
-  post(message: Outgoing): Promise<string | undefined> {
+  post(message: Outgoing): Promise<unknown> {
     const { maxMessageBytes } = this.#runtime.limits;
     if (exceeds(message.body, maxMessageBytes)) throw tooLarge(maxMessageBytes, 'the maxMessageBytes of this instance');
     return new Promise((succeed, fail) => this.#post(message, SEND_OVERHEAD_BYTES + LAYER_BYTES, { succeed, fail }, undefined, undefined));
   }
 
-  #post(item: Outgoing, overhead: number, sink: ResultSink, ready: Promise<unknown> | undefined, within: object | undefined): void {
+  #post(item: Outgoing, overhead: number, sink: ResultSink<Answer>, ready: Promise<unknown> | undefined, within: object | undefined): void {
     if (within) return this.#transactional.add(within, { item, sink, checked: ready });
     const { sequencer } = this.#runtime;
     const latch = item.queue === undefined ? sequencer.broadcastLatch(item.channel!) : sequencer.queueLatch(item.queue);
@@ -128,9 +126,9 @@ export class Producer {
     });
   }
 
-  #newCall<T>(bulk = false): ReportingPromise<T> {
+  #newCall<T>(): ReportingPromise<T> {
     const call = new ReportingPromise<T>(this.#runtime.events.report);
-    noteSend(call as ReportingPromise<unknown>, this.#runtime.broker, bulk);
+    noteSend(call as ReportingPromise<unknown>);
     return call;
   }
 
@@ -208,7 +206,7 @@ export class Producer {
       const checked = result instanceof Promise ? this.#withTimeout(result, name) : undefined;
       const overhead = this.#overhead(options, copied?.memory, checked !== undefined);
       const within = options?.transaction && this.#transactional.target(options);
-      const route = options && (options[ROUTE] ?? (options.track && this.track(options.track)));
+      const route = options && (options[ROUTE] ?? (options.track && this.#track(options.track)));
       if (!route) return this.#post(item, overhead, sink, checked, within);
 
       const post: Encoded['post'] = (ready) =>

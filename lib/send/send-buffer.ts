@@ -3,9 +3,8 @@ import { exceeds, NoticesError, type Facets, type Outgoing, type Traits } from '
 import { Batcher } from '../runtime/batcher.js';
 import { unsupported, type ConnectionManager } from '../runtime/connection-manager.js';
 import type { Latch } from '../runtime/latch.js';
-import type { ResultSink } from '../runtime/reporting-promise.js';
+import type { Answer, ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { checkWaitingAcks } from './handler-sends.js';
 
 /** The memory that a pending send takes beside its body: its promise, envelope, id and place in the buffer. Measured on Node 20. */
 export const SEND_OVERHEAD_BYTES = 620;
@@ -58,7 +57,7 @@ export class SendBuffer extends Batcher<Outgoing> {
       transmit: (items, request) => broker.connection!.send(items, request),
       ordered: true,
       namesOf: ({ queue, channel }) => (queue === undefined ? sequencer.namesOfBroadcast(channel!) : [queue]),
-      queueOf: (item) => item.queue,
+      queueOf: (item) => (broker.local ? undefined : item.queue),
       limits: (traits) => traits.sends,
       result: (item) => item.keptId ?? (item.id || undefined),
       sendsAlone: (item, traits) =>
@@ -73,7 +72,6 @@ export class SendBuffer extends Batcher<Outgoing> {
       'BACKPRESSURE',
       `Unsent data has reached maxPendingBytes (${limits.maxPendingBytes}). Await earlier sends, or check that the broker is up.`,
     );
-    void this.#watchStatus();
   }
 
   /** How many bytes a `queueMany` may add. */
@@ -82,7 +80,7 @@ export class SendBuffer extends Batcher<Outgoing> {
   }
 
   /** Throws if it cannot take the message. `otherBytes` is the memory that the send takes beside its body. */
-  post(item: Outgoing, otherBytes: number, sink: ResultSink, latch: Latch | undefined): void {
+  post(item: Outgoing, otherBytes: number, sink: ResultSink<Answer>, latch: Latch | undefined): void {
     const { maxPendingBytes } = this.#limits;
     const bytes = memoryOf(item.body) + otherBytes;
     const excess = this.bytes > 0 ? this.bytes + bytes - maxPendingBytes : 0;
@@ -97,13 +95,6 @@ export class SendBuffer extends Batcher<Outgoing> {
     for (const item of this.unanswered()) {
       item.createdAt += ms;
       if (item.expiresAt !== undefined) item.expiresAt += ms;
-    }
-  }
-
-  async #watchStatus(): Promise<void> {
-    while (this.#broker.status.state !== 'closed') {
-      await this.#broker.changed.wait();
-      checkWaitingAcks();
     }
   }
 }

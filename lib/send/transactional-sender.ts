@@ -1,11 +1,12 @@
 import { asNoticesError, type NoticesError, type Outgoing } from '../pipe/index.js';
-import type { ResultSink } from '../runtime/reporting-promise.js';
+import { answerOf } from '../runtime/answers.js';
+import type { Answer, ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { explain, refusalOf } from './send-buffer.js';
 
 interface Send {
   item: Outgoing;
-  sink: ResultSink;
+  sink: ResultSink<Answer>;
   /** An asynchronous schema's check. */
   checked: Promise<unknown> | undefined;
 }
@@ -91,12 +92,13 @@ export class TransactionalSender {
       }
       const sends = all.filter((send) => !failed.has(send));
       const items = sends.map(({ item }) => item);
-      const duplicates = new Map<Send, string>();
+      const answers = new Map<Send, Answer>();
       for (const outcome of items.length > 0 ? await transactions.send(items, joined) : []) {
         if ('error' in outcome) fail(sends[outcome.index]!, outcome.error);
-        else duplicates.set(sends[outcome.index]!, outcome.duplicateOf);
+        else answers.set(sends[outcome.index]!, answerOf(outcome));
       }
-      for (const send of sends) if (!failed.has(send)) send.sink.succeed(duplicates.get(send) ?? (send.item.id || undefined));
+      for (const send of sends)
+        if (!failed.has(send)) send.sink.succeed(answers.get(send) ?? send.item.keptId ?? (send.item.id || undefined));
     } catch (thrown) {
       const error = asNoticesError(thrown);
       for (const send of all) fail(send, error);

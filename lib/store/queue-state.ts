@@ -1,8 +1,8 @@
 import type { QueueLimits } from '../api/features.js';
 import { asNoticesError, newId, retry, type NoticesError } from '../pipe/index.js';
 import type { Report } from '../runtime/reporting-promise.js';
-import { Gatherer } from './gatherer.js';
-import type { Change, Store } from './store.js';
+import type { Change } from './draft.js';
+import type { Store } from './store.js';
 
 /** What the store holds about a queue as a whole. It exists only for a queue that uses one of these. */
 export interface QueueInfo {
@@ -16,15 +16,13 @@ export interface QueueInfo {
   /** `true` until it is resumed, or a time by the store's clock. */
   pausedUntil?: number | true | undefined;
   hasSchedules?: true | undefined;
-  hasSteps?: true | undefined;
 }
 
 export const INFO_KEY = 'queue:info';
 // An entry with nothing left in it stays for a day, so that an instance that was cut off does not take the removal for a loss.
 const BLANK_MS = 86_400_000;
 
-const isBlank = ({ limits, pausedUntil, hasSchedules, hasSteps }: QueueInfo): boolean =>
-  !(limits || pausedUntil || hasSchedules || hasSteps);
+const isBlank = ({ limits, pausedUntil, hasSchedules }: QueueInfo): boolean => !(limits || pausedUntil || hasSchedules);
 
 const needsGuard = (info: QueueInfo | undefined): boolean => info?.limits !== undefined || info?.pausedUntil === true;
 
@@ -137,7 +135,8 @@ export class QueueStates {
   readonly #states = new Map<string, QueueState>();
   /** The queues that this instance limited or paused. It follows them, to put that back if the store loses it. */
   readonly #guarded = new Set<string>();
-  readonly #changes = new Gatherer<InfoChange, void>((queue, changes) => this.#apply(queue, changes).then(() => []));
+  /** For each queue, the changes that wait for the write under way. They share the next, or thousands would contend for one entry. */
+  readonly #changes = new Map<string, { changes: InfoChange[]; written: Promise<void> }>();
 
   constructor(store: Store, report: Report) {
     this.#store = store;
@@ -158,18 +157,21 @@ export class QueueStates {
     return { state, release };
   }
 
-  /** What this instance knows without asking. */
-  peek(queue: string): QueueInfo | undefined {
-    return this.#states.get(queue)?.info;
-  }
-
   async read(queue: string): Promise<QueueInfo | undefined> {
     return (await this.#store.get<QueueInfo>(queue, INFO_KEY)).value;
   }
 
   /** If the fields are as they were, nothing is written. */
   change(queue: string, change: InfoChange): Promise<void> {
-    return this.#changes.add(queue, change);
+    const latest = this.#changes.get(queue);
+    if (latest?.changes.length) return (latest.changes.push(change), latest.written);
+    const changes = [change];
+    const write = (): Promise<void> => this.#apply(queue, changes.splice(0));
+    const next = { changes, written: Promise.resolve(latest?.written).then(write, write) };
+    const forget = (): unknown => this.#changes.get(queue) === next && this.#changes.delete(queue);
+    this.#changes.set(queue, next);
+    next.written.then(forget, forget);
+    return next.written;
   }
 
   close(): void {

@@ -1,45 +1,31 @@
 import { WaitGroup } from '../async/wait-group.js';
-import { monotonicMs, NoticesError, retry, type StoreEntry, type StoreFacet, type StoreReply, type StoreWrite } from '../pipe/index.js';
+import { NoticesError, retry, type Commit, type Conflict, type KeyRange, type Outgoing } from '../pipe/index.js';
 import type { ConnectionManager } from '../runtime/connection-manager.js';
+import { StoreCalls } from './calls.js';
 import { StoreClock } from './clock.js';
-import { Gatherer } from './gatherer.js';
-import { readValue, writeValue } from './values.js';
+import { Draft, known, type Change, type Known, type KnownEntries } from './draft.js';
 
-/** An entry as last seen, by which an update can skip its first read. A wrong guess costs one more round trip. */
-export interface Known<T> {
-  value: T | undefined;
-  version: string | undefined;
-}
+const PAGE_SIZE = 1000;
 
-/** What to put in an entry. With no `value`, it is deleted. */
-export type Change<T> = { value: T | undefined } & Pick<StoreWrite, 'ttlMs' | 'send'> & { version?: string };
+/** A change to one entry, with messages for its queue that are stored if and only if the change is. */
+export type Update<T> = Change<T> & { send?: Outgoing[] };
 
-export const ABSENT: Known<never> = { value: undefined, version: undefined };
-
-const PROCESS = Math.random().toString(36).slice(2, 12);
-let writes = 0;
-
-const known = <T>(entry: StoreEntry | undefined): Known<T> =>
-  entry ? { value: readValue<T>(entry.value), version: entry.version } : ABSENT;
-
-/** Shared state as JSON values, over a pipe's `store` facet. Calls made together share a round trip. */
+/** Shared state as JSON values, over a pipe's `store` facet. */
 export class Store {
   readonly broker: ConnectionManager;
-  /** Whether it is the broker that also holds the queues. Only then can a write carry messages. */
+  /** Whether it is the broker that also holds the queues. Only then can a commit be one step with a send, a wake or a disposition. */
   readonly holdsQueues: boolean;
   readonly clock = new StoreClock();
   /** Work that closing waits for. */
   readonly pending = new WaitGroup();
-  readonly #gets = new Gatherer<string, StoreEntry | undefined>((queue, keys) => this.#get(queue, keys));
-  readonly #writes = new Gatherer<StoreWrite, Known<unknown> | undefined>((queue, batch) => this.#write(queue, batch), {
-    keyOf: (write) => write.key,
-    charactersOf: (write) => write.value?.length ?? 0,
-    most: () => this.broker.connection?.store?.writesPerCall,
-  });
+  readonly #calls: StoreCalls;
+  readonly #writer = Math.random().toString(36).slice(2, 12);
+  #versions = 0;
 
   constructor(broker: ConnectionManager, holdsQueues: boolean) {
     this.broker = broker;
     this.holdsQueues = holdsQueues;
+    this.#calls = new StoreCalls(broker, this.clock);
   }
 
   /** `undefined` until the pipe has loaded. */
@@ -63,48 +49,67 @@ export class Store {
     if (!this.clock.known) await this.get('', 'clock:');
   }
 
-  get<T>(queue: string, key: string): Promise<Known<T>> {
-    return this.#gets.add(queue, key).then(known<T>);
+  /** Text that no other call in any process gives. */
+  newVersion(): string {
+    return `${this.#writer}-${(++this.#versions).toString(36)}`;
   }
 
-  /** Writes whatever the entry holds now. */
-  async put<T>(queue: string, key: string, change: Change<T>): Promise<void> {
-    await this.#writes.add(queue, toWrite(key, change, undefined));
+  get<T>(queue: string, key: string): Promise<Known<T>> {
+    return this.#calls.get(queue, key).then(known<T>);
+  }
+
+  commit(queue: string, commit: Commit): Promise<Conflict | undefined> {
+    return this.#calls.commit(queue, commit);
   }
 
   /**
-   * Replaces an entry by what `change` makes of it, trying again if another write came between. So `change` may run
-   * several times, and returns `undefined` to leave the entry alone. Resolves with the entry as it then is.
+   * Commits what `plan` drafts, and plans again if another write came between. So `plan` may run several times.
+   * Resolves with what its last run returned, which rests on entries that the store has confirmed.
    */
+  transact<R>(queue: string, plan: (draft: Draft) => R, entries: KnownEntries = new Map()): Promise<R> {
+    return this.#transact(queue, plan, entries, new Set());
+  }
+
+  /** Writes whatever the entry holds now. */
+  put<T>(queue: string, key: string, change: Change<T>): Promise<void> {
+    return this.transact(queue, (draft) => draft.set(key, change));
+  }
+
+  /** As `transact`, for one entry. `change` returns `undefined` to leave it alone. Resolves with the entry as it then is. */
   async update<T>(
     queue: string,
     key: string,
-    change: (value: T | undefined) => Change<T> | undefined,
+    change: (value: T | undefined) => Update<T> | undefined,
     guess?: Known<T>,
   ): Promise<Known<T>> {
-    let current = guess ?? (await this.get<T>(queue, key));
-    for (let fresh = !guess; ; fresh = true) {
-      const next = change(current.value);
-      if (next) {
-        const write = toWrite(key, next, current.version ?? null);
-        const conflict = (await this.#writes.add(queue, write)) as Known<T> | undefined;
-        if (!conflict) return next.value === undefined ? ABSENT : { value: next.value, version: write.version };
-        current = conflict;
-      } else {
-        if (fresh) return current;
-        current = await this.get<T>(queue, key);
-      }
+    const entries: KnownEntries = new Map([[key, guess ?? (await this.get<T>(queue, key))]]);
+    const plan = (draft: Draft): void => {
+      const update = change(draft.get<T>(key));
+      if (update) draft.set(key, update);
+      draft.send = update?.send;
+    };
+    await this.#transact(queue, plan, entries, new Set(guess ? [] : [key]));
+    return entries.get(key) as Known<T>;
+  }
+
+  /** The entries of a range, a page at a time. `limit` is the size of a page. */
+  async *range<T>(queue: string, range: Omit<KeyRange, 'limit'> & { limit?: number }): AsyncGenerator<(Known<T> & { key: string })[]> {
+    for (let { after } = range, more = true; more;) {
+      const asked = { limit: PAGE_SIZE, ...range, after };
+      const page = await this.broker.request(() => this.#calls.timed((store) => store.range(queue, asked)));
+      if (page.entries.length > 0) yield page.entries.map((entry) => ({ key: entry.key, ...known<T>(entry) }));
+      [after, more] = [page.entries.at(-1)?.key, page.more];
     }
+  }
+
+  /** Whether any key starts with this. */
+  async hasAny(queue: string, prefix: string): Promise<boolean> {
+    return !(await this.range(queue, { prefix, limit: 1 }).next()).done;
   }
 
   /** The keys of a kind, a page at a time, each without the kind. */
   async *list(queue: string, kind: string): AsyncGenerator<string[]> {
-    let cursor: string | undefined;
-    do {
-      const page = await this.#request((store) => store.list(queue, kind, cursor));
-      if (page.keys.length > 0) yield page.keys.map((key) => key.slice(kind.length + 1));
-      cursor = page.cursor;
-    } while (cursor !== undefined);
+    for await (const page of this.range(queue, { prefix: `${kind}:` })) yield page.map(({ key }) => key.slice(kind.length + 1));
   }
 
   /**
@@ -126,38 +131,26 @@ export class Store {
     retry(start, { when, signal, wake: this.broker.changed }).catch(() => {});
   }
 
-  async #get(queue: string, keys: string[]): Promise<(StoreEntry | undefined)[]> {
-    const distinct = [...new Set(keys)];
-    const { entries } = await this.#request((store) => store.get(queue, distinct));
-    if (distinct.length === keys.length) return entries;
-    const byKey = new Map(distinct.map((key, index) => [key, entries[index]]));
-    return keys.map((key) => byKey.get(key));
+  /** Fails the calls that still wait. */
+  close(): void {
+    this.#calls.close();
   }
 
-  async #write(queue: string, batch: StoreWrite[]): Promise<(Known<unknown> | undefined)[]> {
-    const results: (Known<unknown> | undefined)[] = [];
-    const { conflicts } = await this.#request((store) => store.write(queue, batch));
-    for (const { index, current } of conflicts) results[index] = known(current);
-    return results;
+  /** `fresh` are the keys of the entries that were read, and not guessed. */
+  async #transact<R>(queue: string, plan: (draft: Draft) => R, entries: KnownEntries, fresh: Set<string>): Promise<R> {
+    for (;;) {
+      const draft = new Draft(entries, this.newVersion());
+      const result = plan(draft);
+      const unsure = draft.expect.filter(({ key }) => !fresh.has(key));
+      if (draft.changesAnything) {
+        const conflict = await this.commit(queue, draft);
+        draft.answered(conflict);
+        if (!conflict) return result;
+      } else {
+        if (unsure.length === 0) return result;
+        await Promise.all(unsure.map(async ({ key }) => entries.set(key, await this.get(queue, key))));
+      }
+      for (const { key } of unsure) fresh.add(key);
+    }
   }
-
-  #request<R extends StoreReply>(action: (store: StoreFacet) => Promise<R>): Promise<R> {
-    return this.broker.request(async () => {
-      const askedAt = monotonicMs();
-      const reply = await action(this.broker.facet('store', 'a store'));
-      this.clock.set(reply.now, askedAt);
-      return reply;
-    });
-  }
-}
-
-export function toWrite<T>(key: string, { value, ttlMs, send, version }: Change<T>, ifVersion: string | null | undefined): StoreWrite {
-  return {
-    key,
-    value: value === undefined ? undefined : writeValue(value),
-    version: version ?? `${PROCESS}-${(++writes).toString(36)}`,
-    ifVersion,
-    ttlMs: ttlMs && Math.ceil(ttlMs),
-    send,
-  };
 }

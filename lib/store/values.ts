@@ -2,13 +2,11 @@ import { parse, stringify } from 'devalue';
 import { PayloadCodec } from '../message/codec.js';
 import { exceeds, NoticesError, type Content } from '../pipe/index.js';
 
-// Every entry is this mark of the format's version, then JSON.
-const VERSION_MARK = '1|';
-
-export const writeValue = (value: unknown): string => VERSION_MARK + JSON.stringify(value);
+// Every entry is the format's version, a bar, then JSON. lib/tracking/upgrade.ts converts what differs in version 1.
+export const writeValue = (value: unknown): string => `2|${JSON.stringify(value)}`;
 
 export function readValue<T>(text: string): T {
-  if (text.startsWith(VERSION_MARK)) return JSON.parse(text.slice(VERSION_MARK.length)) as T;
+  if (text.startsWith('2|') || text.startsWith('1|')) return JSON.parse(text.slice(2)) as T;
   throw new NoticesError('UNSUPPORTED', 'The store has an entry that a later release of notices wrote. Upgrade this process.');
 }
 

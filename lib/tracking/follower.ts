@@ -61,12 +61,12 @@ export class Follower {
   #show(record: MessageRecord | undefined): void {
     const now = this.#records.store.clock.now();
     // Whoever was already waiting hears of the end, however short its `keepMs`.
-    if (!record || (!this.#found && isForgotten(record, now))) return this.fail(notFound(this.#queue, this.#id));
+    if (!record || record.hidden || (!this.#found && isForgotten(record, now))) return this.fail(notFound(this.#queue, this.#id));
     this.#found = true;
     this.#listener.read(record);
     if (hasEnded(record)) return this.stop();
-    // Nobody writes when a delay or a dead worker's lease ends.
-    const changesAt = record.state === 'running' ? record.leasedUntil : record.state === 'delayed' ? record.dueAt : undefined;
+    // Nobody writes when a delay ends or a worker dies.
+    const changesAt = record.state === 'running' ? record.aliveUntil : record.state === 'delayed' ? record.dueAt : undefined;
     this.#cancelTimer?.();
     this.#cancelTimer = changesAt === undefined ? undefined : after(Math.max(changesAt - now, 0) + 1, () => this.refresh(), false);
   }

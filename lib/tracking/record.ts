@@ -2,85 +2,118 @@ import type { MessageState, MessageStatus } from '../api/features.js';
 import type { PayloadCodec } from '../message/codec.js';
 import type { Extra, ParentLink } from '../message/extra.js';
 import type { StoredError } from '../pipe/index.js';
-import type { Change } from '../store/store.js';
+import type { Draft } from '../store/draft.js';
 import { unpack, type Packed } from '../store/values.js';
+import { ownedBy } from './journal.js';
 
 // A record stays at least this long after its end, so that those who wait for it can read it.
 const SHORTEST_KEEP_MS = 2000;
+/** How long a record stays to turn away a copy of its message that may still be on its way. */
+export const LATE_COPY_MS = 86_400_000;
 
-/** The version of a record as its sender made it. A worker that knows both can start with a write and no read. */
-export const FIRST_VERSION = 'new';
+/** What a postponed message waits for, so that its handler need not run to find out. */
+export interface Wait {
+  until?: number | undefined;
+  gathers?: string[] | undefined;
+  since: number;
+}
 
-/** The entry `record:ID` of a tracked message. Times are by the store's clock, except `createdAt`. */
+/** The entry `record:ID`. Times are by the store's clock, except `createdAt`. */
 export interface MessageRecord {
   state: MessageState;
   attempt: number;
   createdAt: number;
   keepMs: number;
+  /** The message is not tracked. It has a record because it has steps, or is a tick, and users do not see that. */
+  hidden?: true | undefined;
+  /** For an id that the library did not make: tells this message from earlier and later ones with that id. */
+  uid?: string | undefined;
   finishedAt?: number | undefined;
   progress?: Packed | undefined;
   result?: Packed | undefined;
   /** On a `done` record, why its result could not be kept. */
   error?: StoredError | undefined;
-  /** While delayed: when it may start, and when the broker will deliver it, which may differ. */
+  /** While delayed, one of these says for how long. */
   dueAt?: number | undefined;
-  deliveryAt?: number | undefined;
-  /** It is delayed by `sleep` or `gather`, which decide when it goes on. */
-  asleep?: true | undefined;
-  /** While running: who runs it, and when that worker counts as dead unless it writes again. */
-  runner?: string | undefined;
-  leasedUntil?: number | undefined;
+  wait?: Wait | undefined;
+  /** While a handler runs, its worker moves this on. It gives no right to the message: past it, readers only stop saying `running`. */
+  aliveUntil?: number | undefined;
   cancelling?: true | undefined;
-  /** It was cancelled, and the broker still has the message. The record must stay until a worker has thrown that away. */
-  inBroker?: true | undefined;
-  /** It counts as cancelled here because a shovel took it elsewhere. */
+  /** A transaction has acknowledged it, and the handler that this names has yet to return. */
+  resultDueFrom?: string | undefined;
+  /** That handler's worker died. */
+  resultLost?: true | undefined;
+  /** A shovel has it, or has taken it elsewhere, so that it counts as cancelled here. */
   moved?: true | undefined;
-  /** The record must stay until then, as its message or its sender's write may still come. */
-  staysUntil?: number | undefined;
-  /** The record must stay until this parent has ended. */
+  /** With a separate store: the broker has not confirmed the message. */
+  unsent?: true | undefined;
+  /** The id of what it has saved. */
+  journal?: string | undefined;
+  /** It has children, whose records it keeps from expiring. */
+  hasChildren?: true | undefined;
+  /** Gathers that release 0.2.0 began. Their ids do not start with the journal's. */
+  oldGathers?: string[] | undefined;
+
+  // Each of these keeps a record that has ended from expiring.
+  /** The broker still has the message: as a dead letter, or until a worker throws it away. */
+  inBroker?: true | undefined;
+  /** Its parent has yet to end. */
   parent?: ParentLink | undefined;
+  staysUntil?: number | undefined;
 }
 
 export const recordKey = (id: string): string => `record:${id}`;
 
-/** Made inside the transaction that acknowledges a message, and deleted once the record says so too. */
-export const committedKey = (id: string): string => `committed:${id}`;
-
 export const hasEnded = ({ state }: MessageRecord): boolean => state === 'done' || state === 'dead' || state === 'cancelled';
 
-export const firstRecord = (createdAt: number, { keepMs = 0, parent }: Extra): MessageRecord => ({
+/** The record as its sender makes it. A worker can work out the same from the message, and so start with a write and no read. */
+export const firstRecord = (createdAt: number, { keepMs, parent, uid }: Extra): MessageRecord => ({
   state: 'waiting',
   attempt: 0,
   createdAt,
-  keepMs,
+  keepMs: keepMs ?? 0,
+  hidden: keepMs === undefined || undefined,
+  uid,
   parent,
 });
 
+export const firstVersion = ({ uid }: Extra): string => uid ?? 'new';
+
 /** The record in another state, without what belonged to the last. */
 export function inState(record: MessageRecord, state: MessageState, more?: Partial<MessageRecord>): MessageRecord {
-  const { attempt, createdAt, keepMs, progress, error, staysUntil, parent } = record;
-  return { state, attempt, createdAt, keepMs, progress, error, staysUntil, parent, ...more };
+  const { attempt, createdAt, keepMs, hidden, uid, progress, error, journal, hasChildren, oldGathers, parent, staysUntil } = record;
+  return { state, attempt, createdAt, keepMs, hidden, uid, progress, error, journal, hasChildren, oldGathers, parent, staysUntil, ...more };
 }
 
-/** The write of a record, with its time to live. */
-export function toSave(record: MessageRecord, now: number): Change<MessageRecord> {
-  if (!hasEnded(record) || record.inBroker || record.parent) return { value: record };
-  const until = Math.max(record.finishedAt! + record.keepMs, record.staysUntil ?? 0);
-  return { value: record, ttlMs: Math.max(until - now, SHORTEST_KEEP_MS) };
+export const cancelled = (record: MessageRecord, now: number): MessageRecord =>
+  inState(record, 'cancelled', { finishedAt: now, inBroker: true });
+
+/** Adds the record's write to a draft. What the message saved expires with it. */
+export function saveRecord(draft: Draft, id: string, record: MessageRecord, now: number): void {
+  const ttlMs = expiryOf(record, now);
+  draft.set(recordKey(id), { value: record, ttlMs, owns: ttlMs === undefined ? undefined : ownedBy(record) });
 }
 
-export const hasLapsed = ({ state, leasedUntil }: MessageRecord, now: number): boolean => state === 'running' && leasedUntil! < now;
+function expiryOf(record: MessageRecord, now: number): number | undefined {
+  if (record.parent || record.inBroker) return undefined;
+  // Its sender may die before the broker has the message.
+  if (!hasEnded(record)) return record.unsent && LATE_COPY_MS;
+  const until = Math.max((record.aliveUntil ?? record.finishedAt!) + record.keepMs, record.staysUntil ?? 0);
+  return Math.max(until - now, SHORTEST_KEEP_MS);
+}
 
-/** The record as it stands at `now`. Time alone ends a delay, or the lease of a worker that has died. */
+export const isAlive = ({ aliveUntil = 0 }: MessageRecord, now: number): boolean => aliveUntil >= now;
+
+/** The record as users see it at `now`. Nobody writes when a delay ends or a worker dies. */
 export function recordAt(record: MessageRecord, now: number): MessageRecord {
-  if (record.state === 'delayed' && record.dueAt! <= now) return { ...record, state: 'waiting' };
-  if (!hasLapsed(record, now)) return record;
-  return record.cancelling ? inState(record, 'cancelled', { finishedAt: record.leasedUntil, inBroker: true }) : inState(record, 'waiting');
+  if (record.resultDueFrom) return { ...record, state: 'running', finishedAt: undefined };
+  const isOver = record.state === 'delayed' ? record.dueAt! <= now : record.state === 'running' && !isAlive(record, now);
+  return isOver ? { ...record, state: 'waiting' } : record;
 }
 
 /** Whether it is in the store only for the library's sake. */
 export const isForgotten = (record: MessageRecord, now: number): boolean =>
-  hasEnded(record) && !record.parent && record.finishedAt! + record.keepMs < now;
+  record.hidden ?? (hasEnded(record) && !record.parent && record.finishedAt! + record.keepMs < now);
 
 export function statusOf(record: MessageRecord, codec: PayloadCodec): MessageStatus {
   const { state, attempt, progress, result, error, createdAt, finishedAt } = record;

@@ -1,226 +1,237 @@
-import { reviveError, shortError, storedError } from '../message/errors.js';
+import { reviveError, storedError } from '../message/errors.js';
 import type { Extra } from '../message/extra.js';
-import { newId, NoticesError, show, type Disposition } from '../pipe/index.js';
-import type { Known } from '../store/store.js';
+import { flushedAway, leaseLost, NoticesError, type Disposition } from '../pipe/index.js';
+import type { Draft } from '../store/draft.js';
+import type { Store } from '../store/store.js';
 import { pack, type Packed } from '../store/values.js';
 import type { Lease } from '../work/lease.js';
 import { attemptOf } from '../work/retry-policy.js';
-import { canWake, partOf } from './delays.js';
-import { FIRST_VERSION, firstRecord, hasEnded, hasLapsed, inState, type MessageRecord } from './record.js';
-import type { Records } from './records.js';
+import { brokerDelayMs } from './delays.js';
+import { isOver, type Families, type SeenChildren } from './families.js';
+import { Fence } from './fence.js';
+import { gatherKey } from './journal.js';
+import { recordAfter, type Circumstances } from './outcome.js';
+import {
+  cancelled,
+  firstRecord,
+  firstVersion,
+  hasEnded,
+  inState,
+  LATE_COPY_MS,
+  recordKey,
+  saveRecord,
+  type MessageRecord,
+} from './record.js';
 
-export const RESULT_BYTES = 1024 * 1024;
 const PROGRESS_BYTES = 64 * 1024;
 
-const PROCESS = newId().slice(-8);
-let runs = 0;
+/** Adds writes to a draft, and returns the record to write with them, if it changes. It may run several times. */
+export type Save = (draft: Draft, record: MessageRecord) => MessageRecord | void;
 
-type Change = (record: MessageRecord, now: number) => MessageRecord | undefined;
-
-/** Keeps one delivery's record in step with it. The record is always written first, so a crash in between only repeats a delivery. */
-export class TrackedDelivery {
-  /** Set by `sleep` and `gather` before they postpone the message. */
-  asleep = false;
-  /** Set by a shovel whose acknowledgement means that the message has gone to this queue. */
+/** Keeps one delivery's record in step with it. Every write goes with a disposition, through the fence. */
+export class TrackedDelivery implements Circumstances {
+  wait: Circumstances['wait'];
   movesTo: string | undefined;
-  readonly #records: Records;
-  readonly #lease: Lease;
-  readonly #extra: Extra;
-  readonly #runner = PROCESS + (++runs).toString(36);
-  #started = false;
-  #known: Known<MessageRecord> | undefined;
-  /** The latest write. Each waits for the one before. */
-  #writing: Promise<unknown> | undefined;
+  /** A shovel has it, and its destination goes on with the record. So the shovel's acknowledgement leaves that alone. */
+  passesOn = false;
+  /** Whether the message has, or must have, a record. One that is not tracked gets it with its first step. */
+  hasRecord: boolean;
+  /** Whether its record says that this delivery runs. */
+  started = false;
   /** The latest report. It also goes with the last write, in case its own failed. */
-  #progress: { progress: Packed | undefined } | undefined;
-  /** A write of progress that has not begun, which later reports join. */
-  #progressWrite: Promise<unknown> | undefined;
-  /** The record already says what is about to happen to the message. */
-  #decided = false;
-  /** Looked up for a child that has no record. */
-  #parentWaits: boolean | undefined;
+  progress: { progress: Packed | undefined } | undefined;
+  seen: SeenChildren | undefined;
+  readonly families: Families;
+  readonly lease: Lease;
+  readonly fence: Fence;
+  readonly #store: Store;
+  readonly #extra: Extra;
+  readonly #key: string;
+  /** It was delivered, but its record said that it must not run now. */
+  #turnedAway = false;
+  /** The saves that wait for their turn. They share a commit. */
+  #next: { saves: Save[]; saved: Promise<unknown> } | undefined;
 
-  constructor(records: Records, lease: Lease, extra: Extra) {
-    this.#records = records;
-    this.#lease = lease;
+  constructor(families: Families, lease: Lease, extra: Extra) {
+    this.families = families;
+    this.lease = lease;
+    this.#store = families.records.store;
     this.#extra = extra;
-    const { createdAt, failures, crashes } = lease.delivery;
-    if (extra.delayMs === undefined && failures + crashes === 0)
-      this.#known = { value: firstRecord(createdAt, extra), version: FIRST_VERSION };
+    this.#key = recordKey(lease.delivery.id);
+    this.fence = new Fence(this.#store, lease);
+    this.hasRecord = extra.keepMs !== undefined || extra.schedule !== undefined;
   }
 
-  /** Whether user code may still be working on it. */
-  get isRunning(): boolean {
-    const { state, inTransaction, execution } = this.#lease;
-    return state === 'held' || (inTransaction && execution?.inHandler === true);
+  /** The record as it was last seen. */
+  get record(): MessageRecord {
+    return this.#interpret(this.fence.known.get(this.#key)?.value as MessageRecord | undefined);
   }
 
-  /** Resolves with whether the message may run, and otherwise settles it. With `begin`, it then counts as running. */
-  async admit(begin: boolean): Promise<boolean> {
-    const lease = this.#lease;
+  /** Reads the record. Resolves with whether the message may run now, and otherwise settles it. */
+  async look(): Promise<boolean> {
+    const { delivery, manager } = this.lease;
+    await this.#read();
+    const { record } = this;
+    if (!this.#mayStart(record)) return this.#turnAway();
+    const { until = Infinity, gathers = [] } = record.wait ?? { until: 0 };
+    if (until <= this.#store.clock.now()) return true;
+    const found = await Promise.all(gathers.map((gather) => this.families.advance({ queue: manager.queue, id: delivery.id }, gather)));
+    found.forEach((known, index) => this.fence.known.set(gatherKey(gathers[index]!), known));
+    return found.some(({ value }) => isOver(value)) || this.#turnAway();
+  }
+
+  /** As `look`, and the message then counts as running. That must be written first, or `cancel` could not be certain. */
+  async start(): Promise<boolean> {
+    const { lease, fence } = this;
     const { delivery } = lease;
-    let earlyMs = 0;
-    const record = await this.#update((before, now) => {
-      earlyMs = before.state === 'delayed' && !before.asleep ? before.dueAt! - now : 0;
-      if (hasEnded(before) && !(before.state === 'dead' && delivery.redriven)) return undefined;
-      if (before.cancelling) return inState(before, 'cancelled', { finishedAt: now, inBroker: true });
-      if (earlyMs > 0) return canWake(this.#records.runtime.broker) ? { ...before, deliveryAt: before.dueAt } : undefined;
-      if (!begin) return before.state === 'dead' ? inState(before, 'waiting', { attempt: 0, error: undefined }) : undefined;
-      return inState(before, 'running', { attempt: attemptOf(delivery), runner: this.#runner, leasedUntil: now + lease.leaseMs });
-    });
-    if (!hasEnded(record) && earlyMs <= 0) {
-      this.#started = begin;
-      return true;
+    const isFresh = !delivery.redelivered && this.#extra.delayMs === undefined && this.#store.holdsQueues && this.#store.clock.known;
+    if (!fence.known.has(this.#key)) {
+      if (isFresh && this.#extra.keepMs !== undefined && !this.families.records.upgrades.of(lease.manager.queue))
+        fence.known.set(this.#key, { value: firstRecord(delivery.createdAt, this.#extra), version: firstVersion(this.#extra) });
+      else if (!(await this.look())) return false;
     }
-    // Whoever ended the record may have died before doing the rest.
-    await this.#tellRelatives(record);
-    this.#decided = true;
-    if (!hasEnded(record)) lease.postpone(this.#delayFor(earlyMs));
-    else if (record.state === 'dead') lease.deadLetter(reviveError(record.error!), undefined, record.attempt);
-    else lease.ack();
+    if (!this.hasRecord) return true;
+    const moved = this.movesTo === undefined ? undefined : true;
+    await fence.commit((draft) => {
+      const [record, now] = [this.#recordIn(draft), this.#store.clock.now()];
+      if (!this.#mayStart(record)) return void this.#turnAway();
+      saveRecord(
+        draft,
+        delivery.id,
+        inState(record, 'running', { attempt: attemptOf(delivery), aliveUntil: now + lease.leaseMs, moved }),
+        now,
+      );
+      return this.#renewal;
+    });
+    return (this.started = !this.#turnedAway);
+  }
+
+  /** Writes while the message runs. Saves that are made in one go share a commit. */
+  save(save: Save): Promise<unknown> {
+    if (this.lease.state !== 'held') return Promise.reject(leaseLost(this.lease.manager.queue));
+    if (this.#next) return (this.#next.saves.push(save), this.#next.saved);
+    const saves = [save];
+    const saved = this.fence.commit((draft) => {
+      if (this.#next?.saves === saves) this.#next = undefined;
+      const [before, now] = [this.#recordIn(draft), this.#store.clock.now()];
+      if (hasEnded(before)) throw flushedAway(this.lease.manager.queue);
+      const after = saves.reduce((record, each) => each(draft, record) ?? record, before);
+      if (after !== before) saveRecord(draft, this.lease.delivery.id, after, now);
+      return this.#renewal;
+    });
+    this.#next = { saves, saved };
+    return saved;
+  }
+
+  /** Remembers a progress report, and returns its save. */
+  report(value: unknown): Save {
+    this.progress = { progress: pack(this.lease.manager.runtime.codec, value, 'The progress', PROGRESS_BYTES) };
+    return (_, record) => ({ ...record, ...this.progress });
+  }
+
+  /** While it runs: shows that its worker is alive, and aborts the handler if the message was cancelled. */
+  async check(record: MessageRecord | undefined): Promise<void> {
+    const { lease } = this;
+    const { clock } = this.#store;
+    if (record?.cancelling || record?.state === 'cancelled') lease.abort(new NoticesError('CANCELLED', 'The message was cancelled.'));
+    if (lease.state !== 'held' || this.record.aliveUntil! - clock.now() > lease.leaseMs * 0.7) return;
+    await this.save((_, before) => ({ ...before, aliveUntil: clock.now() + lease.leaseMs }));
+  }
+
+  /**
+   * Sends the disposition with what it means for the record, or another where the record says so: a cancelled message is not retried.
+   * `atEnd` adds to the commit with which the message leaves its queue.
+   */
+  async settle(given: Disposition, atEnd?: (draft: Draft) => void): Promise<Disposition> {
+    const { lease, fence, families } = this;
+    const { queue, runtime } = lease.manager;
+    if (!fence.known.has(this.#key) && given.kind !== 'release') await this.#read();
+    const leavesRecord = given.kind === 'release' ? !fence.known.has(this.#key) : given.kind === 'ack' && this.passesOn;
+    if (!this.hasRecord || leavesRecord) return lease.transmit(given).then(() => given);
+    let sent = await fence.commit((draft) => this.#plan(draft, given, false, atEnd));
+    if (sent.kind === 'renew') {
+      await families.releaseChildren(queue, this.record, this.seen);
+      sent = await fence.commit((draft) => this.#plan(draft, given, true, atEnd));
+    }
+    const record = fence.known.get(this.#key)?.value as MessageRecord | undefined;
+    if (record?.parent) this.#store.pending.track(families.tellParent(record).catch(runtime.events.report));
+    return sent;
+  }
+
+  #plan(draft: Draft, given: Disposition, childrenReleased: boolean, atEnd: ((draft: Draft) => void) | undefined): Disposition {
+    const { lease } = this;
+    const { delivery } = lease;
+    const [before, now] = [this.#recordIn(draft), this.#store.clock.now()];
+    if (before.uid !== this.#extra.uid) return { kind: 'ack', delivery };
+    let record = before;
+    if (this.#turnedAway) record = before.cancelling ? cancelled(before, now) : before;
+    else if (!hasEnded(before)) record = recordAfter(this.progress ? { ...before, ...this.progress } : before, given, lease, this, now);
+
+    let disposition = given;
+    if (!hasEnded(record)) {
+      if (given.kind === 'retry') disposition = { ...given, delayMs: brokerDelayMs(this.#store, draft, record, now) };
+    } else if (record.state === 'dead') {
+      const failure = { attempt: record.attempt, diedAt: record.finishedAt!, error: storedError(reviveError(record.error!)) };
+      if (before.state === 'dead') disposition = { kind: 'deadLetter', delivery, failure };
+    } else if (record.hasChildren && !childrenReleased) {
+      // The outcome is final first. The message stays until its children are released, so that a crash cannot leave them held.
+      [record, disposition] = [{ ...record, inBroker: true }, this.#renewal];
+    } else {
+      const staysUntil = this.#store.holdsQueues ? record.staysUntil : now + LATE_COPY_MS;
+      [record, disposition] = [
+        { ...record, inBroker: undefined, hasChildren: undefined, staysUntil },
+        { kind: 'ack', delivery },
+      ];
+    }
+    if (disposition.kind === 'ack' || disposition.kind === 'deadLetter') atEnd?.(draft);
+    if (record !== before) saveRecord(draft, delivery.id, record, now);
+    return disposition;
+  }
+
+  get #renewal(): Disposition {
+    return { kind: 'renew', delivery: this.lease.delivery, leaseMs: this.lease.leaseMs };
+  }
+
+  async #read(): Promise<void> {
+    const { delivery, manager } = this.lease;
+    const known = await this.families.records.get(manager.queue, delivery.id);
+    this.fence.known.set(this.#key, known);
+    this.hasRecord ||= known.value !== undefined;
+  }
+
+  #mayStart(record: MessageRecord): boolean {
+    if (hasEnded(record) || record.cancelling || record.uid !== this.#extra.uid) return false;
+    // A broker that is its own store keeps a first delay exactly, which is better than the sender's guess at the store's clock.
+    const brokerKnows = this.#store.holdsQueues && this.fence.known.get(this.#key)?.version === firstVersion(this.#extra);
+    return brokerKnows || (record.dueAt ?? 0) <= this.#store.clock.latest();
+  }
+
+  /** `settle` puts the right disposition in this one's place. */
+  #turnAway(): false {
+    this.#turnedAway = this.hasRecord = true;
+    this.lease.postpone(0);
     return false;
   }
 
-  /** While it runs: renews the record's lease, and aborts the handler if the message was cancelled. */
-  async check(): Promise<void> {
-    const { leaseMs } = this.#lease;
-    const record = await this.#update((before, now) =>
-      before.runner === this.#runner && before.leasedUntil! - now < leaseMs * 0.7 ? { ...before, leasedUntil: now + leaseMs } : undefined,
-    );
-    if (record.cancelling || record.state === 'cancelled') this.#lease.abort(new NoticesError('CANCELLED', 'The message was cancelled.'));
+  #recordIn(draft: Draft): MessageRecord {
+    return this.#interpret(draft.get<MessageRecord>(this.#key));
   }
 
-  progress(value: unknown): Promise<unknown> {
-    this.#progress = { progress: pack(this.#records.runtime.codec, value, 'The progress', PROGRESS_BYTES) };
-    return (this.#progressWrite ??= this.#inTurn(async () => {
-      // Reports that are made in one go share a write.
-      await Promise.resolve();
-      this.#progressWrite = undefined;
-      return this.#write((before) => (before.runner === this.#runner ? { ...before, ...this.#progress } : undefined));
-    }));
-  }
-
-  /** Writes what the disposition means, and resolves with the one to send: a cancelled message is not retried. */
-  async beforeSettle(disposition: Disposition): Promise<Disposition> {
-    if (this.#decided || (disposition.kind === 'release' && !this.#started)) return disposition;
-    const delayed =
-      disposition.kind === 'retry' && !this.asleep ? { ...disposition, delayMs: this.#delayFor(disposition.delayMs) } : disposition;
-    const outcome = this.#outcome(disposition, delayed.kind === 'retry' ? delayed.delayMs : 0);
-    const record = await this.#update((stored, now) => {
-      const before = this.#progress && stored.runner === this.#runner ? { ...stored, ...this.#progress } : stored;
-      if (hasEnded(before) && (before.state !== 'dead' || this.#started || !this.#lease.delivery.redriven)) return undefined;
-      if (disposition.kind === 'ack' && this.movesTo === undefined) return outcome(before, now);
-      if (this.#isSuperseded(before, now)) return undefined;
-      if (before.cancelling && disposition.kind !== 'ack') return inState(before, 'cancelled', { finishedAt: now, inBroker: true });
-      return outcome(before, now);
-    });
-    if (record.parent || record.state === 'cancelled') await this.#tellRelatives(record);
-    return record.state === 'done' || record.state === 'cancelled' ? { kind: 'ack', delivery: this.#lease.delivery } : delayed;
-  }
-
-  /** The broker no longer has the message, so a cancelled one's record may expire. */
-  afterAck(): Promise<unknown> | undefined {
-    return this.#known?.value?.inBroker && this.#update((before) => (before.inBroker ? { ...before, inBroker: undefined } : undefined));
-  }
-
-  /** The broker has delayed the message. A `cancel` or `reschedule` that came just before could not find it there. */
-  async afterDelaying(): Promise<void> {
-    const { delivery, manager } = this.#lease;
-    const written = this.#known;
-    if (!canWake(manager.runtime.broker) || written?.value?.deliveryAt === undefined) return;
-    const record = await this.#records.read(manager.queue, delivery.id);
-    if (record && (hasEnded(record) || record.dueAt! < written.value.deliveryAt))
-      await this.#records.wake(manager.queue, delivery.id, written.value);
-  }
-
-  /** Whether this delivery's lease was lost, and a later one has written the record. */
-  #isSuperseded(record: MessageRecord, now: number): boolean {
-    if (!this.#started || record.runner === this.#runner) return false;
-    return record.attempt > attemptOf(this.#lease.delivery) || (record.state === 'running' && !hasLapsed(record, now));
-  }
-
-  async #tellRelatives(record: MessageRecord): Promise<void> {
-    const { delivery, manager } = this.#lease;
-    await this.#records.ended(record);
-    if (record.state === 'cancelled') await this.#records.relatives.cancelChildren(manager.queue, delivery.id);
-  }
-
-  #outcome(disposition: Disposition, deliveryInMs: number): Change {
-    const { error } = this.#lease;
-    if (disposition.kind === 'ack' && this.movesTo !== undefined) {
-      const reason = { message: `A shovel moved it to the queue ${show(this.movesTo)} of its destination.` };
-      return (before, now) => inState(before, 'cancelled', { finishedAt: now, error: reason, moved: true });
+  /** What a stored record means for this delivery. */
+  #interpret(stored: MessageRecord | undefined): MessageRecord {
+    if (stored && (this.started || !hasEnded(stored))) return stored;
+    const { createdAt, redriven, failures, crashes } = this.lease.delivery;
+    const first = firstRecord(createdAt, this.#extra);
+    if (!stored) {
+      // The store has lost it, or its sender was of release 0.2.0 and died before writing it.
+      const leftMs = redriven ? 0 : createdAt + (this.#extra.delayMs ?? 0) - this.lease.manager.runtime.clock.now();
+      return this.#extra.delayMs && leftMs > 0 ? { ...first, state: 'delayed', dueAt: this.#store.clock.now() + leftMs } : first;
     }
-    if (disposition.kind === 'ack') {
-      const ending = this.#ending();
-      return (before, now) => inState(before, 'done', { finishedAt: now, result: ending.result, error: ending.error });
-    }
-    if (disposition.kind === 'deadLetter') {
-      const { attempt, error: last } = disposition.failure;
-      return (before, now) => inState(before, 'dead', { finishedAt: now, attempt, error: last });
-    }
-    const failure = error && { error: storedError(error) };
-    if (disposition.kind !== 'retry' || disposition.delayMs === 0) return (before) => inState(before, 'waiting', failure);
-    const { delayMs } = disposition;
-    const wait = (now: number): Partial<MessageRecord> => (this.asleep ? { asleep: true } : { dueAt: now + delayMs });
-    return (before, now) => inState(before, 'delayed', { ...failure, ...wait(now), deliveryAt: now + deliveryInMs });
-  }
-
-  /** A result that cannot be kept is no reason to run the handler again. */
-  #ending(): Pick<MessageRecord, 'result' | 'error'> {
-    try {
-      return { result: pack(this.#records.runtime.codec, this.#lease.result, 'The result', RESULT_BYTES) };
-    } catch (thrown) {
-      return { error: shortError(thrown) };
-    }
-  }
-
-  #delayFor(ms: number): number {
-    const { broker, clock } = this.#records.runtime;
-    return canWake(broker) ? Math.ceil(ms) : partOf(ms, clock.now() - this.#lease.delivery.createdAt);
-  }
-
-  #update(change: Change): Promise<MessageRecord> {
-    return this.#inTurn(() => this.#write(change));
-  }
-
-  #inTurn(write: () => Promise<MessageRecord>): Promise<MessageRecord> {
-    const written = this.#writing ? this.#writing.then(write, write) : write();
-    this.#writing = written;
-    return written;
-  }
-
-  async #write(change: Change): Promise<MessageRecord> {
-    const { delivery, manager } = this.#lease;
-    const { store } = this.#records;
-    if (!store.clock.known) await store.synchronised();
-    let assumed!: MessageRecord;
-    let unsure = false;
-    const changeOrCreate = (stored: MessageRecord | undefined, now: number): MessageRecord | undefined => {
-      // A message that a shovel took away and that is here again starts afresh.
-      const record = stored?.moved && !this.#started ? undefined : stored;
-      unsure = !record && this.#extra.parent !== undefined && this.#parentWaits === undefined;
-      assumed = record ?? this.#missingRecord(now);
-      return unsure ? undefined : change(assumed, now);
-    };
-    const known = (this.#known = await this.#records.update(manager.queue, delivery.id, changeOrCreate, this.#known));
-    if (!unsure) return known.value && (!known.value.moved || this.#started) ? known.value : assumed;
-    this.#parentWaits = await this.#records.relatives.isWaitedFor(this.#extra.parent!);
-    return this.#write(change);
-  }
-
-  /** The sender has not made the record yet, or died before it could, or it has expired. */
-  #missingRecord(now: number): MessageRecord {
-    const { createdAt, redriven, crashes } = this.#lease.delivery;
-    const { store, runtime } = this.#records;
-    const { delayMs = 0 } = this.#extra;
-    const record = { ...firstRecord(createdAt, this.#extra), staysUntil: now + 2 * store.broker.timeoutMs };
-    if (this.#parentWaits === false) {
-      // A child's record goes only after both it and its parent have ended, so this one's worker died before acknowledging it.
-      if (crashes > 0 && !redriven) return inState(record, 'done', { finishedAt: now, parent: undefined });
-      record.parent = undefined;
-    }
-    const leftMs = delayMs > 0 && !redriven ? createdAt + delayMs - runtime.clock.now() : 0;
-    return leftMs > 0 ? { ...record, state: 'delayed', dueAt: now + leftMs } : record;
+    // With a separate store, a dead message's delivery may also be a copy, or one whose worker died before telling the broker.
+    const isBack = this.#store.holdsQueues || stored.finishedAt === undefined || (redriven && failures + crashes === 0);
+    if (stored.state === 'dead' && isBack)
+      return { ...inState(stored, 'waiting', { error: undefined }), ...first, parent: stored.parent, uid: stored.uid };
+    // Messages that are not tracked may share an id, as a broadcast's copies do.
+    return stored.hidden && stored.createdAt !== createdAt ? first : stored;
   }
 }

@@ -1,147 +1,126 @@
-import { WaitGroup } from '../async/wait-group.js';
 import { addExtra, type Extra } from '../message/extra.js';
-import { asNoticesError, monotonicMs, NEVER, NoticesError, retry, type Outgoing } from '../pipe/index.js';
+import { asNoticesError, NoticesError, type Outgoing } from '../pipe/index.js';
 import type { Encoded } from '../send/options.js';
-import { ABSENT, toWrite, type Change } from '../store/store.js';
-import { canWake, partOf } from './delays.js';
-import { notFound } from './errors.js';
-import { FIRST_VERSION, firstRecord, recordKey, toSave, type MessageRecord } from './record.js';
+import { Draft, type KnownEntries } from '../store/draft.js';
+import { partOf } from './delays.js';
+import { firstRecord, firstVersion, isForgotten, recordKey, saveRecord, type MessageRecord } from './record.js';
 import type { Records } from './records.js';
-import { TransactionRecords } from './transaction-records.js';
 
-// About a third of a second in all.
-const RECORD_LOOKS = 4;
+const DUPLICATE = new NoticesError('REFUSED', 'This id has a record already.');
 
 const idOf = ({ id, keptId }: Outgoing): string => keptId ?? id;
 
-type Post = Encoded['post'];
-
-/**
- * Sends tracked messages. The record is made with the message or after it, so none ever stands for a message that does not exist.
- * If the sender dies in between, the worker makes it.
- */
+/** Sends tracked messages, each with its first record. One whose id has a record already is not stored. */
 export class TrackedSender {
   readonly #records: Records;
   /** For each flush under way, the messages sent since it began. */
   readonly #flushes = new Set<Set<string>>();
-  readonly #creating = new WaitGroup();
-  /** The sends of this tick that are in a transaction. */
-  readonly #groups = new Map<object, TransactionRecords>();
 
   constructor(records: Records) {
     this.#records = records;
   }
 
-  send(message: Outgoing, extra: Extra, post: Post, transaction?: object): Promise<string | undefined> {
+  send(encoded: Encoded, given: Extra): Promise<string | undefined> {
     const { store } = this.#records;
+    const { message, transaction } = encoded;
     if (store.exists === false) throw store.missing('track');
     if (transaction && !store.holdsQueues)
       throw new NoticesError('UNSUPPORTED', 'track works in a transaction only with no separate store');
-    const first = this.#prepare(message, extra);
-    if (!transaction && this.#createsWithSend(message)) {
-      message.entry = toWrite(recordKey(message.id), first(), null) as Outgoing['entry'];
-      return post();
-    }
-    const group = transaction && this.#groupOf(transaction);
-    const posted = post(store.exists ? undefined : store.require('track'));
-    const sent = group
-      ? group.add(message, posted, () => store.synchronised().then(() => toWrite(recordKey(idOf(message)), first(), null)))
-      : posted.then((id) => (id === idOf(message) ? this.#create(message, first) : this.#awaitRecord(message.queue!, id!)));
-    store.pending.track(sent);
-    return sent;
+    for (const later of this.#flushes) later.add(idOf(message));
+    const extra = { ...given, delayMs: message.delayMs || undefined, uid: message.keptId === undefined ? undefined : store.newVersion() };
+    addExtra(message, extra);
+    if (!store.holdsQueues) return this.#recordThenSend(encoded, extra);
+    return given.parent ? this.#sendThroughStore(message, extra) : this.#sendWithRecord(encoded, extra);
   }
 
-  /** Sends a child of `gather` unless it was sent before. Where the store holds the queues, that is certain. */
-  async sendOnce(message: Outgoing, extra: Extra, post: Post): Promise<string> {
+  /** Runs a flush, which gets the ids of the sends made since it began. */
+  async aroundFlush(flush: (later: ReadonlySet<string>) => Promise<void>): Promise<void> {
+    const later = new Set<string>();
+    this.#flushes.add(later);
+    await flush(later).finally(() => this.#flushes.delete(later));
+  }
+
+  /** Adds the message's first record to a draft, unless its id has one. Returns that one. */
+  #addRecord(draft: Draft, message: Outgoing, extra: Extra, more?: Partial<MessageRecord>): MessageRecord | undefined {
+    const now = this.#records.store.clock.now();
+    const found = draft.get<MessageRecord>(recordKey(idOf(message)));
+    // A shovel may bring a message back before it has acknowledged taking it away.
+    if (found && (extra.uid === undefined || !(found.moved || isForgotten(found, now)))) return found;
+    const first = firstRecord(message.createdAt, extra);
+    const delay = extra.delayMs && ({ state: 'delayed', dueAt: now + extra.delayMs } as const);
+    saveRecord(draft, idOf(message), delay || more ? { ...first, ...(delay || undefined), ...more } : first, now);
+    return undefined;
+  }
+
+  async #sendWithRecord({ message, post, transaction }: Encoded, extra: Extra): Promise<string | undefined> {
     const { store } = this.#records;
-    if (!store.holdsQueues) await this.send(message, extra, post);
-    else {
-      const first = this.#prepare(message, extra);
-      await store.update<MessageRecord>(
-        message.queue!,
-        recordKey(message.id),
-        (record) => (record ? undefined : { ...first(), send: [message] }),
-        ABSENT,
-      );
+    const entries: KnownEntries = new Map();
+    let draft!: Draft;
+    const addRecord = (): boolean => {
+      message.commit = draft = new Draft(entries, firstVersion(extra));
+      return !this.#addRecord(draft, message, extra);
+    };
+    // The record's times need the store's clock. A transaction may not last while that is read.
+    const mayGoNow = store.exists && (store.clock.known || store.broker.local || transaction);
+    const ready = mayGoNow
+      ? void addRecord()
+      : store
+          .require('track')
+          .then(() => store.synchronised())
+          .then(addRecord);
+    for (let answer = await post(ready); ; answer = await post()) {
+      if (typeof answer !== 'object') return answer;
+      draft.answered(answer);
+      if (!addRecord()) return idOf(message);
     }
+  }
+
+  /** For a child of `gather`, which a full queue must not refuse. */
+  async #sendThroughStore(message: Outgoing, extra: Extra): Promise<string> {
+    const draft = new Draft(new Map(), firstVersion(extra));
+    this.#addRecord(draft, message, extra);
+    draft.send = [message];
+    await this.#records.store.commit(message.queue!, draft);
     return message.id;
   }
 
-  /** Runs a flush. It gets the ids of the sends made since it began, and a wait for the records of those made before. */
-  async aroundFlush(flush: (later: ReadonlySet<string>, recorded: () => Promise<void>) => Promise<void>): Promise<void> {
-    const later = new Set<string>();
-    this.#flushes.add(later);
-    try {
-      await flush(later, () => this.#creating.idle(NEVER));
-    } finally {
-      this.#flushes.delete(later);
-    }
-  }
-
-  /** The record's times must be right from the start, and a shovelled message may have a record already. */
-  #createsWithSend({ keptId, delayMs }: Outgoing): boolean {
-    const { store, runtime } = this.#records;
-    const able = store.holdsQueues && runtime.broker.connection?.store?.createsWithSends === true;
-    return able && keptId === undefined && runtime.clock.known && (delayMs === 0 || store.clock.known);
-  }
-
-  #groupOf(transaction: object): TransactionRecords {
-    if (!this.#groups.has(transaction)) {
-      this.#groups.set(transaction, new TransactionRecords(this.#records.runtime.broker, transaction));
-      void Promise.resolve().then(() => this.#groups.delete(transaction));
-    }
-    return this.#groups.get(transaction)!;
-  }
-
-  /** Marks the message as tracked, and returns how to make its first record. */
-  #prepare(message: Outgoing, extra: Extra): () => Change<MessageRecord> {
-    const { store, runtime } = this.#records;
-    const { delayMs } = message;
-    const calledAt = monotonicMs();
-    for (const later of this.#flushes) later.add(idOf(message));
-    addExtra(message, delayMs > 0 ? { ...extra, delayMs } : extra);
-    const shorten = (): void => {
-      if (!canWake(runtime.broker)) message.delayMs = partOf(delayMs, 0);
+  /**
+   * For a separate store. The record comes first, so that a flush cannot miss it. Until the broker has confirmed the message it is
+   * `unsent`: it then expires by itself, and another send with its id sends the message again.
+   */
+  #recordThenSend({ message, post }: Encoded, extra: Extra): Promise<string | undefined> {
+    const records = this.#records;
+    const { store } = records;
+    const [queue, id] = [message.queue!, idOf(message)];
+    let { uid } = extra;
+    message.delayMs = partOf(message.delayMs, 0);
+    const writeRecord = async (): Promise<void> => {
+      await store.synchronised();
+      const found = await store.transact(queue, (draft) => this.#addRecord(draft, message, extra, { unsent: true }));
+      if (found && !found.unsent) throw DUPLICATE;
+      if (found) addExtra(message, { ...extra, uid: (uid = found.uid) });
     };
-    if (delayMs > 0 && runtime.broker.connection) shorten();
-    else if (delayMs > 0) void runtime.broker.loaded.then(shorten);
-    return () => {
-      const record = firstRecord(message.createdAt, extra);
-      if (delayMs === 0) return { value: record, version: FIRST_VERSION };
-      const sentAt = Math.floor(store.clock.now() - (monotonicMs() - calledAt));
-      return { value: { ...record, state: 'delayed', dueAt: sentAt + delayMs, deliveryAt: sentAt + message.delayMs } };
-    };
-  }
-
-  async #create(message: Outgoing, first: () => Change<MessageRecord>): Promise<string> {
-    const { store } = this.#records;
-    // A quick worker has made the record already, and keeps it until this write can no longer come.
-    const create = (record: MessageRecord | undefined): Change<MessageRecord> | undefined =>
-      !record || record.moved ? first() : record.staysUntil ? toSave({ ...record, staysUntil: undefined }, store.clock.now()) : undefined;
-    this.#creating.count++;
-    try {
-      if (!store.clock.known) await store.synchronised();
-      await store.update(message.queue!, recordKey(idOf(message)), create, ABSENT);
-      return idOf(message);
-    } catch (thrown) {
-      const { code, message: text } = asNoticesError(thrown);
-      throw new NoticesError(code, `Message ${idOf(message)} was stored, but its record was not: ${text}`, {
-        cause: thrown,
-        mayBeStored: true,
+    const conclude = (isStored: boolean): Promise<unknown> =>
+      records.change(queue, id, (found, _, draft) => {
+        if (!found?.unsent || found.uid !== uid) return undefined;
+        return isStored ? { ...found, unsent: undefined } : void draft.set(recordKey(id), { value: undefined });
       });
-    } finally {
-      this.#creating.end();
-    }
-  }
-
-  /** A duplicate's caller gets the id of the first message, whose sender may be about to make its record. */
-  async #awaitRecord(queue: string, id: string): Promise<string> {
-    const look = async (): Promise<void> => {
-      if (!(await this.#records.read(queue, id))) throw notFound(queue, id);
+    const send = async (): Promise<string | undefined> => {
+      const written = writeRecord();
+      try {
+        const stored = (await post(written)) as string;
+        // If this fails the message is stored all the same, and its worker puts the record right.
+        await conclude(stored === id).catch(() => {});
+        return stored;
+      } catch (thrown) {
+        const error = asNoticesError(thrown);
+        if (error.cause === DUPLICATE) return id;
+        if (!error.mayBeStored && uid === extra.uid) store.pending.track(written.then(() => conclude(false)));
+        throw error;
+      }
     };
-    // The first may not have been tracked, or its record may have expired.
-    const when = (thrown: unknown, tries: number): boolean => asNoticesError(thrown).code === 'NOT_FOUND' && tries < RECORD_LOOKS;
-    await retry(look, { when }).catch(() => {});
-    return id;
+    const sent = send();
+    store.pending.track(sent);
+    return sent;
   }
 }

@@ -29,23 +29,20 @@ export class Execution {
   readonly sends: HandlerSends;
   readonly #executions: ExecutionTracker;
   #unsettled: number;
-  #unsent: number;
 
   constructor(executions: ExecutionTracker, leases: readonly Lease[], now: number, timeoutMs: number) {
     this.#executions = executions;
     this.leases = leases;
     this.startedAt = now;
     this.timeoutMs = timeoutMs;
-    this.sends = new HandlerSends(leases[0]!.manager.runtime.broker);
-    this.#unsettled = this.#unsent = leases.length;
+    this.sends = new HandlerSends(leases[0]!.manager.runtime);
+    this.#unsettled = leases.length;
     for (const lease of leases) lease.execution = this;
   }
 
   /** Call it when user code keeps the message after the handler first returns. It starts the timeout. */
   continuesAsync(): void {
-    if (this.setIndex < 0) return;
-    this.sends.continuesAsync();
-    this.#executions.time(this);
+    if (this.setIndex >= 0) this.#executions.time(this);
   }
 
   extend(ms: number): void {
@@ -63,11 +60,6 @@ export class Execution {
 
   settled(): void {
     if (--this.#unsettled === 0 && !this.inHandler) this.#executions.end(this);
-  }
-
-  /** One message's disposition no longer waits for the handler's sends. */
-  dispositionSent(): void {
-    if (--this.#unsent === 0) this.sends.end();
   }
 
   leaveHandler(): void {
@@ -125,6 +117,7 @@ export class ExecutionTracker {
 
   end(execution: Execution): void {
     if (this.#running.delete(execution)) execution.leases[0]!.releaseSlot?.();
+    execution.sends.end();
     if (execution.extensions) for (const cancel of execution.extensions) cancel();
     const { timeout } = execution;
     execution.timeout = undefined;

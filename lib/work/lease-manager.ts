@@ -1,11 +1,13 @@
 import { IndexedSet } from '../async/indexed-set.js';
 import { validate } from '../message/schemas.js';
-import { monotonicMs, NoticesError, until, type ConsumeOptions, type Consumer, type Delivery, type Disposition } from '../pipe/index.js';
+import { weightOfCommit } from '../message/size.js';
+import { asNoticesError, leaseLost, monotonicMs, NoticesError, until } from '../pipe/index.js';
+import type { Conflict, ConsumeOptions, Consumer, Delivery, Disposition } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
 import { closedError } from '../runtime/connection-manager.js';
-import { IGNORE_RESULT, type ResultSink } from '../runtime/reporting-promise.js';
+import { IGNORE_RESULT, type Answer, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { HandlerSends, IgnoredFailure } from '../send/handler-sends.js';
+import type { HandlerSends } from '../send/handler-sends.js';
 import type { LeaseOwner } from './lease-parts.js';
 import { LeaseRenewer } from './lease-renewer.js';
 import { Lease } from './lease.js';
@@ -18,16 +20,15 @@ import { finishValidating, type Validating } from './validating.js';
 export const LEASE_MS = 30_000;
 // What a held message costs beside its body.
 const LEASE_OVERHEAD_BYTES = 500;
-// How many ids `#repeated` keeps.
-const MOST_REPEATED = 10_000;
 // Synchronised clocks are far closer than this.
 const SKEW_MS = 5000;
 
 type ManagerOptions = ConsumeOptions & HookOptions & { undecoded?: boolean; makeHooks: MakeQueueHooks | undefined };
 
 /** What a disposition costs a broker, as bytes, so that a batch of those that move their message stays small. */
-function weightOf({ kind, delivery }: Disposition): number {
-  return kind === 'ack' ? 0 : delivery.body.length + (kind === 'deadLetter' ? 8192 : 2048);
+function weightOf({ kind, delivery, commit }: Disposition): number {
+  const moved = kind === 'ack' || kind === 'renew' ? 0 : delivery.body.length + (kind === 'deadLetter' ? 8192 : 2048);
+  return commit ? moved + weightOfCommit(commit) : moved;
 }
 
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their dispositions. */
@@ -53,8 +54,6 @@ export class LeaseManager implements LeaseOwner<Lease> {
   readonly #changed: () => void;
   /** Dispositions that wait for their handler's sends, or for the store. */
   readonly #deferred = new Set<Promise<void>>();
-  /** The ids of messages that were repeated for a failed send that may not have been theirs. */
-  readonly #repeated = new Set<string>();
   #skewReported = false;
   #consumer: Consumer | undefined;
   #closing: Promise<unknown> | undefined;
@@ -142,10 +141,34 @@ export class LeaseManager implements LeaseOwner<Lease> {
   }
 
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void {
-    const sends = lease.execution?.sends;
+    const { execution, transaction } = lease;
     this.settling++;
-    if (disposition.kind === 'ack' && sends && !sends.allAnswered) this.#ackAfter(sends, lease, disposition, awaited);
-    else void this.#recordAndSend(lease, disposition, awaited);
+    // A message that goes back unstarted has nothing to record.
+    if (!execution && disposition.kind !== 'release') this.hooks?.adopt(lease);
+    const sends = disposition.kind === 'ack' && execution && !execution.sends.allAnswered ? execution.sends : undefined;
+    if (sends || transaction || lease.features) this.#defer(this.#prepareAndSend(lease, disposition, sends, awaited));
+    else this.#send(lease, disposition, lease, awaited);
+  }
+
+  transmit(lease: Lease, disposition: Disposition): Promise<Conflict | undefined> {
+    return new Promise((resolve, reject) => {
+      if (lease.state === 'ended' || lease.state === 'sent') throw leaseLost(this.queue);
+      const succeed = (conflict: Answer): void => {
+        if (conflict && disposition.kind !== 'renew') lease.state = 'preparing';
+        resolve(conflict as Conflict | undefined);
+      };
+      const fail = (error: NoticesError): void => {
+        if (error.code === 'LEASE_LOST' || error.code === 'CANCELLED') lease.lose(error);
+        reject(error);
+      };
+      this.#send(lease, disposition, { succeed, fail }, disposition.commit !== undefined);
+    });
+  }
+
+  /** Acknowledges a message of a deleted queue, which says nothing of its handler and so passes its features by. */
+  discard(lease: Lease): void {
+    this.settling++;
+    this.#send(lease, { kind: 'ack', delivery: lease.delivery }, lease, false);
   }
 
   callFeature(lease: Lease, method: FeatureMethod, args: unknown[]): unknown {
@@ -158,21 +181,20 @@ export class LeaseManager implements LeaseOwner<Lease> {
     this.#renewer.extend(lease, ms, caller);
   }
 
-  renew(lease: Lease, caller: ResultSink): void {
-    this.#renewer.extend(lease, 0, caller);
-  }
-
   /** After a disposition that did not get through: a broker that pushes would otherwise count it as held for ever. */
   giveUp(delivery: Delivery): void {
     if (!this.#closed) this.#dispositions.add({ kind: 'release', delivery }, 0, IGNORE_RESULT);
   }
 
   forget(lease: Lease): void {
+    const { state } = lease;
+    lease.state = 'ended';
     if (!this.#held.delete(lease)) return;
     this.bytes -= lease.delivery.body.length + LEASE_OVERHEAD_BYTES;
     if (!lease.execution) lease.releaseSlot?.();
-    if (lease.sent) this.settling--;
-    else this.#changed();
+    if (state !== 'held') this.settling--;
+    // The end of a batch of dispositions tells of those that it answered directly.
+    if (state !== 'sent' || lease.features) this.#changed();
   }
 
   /** Resolves when the dispositions so far have their answers. */
@@ -196,7 +218,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
     if (this.#deferred.size > 0) await until(Promise.all(this.#deferred), deadline);
     const flushed = this.flushed();
     if (flushed) await until(flushed, deadline);
-    // An answer can start more work, such as deleting a message's steps.
+    // An answer can start more work, such as telling a child's parent.
     await this.#dispositions.applied.idle(deadline);
     this.#closed = true;
     this.#renewer.stop();
@@ -207,57 +229,31 @@ export class LeaseManager implements LeaseOwner<Lease> {
     await until(Promise.all([this.#closing, this.#consumer?.close(), this.hooks?.close()]), deadline);
   }
 
-  /** Sends first: a crash in between then repeats the message, instead of losing what its handler sent. */
-  #ackAfter(sends: HandlerSends, lease: Lease, ack: Disposition, awaited: boolean): void {
-    const deferred = new Promise<void>((resolve) =>
-      sends.whenAnswered((failure) => {
-        this.#deferred.delete(deferred);
-        resolve(this.#recordAndSend(lease, failure && lease.state === 'settling' ? this.#insteadOfAck(lease, failure) : ack, awaited));
-      }),
-    );
+  #defer(work: Promise<void>): void {
+    const deferred = work.then(() => void this.#deferred.delete(deferred));
     this.#deferred.add(deferred);
   }
 
-  /** Returns what to wait for, if a feature must first save something. */
-  #recordAndSend(lease: Lease, asked: Disposition, awaited: boolean): Promise<void> | undefined {
-    const recording = this.hooks?.beforeSettle(lease, asked);
-    if (recording) return this.#sendAfter(recording, lease, asked, awaited);
-    this.#send(lease, asked, awaited);
-    return undefined;
+  /** The handler's sends come first: a crash in between then repeats the message, instead of losing what its handler sent. */
+  async #prepareAndSend(lease: Lease, asked: Disposition, sends: HandlerSends | undefined, awaited: boolean): Promise<void> {
+    const failure = sends && (await sends.answered());
+    const disposition = failure ? lease.refuseAck(failure) : asked;
+    if (lease.transaction) await lease.transaction.answered;
+    if (!lease.features) return this.#send(lease, disposition, lease, awaited);
+    try {
+      lease.succeed((await lease.features.settle(disposition)).kind);
+    } catch (thrown) {
+      lease.fail(asNoticesError(thrown));
+    }
   }
 
-  #sendAfter(recording: Promise<Disposition>, lease: Lease, asked: Disposition, awaited: boolean): Promise<void> {
-    const deferred = recording.then((disposition) => {
-      this.#deferred.delete(deferred);
-      if (disposition.kind !== asked.kind) lease.dropEvent();
-      this.#send(lease, disposition, awaited);
-    });
-    this.#deferred.add(deferred);
-    return deferred;
-  }
-
-  #send(lease: Lease, disposition: Disposition, awaited: boolean): void {
-    lease.sent = true;
-    lease.execution?.dispositionSent();
-    if (disposition.kind === 'retry' || disposition.kind === 'release') this.returned++;
-    if (this.#closed) return lease.fail(closedError());
+  #send(lease: Lease, disposition: Disposition, sink: ResultSink<Answer>, awaited: boolean): void {
+    const { kind, delivery } = disposition;
+    if (kind !== 'renew') lease.state = 'sent';
+    if (kind === 'retry' || kind === 'release') this.returned++;
+    if (this.#closed) return sink.fail(closedError());
     // The next message of a key waits for this one's disposition.
-    this.#dispositions.add(
-      disposition,
-      weightOf(disposition),
-      lease,
-      undefined,
-      awaited || disposition.kind !== 'ack' || lease.delivery.key !== undefined,
-    );
-  }
-
-  #insteadOfAck(lease: Lease, { error, certain }: IgnoredFailure): Disposition {
-    const { id } = lease.delivery;
-    // One free repeat only, or a message whose own send always fails would run for ever.
-    const blamed = this.#repeated.delete(id) || certain;
-    if (this.#repeated.size === MOST_REPEATED) this.#repeated.clear();
-    if (!blamed) this.#repeated.add(id);
-    return lease.refuseAck(error, blamed);
+    this.#dispositions.add(disposition, weightOf(disposition), sink, undefined, awaited || kind !== 'ack' || delivery.key !== undefined);
   }
 
   /** Where the broker has no clock, senders stamp messages by their own. */

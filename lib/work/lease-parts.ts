@@ -1,4 +1,4 @@
-import type { Delivery, Disposition } from '../pipe/index.js';
+import type { Commit, Conflict, Delivery, Disposition } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { HandlerSends } from '../send/handler-sends.js';
@@ -13,7 +13,8 @@ export interface LeaseOwner<Lease> {
   readonly leaseMs: number;
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
   extend(lease: Lease, ms: number, caller: ResultSink): void;
-  renew(lease: Lease, caller: ResultSink): void;
+  transmit(lease: Lease, disposition: Disposition): Promise<Conflict | undefined>;
+  discard(lease: Lease): void;
   forget(lease: Lease): void;
   giveUp(delivery: Delivery): void;
   callFeature(lease: Lease, method: FeatureMethod, args: unknown[]): unknown;
@@ -33,13 +34,14 @@ export interface LeaseUser {
   suspend(): void;
   extend(ms: number): void;
   settled(): void;
-  dispositionSent(): void;
 }
 
 /** What the features above this folder keep with a lease. */
 export interface LeaseFeatures {
-  /** Call it at once for an acknowledgement in a transaction. Returns what to run after that acknowledgement. */
-  joinTransaction(transaction: object): (() => Promise<void>) | undefined;
-  /** The broker has the disposition, or else it refused that after an acknowledgement in a transaction, which may be committed. */
-  settled(mayBeCommitted: boolean): void;
+  /** Sends the disposition, or another in its place, with `Lease.transmit`. Resolves with the one that the broker took. */
+  settle(disposition: Disposition): Promise<Disposition>;
+  /** What the store must get with an acknowledgement in a transaction. May throw. */
+  commitInTransaction(): Commit | undefined;
+  /** After such an acknowledgement, the broker no longer lets us settle the message: the transaction is committed, or still open. */
+  afterTransaction(): void;
 }

@@ -32,7 +32,7 @@ export class LeaseRenewer {
     const renewAll = async (): Promise<void> => {
       const now = monotonicMs();
       if (now - startedAt > this.#leaseMs) this.#stallMs = Math.min(now - startedAt, LONGEST_STALL_MS);
-      for (const lease of this.#leases) if (!lease.sent) this.#renew(lease, now, IGNORE_RESULT);
+      for (const lease of this.#leases) if (lease.state !== 'sent') this.#renew(lease, now, IGNORE_RESULT);
       // One round at a time, or an outage would pile them up.
       await this.#dispositions.flushed();
       this.#cancel = undefined;
@@ -68,7 +68,7 @@ export class LeaseRenewer {
       succeed: (value) => caller.succeed(value),
       fail: (error) => {
         // A renewal that lost a race with the lease's own disposition is no failure.
-        if (lease.sent && error.code === 'LEASE_LOST') return caller.succeed(undefined);
+        if ((lease.state === 'sent' || lease.state === 'ended') && error.code === 'LEASE_LOST') return caller.succeed(undefined);
         if (error.code === 'LEASE_LOST') lease.lose(error);
         caller.fail(error);
       },

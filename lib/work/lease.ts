@@ -1,35 +1,43 @@
-import { shortError, storedError } from '../message/errors.js';
 import { extraOf } from '../message/extra.js';
-import { expiryOf } from '../message/stored.js';
-import { after, asNoticesError, leaseLost, NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
+import { after, leaseLost, NoticesError, type Conflict, type Delivery, type Disposition } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
-import type { IgnoredFailure } from '../send/handler-sends.js';
+import { afterFailure, expiryError, toDeadLetter, type Ending } from './endings.js';
 import type { LeaseFeatures, LeaseOwner, LeaseUser } from './lease-parts.js';
 import { LeasedMessage, type FeatureMethod } from './message.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
+import { TransactionalAck } from './transactional-ack.js';
+
+/**
+ * held ───────────────────────▶ preparing ◀──▶ sent ──▶ ended
+ *   └──▶ overdue ──────────────────┘
+ *
+ * - `held`: it has no disposition.
+ * - `overdue`: it timed out, and its disposition waits for the handler to end.
+ * - `preparing`: its disposition waits for the handler's sends or for the store. A conflict in the store brings it back here.
+ * - `sent`: its disposition has left for the broker. It is renewed until then.
+ * - `ended`: the broker has answered. Any state leads here when the broker says that the lease is lost.
+ */
+export type LeaseState = 'held' | 'overdue' | 'preparing' | 'sent' | 'ended';
 
 /** One delivery while this process holds it. It gets one disposition, and whoever asks hears how that went. */
 export class Lease implements ResultSink {
   setIndex = -1;
+  state: LeaseState = 'held';
+  /** It was taken from user code by a timeout, closing or another worker, so user code can no longer settle it. */
+  revoked = false;
   payload: unknown;
   /** Set once user code has the message. */
   execution: LeaseUser | undefined;
+  /** Set once user code has acknowledged it in a transaction. */
+  transaction: TransactionalAck | undefined;
+  features: LeaseFeatures | undefined;
   leaseMs: number;
   policy: RetryPolicy;
   /** Until when `extend` promised to keep it. */
   extendedTo = 0;
-  /** `lost` means that it ended without user code settling it: a timeout, closing, or another worker taking the message. */
-  state: 'held' | 'settling' | 'settled' | 'lost' = 'held';
-  /** Whether its disposition has left for the broker, after which it is not renewed. */
-  sent = false;
-  /** Whether the handler has acknowledged it in a transaction, which may yet be rolled back. */
-  inTransaction = false;
   /** What the handler returned, or why the attempt failed. */
   result: unknown;
   error: Error | undefined;
-  /** Its queue was deleted, so its acknowledgement says nothing of the handler. */
-  dropped = false;
-  features: LeaseFeatures | undefined;
   /** Gives back its place under the queue's `concurrency`. */
   releaseSlot: (() => void) | undefined;
 
@@ -38,16 +46,12 @@ export class Lease implements ResultSink {
   readonly takenAt: number;
   #message: LeasedMessage | undefined;
   #callers: ResultSink[] | undefined;
-  #emitEvent: (() => void) | undefined;
+  #ending: Ending | undefined;
   #controller: AbortController | undefined;
   #abortReason: NoticesError | undefined;
+  /** Why user code's disposition did not go through. */
   #failure: NoticesError | undefined;
-  /** Acknowledgements in a transaction that have no answer yet, and whether `endTransaction` waits for them. */
-  #openAcks = 0;
-  #endAsked = false;
-  /** A failure after such an acknowledgement. If that was committed, no retry will show it. */
-  #lateFailure: Error | undefined;
-  #overdue: { error: NoticesError; cancel: (() => void) | undefined } | undefined;
+  #cancelOverdue: (() => void) | undefined;
 
   constructor(manager: LeaseOwner<Lease>, delivery: Delivery, policy: RetryPolicy, takenAt: number) {
     this.policy = policy;
@@ -72,49 +76,28 @@ export class Lease implements ResultSink {
     this.#controller?.abort(this.#abortReason);
   }
 
+  callFeature(method: FeatureMethod, args: unknown[]): unknown {
+    return this.manager.callFeature(this, method, args);
+  }
+
+  // What user code, or the worker for it, asks.
+
   ack(caller?: ResultSink): void {
-    if (!this.inTransaction) return this.#settle({ kind: 'ack', delivery: this.delivery }, caller);
+    if (!this.transaction) return this.#settle({ kind: 'ack', delivery: this.delivery }, caller);
     this.endTransaction();
     caller?.succeed(undefined);
   }
 
   ackInTransaction(transaction: object, caller: ResultSink): void {
     // Success lets the caller commit its writes, so only the broker may say so. A transaction that is tried again asks it again.
-    if (this.state === 'lost' || (this.state !== 'held' && !this.inTransaction)) return caller.fail(leaseLost(this.manager.queue));
-    const transactions = this.manager.runtime.broker.facet('transactions', 'transactions');
-    const sends = this.execution?.sends.allAnswered === false ? this.execution.sends : undefined;
-    const joined = sends ? transactions.pin(transaction) : transaction;
-    const before = this.inTransaction;
-    const afterAck = this.features?.joinTransaction(transaction);
-    const ack = async (failure?: IgnoredFailure): Promise<void> => {
-      let error: NoticesError | undefined;
-      try {
-        if (failure) throw failure.error;
-        await transactions.ack(this.delivery, joined);
-        if (afterAck) await afterAck();
-      } catch (thrown) {
-        error = asNoticesError(thrown);
-      }
-      this.#openAcks--;
-      // Outside a handler, a mistaken argument leaves the message with its holder.
-      if (!this.#endAsked && !this.execution?.inHandler && error?.code === 'INVALID_ARGUMENT') this.inTransaction = before;
-      else if (this.#endAsked || !this.execution?.inHandler) this.endTransaction();
-      if (error) caller.fail(error);
-      else caller.succeed(undefined);
-    };
-    this.inTransaction = true;
-    this.#openAcks++;
-    if (sends) sends.whenAnswered((failure) => void ack(failure));
-    else void ack();
+    if (this.revoked || (this.state !== 'held' && !this.transaction)) return caller.fail(leaseLost(this.manager.queue));
+    (this.transaction ?? new TransactionalAck(this)).run(transaction, caller);
   }
 
   /** After an acknowledgement in a transaction, the message is gone unless that was rolled back. If it was, this fails the attempt. */
   endTransaction(): void {
-    if (!this.inTransaction) return;
-    // A retry must not overtake an acknowledgement that nobody awaited.
-    this.#endAsked = this.#openAcks > 0;
-    if (this.#endAsked || this.state !== 'held') return;
-    this.#settle(this.#afterFailure(new NoticesError('REFUSED', 'The transaction that acknowledged it was rolled back.')), undefined);
+    if (this.transaction && this.state === 'held')
+      this.#end(afterFailure(this, new NoticesError('REFUSED', 'The transaction that acknowledged it was rolled back.')));
   }
 
   postpone(delayMs: number, caller?: ResultSink): void {
@@ -128,79 +111,24 @@ export class Lease implements ResultSink {
   }
 
   deadLetter(error: Error, caller?: ResultSink, attempt = attemptOf(this.delivery)): void {
-    if (this.state === 'held') this.#settle(this.#toDeadLetter(error, attempt), caller);
+    if (this.state === 'held') this.#end(toDeadLetter(this, error, attempt), caller);
     else this.#answerLate(caller);
   }
 
   extend(ms: number, caller: ResultSink): void {
-    if (this.state === 'lost') caller.fail(leaseLost(this.manager.queue));
+    if (this.revoked) caller.fail(leaseLost(this.manager.queue));
     else if (this.state === 'held') this.manager.extend(this, ms, caller);
     else caller.succeed(undefined);
   }
 
-  /** Asks the broker whether it is still ours, and rejects with `LEASE_LOST` if not. */
-  async assertHeld(): Promise<void> {
-    if (this.sent || this.state === 'lost') throw leaseLost(this.manager.queue);
-    await new Promise((succeed, fail) => this.manager.renew(this, { succeed, fail }));
-  }
-
   /** Ends a failed attempt by the retry policy. */
   failAttempt(error: Error): void {
-    if (this.inTransaction && this.state === 'held') this.#lateFailure = error;
-    else if (this.inTransaction && this.state === 'lost' && !this.#abortReason) this.manager.runtime.events.report(error);
-    if (this.state === 'held') this.#settle(this.#afterFailure(error), undefined);
+    if (this.transaction && this.state === 'held') this.transaction.laterFailure = error;
+    else if (this.transaction && this.revoked && !this.#abortReason) this.manager.runtime.events.report(error);
+    if (this.state === 'held') this.#end(afterFailure(this, error));
   }
 
-  /** A send that its acknowledgement waited for has failed. Returns the disposition to send in its place. */
-  refuseAck(error: NoticesError, blamed: boolean): Disposition {
-    this.#failure = error;
-    for (const caller of this.#callers?.splice(0) ?? []) caller.fail(error);
-    return blamed ? this.#afterFailure(error) : { kind: 'release', delivery: this.delivery };
-  }
-
-  /** Hands it back with no attempt spent. */
-  release(): void {
-    if (this.state !== 'held') return;
-    this.#settle({ kind: 'release', delivery: this.delivery }, undefined);
-    this.state = 'lost';
-  }
-
-  /** Its queue was deleted. Any later disposition could bring it back as a copy, and with none a broker that pushes would wait. */
-  drop(reason: NoticesError): void {
-    if (this.#overdue) this.state = 'held';
-    this.#overdue = undefined;
-    if (this.state !== 'held') return;
-    this.dropped = true;
-    this.ack();
-    this.state = 'lost';
-    this.abort(reason);
-  }
-
-  /** If user code still has the message `inUse`, what had to wait for it goes on waiting, for one more lease at most. */
-  timeOut(error: NoticesError, inUse: boolean): void {
-    if (this.state === 'held') {
-      this.state = 'lost';
-      const cancel = inUse && this.#holdsOthersBack ? after(this.leaseMs, () => this.endOverdue(), false) : undefined;
-      this.#overdue = { error, cancel };
-      if (!cancel) this.endOverdue();
-    }
-    this.abort(error);
-  }
-
-  /** Whether it timed out, and its disposition waits for the handler to end. */
-  get isOverdue(): boolean {
-    return this.#overdue !== undefined;
-  }
-
-  endOverdue(): void {
-    if (!this.#overdue) return;
-    const { error, cancel } = this.#overdue;
-    this.#overdue = undefined;
-    cancel?.();
-    this.state = 'held';
-    this.failAttempt(error);
-    this.state = 'lost';
-  }
+  // What the library does in user code's place.
 
   /** Makes it a dead letter if crashes have spent its attempts. */
   rejectIfPoisoned(): boolean {
@@ -211,44 +139,103 @@ export class Lease implements ResultSink {
 
   /** Makes it a dead letter if its time to live is over. */
   expire(): boolean {
-    const expiresAt = expiryOf(this.delivery);
-    if (expiresAt === undefined) return false;
-    const { createdAt, lastError } = this.delivery;
-    const { clock, broker } = this.manager.runtime;
-    const now = clock.now();
-    if (now < expiresAt) return false;
-    let text = `The message expired (ttlMs) ${now - expiresAt} ms before it could be handled.`;
-    if (lastError) text += ` Its last attempt failed: ${lastError.message}`;
-    else if (!clock.known && !broker.local)
-      text += ` If it did not wait ${now - createdAt} ms, the cause is clock skew: its sender's clock is behind this machine's.`;
-    this.deadLetter(new NoticesError('TIMED_OUT', text, { cause: lastError }));
-    return true;
+    const error = expiryError(this);
+    if (error) this.deadLetter(error);
+    return error !== undefined;
+  }
+
+  /** Hands it back with no attempt spent. */
+  release(): void {
+    if (this.state !== 'held') return;
+    this.revoked = true;
+    this.#settle({ kind: 'release', delivery: this.delivery });
+  }
+
+  /** Hands it back, and tells user code why. */
+  giveBack(reason: NoticesError): void {
+    if (this.state !== 'held') return;
+    this.release();
+    this.abort(reason);
+  }
+
+  /** Its queue was deleted. Any later disposition could bring it back as a copy, and with none a broker that pushes would wait. */
+  drop(reason: NoticesError): void {
+    if (this.state !== 'held' && this.state !== 'overdue') return;
+    this.#cancelOverdue?.();
+    [this.state, this.revoked] = ['preparing', true];
+    this.manager.discard(this);
+    this.execution?.settled();
+    this.abort(reason);
+  }
+
+  /** If user code still has the message `inUse`, what had to wait for it goes on waiting, for one more lease at most. */
+  timeOut(error: NoticesError, inUse: boolean): void {
+    if (this.state === 'held') {
+      [this.state, this.revoked, this.error] = ['overdue', true, error];
+      if (inUse && this.#holdsOthersBack) this.#cancelOverdue = after(this.leaseMs, () => this.endOverdue(), false);
+      else this.endOverdue();
+    }
+    this.abort(error);
+  }
+
+  endOverdue(): void {
+    if (this.state !== 'overdue') return;
+    this.#cancelOverdue?.();
+    if (this.transaction) this.transaction.laterFailure = this.error;
+    this.#end(afterFailure(this, this.error!));
+  }
+
+  /** A send that its acknowledgement waited for has failed, so the attempt has. Returns the disposition to send in its place. */
+  refuseAck(error: NoticesError): Disposition {
+    this.#failure = error;
+    for (const caller of this.#callers?.splice(0) ?? []) caller.fail(error);
+    return (this.#ending = afterFailure(this, error)).disposition;
+  }
+
+  // The broker's side.
+
+  /** For features: sends a disposition, and resolves with the conflict that its commit met, if any. */
+  transmit(disposition: Disposition): Promise<Conflict | undefined> {
+    return this.manager.transmit(this, disposition);
   }
 
   /** The broker says that it is no longer ours. */
   lose(error: NoticesError): void {
     if (this.state !== 'held') return;
-    this.state = 'lost';
     this.manager.forget(this);
+    this.revoked = true;
     if (!this.execution) return;
-    this.execution.dispositionSent();
     this.execution.settled();
-    if (this.inTransaction) return this.features?.settled(true);
-    this.manager.runtime.events.report(error);
+    if (this.transaction) return this.features?.afterTransaction();
+    if (error.code === 'LEASE_LOST') this.manager.runtime.events.report(error);
     this.abort(error);
   }
 
-  callFeature(method: FeatureMethod, args: unknown[]): unknown {
-    return this.manager.callFeature(this, method, args);
+  /** The broker has the disposition, or with `kind` the one that features sent in its place. */
+  succeed(kind?: string): void {
+    this.manager.forget(this);
+    if (this.#callers) for (const caller of this.#callers) caller.succeed(undefined);
+    if (this.#ending && (kind ?? this.#ending.disposition.kind) === this.#ending.disposition.kind) this.#ending.announce();
   }
 
-  /** It gets another disposition than was asked for, so the event for that would be untrue. */
-  dropEvent(): void {
-    this.#emitEvent = undefined;
-  }
-
-  succeed(): void {
-    this.#confirm(false);
+  fail(error: NoticesError): void {
+    // A flush has left nothing to do.
+    if (error.code === 'CANCELLED') return this.succeed('none');
+    if (this.transaction && error.code === 'LEASE_LOST') {
+      // The transaction was committed, or is still open and has the message locked.
+      if (this.transaction.laterFailure) this.manager.runtime.events.report(this.transaction.laterFailure);
+      this.features?.afterTransaction();
+      return this.succeed('none');
+    }
+    this.#failure = error;
+    this.manager.forget(this);
+    if (error.code === 'LEASE_LOST') this.abort(error);
+    // What was being handed back goes back by itself.
+    if (this.revoked && !this.features) return;
+    if (error.code === 'LEASE_LOST') this.manager.lostLease = true;
+    else if (error.code === 'UNAVAILABLE' || this.features) this.manager.giveUp(this.delivery);
+    if (this.#callers?.length) for (const caller of this.#callers) caller.fail(error);
+    else if (!this.revoked) this.manager.runtime.events.report(error);
   }
 
   /** Whether it has a key, a place under the queue's `concurrency`, or is a tick that the next must not overlap. */
@@ -257,77 +244,30 @@ export class Lease implements ResultSink {
     return delivery.key !== undefined || execution?.leases[0]!.releaseSlot !== undefined || extraOf(delivery)?.schedule !== undefined;
   }
 
-  #confirm(committed: boolean): void {
-    this.features?.settled(committed);
-    if (this.state === 'settling') this.state = 'settled';
-    this.manager.forget(this);
-    if (this.#callers) for (const caller of this.#callers) caller.succeed(undefined);
-    this.#emitEvent?.();
+  #end(ending: Ending, caller?: ResultSink): void {
+    this.#ending = ending;
+    this.#submit(ending.disposition, caller);
   }
 
-  fail(error: NoticesError): void {
-    if (this.inTransaction && error.code === 'LEASE_LOST') {
-      // The transaction was committed, or is still open and has the message locked.
-      if (this.#lateFailure) this.manager.runtime.events.report(this.#lateFailure);
-      this.#emitEvent = undefined;
-      return this.#confirm(true);
-    }
-    // What was being handed back goes back by itself.
-    const matters = this.state === 'settling';
-    if (matters) this.state = 'settled';
-    this.#failure = error;
-    this.manager.forget(this);
-    if (error.code === 'LEASE_LOST' && matters) this.manager.lostLease = true;
-    if (error.code === 'LEASE_LOST') this.abort(error);
-    else if (error.code === 'UNAVAILABLE' && matters) this.manager.giveUp(this.delivery);
-    if (this.#callers?.length) for (const caller of this.#callers) caller.fail(error);
-    else if (matters) this.manager.runtime.events.report(error);
+  #settle(disposition: Disposition, caller?: ResultSink): void {
+    if (this.state === 'held') this.#submit(disposition, caller);
+    else this.#answerLate(caller);
   }
 
-  #toDeadLetter(error: Error, attempt: number): Disposition {
-    const { events, clock } = this.manager.runtime;
-    this.error ??= error;
-    this.#emitEvent = () => events.dead({ message: this.message, error });
-    return { kind: 'deadLetter', delivery: this.delivery, failure: { attempt, diedAt: clock.now(), error: storedError(error) } };
-  }
-
-  #afterFailure(error: Error): Disposition {
-    const { delivery, manager } = this;
-    const { events, clock } = manager.runtime;
-    this.error = error;
-    const attempt = attemptOf(delivery);
-    const delayMs = this.policy.delayMs(attempt, error, events.report);
-    if (delayMs === undefined) return this.#toDeadLetter(error, attempt);
-    const expiresAt = expiryOf(delivery) ?? Infinity;
-    if (clock.now() + delayMs >= expiresAt) {
-      const text = `The message expires (ttlMs) before its next attempt. Its last attempt failed: ${reasonOf(error)}`;
-      return this.#toDeadLetter(new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
-    }
-    this.#emitEvent = () => events.emit('retry', { message: this.message, error, delayMs });
-    return {
-      kind: 'retry',
-      delivery,
-      delayMs,
-      failures: delivery.failures + 1,
-      error: expiresAt === Infinity ? undefined : shortError(error),
-    };
-  }
-
-  #settle(disposition: Disposition, caller: ResultSink | undefined): void {
-    if (this.state !== 'held') return this.#answerLate(caller);
+  #submit(disposition: Disposition, caller: ResultSink | undefined): void {
     if (caller) this.#callers = [caller];
-    this.state = 'settling';
+    this.state = 'preparing';
     this.manager.submit(this, disposition, caller !== undefined);
     this.execution?.settled();
   }
 
-  /** For a caller who comes after the disposition was given, or the lease was lost. */
+  /** For a caller who comes after the disposition was given, or the lease was revoked. */
   #answerLate(caller: ResultSink | undefined): void {
     this.endOverdue();
     if (!caller) return;
-    if (this.state === 'lost') caller.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.manager.queue));
+    if (this.revoked) caller.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.manager.queue));
     else if (this.#failure) caller.fail(this.#failure);
-    else if (this.state === 'settled') caller.succeed(undefined);
+    else if (this.state === 'ended') caller.succeed(undefined);
     else (this.#callers ??= []).push(caller);
   }
 }

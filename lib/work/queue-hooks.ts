@@ -1,4 +1,4 @@
-import { NoticesError, type Disposition } from '../pipe/index.js';
+import { NoticesError } from '../pipe/index.js';
 import type { Lease } from './lease.js';
 import type { FeatureMethod } from './message.js';
 import type { Permits } from './permits.js';
@@ -8,8 +8,8 @@ export interface QueueHooks {
   readonly permits: Permits;
   /** Resolves with false if the message must not run. It has then been settled. Never rejects. */
   beforeStart(lease: Lease): Promise<boolean> | undefined;
-  /** Resolves with the disposition to send. Never rejects. */
-  beforeSettle(lease: Lease, disposition: Disposition): Promise<Disposition> | undefined;
+  /** Gives its `features` to a message that is settled without having started, if it uses any. */
+  adopt(lease: Lease): void;
   /** A method of the message that a feature provides. */
   call(lease: Lease, method: FeatureMethod, args: unknown[]): unknown;
   close(): Promise<void>;

@@ -119,7 +119,7 @@ export class WorkerRunner {
     this.#ended.notify();
     const handedBack = this.#prefetcher.handBack(0, hard);
     const busy = (): boolean =>
-      this.#active > 0 || this.#executions.all.some((execution) => execution.leases.some((lease) => lease.isOverdue));
+      this.#active > 0 || this.#executions.all.some((execution) => execution.leases.some((lease) => lease.state === 'overdue'));
     while (busy() && !soft.aborted) await this.#ended.wait(Infinity, soft);
     const reason = new NoticesError('CLOSED', 'The worker stopped before this message was finished, so it was handed back.');
     for (const execution of this.#executions.all.toSorted((a, b) => b.startedAt - a.startedAt)) {
@@ -241,7 +241,7 @@ export class WorkerRunner {
   #threw(execution: Execution, thrown: unknown): number {
     const error = toError(thrown);
     // With its dispositions already given, nothing else would show this error.
-    if (execution.inHandler && execution.leases.every((lease) => lease.state !== 'held' && lease.state !== 'lost'))
+    if (execution.inHandler && execution.leases.every((lease) => lease.state !== 'held' && !lease.revoked))
       this.#runtime.events.report(error);
     for (const lease of execution.leases) {
       lease.endOverdue();

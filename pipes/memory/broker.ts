@@ -1,4 +1,6 @@
-import { Condition, yieldToLoop, Deque, monotonicMs, TimeSlicer, PatternIndex, type Broadcast, type Host } from '../../lib/pipe/index.js';
+import { Condition, yieldToLoop, Deque, monotonicMs, TimeSlicer, PatternIndex } from '../../lib/pipe/index.js';
+import type { Broadcast, Commit, Host } from '../../lib/pipe/index.js';
+import { newEntry } from './entry.js';
 import { MemoryQueue } from './queue.js';
 import { MemoryStore } from './store.js';
 
@@ -19,6 +21,13 @@ export class Namespace {
     let queue = this.queues.get(name);
     if (!queue) this.queues.set(name, (queue = new MemoryQueue(this.#changed)));
     return queue;
+  }
+
+  /** Call it right after `store.conflictOf` has found none. */
+  apply(name: string, commit: Commit): void {
+    this.store.write(name, commit);
+    for (const message of commit.send ?? []) this.queue(name).add(newEntry(message));
+    for (const id of commit.wake ?? []) this.queues.get(name)?.makeDue(id);
   }
 
   bind(pattern: string, queue: string): void {

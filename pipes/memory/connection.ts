@@ -1,12 +1,11 @@
 import { FanOut, hasBroadcast, queueFull } from '../../lib/pipe/index.js';
-import type { Broadcast, Connection, Host, Outcome, Outgoing, Page, StoreFacet } from '../../lib/pipe/index.js';
+import type { Broadcast, CommitConflict, Connection, Host, Outcome, Outgoing, Page, StoreFacet } from '../../lib/pipe/index.js';
 import type { Broker, Namespace } from './broker.js';
 import { clockMs, clockOffsetMs } from './clock.js';
 import { MemoryConsumer } from './consumer.js';
-import { deliveryOf, entryOf, type Entry } from './entry.js';
+import { deliveryOf, newEntry } from './entry.js';
 import { activity, peekState } from './inspect.js';
 import type { MemoryQueue } from './queue.js';
-import { groupOf } from './store.js';
 
 function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
   const page: T[] = [];
@@ -15,19 +14,19 @@ function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
   return page;
 }
 
-const newEntry = (message: Outgoing): Entry =>
-  entryOf(message, message.keptId ?? message.id, message.delayMs && clockMs() + message.delayMs);
-
 function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Outcome[] {
   const outcomes: Outcome[] = [];
   messages.forEach((message, index) => {
-    const { id, dedupe } = message;
+    const { id, dedupe, commit } = message;
+    const conflict = commit && namespace.store.conflictOf(message.queue!, commit);
+    if (conflict) return void outcomes.push({ index, conflict });
     const queue = namespace.queue(message.queue!);
     const duplicateOf = dedupe && queue.seen.get(dedupe.id)?.id;
     if (duplicateOf) return void outcomes.push({ index, duplicateOf });
     if (queue.full) return void outcomes.push({ index, error: queueFull(message.queue!) });
     if (dedupe) queue.seen.set(dedupe.id, { id, until: clockMs() + dedupe.ms });
     queue.add(newEntry(message));
+    if (commit) namespace.apply(message.queue!, commit);
   });
   return outcomes;
 }
@@ -46,11 +45,19 @@ function storeFacet(broker: Broker, namespace: Namespace, watches: Set<() => voi
   const { store } = namespace;
   const answer = <T>(reply: T): Promise<T & { now: number }> => broker.answer({ ...reply, now: clockMs() + clockOffsetMs() });
   return {
-    get: (queue, keys) => answer({ entries: keys.map((key) => store.get(queue, key)) }),
-    write: (queue, writes) => answer({ conflicts: store.write(queue, writes, (message) => namespace.queue(queue).add(newEntry(message))) }),
-    list: (queue, kind) => answer({ keys: [...(store.groups.get(groupOf(queue, kind))?.sweep().keys() ?? [])], cursor: undefined }),
+    get: (queue, keys) => answer({ entries: store.get(queue, keys) }),
+    range: (queue, range) => answer(store.range(queue, range)),
+    commit(queue, commits) {
+      const conflicts: CommitConflict[] = [];
+      commits.forEach((commit, index) => {
+        const conflict = store.conflictOf(queue, commit);
+        if (conflict) conflicts.push({ index, conflict });
+        else namespace.apply(queue, commit);
+      });
+      return answer({ conflicts });
+    },
     async watch(queue, kind, listener) {
-      const stop = store.watch(groupOf(queue, kind), (keys) => listener(keys));
+      const stop = store.watch(queue, kind, (keys) => listener(keys));
       watches.add(stop);
       return () => {
         if (watches.delete(stop)) stop();
@@ -84,7 +91,6 @@ export function connect(broker: Broker, host: Host): Connection {
       return consumer;
     },
     channels: {
-      isBound: (channel) => namespace.bindings.size > 0 && namespace.routes.match(channel).length > 0,
       async subscribe(pattern) {
         patterns.add(pattern);
         namespace.listeners.add(host);
@@ -123,7 +129,6 @@ export function connect(broker: Broker, host: Host): Connection {
       configure: (name, settings) => withQueue(name, (queue) => void Object.assign(queue, { settings, listed: true })),
     },
     store: storeFacet(broker, namespace, watches),
-    wake: (name, id) => withQueue(name, (queue) => queue.makeDue(id)),
     peek: (name, page) => withQueue(name, (queue) => queue.peek(page).map((entry) => deliveryOf(entry, queue.settings.ttlMs))),
     peekState: (name, state, page) => withQueue(name, (queue) => peekState(queue, state, page)),
     activity: (name) => withQueue(name, activity),

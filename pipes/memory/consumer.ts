@@ -1,4 +1,12 @@
-import { leaseLost, monotonicMs, type ConsumeOptions, type Consumer, type Disposition, type Outcome } from '../../lib/pipe/index.js';
+import {
+  flushedAway,
+  leaseLost,
+  monotonicMs,
+  type ConsumeOptions,
+  type Consumer,
+  type Disposition,
+  type Outcome,
+} from '../../lib/pipe/index.js';
 import type { Broker, Namespace } from './broker.js';
 import { clockMs } from './clock.js';
 import { deliveryOf, type MemoryDelivery } from './entry.js';
@@ -7,6 +15,7 @@ import type { Lease, MemoryQueue } from './queue.js';
 export class MemoryConsumer implements Consumer<MemoryDelivery> {
   readonly #lease: Lease = { held: new Set(), until: 0, waitingTakes: 0 };
   readonly #broker: Broker;
+  readonly #namespace: Namespace;
   readonly #name: string;
   readonly #queue: MemoryQueue;
   readonly #options: ConsumeOptions;
@@ -18,6 +27,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
       closed();
     };
     this.#broker = broker;
+    this.#namespace = namespace;
     this.#name = name;
     this.#options = options;
     this.#queue = namespace.queue(name);
@@ -30,7 +40,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
     let taken = this.#takeNow(max);
     if (taken.length === 0 && waitMs > 0) {
       // Nothing announces that a delay has ended or that another's lease has lapsed, so wait no longer than that.
-      let soonMs = this.#standsBy() ? Infinity : (queue.delayed.peek()?.dueAt ?? Infinity) - clockMs();
+      let soonMs = this.#standsBy() ? Infinity : (queue.delayed.first?.dueAt ?? Infinity) - clockMs();
       for (const other of queue.leases)
         if (other !== lease) soonMs = Math.min(soonMs, Math.ceil(queue.lapsesAt(other) - monotonicMs()) + 1);
       lease.waitingTakes++;
@@ -47,12 +57,15 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
     const { held } = this.#lease;
     const outcomes: Outcome[] = [];
     dispositions.forEach((disposition, index) => {
-      const { delivery } = disposition;
+      const { delivery, commit } = disposition;
       const { entry } = delivery;
-      if (delivery.deleted) return;
+      if (delivery.deleted) return void (commit && outcomes.push({ index, error: flushedAway(this.#name) }));
+      const conflict = commit && held.has(delivery) && this.#namespace.store.conflictOf(this.#name, commit);
+      if (conflict) return void outcomes.push({ index, conflict });
       const wasHeld = disposition.kind === 'renew' ? held.has(delivery) : held.delete(delivery);
-      if (!wasHeld) outcomes.push({ index, error: leaseLost(this.#name) });
-      else if (disposition.kind === 'ack') queue.ack(entry);
+      if (!wasHeld) return void outcomes.push({ index, error: leaseLost(this.#name) });
+      if (commit) this.#namespace.apply(this.#name, commit);
+      if (disposition.kind === 'ack') queue.ack(entry);
       else if (disposition.kind === 'release') queue.putBack(entry);
       else if (disposition.kind === 'deadLetter') queue.deadLetter(entry, disposition.failure);
       else if (disposition.kind === 'renew') this.#renew(disposition.leaseMs);

@@ -1,4 +1,5 @@
-import type { Delivery, Envelope, StoredError } from '../../lib/pipe/index.js';
+import type { Delivery, Envelope, Outgoing, StoredError } from '../../lib/pipe/index.js';
+import { clockMs } from './clock.js';
 
 /** A stored message. */
 export interface Entry {
@@ -7,6 +8,7 @@ export interface Entry {
   failures: number;
   crashes: number;
   redriven: boolean;
+  redelivered: boolean;
   lastError: StoredError | undefined;
   /** By `clockMs`, or 0. */
   dueAt: number;
@@ -17,26 +19,28 @@ export interface Entry {
 export interface MemoryDelivery extends Delivery {
   entry: Entry;
   takenAt: number;
-  /** Its queue was flushed, so any disposition does nothing. */
+  /** Its queue was flushed, so a disposition has nothing to act on. */
   deleted: boolean;
 }
 
 export function entryOf(envelope: Envelope, id: string, dueAt: number): Entry {
-  return { envelope, id, failures: 0, crashes: 0, redriven: false, lastError: undefined, dueAt, serial: 0 };
+  return { envelope, id, failures: 0, crashes: 0, redriven: false, redelivered: false, lastError: undefined, dueAt, serial: 0 };
 }
 
-export const byDueTime = (a: Entry, b: Entry): number => a.dueAt - b.dueAt || a.serial - b.serial;
+export const newEntry = (message: Outgoing): Entry =>
+  entryOf(message, message.keptId ?? message.id, message.delayMs && clockMs() + message.delayMs);
 
 /** Names each field, because spreading would slow every take. */
 export function deliveryOf(entry: Entry, queueTtlMs: number | undefined, takenAt = 0): MemoryDelivery {
   const { createdAt, expiresAt, contentType, body, value, headers, key, channel } = entry.envelope;
-  const { id, failures, crashes, redriven, lastError } = entry;
+  const { id, failures, crashes, redriven, redelivered, lastError } = entry;
   return {
     id,
     createdAt,
     expiresAt,
     queueTtlMs,
     redriven,
+    redelivered,
     contentType,
     body,
     value,

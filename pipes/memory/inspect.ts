@@ -1,6 +1,6 @@
 import { monotonicMs, type Page, type Peeked, type QueueActivity } from '../../lib/pipe/index.js';
 import { clockOffsetMs } from './clock.js';
-import { byDueTime, deliveryOf } from './entry.js';
+import { deliveryOf } from './entry.js';
 import type { MemoryQueue } from './queue.js';
 
 export function peekState(queue: MemoryQueue, state: 'delayed' | 'running', { offset, limit }: Page): Peeked[] {
@@ -10,7 +10,7 @@ export function peekState(queue: MemoryQueue, state: 'delayed' | 'running', { of
     return held.slice(offset, offset + limit).map(({ entry }) => deliveryOf(entry, ttlMs));
   }
   queue.promote();
-  const delayed = queue.delayed.data.toSorted(byDueTime).slice(offset, offset + limit);
+  const delayed = queue.delayed.all().slice(offset, offset + limit);
   return delayed.map((entry) => ({ ...deliveryOf(entry, ttlMs), dueAt: entry.dueAt + clockOffsetMs() }));
 }
 

@@ -1,18 +1,9 @@
-import TinyQueue from 'tinyqueue';
 import { Condition, Deque, monotonicMs, newId } from '../../lib/pipe/index.js';
 import type { FailureInfo, Page, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
 import { clockMs } from './clock.js';
-import { byDueTime, entryOf, type Entry, type MemoryDelivery } from './entry.js';
+import { DelayedMessages } from './delayed.js';
+import { entryOf, type Entry, type MemoryDelivery } from './entry.js';
 import { ExpiringMap } from './expiring-map.js';
-
-/** What we use of tinyqueue. It is an ES module, which the declarations of a CommonJS build must not import. */
-interface Heap<T> {
-  readonly data: T[];
-  readonly length: number;
-  push(item: T): void;
-  peek(): T | undefined;
-  pop(): T | undefined;
-}
 
 /** All that one consumer holds. One lease covers it: in one process, a consumer that misses one renewal has missed them all. */
 export interface Lease {
@@ -25,7 +16,9 @@ export interface Lease {
 /** One queue's messages, in each of their states. */
 export class MemoryQueue {
   waiting = new Deque<Entry>();
-  delayed: Heap<Entry> = new TinyQueue<Entry>([], byDueTime);
+  delayed = new DelayedMessages();
+  /** By id, the messages that have a delay, whether they are delayed or wait for their key. */
+  readonly #wakeable = new Map<string, Entry>();
   /** For each key with a message under way, those behind it. */
   readonly #behindKey = new Map<string, Deque<Entry> | undefined>();
   readonly dead = new Map<string, { entry: Entry; failure: FailureInfo }>();
@@ -43,7 +36,6 @@ export class MemoryQueue {
 
   readonly #changed: Condition;
   #behindCount = 0;
-  #serials = 0;
 
   constructor(changed: Condition) {
     this.#changed = changed;
@@ -64,6 +56,7 @@ export class MemoryQueue {
     }
     const behind = this.#behindKey.get(key) ?? new Deque();
     behind.push(entry);
+    if (entry.dueAt > 0) this.#wakeable.set(entry.id, entry);
     this.#behindKey.set(key, behind);
     this.#behindCount++;
   }
@@ -71,9 +64,10 @@ export class MemoryQueue {
   /** Makes a message available, now or when it is due. */
   offer(entry: Entry): void {
     if (entry.dueAt > 0 && entry.dueAt > clockMs()) {
-      entry.serial = this.#serials++;
-      this.delayed.push(entry);
+      this.delayed.add(entry);
+      this.#wakeable.set(entry.id, entry);
     } else {
+      if (entry.dueAt > 0) this.#endDelay(entry);
       if (this.delayed.length > 0) this.promote();
       this.waiting.push(entry);
     }
@@ -82,10 +76,11 @@ export class MemoryQueue {
 
   retry(entry: Entry, delayMs: number, failures: number, lastError: StoredError | undefined): void {
     if (failures > entry.failures) this.totals.failed++;
-    this.offer(Object.assign(entry, { failures, dueAt: clockMs() + delayMs, lastError }));
+    this.offer(Object.assign(entry, { failures, dueAt: clockMs() + delayMs, lastError, redelivered: true }));
   }
 
   putBack(entry: Entry): void {
+    entry.redelivered = true;
     this.waiting.unshift(entry);
     this.wake();
   }
@@ -123,26 +118,30 @@ export class MemoryQueue {
 
   redrive(selection: Selection): number {
     const entries = this.takeDeadLetters(selection);
-    for (const { envelope, id } of entries) this.add({ ...entryOf(envelope, id, 0), redriven: true });
+    for (const { envelope, id } of entries) this.add({ ...entryOf(envelope, id, 0), redriven: true, redelivered: true });
     return entries.length;
   }
 
   /** Moves the delayed messages that are due to the back of the queue. */
   promote(): void {
+    if (this.delayed.length === 0) return;
     const now = clockMs();
-    while (this.delayed.length > 0 && this.delayed.peek()!.dueAt <= now) this.waiting.push(this.delayed.pop()!);
+    for (let entry; (entry = this.delayed.first) && entry.dueAt <= now; this.waiting.push(entry)) this.#endDelay(entry);
   }
 
-  /** Ends a message's delay, and returns whether it had one. */
-  makeDue(id: string): boolean {
-    const isIt = (entry: Entry): boolean => entry.id === id && entry.dueAt > 0;
-    const delayed = this.delayed.data.find(isIt);
-    const entry = delayed ?? this.behindKeys().find(isIt);
-    if (!entry) return false;
+  /** Ends a message's delay, if it has one. */
+  makeDue(id: string): void {
+    const entry = this.#wakeable.get(id);
+    if (!entry) return;
+    const wasDelayed = this.#endDelay(entry);
     entry.dueAt = 0;
-    if (delayed) this.delayed = new TinyQueue(this.delayed.data, byDueTime);
-    this.wake();
-    return true;
+    if (wasDelayed) this.offer(entry);
+  }
+
+  /** Returns whether it was among the delayed messages, and not behind its key. */
+  #endDelay(entry: Entry): boolean {
+    if (this.#wakeable.get(entry.id) === entry) this.#wakeable.delete(entry.id);
+    return this.delayed.delete(entry);
   }
 
   behindKeys(): Entry[] {
@@ -214,7 +213,8 @@ export class MemoryQueue {
 
   flush(): void {
     this.waiting = new Deque();
-    this.delayed = new TinyQueue<Entry>([], byDueTime);
+    this.delayed = new DelayedMessages();
+    this.#wakeable.clear();
     this.#behindKey.clear();
     this.seen = new ExpiringMap();
     this.#behindCount = 0;

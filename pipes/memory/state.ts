@@ -4,12 +4,11 @@ import { reasonOf, record, rule, text, wholeNumber } from '../../lib/pipe/index.
 import type { Check, Envelope, Headers, FailureInfo, QueueSettings, StoredError } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { clockOffsetMs } from './clock.js';
-import { byDueTime, entryOf, type Entry } from './entry.js';
+import { entryOf, type Entry } from './entry.js';
 import type { MemoryQueue } from './queue.js';
-import { groupOf } from './store.js';
 
-// Version 2 adds `store`, a message's lastError, and an error's name, cause and numeric code.
-const VERSION = 2;
+// Version 2 adds `store`, a message's lastError, and an error's name, cause and numeric code. Version 3 adds what a store entry owns.
+const VERSION = 3;
 
 interface MessageState {
   id: string;
@@ -48,6 +47,7 @@ interface StoreEntryState {
   value: string;
   version: string;
   expiresAt?: number | undefined;
+  owns?: readonly string[] | undefined;
 }
 
 export interface MemoryState {
@@ -70,7 +70,7 @@ function withBody(broker: Broker, queue: string, { envelope, id }: Entry): Envel
 const shifted = (time: number, offsetMs: number): number => time && Math.max(time + offsetMs, 0);
 
 function messageState(broker: Broker, queue: string, entry: Entry, offsetMs: number): Record<string, unknown> {
-  const { envelope: _envelope, serial: _serial, dueAt, ...progress } = entry;
+  const { envelope: _envelope, serial: _serial, redelivered: _redelivered, dueAt, ...progress } = entry;
   const { createdAt, contentType, body, expiresAt, headers, key, channel } = withBody(broker, queue, entry);
   const binary = typeof body !== 'string';
   const content = { contentType, body: binary ? stringify(body) : body, binary, headers };
@@ -79,17 +79,14 @@ function messageState(broker: Broker, queue: string, entry: Entry, offsetMs: num
 
 function inOrder(queue: MemoryQueue): Entry[] {
   const held = queue.held().toSorted((a, b) => a.takenAt - b.takenAt);
-  return [...held.map(({ entry }) => entry), ...queue.waiting.slice(), ...queue.delayed.data.toSorted(byDueTime), ...queue.behindKeys()];
+  return [...held.map(({ entry }) => entry), ...queue.waiting.slice(), ...queue.delayed.all(), ...queue.behindKeys()];
 }
 
 function storeState(broker: Broker, offsetMs: number): StoreEntryState[] {
   return [...broker.namespaces].flatMap(([namespace, { store }]) =>
-    [...store.groups].flatMap(([group, entries]) =>
-      Array.from(entries.sweep(), ([key, { value, version, until }]) => {
-        const expiresAt = until === Infinity ? undefined : Math.ceil(shifted(until, offsetMs));
-        return { namespace, queue: group.split('\n')[0]!, key, value, version, expiresAt };
-      }),
-    ),
+    store.all().map(({ until, ...entry }) => {
+      return { namespace, ...entry, expiresAt: until === Infinity ? undefined : Math.ceil(shifted(until, offsetMs)) };
+    }),
   );
 }
 
@@ -119,7 +116,7 @@ export function snapshot(broker: Broker): MemoryState {
       messages.every(({ lastError }) => !lastError) && dead.every((each) => !each.message.lastError && fitsVersion1(each.obituary.error)),
   );
   const store = storeState(broker, offsetMs);
-  const state = store.length > 0 ? { version: VERSION, queues, store } : { version: plain ? 1 : VERSION, queues };
+  const state = store.length > 0 ? { version: VERSION, queues, store } : { version: plain ? 1 : 2, queues };
   // Shares nothing with the live queues, and has no undefined fields.
   return JSON.parse(JSON.stringify(state)) as MemoryState;
 }
@@ -160,14 +157,18 @@ const queueState = shape({
   dead: list(shape({ message, obituary: failureInfo })),
   seen: list(shape({ dedupeId: text, id: text, until: wholeNumber })),
 });
-const storeEntry = shape({ namespace: string, queue: string, key: text, value: string, version: string }, { expiresAt: wholeNumber });
+const storeEntry = shape(
+  { namespace: string, queue: string, key: text, value: string, version: string },
+  { expiresAt: wholeNumber, owns: list(text) },
+);
 
 function entryFrom(state: MessageState, offsetMs: number): Entry {
   const { id, createdAt, contentType, body: written, binary, expiresAt, headers: given, key, channel, ...progress } = state;
   const body: unknown = binary ? parse(written) : written;
   if (binary && !(body instanceof Uint8Array)) throw invalid('A binary body', 'bytes', body);
   const envelope = { id, createdAt, contentType, body: body as string | Uint8Array, expiresAt, headers: given, key, channel };
-  return { ...entryOf(envelope, id, 0), ...progress, dueAt: shifted(progress.dueAt, offsetMs) };
+  // A snapshot does not say whether it was handed out before, so it may have been.
+  return { ...entryOf(envelope, id, 0), ...progress, redelivered: true, dueAt: shifted(progress.dueAt, offsetMs) };
 }
 
 type ParsedQueue = Omit<QueueState, 'dead'> & { entries: Entry[]; dead: [Entry, FailureInfo][] };
@@ -200,9 +201,8 @@ export function restore(broker: Broker, state: MemoryState): void {
     for (const name of namespace.queues.keys()) namespace.deleteQueue(name);
     namespace.store.clear();
   }
-  for (const { namespace, queue, key, value, version, expiresAt = Infinity } of state.store ?? []) {
-    broker.namespace(namespace).store.set(groupOf(queue, key), key, { value, version, until: shifted(expiresAt, offsetMs) });
-  }
+  for (const { namespace, expiresAt = Infinity, ...entry } of state.store ?? [])
+    broker.namespace(namespace).store.set({ ...entry, until: shifted(expiresAt, offsetMs) });
   for (const { namespace, name, settings, bindings, entries, dead, seen } of queues) {
     const queue = Object.assign(broker.namespace(namespace).queue(name), { settings, listed: true });
     for (const binding of bindings) broker.namespace(namespace).bind(binding, name);

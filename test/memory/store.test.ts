@@ -2,7 +2,7 @@ import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { Log, thrownBy } from '../support/instances.js';
-import { openStore, put, storeContract, type Opened } from '../support/store-contract.js';
+import { openStore, put, request, storeContract, type Opened } from '../support/store-contract.js';
 
 describe("The memory pipe's store", () => {
   describe('keeps the contract:', () => {
@@ -20,7 +20,7 @@ describe("The memory pipe's store", () => {
     it('obeys fake timers, sets none, and keeps expiry times in a snapshot', async () => {
       const clock = FakeTimers.install({ now: 1_000_000, toFake: ['Date', 'setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'] });
       try {
-        await opened.store.write('jobs', [put('a:1', 'v1', { ttlMs: 60_000 }), put('a:2', 'v2')]);
+        await opened.store.commit('jobs', [put('a:1', 'v1', { ttlMs: 60_000 }), put('a:2', 'v2')], request());
         expect(clock.countTimers()).to.equal(0);
         pipe.recover(JSON.parse(JSON.stringify(pipe.getState())));
         clock.tick(59_999);
@@ -32,17 +32,17 @@ describe("The memory pipe's store", () => {
       }
     });
 
-    it('makes a snapshot version 2 only while it has entries, and refuses a damaged entry', async () => {
-      await opened.store.write('jobs', [put('a:1', 'v1')]);
+    it('makes a snapshot version 3 only while it has entries, and refuses a damaged entry', async () => {
+      await opened.store.commit('jobs', [put('a:1', 'v1')], request());
       const state = pipe.getState();
-      expect(state).to.deep.equal({ version: 2, queues: [], store: [{ namespace: 'shop', queue: 'jobs', ...put('a:1', 'v1') }] });
+      expect(state).to.deep.equal({ version: 3, queues: [], store: [{ namespace: 'shop', queue: 'jobs', key: 'a:1', version: 'v1', value: '=v1' }] });
       expect(thrownBy(() => pipe.recover({ ...state, store: [{ key: 'a:1' }] } as never)).code).to.equal('INVALID_ARGUMENT');
-      await opened.store.write('jobs', [put('a:1', 'v2', { value: undefined })]);
+      await opened.store.commit('jobs', [put('a:1', 'v2', { value: undefined })], request());
       expect(pipe.getState()).to.deep.equal({ version: 1, queues: [] });
     });
 
     it('tells watchers of reset() and recover()', async () => {
-      await opened.store.write('jobs', [put('a:1', 'v1')]);
+      await opened.store.commit('jobs', [put('a:1', 'v1')], request());
       const [state, told] = [pipe.getState(), new Log()];
       await opened.store.watch('jobs', 'a', told.add);
       pipe.reset();

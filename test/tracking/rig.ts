@@ -5,7 +5,7 @@ import { killablePipe } from '../../lib/testing/killable-pipe.js';
 import { withConnections, withConsumers } from '../../lib/testing/overrides.js';
 
 export const HOUR_MS = 3_600_000;
-const KINDS = ['record', 'step', 'wait', 'gather', 'children', 'committed', 'probe'];
+const KINDS = ['record', 'journal', 'gather', 'children', 'claim', 'probe', 'step', 'wait', 'committed'];
 
 export const featuresOf = (notices: Notices) => clientOf(notices)!.features('This test');
 
@@ -18,15 +18,7 @@ export async function storedKeys(notices: Notices, ...queues: string[]): Promise
   return keys;
 }
 
-/** Does now the sweep that a worker would do two days from now. */
-export async function sweepLater(notices: Notices, queue: string): Promise<void> {
-  const { store, flows } = featuresOf(notices);
-  const age = (wait: any) => wait?.leftAt && { value: { ...wait, leftAt: wait.leftAt - 48 * HOUR_MS, deliveryAt: 0 } };
-  for await (const ids of store.list(queue, 'wait')) for (const id of ids) await store.update(queue, `wait:${id}`, age);
-  await flows.sweep(queue);
-}
-
-export type Call = { name: 'send' | 'write' | 'wake' | 'take' | 'settle' | 'flush'; args: any[] };
+export type Call = { name: 'send' | 'commit' | 'take' | 'settle' | 'flush'; args: any[] };
 
 /** Passes each call that can change anything through `around`. */
 export function intercepted(pipe: Pipe, around: (call: Call, run: () => Promise<any>) => Promise<any>): Pipe {
@@ -40,8 +32,7 @@ export function intercepted(pipe: Pipe, around: (call: Call, run: () => Promise<
       new Proxy(facet, { get: (_, key) => (key === name ? wrap(name, facet) : (facet[key]?.bind?.(facet) ?? facet[key])) });
     return {
       send: wrap('send', connection),
-      ...(connection.wake && { wake: wrap('wake', connection) }),
-      ...(store && { store: keep(store, 'write') }),
+      ...(store && { store: keep(store, 'commit') }),
       ...(admin && { admin: keep(admin, 'flush') }),
     };
   });
@@ -66,5 +57,5 @@ export function dyingAfter(pipe: Pipe, isLast: (call: Call) => boolean): { pipe:
   return { pipe: dying, died, isDead: () => dead };
 }
 
-/** A broker with neither a store nor `wake`, as RabbitMQ and SQS are. */
-export const bare = (pipe: Pipe): Pipe => withConnections(pipe, () => ({ store: undefined, wake: undefined }) as object);
+/** A broker with no store, as RabbitMQ and SQS are. */
+export const bare = (pipe: Pipe): Pipe => withConnections(pipe, () => ({ store: undefined }) as object);

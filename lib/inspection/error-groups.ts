@@ -1,5 +1,5 @@
 import { v5 } from 'uuid';
-import type { Ask, ClearMatching } from '../admin/admin.js';
+import type { Ask, DeadSelection } from '../admin/admin.js';
 import type { DeadLetterGroup, DeadLetterGroups } from '../api/operations.js';
 import type { DeadLetterRecord, StoredError } from '../pipe/index.js';
 
@@ -39,20 +39,27 @@ export async function readGroups(ask: Ask, queue: string, limit: number): Promis
   return { groups: [...groups.values()].toSorted((a, b) => b.count - a.count), complete: read <= limit };
 }
 
-/** `countDead` bounds the search to those that are dead now, or a worker that fails them again would keep it going. */
-export const clearMatching =
-  (countDead: (ask: Ask, queue: string) => Promise<number | undefined>): ClearMatching =>
-  async (ask, queue, { group, diedBefore }, limit, clear) => {
-    const matches = ({ error, diedAt, deathUntimed }: DeadLetterRecord): boolean =>
-      (group === undefined || groupOf(error) === group) && (deathUntimed || diedAt < (diedBefore?.getTime() ?? Infinity));
-    const dead = (await countDead(ask, queue)) || Infinity;
-    let [read, cleared] = [0, 0];
-    while (read < dead && cleared < limit) {
-      const page = await readPage(ask, queue, read - cleared, dead - read);
-      if (page.length === 0) break;
-      const refs = page.filter(matches).map(({ id, ref = id }) => ref);
-      read += page.length;
-      if (refs.length > 0) cleared += await clear(refs.slice(0, limit - cleared));
-    }
-    return cleared;
-  };
+/** Passes the dead letters of a selection to `clear`, a page at a time and oldest first, and adds up its counts. */
+export async function clearSelected(
+  ask: Ask,
+  queue: string,
+  { ids, limit, group, diedBefore }: DeadSelection,
+  dead: number,
+  clear: (letters: DeadLetterRecord[]) => Promise<number>,
+): Promise<number> {
+  const wanted = ids && new Set(ids);
+  const matches = ({ id, ref = id, error, diedAt, deathUntimed }: DeadLetterRecord): boolean =>
+    (!wanted || wanted.has(id) || wanted.has(ref)) &&
+    (group === undefined || groupOf(error) === group) &&
+    (deathUntimed || diedAt < (diedBefore?.getTime() ?? Infinity));
+  let [read, cleared] = [0, 0];
+  // It stops at those that are `dead` now, or a worker that fails them again would keep it going.
+  while (read < dead && cleared < limit) {
+    const page = await readPage(ask, queue, read - cleared, dead - read);
+    if (page.length === 0) break;
+    const letters = page.filter(matches).slice(0, limit - cleared);
+    read += page.length;
+    if (letters.length > 0) cleared += await clear(letters);
+  }
+  return cleared;
+}

@@ -1,7 +1,10 @@
-import type { Admin } from '../admin/admin.js';
+import type { Admin, AdminHooks } from '../admin/admin.js';
 import type { Capabilities, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
 import type { QueueOptions } from '../api/options.js';
 import type { Subscriptions } from '../broadcast/subscriptions.js';
+import { StoreAdmin } from '../hooks/admin-hooks.js';
+import { ConsumerHooks } from '../hooks/consumer-hooks.js';
+import { Inspection } from '../inspection/inspection.js';
 import { addExtra } from '../message/extra.js';
 import { headers } from '../message/headers.js';
 import { abortSignal, checkOptions, duration, orInfinity, positiveDuration, queueName, record, text, until } from '../pipe/index.js';
@@ -13,17 +16,14 @@ import { Schedules } from '../schedules/schedules.js';
 import { ROUTE, type Route } from '../send/options.js';
 import type { Producer } from '../send/producer.js';
 import { refusalOf } from '../send/send-buffer.js';
-import { Flows } from '../steps/flows.js';
-import type { SendChild } from '../steps/gather.js';
 import { QueueStates } from '../store/queue-state.js';
 import { Store } from '../store/store.js';
+import { Families, reschedule } from '../tracking/families.js';
+import type { SendChild } from '../tracking/gather.js';
 import { Observer } from '../tracking/observer.js';
 import { Records } from '../tracking/records.js';
 import { TrackedSender } from '../tracking/tracked-sender.js';
 import type { MakeQueueHooks } from '../work/queue-hooks.js';
-import { Inspection } from './inspection.js';
-import { QueueControl } from './queue-control.js';
-import { QueueFeatures } from './queue-features.js';
 
 const KEEP_MS = 86_400_000;
 
@@ -35,7 +35,6 @@ export interface Core {
   runtime: Runtime;
   producer: Producer;
   subscriptions: Subscriptions;
-  admin: Admin;
 }
 
 const ignore = (): void => {};
@@ -59,9 +58,9 @@ function connectStore(pipe: Pipe | Promise<Pipe>, { broker, events, namespace }:
 export class Features {
   readonly store: Store;
   readonly schedules: Schedules;
-  readonly control: QueueControl;
-  readonly flows: Flows;
-  readonly inspection: Inspection;
+  readonly families: Families;
+  readonly states: QueueStates;
+  readonly adminHooks: AdminHooks;
   readonly hooks: MakeQueueHooks;
   readonly #core: Core;
   readonly #sender: TrackedSender;
@@ -69,27 +68,30 @@ export class Features {
   readonly #requester: Requester;
 
   constructor(core: Core, storePipe: Pipe | Promise<Pipe> | undefined) {
-    const { runtime, producer, subscriptions, admin } = core;
+    const { runtime, producer, subscriptions } = core;
     const store = storePipe ? new Store(connectStore(storePipe, runtime), false) : new Store(runtime.broker, true);
     const states = new QueueStates(store, runtime.events.report);
     const records = new Records(runtime, store);
+    const families = new Families(records);
     const post = (message: Outgoing): Promise<unknown> => producer.post(message);
-    this.#core = core;
-    this.store = store;
-    this.flows = records.relatives = new Flows(records, states);
-    this.schedules = new Schedules({ runtime, store, states, send: post }, (options) => this.#encodeTick(options));
-    this.inspection = new Inspection(admin, this.flows);
+    const schedules = new Schedules({ runtime, store, states, send: post }, (options) => this.#encodeTick(options));
+    [this.#core, this.store, this.states, this.families, this.schedules] = [core, store, states, families, schedules];
     this.#sender = new TrackedSender(records);
     this.#observer = new Observer(records);
     this.#requester = new Requester(runtime, subscriptions);
-    this.control = admin.hooks = new QueueControl(this.flows, this.schedules, this.#sender);
+    this.adminHooks = new StoreAdmin({ families, states, schedules, sender: this.#sender });
+    const parts = { store, families, schedules, publish: post, sendChild: this.#sendChild };
+    this.hooks = (queue, options, changed): ConsumerHooks => new ConsumerHooks(parts, states, queue, options, changed);
+  }
 
-    const parts = { flows: this.flows, schedules: this.schedules, publish: post, sendChild: this.#sendChild };
-    this.hooks = (queue, options, changed): QueueFeatures => new QueueFeatures(parts, queue, options, changed);
-    producer.track = (track): Route => {
-      const keepMs = Math.ceil((track === true ? undefined : track.keepMs) ?? KEEP_MS);
-      return ({ message, post: send, transaction }) => this.#sender.send(message, { keepMs }, send, transaction);
-    };
+  /** The route of a tracked message. */
+  track(track: true | { keepMs?: number | undefined }): Route {
+    const keepMs = Math.ceil((track === true ? undefined : track.keepMs) ?? KEEP_MS);
+    return (encoded) => this.#sender.send(encoded, { keepMs });
+  }
+
+  inspect(admin: Admin): Inspection {
+    return new Inspection(admin, this.families, this.states);
   }
 
   async capabilities(): Promise<Capabilities> {
@@ -116,7 +118,7 @@ export class Features {
   }
 
   cancel(queue: string, id: string): Promise<boolean> {
-    return this.#finishBeforeClosing(this.#about('cancel', queue, id, () => this.flows.records.cancel(queue, id)));
+    return this.#finishBeforeClosing(this.#about('cancel', queue, id, () => this.families.cancel(queue, id)));
   }
 
   reschedule(queue: string, id: string, options: { delayMs: number }): Promise<boolean> {
@@ -124,7 +126,7 @@ export class Features {
     checkOptions(options, { delayMs: duration }, 'reschedule');
     duration(options.delayMs, 'delayMs');
     return this.#finishBeforeClosing(
-      this.#about('reschedule', queue, id, () => this.flows.records.reschedule(queue, id, Math.ceil(options.delayMs))),
+      this.#about('reschedule', queue, id, () => reschedule(this.families.records, queue, id, Math.ceil(options.delayMs))),
     );
   }
 
@@ -136,7 +138,7 @@ export class Features {
       const route: Route = ({ message, post }) => {
         message.id = id;
         addExtra(message, { replyTo });
-        return post(ready);
+        return post(ready) as Promise<string>;
       };
       return this.#core.producer.send('queue', queue, payload, { headers: options?.headers, ttlMs, [ROUTE]: route });
     });
@@ -153,17 +155,19 @@ export class Features {
     const { store } = this;
     await store.pending.idle(deadline);
     this.#observer.close();
-    this.flows.states.close();
+    this.states.close();
+    store.close();
     if (!store.holdsQueues) await until(store.broker.close(deadline), deadline);
   }
 
-  readonly #sendChild: SendChild = ({ queue, payload, ...options }, id, parent, encoded) => {
-    const route: Route = async ({ message, checked, post }) => {
+  readonly #sendChild: SendChild = ({ queue, payload, ...options }, id, parent, measured) => {
+    const route: Route = async (encoded) => {
+      const { message, checked } = encoded;
       message.id = id;
-      encoded(message.body.length);
+      measured(message.body.length);
       if (checked) await checked;
       this.#screen(message);
-      return this.#sender.sendOnce(message, { keepMs: 0, parent }, post);
+      return this.#sender.send(encoded, { keepMs: 0, parent });
     };
     return this.#core.producer.send('queue', queue, payload, { ...options, [ROUTE]: route } as QueueOptions);
   };

@@ -6,27 +6,30 @@ import { current, total, windowMs } from '../limits/rate-log.js';
 import { RATE_KEY, type RateEntry } from '../limits/rate-tokens.js';
 import { asNoticesError, checkOptions, orInfinity, positiveInteger, queueName, text } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { gatherId, readSteps, type SavedStep } from '../steps/entries.js';
-import type { ChildAddress, Flows } from '../steps/flows.js';
+import type { QueueStates } from '../store/queue-state.js';
+import type { Store } from '../store/store.js';
 import { unpack } from '../store/values.js';
-import { recordAt } from '../tracking/record.js';
-import { clearMatching, readGroups } from './error-groups.js';
+import type { Address, Families } from '../tracking/families.js';
+import { readJournal, type JournalEntry } from '../tracking/journal.js';
+import { hasEnded } from '../tracking/record.js';
+import { readGroups } from './error-groups.js';
 
 const LIMIT_OPTIONS = { limit: orInfinity(positiveInteger) };
 
 /** The calls that tell an operator what a queue or a message is doing. They change nothing. */
 export class Inspection {
   readonly #admin: Admin;
-  readonly #flows: Flows;
+  readonly #families: Families;
+  readonly #states: QueueStates;
+  readonly #store: Store;
   readonly #runtime: Runtime;
 
-  constructor(admin: Admin, flows: Flows) {
+  constructor(admin: Admin, families: Families, states: QueueStates) {
     this.#admin = admin;
-    this.#flows = flows;
-    this.#runtime = flows.records.runtime;
-    admin.clearMatching = clearMatching((ask, queue) =>
-      ask('deadLetters', async () => (await this.#runtime.broker.connection!.admin?.stats(queue))?.dead),
-    );
+    this.#families = families;
+    this.#states = states;
+    this.#store = families.records.store;
+    this.#runtime = families.records.runtime;
   }
 
   activity(queue: string): Promise<Activity> {
@@ -44,7 +47,7 @@ export class Inspection {
   }
 
   blockers(queue: string): Promise<Blocker[]> {
-    const { store } = this.#flows;
+    const store = this.#store;
     return this.#admin.run('blockers', { queue, kind: 'read' }, async () => {
       await store.broker.loaded;
       if (store.holdsQueues) return store.exists === false ? [] : this.#readBlockers(queue);
@@ -64,24 +67,25 @@ export class Inspection {
     text(id, "The message's id");
     checkOptions(options, LIMIT_OPTIONS, 'steps');
     this.#runtime.assertOpen();
-    const flows = this.#flows;
-    const describe = async ({ name, value, until, children: count }: SavedStep): Promise<Step> => {
+    const families = this.#families;
+    const describe = async ({ name, value, until, gather, children: count = 0 }: JournalEntry): Promise<Step> => {
       if (until !== undefined) return { kind: 'sleep', name, until: new Date(until) };
-      if (count === undefined) return { kind: 'step', name, value: unpack(this.#runtime.codec, value) };
-      const listed = (await flows.childrenOf(queue, gatherId(queue, id, name))).slice(0, options?.limit ?? 100);
+      if (gather === undefined) return { kind: 'step', name, value: unpack(this.#runtime.codec, value) };
+      const listed = (await families.childrenOf(queue, gather)).slice(0, options?.limit ?? 100);
       return { kind: 'gather', name, count, children: await Promise.all(listed.map((child) => this.#childStatus(child))) };
     };
-    await flows.store.require('steps');
-    return Promise.all((await readSteps(flows.store, queue, id)).map(describe));
+    await this.#store.require('steps');
+    const { value: record } = await families.records.get(queue, id);
+    if (!record || (hasEnded(record) && !record.inBroker)) return [];
+    return Promise.all((await readJournal(this.#store, queue, record.journal)).map(describe));
   }
 
-  async #childStatus(child: ChildAddress): Promise<ChildStatus> {
-    const record = await this.#flows.records.read(child.queue, child.id);
-    return { ...child, state: record && recordAt(record, this.#flows.store.clock.now()).state };
+  async #childStatus(child: Address): Promise<ChildStatus> {
+    return { ...child, state: (await this.#families.records.current(child.queue, child.id))?.state };
   }
 
   async #readBlockers(queue: string): Promise<Blocker[]> {
-    const { store, states } = this.#flows;
+    const [store, states] = [this.#store, this.#states];
     const { limits: { rate, concurrency } = {}, pausedUntil = 0 } = (await states.read(queue)) ?? {};
     const blockers = await Promise.all([rate && this.#rateBlocker(queue, rate), concurrency && this.#slotsBlocker(queue, concurrency)]);
     if (pausedUntil === true || pausedUntil > store.clock.now())
@@ -91,7 +95,7 @@ export class Inspection {
 
   async #rateBlocker(queue: string, rate: Rate): Promise<Blocker | undefined> {
     const { max, perMs } = rate;
-    const { store } = this.#flows;
+    const store = this.#store;
     const { log = [], reserved = {} } = (await store.get<RateEntry>(queue, RATE_KEY)).value ?? {};
     const counted = current([...log, ...Object.values(reserved)], rate, store.clock.now()).toSorted((a, b) => a[0] - b[0]);
     if (total(counted) < max) return undefined;
@@ -100,7 +104,7 @@ export class Inspection {
   }
 
   async #slotsBlocker(queue: string, max: number): Promise<Blocker | undefined> {
-    const { store } = this.#flows;
+    const store = this.#store;
     const { broker } = this.#runtime;
     const { value = {} } = await store.get<SlotsEntry>(queue, SLOTS_KEY);
     const running = total(Object.values(value).filter(([until]) => until > store.clock.now()));

@@ -1,0 +1,102 @@
+import { QueuePermits } from '../limits/queue-permits.js';
+import { EXTRA_HEADER, extraOf } from '../message/extra.js';
+import { after, asNoticesError } from '../pipe/index.js';
+import type { QueueStates } from '../store/queue-state.js';
+import type { Lease } from '../work/lease.js';
+import type { FeatureMethod } from '../work/message.js';
+import type { HookOptions, QueueHooks } from '../work/queue-hooks.js';
+import { MessageHooks, type ConsumerParts, type FeatureParts } from './message-hooks.js';
+
+// How often the records of running messages are read, which is how a handler hears of `cancel`.
+const CHECK_MS = 400;
+
+/** Joins one consumer of a queue to the features that the queue, or a message on it, uses. */
+export class ConsumerHooks implements QueueHooks {
+  readonly permits: QueuePermits;
+  readonly #parts: ConsumerParts;
+  readonly #stopFiring: (() => void) | undefined;
+  readonly #checkMs: number;
+  #running: MessageHooks[] = [];
+  #cancelCheck: (() => void) | undefined;
+  #toldOfNoStore = false;
+
+  constructor(
+    parts: FeatureParts,
+    states: QueueStates,
+    queue: string,
+    { leaseMs, streaming, forwarding }: HookOptions,
+    changed: () => void,
+  ) {
+    this.#checkMs = Math.min(CHECK_MS, leaseMs / 6);
+    this.permits = new QueuePermits(parts.store, states, queue, leaseMs, changed);
+    this.#parts = { ...parts, permits: this.permits, forwarding, watch: (message) => (this.#running.push(message), this.#checkLater()) };
+    this.#stopFiring = streaming ? parts.schedules.fire(queue) : undefined;
+  }
+
+  beforeStart(lease: Lease): Promise<boolean> | undefined {
+    this.adopt(lease);
+    const admitting = (lease.features as MessageHooks | undefined)?.admit();
+    return admitting && this.#admit(lease, admitting);
+  }
+
+  adopt(lease: Lease): void {
+    const { headers, key, redelivered } = lease.delivery;
+    const isKeyLimited = key !== undefined && this.permits.state.info?.limits?.keyRate;
+    if (redelivered || isKeyLimited || headers?.[EXTRA_HEADER] !== undefined) this.#hooksOf(lease);
+  }
+
+  call(lease: Lease, method: FeatureMethod, args: unknown[]): unknown {
+    if (method === 'progress' && !lease.features) return undefined;
+    return this.#hooksOf(lease).call(method, args);
+  }
+
+  close(): Promise<void> {
+    this.#running = [];
+    this.#cancelCheck?.();
+    this.#stopFiring?.();
+    return this.permits.close();
+  }
+
+  #hooksOf(lease: Lease): MessageHooks {
+    if (lease.features) return lease.features as MessageHooks;
+    const { store } = this.#parts;
+    const { queue, runtime } = lease.manager;
+    const extra = extraOf(lease.delivery) ?? {};
+    if (extra.keepMs !== undefined && !store.exists && !this.#toldOfNoStore) {
+      this.#toldOfNoStore = true;
+      runtime.events.report(store.missing(`The record of a tracked message on ${JSON.stringify(queue)}`));
+    }
+    // A message that was handed out before may have saved steps. That is no reason to wait for a store that is away: its first step will.
+    const mayHaveSteps = lease.delivery.redelivered === true && store.broker.status.state === 'connected';
+    const mayHaveRecord = store.exists === true && (extra.keepMs !== undefined || extra.schedule !== undefined || mayHaveSteps);
+    return (lease.features = new MessageHooks(this.#parts, lease, extra, mayHaveRecord));
+  }
+
+  async #admit(lease: Lease, admitting: Promise<boolean>): Promise<boolean> {
+    const tellRate = this.permits.delay();
+    let mayRun = false;
+    try {
+      mayRun = (await admitting) && lease.state === 'held';
+    } catch (thrown) {
+      const error = asNoticesError(thrown);
+      if (lease.state === 'held') {
+        lease.manager.runtime.events.report(error);
+        // A store that refuses at once would otherwise have the message taken again at once.
+        await this.#parts.store.broker.pause(Infinity);
+        lease.release();
+      }
+    }
+    tellRate?.(mayRun);
+    return mayRun;
+  }
+
+  #checkLater(): void {
+    const check = async (): Promise<void> => {
+      this.#running = this.#running.filter((each) => each.isRunning);
+      await Promise.allSettled(this.#running.map((each) => each.check()));
+      this.#cancelCheck = undefined;
+      if (this.#running.length > 0) this.#checkLater();
+    };
+    this.#cancelCheck ??= after(this.#checkMs, () => void check(), false);
+  }
+}

@@ -1,0 +1,170 @@
+import type { Child } from '../api/features.js';
+import { takeKeyToken } from '../limits/key-rate.js';
+import type { QueuePermits } from '../limits/queue-permits.js';
+import type { Extra } from '../message/extra.js';
+import { asNoticesError, type Commit, type Disposition } from '../pipe/index.js';
+import { reply, type Publish } from '../requests/reply.js';
+import type { Schedules } from '../schedules/schedules.js';
+import type { Draft } from '../store/draft.js';
+import type { Store } from '../store/store.js';
+import type { Families } from '../tracking/families.js';
+import type { SendChild } from '../tracking/gather.js';
+import { StepRunner } from '../tracking/step-runner.js';
+import { TrackedDelivery, type Save } from '../tracking/tracked-delivery.js';
+import { TransactionRecord } from '../tracking/transaction.js';
+import type { LeaseFeatures } from '../work/lease-parts.js';
+import type { Lease } from '../work/lease.js';
+import type { FeatureMethod } from '../work/message.js';
+import type { Forwarding } from '../work/queue-hooks.js';
+
+// With `overlap: false`, how often a message that waits for its turn asks again. SQS has no shorter delay.
+const TURN_MS = 1000;
+
+/** The parts of an instance that a message's features use. */
+export interface FeatureParts {
+  store: Store;
+  families: Families;
+  schedules: Schedules;
+  publish: Publish;
+  sendChild: SendChild;
+}
+
+/** What a message's features need of its consumer. */
+export interface ConsumerParts extends FeatureParts {
+  permits: QueuePermits;
+  forwarding: Forwarding | undefined;
+  /** Has `check` called from time to time, for as long as it `isRunning`. */
+  watch(message: MessageHooks): void;
+}
+
+/** What happens around one delivery that is tracked, a request or a tick, that may have steps, or whose queue has a `keyRate`. */
+export class MessageHooks implements LeaseFeatures {
+  readonly #parts: ConsumerParts;
+  readonly #lease: Lease;
+  readonly #extra: Extra;
+  #tracked: TrackedDelivery | undefined;
+  #steps: StepRunner | undefined;
+  #transaction: TransactionRecord | undefined;
+
+  /** `mayHaveRecord` says whether to ask the store before the handler does. */
+  constructor(parts: ConsumerParts, lease: Lease, extra: Extra, mayHaveRecord: boolean) {
+    this.#parts = parts;
+    this.#lease = lease;
+    this.#extra = extra;
+    if (mayHaveRecord) this.#track();
+  }
+
+  /** Whether user code may still be working on it. */
+  get isRunning(): boolean {
+    const { state, transaction, execution } = this.#lease;
+    return state === 'held' || (transaction !== undefined && execution?.inHandler === true);
+  }
+
+  /** Resolves with whether the handler should run. If not, the message has been settled. */
+  admit(): Promise<boolean> | undefined {
+    const { permits, forwarding } = this.#parts;
+    const keyRate = this.#lease.delivery.key !== undefined && permits.state.info?.limits?.keyRate;
+    return keyRate || forwarding || this.#extra.schedule !== undefined ? this.#admitInTurn() : this.#start();
+  }
+
+  call(method: FeatureMethod, [first, second]: unknown[]): unknown {
+    // One handler may serve tracked and untracked messages, so a report with no record to go to is dropped.
+    if (method === 'progress')
+      return this.#extra.keepMs === undefined || !this.#tracked ? undefined : this.#save(this.#tracked.report(first));
+    const { store, sendChild } = this.#parts;
+    if (!store.exists) throw store.missing('A step');
+    const steps = (this.#steps ??= new StepRunner({
+      tracked: this.#track(),
+      start: () => this.#startForSteps(),
+      save: (save) => this.#save(save),
+      sendChild,
+    }));
+    if (method === 'step') return steps.step(first as string, second as () => unknown);
+    return method === 'sleep' ? steps.sleep(first as string, second as number) : steps.gather(first as string, second as Child[]);
+  }
+
+  async check(): Promise<void> {
+    const { delivery, manager } = this.#lease;
+    const { value: record } = await this.#parts.families.records.get(manager.queue, delivery.id);
+    if (!this.#transaction?.isCommitted(record)) await this.#tracked!.check(record);
+    else await this.#transaction.keepAlive();
+  }
+
+  settle(given: Disposition): Promise<Disposition> {
+    const lease = this.#lease;
+    const { replyTo } = this.#extra;
+    const forwarded = given.kind === 'ack' && this.#parts.forwarding !== undefined;
+    if (replyTo === undefined || forwarded || lease.transaction) return this.#send(given);
+    return reply(lease, given, replyTo, this.#parts.publish).then((disposition) => this.#send(disposition));
+  }
+
+  commitInTransaction(): Commit | undefined {
+    // A request gets a record too, since only that shows whether the transaction was committed.
+    const needsRecord = this.#tracked?.hasRecord || (this.#extra.replyTo !== undefined && this.#parts.store.holdsQueues);
+    return needsRecord ? (this.#transaction ??= new TransactionRecord(this.#track())).commit() : undefined;
+  }
+
+  afterTransaction(): void {
+    const { execution, manager } = this.#lease;
+    const finish = (): void => this.#parts.store.pending.track(this.#afterCommit().catch(manager.runtime.events.report));
+    if (execution?.inHandler) execution.afterHandler = finish;
+    else finish();
+  }
+
+  #track(): TrackedDelivery {
+    return (this.#tracked ??= new TrackedDelivery(this.#parts.families, this.#lease, this.#extra));
+  }
+
+  #start(): Promise<boolean> | undefined {
+    const tracked = this.#tracked;
+    return tracked?.start().then((started) => (tracked.started && this.#parts.watch(this), started));
+  }
+
+  async #startForSteps(): Promise<boolean> {
+    const tracked = this.#track();
+    tracked.hasRecord = true;
+    return tracked.started || this.#start()!;
+  }
+
+  /** For a message that may have to wait for a schedule or a rate, or that a shovel has. */
+  async #admitInTurn(): Promise<boolean> {
+    const { store, schedules, permits, forwarding } = this.#parts;
+    const [lease, tracked] = [this.#lease, this.#tracked];
+    const { queue } = lease.manager;
+    const { id, key } = lease.delivery;
+    const { schedule, scheduledAt } = this.#extra;
+    const keyRate = permits.state.info?.limits?.keyRate;
+    if (tracked && !(await tracked.look())) return false;
+    // A key already keeps a schedule's messages apart, and one that waited would hold up the tick that it waits for.
+    const needsTurn = tracked && schedule !== undefined && scheduledAt !== undefined && key === undefined && !forwarding;
+    let waitMs = needsTurn && !(await schedules.admit(queue, { schedule, id, scheduledAt })) ? TURN_MS : 0;
+    if (keyRate && key !== undefined) waitMs = await takeKeyToken(store, queue, key, keyRate);
+    if (waitMs > 0) return (lease.postpone(waitMs), false);
+    if (!tracked?.hasRecord) return true;
+    if (await forwarding?.sharesRecords()) return (tracked.passesOn = true);
+    tracked.movesTo = forwarding?.target;
+    return this.#start()!;
+  }
+
+  /** After a committed acknowledgement there is no lease to write under, and no later attempt that would need the write. */
+  async #save(save: Save): Promise<void> {
+    await this.#tracked!.save(save).catch(async (thrown: unknown) => {
+      if (asNoticesError(thrown).code !== 'LEASE_LOST' || !(await this.#transaction?.keepAlive())) throw thrown;
+    });
+  }
+
+  #send(disposition: Disposition): Promise<Disposition> {
+    const { schedule, scheduledAt = 0 } = this.#extra;
+    const atEnd = schedule === undefined ? undefined : (draft: Draft): void => this.#parts.schedules.finish(draft, schedule, scheduledAt);
+    return this.#tracked?.settle(disposition, atEnd) ?? this.#lease.transmit(disposition).then(() => disposition);
+  }
+
+  async #afterCommit(): Promise<void> {
+    const { store, schedules, publish } = this.#parts;
+    const { delivery, manager } = this.#lease;
+    const { replyTo, schedule, scheduledAt = 0 } = this.#extra;
+    if (!(await this.#transaction?.finish())) return;
+    if (replyTo !== undefined) await reply(this.#lease, { kind: 'ack', delivery }, replyTo, publish);
+    if (schedule !== undefined) await store.transact(manager.queue, (draft) => schedules.finish(draft, schedule, scheduledAt));
+  }
+}

@@ -1,0 +1,94 @@
+import { monotonicMs, newId, NoticesError, type Commit, type Outgoing } from '../pipe/index.js';
+import { Draft } from '../store/draft.js';
+import { done } from './outcome.js';
+import { saveRecord, type MessageRecord } from './record.js';
+import type { TrackedDelivery } from './tracked-delivery.js';
+
+/**
+ * The record of a message that is acknowledged in the user's transaction. It becomes `done` in that transaction, so nothing has to
+ * guess whether that was committed. Only the result comes later, since the handler returns after its commit.
+ */
+export class TransactionRecord {
+  readonly #tracked: TrackedDelivery;
+  /** Names this delivery in `resultDueFrom`. */
+  readonly #name: string;
+
+  constructor(tracked: TrackedDelivery) {
+    const { store } = tracked.families.records;
+    if (!store.holdsQueues)
+      throw new NoticesError(
+        'UNSUPPORTED',
+        'A message that is tracked or has steps can be acknowledged in a transaction only with no separate store.',
+      );
+    this.#tracked = tracked;
+    this.#name = store.newVersion();
+  }
+
+  commit(): Commit {
+    const { lease, record, progress, families } = this.#tracked;
+    const { store } = families.records;
+    const [draft, now] = [new Draft(new Map(), store.newVersion()), store.clock.now()];
+    const pending = lease.execution?.canSuspend ? { resultDueFrom: this.#name, aliveUntil: now + lease.leaseMs } : undefined;
+    saveRecord(
+      draft,
+      lease.delivery.id,
+      { ...done({ ...record, ...progress }, lease, now), ...pending, inBroker: record.hasChildren },
+      now,
+    );
+    // No worker is certain to be alive after the commit. The one that gets this copy finds the record done, and releases the children.
+    if (record.hasChildren) draft.send = [this.#copy()];
+    return draft;
+  }
+
+  isCommitted(record: MessageRecord | undefined): boolean {
+    return record?.resultDueFrom === this.#name;
+  }
+
+  /** For a handler that goes on after its commit: saves its progress, and shows that its worker is alive. Resolves with whether it did. */
+  async keepAlive(): Promise<boolean> {
+    const { lease, progress } = this.#tracked;
+    return (await this.#change((record, now) => ({ ...record, ...progress, aliveUntil: now + lease.leaseMs }))).changed;
+  }
+
+  /** Waits a lease's time for the commit, and adds the result. Resolves with whether it saw the commit. */
+  async finish(): Promise<boolean> {
+    const { lease, progress, families } = this.#tracked;
+    const giveUpAt = monotonicMs() + lease.leaseMs;
+    for (let tries = 0; ; tries++) {
+      const isLastLook = lease.manager.runtime.phase !== 'open' || monotonicMs() > giveUpAt;
+      const { record, changed } = await this.#change((found, now) => ({
+        ...done({ ...found, ...progress }, lease, now),
+        inBroker: found.inBroker,
+        staysUntil: found.staysUntil,
+      }));
+      if (changed || (record?.state === 'done' && !record.resultDueFrom)) return families.tellParent(record!).then(() => true);
+      if (isLastLook) return false;
+      await families.records.store.broker.pause(tries);
+    }
+  }
+
+  #change(change: (record: MessageRecord, now: number) => MessageRecord): Promise<{ record: MessageRecord | undefined; changed: boolean }> {
+    const { lease, families } = this.#tracked;
+    return families.records.change(lease.manager.queue, lease.delivery.id, (found, now) =>
+      this.isCommitted(found) ? change(found!, now) : undefined,
+    );
+  }
+
+  #copy(): Outgoing {
+    const { delivery, manager } = this.#tracked.lease;
+    const { id, createdAt, contentType = '', body, headers } = delivery;
+    const absent = { expiresAt: undefined, key: undefined, channel: undefined, dedupe: undefined };
+    return {
+      id: newId(),
+      keptId: id,
+      queue: manager.queue,
+      createdAt,
+      contentType,
+      body,
+      headers,
+      delayMs: 0,
+      mandatory: false,
+      ...absent,
+    };
+  }
+}

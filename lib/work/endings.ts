@@ -1,0 +1,66 @@
+import type { Message } from '../api/messages.js';
+import { shortError, storedError } from '../message/errors.js';
+import { expiryOf } from '../message/stored.js';
+import { NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { attemptOf, type RetryPolicy } from './retry-policy.js';
+
+/** What becomes of an attempt that did not succeed. */
+export interface Ending {
+  disposition: Disposition;
+  /** Emits its `retry` or `dead` event. */
+  announce(): void;
+}
+
+/** What these need of a `Lease`. */
+interface Attempt {
+  readonly manager: { readonly runtime: Runtime };
+  readonly delivery: Delivery;
+  readonly policy: RetryPolicy;
+  readonly message: Message;
+  error: Error | undefined;
+}
+
+export function toDeadLetter(lease: Attempt, error: Error, attempt: number): Ending {
+  const { events, clock } = lease.manager.runtime;
+  lease.error ??= error;
+  return {
+    disposition: { kind: 'deadLetter', delivery: lease.delivery, failure: { attempt, diedAt: clock.now(), error: storedError(error) } },
+    announce: () => events.dead({ message: lease.message, error }),
+  };
+}
+
+/** A retry by the lease's policy, or a dead letter if no attempt or no time is left. */
+export function afterFailure(lease: Attempt, error: Error): Ending {
+  const { delivery } = lease;
+  const { events, clock } = lease.manager.runtime;
+  lease.error = error;
+  const attempt = attemptOf(delivery);
+  const delayMs = lease.policy.delayMs(attempt, error, events.report);
+  if (delayMs === undefined) return toDeadLetter(lease, error, attempt);
+  const expiresAt = expiryOf(delivery) ?? Infinity;
+  if (clock.now() + delayMs >= expiresAt) {
+    const text = `The message expires (ttlMs) before its next attempt. Its last attempt failed: ${reasonOf(error)}`;
+    return toDeadLetter(lease, new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
+  }
+  const lastError = expiresAt === Infinity ? undefined : shortError(error);
+  return {
+    disposition: { kind: 'retry', delivery, delayMs, failures: delivery.failures + 1, error: lastError },
+    announce: () => events.emit('retry', { message: lease.message, error, delayMs }),
+  };
+}
+
+/** Why it must not start, if its time to live is over. */
+export function expiryError({ delivery, manager }: Attempt): NoticesError | undefined {
+  const expiresAt = expiryOf(delivery);
+  if (expiresAt === undefined) return undefined;
+  const { createdAt, lastError } = delivery;
+  const { clock, broker } = manager.runtime;
+  const now = clock.now();
+  if (now < expiresAt) return undefined;
+  let text = `The message expired (ttlMs) ${now - expiresAt} ms before it could be handled.`;
+  if (lastError) text += ` Its last attempt failed: ${lastError.message}`;
+  else if (!clock.known && !broker.local)
+    text += ` If it did not wait ${now - createdAt} ms, the cause is clock skew: its sender's clock is behind this machine's.`;
+  return new NoticesError('TIMED_OUT', text, { cause: lastError });
+}
