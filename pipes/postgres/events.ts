@@ -13,6 +13,8 @@ interface Position {
   seq: number;
   time: string;
   now: number;
+  /** It changes with a restart, a failover or a new schema, any of which may have lost what the store held. */
+  source: string;
   /** The last event of this page, if more follow. */
   stoppedAt: number | null;
 }
@@ -126,9 +128,10 @@ export class Events implements ChannelsFacet {
       else this.#tell(...(JSON.parse(content) as [string, string[]]));
     }
     if (broadcasts.length > 0) this.#host.hear(broadcasts);
-    if (!since || this.#unfinished || reached.now - since.now < EVENT_MS) return;
-    if (this.#patterns.size > 0) this.#host.missed();
-    for (const topic of this.#listeners.keys()) this.#tell(topic, undefined);
+    if (!since || this.#unfinished) return;
+    const wasAwayTooLong = reached.now - since.now >= EVENT_MS;
+    if (wasAwayTooLong && this.#patterns.size > 0) this.#host.missed();
+    if (wasAwayTooLong || reached.source !== since.source) for (const topic of this.#listeners.keys()) this.#tell(topic, undefined);
   }
 
   #tell(topic: string, keys: string[] | undefined): void {

@@ -32,7 +32,10 @@ BEGIN
     IF bytes > ${REPLY_BYTES} THEN stopped_at := one.seq; EXIT; END IF;
   END LOOP;
   RETURN array_to_string(
-    json_build_object('snapshot', upto::text, 'seq', upto_seq, 'time', upto_time, 'now', now_ms(), 'stoppedAt', stopped_at)::text || contents,
+    json_build_object(
+      'snapshot', upto::text, 'seq', upto_seq, 'time', upto_time, 'now', now_ms(), 'stoppedAt', stopped_at,
+      'source', concat(date_part('epoch', pg_postmaster_start_time()), ' ', 'events'::text::regclass::oid)
+    )::text || contents,
     ${ROW}
   );
 END $$;
