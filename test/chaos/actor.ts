@@ -1,5 +1,5 @@
 import { fork, type ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
+import { on, once } from 'node:events';
 import { startProxy, type Proxy } from '../servers/proxy.js';
 
 const running = new Set<ChildProcess>();
@@ -52,7 +52,13 @@ export class Actor {
   /** Resolves once it has finished with a message that was sent after this call. */
   async going(): Promise<void> {
     this.#child!.send({ askedAt: Date.now() });
-    await once(this.#child!, 'message');
+    await this.#hear('going');
+  }
+
+  /** Resolves once all that it has heard from the broker is in the ledger. */
+  async flush(): Promise<void> {
+    this.#child!.send({ flush: true });
+    await this.#hear('flushed');
   }
 
   /** For a producer: resolves once it has met its quota and has every answer. */
@@ -69,5 +75,9 @@ export class Actor {
 
   async dispose(): Promise<void> {
     await Promise.all([this.kill(), this.proxy.close()]);
+  }
+
+  async #hear(word: string): Promise<void> {
+    for await (const [message] of on(this.#child!, 'message')) if (message === word) return;
   }
 }

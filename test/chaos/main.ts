@@ -1,7 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { BROKERS } from './brokers.js';
-import { FAULTS, type Fault } from './faults.js';
-import { runChaos, type Plan, type Report } from './run.js';
+import { faultsOf, runChaos, type Plan, type Report } from './run.js';
 
 function whole(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('Expected a positive whole number.');
@@ -25,9 +24,6 @@ const options = new Command('npm run chaos --')
 // The servers and children are ended by 'exit' listeners, which a signal alone would skip.
 for (const signal of ['SIGINT', 'SIGTERM'] as const) process.once(signal, () => process.exit(1));
 
-const kinds = Object.keys(FAULTS) as Fault[];
-const faults = kinds.flatMap((kind) => Array<Fault>(options.rounds).fill(kind));
-
 function figures(reports: Report[]): string {
   const sum = (figure: (report: Report) => number): string =>
     reports.reduce((total, report) => total + figure(report), 0).toLocaleString('en');
@@ -36,6 +32,8 @@ function figures(reports: Report[]): string {
     `${sum((report) => report.lost.length)} lost`,
     `${sum((report) => report.misordered.length)} out of order`,
     `${sum((report) => report.ghosts.length)} delivered though refused`,
+    `${sum((report) => report.doubled.length)} of ${sum((report) => report.effects)} effects doubled`,
+    `${sum((report) => report.forgotten)} forgotten by the server`,
     `${sum((report) => report.duplicates)} duplicates`,
     `${sum((report) => report.dead)} dead letters`,
     `${sum((report) => report.failed)} failed sends`,
@@ -43,6 +41,8 @@ function figures(reports: Report[]): string {
 }
 
 for (const broker of options.broker ? [options.broker] : (Object.keys(BROKERS) as Plan['broker'][])) {
+  const kinds = faultsOf(broker);
+  const faults = kinds.flatMap((kind) => Array<typeof kind>(options.rounds).fill(kind));
   const reports: Report[] = [];
   for (let seed = options.seed; seed < options.seed + options.runs; seed++) {
     const startedAt = Date.now();
@@ -50,7 +50,7 @@ for (const broker of options.broker ? [options.broker] : (Object.keys(BROKERS) a
     reports.push(report);
     console.log(`${broker}, seed ${seed}, ${Math.round((Date.now() - startedAt) / 1000)} s: ${figures([report])}`);
     if (report.planted) console.log(`  planted: ${report.planted}`);
-    for (const kind of ['lost', 'misordered', 'ghosts'] as const) {
+    for (const kind of ['lost', 'misordered', 'ghosts', 'doubled'] as const) {
       if (report[kind].length === 0) continue;
       console.log(`  ${kind}: ${report[kind].slice(0, 20).join(' ')}`);
       process.exitCode = 1;

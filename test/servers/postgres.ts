@@ -1,6 +1,6 @@
 import { execFile, spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -26,7 +26,7 @@ process.once('exit', () => leftovers.forEach((abandon) => abandon()));
 /** Debian keeps the server's programs off PATH, in a folder for each version. */
 function programs(): string | undefined {
   const [onPath, debian] = [which('initdb'), '/usr/lib/postgresql'];
-  if (onPath) return dirname(onPath);
+  if (onPath) return dirname(realpathSync(onPath));
   const versions = existsSync(debian) ? readdirSync(debian).toSorted((a, b) => Number(b) - Number(a)) : [];
   return versions.map((version) => join(debian, version, 'bin')).find((folder) => existsSync(join(folder, 'initdb')));
 }
@@ -97,9 +97,18 @@ export async function startPostgres({ args = [] }: { args?: string[] } = {}): Pr
   const [place, port, bin] = [await workplace(), await freePort(), programs() ?? ''];
   const data = join(place.cwd, 'data');
   await run(join(bin, 'initdb'), ['-D', data, '-U', 'app', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'], place);
-  writeFileSync(join(data, 'pg_hba.conf'), 'host all app 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n');
+  writeFileSync(join(data, 'pg_hba.conf'), 'host all,replication app 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n');
   const command = [join(bin, 'postgres'), '-D', data, '-h', '127.0.0.1', '-p', String(port), '-k', '', ...args];
   return serve(place, port, command, /ready to accept connections/);
+}
+
+/** A streaming replica of a server from `startPostgres`, or of a replica that was promoted. */
+export async function startReplica(primary: PostgresServer): Promise<PostgresServer> {
+  const [place, port, bin] = [await workplace(), await freePort(), programs() ?? ''];
+  const data = join(place.cwd, 'data');
+  await run(join(bin, 'pg_basebackup'), ['-d', primary.url, '-D', data, '--write-recovery-conf', '--checkpoint=fast', '--no-sync'], place);
+  const command = [join(bin, 'postgres'), '-D', data, '-h', '127.0.0.1', '-p', String(port), '-k', ''];
+  return serve(place, port, command, /ready to accept (read.only )?connections/);
 }
 
 /** PgBouncer in transaction mode, in front of a server from `startPostgres`. */
