@@ -6,18 +6,14 @@ type Query = (sql: string, values: string[]) => PromiseLike<unknown>;
 
 /** A transaction of another library's, for the `transaction` option. */
 export class Transaction {
-  /** Whether a statement given now is certain to run inside it. */
-  readonly isOpen: () => boolean;
-  readonly #query: Query;
+  /** The library's own object, which is the same however often it is adapted. */
+  readonly connection: object;
+  /** Resolves with the rows. */
+  readonly query: Query;
 
-  /** `query` resolves with the rows. */
-  constructor(query: Query, isOpen = (): boolean => false) {
-    this.#query = query;
-    this.isOpen = isOpen;
-  }
-
-  async run(sql: string, values: string[]): Promise<string> {
-    return ((await this.#query(sql, values)) as { reply: string }[])[0]?.reply as string;
+  constructor(connection: object, query: Query) {
+    this.connection = connection;
+    this.query = query;
   }
 }
 
@@ -26,7 +22,7 @@ function expectTransaction(isOne: unknown, adapter: string, source: string): voi
     throw new NoticesError('INVALID_ARGUMENT', `${adapter} takes the transaction that ${source} gives, not the database or pool.`);
 }
 
-const rowsOf = (result: unknown): unknown => (result as { rows?: unknown }).rows ?? result;
+const rowsOf = (result: unknown): unknown => (result as { rows?: unknown } | undefined)?.rows ?? result;
 
 /** Takes the `trx` of `knex.transaction()`. */
 export function fromKnex(trx: {
@@ -34,15 +30,21 @@ export function fromKnex(trx: {
   raw(sql: string, values: string[]): PromiseLike<unknown>;
 }): Transaction {
   expectTransaction(trx?.isTransaction, 'fromKnex', 'knex.transaction()');
-  return new Transaction((sql, values) => trx.raw(sql.replace(/\$\d+/g, '?'), values).then(rowsOf));
+  return new Transaction(trx, (sql, values) => trx.raw(sql.replace(/\$\d+/g, '?'), values).then(rowsOf));
 }
 
 /** Takes the `trx` of `db.transaction().execute()` or `db.startTransaction()`. */
-export function fromKysely(trx: { isTransaction: boolean; executeQuery(query: never): Promise<unknown> }): Transaction {
+export function fromKysely(trx: {
+  isTransaction: boolean;
+  withoutPlugins(): { executeQuery(query: never): Promise<unknown> };
+}): Transaction {
   expectTransaction(trx?.isTransaction, 'fromKysely', 'db.transaction().execute()');
-  return new Transaction((sql, parameters) => {
+  return new Transaction(trx, (sql, parameters) => {
     const query = { kind: 'RawNode', sqlFragments: [sql], parameters: [] };
-    return trx.executeQuery({ sql, parameters, query, queryId: { queryId: 'notices' } } as never).then(rowsOf);
+    return trx
+      .withoutPlugins()
+      .executeQuery({ sql, parameters, query, queryId: { queryId: 'notices' } } as never)
+      .then(rowsOf);
   });
 }
 
@@ -50,13 +52,13 @@ export function fromKysely(trx: { isTransaction: boolean; executeQuery(query: ne
 export function fromDrizzle(tx: { rollback(): unknown; execute(query: never): PromiseLike<unknown> }): Transaction {
   expectTransaction(typeof tx?.rollback === 'function', 'fromDrizzle', 'db.transaction()');
   // Drizzle takes anything whose `getSQL()` can give the text and the parameters.
-  return new Transaction((sql, params) => tx.execute({ getSQL: () => ({ toQuery: () => ({ sql, params }) }) } as never).then(rowsOf));
+  return new Transaction(tx, (sql, params) => tx.execute({ getSQL: () => ({ toQuery: () => ({ sql, params }) }) } as never).then(rowsOf));
 }
 
 /** Takes the `tx` of `prisma.$transaction(async (tx) => ...)`. */
 export function fromPrisma(tx: { $queryRawUnsafe(sql: string, ...values: string[]): PromiseLike<unknown> }): Transaction {
   expectTransaction(typeof tx?.$queryRawUnsafe === 'function' && !('$connect' in tx), 'fromPrisma', 'prisma.$transaction()');
-  return new Transaction((sql, values) => tx.$queryRawUnsafe(sql, ...values).then(rowsOf));
+  return new Transaction(tx, (sql, values) => tx.$queryRawUnsafe(sql, ...values).then(rowsOf));
 }
 
 interface QueryRunner {
@@ -68,5 +70,5 @@ interface QueryRunner {
 export function fromTypeORM(source: QueryRunner | { queryRunner?: QueryRunner | undefined }): Transaction {
   const runner = (source as { queryRunner?: QueryRunner } | undefined)?.queryRunner ?? (source as QueryRunner | undefined);
   expectTransaction(runner?.isTransactionActive, 'fromTypeORM', 'dataSource.transaction()');
-  return new Transaction((sql, values) => runner!.query(sql, values));
+  return new Transaction(runner!, (sql, values) => runner!.query(sql, values));
 }

@@ -1,17 +1,21 @@
 import type pg from 'pg';
-import { isRecord, leaseLost, NoticesError, reasonOf } from '../../lib/pipe/index.js';
+import { isRecord, leaseLost, NoticesError } from '../../lib/pipe/index.js';
 import type { Delivery, Outcome, Outgoing, StoreWrite, TransactionsFacet } from '../../lib/pipe/index.js';
 import type { Commits } from './commits.js';
-import { callSql, type Database } from './database.js';
+import type { Database } from './database.js';
+import { transactionError } from './errors.js';
 import { isPool } from './options.js';
 import { Transaction } from './orms.js';
 import { outcomesOf } from './sender.js';
 import { ackArguments, type PostgresDelivery } from './steps.js';
 import { packWrites } from './store.js';
+import { answerSql, TransactionStatements, type Answer } from './transaction-statements.js';
 import { escape, packBatch, unescape, unqualified, qualified } from './wire.js';
 
-const MARK = `set_config('notices.marked', 'yes', true)`;
+// A transaction has an id once it has written. Outside a transaction, a statement starts with none.
+const ID_SO_FAR = `coalesce(pg_current_xact_id_if_assigned()::text, '')`;
 const SCHEMA_POLL_MS = 20;
+const UNPARSED = { getTypeParser: () => String } as pg.CustomTypesConfig;
 
 /** A transaction, and the id that it had when a call was made that could not be sent at once. */
 class Pinned {
@@ -20,8 +24,7 @@ class Pinned {
 
   constructor(transaction: Transaction) {
     this.transaction = transaction;
-    this.id = transaction.run('SELECT pg_current_xact_id()::text AS reply', []);
-    this.id.catch(() => {});
+    this.id = TransactionStatements.of(transaction).transactionId(transaction);
   }
 }
 
@@ -43,19 +46,22 @@ function transactionOf(given: object): Transaction {
       'INVALID_ARGUMENT',
       'transaction must be a pg client, or what fromKnex, fromKysely, fromDrizzle, fromPrisma or fromTypeORM makes of a transaction.',
     );
-  const client = given as unknown as pg.ClientBase & { readyForQuery?: boolean };
-  return new Transaction(
-    async (sql, values) => (await client.query(sql, values)).rows,
-    () => client.readyForQuery === true && client.getTransactionStatus?.() === 'T',
-  );
+  const client = given as unknown as pg.ClientBase;
+  // Several statements in one text give a result each.
+  return new Transaction(client, async (text, values) => [await client.query({ text, values, types: UNPARSED })].flat().at(-1)!.rows);
+}
+
+/** Whether it is a `pg` client that is idle, and the server's last word was that it is in a transaction. */
+function isOpenClient(given: object): given is pg.ClientBase {
+  const client = given as pg.ClientBase & { readyForQuery?: boolean };
+  return client.readyForQuery === true && client.getTransactionStatus?.() === 'T';
 }
 
 /**
- * Runs sends and acknowledgements on the user's own connection. Every statement is handed over before the call returns, so that it is
- * ahead of their COMMIT. Each carries a proof, without which the function does nothing, that it is inside the transaction:
- * - `known`: the client is idle, and the server's last word was that it is in one;
- * - `marked`: the statement just before made a setting that lasts only as long as a transaction;
- * - the transaction's id, for a call that had to wait.
+ * Runs sends and acknowledgements on the user's own connection. A call that nobody awaits may reach it after their COMMIT,
+ * so each carries a proof, without which the function does nothing, that it is inside the transaction that it was made in:
+ * - `known`, from a client that is certain to be in one;
+ * - or else that transaction's id.
  */
 export class Transactions implements TransactionsFacet {
   readonly #database: Database;
@@ -94,21 +100,41 @@ export class Transactions implements TransactionsFacet {
   }
 
   async #call(given: object, name: string, values: string[]): Promise<string> {
-    const { schema, failure } = this.#database;
-    const transaction = given instanceof Pinned ? given.transaction : transactionOf(given);
+    const { failure } = this.#database;
     if (failure && failure.code !== 'UNAVAILABLE') throw failure;
-    const run = (proof: string): Promise<string> => transaction.run(callSql(schema, name, values.length + 1), [proof, ...values]);
-    let reply: string;
-    try {
-      const proof = given instanceof Pinned ? await given.id : !failure && transaction.isOpen() ? 'known' : 'marked';
-      const before = failure ? this.#awaitSchema(name) : proof === 'marked' && `SELECT ${MARK} AS reply`;
-      [, reply] = await Promise.all([before && transaction.run(before, []), run(proof)]);
-    } catch (cause) {
-      if (cause instanceof NoticesError) throw cause;
-      throw new NoticesError('REFUSED', `The statement failed in your transaction (${reasonOf(cause)}).`, { cause });
-    }
+    const { reply } = await this.#run(given, name, values).catch((thrown: unknown) => Promise.reject(transactionError(thrown)));
     if (reply === 'outside') throw outside();
     return this.#commits.follow(reply);
+  }
+
+  /** Where it can, it hands the driver the call's one statement before it returns, so that this is ahead of the user's COMMIT. */
+  async #run(given: object, name: string, values: string[]): Promise<Answer> {
+    const { schema, failure } = this.#database;
+    const transaction = given instanceof Pinned ? given.transaction : transactionOf(given);
+    const statements = TransactionStatements.of(transaction);
+    const run = (sql: string, parameters: string[] = []): Promise<Answer> => statements.run(() => transaction.query(sql, parameters));
+    const callSql = (args: string[]): string => `${answerSql('result')} FROM "${schema}".${name}(${args.join(', ')}) AS result`;
+    const call = (proof: string): Promise<Answer> => run(callSql([proof, ...values.map((_, index) => `$${index + 1}`)]), values);
+
+    if (statements.idle && isOpenClient(given)) {
+      if (!failure) return statements.inOrder(() => call(`'known'`));
+      // One text may hold two statements, but then no parameters.
+      const literals = ['known', ...values].map((value) => given.escapeLiteral(value));
+      return statements.inOrder(() => run(`${this.#awaitSchema(name)}; ${callSql(literals)}`));
+    }
+    if (statements.idle && !failure && !(given instanceof Pinned))
+      return statements.inOrder(async () => {
+        const answer = await call(ID_SO_FAR);
+        // The transaction may only have written nothing yet. If so, it still has the id that it has just been given.
+        return answer.reply === 'outside' ? call(`'${answer.transactionId}'`) : answer;
+      });
+    const id = given instanceof Pinned ? given.id : statements.transactionId(transaction);
+    return statements.inOrder(async () => {
+      const proof = `'${await id}'`;
+      if (this.#database.failure)
+        await statements.run(() => transaction.query(this.#awaitSchema(name), []).then(() => transaction.query(answerSql(), [])));
+      return call(proof);
+    });
   }
 
   /**
@@ -126,7 +152,6 @@ export class Transactions implements TransactionsFacet {
         EXCEPTION WHEN undefined_function OR invalid_schema_name THEN PERFORM pg_sleep(${SCHEMA_POLL_MS / 1000});
         END;
       END LOOP;
-      PERFORM ${MARK};
     END $$`;
   }
 }

@@ -114,6 +114,36 @@ describe('an acknowledgement in a PostgreSQL transaction', () => {
     });
   }
 
+  it('rejects with the code 40001 when a SERIALIZABLE transaction must be run again', async () => {
+    const [message, transaction] = [(await notices.dequeue('jobs'))!, await db.begin('ISOLATION LEVEL SERIALIZABLE')];
+    await transaction.query('SELECT FROM effects');
+    await db.rows('UPDATE notices.messages SET id = id WHERE starts_with(queue, $1)', db.namespace);
+    await failure(message.ack({ transaction }), '40001' as never);
+  });
+
+  it('lets a handler run its transaction again after a conflict, with no attempt spent', async () => {
+    notices.work('jobs', async (message) => {
+      const transaction = await db.begin('ISOLATION LEVEL SERIALIZABLE');
+      await transaction.query('INSERT INTO effects VALUES (7)');
+      await db.rows('UPDATE notices.messages SET id = id WHERE starts_with(queue, $1)', db.namespace);
+      await failure(message.ack({ transaction }), '40001' as never);
+      await transaction.query('ROLLBACK');
+      await commit(await apply(message, 'ISOLATION LEVEL SERIALIZABLE'));
+    });
+    await expectOnce();
+  });
+
+  it('is ahead of the COMMIT when it was not awaited, for a tracked message too', async () => {
+    await notices.flushQueue('jobs');
+    await notices.queue('jobs', 7, { track: true });
+    notices.work('jobs', async (message) => {
+      const transaction = await db.begin();
+      await transaction.query('INSERT INTO effects VALUES (7)');
+      await Promise.all([message.ack({ transaction }), commit(transaction)]);
+    });
+    await expectOnce();
+  });
+
   it('is not upset by renewals since its snapshot, and holds up no renewal, take or flush while it is open', async () => {
     await notices.queue('jobs', 'neighbour');
     const [message, neighbour] = await notices.dequeue('jobs', { count: 2 });

@@ -2,16 +2,19 @@ import { expect } from 'chai';
 import { sql as drizzleSql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import knex from 'knex';
-import { Kysely, PostgresDialect, sql as kyselySql } from 'kysely';
+import { CamelCasePlugin, Kysely, ParseJSONResultsPlugin, PostgresDialect, sql as kyselySql } from 'kysely';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
 import { fromDrizzle, fromKnex, fromKysely, fromTypeORM, type Transaction } from '../../pipes/postgres/index.js';
-import { thrownBy } from '../support/instances.js';
+import { failure, range, thrownBy } from '../support/instances.js';
+import { mostQueriesAtOnce } from './overlap.js';
 import { drained, emptied, useDatabase } from './rig.js';
 
 interface Orm {
   /** Runs `body` in a transaction that has written one effect. */
   transact(body: (transaction: Transaction) => unknown): Promise<unknown>;
+  /** The same, with nothing written first. */
+  transactEmpty(body: (transaction: Transaction) => unknown): Promise<unknown>;
   /** Gives the adapter the whole database. */
   misuse(): unknown;
   end(): Promise<unknown>;
@@ -19,19 +22,29 @@ interface Orm {
 
 const WRITE = 'INSERT INTO effects VALUES (1)';
 
+// Each library is set up to rewrite its results, as applications do.
+const parseJson = (text: string): unknown => (/^[[{\d]/.test(text) ? JSON.parse(text) : text);
+const types = { getTypeParser: (oid: number) => (oid === pg.types.builtins.TEXT ? parseJson : pg.types.getTypeParser(oid)) } as never;
+const upperCased = (row: object): object => Object.fromEntries(Object.entries(row).map(([name, value]) => [name.toUpperCase(), value]));
+
 const ORMS: Record<string, (url: string) => Orm | Promise<Orm>> = {
   Knex(url) {
-    const db = knex({ client: 'pg', connection: url });
+    const db = knex({ client: 'pg', connection: url, postProcessResponse: (result) => result.rows?.map(upperCased) ?? result });
     return {
       transact: (body) => db.transaction(async (trx) => (await trx.raw(WRITE), body(fromKnex(trx)))),
+      transactEmpty: (body) => db.transaction(async (trx) => body(fromKnex(trx))),
       misuse: () => fromKnex(db),
       end: () => db.destroy(),
     };
   },
   Kysely(url) {
-    const db = new Kysely({ dialect: new PostgresDialect({ pool: new pg.Pool({ connectionString: url }) }) });
+    const db = new Kysely({
+      dialect: new PostgresDialect({ pool: new pg.Pool({ connectionString: url, types }) }),
+      plugins: [new ParseJSONResultsPlugin(), new CamelCasePlugin({ upperCase: true })],
+    });
     return {
       transact: (body) => db.transaction().execute(async (trx) => (await kyselySql.raw(WRITE).execute(trx), body(fromKysely(trx)))),
+      transactEmpty: (body) => db.transaction().execute(async (trx) => body(fromKysely(trx))),
       misuse: () => fromKysely(db),
       end: () => db.destroy(),
     };
@@ -40,6 +53,7 @@ const ORMS: Record<string, (url: string) => Orm | Promise<Orm>> = {
     const db = drizzle(url);
     return {
       transact: (body) => db.transaction(async (tx) => (await tx.execute(drizzleSql.raw(WRITE)), body(fromDrizzle(tx)))),
+      transactEmpty: (body) => db.transaction(async (tx) => body(fromDrizzle(tx))),
       misuse: () => fromDrizzle(db as never),
       end: () => db.$client.end(),
     };
@@ -48,6 +62,7 @@ const ORMS: Record<string, (url: string) => Orm | Promise<Orm>> = {
     const db = await new DataSource({ type: 'postgres', url }).initialize();
     return {
       transact: (body) => db.transaction(async (manager) => (await manager.query(WRITE), body(fromTypeORM(manager)))),
+      transactEmpty: (body) => db.transaction(async (manager) => body(fromTypeORM(manager))),
       misuse: () => fromTypeORM(db.manager),
       end: () => db.destroy(),
     };
@@ -109,6 +124,26 @@ describe("other libraries' transactions", () => {
         await orm.transact((transaction) => void (sent = notices.queue('jobs', 1, { transaction })));
         await sent;
         expect(await drained(notices)).to.deep.equal([1]);
+      });
+
+      it('runs one query at a time, also in a transaction that has written nothing', async () => {
+        const notices = db.open();
+        await notices.ready();
+        const send = (transaction: Transaction) =>
+          Promise.all(range(3).map((n) => notices.queue('jobs', n, { transaction, track: n === 2 })));
+        expect(await mostQueriesAtOnce(() => orm.transactEmpty(send))).to.equal(1);
+        expect(await drained(notices)).to.deep.equal(range(3));
+      });
+
+      it('gives a conflict its SQLSTATE as the code', async () => {
+        const notices = db.open({}, { schema: `conflict_${name}` });
+        await notices.ready();
+        await db.rows(`CREATE FUNCTION "conflict_${name}".conflict() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE serialization_failure; END';
+          CREATE TRIGGER conflict BEFORE INSERT ON "conflict_${name}".messages EXECUTE FUNCTION "conflict_${name}".conflict()`);
+        await failure(
+          orm.transact((transaction) => notices.queue('jobs', 1, { transaction })),
+          '40001' as never,
+        );
       });
 
       it('refuses the whole database', () => expect(thrownBy(orm.misuse).message).to.include('not the database or pool'));

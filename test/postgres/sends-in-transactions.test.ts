@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { shovel } from '../../lib/index.js';
 import { needsRabbitMQ, startRabbitMQ } from '../servers/rabbitmq.js';
 import { errorsOf, failure, Gate, Log, range, useInstances } from '../support/instances.js';
+import { mostQueriesAtOnce } from './overlap.js';
 import { commit, drained, emptied, useDatabase } from './rig.js';
 
 for (const pooled of [false, true]) {
@@ -72,6 +73,59 @@ for (const pooled of [false, true]) {
     });
 
     if (pooled) return;
+
+    it('runs one query at a time on the client, from any number of instances, on first use too', async () => {
+      const transaction = await db.begin();
+      const most = await mostQueriesAtOnce(async () => {
+        const all = range(2).map(() => db.open({}, { schema: 'one_at_a_time' }));
+        const send = (n: number) => all[n % 2]!.queue('jobs', `${n} ' \\ $1`, { transaction, track: n > 3 });
+        for (const _ of range(2)) await Promise.all(range(6).map(send));
+      });
+      await commit(transaction);
+      expect([most, (await drained(db.open({}, { schema: 'one_at_a_time' }))).length]).to.deep.equal([1, 12]);
+    });
+
+    for (const end of ['COMMIT', 'ROLLBACK', 'ROLLBACK; BEGIN']) {
+      it(`refuses a send that was still waiting for its turn at ${end}, and takes the next transaction's`, async () => {
+        const [notices, transaction] = [db.open(), await db.begin()];
+        await notices.ready();
+        const first = notices.queue('jobs', 'first', { transaction });
+        const late = range(3).map(() => failure(notices.queue('jobs', 'late', { transaction }), 'INVALID_ARGUMENT'));
+        await transaction.query(end);
+        await transaction.query('BEGIN');
+        await Promise.all([first, ...late, notices.queue('jobs', 'next', { transaction })]);
+        await commit(transaction);
+        expect(await drained(notices)).to.deep.equal(end === 'COMMIT' ? ['first', 'next'] : ['next']);
+      });
+    }
+
+    it("is not upset by the client's parser for text", async () => {
+      const [notices, transaction] = [db.open(), await db.begin()];
+      transaction.setTypeParser(pg.types.builtins.TEXT, (text) => ({ text }));
+      await notices.queue('jobs', 1, { transaction });
+      await commit(transaction);
+      expect(await drained(notices)).to.deep.equal([1]);
+    });
+
+    it("gives a deadlock its SQLSTATE as the code, and the driver's error as the cause", async () => {
+      const [notices, one, other] = [db.open(), await db.begin(), await db.begin()];
+      const send = (transaction: pg.Client, dedupeId: string) => notices.queue('jobs', 1, { transaction, dedupeId });
+      for (const client of [one, other]) await client.query(`SET LOCAL deadlock_timeout = '50ms'`);
+      await Promise.all([send(one, 'a'), send(other, 'b')]);
+      const results = await Promise.allSettled([send(one, 'b'), send(other, 'a')]);
+      const errors = results.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
+      expect(errors.map(({ code, cause }) => [code, cause.code])).to.deep.equal([['40P01', '40P01']]);
+    });
+
+    it('gives a conflict its SQLSTATE as the code of queueMany, and of the sends behind it', async () => {
+      const notices = db.open({}, { schema: 'conflict' });
+      await notices.ready();
+      await db.rows(`CREATE FUNCTION conflict.conflict() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE serialization_failure; END';
+        CREATE TRIGGER conflict BEFORE INSERT ON conflict.messages EXECUTE FUNCTION conflict.conflict()`);
+      const transaction = await db.begin();
+      const sends = [notices.queueMany('jobs', [1, 2], { transaction }), notices.queue('jobs', 3, { transaction, track: true })];
+      await Promise.all(sends.map((sent) => failure(sent, '40001' as never)));
+    });
 
     for (const delayer of ['middleware', 'schema']) {
       it(`never lands in the client's next transaction when slow ${delayer} holds it`, async () => {
