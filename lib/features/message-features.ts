@@ -39,6 +39,8 @@ export class MessageFeatures implements LeaseFeatures {
   #passesOn = false;
   /** The versions of the marks that its transactions have written. */
   readonly #marks = new Set<string | undefined>();
+  /** A transaction acknowledged it, and could leave no mark. */
+  #unmarked = false;
 
   constructor(parts: FeatureParts, permits: QueuePermits, lease: Lease, extra: Extra) {
     this.#parts = parts;
@@ -81,12 +83,15 @@ export class MessageFeatures implements LeaseFeatures {
   /** The transaction leaves a mark that the message is done. Only that tells a commit from a transaction that is still open. */
   joinTransaction(transaction: object): (() => Promise<void>) | undefined {
     const { delivery, manager } = this.#lease;
-    if (!this.#parts.flows.store.holdsQueues) return undefined;
+    if (!this.#parts.flows.store.holdsQueues) return async () => void (this.#unmarked = true);
     const transactions = manager.runtime.broker.facet('transactions', 'transactions');
-    const pinned = transactions.pin(transaction);
+    // The acknowledgement goes first, to be ahead of the COMMIT. It also reports what is no transaction.
+    const pinned = Promise.resolve().then(() => transactions.pin(transaction));
+    pinned.catch(() => {});
     const mark = toWrite(committedKey(delivery.id), { value: true }, null);
     return async () => {
-      if (await createIfOpen(transactions, manager.queue, [mark], pinned)) this.#marks.add(mark.version);
+      if (await createIfOpen(transactions, manager.queue, [mark], await pinned)) this.#marks.add(mark.version);
+      else this.#unmarked = true;
     };
   }
 
@@ -161,7 +166,8 @@ export class MessageFeatures implements LeaseFeatures {
     const { delivery, manager } = this.#lease;
     const { replyTo } = this.#extra;
     const ack = { kind: 'ack', delivery } as const;
-    if (this.#marks.size > 0 && !(await this.#markAppears())) return;
+    // With neither, no acknowledgement succeeded: the lease was simply lost.
+    if (!(this.#marks.size > 0 ? await this.#markAppears() : this.#unmarked)) return;
     if (replyTo !== undefined) await reply(this.#lease, ack, replyTo, publish);
     await this.#record(ack);
     await Promise.all([this.#clearSteps(), this.tracked?.afterAck()]);

@@ -14,7 +14,10 @@ export type ErrorCode =
   | 'FAILED'
   | 'CANCELLED'
   | 'NOT_FOUND'
-  | 'CLOSED';
+  | 'CLOSED'
+  // PostgreSQL's own codes for a serialization failure and a deadlock, in a transaction of the user's.
+  | '40001'
+  | '40P01';
 
 export interface ErrorDetails {
   cause?: unknown;

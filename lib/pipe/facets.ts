@@ -79,6 +79,7 @@ export interface TransactionsFacet {
   /**
    * For a call that has to wait, as for a schema's check: returns what to pass in the transaction's place later.
    * The call is then refused if this transaction has ended, even if its connection has begun another. May throw.
+   * It may also be called while a `send` or `ack` is unanswered, and then stands for that call's transaction.
    */
   pin(transaction: object): object;
   /** As `Connection.send`, but nothing is seen before the commit. The batch may be of any length, and for several names. */

@@ -35,6 +35,8 @@ export interface MessageRecord {
   inBroker?: true | undefined;
   /** It counts as cancelled here because a shovel took it elsewhere. */
   moved?: true | undefined;
+  /** It is done because a transaction acknowledged it. If the message comes all the same, the server has lost that commit. */
+  transactional?: true | undefined;
   /** The record must stay until then, as its message or its sender's write may still come. */
   staysUntil?: number | undefined;
   /** The record must stay until this parent has ended. */

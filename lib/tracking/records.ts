@@ -144,7 +144,7 @@ export class Records {
   /** For a message whose worker died after its transaction had acknowledged it. What the handler would have returned is lost. */
   async #finishCommitted(queue: string, id: string): Promise<MessageRecord | undefined> {
     const { value } = await this.update(queue, id, (record, now) =>
-      record && record.state !== 'done' ? inState(record, 'done', { finishedAt: now, error: undefined }) : undefined,
+      record && record.state !== 'done' ? inState(record, 'done', { finishedAt: now, error: undefined, transactional: true }) : undefined,
     );
     await Promise.all([value && this.ended(value), this.relatives.clear(queue, id, value?.keepMs)]);
     await this.store.put(queue, committedKey(id), { value: undefined });

@@ -68,6 +68,7 @@ export class TrackedDelivery {
       if (!begin) return before.state === 'dead' ? inState(before, 'waiting', { attempt: 0, error: undefined }) : undefined;
       return inState(before, 'running', { attempt: attemptOf(delivery), runner: this.#runner, leasedUntil: now + lease.leaseMs });
     });
+    if (record.transactional) return true;
     if (!hasEnded(record) && earlyMs <= 0) {
       this.#started = begin;
       return true;
@@ -115,6 +116,7 @@ export class TrackedDelivery {
       return outcome(before, now);
     });
     if (record.parent || record.state === 'cancelled') await this.#tellRelatives(record);
+    if (record.transactional) return delayed;
     return record.state === 'done' || record.state === 'cancelled' ? { kind: 'ack', delivery: this.#lease.delivery } : delayed;
   }
 
@@ -153,7 +155,8 @@ export class TrackedDelivery {
     }
     if (disposition.kind === 'ack') {
       const ending = this.#ending();
-      return (before, now) => inState(before, 'done', { finishedAt: now, result: ending.result, error: ending.error });
+      const transactional = this.#lease.inTransaction || undefined;
+      return (before, now) => inState(before, 'done', { finishedAt: now, result: ending.result, error: ending.error, transactional });
     }
     if (disposition.kind === 'deadLetter') {
       const { attempt, error: last } = disposition.failure;

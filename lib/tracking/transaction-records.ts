@@ -42,9 +42,9 @@ export class TransactionRecords {
   async #create(transaction: object): Promise<void> {
     if (!this.#broker.connection) await this.#broker.request(async () => {});
     const transactions = this.#broker.facet('transactions', 'transactions');
-    // Or a late statement could land in the client's next transaction.
-    const pinned = transactions.pin(transaction);
+    // Pinned, or a late statement could land in the client's next transaction. The send goes first, to be ahead of the COMMIT.
     await Promise.resolve();
+    const pinned = transactions.pin(transaction);
     await Promise.allSettled(this.#sends);
     for (const [queue, writes] of this.#writes) await createIfOpen(transactions, queue, writes, pinned);
   }

@@ -1,6 +1,7 @@
 import { queueFull, unrouted, type BrokerRequest, type NoticesError, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
 import type { Database, Receipt } from './database.js';
 import type { Hints } from './hints.js';
+import { rowOf } from './store.js';
 import { packBatch, qualified, unescape, unqualified } from './wire.js';
 
 type Refusal = [index: number, kind: 'unrouted'] | [index: number, kind: 'duplicate', id: string] | FullQueue;
@@ -11,6 +12,18 @@ interface Statement {
   items: Outgoing[];
   receipt: Receipt;
 }
+
+/** Sends, and makes the store entry of each message that was stored. In one commit, a failover cannot keep one without the other. */
+const sendWithEntriesSql = (schema: string): string => `
+  WITH sent AS MATERIALIZED (SELECT "${schema}".send($1, $2, $3, $4) AS reply), created AS (
+    INSERT INTO "${schema}".store (queue, key, long_key, value, version)
+    SELECT queue, key, long_key, value, version
+    FROM json_to_recordset($5) entry (index int, queue text, key text, long_key text, value text, version text)
+    WHERE (SELECT reply FROM sent) <> 'void'
+      AND index NOT IN (SELECT (refusal ->> 0)::int FROM sent, json_array_elements(nullif(reply, 'void')::json) refusal)
+    ON CONFLICT DO NOTHING
+  )
+  SELECT reply FROM sent`;
 
 /** What the reply of `send_batch` says of each item that was not simply stored. */
 export function outcomesOf(reply: string, batch: readonly Outgoing[]): Outcome[] {
@@ -75,8 +88,15 @@ export class Sender {
     const run = async (): Promise<string> => {
       if (this.#gathering?.statement === statement) this.#gathering = undefined;
       const batch = packBatch(namespace, statement.items);
+      const values = [...statement.receipt, namespace, batch];
+      const entries = statement.items.flatMap(({ entry, queue }, index) =>
+        entry ? { ...rowOf(entry), index, queue: qualified(namespace, queue!) } : [],
+      );
       // Each 8 MB gets as long again.
-      const reply = await this.#database.call('send', [...statement.receipt, namespace, batch], 1 + (batch.length >> 23));
+      const patience = 1 + (batch.length >> 23);
+      const reply = await (entries.length === 0
+        ? this.#database.call('send', values, patience)
+        : this.#database.query(sendWithEntriesSql(this.#database.schema), [...values, JSON.stringify(entries)], patience));
       for (const queue of new Set(statement.items.map((item) => item.queue)))
         this.#hints.wrote(queue === undefined ? namespace : qualified(namespace, queue));
       return reply;

@@ -17,22 +17,15 @@ function indexed(key: string): string {
   return escaped.length <= LONGEST_KEY ? escaped : `${kindOf(key)}:\t${createHash('sha256').update(escaped).digest('base64')}`;
 }
 
-/** As JSON, for `store_write` and `store_create`. An `expected` version of `''` means that there must be no entry. */
-export function packWrites(writes: readonly StoreWrite[]): string {
-  const rows = writes.map(({ key, value, version, ifVersion, ttlMs }) => {
-    const short = indexed(key);
-    const expected = ifVersion === null ? '' : ifVersion;
-    return {
-      key: short,
-      long_key: short.includes('\t') ? escape(key) : undefined,
-      value,
-      version,
-      expected,
-      ttl: ttlMs && Math.ceil(ttlMs),
-    };
-  });
-  return JSON.stringify(rows);
+/** An `expected` version of `''` means that there must be no entry. */
+export function rowOf({ key, value, version, ifVersion, ttlMs }: StoreWrite): object {
+  const short = indexed(key);
+  const expected = ifVersion === null ? '' : ifVersion;
+  return { key: short, long_key: short.includes('\t') ? escape(key) : undefined, value, version, expected, ttl: ttlMs && Math.ceil(ttlMs) };
 }
+
+/** As JSON, for `store_write` and `store_create`. */
+export const packWrites = (writes: readonly StoreWrite[]): string => JSON.stringify(writes.map(rowOf));
 
 export function storeOf(database: Database, hints: Hints, events: Events): StoreFacet {
   const { namespace } = database;
@@ -40,6 +33,8 @@ export function storeOf(database: Database, hints: Hints, events: Events): Store
     JSON.parse(await database.call(name, values)) as Reply & { now: number };
 
   return {
+    createsWithSends: true,
+
     async get(queue, keys) {
       const { now, entries } = await call<{ entries: (StoreEntry | null)[] }>('store_get', [
         qualified(namespace, queue),

@@ -105,6 +105,27 @@ describe('A tracked message in a PostgreSQL transaction', () => {
     });
   }
 
+  it('is not done after an acknowledgement that failed because its lease was lost', async () => {
+    errorsOf(notices);
+    const id = await notices.queue('jobs', 1, { track });
+    const stale = (await notices.dequeue('jobs'))!;
+    const rival = open({ pipe: new PostgresPipe(server.url), namespace });
+    await rival.requeueExpired('jobs', 0);
+    await within('ROLLBACK', () => stale.ack({ transaction })).catch(() => {});
+    await notices.close();
+    rival.work('jobs', () => 'ran again');
+    expect(await rival.result('jobs', id)).to.equal('ran again');
+  });
+
+  it('runs again if the server has lost the commit, though its record says done', async () => {
+    const [id, runs] = [await notices.queue('jobs', 1, { track }), new Log()];
+    await transaction.query('CREATE TEMP TABLE saved AS SELECT * FROM notices.messages WHERE id = $1', [id]);
+    notices.work('jobs', (message) => within('COMMIT', () => message.ack({ transaction })).then(() => runs.add(1)));
+    await notices.result('jobs', id);
+    await transaction.query('INSERT INTO notices.messages SELECT * FROM saved');
+    await runs.reach(2);
+  });
+
   it('is done if its worker dies just after the commit', async () => {
     const life = killablePipe(new PostgresPipe(server.url));
     const doomed = open({ pipe: life.pipe, namespace });
