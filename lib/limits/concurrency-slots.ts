@@ -1,4 +1,4 @@
-import type { Change, Known } from '../store/store.js';
+import type { Change, Known } from '../store/draft.js';
 import { SharedLimit, SPARE_MS, type LimitOwner } from './shared-limit.js';
 
 export const SLOTS_KEY = 'slots:';

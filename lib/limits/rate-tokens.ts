@@ -1,5 +1,5 @@
 import type { Rate } from '../api/features.js';
-import type { Change, Known } from '../store/store.js';
+import type { Change, Known } from '../store/draft.js';
 import { current, remainingMs, total, untilAtMost, windowMs, withAttempts, type RateLog } from './rate-log.js';
 import { SharedLimit, SPARE_MS } from './shared-limit.js';
 

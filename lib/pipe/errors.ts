@@ -14,7 +14,10 @@ export type ErrorCode =
   | 'FAILED'
   | 'CANCELLED'
   | 'NOT_FOUND'
-  | 'CLOSED';
+  | 'CLOSED'
+  // PostgreSQL's own codes for a serialization failure and a deadlock, in a transaction of the user's.
+  | '40001'
+  | '40P01';
 
 export interface ErrorDetails {
   cause?: unknown;
@@ -88,6 +91,10 @@ export function leaseLost(queue: string): NoticesError {
     `The lease on a message from ${JSON.stringify(queue)} was lost, so it may run again elsewhere. If a handler blocks the event loop, raise leaseMs.`,
   );
 }
+
+/** For a disposition with a commit. One without succeeds, since nothing is left to do. */
+export const flushedAway = (queue: string): NoticesError =>
+  new NoticesError('CANCELLED', `Queue ${JSON.stringify(queue)} was flushed, and this message with it.`);
 
 /** `mayBeStored` is for a broadcast that other bound queues took. */
 export function queueFull(queue: string, mayBeStored = false): NoticesError {

@@ -1,5 +1,7 @@
-import { Condition, Deque, TimeSlicer, PatternIndex, type Broadcast, type Host, type Clock } from '../../lib/pipe/index.js';
+import { Condition, Deque, TimeSlicer, PatternIndex, type Clock } from '../../lib/pipe/index.js';
+import type { Broadcast, Commit, Host } from '../../lib/pipe/index.js';
 import { SteadyTime } from './clock.js';
+import { newEntry } from './entry.js';
 import { MemoryQueue } from './queue.js';
 import { MemoryStore } from './store.js';
 
@@ -23,6 +25,13 @@ export class Namespace {
     let queue = this.queues.get(name);
     if (!queue) this.queues.set(name, (queue = new MemoryQueue(this.time, this.#changed)));
     return queue;
+  }
+
+  /** Call it right after `store.conflictOf` has found none. */
+  apply(name: string, commit: Commit): void {
+    this.store.write(name, commit);
+    for (const message of commit.send ?? []) this.queue(name).add(newEntry(message, this.time));
+    for (const id of commit.wake ?? []) this.queues.get(name)?.makeDue(id);
   }
 
   bind(pattern: string, queue: string): void {

@@ -1,4 +1,4 @@
-import { leaseLost, type ConsumeOptions, type Consumer, type Disposition, type Outcome } from '../../lib/pipe/index.js';
+import { flushedAway, leaseLost, type ConsumeOptions, type Consumer, type Disposition, type Outcome } from '../../lib/pipe/index.js';
 import type { Broker, Namespace } from './broker.js';
 import { deliveryOf, type MemoryDelivery } from './entry.js';
 import type { Lease, MemoryQueue } from './queue.js';
@@ -6,6 +6,7 @@ import type { Lease, MemoryQueue } from './queue.js';
 export class MemoryConsumer implements Consumer<MemoryDelivery> {
   readonly #lease: Lease = { held: new Set(), until: 0, waitingTakes: 0 };
   readonly #broker: Broker;
+  readonly #namespace: Namespace;
   readonly #name: string;
   readonly #queue: MemoryQueue;
   readonly #options: ConsumeOptions;
@@ -17,6 +18,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
       closed();
     };
     this.#broker = broker;
+    this.#namespace = namespace;
     this.#name = name;
     this.#options = options;
     this.#queue = namespace.queue(name);
@@ -29,9 +31,9 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
     let taken = this.#takeNow(max);
     if (taken.length === 0 && waitMs > 0) {
       // Nothing announces that a delay has ended or that another's lease has lapsed, so wait no longer than that.
-      let soonMs = this.#standsBy() ? Infinity : (queue.delayed.peek()?.dueAt ?? Infinity) - this.#queue.time.now();
+      let soonMs = this.#standsBy() ? Infinity : (queue.delayed.first?.dueAt ?? Infinity) - queue.time.now();
       for (const other of queue.leases)
-        if (other !== lease) soonMs = Math.min(soonMs, Math.ceil(queue.lapsesAt(other) - this.#queue.time.clock.monotonicMs()) + 1);
+        if (other !== lease) soonMs = Math.min(soonMs, Math.ceil(queue.lapsesAt(other) - queue.time.clock.monotonicMs()) + 1);
       lease.waitingTakes++;
       await queue.arrived.wait(Math.min(waitMs, soonMs), signal);
       lease.waitingTakes--;
@@ -46,12 +48,15 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
     const { held } = this.#lease;
     const outcomes: Outcome[] = [];
     dispositions.forEach((disposition, index) => {
-      const { delivery } = disposition;
+      const { delivery, commit } = disposition;
       const { entry } = delivery;
-      if (delivery.deleted) return;
+      if (delivery.deleted) return void (commit && outcomes.push({ index, error: flushedAway(this.#name) }));
+      const conflict = commit && held.has(delivery) && this.#namespace.store.conflictOf(this.#name, commit);
+      if (conflict) return void outcomes.push({ index, conflict });
       const wasHeld = disposition.kind === 'renew' ? held.has(delivery) : held.delete(delivery);
-      if (!wasHeld) outcomes.push({ index, error: leaseLost(this.#name) });
-      else if (disposition.kind === 'ack') queue.ack(entry);
+      if (!wasHeld) return void outcomes.push({ index, error: leaseLost(this.#name) });
+      if (commit) this.#namespace.apply(this.#name, commit);
+      if (disposition.kind === 'ack') queue.ack(entry);
       else if (disposition.kind === 'release') queue.putBack(entry);
       else if (disposition.kind === 'deadLetter') queue.deadLetter(entry, disposition.failure);
       else if (disposition.kind === 'renew') this.#renew(disposition.leaseMs);
@@ -72,8 +77,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
   #takeNow(max: number): MemoryDelivery[] {
     const [queue, lease] = [this.#queue, this.#lease];
     // Never its own: a consumer that is taking is alive, and may be about to settle what it held while it was blocked.
-    for (const other of queue.leases)
-      if (other !== lease && queue.lapsesAt(other) < this.#queue.time.clock.monotonicMs()) queue.revoke(other);
+    for (const other of queue.leases) if (other !== lease && queue.lapsesAt(other) < queue.time.clock.monotonicMs()) queue.revoke(other);
     if (this.#standsBy() || !queue.leases.has(lease)) return [];
     if (this.#options.exclusive) queue.owner = lease;
     queue.promote();

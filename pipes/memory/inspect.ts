@@ -1,5 +1,5 @@
 import type { Page, Peeked, QueueActivity } from '../../lib/pipe/index.js';
-import { byDueTime, deliveryOf } from './entry.js';
+import { deliveryOf } from './entry.js';
 import type { MemoryQueue } from './queue.js';
 
 export function peekState(queue: MemoryQueue, state: 'delayed' | 'running', { offset, limit }: Page): Peeked[] {
@@ -9,7 +9,7 @@ export function peekState(queue: MemoryQueue, state: 'delayed' | 'running', { of
     return held.slice(offset, offset + limit).map(({ entry }) => deliveryOf(entry, ttlMs));
   }
   queue.promote();
-  const delayed = queue.delayed.data.toSorted(byDueTime).slice(offset, offset + limit);
+  const delayed = queue.delayed.all().slice(offset, offset + limit);
   return delayed.map((entry) => ({ ...deliveryOf(entry, ttlMs), dueAt: entry.dueAt + queue.time.offsetMs() }));
 }
 

@@ -42,7 +42,5 @@ describe('time and chance in lib and the memory pipe', () => {
       'lib/runtime/heap.ts',
       // Set and read within one constructor call.
       'lib/runtime/reporting-promise.ts',
-      // Which handler is running.
-      'lib/send/handler-sends.ts',
     ]));
 });
