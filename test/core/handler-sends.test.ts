@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { withConnections } from '../../lib/testing/overrides.js';
 import { FicklePipe } from '../support/fickle-pipe.js';
-import { errorsOf, eventually, failure, Gate, Log, useInstances } from '../support/instances.js';
+import { errorsOf, eventually, Gate, Log, useInstances } from '../support/instances.js';
 import { killPrograms, runModule } from '../support/programs.js';
 
 describe("a handler's sends", () => {
@@ -63,12 +64,30 @@ describe("a handler's sends", () => {
     expect((await dead.first()).error.code).to.equal('QUEUE_FULL');
   });
 
-  it('reject the ack of a dequeued message, which comes back', async () => {
-    const notices = await withFullQueue();
+  it('come before the ack of a dequeued message, which is blamed for none of them', async () => {
+    const pipe = new FicklePipe();
+    const notices = open({
+      pipe: withConnections(pipe, (connection) => ({ send: (...args) => gate.opened.then(() => connection.send(...args)) })),
+    });
+    const [gate, errors] = [new Gate(), errorsOf(notices)];
+    await open({ pipe }).queue('in', 1);
     const message = (await notices.dequeue('in'))!;
     void notices.queue('out', 1);
-    await failure(message.ack(), 'QUEUE_FULL');
-    expect(await notices.dequeue('in')).to.include({ id: message.id, attempt: 1 });
+    void notices.queue('', 1);
+    const acked = message.ack();
+    expect([(await errors.first()).code, (await open({ pipe }).stats('in')).processing]).to.deep.equal(['INVALID_ARGUMENT', 1]);
+    gate.open();
+    await acked;
+    expect([await notices.stats('in'), await notices.length('out')]).to.deep.equal([EMPTY, 1]);
+  });
+
+  it("do not include those of a subscriber or listener that the handler's own call set off", async () => {
+    const notices = open();
+    const errors = errorsOf(notices);
+    await notices.subscribe('news', () => void notices.queue('', 1));
+    await notices.queue('in', 1);
+    notices.work('in', () => notices.publish('news', 1).then(() => errors.first()), { attempts: 1 });
+    await eventually(async () => expect(await notices.stats('in')).to.deep.equal(EMPTY));
   });
 
   it('hold the acknowledgement while an asynchronous middleware holds them', async () => {
@@ -111,7 +130,7 @@ describe("a handler's sends", () => {
     await eventually(async () => expect(await notices.stats('in')).to.deep.equal(EMPTY));
   });
 
-  it('repeat a message once, with no attempt spent, for an ignored failure of other code', async () => {
+  it('do not include an ignored failure of other code', async () => {
     const { stdout } = await runModule(`
       import { setTimeout as sleep } from 'node:timers/promises';
       import { createNotices } from 'notices';
@@ -125,6 +144,6 @@ describe("a handler's sends", () => {
       clearInterval(noise);
       console.log(attempts.join());
     `);
-    expect(stdout.trim()).to.equal('1,1');
+    expect(stdout.trim()).to.equal('1');
   });
 });

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { withConsumers } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
-import { Log, thrownBy, useInstances } from '../support/instances.js';
-import { runModule } from '../support/programs.js';
+import { Log, range, thrownBy, useInstances } from '../support/instances.js';
+import { daysLater } from '../tracking/rig.js';
 
 describe('MemoryPipe', () => {
   const open = useInstances();
@@ -28,16 +28,16 @@ describe('MemoryPipe', () => {
   });
 
   describe('with sync', () => {
-    it("deletes a message's steps before it closes, though the acknowledgement is answered on a later turn", async () => {
+    it("lets a message's steps expire before it closes, though the acknowledgement is answered on a later turn", async () => {
       const pipe = new MemoryPipe({ sync: true });
       const slow = withConsumers(pipe, (consumer) => ({ settle: (...args) => consumer.settle(...args).finally(() => sleep(20)) }));
       const [notices, errors] = [open({ pipe: slow }), []];
       notices.on('error', (error) => errors.push(error.message));
       await notices.queue('jobs', 1);
       await new Promise((done) => notices.work('jobs', (message) => message.step('only', () => 'saved').then(done)));
-      expect(JSON.stringify(pipe.getState())).to.include('step:');
+      expect(JSON.stringify(daysLater(pipe, 1).getState())).to.include('journal:');
       await notices.close();
-      expect(JSON.stringify(pipe.getState())).not.to.include('step:');
+      expect(daysLater(pipe, 1).getState().store).to.equal(undefined);
       expect(errors).to.deep.equal([]);
     });
 
@@ -100,18 +100,12 @@ describe('MemoryPipe', () => {
       expect(heard.items.at(-1)).to.equal('later');
     });
 
-    // Not in this process, where a handler that an earlier test left running might be the sender, and so needs a promise for each.
-    it('resolves the publishes of a burst, by one promise, when all have been heard', async () => {
-      const { stdout, stderr } = await runModule(`
-        import { createNotices } from 'notices';
-        import { MemoryPipe } from 'notices/memory';
-        const notices = createNotices({ pipe: new MemoryPipe({ copy: false }) });
-        let heard = 0;
-        await notices.subscribe('news.*', () => heard++);
-        const calls = Array.from({ length: 2500 }, (_, id) => notices.publish('news.' + (id % 3), id));
-        await calls[0];
-        console.log(JSON.stringify({ promises: new Set(calls).size, heard }));`);
-      expect(stdout, stderr).to.equal('{"promises":1,"heard":2500}');
+    it('resolves each publish of a burst once it has been heard', async () => {
+      const notices = byReference();
+      const heard = new Set();
+      await notices.subscribe('news.*', (_, id) => heard.add(id));
+      const calls = range(2500).map((id) => notices.publish(`news.${id % 3}`, id).then(() => heard.has(id)));
+      expect(new Set(await Promise.all(calls))).to.deep.equal(new Set([true]));
     });
 
     it('fails only those publishes of a burst that are at fault', async () => {

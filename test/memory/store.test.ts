@@ -35,7 +35,11 @@ describe("The memory pipe's store", () => {
     it('makes a snapshot version 3 only while it has entries, and refuses a damaged entry', async () => {
       await opened.store.commit('jobs', [put('a:1', 'v1')], request());
       const state = pipe.getState();
-      expect(state).to.deep.equal({ version: 3, queues: [], store: [{ namespace: 'shop', queue: 'jobs', key: 'a:1', version: 'v1', value: '=v1' }] });
+      expect(state).to.deep.equal({
+        version: 3,
+        queues: [],
+        store: [{ namespace: 'shop', queue: 'jobs', key: 'a:1', version: 'v1', value: '=v1' }],
+      });
       expect(thrownBy(() => pipe.recover({ ...state, store: [{ key: 'a:1' }] } as never)).code).to.equal('INVALID_ARGUMENT');
       await opened.store.commit('jobs', [put('a:1', 'v2', { value: undefined })], request());
       expect(pipe.getState()).to.deep.equal({ version: 1, queues: [] });

@@ -35,11 +35,9 @@ export function inLockstep(pipe: Pipe, onCall: () => void): Pipe & { idle(): Pro
     return {
       send: (...args) => inTurn(() => connection.send(...args)),
       store: {
-        createsWithSends: store.createsWithSends,
-        writesPerCall: store.writesPerCall,
         get: (...args) => inTurn(() => store.get(...args)),
-        write: (...args) => inTurn(() => store.write(...args)),
-        list: (...args) => inTurn(() => store.list(...args)),
+        range: (...args) => inTurn(() => store.range(...args)),
+        commit: (...args) => inTurn(() => store.commit(...args)),
         // A broker's notifications come at any moment, so none is asked for.
         watch: () => inTurn(async () => () => {}),
       },

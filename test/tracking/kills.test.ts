@@ -1,14 +1,16 @@
 import { expect } from 'chai';
 import { createNotices, type Message, type Notices } from '../../lib/index.js';
 import { newId, type Pipe } from '../../lib/pipe/index.js';
+import { killablePipe } from '../../lib/testing/killable-pipe.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
 import { useRedis } from '../servers/redis.js';
 import { eventually, failure, range } from '../support/instances.js';
-import { dyingAfter, HOUR_MS, storedKeys, sweepLater } from './rig.js';
+import { bare, dyingAfter, featuresOf, HOUR_MS, storedKeys } from './rig.js';
 
 const WORK = { leaseMs: 1000, backoffMs: 0, attempts: 10 };
 const EMPTY = { waiting: 0, processing: 0, delayed: 0, dead: 0 };
+const RELEASED = ['state', 'attempt', 'createdAt', 'finishedAt', 'keepMs', 'result'];
 const WAIT = { timeoutMs: 25_000 };
 
 interface Scene {
@@ -75,8 +77,9 @@ function survivesKills(makePipe: () => Pipe): void {
       // Only a run whose outcome had not been saved at the kill may be repeated.
       expect([saved.size, Math.max(...runs.parts) <= 2]).to.deep.equal([1, true]);
       await eventually(async () => {
-        await sweepLater(survivor, 'jobs');
-        expect(await storedKeys(survivor, 'jobs', 'parts')).to.deep.equal([]);
+        // If the kill cut the sending of the children short, their records expire only a day later.
+        for (const key of await storedKeys(survivor, 'jobs', 'parts'))
+          expect((await featuresOf(survivor).store.get('parts', key)).value).to.have.all.keys(...RELEASED, 'staysUntil');
       });
     }));
 
@@ -133,23 +136,24 @@ describe('A kill after any call', function () {
       }));
   });
 
-  it('does not run a finished child again after its parent has cleared up', async () => {
-    const pipe = new MemoryPipe();
-    const life = dyingAfter(pipe, ({ name }) => name === 'wake');
-    const [doomed, survivor] = [life.pipe, pipe].map((each): Notices => createNotices({ pipe: each })) as [Notices, Notices];
+  it('does not run a finished child again after its parent has ended, with a separate store', async () => {
+    const [pipe, store] = [bare(new MemoryPipe()), new MemoryPipe()];
+    const life = dyingAfter(store, ({ args }) => JSON.stringify(args).includes('done'));
+    const brokerLife = killablePipe(pipe);
+    const [doomed, survivor]: Notices[] = [createNotices({ pipe: brokerLife.pipe, store: life.pipe }), createNotices({ pipe, store })];
     doomed.on('error', () => {});
     let runs = 0;
     survivor.work('jobs', (message) => message.gather('parts', [{ queue: 'parts', payload: 1 }]));
     await survivor.queue('jobs', 1);
-    await isEmpty(survivor, 'jobs', { delayed: 1 });
     doomed.work('parts', () => ++runs, WORK);
     await life.died;
+    await brokerLife.kill();
     await doomed.close({ timeoutMs: 0 }).catch(() => {});
-    await eventually(async () => expect(await storedKeys(survivor, 'jobs', 'parts')).to.deep.equal([]));
+    await isEmpty(survivor, 'jobs');
     expect(await survivor.length('parts')).to.equal(1);
     survivor.work('parts', () => ++runs, WORK);
     await isEmpty(survivor, 'parts');
-    expect([runs, await storedKeys(survivor, 'parts')]).to.deep.equal([1, []]);
+    expect(runs).to.equal(1);
     await survivor.close();
   });
 });

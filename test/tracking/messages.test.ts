@@ -3,7 +3,7 @@ import { shovel, type Message, type Notices } from '../../lib/index.js';
 import { NoticesError, sleep, type Pipe } from '../../lib/pipe/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { errorsOf, eventually, failure, Gate, Log, range, useInstances } from '../support/instances.js';
-import { bare, HOUR_MS, intercepted, storedKeys } from './rig.js';
+import { bare, daysLater, HOUR_MS, intercepted, storedKeys } from './rig.js';
 
 const track = true;
 const EMPTY = { waiting: 0, processing: 0, delayed: 0, dead: 0 };
@@ -39,10 +39,10 @@ describe('A tracked message', () => {
     expect(await notices.result('manual', manual)).to.equal('returned');
   });
 
-  it("gives a duplicate's caller an id whose record is there", async () => {
-    const pipe = new MemoryPipe();
-    const slow = intercepted(pipe, ({ name }, run) => (name === 'write' ? sleep(30).then(run) : run()));
-    const [first, second] = [open({ pipe: slow }), open({ pipe })];
+  it("gives a duplicate's caller an id whose record is there, also with a separate store", async () => {
+    const [pipe, store] = [new MemoryPipe(), new MemoryPipe()];
+    const slow = intercepted(store, (_, run) => sleep(30).then(run));
+    const [first, second] = [open({ pipe, store: slow }), open({ pipe, store })];
     const sent = first.queue('jobs', 1, { track, dedupeId: 'a' });
     await eventually(async () => expect(await second.length('jobs')).to.equal(1));
     const id = await second.queue('jobs', 2, { track, dedupeId: 'a' });
@@ -76,21 +76,22 @@ describe('A tracked message', () => {
     expect(await stateOf(notices, id)).to.equal('dead');
   });
 
-  it('is rescheduled although its retry had not reached the broker', async () => {
+  it('is rescheduled although its worker was just putting it back for coming too early', async () => {
     const pipe = new MemoryPipe();
     const [settling, gate] = [new Gate(), new Gate()];
     const slow = intercepted(pipe, ({ name }, run) => (name === 'settle' ? (settling.open(), gate.opened.then(run)) : run()));
-    const [notices, attempts] = [open({ pipe }), new Log()];
-    open({ pipe: slow }).work('jobs', (message) => (attempts.add(1), attempts.items.length === 1 && message.postpone(HOUR_MS)));
+    const notices = open({ pipe });
     const id = await notices.queue('jobs', 1, { track });
+    await notices.reschedule('jobs', id, { delayMs: HOUR_MS });
+    open({ pipe: slow }).work('jobs', () => 'early');
     await settling.opened;
     expect(await notices.reschedule('jobs', id, { delayMs: 0 })).to.equal(true);
     gate.open();
-    await attempts.reach(2);
+    expect(await notices.result('jobs', id, { timeoutMs: 10_000 })).to.equal('early');
   });
 
   it('keeps its last progress, even if that write failed', async () => {
-    const refuse = ({ name, args }: any) => name === 'write' && /"running".*"progress"/.test(args[1][0].value);
+    const refuse = ({ name, args }: any) => name === 'settle' && /"running".*"progress"/.test(args[0][0].commit.writes[0].value);
     const notices = open({
       pipe: intercepted(new MemoryPipe(), (call, run) => (refuse(call) ? Promise.reject(new NoticesError('REFUSED', 'no')) : run())),
     });
@@ -137,13 +138,14 @@ describe('A tracked message', () => {
   });
 
   it('leaves the broker when it is cancelled in its sleep, also where a delay cannot be ended', async () => {
-    const notices = open({ pipe: bare(new MemoryPipe()), store: new MemoryPipe() });
+    const store = new MemoryPipe();
+    const notices = open({ pipe: bare(new MemoryPipe()), store });
     notices.work('jobs', (message) => message.sleep('rest', HOUR_MS));
     const id = await notices.queue('jobs', 1, { track: { keepMs: 0 } });
     await eventually(async () => expect(await stateOf(notices, id)).to.equal('delayed'));
     await notices.cancel('jobs', id);
     await drained(notices);
-    await eventually(async () => expect(await storedKeys(notices, 'jobs')).to.deep.equal([]));
+    expect(await storedKeys(open({ pipe: daysLater(store, 2) }), 'jobs')).to.deep.equal([]);
   });
 
   it('may gather more bytes than the send buffer holds', async () => {
@@ -153,6 +155,57 @@ describe('A tracked message', () => {
     notices.work('jobs', (message) => message.gather('parts', children), { attempts: 1 });
     notices.work('parts', (message) => message.payload().length, { concurrency: 40 });
     expect(await notices.result('jobs', await notices.queue('jobs', 1, { track }))).to.deep.equal(children.map(() => 100_000));
+  });
+});
+
+describe('With a separate store, two copies of a message', () => {
+  const open = useInstances();
+  const twice = (pipe: Pipe) => intercepted(bare(pipe), ({ name }, run) => (name === 'send' ? run().then(run) : run()));
+
+  for (const [when, concurrency] of [
+    ['one after the other', 1],
+    ['at once', 2],
+  ] as const) {
+    it(`that come ${when} run each step once`, async () => {
+      const notices = open({ pipe: twice(new MemoryPipe()), store: new MemoryPipe() });
+      const [charges, ends] = [new Log(), new Log()];
+      await notices.queue('jobs', 1);
+      notices.work('jobs', async (message) => ends.add(await message.step('charge', () => (charges.add(1), 'paid'))), { concurrency });
+      await ends.first();
+      await drained(notices);
+      expect([charges.items, ends.items]).to.deep.equal([[1], ['paid']]);
+    });
+  }
+});
+
+describe('Dead letters with records', () => {
+  const open = useInstances();
+
+  it('change only as far as a selection by ids and a limit moves them', async () => {
+    const notices = open();
+    notices.on('dead', () => {});
+    const ids = await notices.queueMany('jobs', [1, 2, 3], { track });
+    for (const message of await notices.dequeue('jobs', { count: 3 }))
+      await message.step('charge', () => 1).then(() => message.reject('no'));
+    await notices.redrive('jobs', { ids: ids.toReversed(), limit: 1 });
+    await notices.purgeDeadLetters('jobs', { ids: ids.toReversed(), limit: 1 });
+    const [{ id: dead }, { id: waiting }] = [(await notices.deadLetters('jobs'))[0]!, (await notices.peek('jobs'))[0]!];
+    expect([await stateOf(notices, dead), await stateOf(notices, waiting), await notices.steps('jobs', dead)]).to.deep.equal([
+      'dead',
+      'waiting',
+      [{ kind: 'step', name: 'charge', value: 1 }],
+    ]);
+  });
+
+  it('wait again as soon as they are redriven, also past their keepMs', async () => {
+    const pipe = new MemoryPipe();
+    const before = open({ pipe });
+    before.on('dead', () => {});
+    const id = await before.queue('jobs', 1, { track: { keepMs: 0 } });
+    await (await before.dequeue('jobs'))!.reject('no');
+    const notices = open({ pipe: daysLater(pipe, 2) });
+    await notices.redrive('jobs');
+    expect(await stateOf(notices, id)).to.equal('waiting');
   });
 });
 

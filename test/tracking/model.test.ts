@@ -65,10 +65,10 @@ const plans = fc.record({
 });
 type Plan = typeof plans extends fc.Arbitrary<infer T> ? T : never;
 
-/** Not by `status`, which would wake a message that a race had left delayed. */
+/** By the latest time that it may be, so that a message that was made due now never shows as delayed. */
 async function storedState(notices: Notices, id: string): Promise<string> {
-  const { records, store } = featuresOf(notices).flows;
-  return recordAt((await records.read('jobs', id))!, store.clock.latest()).state;
+  const { families, store } = featuresOf(notices);
+  return recordAt((await families.records.get('jobs', id)).value!, store.clock.latest()).state;
 }
 
 async function play({ rounds, delayed, key, lags }: Plan, pipe: Pipe, store: Pipe | undefined): Promise<void> {

@@ -3,6 +3,7 @@ import type { Notices } from '../../lib/index.js';
 import { NoticesError, type Pipe } from '../../lib/pipe/index.js';
 import { killablePipe } from '../../lib/testing/killable-pipe.js';
 import { withConnections, withConsumers } from '../../lib/testing/overrides.js';
+import { MemoryPipe } from '../../pipes/memory/index.js';
 
 export const HOUR_MS = 3_600_000;
 const KINDS = ['record', 'journal', 'gather', 'children', 'claim', 'probe', 'step', 'wait', 'committed'];
@@ -59,3 +60,11 @@ export function dyingAfter(pipe: Pipe, isLast: (call: Call) => boolean): { pipe:
 
 /** A broker with no store, as RabbitMQ and SQS are. */
 export const bare = (pipe: Pipe): Pipe => withConnections(pipe, () => ({ store: undefined }) as object);
+
+/** A copy of the pipe in which as many days have passed for the store's entries. */
+export function daysLater(pipe: MemoryPipe, days: number): MemoryPipe {
+  const [state, later] = [pipe.getState(), new MemoryPipe()];
+  for (const entry of state.store ?? []) if (entry.expiresAt) entry.expiresAt -= days * 24 * HOUR_MS;
+  later.recover(state);
+  return later;
+}

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
-import type { Pipe } from '../../lib/pipe/index.js';
-import { withConnections } from '../../lib/testing/overrides.js';
+import type { Commit, Pipe } from '../../lib/pipe/index.js';
+import { withConnections, withConsumers } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { useRedis } from '../servers/redis.js';
 import { eventually, range, useInstances } from '../support/instances.js';
@@ -14,13 +14,24 @@ function metered(pipe: Pipe, traffic: { entries: number; characters: number }): 
     traffic.entries += entries.length;
     for (const entry of entries) traffic.characters += entry?.value?.length ?? 0;
   };
-  return withConnections(pipe, ({ store }) => ({
-    store: {
-      get: (queue, keys) => store!.get(queue, keys).then((reply) => (count(reply.entries), reply)),
-      write: (queue, writes) => (count(writes), store!.write(queue, writes)),
-      list: (...args) => store!.list(...args),
-      watch: (...args) => store!.watch(...args),
-    },
+  const committing = <T extends { commit?: Commit | undefined }>(items: readonly T[]) => (
+    items.forEach(({ commit }) => count(commit?.writes ?? [])),
+    items
+  );
+  const withStore = withConnections(pipe, (connection) => {
+    const store = connection.store!;
+    return {
+      send: (batch, request) => connection.send(committing(batch), request),
+      store: {
+        get: (...args) => store.get(...args).then((reply) => (count(reply.entries), reply)),
+        range: (...args) => store.range(...args).then((reply) => (count(reply.entries), reply)),
+        commit: (queue, commits, request) => (commits.forEach(({ writes }) => count(writes)), store.commit(queue, commits, request)),
+        watch: (...args) => store.watch(...args),
+      },
+    };
+  });
+  return withConsumers(withStore, (consumer) => ({
+    settle: (dispositions, request) => consumer.settle(committing(dispositions), request),
   }));
 }
 

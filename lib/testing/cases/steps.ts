@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Message, NoticesError } from '../../index.js';
-import { test, type Case } from '../fixture.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { failure, Log, range } from '../waiting.js';
 
 const track = true;
@@ -21,6 +21,36 @@ export const steps: Case[] = [
     notices.work('jobs', handler, { backoffMs: 0 });
     await notices.queue('jobs', 1);
     assert.deepEqual([await results.first(), ran.items], [{ at: new Date(5) }, ['charge', 'mail', 'mail', 'mail']]);
+  }),
+
+  testIf('requeueExpired', 'lets a holder whose lease was lost change nothing, while another runs or after it has ended', async (t) => {
+    const [stale, holder] = [t.open(), t.open()];
+    t.errorsOf(stale);
+    const lateCalls = [
+      (message: Message): Promise<unknown> => message.step('charge', () => 'stale'),
+      (message: Message): Promise<unknown> => message.progress('stale'),
+      (message: Message): Promise<unknown> => message.ack(),
+      (message: Message): Promise<unknown> => message.reject('stale'),
+      (message: Message): Promise<unknown> => message.requeue({ delayMs: 60_000 }),
+    ];
+    const id = await holder.queue('jobs', 1, { track });
+    const lost: Message[] = [];
+    while (lost.length < 2 * lateCalls.length) {
+      lost.push(await t.takeOne(stale, 'jobs', { attempts: Infinity }));
+      await holder.requeueExpired('jobs', 0);
+    }
+    const held = await t.takeOne(holder, 'jobs', { attempts: Infinity });
+    const assertUnchanged = async (): Promise<void> => {
+      const state = (): Promise<unknown> => Promise.all([holder.status('jobs', id), holder.steps('jobs', id), holder.stats('jobs')]);
+      const before = await state();
+      for (const call of lateCalls) await failure(call(lost.pop()!), 'LEASE_LOST');
+      assert.deepEqual(await state(), before);
+    };
+    await assertUnchanged();
+    assert.equal(await held.step('charge', () => 'holder'), 'holder');
+    await held.ack();
+    await assertUnchanged();
+    assert.equal((await holder.status('jobs', id))!.state, 'done');
   }),
 
   test('sleeps with no slot held and no attempt spent, unseen by catch and finally', async (t) => {
