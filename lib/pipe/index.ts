@@ -14,6 +14,7 @@ export * from './envelope.js';
 export * from './errors.js';
 export type * from './facets.js';
 export * from './fan-out.js';
+export * from './lapsed-leases.js';
 export * from './names.js';
 export * from './patterns.js';
 export type * from './store.js';

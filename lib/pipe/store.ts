@@ -6,6 +6,9 @@ import type { BrokerRequest, Commit, CommitConflict, StoreEntry } from './envelo
  * Entries are grouped by queue, so that a commit can be one step with a send to that queue or a disposition on it. A pipe with
  * this facet must therefore also honour the `commit` of a message and of a disposition. The queue `''` is for the namespace as a whole.
  * A key is `kind:rest`, where the kind is a lower-case word and the rest is any text. Flushing or deleting a queue leaves its entries alone.
+ *
+ * An entry whose value is the empty string is for an index, and only `range` need see it. Its version is unspecified, lib never
+ * gets or expects it, and watchers need not hear of it. So a pipe may keep its key alone.
  */
 export interface StoreFacet {
   /** The entry of each key, in order. Lib passes at most 1,000. Past about 1 MiB, give only the first ones, and lib asks for the rest. */

@@ -5,8 +5,6 @@ import { diagnose } from './diagnosis.js';
 import type { Parts } from './parts.js';
 import { ACTIVITY, PEEK_DELAYED, PEEK_RUNNING } from './scripts/inspecting.js';
 import { CLEAR_DEAD, DEAD_LETTERS, DELETE, FLUSH, PEEK, REQUEUE_EXPIRED, STATS } from './scripts/managing.js';
-import type { Script } from './scripts/script.js';
-import { WAKE_DELAYED, WAKE_KEYED } from './scripts/waking.js';
 import { Entry, textOrBytes } from './wire.js';
 
 const IDS_PER_CALL = 200;
@@ -46,20 +44,6 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
     return total;
   }
 
-  async function wake(queue: string, id: string, dueAt: number): Promise<boolean> {
-    const search = async (script: Script, start: number, ...end: number[]): Promise<string> => {
-      let reply = String(start);
-      do reply = await registry.run<string>(script, queue, [id, reply, ...end]);
-      while (!['found', 'none'].includes(reply));
-      return reply;
-    };
-    // Most messages are due just after the time that lib has, so that side comes first.
-    const wakeDelayed = async (): Promise<boolean> =>
-      (await search(WAKE_DELAYED, dueAt, dueAt + 60_000)) === 'found' || (await search(WAKE_DELAYED, dueAt - 1000, dueAt)) === 'found';
-    // The last search is for a message whose turn came between the other two.
-    return (await wakeDelayed()) || (await search(WAKE_KEYED, 0)) === 'found' || wakeDelayed();
-  }
-
   async function peek(queue: string, { offset, limit }: Page): Promise<Entry[]> {
     const [settings, ...entries] = await registry.run<Buffer[]>(PEEK, queue, [offset, limit], true);
     const { ttlMs } = readSettings(settings!.toString());
@@ -67,7 +51,6 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
   }
 
   return {
-    wake,
     admin: {
       async stats(queue) {
         const [waiting, processing, delayed, dead] = (await registry.run<unknown[]>(STATS, queue, [])).map(Number);

@@ -12,6 +12,7 @@ import { Router } from './router.js';
 import { Sender } from './sender.js';
 import { storeFacet } from './store.js';
 import { Subscriber } from './subscriber.js';
+import { Sweeper } from './sweeper.js';
 
 // Wake-up calls do the real work. Polling finds what another program pushed without one, and leases that have lapsed.
 const POLL_MS = 1000;
@@ -49,7 +50,8 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
   const commands = new Commands(factory, host, options.replicas, changed, () => subscriber.follow());
   const subscriber: Subscriber = new Subscriber(factory, commands, names, host, report);
   const registry = new Registry(commands, names);
-  const parts = { commands, subscriber, registry, names, host, consumers, idle: new Map(), pollMs: options.pollMs ?? POLL_MS };
+  const sweeper = new Sweeper(registry);
+  const parts = { commands, subscriber, registry, sweeper, names, host, consumers, idle: new Map(), pollMs: options.pollMs ?? POLL_MS };
   const declarations = new Declarations(parts, () => void host.restore());
   const router = new Router(parts, declarations);
   const sender = new Sender(parts, router);
@@ -69,6 +71,7 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
     verify: (made) => declarations.verify(made),
     // Lib has its answers by now, so there is nothing to wait for.
     close: async () => {
+      sweeper.close();
       subscriber.close();
       commands.close();
       router.close();

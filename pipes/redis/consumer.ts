@@ -1,5 +1,6 @@
-import { after, Condition, leaseLost, newId } from '../../lib/pipe/index.js';
+import { after, Condition, LapsedLeases, leaseLost, newId } from '../../lib/pipe/index.js';
 import type { BrokerRequest, ConsumeOptions, Consumer, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
+import { runWithCommits, sendsMessages } from './commits.js';
 import { ackRuns, stepsFor, RedisDelivery } from './delivery.js';
 import type { Slot } from './names.js';
 import type { Parts } from './parts.js';
@@ -26,9 +27,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   readonly #woken = new Condition();
   /** Takes that may have happened unseen. The next call gives their messages back. */
   #doubtful: string[] = [];
-  /** Our takes that had lapsed when we next took. Each is abandoned unless lib soon shows that it still holds it. */
-  readonly #spared = new Map<string, () => void>();
-  readonly #abandoned = new Set<string>();
+  readonly #lapsed: LapsedLeases;
   #takes = 0;
   #failedTakes = 0;
   #wakes = 0;
@@ -45,6 +44,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     this.#slot = parts.registry.slot(queue);
     this.#options = options;
     this.#owner = options.exclusive ? this.#name : '';
+    this.#lapsed = new LapsedLeases(options.leaseMs, this.wake);
     parts.consumers.add(this);
   }
 
@@ -102,18 +102,30 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     }
   }
 
-  async settle(dispositions: readonly Disposition<RedisDelivery>[], { serial }: BrokerRequest): Promise<Outcome[]> {
+  async settle(dispositions: readonly Disposition<RedisDelivery>[], request: BrokerRequest): Promise<Outcome[]> {
     const { commands } = this.#parts;
-    if (this.#spared.size > 0) for (const { delivery } of dispositions) this.#stopWatching(delivery.take);
+    if (this.#lapsed.size > 0) for (const { delivery } of dispositions) this.#lapsed.forget(delivery.take);
     const runs = ackRuns(dispositions);
-    const { steps, splits = [] } = runs ? {} : stepsFor(dispositions, this.#options.leaseMs);
-    const args = [this.#name, serial, commands.rememberMs, steps ? JSON.stringify(steps) : '', this.#owner, ...(runs ?? [])];
+    const commits = !runs && dispositions.some(({ commit }) => commit) ? dispositions.map(({ commit }) => commit) : undefined;
+    const { steps, splits = [] } = runs ? {} : stepsFor(dispositions, this.#options.leaseMs, commits !== undefined);
+    const args = [this.#name, request.serial, commands.rememberMs, steps ? JSON.stringify(steps) : '', this.#owner, ...(runs ?? [])];
     // The next `dequeue` may be right behind.
     if (!this.#options.streaming) commands.shareNextWrite();
-    const reply = await commands.run<string>(SETTLE, this.#slot, args);
-    const lost = reply === '' ? undefined : new Set(reply.split(' '));
-    const error = lost && leaseLost(this.#queue);
-    const outcomes = error ? dispositions.flatMap(({ delivery }, index) => (lost.has(delivery.take) ? { index, error } : [])) : [];
+    const { text, outcomes }: { text: string; outcomes: Outcome[] } = commits
+      ? await runWithCommits(this.#parts, {
+          script: SETTLE,
+          queue: this.#queue,
+          args: [...args, ''],
+          commits,
+          request,
+          replicated: commits.some(sendsMessages),
+        })
+      : { text: await commands.run<string>(SETTLE, this.#slot, args), outcomes: [] };
+    if (text !== '') {
+      const [lost, error] = [new Set(text.split(' ')), leaseLost(this.#queue)];
+      for (const [index, { delivery, commit }] of dispositions.entries())
+        if (!commit && lost.has(delivery.take)) outcomes.push({ index, error });
+    }
     for (const delivery of splits) Object.assign(delivery, { take: `${delivery.take}/${delivery.position}`, position: 0 });
     return outcomes;
   }
@@ -121,34 +133,17 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   async close(): Promise<void> {
     this.#unwatch?.();
     this.#cancelLook?.();
-    for (const take of this.#spared.keys()) this.#stopWatching(take);
+    this.#lapsed.forgetAll();
     this.#parts.consumers.delete(this);
     // If this does not arrive, leases lapse instead.
     await this.#parts.commands.run(CLOSE_CONSUMER, this.#slot, [this.#name, ...this.#doubtful]).catch(() => {});
   }
 
-  /** Lib renews what it holds every third of a lease. Two timers in turn outlast that, however long the event loop is blocked. */
-  #watchSpared(take: string): void {
-    if (this.#spared.has(take)) return;
-    const wait = (then: () => void): void => void this.#spared.set(take, after(this.#options.leaseMs / 3, then, false));
-    const abandon = (): void => {
-      this.#abandoned.add(take);
-      this.wake();
-    };
-    wait(() => wait(abandon));
-  }
-
-  #stopWatching(take: string): void {
-    this.#spared.get(take)?.();
-    this.#spared.delete(take);
-    this.#abandoned.delete(take);
-  }
-
   /** The abandoned takes, with spaces between. They are then forgotten. */
   #takeAbandoned(): string {
-    if (this.#abandoned.size === 0) return '';
-    const abandoned = [...this.#abandoned];
-    for (const each of abandoned) this.#stopWatching(each);
+    if (this.#lapsed.size === 0) return '';
+    const { abandoned } = this.#lapsed;
+    for (const take of abandoned) this.#lapsed.forget(take);
     return abandoned.join(' ');
   }
 
@@ -172,7 +167,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
       throw thrown;
     }
     const [head, entries, spared] = reply;
-    if (spared) for (const each of spared) this.#watchSpared(each.toString());
+    if (spared) for (const each of spared) this.#lapsed.watch(each.toString());
     // The take before it has failed meanwhile, as by a client's own timeout. These messages go back behind that one's.
     if (failedTakes !== this.#failedTakes && entries.length > 0) {
       this.#doubtful.push(take);

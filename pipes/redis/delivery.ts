@@ -20,7 +20,7 @@ type Step = [
   kind: string,
   take: string,
   position: number,
-  argument: number | string,
+  argument?: number | string,
   key?: string,
   id?: string,
   failures?: number,
@@ -37,8 +37,8 @@ export function ackRuns(dispositions: readonly Disposition<RedisDelivery>[]): (s
   for (let first = 0, end = 0; first < dispositions.length; first = end) {
     const { take, position } = dispositions[first]!.delivery;
     for (; end < dispositions.length; end++) {
-      const { kind, delivery } = dispositions[end]!;
-      if (kind !== 'ack' || delivery.key !== undefined) return undefined;
+      const { kind, delivery, commit } = dispositions[end]!;
+      if (kind !== 'ack' || commit || delivery.key !== undefined) return undefined;
       if (delivery.take !== take || delivery.position !== position + end - first) break;
     }
     if (runs.length === 3 * MOST_RUNS || runs.includes(take)) return undefined;
@@ -49,11 +49,13 @@ export function ackRuns(dispositions: readonly Disposition<RedisDelivery>[]): (s
 
 /**
  * Dispositions as the script wants them: acknowledgements in runs, and one renewal for each take.
+ * `withCommits`, each also has a step at its own index, where its commit is fenced.
  * `splits` are renewed for longer than `leaseMs`, and so leave their takes.
  */
 export function stepsFor(
   dispositions: readonly Disposition<RedisDelivery>[],
   leaseMs: number,
+  withCommits: boolean,
 ): { steps: Step[]; splits: Iterable<RedisDelivery> } {
   const steps: Step[] = [];
   const acks = new Map<string, number[]>();
@@ -61,12 +63,16 @@ export function stepsFor(
   const splits = new Map<RedisDelivery, number>();
   for (const disposition of dispositions) {
     const { take, position, key, entryId: id } = disposition.delivery;
-    if (disposition.kind === 'ack') {
+    if (disposition.kind === 'ack' && withCommits) {
+      steps.push(key === undefined ? ['ack', take, position] : ['ack', take, position, 0, key, id]);
+    } else if (disposition.kind === 'ack') {
       if (key !== undefined) steps.push(['leave', take, position, 0, key, id]);
       const positions = acks.get(take);
       if (positions) positions.push(position);
       else acks.set(take, [position]);
     } else if (disposition.kind === 'renew') {
+      // The lease is the whole take's, so it is renewed whatever becomes of one message's commit.
+      if (withCommits) steps.push(['hold', take, position]);
       const split = disposition.leaseMs > leaseMs && !take.includes('/');
       if (split) splits.set(disposition.delivery, disposition.leaseMs);
       renewals.set(take, Math.max(renewals.get(take) ?? 0, split ? leaseMs : disposition.leaseMs));

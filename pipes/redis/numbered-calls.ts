@@ -19,8 +19,11 @@ export class NumberedCalls {
   #last = 0;
   #failures = 0;
 
-  /** A request keeps its number for a destination until it has a final answer from there. Follow it with `answered` or `failed`. */
-  start(destination: string, request: BrokerRequest): NumberedCall {
+  /**
+   * A request keeps its number for a destination until it has a final answer from there, and after that if it gives its `earlier` number.
+   * Follow it with `answered` or `failed`.
+   */
+  start(destination: string, request: BrokerRequest, earlier?: number): NumberedCall {
     let open = this.#open.get(destination);
     if (!open) this.#open.set(destination, (open = []));
     let after = 0;
@@ -28,7 +31,7 @@ export class NumberedCalls {
       if (call.request === request) return Object.assign(call, { after });
       if (!call.request.ended) after = call.number;
     }
-    const call = { destination, request, number: ++this.#last, after };
+    const call = { destination, request, number: earlier ?? ++this.#last, after };
     open.push(call);
     return call;
   }

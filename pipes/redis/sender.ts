@@ -1,13 +1,14 @@
 import { failAll, FanOut, hasBroadcast, newId, queueFull, runFanOut } from '../../lib/pipe/index.js';
 import type { BrokerRequest, Outcome, Outgoing } from '../../lib/pipe/index.js';
 import type { Argument } from './commands.js';
+import { runWithCommits } from './commits.js';
 import type { Slot } from './names.js';
 import { NumberedCalls } from './numbered-calls.js';
 import type { Parts } from './parts.js';
 import type { Router } from './router.js';
 import { LARGE_BYTES } from './scripts/fragments.js';
 import { PUBLISH, QUIET, SEND } from './scripts/sending.js';
-import { writeEntry, writeLine, writeStoreEntry } from './wire.js';
+import { writeEntry, writeLine } from './wire.js';
 
 /** The destination of all broadcasts, which share one slot. No queue has this name. */
 const CHANNELS = '';
@@ -23,13 +24,6 @@ interface SendReply {
 
 const isPlain = ({ delayMs, key, dedupe, body }: Outgoing): boolean =>
   delayMs === 0 && key === undefined && !dedupe && body.length <= LARGE_BYTES;
-
-function storeEntriesOf(messages: readonly Outgoing[]): string {
-  if (!messages.some(({ entry }) => entry)) return '';
-  const list: string[] = [];
-  for (const { entry } of messages) list.push(entry?.key ?? '', entry ? writeStoreEntry(entry) : '');
-  return JSON.stringify(list);
-}
 
 /** The copies of a broadcast share an id and differ only in their queue, which an entry does not name. */
 function writeEachIdOnce(): typeof writeEntry {
@@ -134,34 +128,42 @@ export class Sender {
   }
 
   async #store(queue: string, messages: readonly Outgoing[], request: BrokerRequest, write = writeEntry): Promise<Outcome[]> {
-    const { commands, registry, subscriber, idle } = this.#parts;
+    const { commands, registry, subscriber, idle, sweeper } = this.#parts;
     const slot = registry.slot(queue);
     const terms = messages.every(isPlain)
       ? ''
       : JSON.stringify(messages.map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]));
-    const entries = storeEntriesOf(messages);
+    const commits = messages.some(({ commit }) => commit) ? messages.map(({ commit }) => commit) : undefined;
+    if (terms !== '') for (const { dedupe } of messages) if (dedupe) sweeper.dueIn(queue, dedupe.ms);
     // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
     const taking = terms === '' && messages.length === 1 ? idle.get(queue)?.takeNext() : undefined;
     if (taking) commands.shareNextWrite();
     else if (terms === '') subscriber.wakeFirst(slot.wake);
     const call = this.#calls.start(queue, request);
     let text: string;
+    let conflicts: Outcome[] = [];
     try {
-      const args: Argument[] = [this.#name, `${call.number}`, commands.rememberMs, taking ? QUIET : terms, `${call.after}`, entries];
+      const args: Argument[] = [this.#name, `${call.number}`, commands.rememberMs, taking ? QUIET : terms, `${call.after}`, ''];
       for (const message of messages) args.push(write(message));
-      const sent = commands.replicated<string>(SEND, slot, args);
+      const sent = commits
+        ? runWithCommits(this.#parts, { script: SEND, queue, args, commits, request, replicated: true })
+        : commands.replicated<string>(SEND, slot, args);
       if (taking) void this.#wakeUnlessTaken(slot, sent, taking);
-      text = await sent;
+      const answer = await sent;
+      if (typeof answer === 'string') text = answer;
+      else ({ text, outcomes: conflicts } = answer);
       this.#calls.answered(call, text);
     } catch (thrown) {
       this.#calls.failed(call, thrown);
       throw thrown;
     }
-    if (text === '' && slot.listed) return [];
+    if (text === '' && slot.listed) return conflicts;
     const reply = JSON.parse(text || '{}') as SendReply;
     await registry.list(queue, reply.new);
     const full = reply.full && queueFull(queue);
+    const conflictAt = new Map(conflicts.map((conflict) => [conflict.index, conflict]));
     return messages.flatMap(({ id }, index): Outcome | [] => {
+      if (conflictAt.has(index)) return conflictAt.get(index)!;
       const duplicateOf = reply.repeats?.[id];
       if (duplicateOf) return { index, duplicateOf };
       return reply.full?.[id] ? { index, error: full! } : [];

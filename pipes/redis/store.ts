@@ -1,23 +1,22 @@
-import type { StoreEntry, StoreFacet, StoreWrite } from '../../lib/pipe/index.js';
+import { newId } from '../../lib/pipe/index.js';
+import type { BrokerRequest, Commit, CommitConflict, StoreFacet } from '../../lib/pipe/index.js';
 import type { Argument } from './commands.js';
+import { readStoreEntry, runWithCommits, sendsMessages } from './commits.js';
+import { NumberedCalls } from './numbered-calls.js';
 import type { Parts } from './parts.js';
-import { STORE_GET, STORE_LIST, STORE_WRITE } from './scripts/store.js';
-import { readStoreEntry, writeEntry, writeStoreEntry } from './wire.js';
+import { COMMIT } from './scripts/committing.js';
+import type { Script } from './scripts/script.js';
+import { STORE_GET, STORE_RANGE } from './scripts/store.js';
+import { UPGRADING } from './scripts/upgrading.js';
 
-const KEYS_PER_GET = 1000;
 // While a watch has no subscription, it says this often that it may have missed a write.
 const UNSUBSCRIBED_MS = 1000;
 
-type Raw = string | null;
+type GetReply = [now: number, dueInMs: number, heads: string[], values: (string | null)[]];
+type RangeReply = [...GetReply, keys: string[], goOnAfter: string];
 
-function addTerms(terms: unknown[], { key, value, version, ifVersion, ttlMs, send }: StoreWrite): void {
-  const condition = ifVersion === undefined ? '*' : (ifVersion ?? '');
-  const lifetime = value === undefined ? -1 : ttlMs === undefined || ttlMs === Infinity ? 0 : Math.max(1, Math.ceil(ttlMs));
-  terms.push(key, version, condition, lifetime, send?.length ? send.map((message) => [message.delayMs, message.key ?? '']) : 0);
-}
-
-/** A new entry with a message is a producer's, and a full server refuses it as it does any send. Other writes help it drain. */
-const addsWork = ({ send, ifVersion }: StoreWrite): boolean => Boolean(send?.length) && typeof ifVersion !== 'string';
+/** Messages that follow from no existing entry are a producer's, and a full server refuses them as it does any send. Other commits help it drain. */
+const addsWork = (commit: Commit): boolean => sendsMessages(commit) && commit.expect.every(({ version }) => version === null);
 
 /** `undefined` for the empty message that marks a gap, and for whatever another program published. */
 function keysIn(message: string): string[] | undefined {
@@ -30,44 +29,51 @@ function keysIn(message: string): string[] | undefined {
 }
 
 /** Each queue's entries share its Cluster slot, so one script can write an entry and send a message. */
-export function storeFacet({ commands, registry, subscriber, names }: Parts): StoreFacet {
+export function storeFacet(parts: Parts): StoreFacet {
+  const { commands, registry, subscriber, names, sweeper } = parts;
+  const name = newId().slice(-12);
+  const calls = new NumberedCalls();
+  const numbers = new WeakMap<BrokerRequest, number>();
+
+  async function read<Reply extends GetReply | RangeReply>(script: Script, queue: string, args: Argument[]): Promise<Reply> {
+    for (;;) {
+      const reply = await registry.run<Reply | typeof UPGRADING>(script, queue, args);
+      if (reply === UPGRADING) continue;
+      sweeper.dueIn(queue, Number(reply[1]));
+      return reply;
+    }
+  }
+
   return {
-    createsWithSends: true,
-    // A write with a message takes Redis about 10 µs.
-    writesPerCall: 250,
-
     async get(queue, keys) {
-      const entries: (StoreEntry | undefined)[] = [];
+      const [now, , heads, values] = await read<GetReply>(STORE_GET, queue, [...keys]);
+      return { now: Number(now), entries: heads.map((head, index) => (head ? readStoreEntry(head, values[index]) : undefined)) };
+    },
+
+    async range(queue, { prefix, after = '', reverse, limit }) {
       for (;;) {
-        const some = keys.slice(entries.length, entries.length + KEYS_PER_GET);
-        const [now, found] = await registry.run<[number, Raw[]]>(STORE_GET, queue, some);
-        entries.push(...some.map((_, index) => readStoreEntry(found[index])));
-        if (entries.length === keys.length) return { now: Number(now), entries };
+        const [now, , heads, values, keys, goOnAfter] = await read<RangeReply>(STORE_RANGE, queue, [prefix, after, reverse ? 1 : 0, limit]);
+        const entries = keys.map((key, index) => ({ key, ...readStoreEntry(heads[index]!, values[index]) }));
+        if (entries.length > 0 || goOnAfter === '') return { now: Number(now), entries, more: goOnAfter !== '' };
+        // All that it looked at had expired.
+        after = goOnAfter;
       }
     },
 
-    async write(queue, writes) {
-      const slot = registry.slot(queue);
-      const terms: unknown[] = [];
-      for (const write of writes) addTerms(terms, write);
-      const args: Argument[] = [JSON.stringify(terms), names.storeChannel(slot, ''), writes.some(addsWork) ? 0 : 1];
-      for (const { value, version, send = [] } of writes) {
-        args.push(value === undefined ? '' : writeStoreEntry({ value, version }));
-        for (const message of send) args.push(writeEntry(message));
+    async commit(queue, commits, request) {
+      const sends = commits.some(sendsMessages);
+      const call = calls.start(queue, request, numbers.get(request));
+      numbers.set(request, call.number);
+      try {
+        const args = [name, call.number, commands.rememberMs, commits.some(addsWork) ? 'add' : sends ? 'send' : 'drain', call.after, ''];
+        const { now, text, outcomes } = await runWithCommits(parts, { script: COMMIT, queue, args, commits, request, replicated: sends });
+        calls.answered(call, text);
+        if (sends) await registry.list(queue, text === 'new');
+        return { now, conflicts: outcomes as CommitConflict[] };
+      } catch (thrown) {
+        calls.failed(call, thrown);
+        throw thrown;
       }
-      const sends = writes.some(({ send }) => send?.length);
-      const [now, refused, isNew] = await commands[sends ? 'replicated' : 'run']<[number, [number, Raw][], number]>(
-        STORE_WRITE,
-        slot,
-        args,
-      );
-      if (sends) await registry.list(queue, Number(isNew) === 1);
-      return { now: Number(now), conflicts: refused.map(([index, raw]) => ({ index: Number(index), current: readStoreEntry(raw) })) };
-    },
-
-    async list(queue, kind, cursor = 'kept 0') {
-      const [now, keys, next] = await registry.run<[number, string[], string]>(STORE_LIST, queue, [kind, ...cursor.split(' ')]);
-      return { now: Number(now), keys, cursor: next || undefined };
     },
 
     async watch(queue, kind, listener) {

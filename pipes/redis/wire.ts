@@ -1,8 +1,8 @@
 import { isAscii, isUtf8 } from 'node:buffer';
-import { isRecord, JSON_TYPE, newId, NoticesError, reasonOf } from '../../lib/pipe/index.js';
-import type { Body, Broadcast, Content, Headers, Outgoing, Stored, StoredError, StoreEntry } from '../../lib/pipe/index.js';
+import { isRecord, JSON_TYPE, newId, reasonOf } from '../../lib/pipe/index.js';
+import type { Body, Broadcast, Content, Headers, Outgoing, Stored, StoredError } from '../../lib/pipe/index.js';
 
-// The formats are in docs/wire-format.md.
+// The formats are in docs/redis-format.md.
 const BAR = 0x7c;
 const NEWLINE = 0x0a;
 const TILDE = 0x7e;
@@ -91,6 +91,7 @@ export class Entry implements Stored {
   expiresAt: number | undefined;
   queueTtlMs: number | undefined;
   redriven = false;
+  redelivered = false;
   contentType: string | undefined;
   body: Body = '';
   headers: Headers | undefined;
@@ -110,6 +111,7 @@ export class Entry implements Stored {
       start = counts[0].length;
       this.failures = Number(counts[1]);
       this.crashes = Number(counts[2]);
+      this.redelivered = true;
       this.redriven = counts[3] === 'r';
     }
     try {
@@ -148,15 +150,6 @@ export class Entry implements Stored {
     this.channel = meta.channel;
     this.body = rest(raw, afterMeta + 1);
   }
-}
-
-export const writeStoreEntry = ({ version, value }: StoreEntry): string => `1|${version}|${value}`;
-
-export function readStoreEntry(raw: string | null | undefined): StoreEntry | undefined {
-  if (typeof raw !== 'string') return undefined;
-  const afterVersion = raw.indexOf('|', 2);
-  if (raw.startsWith('1|') && afterVersion > 0) return { version: raw.slice(2, afterVersion), value: raw.slice(afterVersion + 1) };
-  throw new NoticesError('UNSUPPORTED', 'A store entry in Redis is not in version 1 of the format. Upgrade notices, or set a namespace.');
 }
 
 /** One line of a frame. Our own text bodies are JSON, which has no raw newline. */

@@ -95,11 +95,21 @@ export function storeContract(makePipe: () => Pipe): void {
   });
 
   it('keeps any text, in keys and in values', async () => {
-    const texts = ['', ' ', '1|x|', 'a:b\nc', '{x}%_*"\\\'', 'é💡', '12345678901234567890', 'x'.repeat(3000)];
+    const texts = ['|', ' ', '1|x|', 'a:b\nc', '{x}%_*"\\\'', 'é💡', '12345678901234567890', 'x'.repeat(3000)];
     await commit(...texts.map((text) => put(`a:${text}`, 'A-z_0', { value: text })));
     expect(await read(...texts.map((text) => `a:${text}`))).to.deep.equal(texts.map((value) => ({ value, version: 'A-z_0' })));
     expect(await listed('a:', 'jobs', { limit: 1 })).to.have.members(texts.map((text) => `a:${text}`));
     expect([await listed('a:{x}%_'), await listed('a:é')]).to.deep.equal([[`a:${texts[4]}`], ['a:é💡']]);
+  });
+
+  it('lists entries with an empty value, which replace others, expire and are deleted like any', async () => {
+    const index = (key: string, more?: More) => put(key, 'v2', { value: '', ...more });
+    await commit(put('a:1', 'v1', { ttlMs: 20 }), put('a:2', 'v1'), index('a:3'), index('a:4'), index('a:'));
+    await commit(index('a:1'), index('a:2', { ttlMs: HOUR_MS }), put('a:3', 'v3'), index('a:4', { value: undefined }));
+    await commit(index('a:5', { ttlMs: 30 }));
+    await eventually(async () => expect(await listed('a:', 'jobs', { limit: 1 })).to.deep.equal(['a:', 'a:1', 'a:2', 'a:3']));
+    const { entries } = await store.range('jobs', { prefix: 'a:', limit: 9 });
+    expect(entries.map(({ value }) => value)).to.deep.equal(['', '', '', '=v3']);
   });
 
   it('keeps queues, kinds and namespaces apart', async () => {

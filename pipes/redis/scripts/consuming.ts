@@ -1,3 +1,4 @@
+import { COMMITS } from './committing.js';
 import { CALL_BYTES, CLOCK, COLLECTING, COUNTS, KEYS, LAST_ERROR, OWNER, STEP, STORING, TAKES, TIDY, WAKE } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
 
@@ -126,13 +127,15 @@ end`;
 /**
  * ARGV 4 is JSON with one [kind, take, position, argument, key, id, failures, error, letter id] for each disposition, or run of acknowledgements.
  * It is empty for ONLY_ACKS. ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
+ * Unless ARGV 4 is empty, 6 is as in COMMITS. With commits, each disposition has a step at its own index.
  */
 export const SETTLE = script(
   DRAINING,
   ONCE,
   `
 local found = call('MGET', marker, stem .. 'processing')
-local earlier = earlierReply(found[1])
+local last = found[1]
+local earlier = (ARGV[4] == '' or not ARGV[6]) and earlierReply(last)
 if earlier then return earlier end`,
   ONLY_ACKS,
   STORING,
@@ -141,6 +144,7 @@ if earlier then return earlier end`,
   LAST_ERROR,
   TAKES,
   OWNER,
+  COMMITS,
   `
 now()
 local takes, lost, keys, ids, deadCount, finished, failed = {}, {}, {}, {}, 0, 0, 0
@@ -167,10 +171,22 @@ local function deadLetter(entry, failure, key, entryId, id)
   call('ZADD', stem .. 'dead', score, id)
 end
 
-for _, disposition in ipairs(cjson.decode(ARGV[4])) do
+-- The fence: a commit applies only while its message is open in its take.
+local function mayCommit(commit, take, position)
+  if not take.record then return refuse(commit, take.leased and 'flushed' or 'lost') end
+  if string.byte(take.record, 14 + position) ~= 48 then return refuse(commit, 'lost') end
+  return admits(commit)
+end
+
+for index, disposition in ipairs(cjson.decode(ARGV[4])) do
   local kind, name, position, argument, key, id, failures, lastError, letterId = unpack(disposition)
   local take = takes[name] or load(name)
-  if kind == 'renew' then
+  local commit = commits and commits[index] ~= 0 and commits[index]
+  local refused = commit and not mayCommit(commit, take, position)
+  if commit and not refused then apply(commit) end
+  if refused or kind == 'hold' then
+    -- The message stays as it is.
+  elseif kind == 'renew' then
     if take.leased then call('ZADD', stem .. 'leases', 'GT', now() + argument, name) end
     if take.leased and ARGV[5] ~= '' then own(ARGV[5], argument) end
   elseif kind == 'split' then
@@ -189,12 +205,16 @@ for _, disposition in ipairs(cjson.decode(ARGV[4])) do
     finished = finished + argument
   elseif take.record and string.byte(take.record, 14 + position) == 48 then
     -- The run that covers a keyed acknowledgement comes after it.
-    if kind ~= 'leave' then
+    if kind == 'ack' then
+      mark(take, position, 1)
+      finished = finished + 1
+    elseif kind ~= 'leave' then
       local entry = call('LINDEX', stem .. 'processing:' .. name, position)
       if entry and kind == 'retry' and failures > tonumber(string.match(entry, '^~(%d+),') or 0) then failed = failed + 1 end
       if not entry then
-      elseif kind == 'release' then front[#front + 1] = entry
-      elseif kind == 'retry' then offer(withCounts(withError(entry, lastError), failures, 0), argument > 0 and now() + argument + 1 or 0)
+      elseif kind == 'release' then front[#front + 1] = withCounts(entry, nil, 0)
+      elseif kind == 'retry' then
+        offer(withCounts(withError(entry, lastError), failures, 0), argument > 0 and now() + argument + 1 or 0, commit and idOf(entry))
       else deadLetter(entry, argument, key, id, letterId) end
       mark(take, position, 1)
     end
@@ -220,7 +240,7 @@ end
 count(-settled)
 if finished > 0 then redis.pcall('HINCRBY', stem .. 'totals', 'finished', finished) end
 if failed + deadCount > 0 then redis.pcall('HINCRBY', stem .. 'totals', 'failed', failed + deadCount) end
-return remember(table.concat(lost, ' '))`,
+return finish(table.concat(lost, ' '))`,
 );
 
 /** ARGV: the consumer's name, then the takes whose reply it never got. */

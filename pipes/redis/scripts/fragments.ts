@@ -36,11 +36,28 @@ local function stepAfter(count, bytes, largest)
   return math.min(125, byAverage, math.ceil(${CALL_BYTES} / largest))
 end`;
 
-/** Ways into the queue. They collect, and `store` writes each kind with one command. Needs WAKE and CLOCK. */
-export const COLLECTING = `
+/** Lua can pass only so many arguments at once. */
+export const IN_CHUNKS = `
 local function inChunks(command, key, values)
   for first = 1, #values, 2000 do call(command, key, unpack(values, first, math.min(first + 1999, #values))) end
-end
+end`;
+
+/** The id that users know an entry by, if it has one. A shovelled message has it in its meta. */
+export const ID_OF = `
+local function idOf(entry, from)
+  local id, meta = string.match(entry, '^[^|]*1|([^|]*)|[^|]*|([^|]*)|', from)
+  if meta and string.find(meta, '"id":', 1, true) then
+    local parsed, fields = pcall(cjson.decode, meta)
+    if parsed and type(fields) == 'table' and type(fields.id) == 'string' then return fields.id end
+  end
+  return id ~= '' and id or nil
+end`;
+
+/**
+ * Ways into the queue. They collect, and `store` writes each kind with one command. A delayed message that is offered
+ * with a `wakeId` is listed in `wakeable`. Needs WAKE and CLOCK.
+ */
+export const COLLECTING = `${IN_CHUNKS}
 local function largestIn(place) return tonumber(call('GET', stem .. 'largest:' .. place)) or 1 end
 local function noteLargest(place, values, first, step)
   local largest = 0
@@ -48,12 +65,14 @@ local function noteLargest(place, values, first, step)
   if largest > ${LARGE_BYTES} and largest > largestIn(place) then call('SET', stem .. 'largest:' .. place, largest) end
 end
 local front, back, later, soonest = {}, {}, {}, nil
-local function offer(entry, dueAt)
+local function offer(entry, dueAt, wakeId)
   if dueAt == 0 or dueAt <= now() then back[#back + 1] = entry return end
   -- The tag keeps equal entries apart, and those due together in order.
   local place = #later / 2
+  local tag = string.format('%016.0f%04.0f', microseconds + math.floor(place / 10000), place % 10000)
   later[#later + 1] = dueAt
-  later[#later + 1] = string.format('%016.0f%04.0f', microseconds + math.floor(place / 10000), place % 10000) .. entry
+  later[#later + 1] = tag .. entry
+  if wakeId then call('HSET', stem .. 'wakeable', wakeId, string.format('%.0f ', dueAt) .. tag) end
   soonest = math.min(soonest or dueAt, dueAt)
 end
 local function store()
@@ -67,21 +86,25 @@ local function store()
   noteLargest('waiting', back, 1, 1)
   -- Every idle consumer must learn of a new earliest due time.
   if dueFirst then redis.pcall('PUBLISH', stem .. 'wake', '') elseif wasEmpty then wake(#front + #back, true) end
+  -- So that the tags of the next ones differ from these.
+  if soonest then microseconds = microseconds + math.ceil(#later / 20000) end
   front, back, later, soonest = {}, {}, {}, nil
 end`;
 
 export const STORING = WAKE + CLOCK + STEP + COLLECTING;
 
 /** The messages of a key form a chain: `tails` has each key's last id, and `next` the entry that follows an id. */
-export const KEYS = `
-local function join(key, id, entry, dueAt)
+export const KEYS = `${ID_OF}
+local function join(key, id, entry, dueAt, wakeId)
   local tail = call('HGET', stem .. 'tails', key)
   call('HSET', stem .. 'tails', key, id)
-  if tail then call('HSET', stem .. 'next', tail, dueAt .. '|' .. entry) else offer(entry, dueAt) end
+  if not tail then return offer(entry, dueAt, wakeId) end
+  call('HSET', stem .. 'next', tail, dueAt .. '|' .. entry)
+  if wakeId then call('HSET', stem .. 'wakeable', wakeId, '@' .. tail) end
 end
-local function add(entry, delayMs, key)
-  local dueAt = delayMs > 0 and now() + delayMs + 1 or 0
-  if key == '' then offer(entry, dueAt) else join(key, string.match(entry, '^1|([^|]*)'), entry, dueAt) end
+local function add(entry, delayMs, key, wakeable)
+  local dueAt, wakeId = delayMs > 0 and now() + delayMs + 1 or 0, wakeable and delayMs > 0 and idOf(entry)
+  if key == '' then offer(entry, dueAt, wakeId) else join(key, string.match(entry, '^1|([^|]*)'), entry, dueAt, wakeId) end
 end
 local function leave(keys, ids)
   if #ids == 0 then return end
@@ -90,7 +113,10 @@ local function leave(keys, ids)
   for index, follower in ipairs(call('HMGET', stem .. 'next', unpack(ids))) do
     if follower then
       local bar = string.find(follower, '|', 1, true)
-      offer(string.sub(follower, bar + 1), tonumber(string.sub(follower, 1, bar - 1)))
+      local id = bar > 2 and idOf(follower, bar + 1)
+      local wakeable = id and call('HGET', stem .. 'wakeable', id) == '@' .. ids[index]
+      if wakeable then call('HDEL', stem .. 'wakeable', id) end
+      offer(string.sub(follower, bar + 1), tonumber(string.sub(follower, 1, bar - 1)), wakeable and id)
       followed[#followed + 1] = ids[index]
     elseif tails[index] == ids[index] then
       finished[#finished + 1] = keys[index]
@@ -168,11 +194,21 @@ local function tidy(spare)
     lapse = earliest('leases')
   end
   local moved, bytes, largest = 0, 0, due <= now() and largestIn('delayed') or 1
+  local anyWakeable = due <= now() and call('EXISTS', stem .. 'wakeable') == 1
   while due <= now() and moved < 1000 and bytes < ${CALL_BYTES} do
     local members = call('ZRANGEBYSCORE', stem .. 'delayed', '-inf', now(), 'LIMIT', 0, stepAfter(moved, bytes, largest))
     for _, member in ipairs(members) do
       back[#back + 1] = string.sub(member, 21)
       bytes = bytes + #member
+    end
+    if anyWakeable then
+      ${ID_OF}
+      for _, member in ipairs(members) do
+        local id = idOf(member, 21)
+        -- Another message may have the same id, and then the tag differs.
+        local place = id and call('HGET', stem .. 'wakeable', id)
+        if place and string.sub(place, -20) == string.sub(member, 1, 20) then call('HDEL', stem .. 'wakeable', id) end
+      end
     end
     call('ZREMRANGEBYRANK', stem .. 'delayed', 0, #members - 1)
     moved = moved + #members

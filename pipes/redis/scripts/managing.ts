@@ -124,7 +124,8 @@ return {page[1], total}`,
 export const FLUSH = script(`
 local offset = tonumber(ARGV[1])
 if offset == 0 then
-  call('UNLINK', main, stem .. 'delayed', stem .. 'tails', stem .. 'next', stem .. 'takes', stem .. 'processing', stem .. 'dedupe')
+  call('UNLINK', main, stem .. 'delayed', stem .. 'tails', stem .. 'next', stem .. 'takes', stem .. 'processing', stem .. 'wakeable')
+  call('UNLINK', stem .. 'seen', stem .. 'seen:expiries', stem .. 'dedupe')
   call('DEL', stem .. 'largest:waiting', stem .. 'largest:delayed')
 end
 local takes = call('ZRANGE', stem .. 'leases', offset, offset + 499)

@@ -1,30 +1,33 @@
+import { COMMITS } from './committing.js';
+import { SWEEP_SEEN } from './expiring.js';
 import { KEYS, STORING, WAKE } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
 
 /** In place of an empty ARGV 4 of SEND: the sender's own consumer is about to take the message, so nobody need be called. */
 export const QUIET = 'quiet';
 
-/** Writes the store entries that go with the messages of a send, apart from those that were `refused`. */
-const CREATE_ENTRIES = `
-local function createEntries(refused)
-  local list, values, kinds = cjson.decode(ARGV[6]), {}, {}
-  for index = 1, #list, 2 do
-    local key = list[index]
-    if key ~= '' and not refused[(index + 1) / 2] then
-      local kind, count = string.match(key, '^[^:]*'), #values
-      local keys = kinds[kind] or {}
-      kinds[kind], keys[#keys + 1] = keys, key
-      values[count + 1], values[count + 2] = stem .. 'store:' .. key, list[index + 1]
-    end
-  end
-  if #values > 0 then call('MSET', unpack(values)) end
-  for kind, keys in pairs(kinds) do call('SADD', stem .. 'kept:' .. kind, unpack(keys)) end
+/** `seen` has "expiresAt|id" of the first message with each de-duplication id. */
+const DEDUPLICATING = `
+local era, noted = nil, 0
+local function firstWith(dedupeId)
+  local expiresAt, id = string.match(call('HGET', stem .. 'seen', dedupeId) or '', '^(%d+)|(.*)')
+  if id then return tonumber(expiresAt) > now() and id end
+  -- Release 0.2.0 gave each id a key with a TTL, which counts while it starts with the token in "dedupe". No index lists those keys.
+  if era == nil then era = call('GET', stem .. 'dedupe') end
+  local old = era and call('GET', stem .. 'dedupe:' .. dedupeId)
+  return old and string.sub(old, 1, 36) == era and string.sub(old, 37)
+end
+local function noteFirst(dedupeId, id, ms)
+  local expiresAt = string.format('%.0f', now() + ms)
+  call('HSET', stem .. 'seen', dedupeId, expiresAt .. '|' .. id)
+  call('ZADD', stem .. 'seen:expiries', expiresAt, dedupeId)
+  noted = noted + 1
 end`;
 
 /**
  * ARGV 4 is empty if all are plain and small, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the number of a call that
- * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. ARGV 6 is empty, or a flat JSON list of the
- * key and the store entry, or two empty strings, that go with each message. The entries follow.
+ * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. ARGV 6 is as in COMMITS.
+ * The entries follow.
  * Otherwise the reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
  * The first write needs memory, so a full server refuses the whole call.
  */
@@ -36,69 +39,62 @@ local last = tonumber(found[1] or 0)
 if ARGV[5] ~= '0' and last < tonumber(ARGV[5]) then return 'early' end
 local plain = ARGV[4] == '' or ARGV[4] == '${QUIET}'
 -- The usual call comes before any definition, since Lua builds a function each time that it passes one.
-if plain and last < tonumber(ARGV[2]) and found[2] and string.byte(found[2]) == 48 then
+if plain and ARGV[6] == '' and last < tonumber(ARGV[2]) and found[2] and string.byte(found[2]) == 48 then
   local count = #ARGV - 6
   if call('RPUSH', main, unpack(ARGV, 7)) == count and ARGV[4] == '' then
     ${WAKE}
     wake(count, true)
-  end
-  if ARGV[6] ~= '' then
-    ${CREATE_ENTRIES}
-    createEntries({})
   end
   redis.pcall('SET', marker, ARGV[2], 'PX', ARGV[3])
   return ''
 end`,
   ONCE,
   `
-local earlier = earlierReply(found[1])
+local earlier = ARGV[6] == '' and earlierReply(found[1])
 if earlier then return earlier end`,
-  CREATE_ENTRIES,
   STORING,
   KEYS,
+  COMMITS,
+  DEDUPLICATING,
   `
 -- A list of the wrong type must fail before anything is written.
 local waiting = call('LLEN', main)
 local maxLength = tonumber(string.match(found[2] or '0', '^%d+'))
 local room = maxLength == 0 and math.huge or maxLength - waiting - call('HLEN', stem .. 'next') - call('ZCARD', stem .. 'delayed')
 local terms = plain and {} or cjson.decode(ARGV[4])
-local reply, refused, none = {}, {}, {0, '', ''}
--- Records of de-duplication name their era, so that flushing the queue ends them all at once.
-local era, window = nil, 0
+local reply, none = {}, {0, '', ''}
 local function note(kind, id, value)
   reply[kind] = reply[kind] or {}
   reply[kind][id] = value
 end
 for index = 7, #ARGV do
-  local entry, term = ARGV[index], terms[index - 6] or none
-  local id = string.sub(entry, 3, 38)
-  if term[3] ~= '' then era = era or call('GET', stem .. 'dedupe') or id end
-  local seen = term[3] ~= '' and call('GET', stem .. 'dedupe:' .. term[3])
-  local first = seen and string.sub(seen, 1, 36) == era and string.sub(seen, 37)
-  refused[index - 6] = first or room <= 0
-  if first then
-    note('repeats', id, first)
-  elseif room <= 0 then
-    note('full', id, true)
-  else
-    room = room - 1
-    if term[3] ~= '' then
-      call('SET', stem .. 'dedupe:' .. term[3], era .. id, 'PX', term[4])
-      window = math.max(window, term[4])
+  local entry, term, commit = ARGV[index], terms[index - 6] or none, commits and commits[index - 6] ~= 0 and commits[index - 6]
+  if not commit or admits(commit) then
+    local first = term[3] ~= '' and firstWith(term[3])
+    if first then
+      note('repeats', string.sub(entry, 3, 38), first)
+    elseif room <= 0 then
+      note('full', string.sub(entry, 3, 38), true)
+    else
+      room = room - 1
+      if term[3] ~= '' then noteFirst(term[3], string.sub(entry, 3, 38), term[4]) end
+      add(entry, term[1], term[2], commit)
+      if commit then apply(commit) end
     end
-    add(entry, term[1], term[2])
   end
 end
 store()
-if ARGV[6] ~= '' then createEntries(refused) end
-if window > 0 and window > call('PTTL', stem .. 'dedupe') then call('SET', stem .. 'dedupe', era, 'PX', window) end
+if noted > 0 then
+  ${SWEEP_SEEN}
+  sweepSeen(100 + noted)
+end
 if not found[2] then
   call('SET', stem .. 'settings', '0 0')
   -- Not worth remembering: a connection also lists each queue on its own first use.
-  if not next(reply) then return remember('') .. '{"new":true}' end
+  if not commits and not next(reply) then return remember('') .. '{"new":true}' end
   reply.new = true
 end
-return remember(next(reply) and cjson.encode(reply) or '')`,
+return finish(next(reply) and cjson.encode(reply) or '')`,
 );
 
 /**

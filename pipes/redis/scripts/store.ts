@@ -1,112 +1,65 @@
-import { KEYS, STORING } from './fragments.js';
-import { DRAINING, script } from './script.js';
+import { DUE_IN } from './expiring.js';
+import { CALL_BYTES, CLOCK } from './fragments.js';
+import { script } from './script.js';
+import { UPGRADE } from './upgrading.js';
 
-// An entry is a string, "1|version|value", at store:KEY, and Redis expires it. Two indexes list the keys of a kind:
-// the set kept:KIND for entries that stay, and the sorted set expiring:KIND, which itself expires with its last entry.
+// `keys` has every entry's key, in order. `heads` has "expiresAt|length|version|owns" for each, and `values` the rest, so that no
+// script reads a value that it does not reply with. An entry with an empty value that does not expire is in `keys` alone.
 
-/** ARGV: keys. Replies with the time and their entries. */
+// A range looks at about this many keys in one call, however many of them have expired.
+const MOST_SCANNED = 2000;
+
+/** `give` adds an entry to the reply, and says whether there is room for another. `answer` reads their values. */
+const READING = `${CLOCK}${UPGRADE}${DUE_IN}
+local keys, heads, bytes = {}, {}, 0
+local function hasExpired(head)
+  return head and string.byte(head) ~= 124 and tonumber(string.match(head, '^%d+')) <= now()
+end
+local function give(key, head)
+  keys[#keys + 1], heads[#keys + 1] = key, head or ''
+  if head then bytes = bytes + tonumber(string.match(head, '|(%d+)')) end
+  return bytes < ${CALL_BYTES}
+end
+local function answer(...)
+  return {now(), dueIn(), heads, bytes > 0 and call('HMGET', stem .. 'values', unpack(keys)) or {}, ...}
+end`;
+
+/** ARGV: keys. Replies with the time, `dueIn`, and the heads and values of the first ones. */
 export const STORE_GET = script(
-  STORING,
+  READING,
   `
-local names = {}
-for index = 1, #ARGV do names[index] = stem .. 'store:' .. ARGV[index] end
-return {now(), #names > 0 and call('MGET', unpack(names)) or {}}`,
+local found = #ARGV > 0 and call('HMGET', stem .. 'heads', unpack(ARGV)) or {}
+for index = 1, #ARGV do
+  local live = found[index] and not hasExpired(found[index])
+  -- No entry has the empty key, so an expired value is not read.
+  if not give(live and ARGV[index] or '', live and found[index]) then break end
+end
+return answer()`,
 );
 
 /**
- * ARGV 1 is a flat JSON list of key, version, condition, ttlMs and sends for each write. The condition is a version, '' for no entry or
- * * for any. ttlMs is 0 to keep the entry and -1 to delete it. sends is 0, or has [delayMs, key] for each message.
- * ARGV 2 starts the channel of each kind's watchers, and 3 is 1 to write even at maxmemory. Each write's entry and messages follow.
- * Replies with the time, an index and an entry for each conflict, and 1 if this was the queue's first use.
+ * ARGV: the prefix, the key to start after or '', 1 for reverse, the limit.
+ * Replies as STORE_GET does, then with the keys, and the key to go on after, or '' at the end.
  */
-export const STORE_WRITE = script(
-  `if ARGV[3] == '1' then ${DRAINING} end`,
-  STORING,
-  KEYS,
+export const STORE_RANGE = script(
+  READING,
   `
-local terms, names, conflicts, kinds, at, sent = cjson.decode(ARGV[1]), {}, {}, {}, 4, false
-local prefix, match = stem .. 'store:', string.match
-for index = 1, #terms / 5 do names[index] = prefix .. terms[index * 5 - 4] end
-local found, time = #names > 0 and call('MGET', unpack(names)) or {}, now()
-
--- Redis is slow to turn a number into text, and most writes of a call have the same ttlMs.
-local lasting, lastTtlMs, ttlText, expiryText = {}, nil, nil, nil
-local function apply(name, key, entry, ttlMs, existed)
-  local kindName = match(key, '^[^:]*')
-  local kind = kinds[kindName]
-  if not kind then
-    kind = {written = {}, kept = {}, expiring = {}, notKept = {}, notExpiring = {}}
-    kinds[kindName] = kind
-  end
-  kind.written[#kind.written + 1] = key
-  if ttlMs < 0 then
-    call('DEL', name)
-    kind.deletes = true
-  elseif ttlMs == 0 then
-    local count = #lasting
-    lasting[count + 1], lasting[count + 2], kind.kept[#kind.kept + 1] = name, entry, key
-  else
-    if ttlMs ~= lastTtlMs then lastTtlMs, ttlText, expiryText = ttlMs, string.format('%.0f', ttlMs), string.format('%.0f', time + ttlMs) end
-    call('SET', name, entry, 'PX', ttlText)
-    local count = #kind.expiring
-    kind.expiring[count + 1], kind.expiring[count + 2] = expiryText, key
-  end
-  if existed and ttlMs ~= 0 then kind.notKept[#kind.notKept + 1] = key end
-  if existed and ttlMs <= 0 then kind.notExpiring[#kind.notExpiring + 1] = key end
-end
-
-for index = 1, #names do
-  local last, current = index * 5, found[index]
-  local condition, sends = terms[last - 2], terms[last] ~= 0 and terms[last]
-  local version = current and match(current, '^1|([^|]*)|') or ''
-  if current and version == terms[last - 3] then
-    -- A repeat. It still writes, so that a WAIT after this call also covers the first.
-    if sends then redis.pcall('SET', names[index], current, 'KEEPTTL') end
-  elseif condition ~= '*' and condition ~= version then
-    conflicts[#conflicts + 1] = {index - 1, current}
-  else
-    apply(names[index], terms[last - 4], ARGV[at], terms[last - 1], current)
-    for place = 1, sends and #sends or 0 do
-      add(ARGV[at + place], sends[place][1], sends[place][2])
-      sent = true
+local reverse, limit, after = ARGV[3] == '1', tonumber(ARGV[4]), ARGV[2]
+local from, to = '[' .. ARGV[1], '(' .. ARGV[1] .. '\\255'
+if reverse then from, to = to, from end
+local room, scanned, step = true, 0, limit + 1
+while scanned < ${MOST_SCANNED} do
+  local page = call(reverse and 'ZREVRANGEBYLEX' or 'ZRANGEBYLEX', stem .. 'keys', after == '' and from or '(' .. after, to, 'LIMIT', 0, step)
+  local found = #page > 0 and call('HMGET', stem .. 'heads', unpack(page))
+  for index, key in ipairs(page) do
+    if not hasExpired(found[index]) then
+      if not room then return answer(keys, after) end
+      room = give(key, found[index]) and #keys < limit
     end
+    after = key
   end
-  at = at + 1 + (sends and #sends or 0)
+  if #page < step then return answer(keys, '') end
+  scanned, step = scanned + step, 250
 end
-if #lasting > 0 then call('MSET', unpack(lasting)) end
-store()
-
-for name, kind in pairs(kinds) do
-  local kept, expiring = stem .. 'kept:' .. name, stem .. 'expiring:' .. name
-  inChunks('SREM', kept, kind.notKept)
-  -- Keys that were all among the kept already cannot be among the expiring.
-  local added = #kind.kept > 0 and call('SADD', kept, unpack(kind.kept)) or 0
-  if added > 0 or kind.deletes then inChunks('ZREM', expiring, kind.notExpiring) end
-  inChunks('ZADD', expiring, kind.expiring)
-  local last = tonumber(call('ZRANGE', expiring, -1, -1, 'WITHSCORES')[2])
-  if last then
-    -- More than one call can add, so that the index keeps up.
-    local expired = math.min(call('ZCOUNT', expiring, '-inf', time), 2000)
-    if expired > 0 then call('ZREMRANGEBYRANK', expiring, 0, expired - 1) end
-    call('PEXPIRE', expiring, math.max(last - time, 1))
-  end
-  redis.pcall('PUBLISH', ARGV[2] .. name, cjson.encode(kind.written))
-end
-return {time, conflicts, sent and call('SET', stem .. 'settings', '0 0', 'NX') and 1 or 0}`,
-);
-
-/** ARGV: a kind, the index to read, and its cursor. Replies with the time, keys, and the index and cursor that come next. */
-export const STORE_LIST = script(
-  STORING,
-  `
-local keys, cursor = {}, ARGV[3]
-if ARGV[2] == 'kept' then
-  cursor, keys = unpack(call('SSCAN', stem .. 'kept:' .. ARGV[1], cursor, 'COUNT', 1000))
-  if cursor ~= '0' then return {now(), keys, 'kept ' .. cursor} end
-end
-local following, page = unpack(call('ZSCAN', stem .. 'expiring:' .. ARGV[1], cursor, 'COUNT', 1000))
-for index = 1, #page, 2 do
-  if tonumber(page[index + 1]) > now() then keys[#keys + 1] = page[index] end
-end
-return {now(), keys, following ~= '0' and 'expiring ' .. following or ''}`,
+return answer(keys, after)`,
 );
