@@ -1,4 +1,4 @@
-import { after } from '../async/time.js';
+import { after } from './system-time.js';
 
 /**
  * A consumer's own leases that had lapsed when it next took. Its event loop may only have been blocked, with lib about to settle
