@@ -1,4 +1,4 @@
-import type { Commit, DeadLetterRecord, Delivery, Outcome, Outgoing, Stored } from './envelope.js';
+import type { Commit, DeadLetterRecord, Delivery, Outcome, Outgoing, Stored, StoreEntry } from './envelope.js';
 import type { StoreFacet } from './store.js';
 
 /** The optional parts of a connection. Lib refuses a call that needs a missing one as `UNSUPPORTED`. */
@@ -84,6 +84,16 @@ export interface TransactionsFacet {
    * The `commit`, which expects nothing, takes effect with the transaction's. Until then it holds up nobody else's use of those entries.
    */
   ack(delivery: Delivery, transaction: object, commit?: Commit): Promise<void>;
+  /**
+   * A commit that takes effect with the transaction's, and until then holds up nobody. Its `expect` is judged only then, and after
+   * a conflict it is dropped with no word. What it sends or wakes reaches a waiting consumer promptly.
+   */
+  commit(queue: string, commit: Commit, transaction: object): Promise<void>;
+  /**
+   * As the store's `get`, but as the transaction sees the entries: with those of its own sends, and as of its snapshot if it keeps one.
+   * It never shows this transaction's `commit` or `ack`, and may not yet show those of another that has just ended.
+   */
+  get(queue: string, keys: readonly string[], transaction: object): Promise<(StoreEntry | undefined)[]>;
 }
 
 export interface SettingsFacet {

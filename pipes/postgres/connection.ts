@@ -105,7 +105,6 @@ export function connect(settings: Settings, host: Host): Connection {
 
     ...inspectionFacets(callOn),
     queues: async () => (JSON.parse(await database.call('queue_names', [namespace], PATIENCE)) as string[]).map(unqualified),
-    wake: async (queue, id, dueAt) => (await callOn(queue, 'end_delay', escape(id), Math.round(dueAt))) === 'true',
     requeueExpired: async (queue, olderThanMs) => Number(await callOn(queue, 'requeue_expired', Math.ceil(olderThanMs))),
   };
 }

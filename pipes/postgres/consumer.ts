@@ -1,10 +1,11 @@
-import { after, Condition, leaseLost, newId } from '../../lib/pipe/index.js';
+import { after, Condition, flushedAway, leaseLost, newId } from '../../lib/pipe/index.js';
 import type { BrokerRequest, ConsumeOptions, Consumer, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
+import { byName, conflictOf, packCommits, topicsOf, type ConflictRow, type NamedCommit } from './changes.js';
 import { Cursor, type Scan } from './cursor.js';
 import type { Database, Receipt } from './database.js';
 import type { Hints } from './hints.js';
-import { plan, type PostgresDelivery } from './steps.js';
-import { qualified, readRow, ROW } from './wire.js';
+import { nameOf, plan, type PostgresDelivery } from './steps.js';
+import { patienceFor, qualified, readRow, ROW } from './wire.js';
 
 const MOST_UNSEEN = 100;
 // Very large messages may need longer than a statement usually gets, so each failed take doubles the time, up to this.
@@ -22,6 +23,13 @@ interface TakeHead extends Scan {
   spared: string[] | null;
   /** Each message's `ctid`, with spaces between. */
   places: string | null;
+}
+
+/** The commits of a `settle` that were not applied. */
+interface Unapplied {
+  /** The names of those whose delivery was no longer held. */
+  unheld?: string[] | null;
+  conflicts?: ConflictRow[] | null;
 }
 
 export class PostgresConsumer implements Consumer<PostgresDelivery> {
@@ -82,22 +90,43 @@ export class PostgresConsumer implements Consumer<PostgresDelivery> {
     const renews = steps.some(({ kind }) => kind === 'renew');
     const renewedMs = exclusive ? Math.ceil(leaseMs) : 0;
     const owner = [this.#name, renews ? renewedMs : null];
-    const reply = await this.#database.call('settle', [...receipt, this.#queue, ...owner, JSON.stringify(steps), ended, lowestSeq]);
+    const committing = dispositions.filter(({ commit }) => commit);
+    const commits = committing.map(({ delivery, commit }): NamedCommit => [nameOf(delivery), commit!]);
+    const packed = commits.length > 0 ? packCommits(this.#database.namespace, commits) : null;
+    const fences = [
+      committing.map(({ delivery }) => delivery.seq),
+      committing.map(({ delivery }) => delivery.turn),
+      committing.map(({ kind }) => kind === 'renew'),
+    ];
+    const values = [...receipt, this.#queue, ...owner, JSON.stringify(steps), ended, lowestSeq, packed, ...fences];
+    const reply = await this.#database.call('settle', values, patienceFor(packed ?? ''));
 
-    const lost = reply === '' ? undefined : new Set(reply.split(' '));
-    const isLost = ({ seq, turn }: PostgresDelivery): boolean => lost?.has(`${seq}.${turn}`) === true;
+    const [lostNames, unappliedJson = '{}'] = reply.split(ROW);
+    const unapplied = JSON.parse(unappliedJson) as Unapplied;
+    const [lost, unheld, refused] = [new Set(lostNames!.split(' ')), new Set(unapplied.unheld), byName(unapplied.conflicts ?? [])];
     for (const [delivery, lease] of next) {
-      if (delivery.lease) delivery.lease.open--;
-      delivery.lease = isLost(delivery) ? undefined : lease;
+      const name = reply && nameOf(delivery);
+      // After a conflict it is held as it was.
+      if (refused.has(name)) continue;
+      if (delivery.lease && --delivery.lease.open === 0) this.#stopSparing(delivery.lease.id);
+      delivery.lease = name && lost.has(name) ? undefined : lease;
       if (delivery.lease) delivery.lease.open++;
     }
-    for (const id of ended) this.#stopSparing(id);
     if (steps.some(({ kind }) => kind === 'release')) this.#cursor.rescanAt = 0;
     if (dispositions.some(({ kind, delivery }) => kind === 'release' || kind === 'retry' || delivery.key !== undefined))
       this.#hints.wrote(this.#queue);
-    return lost
-      ? dispositions.flatMap(({ delivery }, index) => (isLost(delivery) ? { index, error: leaseLost(this.#queueName) } : []))
-      : [];
+    for (const topic of topicsOf(
+      this.#queue,
+      commits.map(([, commit]) => commit),
+    ))
+      this.#hints.wrote(topic);
+    if (reply === '') return [];
+    return dispositions.flatMap(({ delivery, commit }, index): Outcome | [] => {
+      const name = nameOf(delivery);
+      if (refused.has(name)) return commit ? { index, conflict: conflictOf(commit, refused.get(name)!) } : [];
+      if (lost.has(name)) return { index, error: leaseLost(this.#queueName) };
+      return commit && unheld.has(name) ? { index, error: flushedAway(this.#queueName) } : [];
+    });
   }
 
   async close(): Promise<void> {

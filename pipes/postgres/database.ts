@@ -28,9 +28,12 @@ const SERVER = `SELECT json_build_object(
   'installed', EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = $1 AND tablename = 'migrations')
 )::text AS reply`;
 
-/** Every statement gives one text, so that no type parser of the user's has a say. None is named, since a pooler may forget it. */
+/** Keeps the user's type parsers, which may be global, from having a say. */
+export const UNPARSED = { getTypeParser: () => String } as pg.CustomTypesConfig;
+
+/** Every statement gives one text. None is named, since a pooler may forget it. */
 async function textOf(client: pg.ClientBase, sql: string, values: unknown[] = []): Promise<string> {
-  return (await client.query<{ reply: string }>(sql, values)).rows[0]?.reply as string;
+  return (await client.query<{ reply: string }>({ text: sql, values, types: UNPARSED })).rows[0]?.reply as string;
 }
 
 export const callSql = (schema: string, name: string, count: number): string =>
@@ -174,7 +177,7 @@ export class Database {
 
   async #sweep(): Promise<void> {
     try {
-      while ((await this.#run(callSql(this.schema, 'sweep', 0), [])) === 'true');
+      for (const name of ['sweep', 'sweep_pending']) while ((await this.#run(callSql(this.schema, name, 0), [])) === 'true');
     } catch (thrown) {
       const error = asNoticesError(thrown);
       if (error.code === 'REFUSED' && !this.failure) this.#host.warn(error);

@@ -27,9 +27,13 @@ export function statementError(thrown: unknown): NoticesError {
   if (isLinkFailure(thrown))
     return new NoticesError('UNAVAILABLE', `The connection to PostgreSQL failed (${reason}).`, { cause: thrown, mayBeStored: true });
   if (state === '55P03')
-    return new NoticesError('UNAVAILABLE', 'PostgreSQL is waiting for another transaction, such as one that sent the same dedupeId.', {
-      cause: thrown,
-    });
+    return new NoticesError(
+      'UNAVAILABLE',
+      'PostgreSQL is waiting for another transaction, such as one that sent the same id or dedupeId.',
+      {
+        cause: thrown,
+      },
+    );
   const code = PASSING.test(state!) || isMissing(thrown) ? 'UNAVAILABLE' : 'REFUSED';
   return new NoticesError(code, `PostgreSQL refused the statement (${reason}).`, { cause: thrown });
 }

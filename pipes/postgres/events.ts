@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { Condition, hasWildcard, retry, type Broadcast, type ChannelsFacet, type Host, type NoticesError } from '../../lib/pipe/index.js';
 import type { Database } from './database.js';
 import type { Hints } from './hints.js';
-import { EVENT_MS } from './sql/sending.js';
+import { EVENT_MS } from './sql/constants.js';
 import { prefixOf, readContent, ROW, unescape } from './wire.js';
 
 type Listener = (keys: readonly string[] | undefined) => void;

@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import { Condition, newId, retry, sleep, until } from '../../lib/pipe/index.js';
 import { ignore } from './clients.js';
-import type { Database } from './database.js';
+import { UNPARSED, type Database } from './database.js';
 
 const POLL_MS = 100;
 // With hints, polling only finds what they cannot tell of, such as a rollback.
@@ -122,7 +122,11 @@ export class Hints {
 
   /** Runs statements, and gives the last one's column `pid`. */
   async #ask(client: pg.Client, text: string): Promise<string | undefined> {
-    const results = await client.query<{ pid: string }>({ text, query_timeout: this.#database.timeoutMs } as pg.QueryConfig);
+    const results = await client.query<{ pid: string }>({
+      text,
+      types: UNPARSED,
+      query_timeout: this.#database.timeoutMs,
+    } as pg.QueryConfig);
     return [results].flat().at(-1)!.rows[0]?.pid;
   }
 }

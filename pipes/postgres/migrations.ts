@@ -1,14 +1,15 @@
 import { DEFAULT_SCHEMA, schemaName } from './options.js';
 import { basics } from './sql/basics.js';
 import { consuming } from './sql/consuming.js';
+import { events } from './sql/events.js';
 import { inspecting } from './sql/inspecting.js';
 import { managing } from './sql/managing.js';
 import { sending } from './sql/sending.js';
-import { sharing } from './sql/sharing.js';
+import { store } from './sql/store.js';
 import { TABLE_CHANGES } from './sql/tables.js';
 
 /** Each function has one definition, today's. The last migration puts them all in place of those that were there. */
-const functions = (schema: string): string => basics(schema) + sending + consuming + managing + inspecting + sharing;
+const functions = (schema: string): string => basics(schema) + sending + consuming + managing + inspecting + events + store;
 
 export { schemaIn } from './options.js';
 

@@ -1,10 +1,19 @@
-import { queueFull, unrouted, type BrokerRequest, type NoticesError, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
+import {
+  queueFull,
+  unrouted,
+  type BrokerRequest,
+  type Commit,
+  type NoticesError,
+  type Outcome,
+  type Outgoing,
+} from '../../lib/pipe/index.js';
+import { conflictOf, packSentCommits, topicsOf, type ConflictRow } from './changes.js';
 import type { Database, Receipt } from './database.js';
 import type { Hints } from './hints.js';
-import { rowOf } from './store.js';
-import { packBatch, qualified, unescape, unqualified } from './wire.js';
+import { COLUMN, packBatch, patienceFor, qualified, unescape, unqualified } from './wire.js';
 
-type Refusal = [index: number, kind: 'unrouted'] | [index: number, kind: 'duplicate', id: string] | FullQueue;
+type Refusal = [index: number, kind: 'unrouted'] | [index: number, kind: 'duplicate', id: string] | FullQueue | Conflicted;
+type Conflicted = [index: number, kind: 'conflict', rows: ConflictRow[]];
 type FullQueue = [index: number, kind: 'full', queue: string, copies: number];
 
 /** One statement, which may serve several of lib's requests. */
@@ -13,17 +22,9 @@ interface Statement {
   receipt: Receipt;
 }
 
-/** Sends, and makes the store entry of each message that was stored. In one commit, a failover cannot keep one without the other. */
-const sendWithEntriesSql = (schema: string): string => `
-  WITH sent AS MATERIALIZED (SELECT "${schema}".send($1, $2, $3, $4) AS reply), created AS (
-    INSERT INTO "${schema}".store (queue, key, long_key, value, version)
-    SELECT queue, key, long_key, value, version
-    FROM json_to_recordset($5) entry (index int, queue text, key text, long_key text, value text, version text)
-    WHERE (SELECT reply FROM sent) <> 'void'
-      AND index NOT IN (SELECT (refusal ->> 0)::int FROM sent, json_array_elements(nullif(reply, 'void')::json) refusal)
-    ON CONFLICT DO NOTHING
-  )
-  SELECT reply FROM sent`;
+/** The argument `batch` of `send_batch`. */
+export const packSend = (namespace: string, batch: readonly Outgoing[]): string =>
+  packBatch(namespace, batch) + COLUMN + packSentCommits(batch.map(({ commit }) => commit));
 
 /** What the reply of `send_batch` says of each item that was not simply stored. */
 export function outcomesOf(reply: string, batch: readonly Outgoing[]): Outcome[] {
@@ -32,6 +33,7 @@ export function outcomesOf(reply: string, batch: readonly Outgoing[]): Outcome[]
   for (const refusal of JSON.parse(reply) as Refusal[]) {
     const [index] = refusal;
     if (refusal[1] === 'duplicate') outcomes.set(index, { index, duplicateOf: unescape(refusal[2]) });
+    else if (refusal[1] === 'conflict') outcomes.set(index, { index, conflict: conflictOf(batch[index]!.commit!, refusal[2]) });
     else if (refusal[1] === 'unrouted') outcomes.set(index, { index, error: unrouted(batch[index]!.channel!) });
     else {
       fullQueues.set(index, (fullQueues.get(index) ?? 0) + 1);
@@ -87,18 +89,17 @@ export class Sender {
     const statement: Statement = { items: [], receipt: this.#database.receipt() };
     const run = async (): Promise<string> => {
       if (this.#gathering?.statement === statement) this.#gathering = undefined;
-      const batch = packBatch(namespace, statement.items);
-      const values = [...statement.receipt, namespace, batch];
-      const entries = statement.items.flatMap(({ entry, queue }, index) =>
-        entry ? { ...rowOf(entry), index, queue: qualified(namespace, queue!) } : [],
-      );
-      // Each 8 MB gets as long again.
-      const patience = 1 + (batch.length >> 23);
-      const reply = await (entries.length === 0
-        ? this.#database.call('send', values, patience)
-        : this.#database.query(sendWithEntriesSql(this.#database.schema), [...values, JSON.stringify(entries)], patience));
-      for (const queue of new Set(statement.items.map((item) => item.queue)))
-        this.#hints.wrote(queue === undefined ? namespace : qualified(namespace, queue));
+      const batch = packSend(namespace, statement.items);
+      const reply = await this.#database.call('send', [...statement.receipt, namespace, batch], patienceFor(batch));
+      const commits = new Map<string | undefined, Commit[]>();
+      for (const { queue, commit } of statement.items) {
+        if (!commits.has(queue)) commits.set(queue, []);
+        if (commit) commits.get(queue)!.push(commit);
+      }
+      for (const [queue, its] of commits) {
+        const topic = queue === undefined ? namespace : qualified(namespace, queue);
+        for (const each of [topic, ...topicsOf(topic, its)]) this.#hints.wrote(each);
+      }
       return reply;
     };
     return { statement, reply: Promise.resolve().then(run) };

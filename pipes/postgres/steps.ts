@@ -17,8 +17,8 @@ export interface PostgresDelivery extends Row {
   lease: LeaseRow | undefined;
 }
 
-/** What the SQL function `ack_in_transaction` takes after its proof. */
-export const ackArguments = ({ queue, seq, turn, place }: PostgresDelivery): string[] => [queue, `${seq}`, `${turn}`, place];
+/** As the SQL function `settle` names a delivery. */
+export const nameOf = ({ seq, turn }: PostgresDelivery): string => `${seq}.${turn}`;
 
 /** What the SQL function `settle` does to some messages. */
 interface Step {
@@ -33,6 +33,8 @@ interface Step {
   /** It counts as a failed attempt. */
   failed?: boolean;
   error?: string | undefined;
+  /** It is a retry with a commit. */
+  wakeable?: boolean;
   lease?: string;
   takenAt?: number;
 }
@@ -80,9 +82,12 @@ export function plan(dispositions: readonly Disposition<PostgresDelivery>[], pre
     next.set(delivery, undefined);
     if (kind === 'deadLetter') add(newStep(kind, { failed: true, error: JSON.stringify(disposition.failure) }), delivery);
     else if (kind === 'retry') {
-      const { delayMs, failures, error } = disposition;
+      const { delayMs, failures, error, commit } = disposition;
       const failed = failures > delivery.failures;
-      add(newStep(kind, { ms: Math.ceil(delayMs), failures, failed, error: error && JSON.stringify(error) }), delivery);
+      add(
+        newStep(kind, { ms: Math.ceil(delayMs), failures, failed, error: error && JSON.stringify(error), wakeable: commit !== undefined }),
+        delivery,
+      );
     } else add(stepFor(kind, kind), delivery);
   }
 

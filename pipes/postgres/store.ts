@@ -1,67 +1,51 @@
-import { createHash } from 'node:crypto';
-import type { StoreEntry, StoreFacet, StoreWrite } from '../../lib/pipe/index.js';
-import type { Database } from './database.js';
+import type { BrokerRequest, Commit, StoreEntry, StoreFacet, StoreReply } from '../../lib/pipe/index.js';
+import { byName, conflictOf, indexed, packCommits, topicsOf, type ConflictRow, type NamedCommit } from './changes.js';
+import type { Database, Receipt } from './database.js';
 import type { Events } from './events.js';
 import type { Hints } from './hints.js';
-import { escape, packBatch, qualified, unescape } from './wire.js';
+import { escape, patienceFor, qualified, unescape } from './wire.js';
 
-const PAGE = 1000;
-// An index entry holds about 2,700 bytes, and a character takes up to three.
-const LONGEST_KEY = 500;
-
-const kindOf = (key: string): string => key.slice(0, key.indexOf(':'));
-
-/** A key as the index holds it. A tab is escaped in any other key, so a digest cannot be mistaken for one. */
-function indexed(key: string): string {
-  const escaped = escape(key);
-  return escaped.length <= LONGEST_KEY ? escaped : `${kindOf(key)}:\t${createHash('sha256').update(escaped).digest('base64')}`;
+/** Reads the reply of the SQL function `read_entries`. */
+export function readEntries(reply: string): StoreReply & { entries: (StoreEntry | undefined)[] } {
+  const { now, entries } = JSON.parse(reply) as StoreReply & { entries: ([string, string] | null)[] };
+  return { now, entries: entries.map((entry) => (entry ? { value: entry[0], version: entry[1] } : undefined)) };
 }
-
-/** An `expected` version of `''` means that there must be no entry. */
-export function rowOf({ key, value, version, ifVersion, ttlMs }: StoreWrite): object {
-  const short = indexed(key);
-  const expected = ifVersion === null ? '' : ifVersion;
-  return { key: short, long_key: short.includes('\t') ? escape(key) : undefined, value, version, expected, ttl: ttlMs && Math.ceil(ttlMs) };
-}
-
-/** As JSON, for `store_write` and `store_create`. */
-export const packWrites = (writes: readonly StoreWrite[]): string => JSON.stringify(writes.map(rowOf));
 
 export function storeOf(database: Database, hints: Hints, events: Events): StoreFacet {
   const { namespace } = database;
-  const call = async <Reply>(name: string, values: unknown[]): Promise<Reply & { now: number }> =>
-    JSON.parse(await database.call(name, values)) as Reply & { now: number };
+  /** A repeat may have fewer commits, so each keeps the name that it had at first. */
+  const requests = new WeakMap<BrokerRequest, { receipt: Receipt; first: readonly Commit[] }>();
 
   return {
-    createsWithSends: true,
+    get: async (queue, keys) => readEntries(await database.call('store_get', [qualified(namespace, queue), keys.map(indexed)])),
 
-    async get(queue, keys) {
-      const { now, entries } = await call<{ entries: (StoreEntry | null)[] }>('store_get', [
+    async range(queue, { prefix, after, reverse = false, limit }) {
+      const reply = await database.call('store_range', [
         qualified(namespace, queue),
-        keys.map(indexed),
+        escape(prefix),
+        after && indexed(after),
+        reverse,
+        limit,
       ]);
-      return { now, entries: entries.map((entry) => entry ?? undefined) };
+      const { now, entries, more } = JSON.parse(reply) as StoreReply & { entries: [string, string, string][]; more: boolean };
+      return { now, more, entries: entries.map(([key, value, version]) => ({ key: unescape(key), value, version })) };
     },
 
-    async write(queue, writes) {
-      const name = qualified(namespace, queue);
-      const messages = writes.flatMap(({ send }) => send ?? []);
-      const senders = writes.flatMap(({ send }, index) => send?.map(() => index + 1) ?? []);
-      const values = [namespace, name, packWrites(writes), packBatch(namespace, messages), senders];
-      const { now, conflicts } = await call<{ conflicts: [number, string, string | null][] }>('store_write', values);
-      for (const kind of new Set(writes.map(({ key }) => kindOf(key)))) hints.wrote(`${name}\t${kind}`);
-      if (messages.length > 0) hints.wrote(name);
+    async commit(queue, commits, request) {
+      if (!requests.has(request)) requests.set(request, { receipt: database.receipt(), first: [...commits] });
+      const { receipt, first } = requests.get(request)!;
+      const named = commits.map((commit, index): NamedCommit => [`${first[index] === commit ? index : first.indexOf(commit)}`, commit]);
+      const [name, packed] = [qualified(namespace, queue), packCommits(namespace, named)];
+      const reply = await database.call('store_commit', [...receipt, name, packed], patienceFor(packed));
+      for (const topic of topicsOf(name, commits)) hints.wrote(topic);
+      const { now, conflicts } = JSON.parse(reply) as StoreReply & { conflicts: ConflictRow[] };
+      const refused = byName(conflicts);
       return {
         now,
-        conflicts: conflicts.map(([index, value, version]) => ({ index, current: version === null ? undefined : { value, version } })),
+        conflicts: named.flatMap(([its, commit], index) =>
+          refused.has(its) ? { index, conflict: conflictOf(commit, refused.get(its)!) } : [],
+        ),
       };
-    },
-
-    async list(queue, kind, cursor) {
-      // The first page starts after the kind alone, which sorts before all of its keys.
-      const reply = await call<{ keys: string[] }>('store_list', [qualified(namespace, queue), kind, cursor ?? kind, PAGE]);
-      const keys = reply.keys.map(unescape);
-      return { now: reply.now, keys, cursor: keys.length === PAGE ? indexed(keys.at(-1)!) : undefined };
     },
 
     watch: (queue, kind, listener) => events.watch(`${qualified(namespace, queue)}\t${kind}`, listener),

@@ -1,21 +1,21 @@
 import type pg from 'pg';
 import { isRecord, leaseLost, NoticesError } from '../../lib/pipe/index.js';
-import type { Delivery, Outcome, Outgoing, StoreWrite, TransactionsFacet } from '../../lib/pipe/index.js';
+import type { Commit, Conflict, Delivery, Outcome, Outgoing, StoreEntry, TransactionsFacet } from '../../lib/pipe/index.js';
+import { indexed, packCommits, topicsOf } from './changes.js';
 import type { Commits } from './commits.js';
-import type { Database } from './database.js';
+import { UNPARSED, type Database } from './database.js';
 import { transactionError } from './errors.js';
 import { isPool } from './options.js';
 import { Transaction } from './orms.js';
-import { outcomesOf } from './sender.js';
-import { ackArguments, type PostgresDelivery } from './steps.js';
-import { packWrites } from './store.js';
+import { outcomesOf, packSend } from './sender.js';
+import type { PostgresDelivery } from './steps.js';
+import { readEntries } from './store.js';
 import { answerSql, TransactionStatements, type Answer } from './transaction-statements.js';
-import { escape, packBatch, unescape, unqualified, qualified } from './wire.js';
+import { escape, ROW, unescape, unqualified, qualified } from './wire.js';
 
 // A transaction has an id once it has written. Outside a transaction, a statement starts with none.
 const ID_SO_FAR = `coalesce(pg_current_xact_id_if_assigned()::text, '')`;
 const SCHEMA_POLL_MS = 20;
-const UNPARSED = { getTypeParser: () => String } as pg.CustomTypesConfig;
 
 /** A transaction, and the id that it had when a call was made that could not be sent at once. */
 class Pinned {
@@ -78,8 +78,9 @@ export class Transactions implements TransactionsFacet {
 
   async send(batch: readonly Outgoing[], transaction: object): Promise<Outcome[]> {
     const { namespace } = this.#database;
-    const outcomes = outcomesOf(await this.#call(transaction, 'send_in_user_transaction', [namespace, packBatch(namespace, batch)]), batch);
+    const outcomes = outcomesOf(await this.#call(transaction, 'send_in_user_transaction', [namespace, packSend(namespace, batch)]), batch);
     for (const outcome of outcomes) {
+      if ('conflict' in outcome) outcome.conflict = await this.#seen(batch[outcome.index]!, outcome.conflict);
       if (!('duplicateOf' in outcome) || outcome.duplicateOf !== '') continue;
       // The first message was sent after this transaction took its snapshot, so only another connection can see its id.
       const { queue, dedupe, id } = batch[outcome.index]!;
@@ -89,14 +90,36 @@ export class Transactions implements TransactionsFacet {
     return outcomes;
   }
 
-  async ack(delivery: Delivery, transaction: object): Promise<void> {
-    const held = delivery as PostgresDelivery;
-    if ((await this.#call(transaction, 'ack_in_transaction', ackArguments(held))) === 'lost') throw leaseLost(unqualified(held.queue));
+  async ack(delivery: Delivery, transaction: object, commit?: Commit): Promise<void> {
+    const { queue, seq, turn, place } = delivery as PostgresDelivery;
+    const values = [queue, `${seq}`, `${turn}`, place, ...(commit ? this.#pending(queue, commit) : ['', ''])];
+    if ((await this.#call(transaction, 'ack_in_transaction', values)) === 'lost') throw leaseLost(unqualified(queue));
   }
 
-  async create(queue: string, writes: readonly StoreWrite[], transaction: object): Promise<void> {
-    const { namespace } = this.#database;
-    await this.#call(transaction, 'store_create', [namespace, qualified(namespace, queue), packWrites(writes)]);
+  async commit(queue: string, commit: Commit, transaction: object): Promise<void> {
+    const name = qualified(this.#database.namespace, queue);
+    await this.#call(transaction, 'commit_in_transaction', [name, ...this.#pending(name, commit)]);
+  }
+
+  async get(queue: string, keys: readonly string[], transaction: object): Promise<(StoreEntry | undefined)[]> {
+    const values = [qualified(this.#database.namespace, queue), keys.map(indexed).join(ROW)];
+    return readEntries(await this.#call(transaction, 'get_in_transaction', values)).entries;
+  }
+
+  /** A commit for the table `pending_commits`, and the topics to wake once the transaction has ended. */
+  #pending(queue: string, commit: Commit): string[] {
+    return [packCommits(this.#database.namespace, [['pending', commit]]), topicsOf(queue, [commit]).join(ROW)];
+  }
+
+  /** An entry that was written after this transaction took its snapshot is in the way, and only another connection can see it. */
+  async #seen({ queue, commit }: Outgoing, conflict: Conflict): Promise<Conflict> {
+    const { expect } = commit!;
+    const differs = (entries: Conflict): boolean => expect.some(({ version }, index) => version !== (entries[index]?.version ?? null));
+    if (differs(conflict)) return conflict;
+    const values = [qualified(this.#database.namespace, queue!), expect.map(({ key }) => indexed(key))];
+    const { entries } = readEntries(await this.#database.call('store_get', values));
+    if (differs(entries)) return entries;
+    throw transactionError(Object.assign(new Error('a message with the same id was sent after it began'), { code: '40001' }));
   }
 
   async #call(given: object, name: string, values: string[]): Promise<string> {

@@ -32,6 +32,9 @@ export const unescape = (text: string): string => (text.includes('\\') ? (JSON.p
 export const qualified = (namespace: string, queue: string): string => `${namespace}\t${queue}`;
 export const unqualified = (queue: string): string => queue.slice(queue.indexOf('\t') + 1);
 
+/** How many times the usual time limit a statement with this text gets: as long again for each 8 MB. */
+export const patienceFor = (text: string): number => 1 + (text.length >> 23);
+
 function contentOf({ createdAt, contentType, contentEncoding, expiresAt, channel, headers, body }: Outgoing): string {
   const isText = typeof body === 'string' && !NOT_TEXT.test(body);
   const head: Head = {
@@ -87,15 +90,16 @@ export function readContent<E extends Partial<Envelope>>(content: string, into: 
 /** Reads what the SQL function `pack` makes. */
 export function readRow(packed: string, queueTtlMs: number | undefined): Row {
   const fields = packed.split(FIELD);
-  const error = fields[7]!;
-  return readContent<Row>(fields.length === 9 ? fields[8]! : fields.slice(8).join(FIELD), {
+  const error = fields[8]!;
+  return readContent<Row>(fields.length === 10 ? fields[9]! : fields.slice(9).join(FIELD), {
     seq: Number(fields[0]),
     turn: Number(fields[1]),
     failures: Number(fields[2]),
     crashes: Number(fields[3]),
     redriven: fields[4] === 't',
-    id: unescape(fields[5]!),
-    key: fields[6] || undefined,
+    redelivered: fields[5] === 't',
+    id: unescape(fields[6]!),
+    key: fields[7] || undefined,
     error,
     lastError: error ? (JSON.parse(error) as Stored['lastError']) : undefined,
     queueTtlMs,

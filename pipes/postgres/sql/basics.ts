@@ -31,7 +31,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION pack(m messages) RETURNS text LANGUAGE sql STABLE AS $$
-  SELECT concat_ws(${FIELD}, m.seq, m.turn, m.failures, m.crashes, m.redriven, m.id, coalesce(m.key, ''), coalesce(m.error, ''), m.content)
+  SELECT concat_ws(${FIELD}, m.seq, m.turn, m.failures, m.crashes, m.redriven, m.redelivered, m.id, coalesce(m.key, ''), coalesce(m.error, ''), m.content)
 $$;
 
 CREATE OR REPLACE FUNCTION leased(q text, from_seq bigint, live_at bigint) RETURNS TABLE (seq bigint, turn int) LANGUAGE sql STABLE

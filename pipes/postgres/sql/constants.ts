@@ -9,6 +9,12 @@ export const [COLUMN, ROW, FIELD] = [`E'\\x1d'`, `E'\\x1e'`, `E'\\x1f'`];
 /** The most text that one reply carries, beyond its first message. */
 export const REPLY_BYTES = 8 * 1024 * 1024;
 
+/** How long a broadcast stays for a subscriber that is cut off. */
+export const EVENT_MS = 60_000;
+
+/** How long to wait for a row. Another of the pipe's statements commits sooner, so what outlasts it is a user's open transaction. Lib repeats the call. */
+export const LOCK_WAIT = '50ms';
+
 /**
  * How each function runs. A queue's statistics are always out of date, so the planner is left no choice but the index.
  * The settings last for the call alone, so they reach neither a user's transaction nor a pooler's next client.

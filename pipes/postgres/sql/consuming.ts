@@ -1,4 +1,5 @@
 import { BEHIND_KEY, DEAD, INNER_PLPGSQL, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
+import { MOST_PENDING } from './store.js';
 
 // How many delayed messages, and how many keys, one take makes ready.
 export const MOST_PROMOTED = 1000;
@@ -19,7 +20,7 @@ BEGIN
     EXCEPT SELECT unnest(seqs), unnest(turns) FROM leases WHERE queue = q AND id <> ALL (ids)
   ) l (seq, turn);
   WITH lapsed AS MATERIALIZED (SELECT * FROM find(q, held, held, held_turns)), moved AS (
-    UPDATE messages SET turn = fresh, crashes = crashes + 1 WHERE ctid = ANY (ARRAY(
+    UPDATE messages SET turn = fresh, crashes = crashes + 1, redelivered = true WHERE ctid = ANY (ARRAY(
       SELECT ctid FROM messages WHERE ctid = ANY (ARRAY(SELECT place FROM lapsed)) AND (seq, turn) IN (SELECT seq, turn FROM lapsed) IS TRUE
       FOR UPDATE SKIP LOCKED
     )) RETURNING seq
@@ -79,7 +80,7 @@ CREATE OR REPLACE FUNCTION take(
   rescan boolean, from_seq bigint, from_due bigint, from_change bigint, unseen text[], abandoned text[]
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
-  started timestamptz; moment bigint; ttl bigint; next_lapse bigint; lowest bigint; promoted int; changes int;
+  started timestamptz; moment bigint; ttl bigint; next_lapse bigint; lowest bigint; promoted int; changes int; applied int;
   lapsed text[]; spared text[]; taken_seqs bigint[]; taken_turns int[]; places tid[]; taken text; listed boolean; filled boolean;
 BEGIN
   -- A lease that a crash of the server forgets only makes its messages ready sooner, so it is not worth a wait for the disk.
@@ -94,6 +95,7 @@ BEGIN
     IF NOT own(q, me, lease_ms) THEN RETURN '{"standby":true}'; END IF;
   END IF;
 
+  applied := apply_pending(q, ${MOST_PENDING});
   IF rescan THEN
     SELECT array_agg(id) FILTER (WHERE expires <= moment AND (holder <> me OR id = ANY (abandoned))),
       array_agg(id) FILTER (WHERE expires <= moment AND holder = me AND id <> ALL (abandoned)),
@@ -125,32 +127,72 @@ BEGIN
   IF NOT listed AND (streaming OR taken IS NOT NULL) THEN PERFORM list_queue(q); END IF;
 
   RETURN concat_ws(${ROW}, json_build_object(
-    'now', moment, 'ttlMs', ttl, 'spared', spared, 'filled', filled, 'more', greatest(changes, promoted) = ${MOST_PROMOTED},
+    'now', moment, 'ttlMs', ttl, 'spared', spared, 'filled', filled, 
+    'more', greatest(changes, promoted) = ${MOST_PROMOTED} OR applied = ${MOST_PENDING},
     'nextAt', CASE WHEN NOT filled THEN least(next_lapse, (SELECT min(due) FROM messages WHERE queue = q AND due > moment)) END,
     'places', array_to_string(places, ' '), 'lastSeq', (SELECT last_value FROM seq), 'tookMs', date_part('epoch', clock_timestamp() - started) * 1000
   ), taken);
 END $$;
 
--- Each step is one disposition, for runs of messages as find() takes them. Returns "seq.turn" for each message that was no longer held.
+-- Applies the commits of the dispositions whose messages are still held, and keeps those so until the transaction ends.
+-- A commit's name is its message's "seq.turn". It returns the names of those that are not held, and two lists of rows to leave alone:
+-- those whose commit met a conflict, and those that an open transaction has locked.
+CREATE OR REPLACE FUNCTION commit_if_held(
+  q text, commits text, seqs bigint[], turns int[], renews boolean[],
+  OUT unheld text[], OUT conflicts json[], OUT conflicted tid[], OUT conflicted_seqs bigint[], OUT locked tid[], OUT wakes text[]
+) ${INNER_PLPGSQL} AS $$
+DECLARE
+  names text[]; places tid[]; refused text[];
+BEGIN
+  PERFORM apply_pending(q, NULL);
+  WITH asked AS MATERIALIZED (
+    SELECT its_seq || '.' || its_turn AS name, renew, (
+      SELECT ctid FROM messages WHERE queue = q AND due = ${READY} AND seq = its_seq AND turn = its_turn
+    ) AS place FROM unnest(seqs, turns, renews) d (its_seq, its_turn, renew)
+  ), ours AS MATERIALIZED (
+    -- A renewal needs no lock on the row, so a handler can save its progress after it has acknowledged in a transaction.
+    SELECT ctid AS place FROM messages WHERE ctid = ANY (ARRAY(SELECT place FROM asked WHERE place IS NOT NULL AND NOT renew)) FOR UPDATE SKIP LOCKED
+  )
+  SELECT array_agg(name), array_agg(place), array_agg(name) FILTER (WHERE NOT held), array_agg(place) FILTER (WHERE NOT held AND place IS NOT NULL)
+  INTO names, places, unheld, locked FROM (SELECT *, place IS NOT NULL AND (renew OR place IN (TABLE ours)) AS held FROM asked) a;
+  SELECT * INTO conflicts, refused, wakes FROM apply_commits(q, commits, unheld);
+  IF refused <> '{}' THEN
+    SELECT array_agg(place), array_agg(split_part(name, '.', 1)::bigint) INTO conflicted, conflicted_seqs
+    FROM unnest(names, places) d (name, place) WHERE name = ANY (refused);
+  END IF;
+END $$;
+
+-- Each step is one disposition, for runs of messages as find() takes them. Returns "seq.turn" for each message that was no longer held,
+-- and then, if a commit was not applied, a line of JSON that consumer.ts describes. The last four arguments are for commit_if_held().
 -- renewed_ms is null unless a step renews. It is then for how long an exclusive consumer stays the active one, or 0 for any other.
 CREATE OR REPLACE FUNCTION settle(
-  receipt text, keep_until bigint, q text, me text, renewed_ms bigint, steps json, ended text[], lowest bigint
+  receipt text, keep_until bigint, q text, me text, renewed_ms bigint, steps json, ended text[], lowest bigint,
+  commits text, commit_seqs bigint[], commit_turns int[], commit_renews boolean[]
 ) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   answer text := claim(receipt, keep_until, '');
   step record; places tid[]; done bigint[]; done_turns int[]; free_keys text[]; missing bigint[]; missing_turns int[];
   lost text[]; wakes boolean;
+  unheld text[]; conflicts json[]; conflicted tid[]; conflicted_seqs bigint[]; locked tid[]; ids_to_wake text[];
   acks int := 0; fails int := 0;
 BEGIN
   IF answer IS NOT NULL THEN RETURN answer; END IF;
-  IF renewed_ms IS NOT NULL THEN PERFORM lock('take', q); END IF;
+  IF renewed_ms IS NOT NULL OR commits IS NOT NULL THEN PERFORM lock('take', q); END IF;
+  IF commits IS NOT NULL THEN
+    SELECT * INTO unheld, conflicts, conflicted, conflicted_seqs, locked, ids_to_wake
+    FROM commit_if_held(q, commits, commit_seqs, commit_turns, commit_renews);
+  END IF;
   IF renewed_ms > 0 THEN UPDATE queues SET owner_until = now_ms() + renewed_ms WHERE queue = q AND owner = me; END IF;
   FOR step IN
     SELECT * FROM json_to_recordset(steps)
-      s (kind text, firsts bigint[], lasts bigint[], turns int[], count int, ms bigint, failures int, failed boolean, error text, lease text, "takenAt" bigint)
+      s (
+        kind text, firsts bigint[], lasts bigint[], turns int[], count int, ms bigint, failures int, failed boolean, error text,
+        wakeable boolean, lease text, "takenAt" bigint
+      )
   LOOP
     free_keys := NULL;
     places := ARRAY(SELECT place FROM find(q, step.firsts, step.lasts, step.turns));
+    IF conflicted || locked IS NOT NULL THEN places := ARRAY(SELECT unnest(places) EXCEPT SELECT unnest(conflicted || locked)); END IF;
     -- The turn is checked again below, since a row may have changed meanwhile. It would then have one that no delivery has yet.
     IF step.kind = 'ack' THEN
       WITH gone AS (DELETE FROM messages WHERE ctid = ANY (places) AND turn IN (SELECT unnest(step.turns)) IS TRUE RETURNING seq, turn, key)
@@ -169,7 +211,7 @@ BEGIN
           due = CASE WHEN step.kind = 'deadLetter' THEN ${DEAD} WHEN step.ms > 0 THEN now_ms() + step.ms ELSE ${READY} END,
           seq = CASE step.kind WHEN 'release' THEN seq ELSE nextval('seq') END,
           error = CASE step.kind WHEN 'release' THEN error ELSE step.error END,
-          failures = coalesce(step.failures, failures)
+          failures = coalesce(step.failures, failures), redelivered = true, wakeable = wakeable OR step.wakeable IS TRUE
         WHERE ctid = ANY (places) RETURNING key
       )
       SELECT array_agg(key) INTO free_keys FROM moved WHERE step.kind = 'deadLetter' AND key IS NOT NULL;
@@ -192,12 +234,16 @@ BEGIN
     );
     -- A row that is still there is locked by an open transaction. A lapsed lease hides it until that ends, and no longer.
     INSERT INTO leases SELECT q, seq, receipt, '', now_ms(), 1, ARRAY[seq], ARRAY[turn] FROM find(q, missing, missing, missing_turns)
-    ON CONFLICT DO NOTHING;
+    WHERE (place = ANY (conflicted)) IS NOT TRUE ON CONFLICT DO NOTHING;
   END LOOP;
-  DELETE FROM leases WHERE queue = q AND last_seq >= lowest AND id = ANY (ended);
+  DELETE FROM leases WHERE queue = q AND last_seq >= lowest AND id = ANY (ended) AND (seqs && conflicted_seqs) IS NOT TRUE;
+  IF ids_to_wake IS NOT NULL THEN PERFORM end_delays(q, ids_to_wake); END IF;
   IF acks + fails > 0 THEN INSERT INTO totals VALUES (q, acks, fails); END IF;
   IF wakes THEN PERFORM wake(q); END IF;
   answer := coalesce(array_to_string(lost, ' '), '');
+  IF unheld IS NOT NULL OR conflicted IS NOT NULL THEN
+    answer := answer || ${ROW} || json_build_object('unheld', unheld, 'conflicts', conflicts);
+  END IF;
   IF answer <> '' THEN UPDATE receipts SET reply = answer WHERE expires = keep_until AND id = receipt; END IF;
   RETURN answer;
 END $$;
@@ -217,11 +263,14 @@ BEGIN
   RETURN its_key;
 END $$;
 
--- It takes text alone, which every library passes in the same way.
-CREATE OR REPLACE FUNCTION ack_in_transaction(proof text, q text, seq_text text, turn_text text, place_text text) RETURNS text ${PLPGSQL} AS $$
+-- It takes text alone, which every library passes in the same way. The last two are as for commit_in_transaction(), or empty.
+CREATE OR REPLACE FUNCTION ack_in_transaction(
+  proof text, q text, seq_text text, turn_text text, place_text text, commits text, topics text
+) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   acked text := coalesce(current_setting('notices.acked', true), '');
   mark text := format('(%s.%s)', seq_text, turn_text);
+  woken text[] := string_to_array(topics, ${ROW});
   its_key text;
 BEGIN
   IF NOT in_transaction(proof) THEN RETURN 'outside'; END IF;
@@ -240,9 +289,12 @@ BEGIN
   IF its_key IS NULL THEN RETURN CASE WHEN strpos(acked, mark) > 0 THEN 'done' ELSE 'lost' END; END IF;
   INSERT INTO totals VALUES (q, 1, 0);
   PERFORM set_config('notices.acked', acked || mark, true);
-  IF its_key = '' THEN RETURN 'done'; END IF;
-  INSERT INTO changed_keys (queue, key, freed) VALUES (q, its_key, true);
-  RETURN wake_later('done', ARRAY[q]);
+  IF commits <> '' THEN INSERT INTO pending_commits (queue, content) VALUES (q, commits); END IF;
+  IF its_key <> '' THEN
+    INSERT INTO changed_keys (queue, key, freed) VALUES (q, its_key, true);
+    woken := woken || q;
+  END IF;
+  RETURN wake_later('done', woken);
 END $$;
 
 CREATE OR REPLACE FUNCTION resign(q text, me text, unseen text[]) RETURNS void ${PLPGSQL} AS $$

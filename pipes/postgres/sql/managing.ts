@@ -1,7 +1,7 @@
 import { deadLetterRef } from '../../../lib/pipe/index.js';
-import { BEHIND_KEY, DEAD, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
+import { BEHIND_KEY, DEAD, EVENT_MS, INNER_PLPGSQL, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
 import { MOST_PROMOTED } from './consuming.js';
-import { EVENT_MS } from './sending.js';
+import { MOST_PENDING, startsWith } from './store.js';
 
 const MOST_SWEPT = 5000;
 
@@ -15,6 +15,7 @@ CREATE OR REPLACE FUNCTION stats(q text) RETURNS json ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
 BEGIN
+  PERFORM apply_pending(q, ${MOST_PENDING});
   RETURN (
     SELECT json_build_object(
       'waiting', count(*) FILTER (WHERE state = 'waiting'), 'processing', count(*) FILTER (WHERE state = 'processing'),
@@ -78,8 +79,8 @@ BEGIN
       ORDER BY seq LIMIT most FOR UPDATE SKIP LOCKED
     )) RETURNING *
   ), sent AS (
-    INSERT INTO messages (queue, due, seq, turn, redriven, id, key, content)
-    SELECT q, CASE WHEN key IS NULL THEN ${READY} ELSE ${BEHIND_KEY} END, nextval('seq'), (SELECT new_turn()), true, id, key, content
+    INSERT INTO messages (queue, due, seq, turn, redriven, redelivered, id, key, content)
+    SELECT q, CASE WHEN key IS NULL THEN ${READY} ELSE ${BEHIND_KEY} END, nextval('seq'), (SELECT new_turn()), true, true, id, key, content
     FROM (SELECT * FROM gone WHERE redrive ORDER BY seq) g
   ), changed AS (
     INSERT INTO changed_keys (queue, key) SELECT DISTINCT q, key FROM gone WHERE redrive AND key IS NOT NULL
@@ -87,22 +88,6 @@ BEGIN
   SELECT count(*) INTO cleared FROM gone;
   IF redrive THEN PERFORM wake(q); END IF;
   RETURN cleared;
-END $$;
-
-CREATE OR REPLACE FUNCTION end_delay(q text, message text, due_at bigint) RETURNS boolean ${PLPGSQL} AS $$
-BEGIN
-  PERFORM lock('take', q);
-  UPDATE messages SET due = ${READY}, seq = nextval('seq'), turn = new_turn() WHERE ctid = (
-    SELECT ctid FROM messages WHERE queue = q AND due BETWEEN greatest(due_at - 1000, 1) AND due_at + 60000 AND id = message LIMIT 1
-  );
-  IF NOT FOUND THEN
-    UPDATE messages SET not_before = NULL WHERE ctid = (
-      SELECT ctid FROM messages WHERE queue || E'\\t' || id = q || E'\\t' || message AND due = ${BEHIND_KEY} AND not_before IS NOT NULL LIMIT 1
-    );
-  END IF;
-  IF NOT FOUND THEN RETURN false; END IF;
-  PERFORM wake(q);
-  RETURN true;
 END $$;
 
 CREATE OR REPLACE FUNCTION requeue_expired(q text, older_than_ms bigint) RETURNS int ${PLPGSQL} AS $$
@@ -115,6 +100,7 @@ END $$;
 CREATE OR REPLACE FUNCTION clear(q text, everything boolean) RETURNS void ${PLPGSQL} AS $$
 BEGIN
   PERFORM lock('take', q);
+  PERFORM apply_pending(q, NULL);
   DELETE FROM changed_keys WHERE queue = q;
   DELETE FROM messages WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM messages WHERE queue = q AND (everything OR due <> ${DEAD}) FOR UPDATE SKIP LOCKED
@@ -145,6 +131,32 @@ BEGIN
   );
 END $$;
 
+-- Deletes some expired entries, and some of what such entries owned. Returns whether there is more.
+CREATE OR REPLACE FUNCTION sweep_store(moment bigint) RETURNS boolean ${INNER_PLPGSQL} AS $$
+DECLARE
+  expired int; owned int; emptied int;
+BEGIN
+  WITH gone AS (
+    DELETE FROM store WHERE ctid = ANY (ARRAY(SELECT ctid FROM store WHERE expires <= moment LIMIT ${MOST_SWEPT} FOR UPDATE SKIP LOCKED))
+    RETURNING queue, owns
+  ), left_over AS (
+    INSERT INTO orphans (queue, prefix) SELECT queue, unnest(owns) FROM gone
+  )
+  SELECT count(*) INTO expired FROM gone;
+  DELETE FROM store WHERE ctid = ANY (ARRAY(
+    SELECT place FROM (SELECT * FROM orphans ORDER BY seq LIMIT ${MOST_SWEPT}) o, LATERAL (
+      SELECT ctid AS place FROM store WHERE queue = o.queue AND ${startsWith('o.prefix')} FOR UPDATE SKIP LOCKED
+    ) s LIMIT ${MOST_SWEPT}
+  ));
+  GET DIAGNOSTICS owned = ROW_COUNT;
+  DELETE FROM orphans WHERE ctid = ANY (ARRAY(
+    SELECT place FROM (SELECT ctid AS place, * FROM orphans ORDER BY seq LIMIT ${MOST_SWEPT}) o
+    WHERE (SELECT true FROM store WHERE queue = o.queue AND ${startsWith('o.prefix')} LIMIT 1) IS NULL
+  ));
+  GET DIAGNOSTICS emptied = ROW_COUNT;
+  RETURN greatest(expired, owned, emptied) = ${MOST_SWEPT};
+END $$;
+
 -- Deletes some of what has expired, and returns whether there is more. One process sweeps at a time.
 CREATE OR REPLACE FUNCTION sweep() RETURNS boolean ${PLPGSQL} AS $$
 DECLARE
@@ -155,7 +167,17 @@ BEGIN
   IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema() || ' sweep', 0)) THEN RETURN false; END IF;
   SET LOCAL synchronous_commit = off;
   UPDATE events SET expires = moment + ${EVENT_MS} WHERE expires IS NULL;
-  ${['events', 'receipts', 'dedupe', 'store'].map(sweep).join('')}
+  ${['events', 'receipts', 'dedupe'].map(sweep).join('')}
+  more := sweep_store(moment) OR more;
   RETURN sum_totals() OR more;
+END $$;
+
+-- Applies some pending commits, for queues that nobody is using, and returns whether there may be more.
+-- It is no part of sweep(), which would keep a queue's lock for too long.
+CREATE OR REPLACE FUNCTION sweep_pending() RETURNS boolean ${PLPGSQL} AS $$
+DECLARE
+  q text := (SELECT min(queue) FROM pending_commits);
+BEGIN
+  RETURN q IS NOT NULL AND apply_pending(q, ${MOST_PENDING}) > 0;
 END $$;
 `;

@@ -1,26 +1,22 @@
-import { BEHIND_KEY, COLUMN, DEAD, INNER_PLPGSQL, PLPGSQL, READY, ROW } from './constants.js';
+import { BEHIND_KEY, COLUMN, DEAD, EVENT_MS, INNER_PLPGSQL, LOCK_WAIT, PLPGSQL, READY, ROW } from './constants.js';
 
-/** How long a broadcast stays for a subscriber that is cut off. */
-export const EVENT_MS = 60_000;
-
-// Longer than another sender's commit takes, so what outlasts it is a user's open transaction. Lib repeats the send.
-const DEDUPE_WAIT = '50ms';
-
-/** `batch` and `columns` are as `packBatch` in wire.ts makes them. */
+/** `batch` and `columns` are as `packBatch` in wire.ts makes them, followed for a send by those of `packSentCommits`. */
 export const sending = `
 -- Stores item picks[i] of the batch, or with no picks item i, on queue targets[i] unless that is null.
-CREATE OR REPLACE FUNCTION put(columns text[], picks int[], targets text[]) RETURNS void ${INNER_PLPGSQL} AS $$
+-- "by_commit" says that commits send them.
+CREATE OR REPLACE FUNCTION put(columns text[], picks int[], targets text[], by_commit boolean) RETURNS void ${INNER_PLPGSQL} AS $$
 DECLARE
   ids text[] := string_to_array(columns[2], ${ROW});
   contents text[] := string_to_array(columns[3], ${ROW});
   keys text[] := string_to_array(columns[4], ${ROW}, '');
   delays bigint[] := string_to_array(columns[5], ${ROW}, '');
+  only_adds boolean[] := string_to_array(columns[11], ${ROW}, '');
   moment bigint := now_ms();
   fresh int := new_turn();
 BEGIN
-  INSERT INTO messages (queue, due, seq, turn, not_before, id, key, content)
+  INSERT INTO messages (queue, due, seq, turn, not_before, id, key, content, wakeable)
   SELECT queue, CASE WHEN keys[n] IS NULL THEN coalesce(moment + delays[n], ${READY}) ELSE ${BEHIND_KEY} END,
-    nextval('seq'), fresh, moment + delays[n], ids[n], keys[n], contents[n]
+    nextval('seq'), fresh, moment + delays[n], ids[n], keys[n], contents[n], by_commit OR only_adds[n] IS NOT NULL
   FROM (SELECT queue, coalesce(picks[i], i::int) AS n FROM unnest(targets) WITH ORDINALITY t (queue, i) WHERE queue IS NOT NULL) t;
   IF columns[4] <> '' THEN
     INSERT INTO changed_keys (queue, key)
@@ -66,6 +62,21 @@ BEGIN
   END LOOP;
 END $$;
 
+-- Applies the commits of a whole batch, if they only add entries and none of those is there. Returns the topics to wake, or else null.
+CREATE OR REPLACE FUNCTION add_all_entries(columns text[], own_transaction boolean) RETURNS text[] ${INNER_PLPGSQL} AS $$
+DECLARE
+  each_queue record; woken text[] := '{}';
+BEGIN
+  FOR each_queue IN
+    SELECT q, '[' || string_agg(substr(changes, 2, length(changes) - 2), ',') || ']' AS changes
+    FROM unnest(string_to_array(columns[1], ${ROW}), string_to_array(columns[10], ${ROW})) t (q, changes) WHERE changes NOT IN ('', '[]') GROUP BY q
+  LOOP
+    woken := woken || announce(each_queue.q, add_entries(each_queue.q, each_queue.changes::json), own_transaction);
+  END LOOP;
+  RETURN woken;
+EXCEPTION WHEN unique_violation THEN RETURN NULL;
+END $$;
+
 -- Returns, as JSON, the items that were not simply stored, and the topics to wake. In a user's transaction it takes no lock that others would wait for.
 CREATE OR REPLACE FUNCTION send_batch(space text, batch text, own_transaction boolean, OUT answer text, OUT woken text[]) ${INNER_PLPGSQL} AS $$
 DECLARE
@@ -75,6 +86,8 @@ DECLARE
   modes text[] := string_to_array(columns[7], ${ROW}, '');
   dedupe_ids text[] := string_to_array(columns[8], ${ROW}, '');
   dedupe_ms bigint[] := string_to_array(columns[9], ${ROW}, '');
+  only_adds boolean[] := string_to_array(columns[11], ${ROW}, '');
+  commits text[]; applied record; topics text[]; one_by_one boolean;
   picks int[]; unrouted int[]; ids text[]; limited text[]; rooms bigint[]; outcomes json[];
   q text; most bigint; item int; place int; earlier text;
 BEGIN
@@ -108,11 +121,23 @@ BEGIN
       limited := limited || q;
       rooms := rooms || room(q, most);
     END IF;
+    IF own_transaction AND columns[10] <> '' THEN
+      IF false = ANY (only_adds) THEN PERFORM lock('take', q); END IF;
+      PERFORM apply_pending(q, NULL);
+    END IF;
     woken := woken || q;
   END LOOP;
 
-  IF limited IS NOT NULL OR columns[8] <> '' THEN
-    IF own_transaction THEN SET LOCAL lock_timeout = '${DEDUPE_WAIT}'; END IF;
+  one_by_one := limited IS NOT NULL OR columns[8] <> '';
+  IF own_transaction AND (one_by_one OR columns[10] <> '') THEN SET LOCAL lock_timeout = '${LOCK_WAIT}'; END IF;
+  IF columns[10] <> '' AND NOT one_by_one THEN
+    IF (false = ANY (only_adds)) IS NOT TRUE THEN topics := add_all_entries(columns, own_transaction); END IF;
+    one_by_one := topics IS NULL;
+    woken := woken || topics;
+  END IF;
+
+  IF one_by_one THEN
+    commits := string_to_array(columns[10], ${ROW}, '');
     ids := string_to_array(columns[2], ${ROW});
     FOR i IN 1 .. cardinality(targets) LOOP
       item := coalesce(picks[i], i);
@@ -120,6 +145,18 @@ BEGIN
       earlier := NULL;
       IF dedupe_ids[item] IS NOT NULL THEN
         earlier := deduplicate(targets[i], dedupe_ids[item], CASE WHEN rooms[place] <= 0 THEN NULL ELSE ids[item] END, dedupe_ms[item]);
+      END IF;
+      IF commits[item] IS NOT NULL THEN
+        applied := apply_sent_commit(targets[i], commits[item]::json, only_adds[item], earlier IS NOT NULL OR rooms[place] <= 0 IS TRUE);
+        IF applied.conflict IS NOT NULL THEN
+          IF dedupe_ids[item] IS NOT NULL AND earlier IS NULL THEN
+            DELETE FROM dedupe WHERE queue = targets[i] AND id = dedupe_ids[item] AND message_id = ids[item];
+          END IF;
+          outcomes := outcomes || json_build_array(item - 1, 'conflict', applied.conflict);
+          targets[i] := NULL;
+          CONTINUE;
+        END IF;
+        woken := woken || ARRAY(SELECT unnest(announce(targets[i], applied.changed, own_transaction)) EXCEPT SELECT unnest(woken));
       END IF;
       IF earlier IS NOT NULL THEN
         outcomes := outcomes || json_build_array(item - 1, 'duplicate', earlier);
@@ -133,7 +170,7 @@ BEGIN
     END LOOP;
   END IF;
 
-  PERFORM put(columns, picks, targets);
+  PERFORM put(columns, picks, targets, false);
   answer := coalesce(array_to_json(outcomes), '[]');
 END $$;
 

@@ -129,7 +129,52 @@ const version2 = `
 ALTER TABLE events ADD written_at timestamptz NOT NULL DEFAULT statement_timestamp();
 CREATE INDEX ON events (written_at);
 
+-- The messages that are there already get true for both, since nothing says otherwise.
+ALTER TABLE messages
+  -- It has come back to its queue, in any way.
+  ADD redelivered boolean NOT NULL DEFAULT true,
+  -- It was sent or retried with a commit, so another may end its delay.
+  ADD wakeable boolean NOT NULL DEFAULT true;
+ALTER TABLE messages ALTER redelivered SET DEFAULT false, ALTER wakeable SET DEFAULT false;
+CREATE INDEX messages_to_wake ON messages ((queue || E'\\t' || id)) WHERE wakeable AND due > ${READY};
+
+-- The prefixes of the keys that go when this entry has expired.
+ALTER TABLE store ADD owns text[];
+-- A long key was its kind, a tab and a digest. It now starts with its first 500 characters, so that a range finds it.
+UPDATE store SET key = array_to_string(ARRAY(
+  SELECT (regexp_matches(long_key, CASE current_setting('server_encoding') WHEN 'UTF8' THEN '.' ELSE E'.[\\\\x80-\\\\xbf]*' END, 'g'))[1] LIMIT 500
+), '') || E'\\t' || split_part(key, E'\\t', 2) WHERE long_key IS NOT NULL;
+
+-- What expired entries owned, until a sweep has deleted it.
+CREATE TABLE orphans (
+  seq bigint PRIMARY KEY DEFAULT nextval('seq'),
+  queue text COLLATE "C" NOT NULL,
+  prefix text COLLATE "C" NOT NULL
+) WITH (vacuum_truncate = false);
+
+-- Commits from users' transactions, which must not lock entries. The next call that uses the queue's entries applies them.
+CREATE TABLE pending_commits (
+  queue text COLLATE "C",
+  seq bigint DEFAULT nextval('seq'),
+  content text NOT NULL,
+  PRIMARY KEY (queue, seq)
+) WITH (vacuum_truncate = false);
+
+-- Roles that were granted the store get the same on the tables that now serve it.
+DECLARE
+  granted record;
+BEGIN
+  FOR granted IN SELECT a.* FROM pg_class, aclexplode(relacl) a WHERE oid = 'store'::regclass LOOP
+    EXECUTE format('GRANT %s ON orphans, pending_commits TO %s', granted.privilege_type, coalesce(nullif(granted.grantee, 0)::regrole::text, 'PUBLIC'));
+  END LOOP;
+END;
+
 DROP FUNCTION IF EXISTS
+  put(text[], int[], text[]),
+  end_delay(text, text, bigint),
+  store_list(text, text, text, int),
+  store_create(text, text, text, text),
+  store_write(text, text, json, text, int[]),
   find(text, bigint[], bigint[]),
   advance_keys(text, bigint),
   settle(text, bigint, text, text, bigint, boolean, json, text[], bigint),
