@@ -163,7 +163,7 @@ BEGIN
 END $$;
 
 -- Each step is one disposition, for runs of messages as find() takes them. Returns "seq.turn" for each message that was no longer held,
--- and then, if a commit was not applied, a line of JSON that consumer.ts describes. The last four arguments are for commit_if_held().
+-- and then, if a commit was not applied, a line of JSON that settler.ts describes. The last four arguments are for commit_if_held().
 -- renewed_ms is null unless a step renews. It is then for how long an exclusive consumer stays the active one, or 0 for any other.
 CREATE OR REPLACE FUNCTION settle(
   receipt text, keep_until bigint, q text, me text, renewed_ms bigint, steps json, ended text[], lowest bigint,
