@@ -117,12 +117,15 @@ describe('A tracked message in a PostgreSQL transaction', () => {
     expect(await rival.result('jobs', id)).to.equal('ran again');
   });
 
-  it('runs again if the server has lost the commit, though its record says done', async () => {
+  it('runs again if the server has lost the commit, though its result was read', async () => {
     const [id, runs] = [await notices.queue('jobs', 1, { track }), new Log()];
     await transaction.query('CREATE TEMP TABLE saved AS SELECT * FROM notices.messages WHERE id = $1', [id]);
+    await transaction.query('CREATE TEMP TABLE record AS SELECT * FROM notices.store WHERE key = $1', [`record:${id}`]);
     notices.work('jobs', (message) => within('COMMIT', () => message.ack({ transaction })).then(() => runs.add(1)));
     await notices.result('jobs', id);
-    await transaction.query('INSERT INTO notices.messages SELECT * FROM saved');
+    // The record is written with that commit or after it, so a server cannot lose one and keep the other.
+    await transaction.query(`DELETE FROM notices.store WHERE key IN (SELECT key FROM record);
+      INSERT INTO notices.store TABLE record; INSERT INTO notices.messages TABLE saved`);
     await runs.reach(2);
   });
 
@@ -136,8 +139,92 @@ describe('A tracked message in a PostgreSQL transaction', () => {
       await new Gate().opened;
     };
     doomed.work('jobs', handler, { leaseMs: 2000 });
-    const id = await notices.queue('jobs', 1, { track });
+    const id = await notices.queue('jobs', 1, { track: { keepMs: 2000 } });
     await notices.result('jobs', id, { timeoutMs: 20_000 });
-    await eventually(async () => expect(await storedKeys(notices, 'jobs')).to.deep.equal([`record:${id}`]));
+    expect(await storedKeys(notices, 'jobs')).to.include(`record:${id}`);
+    await eventually(async () => expect(await storedKeys(notices, 'jobs')).to.deep.equal([]));
   });
+
+  for (const level of ['REPEATABLE READ', 'SERIALIZABLE']) {
+    it(`may report progress and run steps before and after its acknowledgement at ${level}, and leaves none behind`, async () => {
+      notices.work('jobs', async (message) => {
+        await transaction.query(`BEGIN ISOLATION LEVEL ${level}; SELECT 1`);
+        await message.progress(1);
+        await message.ack({ transaction });
+        const value = await message.step('late', () => 7);
+        await transaction.query('COMMIT');
+        return [value, message.attempt];
+      });
+      const id = await notices.queue('jobs', 1, { track: { keepMs: 1000 } });
+      expect(await notices.result('jobs', id)).to.deep.equal([7, 1]);
+      await eventually(async () => expect(await storedKeys(notices, 'jobs')).to.deep.equal([]));
+    });
+  }
+
+  it('lets cancel answer while its transaction is open', async () => {
+    const id = await notices.queue('jobs', 1, { track });
+    const message = (await notices.dequeue('jobs'))!;
+    await within('COMMIT', async () => {
+      await message.ack({ transaction });
+      expect(await notices.cancel('jobs', id)).to.equal(true);
+    });
+    await notices.result('jobs', id);
+  });
+
+  it('keeps its result when its transaction stays open for longer than its lease', async () => {
+    const [leaseMs, committed, read] = [600, new Gate(), new Gate()];
+    const handler = async (message: any): Promise<string> => {
+      await within('COMMIT', () => message.ack({ transaction }).then(() => transaction.query('SELECT pg_sleep($1)', [leaseMs / 900])));
+      committed.open();
+      await read.opened;
+      return 'kept';
+    };
+    notices.work('jobs', handler, { leaseMs });
+    const id = await notices.queue('jobs', 1, { track });
+    await committed.opened;
+    const status = await notices.status('jobs', id);
+    read.open();
+    expect([status!.state, await notices.result('jobs', id)]).to.deep.equal(['running', 'kept']);
+  });
+
+  it('fails the gather of its parent if its worker dies between the commit and its result', async () => {
+    const life = killablePipe(new PostgresPipe(server.url));
+    const doomed = open({ pipe: life.pipe, namespace });
+    errorsOf(doomed);
+    const child = async (message: any): Promise<void> => {
+      await within('COMMIT', () => message.ack({ transaction }).then(() => life.kill()));
+      await new Gate().opened;
+    };
+    doomed.work('children', child, { leaseMs: 1000 });
+    notices.work('jobs', (message) => message.gather('all', [{ queue: 'children', payload: 1 }]).catch((error) => error.message));
+    const id = await notices.queue('jobs', 1, { track });
+    expect(await notices.result('jobs', id, { timeoutMs: 25_000 })).to.match(/its worker died before giving its result/);
+  });
+
+  for (const dies of [false, true]) {
+    it(`releases its children${dies ? ', even if its worker dies just after the commit' : ''}`, async () => {
+      const life = killablePipe(new PostgresPipe(server.url));
+      const [worker, runs] = [open({ pipe: life.pipe, namespace }), new Log()];
+      errorsOf(worker);
+      const parent = async (message: any): Promise<unknown> => {
+        const results = await message.gather(
+          'all',
+          [1, 2].map((payload) => ({ queue: 'children', payload })),
+        );
+        await within('COMMIT', () => message.ack({ transaction }).then(() => dies && life.kill()));
+        runs.add(results);
+        return dies ? new Gate().opened : results;
+      };
+      worker.work('jobs', parent, { leaseMs: 1000 });
+      notices.work('children', (message) => message.payload() * 2);
+      const id = await notices.queue('jobs', 1, { track: { keepMs: 1000 } });
+      await runs.first();
+      notices.work('jobs', parent);
+      expect(await notices.result('jobs', id)).to.deep.equal(dies ? undefined : [2, 4]);
+      await eventually(async () =>
+        expect([await storedKeys(notices, 'children'), await storedKeys(notices, 'jobs')]).to.deep.equal([[], []]),
+      );
+      expect([runs.items, await notices.length('jobs')]).to.deep.equal([[[2, 4]], 0]);
+    });
+  }
 });
