@@ -69,8 +69,10 @@ export class TransactionRecord {
 
   #change(change: (record: MessageRecord, now: number) => MessageRecord): Promise<{ record: MessageRecord | undefined; changed: boolean }> {
     const { lease, families } = this.#tracked;
+    // A first step between the acknowledgement and the commit began a journal that the committed record does not name.
+    const { journal } = this.#tracked.record;
     return families.records.change(lease.manager.queue, lease.delivery.id, (found, now) =>
-      this.isCommitted(found) ? change(found!, now) : undefined,
+      this.isCommitted(found) ? change({ journal, ...found! }, now) : undefined,
     );
   }
 

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { NEVER, newId, type Commit, type Delivery, type Outcome, type Outgoing, type Pipe } from '../../lib/pipe/index.js';
@@ -61,7 +62,13 @@ class Run {
       if (this.#below(4) === 0) message.dedupe = { id: this.#pick(['x', 'y', 'z']), ms: HOUR_MS };
       return message;
     });
-    const outcomes = await this.#both('send', messages, async ({ connection }) => outcomesOf(await connection.send(messages, request())));
+    const send = async ({ connection }: Side) => outcomesOf(await connection.send(messages, request()));
+    const outcomes = await this.#both(
+      'send',
+      messages,
+      send,
+      messages.map(({ commit }) => commit),
+    );
     for (const outcome of outcomes) this.met.add(`send: ${'conflict' in outcome ? 'conflict' : 'duplicate'}`);
   }
 
@@ -95,10 +102,16 @@ class Run {
       return { ...action, commit: hasCommit ? this.#commitWithEffects(batch.map(({ id }) => id)) : undefined };
     });
     const described = batch.map(({ id, state }, n) => ({ id, state, ...actions[n] }));
-    const outcomes = await this.#both('settle', described, async ({ consumers }, side) => {
+    const settle = async ({ consumers }: Side, side: number) => {
       const dispositions = batch.map(({ deliveries }, n) => ({ ...actions[n], delivery: deliveries[side] }));
       return outcomesOf(await consumers[consumer]!.settle(dispositions, request()));
-    });
+    };
+    const outcomes = await this.#both(
+      'settle',
+      described,
+      settle,
+      actions.map(({ commit }) => commit),
+    );
     for (const outcome of outcomes) this.met.add(`settle: ${outcome.code ?? 'conflict'}`);
     this.#taken = this.#taken.filter((each) => each.state === 'held' || !batch.includes(each));
     batch.forEach((each, n) => {
@@ -109,7 +122,7 @@ class Run {
   async commit(): Promise<void> {
     const commits = this.#some(5, () => this.#commitWithEffects([]));
     const commit = async ({ store }: Side) => (await store.commit('jobs', commits, request())).conflicts;
-    if ((await this.#both('commit', commits, commit)).length > 0) this.met.add('commit: conflict');
+    if ((await this.#both('commit', commits, commit, commits)).length > 0) this.met.add('commit: conflict');
   }
 
   async get(): Promise<void> {
@@ -148,8 +161,23 @@ class Run {
     }
   }
 
-  async #both(name: string, given: unknown, call: (side: Side, index: number) => Promise<unknown>): Promise<any> {
+  async #both(
+    name: string,
+    given: unknown,
+    call: (side: Side, index: number) => Promise<unknown>,
+    commits: (Commit | undefined)[] = [],
+  ): Promise<any> {
     const [memory, server] = (await Promise.all(this.#sides.map(call))).map(plain);
+    // A conflict may show the entries as they were when its commit was judged, as memory's does, or as they are after the call.
+    for (const outcome of commits.length > 0 ? server : []) {
+      const judged = outcome.conflict && memory.find(({ index }) => index === outcome.index)?.conflict;
+      if (!judged) continue;
+      const { entries } = await this.#sides[0]!.store.get(
+        'jobs',
+        commits[outcome.index]!.expect.map(({ key }) => key),
+      );
+      if (isDeepStrictEqual(outcome.conflict, plain(entries))) outcome.conflict = judged;
+    }
     const brief = (key: string, value: unknown) => (/^(createdAt|contentType|body|queue|mandatory|failure)$/.test(key) ? undefined : value);
     this.trace.push(`${name} ${JSON.stringify(given, brief)} -> ${JSON.stringify(memory)}`);
     expect(server, `the last of these calls:\n${this.trace.join('\n')}\n`).to.deep.equal(memory);
