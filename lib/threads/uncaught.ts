@@ -7,17 +7,35 @@ import type { Stray } from './protocol.js';
 
 const runs = new AsyncLocalStorage<{ queue: string; id: string; ended: boolean }>();
 
-/** Node also sends unhandled rejections here. */
-function onUncaught(thrown: unknown): void {
-  // The handler's module has taken charge of them.
-  if (process.listenerCount('uncaughtException') > 1) return;
+/** Reports the error if the code that threw it belongs to a finished message. Returns whether it did. */
+function reportStray(thrown: unknown): boolean {
   const run = runs.getStore();
-  // This ends the thread, which fails the attempt that it is running.
-  if (!run?.ended) throw thrown;
+  if (!run?.ended) return false;
   parentPort!.postMessage({ noticesStray: { queue: run.queue, id: run.id, error: flattenError(thrown) } } satisfies Stray);
+  return true;
 }
 
-process.on('uncaughtException', onUncaught);
+const moduleHandlesUncaught = (): boolean => process.listenerCount('uncaughtException') > 1;
+
+// Node also sends unhandled rejections here.
+process.on('uncaughtException', (thrown) => {
+  // Throwing ends the thread, which fails the attempt that it is running.
+  if (!moduleHandlesUncaught() && !reportStray(thrown)) throw thrown;
+});
+
+// Node leaves a microtask's async context before it emits 'uncaughtException', so only the task itself can tell whose it is.
+const enqueue = queueMicrotask;
+globalThis.queueMicrotask = (task): void => {
+  // Node refuses it with its usual error.
+  if (typeof task !== 'function') return enqueue(task);
+  enqueue(() => {
+    try {
+      task();
+    } catch (thrown) {
+      if (moduleHandlesUncaught() || !reportStray(thrown)) throw thrown;
+    }
+  });
+};
 
 /** Runs a message's handler. What its code throws after it has ended is reported, and fails no other message. */
 export function runForMessage(queue: string, id: string, handle: () => Promise<unknown>): Promise<unknown> {

@@ -87,7 +87,7 @@ describe('a handler in a thread', () => {
     expect(error.cause).to.be.instanceOf(TypeError).and.include({ message: 'inner', port: 80 });
   });
 
-  for (const by of ['timer', 'rejection', 'tick']) {
+  for (const by of ['timer', 'rejection', 'tick', 'microtask']) {
     it(`reports a throw that a finished message left in a ${by}, and lets the next message finish`, async () => {
       const { notices, run } = working();
       const errors = errorsOf(notices);
