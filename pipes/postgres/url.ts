@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { NoticesError } from '../../lib/pipe/index.js';
+import { isRecord, NoticesError, reasonOf } from '../../lib/pipe/index.js';
 
 type Options = Record<string, unknown>;
 
@@ -7,27 +7,40 @@ type Options = Record<string, unknown>;
 const URL_PARTS = new Set(['host', 'port', 'user', 'password']);
 const TLS_FILES = { sslrootcert: 'ca', sslcert: 'cert', sslkey: 'key' };
 
-/** Takes the TLS parameters out of `parameters`, and returns them as options for `tls.connect`. */
-function takeTls(parameters: URLSearchParams): Options {
-  const tls: Options = {};
-  if (parameters.get('sslmode') === 'no-verify' || parameters.get('ssl') === 'no-verify') tls.rejectUnauthorized = false;
+/** The contents of the files that the URL names, as options for `tls.connect`. */
+function readTlsFiles(parameters: URLSearchParams): Options {
+  const files: Options = {};
   for (const [parameter, option] of Object.entries(TLS_FILES)) {
     const path = parameters.get(parameter);
-    if (path) tls[option] = readFileSync(path, 'utf8');
+    try {
+      if (path) files[option] = readFileSync(path, 'utf8');
+    } catch (cause) {
+      throw new NoticesError('INVALID_ARGUMENT', `Cannot read the file that the URL's ${parameter} names: ${reasonOf(cause)}`, { cause });
+    }
   }
-  for (const name of ['ssl', 'sslmode', ...Object.keys(TLS_FILES)]) parameters.delete(name);
-  return tls;
+  return files;
+}
+
+/** The checks of the server's certificate that the URL turns off, as `pg` reads it. A `ca` option counts as `sslrootcert` does. */
+function skippedChecks(parameters: URLSearchParams, given: Options): Options {
+  const mode = parameters.get('sslmode');
+  if (mode === 'no-verify' || parameters.get('ssl') === 'no-verify') return { rejectUnauthorized: false };
+  if (parameters.get('uselibpqcompat') !== 'true' || (mode !== 'prefer' && mode !== 'require' && mode !== 'verify-ca')) return {};
+  if (given.ca || (mode !== 'prefer' && parameters.get('sslrootcert'))) return { checkServerIdentity: (): void => {} };
+  return mode === 'verify-ca' ? {} : { rejectUnauthorized: false };
 }
 
 /** `pg` lets a URL replace the options beside it, even with parts that the URL lacks. This rewrites both so that the options win. */
 export function mergeWithUrl(config: Options): Options {
   const { connectionString, database, ...options } = config;
-  if (typeof connectionString !== 'string' || Object.keys(config).length === 1) return config;
+  if (typeof connectionString !== 'string') return config;
   if (typeof options.password === 'function')
     throw new NoticesError('INVALID_ARGUMENT', 'pg ignores a password function beside a url. Give host, port, user and database instead.');
 
   const [address, ...query] = connectionString.split('?');
   const parameters = new URLSearchParams(query.join('?'));
+  // Read even if `pg` will do so itself, since its error would not name the parameter.
+  const files = readTlsFiles(parameters);
   const before = parameters.toString();
   for (const [name, value] of Object.entries(options)) {
     if (URL_PARTS.has(name) && value) parameters.set(name, `${value as string | number}`);
@@ -35,7 +48,11 @@ export function mergeWithUrl(config: Options): Options {
   }
   // `true` adds nothing to a URL that asks for TLS, and `false` never turns off the TLS that a URL asks for.
   const urlForbidsTls = parameters.get('sslmode') === 'disable' || parameters.get('ssl') === '0';
-  if (options.ssl && (options.ssl !== true || urlForbidsTls)) options.ssl = { ...takeTls(parameters), ...(options.ssl as object) };
+  if (options.ssl && (options.ssl !== true || urlForbidsTls)) {
+    const given = options.ssl === 'no-verify' ? { rejectUnauthorized: false } : isRecord(options.ssl) ? options.ssl : {};
+    options.ssl = { ...files, ...skippedChecks(parameters, given), ...given };
+    for (const name of ['ssl', 'sslmode', ...Object.keys(TLS_FILES)]) parameters.delete(name);
+  }
   if (!database && parameters.toString() === before) return config;
 
   const base = database
