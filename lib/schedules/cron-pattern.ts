@@ -20,17 +20,18 @@ interface Field {
   max: number;
   /** The highest value for an `H` with no range, if that is not `max`. */
   hashMax?: number;
+  longestStep: number;
 }
 
 const FIELDS: readonly Field[] = [
-  { name: 'second', min: 0, max: 59 },
-  { name: 'minute', min: 0, max: 59 },
-  { name: 'hour', min: 0, max: 23 },
+  { name: 'second', min: 0, max: 59, longestStep: 60 },
+  { name: 'minute', min: 0, max: 59, longestStep: 60 },
+  { name: 'hour', min: 0, max: 23, longestStep: 24 },
   // Every month has a 28th.
-  { name: 'day', min: 1, max: 31, hashMax: 28 },
-  { name: 'month', min: 1, max: 12 },
+  { name: 'day', min: 1, max: 31, hashMax: 28, longestStep: 31 },
+  { name: 'month', min: 1, max: 12, longestStep: 12 },
   // Sunday is both 0 and 7.
-  { name: 'weekday', min: 0, max: 7, hashMax: 6 },
+  { name: 'weekday', min: 0, max: 7, hashMax: 6, longestStep: 7 },
 ];
 
 // `H`, with an optional range, and then a step or a place in the month: `H(0-29)/10`, `H#3`.
@@ -44,6 +45,7 @@ function expandHashed([item, from, to, step, place = '']: RegExpExecArray, field
   const min = Math.max(field.min, Number(from ?? field.min));
   const max = Math.min(field.max, Number(to ?? field.hashMax ?? field.max));
   if (min > max || Number(step) === 0) throw new Error(`${item} leaves no ${field.name} to choose`);
+  if (Number(step) > field.longestStep) throw new Error(`the step of ${item} is over ${field.longestStep}, the most for the ${field.name}`);
   const hash = Number.parseInt(v5(`${id}\n${field.name}`, HASHES).slice(0, 8), 16);
   if (step === undefined || Number(step) > max - min) return `${min + (hash % (max - min + 1))}${place}`;
   return `${min + (hash % Number(step))}-${max}/${step}`;

@@ -36,6 +36,8 @@ export interface ScheduleEntry {
   definition: Definition;
   nextAt?: number | undefined;
   lastAt?: number | undefined;
+  /** With `overlap: false`, the key of the latest tick's message. The definition may have another by now. */
+  lastKey?: string | undefined;
   /** With `overlap: false`, the time of the latest tick whose message has ended. */
   finishedAt?: number | undefined;
   /** With `overlap: false`, the message other than the latest tick that has its turn. Ticks are skipped until it ends. */

@@ -21,6 +21,7 @@ export interface Run {
   schedule: string;
   id: string;
   scheduledAt: number;
+  key?: string | undefined;
 }
 
 const needsTurn = (entry: ScheduleEntry, { schedule, id, scheduledAt }: Run): boolean =>
@@ -28,12 +29,14 @@ const needsTurn = (entry: ScheduleEntry, { schedule, id, scheduledAt }: Run): bo
 
 /** An extra run takes its turn even while a tick is open, or frequent ticks could keep it waiting for ever. */
 export function withTurn(entry: ScheduleEntry, run: Run, now: number): ScheduleEntry | undefined {
-  if (entry.extraRun || !needsTurn(entry, run)) return undefined;
+  if (entry.extraRun || run.key !== undefined || !needsTurn(entry, run)) return undefined;
   return { ...entry, extraRun: { id: run.id, scheduledAt: run.scheduledAt, since: now } };
 }
 
 export function mayStart(entry: ScheduleEntry, run: Run, now: number): boolean {
   if (!needsTurn(entry, run)) return true;
+  // A key keeps runs apart by itself, and one that waited would hold up the tick behind it. So it waits only for a run without that key.
+  if (run.key !== undefined) return hasOpenTick(entry) ? entry.lastKey === run.key : !entry.extraRun;
   return entry.extraRun?.id === run.id && !hasOpenTick(entry) && (entry.claimedUntil ?? 0) <= now;
 }
 

@@ -54,8 +54,9 @@ export async function sendTicks(
     const nextAt = tickAfter(definition, now, found.nextAt);
     if (blocked && now >= since + STUCK_MS && !entry.reported) stuckAt = since;
     const reported = blocked && (entry.reported || stuckAt !== undefined) ? true : undefined;
+    const lastKey = ticks.length > 0 && !definition.overlap ? definition.key : entry.lastKey;
     return {
-      value: { ...entry, nextAt, lastAt: ticks.at(-1) ?? lastAt, reported, claimedUntil: undefined },
+      value: { ...entry, nextAt, lastAt: ticks.at(-1) ?? lastAt, lastKey, reported, claimedUntil: undefined },
       send: ticks.map((tick) => messageFor(id, queue, definition, tick, runtime.brokerClock.now())),
     };
   };

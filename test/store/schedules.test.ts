@@ -59,7 +59,17 @@ describe('schedules, on a simulated clock', () => {
     });
 
     it('refuse an H or a nickname that means nothing', async () => {
-      for (const cron of ['H(9-3) * * * *', 'H/0 * * * *', 'H(70-80) * * * *', '5H * * * *', '@reboot', '61/5 * * * *'])
+      for (const cron of [
+        'H(9-3) * * * *',
+        'H/0 * * * *',
+        'H(70-80) * * * *',
+        '5H * * * *',
+        '@reboot',
+        '61/5 * * * *',
+        'H/90 * * * *',
+        '0 H/48 * * *',
+        '0 0 * * H/8',
+      ])
         expect((await failure(firstOf(open(), cron), 'INVALID_ARGUMENT')).message).to.include(cron);
     });
   });
@@ -93,6 +103,14 @@ describe('schedules, on a simulated clock', () => {
       ["is dropped under missed: 'skip'", { missed: 'skip' }, []],
     ] as const)
       it(what, async () => expect(await ticksAfter({ cron: '0 2 * * *' }, change)).to.deep.equal(expected));
+
+    for (const [what, before, change, expected] of [
+      ['fires if the new pattern has it, but not an earlier one', { cron: '0 1,2 * * *' }, { cron: '0 2 * * *' }, [2]],
+      ['fires under a shorter interval', { everyMs: 2 * HOUR }, { everyMs: HOUR }, [2]],
+      ['fires under a longer interval', { everyMs: 2 * HOUR }, { everyMs: 3 * HOUR }, [2]],
+      ['is dropped if the two patterns never meet', { cron: '0/2 * * * *' }, { cron: '1/2 0,1 * * *' }, []],
+    ] as const)
+      it(what, async () => expect(await ticksAfter(before, change)).to.deep.equal(expected));
   });
 
   describe('overlap: false', () => {
