@@ -11,12 +11,7 @@ class PaymentError extends RangeError {
 
 /** The means by which a finished message's code can throw. */
 const STRAYS = {
-  microtask: (next, error) =>
-    next.then(() =>
-      queueMicrotask(() => {
-        throw error;
-      }),
-    ),
+  microtask: (wait, error) => wait.then(() => queueMicrotask(() => raise(error))),
   timer: (wait, error) => wait.then(() => setTimeout(() => raise(error))),
   rejection: (wait, error) => wait.then(() => raise(error)),
   tick: (wait, error) => wait.then(() => process.nextTick(raise, error)),
