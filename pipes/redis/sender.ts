@@ -134,7 +134,6 @@ export class Sender {
       ? ''
       : JSON.stringify(messages.map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]));
     const commits = messages.some(({ commit }) => commit) ? messages.map(({ commit }) => commit) : undefined;
-    if (terms !== '') for (const { dedupe } of messages) if (dedupe) sweeper.dueIn(queue, dedupe.ms);
     // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
     const taking = terms === '' && messages.length === 1 ? idle.get(queue)?.takeNext() : undefined;
     if (taking) commands.shareNextWrite();
@@ -157,6 +156,7 @@ export class Sender {
       this.#calls.failed(call, thrown);
       throw thrown;
     }
+    if (terms !== '') for (const { dedupe } of messages) if (dedupe) sweeper.dueIn(queue, dedupe.ms);
     if (text === '' && slot.listed) return conflicts;
     const reply = JSON.parse(text || '{}') as SendReply;
     await registry.list(queue, reply.new);

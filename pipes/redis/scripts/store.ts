@@ -30,7 +30,8 @@ export const STORE_GET = script(
   `
 local found = #ARGV > 0 and call('HMGET', stem .. 'heads', unpack(ARGV)) or {}
 for index = 1, #ARGV do
-  local live = found[index] and not hasExpired(found[index])
+  -- By its type, since ioredis-mock gives an object where Redis gives false.
+  local live = type(found[index]) == 'string' and not hasExpired(found[index])
   -- No entry has the empty key, so an expired value is not read.
   if not give(live and ARGV[index] or '', live and found[index]) then break end
 end
