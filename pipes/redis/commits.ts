@@ -1,24 +1,12 @@
 import { flushedAway, leaseLost } from '../../lib/pipe/index.js';
-import type { BrokerRequest, Commit, NoticesError, Outcome, StoreEntry, StoreWrite } from '../../lib/pipe/index.js';
+import type { BrokerRequest, Commit, NoticesError, Outcome, StoreEntry } from '../../lib/pipe/index.js';
 import type { Argument } from './commands.js';
+import { CommitLists } from './commit-lists.js';
 import type { Parts } from './parts.js';
 import type { Script } from './scripts/script.js';
 import { UPGRADING } from './scripts/upgrading.js';
-import { writeEntry } from './wire.js';
 
 // The client's side of COMMITS in scripts/committing.ts.
-
-/** A commit as the scripts read it. Its lists are flat, since each table costs Lua time. */
-type WireCommit = [
-  label: number,
-  /** A key and its version, or false, for each. */
-  expect: (string | false)[],
-  /** A key, a head, a value and ttlMs or 0 for each. The head lacks its time, and is false to delete. */
-  writes: (string | number | false)[],
-  /** The entry's place in ARGV, delayMs and the key for each. */
-  send?: (string | number)[],
-  wake?: readonly string[],
-];
 
 /** `text` is the script's own reply and then, after a newline, "reason:label" for each refusal. A conflict has heads and values in turn. */
 type CommitsReply = [now: number, dueInMs: number, text: string, conflicts: string[][]];
@@ -36,6 +24,12 @@ const COMMITS_ARGUMENT = 5;
 /** A repeat may lack some items, so Redis remembers a refusal by a label that lasts as long as the request, and not by its index. */
 const labelsOf = new WeakMap<BrokerRequest, Map<Commit, number>>();
 
+function label(commits: readonly (Commit | undefined)[], request: BrokerRequest): (number | undefined)[] {
+  const labels = labelsOf.get(request) ?? new Map<Commit, number>();
+  labelsOf.set(request, labels);
+  return commits.map((commit) => commit && (labels.get(commit) ?? labels.set(commit, labels.size).size - 1));
+}
+
 export const readStoreEntry = (head: string, value: string | null | undefined): StoreEntry => ({
   version: head.split('|', 3)[2] ?? '',
   value: value ?? '',
@@ -43,30 +37,10 @@ export const readStoreEntry = (head: string, value: string | null | undefined): 
 
 export const sendsMessages = (commit: Commit | undefined): boolean => Boolean(commit?.send?.length);
 
-function addWrite(writes: WireCommit[2], version: string, { key, value, ttlMs = Infinity, owns }: StoreWrite): void {
-  if (value === undefined) writes.push(key, false, '', 0);
-  else if (ttlMs === Infinity) writes.push(key, value && `|${value.length}|${version}|`, value, 0);
-  else writes.push(key, `|${value.length}|${version}|${owns?.length ? JSON.stringify(owns) : ''}`, value, Math.max(1, Math.ceil(ttlMs)));
-}
-
-/** Adds the commit's messages to `args`. */
-function writeCommit(commit: Commit, label: number, args: Argument[]): WireCommit {
-  const wire: WireCommit = [label, [], []];
-  for (const { key, version } of commit.expect) wire[1].push(key, version ?? false);
-  for (const write of commit.writes) addWrite(wire[2], commit.version, write);
-  const { send = [], wake = [] } = commit;
-  if (send.length + wake.length > 0)
-    wire.push(
-      send.flatMap((message) => [args.push(writeEntry(message)), message.delayMs, message.key ?? '']),
-      wake,
-    );
-  return wire;
-}
-
-function readRefusals(queue: string, refusals: string, conflicts: string[][], wire: (WireCommit | 0)[]): Outcome[] {
+function readRefusals(queue: string, refusals: string, conflicts: string[][], labels: (number | undefined)[]): Outcome[] {
   const reasons = new Map(refusals.split(' ').map((refusal) => [Number(refusal.split(':')[1]), refusal.split(':')[0]]));
-  return wire.flatMap((commit, index): Outcome | [] => {
-    const reason = commit && reasons.get(commit[0]);
+  return labels.flatMap((label, index): Outcome | [] => {
+    const reason = label !== undefined && reasons.get(label);
     if (!reason) return [];
     if (reason !== 'conflict') return { index, error: reason === 'flushed' ? flushedAway(queue) : leaseLost(queue) };
     const found = conflicts.shift()!;
@@ -94,14 +68,10 @@ export async function runWithCommits(
 ): Promise<CommitsAnswer> {
   const { commands, registry, names, sweeper } = parts;
   const slot = registry.slot(queue);
-  const labels = labelsOf.get(request) ?? new Map<Commit, number>();
-  labelsOf.set(request, labels);
-  const wire = commits.map((commit) => {
-    if (!commit) return 0;
-    if (!labels.has(commit)) labels.set(commit, labels.size);
-    return writeCommit(commit, labels.get(commit)!, args);
-  });
-  args[COMMITS_ARGUMENT] = JSON.stringify([names.storeChannel(slot, ''), wire]);
+  const labels = label(commits, request);
+  const lists = new CommitLists(args);
+  commits.forEach((commit, index) => lists.add(commit, labels[index]!));
+  args[COMMITS_ARGUMENT] = JSON.stringify([names.storeChannel(slot, ''), lists.starts, lists.terms, lists.keys, lists.kinds]);
 
   let reply: CommitsReply | string;
   try {
@@ -117,5 +87,5 @@ export async function runWithCommits(
   const [now, dueInMs, whole, conflicts] = reply;
   sweeper.dueIn(queue, Number(dueInMs));
   const [text = '', refusals] = whole.split('\n');
-  return { now: Number(now), text, outcomes: refusals ? readRefusals(queue, refusals, conflicts, wire) : [] };
+  return { now: Number(now), text, outcomes: refusals ? readRefusals(queue, refusals, conflicts, labels) : [] };
 }

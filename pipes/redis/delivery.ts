@@ -56,15 +56,22 @@ export function stepsFor(
   dispositions: readonly Disposition<RedisDelivery>[],
   leaseMs: number,
   withCommits: boolean,
-): { steps: Step[]; splits: Iterable<RedisDelivery> } {
-  const steps: Step[] = [];
+): { steps: (Step | true)[]; splits: Iterable<RedisDelivery> } {
+  const steps: (Step | true)[] = [];
+  let latest: { kind: string; take: string; position: number; index: number } | undefined;
+  const addBare = (kind: string, take: string, position: number): void => {
+    const follows = latest?.index === steps.length - 1 && latest.kind === kind && latest.take === take && latest.position === position - 1;
+    latest = { kind, take, position, index: steps.length };
+    steps.push(follows || [kind, take, position]);
+  };
   const acks = new Map<string, number[]>();
   const renewals = new Map<string, number>();
   const splits = new Map<RedisDelivery, number>();
   for (const disposition of dispositions) {
     const { take, position, key, entryId: id } = disposition.delivery;
     if (disposition.kind === 'ack' && withCommits) {
-      steps.push(key === undefined ? ['ack', take, position] : ['ack', take, position, 0, key, id]);
+      if (key === undefined) addBare('ack', take, position);
+      else steps.push(['ack', take, position, 0, key, id]);
     } else if (disposition.kind === 'ack') {
       if (key !== undefined) steps.push(['leave', take, position, 0, key, id]);
       const positions = acks.get(take);
@@ -72,7 +79,7 @@ export function stepsFor(
       else acks.set(take, [position]);
     } else if (disposition.kind === 'renew') {
       // The lease is the whole take's, so it is renewed whatever becomes of one message's commit.
-      if (withCommits) steps.push(['hold', take, position]);
+      if (withCommits) addBare('hold', take, position);
       const split = disposition.leaseMs > leaseMs && !take.includes('/');
       if (split) splits.set(disposition.delivery, disposition.leaseMs);
       renewals.set(take, Math.max(renewals.get(take) ?? 0, split ? leaseMs : disposition.leaseMs));

@@ -4,34 +4,22 @@ import { DRAINING, ONCE, script } from './script.js';
 import { UPGRADE } from './upgrading.js';
 import { END_DELAY } from './waking.js';
 
-/** Reads the head of every key that the commits name. From then on `heads` has each as the commits so far have left it. */
+// These run once for each key or commit, so they keep to flat lists and counters: in Lua, a table or a `#` costs more than the rest.
+
+/**
+ * Reads the head of each of `keys` into `stored`. `heads` has each as the commits so far have left it, and `values` and `expiries`
+ * have something for each that has changed. All go by the key's place in `keys`.
+ */
 const LOAD = `
-local stored, heads, values, changed, expired = {}, {}, {}, {}, {}
-local function change(key, head, value)
-  if not values[key] then changed[#changed + 1] = key end
-  heads[key], values[key] = head, value
-end
-local keys, count, time = {}, 0, now()
-for _, commit in ipairs(commits) do
-  for part = 2, commit == 0 and 0 or 3 do
-    local list = commit[part]
-    for index = 1, #list, part == 2 and 2 or 4 do
-      local key = list[index]
-      if stored[key] == nil then count = count + 1 keys[count], stored[key] = key, false end
-    end
-  end
-end
-for first = 1, count, 2000 do
-  local found = call('HMGET', stem .. 'heads', unpack(keys, first, math.min(first + 1999, count)))
+local time, expired, values, expiries = now(), {}, {}, {}
+local stored, heads = {}, {}
+for first = 0, #keys - 1, 2000 do
+  local found = call('HMGET', stem .. 'heads', unpack(keys, first + 1, math.min(first + 2000, #keys)))
   for index = 1, #found do
-    local head = found[index]
-    if head then
-      local key = keys[first + index - 1]
-      stored[key], heads[key] = head, head
-      if byte(head) ~= BAR and tonumber(match(head, '^%d+')) <= time then
-        expired[#expired + 1] = head
-        change(key, false, '')
-      end
+    local head, place = found[index], first + index
+    stored[place], heads[place], values[place] = head, head, false
+    if head and byte(head) ~= BAR and tonumber(match(head, '^%d+')) <= time then
+      expired[#expired + 1], heads[place], values[place] = head, false, ''
     end
   end
 end
@@ -44,24 +32,31 @@ call('ZCARD', stem .. 'expiries')`;
 /** Writes what has changed, with one command of each kind, and tells the watchers. */
 const SAVE = `
 local function save()
-  local newHeads, newValues, newKeys, expiring, goneKeys, goneHeads, notExpiring, kinds = {}, {}, {}, {}, {}, {}, {}, {}
-  local function push(list, first, second)
-    local length = #list
-    list[length + 1], list[length + 2] = first, second
-  end
-  for index = 1, #changed do
-    local key = changed[index]
-    local head, before = heads[key], stored[key]
-    local hasHead = head and head ~= ''
-    local expires = hasHead and byte(head) ~= BAR
-    if not head then push(goneKeys, key) elseif not before then push(newKeys, '0', key) end
-    if hasHead then push(newHeads, key, head) elseif before then push(goneHeads, key) end
-    if hasHead and (before or values[key] ~= '') then push(newValues, key, values[key]) end
-    if expires then push(expiring, match(head, '^%d+'), key) elseif before and byte(before) ~= BAR then push(notExpiring, key) end
-    if before or values[key] ~= '' then
-      local kind = match(key, '^[^:]*')
-      kinds[kind] = kinds[kind] or {}
-      push(kinds[kind], key)
+  local newHeads, newValues, newKeys, expiring, goneKeys, goneHeads, notExpiring, written = {}, {}, {}, {}, {}, {}, {}, {}
+  local headsEnd, valuesEnd, keysEnd, expiringEnd = 0, 0, 0, 0
+  for place = 1, #keys do
+    local key, head, before, value = keys[place], heads[place], stored[place], values[place]
+    if value then
+      if not head then
+        goneKeys[#goneKeys + 1] = key
+      elseif not before then
+        newKeys[keysEnd + 1], newKeys[keysEnd + 2], keysEnd = '0', key, keysEnd + 2
+      end
+      if head and head ~= '' then
+        newHeads[headsEnd + 1], newHeads[headsEnd + 2], headsEnd = key, head, headsEnd + 2
+        if before or value ~= '' then newValues[valuesEnd + 1], newValues[valuesEnd + 2], valuesEnd = key, value, valuesEnd + 2 end
+      elseif before then
+        goneHeads[#goneHeads + 1] = key
+      end
+      if expiries[place] then
+        expiring[expiringEnd + 1], expiring[expiringEnd + 2], expiringEnd = expiries[place], key, expiringEnd + 2
+      elseif before and byte(before) ~= BAR then
+        notExpiring[#notExpiring + 1] = key
+      end
+      if before or value ~= '' then
+        local ofKind = written[kinds[place]] or {}
+        written[kinds[place]], ofKind[#ofKind + 1] = ofKind, key
+      end
     end
   end
   inChunks('HSET', stem .. 'heads', newHeads)
@@ -73,12 +68,12 @@ local function save()
   inChunks('HDEL', stem .. 'values', goneHeads)
   inChunks('ZREM', stem .. 'expiries', notExpiring)
   orphan(expired)
-  for kind, written in pairs(kinds) do redis.pcall('PUBLISH', channel .. kind, cjson.encode(written)) end
+  for kind, ofKind in pairs(written) do redis.pcall('PUBLISH', channel .. kind, cjson.encode(ofKind)) end
 end`;
 
 /**
- * Lets a script carry commits, if ARGV 6 is not empty. That is JSON: the start of the watchers' channels, and a list with 0 or a
- * `WireCommit` for each item of the call. `commits` is then that list, and the script has these functions:
+ * Lets a script carry commits, if ARGV 6 is not empty. That is the start of the watchers' channels and the lists of
+ * `CommitLists`, as JSON. `commits` then has a commit or false for each item of the call, and the script has these functions:
  *
  * - `admits(commit)` says whether all that it expects holds, and otherwise refuses it as a conflict.
  * - `refuse(commit, reason)` notes a refusal for the reply.
@@ -91,8 +86,9 @@ export const COMMITS = `
 local commits, admits, refuse, apply, finish = nil, nil, nil, nil, remember
 if ARGV[6] and ARGV[6] ~= '' then
   ${UPGRADE}
-  local byte, match, BAR, refusals, channel = string.byte, string.match, 124, {}, nil
-  channel, commits = unpack(cjson.decode(ARGV[6]))
+  local byte, match, BAR, refusals = string.byte, string.match, 124, {}
+  local channel, starts, terms, keys, kinds = unpack(cjson.decode(ARGV[6]))
+  commits = starts
   ${SWEEPING}${END_DELAY}${LOAD}${SAVE}
   -- Only the refusals are remembered for a repeat. The entries of a conflict are read afresh.
   local function answer(text, dueInMs)
@@ -101,11 +97,12 @@ if ARGV[6] and ARGV[6] ~= '' then
       local inConflict = {}
       for label in string.gmatch(match(text, '\\n.*'), 'conflict:(%d+)') do inConflict[tonumber(label)] = true end
       for _, commit in ipairs(commits) do
-        if commit ~= 0 and inConflict[commit[1]] then
+        if commit and inConflict[terms[commit]] then
           local entries = {}
-          for index = 1, #commit[2], 2 do
-            local key = commit[2][index]
-            entries[index], entries[index + 1] = heads[key] or '', heads[key] and call('HGET', stem .. 'values', key) or ''
+          for at = commit + 4, terms[commit + 1], 2 do
+            local head = heads[terms[at]]
+            entries[#entries + 1] = head or ''
+            entries[#entries + 1] = head and call('HGET', stem .. 'values', keys[terms[at]]) or ''
           end
           conflicts[#conflicts + 1] = entries
         end
@@ -116,35 +113,35 @@ if ARGV[6] and ARGV[6] ~= '' then
   local earlier = earlierReply(last)
   if earlier then return answer(earlier, dueIn()) end
 
-  function refuse(commit, reason) refusals[#refusals + 1] = reason .. ':' .. commit[1] end
+  function refuse(commit, reason) refusals[#refusals + 1] = reason .. ':' .. terms[commit] end
   function admits(commit)
-    local expected = commit[2]
-    for index = 1, #expected, 2 do
-      local head = heads[expected[index]]
-      if (head and match(head, '^%d*|%d+|([^|]*)') or false) ~= expected[index + 1] then return refuse(commit, 'conflict') end
+    for at = commit + 4, terms[commit + 1], 2 do
+      local head = heads[terms[at]]
+      if (head and match(head, '^%d*|%d+|([^|]*)') or false) ~= terms[at + 1] then return refuse(commit, 'conflict') end
     end
     return true
   end
   -- Redis is slow to turn a number into text, and most writes of a call have the same ttlMs.
-  local expiries = {}
+  local expiryAfter = {}
   function apply(commit)
-    local writes, sends, wakes = commit[3], commit[4], commit[5]
-    for index = 1, #writes, 4 do
-      local head, ttlMs = writes[index + 1], writes[index + 3]
-      if ttlMs > 0 then
-        expiries[ttlMs] = expiries[ttlMs] or string.format('%.0f', time + ttlMs)
-        head = expiries[ttlMs] .. head
+    for at = terms[commit + 1] + 1, terms[commit + 2], 4 do
+      local place, head, ttlMs = terms[at], terms[at + 1], terms[at + 3]
+      if ttlMs then
+        expiryAfter[ttlMs] = expiryAfter[ttlMs] or string.format('%.0f', time + ttlMs)
+        head = expiryAfter[ttlMs] .. head
       end
-      change(writes[index], head, writes[index + 2])
+      heads[place], values[place], expiries[place] = head, terms[at + 2], ttlMs and expiryAfter[ttlMs]
     end
-    for index = 1, sends and #sends or 0, 3 do add(ARGV[sends[index]], sends[index + 1], sends[index + 2], true) end
-    for index = 1, wakes and #wakes or 0 do endDelay(wakes[index]) end
+    if not terms[commit + 3] then return end
+    local sends, wakes = unpack(terms[commit + 3])
+    for index = 1, #sends, 3 do add(ARGV[sends[index]], sends[index + 1], sends[index + 2], true) end
+    for index = 1, #wakes do endDelay(wakes[index]) end
   end
   function finish(text)
     save()
     local dueInMs = dueIn()
     if dueInMs == 0 then
-      sweep(math.min(100 + #changed, ${SWEEP_SIZE}))
+      sweep(math.min(100 + #keys, ${SWEEP_SIZE}))
       dueInMs = dueIn()
     end
     return answer(remember(#refusals > 0 and text .. '\\n' .. table.concat(refusals, ' ') or text), dueInMs)

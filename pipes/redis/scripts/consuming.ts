@@ -128,6 +128,7 @@ end`;
  * ARGV 4 is JSON with one [kind, take, position, argument, key, id, failures, error, letter id] for each disposition, or run of acknowledgements.
  * It is empty for ONLY_ACKS. ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
  * Unless ARGV 4 is empty, 6 is as in COMMITS. With commits, each disposition has a step at its own index.
+ * The step `true` is the one before it again, for the next position.
  */
 export const SETTLE = script(
   DRAINING,
@@ -178,10 +179,11 @@ local function mayCommit(commit, take, position)
   return admits(commit)
 end
 
-for index, disposition in ipairs(cjson.decode(ARGV[4])) do
-  local kind, name, position, argument, key, id, failures, lastError, letterId = unpack(disposition)
+local kind, name, position, argument, key, id, failures, lastError, letterId
+for index, step in ipairs(cjson.decode(ARGV[4])) do
+  if step == true then position = position + 1 else kind, name, position, argument, key, id, failures, lastError, letterId = unpack(step) end
   local take = takes[name] or load(name)
-  local commit = commits and commits[index] ~= 0 and commits[index]
+  local commit = commits and commits[index]
   local refused = commit and not mayCommit(commit, take, position)
   if commit and not refused then apply(commit) end
   if refused or kind == 'hold' then

@@ -68,7 +68,7 @@ local function note(kind, id, value)
   reply[kind][id] = value
 end
 for index = 7, #ARGV do
-  local entry, term, commit = ARGV[index], terms[index - 6] or none, commits and commits[index - 6] ~= 0 and commits[index - 6]
+  local entry, term, commit = ARGV[index], terms[index - 6] or none, commits and commits[index - 6]
   if not commit or admits(commit) then
     local first = term[3] ~= '' and firstWith(term[3])
     if first then
