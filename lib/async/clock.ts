@@ -23,20 +23,26 @@ export interface ClockOption {
   [CLOCK]?: Clock | undefined;
 }
 
+type Timers = Pick<typeof globalThis, 'setTimeout' | 'clearTimeout'>;
+
 // setTimeout fires at once when given more than this.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+const builtIn = globalThis.process?.getBuiltinModule?.bind(globalThis.process);
+
 // Taken at load, before a test can replace them with fakes.
-const real = {
+const atLoad = {
   Date,
-  performance,
   // oxlint-disable-next-line typescript/unbound-method
   performanceNow: performance.now,
-  timers: { setTimeout, clearTimeout },
-  setImmediate: globalThis.process?.getBuiltinModule?.('node:timers').setImmediate,
+  setTimeout,
 };
+// Node's own are real even where a test runner fakes the globals before anything loads.
+const nodeTimers = builtIn && { ...builtIn('node:timers') };
+const realTimers: Timers = nodeTimers ?? { setTimeout, clearTimeout };
+const realPerformance = builtIn?.('node:perf_hooks').performance ?? performance;
 
-function startTimer(timers: typeof real.timers, ms: number, callback: () => void, keepsAlive = true): () => void {
+function startTimer(timers: Timers, ms: number, callback: () => void, keepsAlive = true): () => void {
   const { setTimeout: set, clearTimeout: clear } = timers;
   let timer: ReturnType<typeof setTimeout> | undefined;
   const arm = (left: number): void => {
@@ -51,7 +57,7 @@ function startTimer(timers: typeof real.timers, ms: number, callback: () => void
 /** A message port gives a turn of the event loop in Node and in browsers, and under fake timers. */
 function nextTurn(ioOnly = false): Promise<void> {
   return new Promise((resolve) => {
-    if (ioOnly && real.setImmediate) return void real.setImmediate(resolve);
+    if (ioOnly && nodeTimers) return void nodeTimers.setImmediate(resolve);
     const { port1, port2 } = new MessageChannel();
     const port = port1 as unknown as EventTarget & { start(): void };
     port.addEventListener('message', () => {
@@ -80,7 +86,7 @@ function byFakeDate(): number {
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonicMs: () =>
-    Date === real.Date || setTimeout === real.timers.setTimeout || performance.now !== real.performanceNow
+    Date === atLoad.Date || setTimeout === atLoad.setTimeout || performance.now !== atLoad.performanceNow
       ? performance.now()
       : byFakeDate(),
   after: (ms, callback, keepsAlive) => startTimer(globalThis, ms, callback, keepsAlive),
@@ -92,7 +98,7 @@ export const systemClock: Clock = {
 /** Ignores fake timers. For a pipe's waits on its broker, which runs on real time whatever a test pretends. */
 export const realClock: Clock = {
   ...systemClock,
-  now: real.Date.now,
-  monotonicMs: real.performanceNow.bind(real.performance),
-  after: (ms, callback, keepsAlive) => startTimer(real.timers, ms, callback, keepsAlive),
+  now: atLoad.Date.now,
+  monotonicMs: realPerformance.now.bind(realPerformance),
+  after: (ms, callback, keepsAlive) => startTimer(realTimers, ms, callback, keepsAlive),
 };

@@ -2,7 +2,7 @@
 export * from '../async/clock.js';
 export * from '../async/deque.js';
 export type { RetryOptions } from '../async/retry.js';
-export { NEVER, onAbort } from '../async/time.js';
+export { NEVER, onAbort, within } from '../async/time.js';
 export * from './bytes.js';
 export * from './check.js';
 export type * from './contract.js';

@@ -1,10 +1,10 @@
 import { connect, type Channel, type ChannelModel, type ConfirmChannel, type SocketOptions } from 'amqplib';
 import pLimit from 'p-limit';
-import { Condition, NoticesError, retryDelayMs, unreachable, until } from '../../lib/pipe/index.js';
+import { Condition, NoticesError, retryDelayMs, unreachable, until, realClock, sleep, within } from '../../lib/pipe/index.js';
 import { gatherWrites, internalsOf } from './amqplib-internals.js';
+import { every } from './basics.js';
 import { brokerReason, connectError, translateError, INTERNAL_ERROR, replyCode } from './errors.js';
 import type { Config, Node } from './options.js';
-import { every, realNow, realSleep, realUntil } from './time.js';
 
 // Enough to overlap requests, and far below the broker's limit on channels.
 const POOLED_CHANNELS = 8;
@@ -104,7 +104,7 @@ export class AmqpConnection {
     return this.#requests(async () => {
       const makeRoom = await new Promise<() => void>((start) => void this.#recentRequests(() => new Promise<void>(start)));
       const result = this.#onPooledChannel(requests);
-      void realUntil(result, SLOW_REQUEST_MS).then(makeRoom);
+      void within(realClock, SLOW_REQUEST_MS, result).then(makeRoom);
       return result;
     });
   }
@@ -200,7 +200,7 @@ export class AmqpConnection {
     const { signal } = this.#closing;
     for (let turn = 0, failures = 0; !signal.aborted; turn++) {
       const node = nodes[turn % nodes.length]!;
-      const startedAt = realNow();
+      const startedAt = realClock.monotonicMs();
       const socket = (this.#socket = new AbortController());
       let wasUp = false;
       let error: NoticesError;
@@ -213,12 +213,12 @@ export class AmqpConnection {
       }
       // amqplib only half closes a socket, which a silent peer would leave open.
       socket.abort();
-      failures = wasUp && realNow() - startedAt > 1000 ? 0 : failures + 1;
+      failures = wasUp && realClock.monotonicMs() - startedAt > 1000 ? 0 : failures + 1;
       // One dead node of several is no outage.
       if (!wasUp && failures % nodes.length !== 0 && !signal.aborted) continue;
       this.error = error;
       this.#announce();
-      await realSleep(retryDelayMs(Math.floor(failures / nodes.length)), signal);
+      await sleep(retryDelayMs(Math.floor(failures / nodes.length)), signal, realClock);
     }
   }
 

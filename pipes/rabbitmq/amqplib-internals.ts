@@ -1,7 +1,9 @@
 // All that the pipe uses of amqplib beyond its documented API. The version is pinned, and a test fails if one of these moves.
 import type { Socket } from 'node:net';
 import type { ChannelModel, Message } from 'amqplib';
-import { nextTick } from './time.js';
+
+// Taken before a test can install a fake, which would leave the socket corked.
+const nextTick = process.nextTick.bind(process);
 
 /** The socket, and the limits that were agreed with the broker. */
 export const internalsOf = (model: ChannelModel): { stream: Socket; frameMax: number; channelMax: number } => model.connection as never;

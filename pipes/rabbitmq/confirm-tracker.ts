@@ -1,5 +1,4 @@
-import { Condition } from '../../lib/pipe/index.js';
-import { realNow } from './time.js';
+import { Condition, realClock } from '../../lib/pipe/index.js';
 
 // This many may always be unconfirmed, so that a light sender never waits.
 const ALWAYS_ALLOWED = 50;
@@ -19,7 +18,7 @@ export class ConfirmTracker {
   isOverdue(names: Iterable<string>): boolean {
     for (const name of names) {
       const open = this.#byName.get(name);
-      if (open && open.unconfirmed >= ALWAYS_ALLOWED && realNow() - open.since > 2 * this.#quickestMs + SLACK_MS) return true;
+      if (open && open.unconfirmed >= ALWAYS_ALLOWED && realClock.monotonicMs() - open.since > 2 * this.#quickestMs + SLACK_MS) return true;
     }
     return false;
   }
@@ -30,14 +29,14 @@ export class ConfirmTracker {
 
   /** Counts a batch of `count` messages against each of its names, until `confirmed` gives its failures. */
   async track(names: Iterable<string>, count: number, confirmed: Promise<readonly unknown[]>): Promise<void> {
-    const sentAt = realNow();
+    const sentAt = realClock.monotonicMs();
     for (const name of names) {
       const open = this.#byName.get(name);
       if (open) open.unconfirmed += count;
       else this.#byName.set(name, { unconfirmed: count, since: sentAt });
     }
     const failures = await confirmed.catch(() => undefined);
-    const now = realNow();
+    const now = realClock.monotonicMs();
     if (failures?.length === 0) this.#quickestMs = Math.min(this.#quickestMs, now - sentAt);
     for (const name of names) {
       const open = this.#byName.get(name)!;

@@ -1,9 +1,8 @@
 import type { Channel, Message, Options } from 'amqplib';
-import { Condition, NoticesError } from '../../lib/pipe/index.js';
+import { Condition, NoticesError, realClock } from '../../lib/pipe/index.js';
 import { ignore, type AmqpConnection } from './amqp-connection.js';
 import { answersRequest, messageWithTag } from './amqplib-internals.js';
 import { translateError } from './errors.js';
-import { realNow, realWait } from './time.js';
 import type { Queue } from './topology.js';
 
 // A quorum queue keeps the order of at most 32 messages in one requeue, and of about 32 requeues in flight.
@@ -122,12 +121,12 @@ export class ConsumerChannel {
    * would count as crashes. Call it before `cancel`, and settle none of the subscription's deliveries in between.
    */
   async drain(subscription: Subscription): Promise<void> {
-    const start = realNow();
+    const start = realClock.monotonicMs();
     while (subscription.held < subscription.prefetch && this.open) {
       const [before, ready] = [subscription.held, await this.ready()];
-      if (subscription.held < subscription.prefetch) await realWait(this.changed, LULL_MS);
+      if (subscription.held < subscription.prefetch) await this.changed.nextWithin(realClock, LULL_MS);
       if (ready === 0 && subscription.held === before) break;
-      if (realNow() - start > (ready === 0 ? STREAM_MS : CATCH_UP_MS) && (ready === 0 || subscription.held === before)) break;
+      if (realClock.monotonicMs() - start > (ready === 0 ? STREAM_MS : CATCH_UP_MS) && (ready === 0 || subscription.held === before)) break;
     }
   }
 
@@ -202,11 +201,12 @@ export class ConsumerChannel {
    * that they have arrived is that our cancelled consumers are no longer counted.
    */
   async #awaitAcks(): Promise<void> {
-    while (realNow() < this.#busyUntil && (await this.#counts()).consumerCount > 0) await realWait(this.changed, 2);
+    while (realClock.monotonicMs() < this.#busyUntil && (await this.#counts()).consumerCount > 0)
+      await this.changed.nextWithin(realClock, 2);
   }
 
   #countBurst(acks: number): void {
-    const now = realNow();
+    const now = realClock.monotonicMs();
     if (now - this.#burst.since > BURST_MS) this.#burst = { since: now, acks: 0 };
     if ((this.#burst.acks += acks) > REQUEUES_IN_FLIGHT) this.#busyUntil = now + BURST_CLEARS_MS;
   }
@@ -228,10 +228,10 @@ export class ConsumerChannel {
 
   async #awaitLength(count: number, timeoutMs: number): Promise<boolean> {
     if (!this.mayCount) return true;
-    const deadline = realNow() + timeoutMs;
+    const deadline = realClock.monotonicMs() + timeoutMs;
     while ((await this.#counts()).messageCount < count) {
-      if (realNow() > deadline) return false;
-      await realWait(this.changed, 1);
+      if (realClock.monotonicMs() > deadline) return false;
+      await this.changed.nextWithin(realClock, 1);
     }
     return true;
   }

@@ -1,6 +1,6 @@
 import type { Message, Options } from 'amqplib';
 import pLimit from 'p-limit';
-import { NoticesError, type ConsumeOptions } from '../../lib/pipe/index.js';
+import { NoticesError, type ConsumeOptions, realClock } from '../../lib/pipe/index.js';
 import { ignore, type AmqpConnection } from './amqp-connection.js';
 import { tagOf, ConsumerChannel, type Subscription } from './consumer-channel.js';
 import type { Dependencies } from './dependencies.js';
@@ -10,7 +10,6 @@ import { workOptions, type WorkOptions } from './options.js';
 import type { PublishRequest } from './publisher.js';
 import { RequeueLog, requeueInfoOf, markCancelled, type RequeueInfo } from './requeue-log.js';
 import { StreamCursor } from './stream-cursor.js';
-import { realNow } from './time.js';
 import { canRequeue, needsClassic, type Queue, type QueueType } from './topology.js';
 import { Received, unchanged, writtenCrashes } from './wire.js';
 
@@ -119,7 +118,7 @@ export class ConsumerSession {
   }
 
   markBusy(): void {
-    this.#busyAt = realNow();
+    this.#busyAt = realClock.monotonicMs();
   }
 
   /**
@@ -130,7 +129,7 @@ export class ConsumerSession {
     const before = subscription.held;
     await channel.drain(subscription);
     if (subscription.held >= subscription.prefetch || this.queueType.kind !== 'ours') return channel.cancel(subscription);
-    const busy = subscription.held > before || realNow() - this.#busyAt < QUIET_MS;
+    const busy = subscription.held > before || realClock.monotonicMs() - this.#busyAt < QUIET_MS;
     if (busy && (await channel.consumers()) > 1) await this.requeueLog.recordCancel();
     await channel.cancel(subscription);
     for (let room = subscription.prefetch - subscription.held; room > 0; room--) {

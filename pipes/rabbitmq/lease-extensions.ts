@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import pLimit from 'p-limit';
-import { leaseLost, NoticesError, type Disposition } from '../../lib/pipe/index.js';
+import { leaseLost, NoticesError, type Disposition, realClock } from '../../lib/pipe/index.js';
 import { ignore } from './amqp-connection.js';
 import type { Entry } from './compacted-log.js';
 import { isHeld, syncChannels, type ConsumerSession, type AmqpDelivery } from './consumer-session.js';
@@ -8,7 +8,6 @@ import type { Dependencies } from './dependencies.js';
 import { translateError } from './errors.js';
 import type { PublishRequest } from './publisher.js';
 import { EXTENSION, type RequeueRecord } from './requeue-log.js';
-import { realNow } from './time.js';
 import { deferralOf, fingerprint, unchanged } from './wire.js';
 
 // An extension's record is [milliseconds, a random number that identifies it, the holder's presence id]. This value means that the holder
@@ -53,7 +52,10 @@ export class LeaseExtensions {
   covers(delivery: AmqpDelivery): boolean {
     const extension = this.#extended.get(delivery);
     return (
-      extension !== undefined && !delivery.receivedOn.error && realNow() < extension.endsAt && this.#deps.presence.isOwn(extension.holder)
+      extension !== undefined &&
+      !delivery.receivedOn.error &&
+      realClock.monotonicMs() < extension.endsAt &&
+      this.#deps.presence.isOwn(extension.holder)
     );
   }
 
@@ -104,7 +106,7 @@ export class LeaseExtensions {
 
   async #finish(dispositions: readonly Disposition<AmqpDelivery>[], settle: Settle): Promise<Errors> {
     const { requeueLog, name } = this.#session;
-    const startedAt = realNow();
+    const startedAt = realClock.monotonicMs();
     const isLive = ({ delivery }: Disposition<AmqpDelivery>): boolean => isHeld(delivery);
     const probe = (): Promise<unknown> => syncChannels(dispositions.map(({ delivery }) => delivery));
     const [holder] = await Promise.all([dispositions.some(({ kind }) => kind === 'renew') ? this.#announcePresence() : 0, probe()]);

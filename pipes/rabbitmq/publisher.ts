@@ -1,11 +1,10 @@
-import { copyThenAck, NoticesError, queueFull, unrouted, type Outcome, type Stored } from '../../lib/pipe/index.js';
+import { copyThenAck, NoticesError, queueFull, unrouted, type Outcome, type Stored, realClock } from '../../lib/pipe/index.js';
 import type { AmqpConnection } from './amqp-connection.js';
 import { hasHighPriority, tierHeaders, tiersOf, type Delays } from './delays.js';
 import { translateError, NOT_FOUND, replyCode } from './errors.js';
 import { isDirectReply } from './names.js';
 import { PublishChannelPool } from './publish-channel-pool.js';
 import { PublishChannel, type PublishFailure, type Publishing } from './publish-channel.js';
-import { realNow } from './time.js';
 import type { Queue, Topology } from './topology.js';
 import { copyOf, ROUTE, STORED, type Change, type Properties, type Received } from './wire.js';
 
@@ -50,7 +49,7 @@ export class Publisher {
    * So after a nack, broadcasts go to the two separately. That costs a second publish, which is why it is not the rule.
    */
   get splitsBroadcasts(): boolean {
-    return realNow() - this.#broadcastNackedAt < SPLIT_MS;
+    return realClock.monotonicMs() - this.#broadcastNackedAt < SPLIT_MS;
   }
 
   request(queue: Queue, body: Buffer, properties: Properties, delayMs = 0, copy = false): PublishRequest {
@@ -185,7 +184,7 @@ export class Publisher {
     for (const [index, failure] of failures) {
       const request = requests[index]!;
       const { queue, tiers, exchange, properties } = request;
-      if (!queue && failure === 'nacked') this.#broadcastNackedAt = realNow();
+      if (!queue && failure === 'nacked') this.#broadcastNackedAt = realClock.monotonicMs();
       if (failure === 'nacked' && exchange === channels) {
         if (!properties.headers[STORED]) ambiguous.push(index);
         continue;

@@ -1,11 +1,10 @@
 import type { Message } from 'amqplib';
-import { after, Condition, Deque } from '../../lib/pipe/index.js';
+import { after, Condition, Deque, realClock } from '../../lib/pipe/index.js';
 import { ignore } from './amqp-connection.js';
 import { type Subscription, type ConsumerChannel } from './consumer-channel.js';
 import type { ConsumerSession, Receiver, AmqpDelivery } from './consumer-session.js';
 import type { Dependencies } from './dependencies.js';
 import { requeueInfoOf } from './requeue-log.js';
-import { realWait } from './time.js';
 import { WorkerLock } from './worker-lock.js';
 
 // How long a take with no wait allows for a push from a queue that is not empty. The broker may favour another consumer.
@@ -81,7 +80,7 @@ export class PushConsumer implements Receiver {
         const ready = this.#subscription ? await channel.ready() : 0;
         if (this.#inbox.length > 0) continue;
         if (ready === 0 || channel.size >= this.#capacity || ++checks > PUSH_WAITS) break;
-        await realWait(this.#changed, PUSH_WAIT_MS, signal);
+        await this.#changed.nextWithin(realClock, PUSH_WAIT_MS, signal);
       }
     }
     return [];

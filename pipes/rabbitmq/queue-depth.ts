@@ -1,7 +1,7 @@
 import type { Channel } from 'amqplib';
+import { realClock } from '../../lib/pipe/index.js';
 import type { AmqpConnection } from './amqp-connection.js';
 import { ifMissing } from './errors.js';
-import { realNow } from './time.js';
 
 // When a quorum queue is slower than this to give its figures, the broker may answer 0 for it.
 const COUNT_TIMEOUT_MS = 240;
@@ -29,10 +29,10 @@ function overflowsError({ vhost }: AmqpConnection, queue: string): boolean {
 /** `undefined` if there is no such queue. */
 export async function queueDepth(connection: AmqpConnection, queue: string): Promise<QueueDepth | undefined> {
   const check = async (channel: Channel): Promise<QueueDepth> => {
-    const start = realNow();
+    const start = realClock.monotonicMs();
     const { messageCount, consumerCount } = await channel.checkQueue(queue);
     const idle = messageCount + consumerCount === 0;
-    return { count: messageCount, consumers: consumerCount, idle, timedOut: idle && realNow() - start >= COUNT_TIMEOUT_MS };
+    return { count: messageCount, consumers: consumerCount, idle, timedOut: idle && realClock.monotonicMs() - start >= COUNT_TIMEOUT_MS };
   };
   if (overflowsError(connection, queue) && !(await connection.answers((channel) => channel.checkQueue(queue), Infinity))) return undefined;
   for (let tries = 1; ; tries++) {

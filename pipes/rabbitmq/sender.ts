@@ -1,5 +1,14 @@
 import pLimit from 'p-limit';
-import { asNoticesError, newId, queueFull, type NoticesError, type Outcome, type Outgoing } from '../../lib/pipe/index.js';
+import {
+  asNoticesError,
+  newId,
+  queueFull,
+  type NoticesError,
+  type Outcome,
+  type Outgoing,
+  realClock,
+  within,
+} from '../../lib/pipe/index.js';
 import { admit } from './admission.js';
 import { ignore } from './amqp-connection.js';
 import { ConfirmTracker } from './confirm-tracker.js';
@@ -8,7 +17,6 @@ import { KeyedMutex } from './keyed-mutex.js';
 import { sendOptions } from './options.js';
 import type { Failure, PublishRequest } from './publisher.js';
 import type { SettingsSnapshot, Settings } from './settings.js';
-import { realNow, realUntil } from './time.js';
 import { propertiesOf, STORED } from './wire.js';
 
 // Any queue may be bound to a channel, so broadcasts and sends wait for each other, but no longer than this.
@@ -67,11 +75,11 @@ export class Sender {
       hasBroadcast ||= queue === undefined;
       if (queue === undefined && snapshot.hasLimits) for (const limited of snapshot.limited.match(channel!)) names.add(limited);
     }
-    const now = realNow();
+    const now = realClock.monotonicMs();
     const [first] = this.#unwritten;
     const earlier = (hasBroadcast ? [...this.#unwritten] : first?.hasBroadcast ? [first] : []).filter(({ passableAt }) => passableAt > now);
     const written = this.#byName.run(names, async () => {
-      for (const other of earlier) await realUntil(other.written, other.passableAt - realNow());
+      for (const other of earlier) await within(realClock, other.passableAt - realClock.monotonicMs(), other.written);
       const { abortedDequeues } = this.#deps;
       if (abortedDequeues.size > 0) await Promise.allSettled([...names].flatMap((name) => abortedDequeues.get(name) ?? []));
       // An alarm ends the wait, and the batch is then refused as not stored.

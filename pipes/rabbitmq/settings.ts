@@ -1,9 +1,8 @@
-import { PatternIndex, type QueueSettings, type SettingsFacet } from '../../lib/pipe/index.js';
+import { PatternIndex, type QueueSettings, type SettingsFacet, realClock, sleep } from '../../lib/pipe/index.js';
 import { ignore } from './amqp-connection.js';
 import type { Dependencies } from './dependencies.js';
 import { ifForbidden } from './errors.js';
 import type { Registry } from './registry.js';
-import { realNow, realSleep } from './time.js';
 import type { Queue } from './topology.js';
 
 // No instance uses settings that it read longer ago than this, so a change waits this long before it resolves.
@@ -61,7 +60,7 @@ export class Settings implements SettingsFacet {
   }
 
   current(): SettingsSnapshot | Promise<SettingsSnapshot> {
-    const age = realNow() - this.#checkedAt;
+    const age = realClock.monotonicMs() - this.#checkedAt;
     if (age < (this.#forbidden ? FORBIDDEN_MS : TRUSTED_MS / 2)) return this.#snapshot;
     const checking = (this.#checking ??= this.#check().finally(() => (this.#checking = undefined)));
     if (age >= TRUSTED_MS) return checking;
@@ -99,11 +98,11 @@ export class Settings implements SettingsFacet {
   /** Has every instance read the registry again. */
   async announce(): Promise<void> {
     await this.#deps.publisher.append(this.#changes, Buffer.alloc(0));
-    await realSleep(TRUSTED_MS + 5);
+    await sleep(TRUSTED_MS + 5, undefined, realClock);
   }
 
   async #check(): Promise<SettingsSnapshot> {
-    const startedAt = realNow();
+    const startedAt = realClock.monotonicMs();
     // A user with no rights to the helper queues works without settings.
     this.#forbidden = await this.#refresh().then(
       () => false,

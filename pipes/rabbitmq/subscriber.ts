@@ -1,11 +1,11 @@
 import type { Channel, Message } from 'amqplib';
 import pLimit from 'p-limit';
-import { newId, retry, type Broadcast, realClock } from '../../lib/pipe/index.js';
+import { newId, retry, type Broadcast, realClock, sleep } from '../../lib/pipe/index.js';
 import { ignore } from './amqp-connection.js';
+import { every } from './basics.js';
 import type { Dependencies } from './dependencies.js';
 import { translateError } from './errors.js';
 import { EXCLUSIVE } from './locks.js';
-import { every, realSleep } from './time.js';
 import { contentOf } from './wire.js';
 
 // Other subscriptions may keep the queue from ever being empty.
@@ -136,7 +136,7 @@ export class Subscriber {
     const name = names.helper('missed', newId());
     const report = (message: Message): void => {
       host.missed();
-      realSleep(MISSED_MS, closing)
+      sleep(MISSED_MS, closing, realClock)
         .then(() => channel.ack(message))
         .catch(ignore);
     };

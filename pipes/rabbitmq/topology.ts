@@ -1,6 +1,6 @@
 import type { Channel, Options } from 'amqplib';
 import QuickLRU from 'quick-lru';
-import { newId, type NoticesError } from '../../lib/pipe/index.js';
+import { newId, type NoticesError, realClock } from '../../lib/pipe/index.js';
 import type { AmqpConnection } from './amqp-connection.js';
 import { ACCESS_REFUSED, brokerReason, ifForbidden, PRECONDITION_FAILED, replyCode, RESOURCE_LOCKED } from './errors.js';
 import type { Locks } from './locks.js';
@@ -10,7 +10,6 @@ import type { Config, DeclareOptions } from './options.js';
 import { QueueDeclarer, QUORUM, type Queue } from './queue-declarer.js';
 import { queueDepth } from './queue-depth.js';
 import { metadataSync, type Sync } from './sync-metadata.js';
-import { realNow } from './time.js';
 import { STORED } from './wire.js';
 
 export { QUORUM, type Queue } from './queue-declarer.js';
@@ -167,9 +166,9 @@ export class Topology {
   /** Runs `declare`, unless it is running or has succeeded under this key within `maxAgeMs`. */
   once<T>(key: string, declare: () => Promise<T>, maxAgeMs = Infinity): Promise<T> {
     const known = this.#declared.get(key);
-    if (known && (maxAgeMs === Infinity || realNow() - known.at < maxAgeMs)) return known.done as Promise<T>;
+    if (known && (maxAgeMs === Infinity || realClock.monotonicMs() - known.at < maxAgeMs)) return known.done as Promise<T>;
     const done = declare();
-    this.#declared.set(key, { done, at: realNow() });
+    this.#declared.set(key, { done, at: realClock.monotonicMs() });
     done.catch(() => this.forgetResult(key, done));
     return done;
   }
