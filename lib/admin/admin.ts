@@ -102,7 +102,7 @@ export class Admin {
         const restoring = this.runtime.declarations.forgetQueue(queue);
         if (restoring) await restoring;
         await ask('admin', (admin) => admin.deleteQueue(queue), false);
-        this.runtime.sequencer.unbound(undefined, queue);
+        this.runtime.bindings.delete(undefined, queue);
         const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(queue)} was deleted, and this message with it.`);
         for (const lease of held) lease.drop(reason);
         this.#discard(queue);
@@ -203,7 +203,7 @@ export class Admin {
   bind(pattern: string, queue: string): Promise<void> {
     checkPattern(pattern, 'The pattern');
     return this.run('bindings', { queue, pattern }, async (ask) => {
-      this.runtime.sequencer.bound(pattern, queue);
+      this.runtime.bindings.add(pattern, queue);
       await ask('bindings', (bindings) => bindings.bind(pattern, queue));
       this.runtime.declarations.add({ pattern, queue });
     });
@@ -215,7 +215,7 @@ export class Admin {
       const restoring = this.runtime.declarations.forget({ pattern, queue });
       if (restoring) await restoring;
       await ask('bindings', (bindings) => bindings.unbind(pattern, queue));
-      this.runtime.sequencer.unbound(pattern, queue);
+      this.runtime.bindings.delete(pattern, queue);
     });
   }
 

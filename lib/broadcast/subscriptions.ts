@@ -14,7 +14,6 @@ import {
 } from '../pipe/index.js';
 import { attempt, type ReportingPromise } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { SendBuffer } from '../send/send-buffer.js';
 import { Listener, type Hear } from './listener.js';
 
 const OPTIONS = { once: boolean, raw: boolean, signal: abortSignal, priority: rule('a finite number', Number.isFinite) };
@@ -25,12 +24,9 @@ const missedError = (): NoticesError =>
     'The connection to the broker was down, so some broadcasts may have been missed. Use bind() for those that must not be.',
   );
 
-type OwnBroadcasts = Pick<SendBuffer, 'done' | 'lastBroadcast'>;
-
 /** Who listens to what in this instance, kept in step with the broker. */
 export class Subscriptions {
   readonly #runtime: Runtime;
-  readonly #sends: OwnBroadcasts;
   /** Listeners that are live. */
   readonly #index = new PatternIndex<Listener>((a, b) => b.priority - a.priority || a.serial - b.serial);
   /** Every listener from its `subscribe` until it stops hearing. */
@@ -40,9 +36,8 @@ export class Subscriptions {
   #heardBefore = 0;
   #serials = 0;
 
-  constructor(runtime: Runtime, sends: OwnBroadcasts) {
+  constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#sends = sends;
   }
 
   subscribe(
@@ -156,13 +151,13 @@ export class Subscriptions {
   #awaitsOwnBroadcasts(): boolean {
     const { broker } = this.#runtime;
     // A broker's answer to a publish can come before the broadcast itself.
-    const heardBefore = broker.local ? this.#sends.done : this.#heardBefore;
-    return this.#delivering === 0 && this.#sends.lastBroadcast >= heardBefore && broker.status.state !== 'disconnected';
+    const heardBefore = broker.local ? this.#runtime.sends.done : this.#heardBefore;
+    return this.#delivering === 0 && this.#runtime.sends.lastBroadcast >= heardBefore && broker.status.state !== 'disconnected';
   }
 
   /** Subscribing again changes nothing, and its answer comes behind the broadcasts already made. */
   async #roundTrip({ pattern }: Listener): Promise<void> {
-    const { done } = this.#sends;
+    const { done } = this.#runtime.sends;
     await this.#runtime.broker.connection?.channels?.subscribe(pattern).catch(() => {});
     this.#heardBefore = done;
   }

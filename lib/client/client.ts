@@ -12,7 +12,6 @@ import { attempt, promiseOrCallback } from '../runtime/reporting-promise.js';
 import { outsideHandlers } from '../runtime/running-handler.js';
 import { Runtime } from '../runtime/runtime.js';
 import { Producer } from '../send/producer.js';
-import { SendBuffer } from '../send/send-buffer.js';
 import { Dequeuer } from '../work/dequeue.js';
 import { missingFeatures } from '../work/queue-hooks.js';
 import { workerSettings } from '../work/worker-options.js';
@@ -29,7 +28,6 @@ export class Client {
   readonly subscriptions: Subscriptions;
   readonly dequeuer: Dequeuer;
   readonly admin: Admin;
-  readonly #sendBuffer: SendBuffer;
   readonly #features: Features | undefined;
   readonly #runners = new Set<WorkerRunner>();
   /** For each worker with threads, how to end them. */
@@ -41,15 +39,13 @@ export class Client {
     this.runtime = new Runtime(options.pipe ?? pipeFor(options.url), options, {
       hear: (broadcasts) => outsideHandlers(() => this.subscriptions.hear(broadcasts)),
       missed: () => outsideHandlers(() => this.subscriptions.missed()),
-      time: (brokerMs, askedAt) => this.#sendBuffer.shiftTimes(this.runtime.brokerClock.set(brokerMs, askedAt)),
       local: { replaced: () => this.#discard(), pending: () => this.#pending(), encoded: (content) => PayloadCodec.encoded(content) },
     });
     this.#deadline = new Deadline(this.runtime.clock, () =>
       [...this.#runners, this.dequeuer].some((each) => each.holdsMessages) ? this.runtime.broker.handBackMs : undefined,
     );
-    this.#sendBuffer = new SendBuffer(this.runtime);
-    this.producer = new Producer(this.runtime, this.#sendBuffer, (track) => this.features('track').track(track));
-    this.subscriptions = new Subscriptions(this.runtime, this.#sendBuffer);
+    this.producer = new Producer(this.runtime, (track) => this.features('track').track(track));
+    this.subscriptions = new Subscriptions(this.runtime);
     this.#features = enabled.Features && new enabled.Features(this, this.#storePipe(options));
     const consumers: Consumers = {
       leasesOf: (queue) => [...this.#runners, this.dequeuer].flatMap((consumer) => consumer.leasesOf(queue)),
@@ -107,7 +103,7 @@ export class Client {
       state: status.state,
       error: status.state === 'disconnected' ? status.error : undefined,
       broker: broker.traits?.name,
-      pendingBytes: this.#sendBuffer.bytes,
+      pendingBytes: this.runtime.sends.bytes,
       workers,
     };
   }
@@ -146,7 +142,7 @@ export class Client {
   #pending(): Promise<unknown> | undefined {
     const { handlers, sending, sequencer } = this.runtime;
     const active = [handlers, sending, this.#features?.store.pending].find((group) => group && group.count > 0);
-    return active?.idle(NEVER) ?? this.#sendBuffer.flushed() ?? sequencer.idle();
+    return active?.idle(NEVER) ?? this.runtime.sends.flushed() ?? sequencer.idle();
   }
 
   async #stop(runner: WorkerRunner, options: StopOptions | undefined): Promise<void> {
@@ -156,13 +152,12 @@ export class Client {
   }
 
   async #shutDown(stopping: Promise<void>[]): Promise<void> {
-    const { broker, sequencer, handlers, sending } = this.runtime;
-    const sendBuffer = this.#sendBuffer;
+    const { broker, sequencer, handlers, sending, sends } = this.runtime;
     const { soft, hard } = this.#deadline;
-    const givenUpBefore = sendBuffer.givenUp;
+    const givenUpBefore = sends.givenUp;
     const flush = async (): Promise<void> => {
       await sending.idle(hard);
-      await until(Promise.all([sendBuffer.flushed(), sequencer.idle()]), hard);
+      await until(Promise.all([sends.flushed(), sequencer.idle()]), hard);
     };
     await Promise.all([...stopping, this.dequeuer.close(soft, hard)]);
     // Only now, as a handler may wait for a broadcast. What this instance published is still heard.
@@ -172,15 +167,15 @@ export class Client {
     this.runtime.phase = 'closed';
     await flush();
     await this.#features?.close(hard);
-    sendBuffer.abandon(new NoticesError('CLOSED', 'Closing timed out before the broker took the message'));
-    const unconfirmed = sendBuffer.givenUp - givenUpBefore + this.runtime.heldByMiddleware;
+    sends.abandon(new NoticesError('CLOSED', 'Closing timed out before the broker took the message'));
+    const unconfirmed = sends.givenUp - givenUpBefore + this.runtime.heldByMiddleware;
     this.runtime.declarations.stop();
     await broker.close(hard);
     this.#deadline.clear();
     this.runtime.events.warnings.close();
     if (unconfirmed === 0) return;
-    const sends = unconfirmed === 1 ? '1 send' : `${unconfirmed} sends`;
+    const count = unconfirmed === 1 ? '1 send' : `${unconfirmed} sends`;
     const advice = 'Check that the broker is up, and await sends before closing or raise timeoutMs.';
-    throw new NoticesError('CLOSED', `The instance closed with ${sends} that the broker had not confirmed. ${advice}`, { unconfirmed });
+    throw new NoticesError('CLOSED', `The instance closed with ${count} that the broker had not confirmed. ${advice}`, { unconfirmed });
   }
 }

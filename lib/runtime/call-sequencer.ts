@@ -1,10 +1,10 @@
 import { PatternIndex } from '../pipe/index.js';
 import type { ConnectionManager } from './connection-manager.js';
 import { Latch } from './latch.js';
+import { CHANNEL_PREFIX, type OwnBindings } from './own-bindings.js';
 
-// No queue's name is empty or has a newline.
+// No queue's name is empty.
 const ALL_CHANNELS = '';
-const CHANNEL_PREFIX = '\n';
 
 const ignore = (): void => {};
 
@@ -36,18 +36,18 @@ interface Step {
 
 /** Makes calls take effect in program order, holding back only those whose result depends on the order. */
 export class CallSequencer {
-  /** Set by the send buffer. */
-  sends!: Unflushed & { readonly added: number; readonly hasUnanswered: boolean };
   readonly #broker: ConnectionManager;
+  readonly #sends: Unflushed;
+  readonly #bindings: OwnBindings;
   readonly #dispositions = new Map<string, Set<Unflushed>>();
   readonly #last = new Map<string, Step>();
-  /** This instance's bindings, by pattern and by queue. */
-  readonly #routes = new PatternIndex<string>();
-  readonly #patterns = new Map<string, Set<string>>();
+  /** Opens when the calls so far that change where broadcasts go are done. */
   #changes: Latch | undefined;
 
-  constructor(broker: ConnectionManager) {
+  constructor(broker: ConnectionManager, sends: Unflushed, bindings: OwnBindings) {
     this.#broker = broker;
+    this.#sends = sends;
+    this.#bindings = bindings;
   }
 
   /** Later calls about `queue` will wait for these dispositions. Returns its undo. */
@@ -59,26 +59,6 @@ export class CallSequencer {
     };
   }
 
-  /** From now on, matching broadcasts keep their order with the calls about `queue` even when one of them has to wait. */
-  bound(pattern: string, queue: string): void {
-    this.#routes.add(pattern, queue);
-    this.#patterns.set(queue, (this.#patterns.get(queue) ?? new Set()).add(pattern));
-  }
-
-  /** With no pattern, all of the queue's. */
-  unbound(pattern: string | undefined, queue: string): void {
-    const patterns = this.#patterns.get(queue);
-    for (const each of pattern === undefined ? (patterns ?? []) : [pattern]) {
-      this.#routes.delete(each, queue);
-      if (patterns?.delete(each) && patterns.size === 0) this.#patterns.delete(queue);
-    }
-  }
-
-  /** The names that a broadcast keeps its order in: its channel, and the queues that this instance bound to it. */
-  namesOfBroadcast(channel: string): string[] {
-    return [CHANNEL_PREFIX + channel, ...this.#routes.match(channel)];
-  }
-
   /** What a send to `queue` must wait for. */
   queueLatch(queue: string): Latch | undefined {
     return this.#last.size === 0 ? undefined : this.#last.get(queue)?.latch;
@@ -88,7 +68,7 @@ export class CallSequencer {
   broadcastLatch(channel: string): Latch | undefined {
     if (this.#last.size === 0) return undefined;
     const changes = this.#changes?.open === false ? this.#changes : undefined;
-    const others = this.#routes.match(channel).flatMap((queue) => this.#last.get(queue)?.latch.opened ?? []);
+    const others = this.#bindings.queuesOf(channel).flatMap((queue) => this.#last.get(queue)?.latch.opened ?? []);
     return others.length === 0 ? changes : new Latch(Promise.all([changes?.opened, ...others]), changes !== undefined);
   }
 
@@ -118,7 +98,7 @@ export class CallSequencer {
     }
     const matters = (name: string): boolean => name === queue || (pattern !== undefined && isChannelOf(pattern, name));
     const waits = [...before];
-    for (const each of [this.sends, ...(this.#dispositions.get(queue ?? ALL_CHANNELS) ?? [])]) {
+    for (const each of [this.#sends, ...(this.#dispositions.get(queue ?? ALL_CHANNELS) ?? [])]) {
       const flushed = each === follows ? undefined : each.flushed(matters);
       if (flushed) waits.push(flushed);
     }

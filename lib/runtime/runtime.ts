@@ -10,7 +10,9 @@ import { Declarations } from './declarations.js';
 import { Events } from './events.js';
 import { heapShare } from './heap.js';
 import { Middlewares } from './middleware.js';
+import { OwnBindings } from './own-bindings.js';
 import type { ReportingPromise } from './reporting-promise.js';
+import { SendBuffer } from './send-buffer.js';
 
 const MIB = 1024 * 1024;
 
@@ -41,23 +43,27 @@ export class Runtime {
   readonly brokerClock: BrokerClock;
   readonly declarations: Declarations;
   readonly broker: ConnectionManager;
+  readonly bindings = new OwnBindings();
+  readonly sends: SendBuffer;
   readonly sequencer: CallSequencer;
   /** While `closing`, running handlers may still make calls. */
   phase: 'open' | 'closing' | 'closed' = 'open';
   /** What `close` last returned. */
   lastClose: ReportingPromise<void> | undefined;
 
-  constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, callbacks: Pick<Host, 'hear' | 'missed' | 'time' | 'local'>) {
+  constructor(pipe: Pipe | Promise<Pipe>, options: NoticesOptions, callbacks: Pick<Host, 'hear' | 'missed' | 'local'>) {
     const { namespace, sendTimeoutMs = 30_000, maxMessageBytes = 8 * MIB, maxPendingBytes = defaultPendingBytes() } = options;
     const restore = (): Promise<void> => this.declarations.restore();
+    const time: Host['time'] = (brokerMs, askedAt) => this.sends.shiftTimes(this.brokerClock.set(brokerMs, askedAt));
     const clock = (this.clock = options[CLOCK] ?? systemClock);
     this.events = new Events(clock);
     this.brokerClock = new BrokerClock(clock);
     this.namespace = namespace;
     this.limits = { maxMessageBytes, maxPendingBytes };
-    this.broker = new ConnectionManager(pipe, { clock, namespace, sendTimeoutMs, restore, ...callbacks }, this.events);
+    this.broker = new ConnectionManager(pipe, { clock, namespace, sendTimeoutMs, restore, time, ...callbacks }, this.events);
     this.declarations = new Declarations(this.broker, this.events.report);
-    this.sequencer = new CallSequencer(this.broker);
+    this.sends = new SendBuffer(this.broker, this.bindings, maxPendingBytes);
+    this.sequencer = new CallSequencer(this.broker, this.sends, this.bindings);
     this.codec = new PayloadCodec(options.codec, maxMessageBytes, this.broker.local?.byReference);
     this.schemas = { channels: toMap(options.schemas?.channels), queues: toMap(options.schemas?.queues) };
   }

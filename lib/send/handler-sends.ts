@@ -25,7 +25,7 @@ export class HandlerSends {
 
   /** Whether an acknowledgement may leave at once. */
   get allAnswered(): boolean {
-    return this.#known ? !this.#unanswered?.size && !this.#failures : !this.#runtime.sequencer.sends.hasUnanswered;
+    return this.#known ? !this.#unanswered?.size && !this.#failures : !this.#runtime.sends.hasUnanswered;
   }
 
   run<I>(handler: (input: I) => unknown, input: I): unknown {
@@ -72,9 +72,9 @@ export class HandlerSends {
    * It does not wait while the broker blocks sends, since it takes acknowledgements to free the broker's memory.
    */
   async #instanceFlushed(): Promise<undefined> {
-    const { sequencer, broker } = this.#runtime;
+    const { sends, broker } = this.#runtime;
     const over = new AbortController();
-    void Promise.resolve(sequencer.sends.flushed(() => true)).then(() => over.abort());
+    void Promise.resolve(sends.flushed(() => true)).then(() => over.abort());
     while (!over.signal.aborted && broker.status.state !== 'blocked') await broker.changed.next(over.signal);
     return undefined;
   }

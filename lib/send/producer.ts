@@ -8,11 +8,11 @@ import { asNoticesError, exceeds, NoticesError, show, type Outgoing } from '../p
 import { Latch } from '../runtime/latch.js';
 import { ReportingPromise, type Answer, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { explain, SEND_OVERHEAD_BYTES, tooLarge } from '../runtime/send-buffer.js';
 import { checkBulkFits } from './bulk-check.js';
 import { BulkItem, BulkResult } from './bulk-result.js';
 import { noteSend } from './handler-sends.js';
 import { checkMany, checkSend, ROUTE, SHOVELLED, type Encoded, type Kind, type Options, type Route } from './options.js';
-import { explain, SEND_OVERHEAD_BYTES, tooLarge, type SendBuffer } from './send-buffer.js';
 import { TransactionalSender } from './transactional-sender.js';
 
 const DEDUPE_MS = 5 * 60_000;
@@ -35,14 +35,12 @@ export type Track = (track: true | { keepMs?: number | undefined }) => Route;
 export class Producer {
   readonly #track: Track;
   readonly #runtime: Runtime;
-  readonly #buffer: SendBuffer;
   readonly #transactional: TransactionalSender;
   readonly #wrapped: () => ((sending: Sending) => Promise<string | undefined>) | undefined;
 
-  constructor(runtime: Runtime, buffer: SendBuffer, track: Track) {
+  constructor(runtime: Runtime, track: Track) {
     this.#track = track;
     this.#runtime = runtime;
-    this.#buffer = buffer;
     this.#transactional = new TransactionalSender(runtime);
     this.#wrapped = runtime.middleware.around('send', (sending) => {
       const { kind, name, payload, ...options } = sending;
@@ -75,7 +73,7 @@ export class Producer {
     try {
       this.#runtime.assertOpen();
       checkMany(name, payloads, options);
-      const room = options?.transaction ? Infinity : this.#buffer.roomForBulk;
+      const room = options?.transaction ? Infinity : this.#runtime.sends.roomForBulk;
       encoded = checkBulkFits(payloads, this.#runtime.codec, this.#bulkOverhead(name, options), room);
     } catch (thrown) {
       call.fail(explain(asNoticesError(thrown), false));
@@ -113,7 +111,7 @@ export class Producer {
     const { sequencer } = this.#runtime;
     const latch = item.queue === undefined ? sequencer.broadcastLatch(item.channel!) : sequencer.queueLatch(item.queue);
     // A message that is not ready keeps its place in the order.
-    this.#buffer.post(item, overhead, sink, ready ? new Latch(Promise.all([ready, latch?.opened])) : latch);
+    this.#runtime.sends.post(item, overhead, sink, ready ? new Latch(Promise.all([ready, latch?.opened])) : latch);
   }
 
   /** A schema that awaits a call about its own queue or channel would otherwise wait for ever, since that call waits for this send. */

@@ -2,7 +2,7 @@ import { asNoticesError, type NoticesError, type Outgoing } from '../pipe/index.
 import { answerOf } from '../runtime/answers.js';
 import type { Answer, ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { explain, refusalOf } from './send-buffer.js';
+import { explain, refusalOf } from '../runtime/send-buffer.js';
 
 interface Send {
   item: Outgoing;

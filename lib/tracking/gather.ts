@@ -2,7 +2,7 @@ import type { Child } from '../api/features.js';
 import { retry } from '../async/retry.js';
 import type { ParentLink } from '../message/extra.js';
 import { checkOptions, invalid, NoticesError, queueName, record, show } from '../pipe/index.js';
-import { SEND_OVERHEAD_BYTES } from '../send/send-buffer.js';
+import { SEND_OVERHEAD_BYTES } from '../runtime/send-buffer.js';
 import type { Draft } from '../store/draft.js';
 import { unpack } from '../store/values.js';
 import { failureOf } from './errors.js';

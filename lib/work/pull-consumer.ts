@@ -103,11 +103,10 @@ export class PullConsumer {
   }
 
   #join(request: Request): void {
-    const { sequencer } = this.#runtime;
+    const { sequencer, sends } = this.#runtime;
     const { queue, returned } = this.#manager;
     const group = this.#group;
-    const unchanged =
-      group && group.latch === sequencer.queueLatch(queue) && group.sends === sequencer.sends.added && group.returned === returned;
+    const unchanged = group && group.latch === sequencer.queueLatch(queue) && group.sends === sends.added && group.returned === returned;
     if (unchanged && group.requests[0]!.policy.attempts === request.policy.attempts) return void group.requests.push(request);
     const requests = [request];
     const calledAt = this.#runtime.clock.monotonicMs();
@@ -119,7 +118,7 @@ export class PullConsumer {
     };
     this.#firstTakes.track(sequencer.run({ queue, follows: this.#manager.takeMayFollow ? this.#manager : undefined }, take));
     const latch = sequencer.queueLatch(queue);
-    this.#group = latch && { requests, latch, sends: sequencer.sends.added, returned };
+    this.#group = latch && { requests, latch, sends: sends.added, returned };
   }
 
   /** Takes what is there now. Those that get nothing and may wait go on to wait. */

@@ -1,10 +1,10 @@
 import { memoryOf } from '../message/size.js';
 import { exceeds, NoticesError, type Facets, type Outgoing, type Traits } from '../pipe/index.js';
-import { Batcher } from '../runtime/batcher.js';
-import { unsupported, type ConnectionManager } from '../runtime/connection-manager.js';
-import type { Latch } from '../runtime/latch.js';
-import type { Answer, ResultSink } from '../runtime/reporting-promise.js';
-import type { Runtime } from '../runtime/runtime.js';
+import { Batcher } from './batcher.js';
+import { unsupported, type ConnectionManager } from './connection-manager.js';
+import type { Latch } from './latch.js';
+import { CHANNEL_PREFIX, type OwnBindings } from './own-bindings.js';
+import type { Answer, ResultSink } from './reporting-promise.js';
 
 /** The memory that a pending send takes beside its body: its promise, envelope, id and place in the buffer. Measured on Node 20. */
 export const SEND_OVERHEAD_BYTES = 620;
@@ -49,14 +49,14 @@ export class SendBuffer extends Batcher<Outgoing> {
   /** The position of the latest broadcast. */
   lastBroadcast = -1;
   readonly #broker: ConnectionManager;
-  readonly #limits: Runtime['limits'];
+  readonly #maxPendingBytes: number;
   readonly #backpressure: NoticesError;
 
-  constructor({ broker, sequencer, limits }: Runtime) {
+  constructor(broker: ConnectionManager, bindings: OwnBindings, maxPendingBytes: number) {
     super(broker, {
       transmit: (items, request) => broker.connection!.send(items, request),
       ordered: true,
-      namesOf: ({ queue, channel }) => (queue === undefined ? sequencer.namesOfBroadcast(channel!) : [queue]),
+      namesOf: ({ queue, channel }) => (queue === undefined ? [CHANNEL_PREFIX + channel!, ...bindings.queuesOf(channel!)] : [queue]),
       queueOf: (item) => (broker.local ? undefined : item.queue),
       limits: (traits) => traits.sends,
       result: (item) => item.keptId ?? (item.id || undefined),
@@ -65,26 +65,24 @@ export class SendBuffer extends Batcher<Outgoing> {
       explain,
       refusal: (item, traits) => refusalOf(item, traits, broker.connection!),
     });
-    sequencer.sends = this;
     this.#broker = broker;
-    this.#limits = limits;
+    this.#maxPendingBytes = maxPendingBytes;
     this.#backpressure = new NoticesError(
       'BACKPRESSURE',
-      `Unsent data has reached maxPendingBytes (${limits.maxPendingBytes}). Await earlier sends, or check that the broker is up.`,
+      `Unsent data has reached maxPendingBytes (${maxPendingBytes}). Await earlier sends, or check that the broker is up.`,
     );
   }
 
   /** How many bytes a `queueMany` may add. */
   get roomForBulk(): number {
-    return this.#broker.local?.immediate ? Infinity : this.#limits.maxPendingBytes * (1 - RESERVE) - this.bytes;
+    return this.#broker.local?.immediate ? Infinity : this.#maxPendingBytes * (1 - RESERVE) - this.bytes;
   }
 
   /** Throws if it cannot take the message. `otherBytes` is the memory that the send takes beside its body. */
   post(item: Outgoing, otherBytes: number, sink: ResultSink<Answer>, latch: Latch | undefined): void {
-    const { maxPendingBytes } = this.#limits;
     const bytes = memoryOf(item.body) + otherBytes;
-    const excess = this.bytes > 0 ? this.bytes + bytes - maxPendingBytes : 0;
-    if (excess > 0 && (excess > maxPendingBytes * RESERVE || latch || !this.wouldPassStuckItems(item))) throw this.#backpressure;
+    const excess = this.bytes > 0 ? this.bytes + bytes - this.#maxPendingBytes : 0;
+    if (excess > 0 && (excess > this.#maxPendingBytes * RESERVE || latch || !this.wouldPassStuckItems(item))) throw this.#backpressure;
     if (item.queue === undefined) this.lastBroadcast = this.added;
     this.add(item, bytes, sink, latch);
   }
