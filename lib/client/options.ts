@@ -9,9 +9,6 @@ const OPTIONS = {
     if (!isRecord(value) || typeof value.open !== 'function' || !isRecord(value.traits)) {
       throw new NoticesError('INVALID_ARGUMENT', 'pipe must be a Pipe, such as new RedisPipe(); a URL goes in the url option');
     }
-    // Such a pipe would not know the disposition that makes a dead letter.
-    if ('exactStats' in value.traits)
-      throw new NoticesError('INVALID_ARGUMENT', 'This pipe was written for notices 0.1. CHANGELOG.md says how to upgrade it.');
   },
   store: (value: unknown): void => {
     if (typeof value !== 'string' && !(isRecord(value) && typeof value.open === 'function'))

@@ -1,7 +1,6 @@
 import { shortError, storedError } from '../message/errors.js';
 import { expiryOf } from '../message/stored.js';
 import { asNoticesError, JSON_TYPE, type Disposition, type Outgoing } from '../pipe/index.js';
-import { transientBroadcast } from '../send/transient.js';
 import type { Lease } from '../work/lease.js';
 
 /** Sends a broadcast as it is, with no middleware. */
@@ -13,8 +12,23 @@ export async function reply(lease: Lease, disposition: Disposition, channel: str
   const { codec, brokerClock, events } = lease.manager.runtime;
   if (disposition.kind === 'release' || (disposition.kind === 'retry' && !error)) return disposition;
   const send = (outcome: 'result' | 'nothing' | 'unsendable' | 'failed', value: unknown): Promise<unknown> => {
-    const broadcast = transientBroadcast(channel, brokerClock.now(), JSON_TYPE);
-    broadcast.headers = { request: delivery.id, outcome };
+    const broadcast: Outgoing = {
+      id: '',
+      createdAt: brokerClock.now(),
+      expiresAt: undefined,
+      contentType: JSON_TYPE,
+      body: '',
+      value: undefined,
+      headers: { request: delivery.id, outcome },
+      key: undefined,
+      channel,
+      queue: undefined,
+      delayMs: 0,
+      dedupe: undefined,
+      mandatory: false,
+      // No bound queue gets a copy.
+      transient: true,
+    };
     if (outcome === 'result') codec.encode(value, broadcast);
     else broadcast.body = JSON.stringify(value);
     return publish(broadcast);
