@@ -14,7 +14,7 @@ export class ConcurrencySlots extends SharedLimit {
   #wanted = 0;
   #validUntil = 0;
   #entry: Known<SlotsEntry> | undefined;
-  /** Another consumer has written since the latest read began. */
+  /** Another consumer can free slots while our write is on its way. This says that one wrote, so an answer of "none free" is out of date. */
   #stale = false;
   readonly #leaseMs: number;
   readonly #closed = new AbortController();
@@ -63,7 +63,7 @@ export class ConcurrencySlots extends SharedLimit {
     this.#max = max;
     this.allow();
     if (this.#held === 0) return;
-    // Others may hold the rest of a lower limit.
+    // Under a lower limit, other consumers may already hold every slot. So it keeps only those in use, and asks again.
     this.#held = Math.min(this.#held, this.#running);
     this.syncIn(0);
   }
@@ -108,6 +108,7 @@ export class ConcurrencySlots extends SharedLimit {
     };
     this.#entry = await store.update(this.queue, SLOTS_KEY, lease, this.#entry);
     if (wrote) this.#validUntil = askedAt + this.#leaseMs;
+    // If the limit changed while the write was on its way, the answer is for the old one.
     if (max === this.#max) this.#held = Math.min(granted, free);
     if (free < target && !this.#stale && max === this.#max) this.deny(lapseMs);
     if (granted > this.#held) this.syncIn(this.#leaseMs / 3);

@@ -3,7 +3,7 @@ import { ABSENT, type Change } from '../store/draft.js';
 import type { Store } from '../store/store.js';
 import { current, remainingMs, total, withAttempts, type RateLog } from './rate-log.js';
 
-// An attempt is logged as starting this much later, so that it may start if the store answers that soon.
+// An attempt starts only after the write that logs it is answered. It is logged as this much later, which saves correcting the log.
 const ALLOWANCE_MS = 5;
 // A key with long to wait asks again sooner, in case the limit has changed. An instance spaces those checks out.
 const RECHECK_MS = 900;

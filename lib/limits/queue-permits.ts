@@ -9,7 +9,7 @@ import { ConcurrencySlots } from './concurrency-slots.js';
 import { RateTokens } from './rate-tokens.js';
 import { SPARE_MS, type LimitOwner } from './shared-limit.js';
 
-// `dequeue` asks again while other consumers' writes leave the answer open, but not for ever.
+// Other consumers' writes can keep putting the store's answer out of date. `dequeue` asks again at most this often.
 const MOST_ASKS = 10;
 
 /** Decides, for one consumer, how many of a queue's messages may start: by its pause, `concurrency` and `rate`. */
@@ -85,8 +85,8 @@ export class QueuePermits implements Permits {
       this.wantNothing();
       return HAND_BACK;
     }
-    // An idle consumer keeps one slot, so that only those who may start a message wait for one, and the queue keeps its order.
-    // An exclusive one may be standing by, and must not keep a slot from the active one.
+    // A consumer with no slot would hold the message that it took while others started later ones. So an idle one gets a slot
+    // before it waits. An exclusive one does not: it may be standing by, and would keep the slot from the active one.
     const mayStandBy = exclusive && empty && buffered === 0;
     slots?.want(mayStandBy ? 0 : Math.min(free, empty ? buffered + 1 : free));
     if (slots?.held === 0 && (slots.denied || !mayStandBy)) {
@@ -97,8 +97,8 @@ export class QueuePermits implements Permits {
     if (!tokens) return startable + ahead;
     // A consumer with a message in hand looks further ahead, so that it is served before those with none.
     tokens.aheadMs = buffered > 0 ? 2 * takeAheadMs : takeAheadMs;
-    // Tokens lapse, so an idle consumer waits for a message first, and then asks for its token.
-    // So does one whose take is stalled, if it may keep what comes: it would otherwise keep tokens from those who can use them.
+    // Tokens that are reserved while no message comes would lapse unused, and be kept from other consumers meanwhile. So an idle
+    // consumer gets its message first. So does one whose take is stalled, if it may hold a message while it waits for a token.
     const waitsForMessage = empty || (stalled && takeAheadMs > 0);
     tokens.want(Math.min(startable + ahead, waitsForMessage ? buffered : Infinity), Math.min(Math.max(buffered, size), startable));
     if (empty && !tokens.denied) return Math.min(startable, buffered + 1);
@@ -124,7 +124,7 @@ export class QueuePermits implements Permits {
       if (available >= count) return count;
       const error = slots?.error ?? tokens?.error;
       if (error) throw error;
-      // A write that was on its way asked for an earlier figure, so the first answer is not final.
+      // The first wait may have been for a write that left before this call, and asked for fewer. So its answer is not final.
       if (asked >= MOST_ASKS || (asked > 0 && (available > 0 || this.atLimit))) return available;
     }
     return 0;

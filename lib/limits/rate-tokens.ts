@@ -113,7 +113,7 @@ export class RateTokens extends SharedLimit {
     if (!store.clock.known) await store.synchronised();
     const [used, usedAt, wanted, askedAt] = [this.#used, this.#usedAt, this.#wanted, this.clock.monotonicMs()];
     if (this.held === 0 && this.#tokens > 0) this.#block = 1;
-    // What is kept can be spent while the write is on its way, so the new reservation must cover it.
+    // Handlers go on spending tokens while the write is on its way. So the new reservation must cover all that are kept.
     const kept = (this.#tokens = Math.min(this.held, wanted));
     const delayed = this.#delayed;
     if (used + wanted + delayed === 0 && !this.#entry?.value?.reserved[this.id]) return;
@@ -155,6 +155,7 @@ export class RateTokens extends SharedLimit {
       this.#used += used;
       throw error;
     }
+    // If the rate changed while the write was on its way, the tokens are for the old one.
     if (rate === this.rate) this.#tokens += granted - kept;
     this.#validUntil = validUntil;
     if (kept === 0) this.#holdUntil(dueAt);

@@ -59,7 +59,7 @@ export class Answers<T> {
     return again;
   }
 
-  /** An entry is answered by whoever gets its sink from here. */
+  /** An entry can time out just before the broker's reply arrives. Only the first of them gets its sink. */
   #claim(entry: Entry<T>): ResultSink<Answer> | undefined {
     const { sink } = entry;
     if (sink) this.bytes -= entry.bytes;

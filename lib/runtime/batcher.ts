@@ -190,6 +190,7 @@ export class Batcher<T> {
       return this.#inFlight.stalled.length > 0 && this.#inFlight.stalled.some((batch) => batch.sharesNameWith(entry));
     if (!this.#watchedLatches.has(latch)) void latch.opened.then(this.#reconsider);
     this.#watchedLatches.add(latch);
+    // Left in place, it holds up all that is behind it. A latch may ask for that, but only until it has stalled.
     if (!latch.holdsAll || this.#watchdog.tick - entry.tick >= STALL_TICKS) return true;
     this.#watchdog.start(false);
     return false;
@@ -249,6 +250,7 @@ export class Batcher<T> {
       if (tries > 0) this.#stall(batch);
       this.#schedule();
       await this.#broker.pause(tries);
+      // An earlier batch may have failed too. If this one were repeated first, it would overtake it.
       while (inOrder && this.#inFlight.isBehindAnother(batch, part)) await this.#changed.next();
     }
     if (batch.parts.length === 0 || batch.stalled) this.#removeEnded();
@@ -293,10 +295,10 @@ export class Batcher<T> {
       batch.waitedTicks = broker.status.state === 'connected' ? batch.waitedTicks + 1 : 0;
       if (batch.waitedTicks >= STALL_TICKS) this.#stall(batch);
     }
-    // Items that wait behind another call do not time out while that call makes progress.
+    // With nothing in flight, the items are waiting for another call, such as a bind. While that gets answers, they do not time out.
     if (this.#inFlight.all.length === 0 && this.#seenProgressAt !== broker.progressAt) watchdog.progress();
     this.#seenProgressAt = broker.progressAt;
-    // The progress of other names gives a stalled batch no more time.
+    // One queue can be stuck while sends to others succeed. Their progress must not put off its timeout for ever.
     const stuck = new Set(this.#inFlight.stalled.filter((batch) => watchdog.older(batch.tick)).flatMap((batch) => [...batch.names]));
     const due = ({ tick, item }: Entry<T>): boolean =>
       watchdog.overdue(tick) || (stuck.size > 0 && watchdog.older(tick) && this.#namesOf(item).some((name) => stuck.has(name)));

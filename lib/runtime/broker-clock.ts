@@ -35,7 +35,7 @@ export class BrokerClock {
   set(brokerMs: number, askedAt: number): number {
     const before = this.now();
     const answeredAt = this.#clock.monotonicMs();
-    // The broker read its clock at some moment of the round trip, so a slow reply only narrows down what we believed.
+    // The broker read its clock at an unknown moment of the round trip. So the estimate moves only as far as it must to agree.
     const believed = before - answeredAt;
     this.#offset = Math.min(Math.max(believed, brokerMs - answeredAt), brokerMs - Math.min(askedAt, answeredAt));
     this.#skewAt = 0;

@@ -22,7 +22,7 @@ export interface Scope {
   kind?: 'read' | 'subscribe' | 'unsubscribe';
   /** It changes what a later broadcast does, as a call with a pattern always may. */
   changes?: boolean;
-  /** Dispositions whose answers it need not wait for, since it follows them to the broker. */
+  /** Dispositions that reach the broker ahead of this call in any case, so that it need not wait for their answers. */
   follows?: Unflushed | undefined;
 }
 
@@ -106,7 +106,8 @@ export class CallSequencer {
 
     const ended = earlier.length > 0 ? Promise.allSettled([result, ...earlier]) : result.then(ignore, ignore);
     const step: Step = { kind, before, latch: new Latch(ended) };
-    // Another process may have bound any queue, so for a short while a broadcast that waits for this holds up every send.
+    // While a broadcast waits for this call, a later send to a queue could pass the copy that the queue is to get. Another
+    // process may have bound any queue, so for a short while the broadcast holds up every send.
     if (changes || pattern !== undefined) this.#changes = new Latch(Promise.all([this.#changes?.opened, step.latch.opened]), true);
     for (const name of names) this.#last.set(name, step);
     void step.latch.opened.then(() => {

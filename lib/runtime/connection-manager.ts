@@ -105,7 +105,7 @@ export class ConnectionManager {
         end();
         reject(error);
       };
-      // Time spent queued behind other calls during an outage counts, so queued calls time out together.
+      // In an outage, calls that wait for each other would each take the full timeout in turn. So the time already waited counts.
       const down = this.status.state === 'connecting' || this.status.state === 'disconnected';
       const waitedMs = down && calledAt !== undefined ? this.clock.monotonicMs() - Math.max(calledAt, this.progressAt) : 0;
       const cancel = this.local
@@ -163,7 +163,7 @@ export class ConnectionManager {
     const codeOf = (of: Status): string | undefined => (of.state === 'disconnected' ? of.error.code : undefined);
     if (before.state === status.state && codeOf(before) === codeOf(status)) return;
     this.changed.notify();
-    // Later, so that a listener added just after createNotices() hears a pipe that is ready at once.
+    // A pipe can be ready inside createNotices(), before any listener is added. So the event comes a microtask later.
     void Promise.resolve().then(() => {
       this.#events.emit('status', status);
       if (status.state === 'disconnected') this.#events.report(status.error);

@@ -29,7 +29,7 @@ export class Declarations {
     if (!this.#watching) void this.#watch();
   }
 
-  /** Returns a restoration that is under way. The caller waits for it, or it could undo the caller's removal. */
+  /** A restoration that is under way could make again what the caller is about to remove. It is returned, for the caller to wait for. */
   forget(declaration: Declaration): Promise<void> | undefined {
     this.#all.delete(keyOf(declaration));
     return this.#running;
@@ -72,6 +72,7 @@ export class Declarations {
       const states = await connection.verify!(declarations);
       const results = await Promise.allSettled(
         declarations.map(async (declaration, index) => {
+          // The program may have removed or replaced it while `verify` was on its way.
           if (states[index] === 'kept' || this.#all.get(keyOf(declaration)) !== declaration) return;
           if (states[index] === 'removed') this.#all.delete(keyOf(declaration));
           else await declare(connection, declaration);

@@ -83,7 +83,7 @@ export class ReportingPromise<T> extends Promise<T> implements ResultSink<T> {
     this.#observed = observed;
     this.#reject(error);
     if (!this.ignored) return this.#answered?.(undefined);
-    // The caller has until the next turn of the event loop to look.
+    // A call can fail before its caller has reached `await`. So it counts as ignored only after a turn of the event loop.
     void this.#reporter.nextTurn().then(() => {
       this.#answered?.(this.ignored ? error : undefined);
       if (!this.#observed) this.#reporter.report(error);

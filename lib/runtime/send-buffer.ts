@@ -8,8 +8,8 @@ import type { Answer, ResultSink } from './reporting-promise.js';
 
 /** The memory that a pending send takes beside its body: its promise, envelope, id and place in the buffer. Measured on Node 20. */
 export const SEND_OVERHEAD_BYTES = 620;
-// So that one queue cannot starve the others, a `queueMany` leaves this share of the buffer free, and sends may overfill it by
-// as much to pass a queue that is stuck.
+// One queue could fill the buffer and starve the others. So a `queueMany` leaves this share free, and sends that would pass a
+// stuck queue may overfill the buffer by as much.
 const RESERVE = 0.1;
 
 export function tooLarge(limit: number, whose: string): NoticesError {

@@ -34,7 +34,7 @@ export class Warnings {
     }
     repeats.latest = warning;
     if (++repeats.count > 1) return;
-    // There is now a count to give, which must not be lost by the process ending first.
+    // The process could end before the count is given, so from the first repeat on the timer keeps it alive.
     repeats.cancel();
     if (this.#closed) void this.#clock.yield().then(() => this.#flush(kind));
     else repeats.cancel = this.#clock.after(REPEAT_MS, () => this.#flush(kind));

@@ -1,8 +1,8 @@
 import type { Clock } from '../pipe/index.js';
 
 /**
- * One coarse clock for many waiting items, in place of a timer each. It counts ticks, not time,
- * so a process that was paused or blocked reads its replies before it blames the broker.
+ * One coarse clock for many waiting items, in place of a timer each. A process that was paused or blocked would find
+ * every timeout over, with the broker's replies still unread. So this counts ticks, not time.
  */
 export class Watchdog {
   tick = 0;

@@ -62,13 +62,13 @@ export class HandlerSends {
     return (ignored ?? failures[MOST_FAILURES - 1])?.error;
   }
 
-  /** Every message of the run has its disposition, so what its timers or sockets send from now on concerns none. */
+  /** Timers and sockets that the handler made can send long after its messages are settled. From now on, those sends are not noted. */
   end(): void {
     this.#ended = true;
   }
 
   /**
-   * With no owner known, an acknowledgement follows all that the instance has sent so far, and is blamed for none of it.
+   * Any unanswered send of the instance may be this handler's, so the acknowledgement waits for all, and fails for none.
    * It does not wait while the broker blocks sends, since it takes acknowledgements to free the broker's memory.
    */
   async #instanceFlushed(): Promise<undefined> {

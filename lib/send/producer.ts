@@ -114,7 +114,7 @@ export class Producer {
     this.#runtime.sends.post(item, overhead, sink, ready ? new Latch(Promise.all([ready, latch?.opened])) : latch);
   }
 
-  /** A schema that awaits a call about its own queue or channel would otherwise wait for ever, since that call waits for this send. */
+  /** A schema may await a call about its own queue or channel, while that call waits for this send. The timeout ends that deadlock. */
   #withTimeout(checked: Promise<unknown>, name: string): Promise<unknown> {
     const { timeoutMs } = this.#runtime.broker;
     return new Promise((resolve, reject) => {

@@ -23,7 +23,7 @@ interface Joining {
 export class TransactionalSender {
   readonly #runtime: Runtime;
   readonly #gathered = new Map<object, Send[]>();
-  /** One for all the sends of a call. */
+  /** By transaction, until `flush`, so that the sends of one `queueMany` share a pin. */
   readonly #pins = new Map<object, object>();
   #inMiddleware = 0;
 
@@ -42,7 +42,10 @@ export class TransactionalSender {
     if (!this.#gathered.get(transaction)?.push(send)) this.#gathered.set(transaction, [send]);
   }
 
-  /** Runs a send's middleware. If that does not pass it on at once, its transaction may have ended by the time that it does. */
+  /**
+   * Runs a send's middleware. If that awaits something first, the caller may commit meanwhile, and the send would go into the
+   * connection's next transaction, or none. So a send that is not passed on at once is pinned to the transaction open now.
+   */
   through<S extends Joining, R>(middleware: (sending: S) => R, sending: S): R {
     const held: Joining[typeof HELD] = { transaction: sending.transaction!, added: false };
     this.#inMiddleware++;
@@ -62,7 +65,7 @@ export class TransactionalSender {
     for (const [transaction, sends] of gathered) this.#runtime.sending.track(this.#send(transaction, sends));
   }
 
-  /** What is no transaction is left for `send` to refuse. */
+  /** An object that is not a transaction is returned as it is, and `send` refuses it. */
   #pin(transaction: object): object {
     try {
       return this.#runtime.broker.connection?.transactions?.pin(transaction) ?? transaction;
@@ -71,7 +74,7 @@ export class TransactionalSender {
     }
   }
 
-  /** With nothing to wait for, the pipe is called at once, so the statement is ahead of the caller's next one. */
+  /** A caller may commit without awaiting the send. So unless a schema must be awaited, the statement is issued before this returns. */
   async #send(transaction: object, all: Send[]): Promise<void> {
     const { broker, passedOn } = this.#runtime;
     const failed = new Set<Send>();

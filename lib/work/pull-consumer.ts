@@ -48,8 +48,8 @@ export class PullConsumer {
 
   constructor(runtime: Runtime, queue: string, leaseMs: number, makeHooks: MakeQueueHooks | undefined, retire: () => void) {
     this.#runtime = runtime;
-    // A message takes on the policy of the call that gets it.
     this.#executions = new ExecutionTracker(runtime.clock);
+    // A message takes on the policy of the call that gets it.
     const policy = new RetryPolicy(runtime.clock, { attempts: Infinity });
     this.#manager = new LeaseManager(
       runtime,
@@ -92,7 +92,8 @@ export class PullConsumer {
     this.#stopIdling?.();
     for (const request of this.#waiting) this.#answer(request, []);
     if (this.#firstTakes.count > 0) {
-      // Calls made before closing still get their answer, and a turn in which to send and settle as a handler may.
+      // A `dequeue` made just before `close` is still under way. Its caller gets the answer, and counts as a handler for one more
+      // turn, so that it may still send and settle.
       const turn = this.#firstTakes.idle(soft).then(() => this.#runtime.clock.yield());
       this.#runtime.handlers.track(turn);
       await turn;
@@ -111,7 +112,7 @@ export class PullConsumer {
     const requests = [request];
     const calledAt = this.#runtime.clock.monotonicMs();
     const take = async (): Promise<void> => {
-      // A turn for the calls made beside this one to join it.
+      // Waits a microtask, so that other calls from the same run of code can join this take.
       if (!this.#runtime.broker.local?.immediate) await this.#runtime.broker.loaded;
       if (this.#group?.requests === requests) this.#group = undefined;
       await this.#takeNow(requests, calledAt);
@@ -129,7 +130,8 @@ export class PullConsumer {
     try {
       for (let wanted = total(requests), more = true; more && found.length < wanted;) {
         const { permits } = this.#manager;
-        // An immediate pipe must take now, so there permission is asked only afterwards.
+        // On an immediate pipe, the caller's next call would overtake a take that waited for the store. So it takes first, and
+        // `#permitted` asks afterwards.
         const max =
           permits && !(broker.local?.immediate && permits.pending) ? await permits.acquire(wanted - found.length) : wanted - found.length;
         if (max === 0) break;
@@ -139,6 +141,7 @@ export class PullConsumer {
             const deliveries = await this.#manager.consumer.take(Math.min(max, broker.traits!.batchSize), 0, NEVER);
             const admitted = this.#manager.admit(deliveries, requests[0]!.policy);
             leases = Array.isArray(admitted) ? admitted : await admitted;
+            // The request can time out while the take is on its way. Nobody then waits for what it brings.
             if (over) releaseAll(leases);
             return deliveries.length > 0;
           },

@@ -8,6 +8,7 @@ import { assertSupported, type WorkerSettings } from './worker-options.js';
 
 // A broker that answers, yet fails this many takes in a row, has a fault that its status does not show.
 const QUIET_FAILURES = 3;
+// See `Demand.stalled`.
 const STALLED_MS = 400;
 // Lowering what a broker pushes holds acknowledgements up and hands messages back, so it must have been too much for this long.
 export const SHRINK_AFTER_MS = 1000;
@@ -31,7 +32,7 @@ export class QueueFetcher {
   readonly #changed: () => void;
   #interrupt = new AbortController();
   #handingBack: Promise<void> | undefined;
-  /** Set while messages are being checked, as by an asynchronous schema. Those of a later take must not pass them. */
+  /** A later take can be answered while an asynchronous schema still checks an earlier one's messages. It waits for this, to keep the order. */
   #admitting: Promise<void> | undefined;
   /** Whether the broker pushes, so that the capacity matters. */
   #pushes = false;
@@ -56,7 +57,7 @@ export class QueueFetcher {
     return this.takes.count > 0 && this.manager.runtime.clock.monotonicMs() - this.#lastTakeAt > STALLED_MS;
   }
 
-  /** The capacity for a worker that needs this much just now. Its read-ahead rises and falls many times a second. */
+  /** A read-ahead rises and falls many times a second, so the capacity follows it up at once, and down only after a while. */
   steadyCapacity(needed: number): number {
     if (!this.#pushes) return needed;
     const now = this.manager.runtime.clock.monotonicMs();
@@ -102,7 +103,7 @@ export class QueueFetcher {
       if (earlier) await until(earlier, deadline);
       this.#interrupt.abort();
       await this.takes.idle(deadline);
-      // Together, so that a broker that pushes can return its inbox behind the buffer.
+      // A pipe for a broker that pushes holds later messages of its own. Returned apart from the buffer, they could get ahead of it.
       const resized = this.#capacity > capacity ? this.#resize(capacity) : undefined;
       releaseAll(this.buffer.take());
       await until(Promise.all([resized, this.manager.flushed()]), deadline);
@@ -125,7 +126,7 @@ export class QueueFetcher {
   }
 
   async #inTurn(admitted: Lease[] | Promise<Lease[]>): Promise<Lease[]> {
-    // With a value, each turn would keep the messages of all earlier ones in memory.
+    // Each turn refers to the one before, so it resolves with nothing: a value would keep all earlier messages in memory.
     const turn = Promise.all([admitted, this.#admitting]).then(() => {});
     this.#admitting = turn;
     await turn;
@@ -154,7 +155,7 @@ export class QueueFetcher {
     this.#changed();
     await broker.pause(this.#failures++, signal);
     if (!connected && (broker.status.state === 'connected' || broker.status.state === 'blocked')) this.#failures = 0;
-    // The next take then answers promptly, which is what clears the error.
+    // A take on an empty queue waits for a message, and the error would stand until one came. Any other take answers at once.
     this.empty = false;
   }
 }
