@@ -2,8 +2,8 @@ import { connect, type Channel, type ChannelModel, type ConfirmChannel, type Soc
 import pLimit from 'p-limit';
 import { Condition, NoticesError, retryDelayMs, unreachable, until, realClock, sleep, within } from '../../lib/pipe/index.js';
 import { gatherWrites, internalsOf } from './amqplib-internals.js';
-import { every } from './basics.js';
 import { brokerReason, connectError, translateError, INTERNAL_ERROR, replyCode } from './errors.js';
+import { every } from './every.js';
 import type { Config, Node } from './options.js';
 
 // Enough to overlap requests, and far below the broker's limit on channels.

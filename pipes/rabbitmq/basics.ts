@@ -1,5 +1,4 @@
 import type { Host } from '../../lib/pipe/index.js';
-import { realClock } from '../../lib/pipe/index.js';
 import type { AmqpConnection } from './amqp-connection.js';
 import type { Locks } from './locks.js';
 import type { Names } from './names.js';
@@ -14,14 +13,4 @@ export interface Basics {
   readonly connection: AmqpConnection;
   readonly locks: Locks;
   readonly closing: AbortSignal;
-}
-
-/** Calls back every `ms` of real time, on which the broker runs even under fake timers. Returns its undo. */
-export function every(ms: number, callback: () => void): () => void {
-  const tick = (): void => {
-    cancel = realClock.after(ms, tick);
-    callback();
-  };
-  let cancel = realClock.after(ms, tick);
-  return () => cancel();
 }

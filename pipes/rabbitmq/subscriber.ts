@@ -2,9 +2,9 @@ import type { Channel, Message } from 'amqplib';
 import pLimit from 'p-limit';
 import { newId, retry, type Broadcast, realClock, sleep } from '../../lib/pipe/index.js';
 import { ignore } from './amqp-connection.js';
-import { every } from './basics.js';
 import type { Dependencies } from './dependencies.js';
 import { translateError } from './errors.js';
+import { every } from './every.js';
 import { EXCLUSIVE } from './locks.js';
 import { contentOf } from './wire.js';
 

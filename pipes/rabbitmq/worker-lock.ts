@@ -1,7 +1,7 @@
 import type { Channel, Message } from 'amqplib';
 import { ignore, type AmqpConnection } from './amqp-connection.js';
-import { every } from './basics.js';
 import type { Dependencies } from './dependencies.js';
+import { every } from './every.js';
 import { QUORUM, type Queue } from './topology.js';
 
 const CHECK_MS = 1000;

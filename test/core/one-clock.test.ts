@@ -32,7 +32,12 @@ describe('time and chance in lib and the memory pipe', () => {
   });
 
   it("default to the system's clock only where a clock is given", () =>
-    expect(filesWith(/\bsystemClock\b/)).to.deep.equal(['lib/pipe/fan-out.ts', 'lib/runtime/runtime.ts', 'pipes/memory/index.ts']));
+    expect(filesWith(/\bsystemClock\b/)).to.deep.equal([
+      'lib/pipe/fan-out.ts',
+      'lib/pipe/lapsed-leases.ts',
+      'lib/runtime/runtime.ts',
+      'pipes/memory/index.ts',
+    ]));
 
   it('leave no variable in a module through which one run could change the next', () =>
     expect(filesWith(/^(export )?let /m)).to.deep.equal([
