@@ -61,8 +61,6 @@ END $$;
 
 -- Whether the call is inside the transaction that it was meant for. See transactions.ts.
 CREATE OR REPLACE FUNCTION in_transaction(proof text) RETURNS boolean LANGUAGE sql AS $$
-  SELECT CASE proof WHEN 'known' THEN true
-    WHEN 'marked' THEN current_setting('notices.marked', true) IS NOT DISTINCT FROM 'yes'
-    ELSE pg_current_xact_id()::text = proof END
+  SELECT CASE proof WHEN 'known' THEN true ELSE pg_current_xact_id()::text = proof END
 $$;
 `;
