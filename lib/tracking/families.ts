@@ -124,7 +124,8 @@ export class Families {
     const entries = new Map<string, Known<unknown>>([[key, known]]);
     const plan = (draft: Draft): void => {
       const before = draft.get<Gathering>(key);
-      if (!before) return;
+      // Many children may fail at once. If each wrote, each would make all the others try again.
+      if (!before || isOver(before)) return;
       const value = { ...before, cursor: Math.min(before.cursor, cursor), failed: before.failed ?? failed };
       draft.set(key, { value });
       if (isOver(value)) records.wake(draft, parent.id);

@@ -41,6 +41,8 @@ export interface MessageRecord {
   cancelling?: true | undefined;
   /** A transaction has acknowledged it, and the handler that this names has yet to return. */
   resultDueFrom?: string | undefined;
+  /** Nobody knows when that transaction will commit, so the first to read the record sets `aliveUntil` this far ahead. */
+  aliveForMs?: number | undefined;
   /** That handler's worker died. */
   resultLost?: true | undefined;
   /** A shovel has it, or has taken it elsewhere, so that it counts as cancelled here. */

@@ -30,10 +30,11 @@ export class Records {
     const { clock } = this.store;
     let { value: record } = await this.get(queue, id);
     // The worker may only be stalled. Writing that the result is lost keeps it from coming after somebody was told so.
-    const giveUp: RecordChange = (found, now) =>
-      found?.resultDueFrom && !isAlive(found, now)
-        ? inState(found, 'done', { finishedAt: now, resultLost: true, inBroker: found.inBroker })
-        : undefined;
+    const giveUp: RecordChange = (found, now) => {
+      if (!found?.resultDueFrom || isAlive(found, now)) return undefined;
+      if (found.aliveUntil === undefined) return { ...found, aliveUntil: now + found.aliveForMs! };
+      return inState(found, 'done', { finishedAt: now, resultLost: true, inBroker: found.inBroker });
+    };
     if (record?.resultDueFrom && !isAlive(record, clock.now())) ({ record } = await this.change(queue, id, giveUp));
     return record && recordAt(record, clock.now());
   }

@@ -28,7 +28,7 @@ export class TransactionRecord {
     const { lease, record, progress, families } = this.#tracked;
     const { store } = families.records;
     const [draft, now] = [new Draft(new Map(), store.newVersion()), store.clock.now()];
-    const pending = lease.execution?.canSuspend ? { resultDueFrom: this.#name, aliveUntil: now + lease.leaseMs } : undefined;
+    const pending = lease.execution?.canSuspend ? { resultDueFrom: this.#name, aliveForMs: lease.leaseMs } : undefined;
     saveRecord(
       draft,
       lease.delivery.id,

@@ -171,6 +171,22 @@ describe('A tracked message in a PostgreSQL transaction', () => {
     await notices.result('jobs', id);
   });
 
+  it('keeps its result when its transaction stays open for longer than its lease', async () => {
+    const [leaseMs, committed, read] = [600, new Gate(), new Gate()];
+    const handler = async (message: any): Promise<string> => {
+      await within('COMMIT', () => message.ack({ transaction }).then(() => transaction.query('SELECT pg_sleep($1)', [leaseMs / 900])));
+      committed.open();
+      await read.opened;
+      return 'kept';
+    };
+    notices.work('jobs', handler, { leaseMs });
+    const id = await notices.queue('jobs', 1, { track });
+    await committed.opened;
+    const status = await notices.status('jobs', id);
+    read.open();
+    expect([status!.state, await notices.result('jobs', id)]).to.deep.equal(['running', 'kept']);
+  });
+
   it('fails the gather of its parent if its worker dies between the commit and its result', async () => {
     const life = killablePipe(new PostgresPipe(server.url));
     const doomed = open({ pipe: life.pipe, namespace });
