@@ -135,10 +135,9 @@ export class MessageHooks implements LeaseFeatures {
     const { schedule, scheduledAt } = this.#extra;
     const keyRate = permits.state.info?.limits?.keyRate;
     if (tracked && !(await tracked.look())) return false;
-    // A key already keeps a schedule's messages apart, and one that waited would hold up the tick that it waits for.
-    const needsTurn = tracked && schedule !== undefined && scheduledAt !== undefined && key === undefined && !forwarding;
-    let waitMs = needsTurn && !(await schedules.admit(queue, { schedule, id, scheduledAt })) ? TURN_MS : 0;
-    if (keyRate && key !== undefined) waitMs = await takeKeyToken(store, queue, key, keyRate);
+    const needsTurn = tracked && schedule !== undefined && scheduledAt !== undefined && !forwarding;
+    let waitMs = needsTurn && !(await schedules.admit(queue, { schedule, id, scheduledAt, key })) ? TURN_MS : 0;
+    if (waitMs === 0 && keyRate && key !== undefined) waitMs = await takeKeyToken(store, queue, key, keyRate);
     if (waitMs > 0) return (lease.postpone(waitMs), false);
     if (!tracked?.hasRecord) return true;
     if (await forwarding?.sharesRecords()) return (tracked.passesOn = true);

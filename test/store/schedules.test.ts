@@ -166,6 +166,24 @@ describe('schedules, on a simulated clock', () => {
       });
     }
 
+    for (const before of [undefined, 'old']) {
+      it(`keeps a run by hand waiting after a deploy ${before ? 'changed' : 'added'} the key`, async () => {
+        const [notices, gate] = [open(), new Gate()];
+        const options = { queue: 'jobs', everyMs: MINUTE, overlap: false };
+        let runs = 0;
+        await notices.schedule('a', { ...options, key: before });
+        notices.work('jobs', () => (runs++, gate.opened), { concurrency: 2 });
+        await clock.tickAsync(MINUTE + 1000);
+        await notices.schedule('a', { ...options, key: 'new' });
+        await notices.runSchedule('a');
+        await clock.tickAsync(3000);
+        const whileRunning = runs;
+        gate.open();
+        await clock.tickAsync(3000);
+        expect([whileRunning, runs]).to.deep.equal([1, 2]);
+      });
+    }
+
     it('goes on after a flush took a run that waited for its turn', async () => {
       const [notices, gate] = [open(), new Gate()];
       let runs = 0;
