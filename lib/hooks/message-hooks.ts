@@ -159,11 +159,8 @@ export class MessageHooks implements LeaseFeatures {
   }
 
   async #afterCommit(): Promise<void> {
-    const { store, schedules, publish } = this.#parts;
-    const { delivery, manager } = this.#lease;
-    const { replyTo, schedule, scheduledAt = 0 } = this.#extra;
-    if (!(await this.#transaction?.finish())) return;
-    if (replyTo !== undefined) await reply(this.#lease, { kind: 'ack', delivery }, replyTo, publish);
-    if (schedule !== undefined) await store.transact(manager.queue, (draft) => schedules.finish(draft, schedule, scheduledAt));
+    const [{ delivery }, { replyTo }] = [this.#lease, this.#extra];
+    if ((await this.#transaction?.finish()) && replyTo !== undefined)
+      await reply(this.#lease, { kind: 'ack', delivery }, replyTo, this.#parts.publish);
   }
 }

@@ -93,7 +93,7 @@ export interface StoreWrite {
   owns?: readonly string[] | undefined;
 }
 
-/** What the entries of a commit's `expect` are now, in that order. */
+/** What the entries of a commit's `expect` are, in that order: as they were judged, or later. */
 export type Conflict = readonly (StoreEntry | undefined)[];
 
 /** A commit that was not applied, since an entry was not as it expected. */

@@ -1,3 +1,4 @@
+import { extraOf } from '../message/extra.js';
 import { NoticesError, type Commit, type Outgoing } from '../pipe/index.js';
 import { Draft } from '../store/draft.js';
 import { done } from './outcome.js';
@@ -28,15 +29,12 @@ export class TransactionRecord {
     const { lease, record, progress, families } = this.#tracked;
     const { store } = families.records;
     const [draft, now] = [new Draft(new Map(), store.newVersion()), store.clock.now()];
+    const needsCopy = record.hasChildren ?? (extraOf(lease.delivery)?.schedule === undefined ? undefined : true);
     const pending = lease.execution?.canSuspend ? { resultDueFrom: this.#name, aliveForMs: lease.leaseMs } : undefined;
-    saveRecord(
-      draft,
-      lease.delivery.id,
-      { ...done({ ...record, ...progress }, lease, now), ...pending, inBroker: record.hasChildren },
-      now,
-    );
-    // No worker is certain to be alive after the commit. The one that gets this copy finds the record done, and releases the children.
-    if (record.hasChildren) draft.send = [this.#copy()];
+    saveRecord(draft, lease.delivery.id, { ...done({ ...record, ...progress }, lease, now), ...pending, inBroker: needsCopy }, now);
+    // No worker is certain to be alive after the commit. The one that gets this copy finds the record done,
+    // and releases the children or lets the schedule go on.
+    if (needsCopy) draft.send = [this.#copy()];
     return draft;
   }
 

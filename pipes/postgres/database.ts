@@ -2,11 +2,13 @@ import type pg from 'pg';
 import { asNoticesError, Condition, newId, NoticesError, reasonOf, retry, type Host } from '../../lib/pipe/index.js';
 import { Clients } from './clients.js';
 import { isLinkFailure, isMissing, stateOf } from './errors.js';
-import { migrationSql, VERSION } from './migrations.js';
+import { migrationWithin, VERSION } from './migrations.js';
 import type { Settings } from './options.js';
 
 // How often the server is checked, its clock read and expired rows deleted, while the connection is in use.
 const CHECK_MS = 5000;
+// While a migration waits for a lock, everybody else waits behind it. So it gives up after this long, and tries again.
+const MIGRATION_LOCK_MS = 500;
 const OLDEST_SERVER = 14;
 const SHORTEST_RECEIPT_MS = 120_000;
 
@@ -81,6 +83,16 @@ export class Database {
     return this.#run(sql, values, patience);
   }
 
+  /** For a statement on the user's own connection. */
+  noteUse(): void {
+    this.#used = true;
+  }
+
+  checkNow(): void {
+    this.#used = true;
+    this.#suspect.notify();
+  }
+
   close(deadline: AbortSignal): Promise<void> {
     this.closing.abort();
     this.failure = new NoticesError('CLOSED', 'The connection to PostgreSQL was closed.');
@@ -100,14 +112,9 @@ export class Database {
       });
     } catch (thrown) {
       const { cause } = thrown as NoticesError;
-      if (isLinkFailure(cause) || isMissing(cause) || stateOf(cause) === '25006') this.#checkNow();
+      if (isLinkFailure(cause) || isMissing(cause) || stateOf(cause) === '25006') this.checkNow();
       throw thrown;
     }
-  }
-
-  #checkNow(): void {
-    this.#used = true;
-    this.#suspect.notify();
   }
 
   async #monitor(): Promise<void> {
@@ -162,9 +169,13 @@ export class Database {
 
   async #migrate(): Promise<void> {
     try {
-      await this.clients.use(10 * this.timeoutMs, (client) => client.query(migrationSql(this.schema)));
+      await this.clients.use(10 * this.timeoutMs, (client) => client.query(migrationWithin(this.schema, MIGRATION_LOCK_MS)));
     } catch (thrown) {
       const { cause } = thrown as NoticesError;
+      if (stateOf(cause) === '55P03')
+        throw new NoticesError('UNAVAILABLE', `The migration of schema "${this.schema}" waits for a transaction that uses its tables.`, {
+          cause,
+        });
       if (stateOf(cause) !== '42501') throw thrown;
       throw new NoticesError(
         'REFUSED',

@@ -16,7 +16,10 @@ export { schemaIn } from './options.js';
 export const VERSION = TABLE_CHANGES.length;
 
 /** The SQL that brings a schema up to date from any version, or from nothing. Any number of sessions may run it at once. */
-export function migrationSql(schema = DEFAULT_SCHEMA): string {
+export const migrationSql = (schema = DEFAULT_SCHEMA): string => migrationWithin(schema, 0);
+
+/** The same, but it fails if it has waited `lockMs` for a table. 0 is no limit. */
+export function migrationWithin(schema: string, lockMs: number): string {
   schemaName(schema, 'schema');
   const steps = TABLE_CHANGES.map(
     (changes, index) => `
@@ -35,6 +38,7 @@ DO $$ BEGIN
   -- IF NOT EXISTS would need the right to create schemas even when this one is there.
   IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '${schema}') THEN CREATE SCHEMA "${schema}"; END IF;
 END $$;
+SET LOCAL lock_timeout = ${lockMs};
 CREATE TABLE IF NOT EXISTS "${schema}".migrations (version int PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now());
 ${steps.join('')}
 COMMIT;

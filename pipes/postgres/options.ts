@@ -17,7 +17,7 @@ export interface PoolOptions {
   database?: string | undefined;
   user?: string | undefined;
   password?: string | (() => string | Promise<string>) | undefined;
-  ssl?: boolean | object | undefined;
+  ssl?: boolean | 'no-verify' | object | undefined;
   /** The most connections for statements. Default 4. One more listens. */
   max?: number | undefined;
   min?: number | undefined;

@@ -125,7 +125,13 @@ export class Transactions implements TransactionsFacet {
   async #call(given: object, name: string, values: string[]): Promise<string> {
     const { failure } = this.#database;
     if (failure && failure.code !== 'UNAVAILABLE') throw failure;
-    const { reply } = await this.#run(given, name, values).catch((thrown: unknown) => Promise.reject(transactionError(thrown)));
+    this.#database.noteUse();
+    const { reply } = await this.#run(given, name, values).catch((thrown: unknown) => {
+      const error = transactionError(thrown);
+      // The schema may be gone, and each ORM says that in its own way.
+      if (error.code === 'REFUSED') this.#database.checkNow();
+      throw error;
+    });
     if (reply === 'outside') throw outside();
     return this.#commits.follow(reply);
   }

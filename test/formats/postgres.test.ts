@@ -1,5 +1,8 @@
+import { readFileSync } from 'node:fs';
+import { expect } from 'chai';
 import pg from 'pg';
 import { usePostgres } from '../servers/postgres.js';
+import { errorsOf, useInstances } from '../support/instances.js';
 import { finishesWork } from './finishes-work.js';
 
 // Rows of `events` name the transactions that wrote them, which a database that was upgraded in place has behind it.
@@ -9,6 +12,7 @@ END $$`;
 
 describe('What 0.2.0 stored in PostgreSQL', () => {
   const server = usePostgres({ args: ['-c', 'fsync=off'] });
+  const open = useInstances();
 
   finishesWork('postgres', async ({ name, read }) => {
     const client = new pg.Client(server.url);
@@ -20,5 +24,23 @@ describe('What 0.2.0 stored in PostgreSQL', () => {
       await client.end();
     }
     return { url: server.url };
+  });
+
+  it('is migrated once a reader has ended, and holds up nobody else meanwhile', async () => {
+    const [reader, other] = [new pg.Client(server.url), new pg.Client(server.url)];
+    await Promise.all([reader.connect(), other.connect()]);
+    try {
+      await other.query('DROP SCHEMA IF EXISTS notices CASCADE');
+      await other.query(readFileSync(new URL('v2/postgres-schema.sql', import.meta.url), 'utf8'));
+      await reader.query('BEGIN READ ONLY; SELECT FROM notices.messages, notices.events, notices.store');
+      const notices = open({ url: server.url });
+      expect((await errorsOf(notices).first()).message).to.include('waits for a transaction');
+      await other.query('SELECT FROM notices.messages, notices.events, notices.store');
+      await reader.query('COMMIT');
+      await notices.ready();
+      expect((await other.query('SELECT max(version) FROM notices.migrations')).rows).to.deep.equal([{ max: 2 }]);
+    } finally {
+      await Promise.all([reader.end(), other.end()]);
+    }
   });
 });

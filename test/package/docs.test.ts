@@ -131,7 +131,7 @@ describe('the examples in the docs', () => {
     }
 
     it('the redis-cli commands of the wire format, which queue and publish', async () => {
-      const scripts = examplesIn('docs/wire-format.md').filter(
+      const scripts = examplesIn('docs/redis-format.md').filter(
         ({ language, code, mark }) => language === 'sh' && !mark && code.includes('redis-cli'),
       );
       expect(scripts).to.have.length.above(0);

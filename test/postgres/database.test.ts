@@ -24,6 +24,19 @@ describe("the PostgreSQL pipe, in somebody's database", () => {
     expect(await db.rows(inPublic)).to.deep.equal([{ relname: 'effects' }]);
   });
 
+  it('makes its schema again for an instance that only sends in transactions', async () => {
+    const notices = db.open({}, { schema: 'only_transactions' });
+    errorsOf(notices);
+    await notices.ready();
+    await db.rows('DROP SCHEMA only_transactions CASCADE');
+    const transaction = await db.connect();
+    await eventually(async () => {
+      await transaction.query('BEGIN');
+      await notices.queue('jobs', 1, { transaction }).finally(() => commit(transaction));
+    });
+    expect(await drained(notices)).to.deep.equal([1]);
+  });
+
   it('tells a role that may not run DDL what to do, and works with the printed SQL and the documented grants', async () => {
     await db.rows(`CREATE ROLE worker LOGIN PASSWORD 'secret'`);
     const url = `${urlOf('worker:secret')}?notices_schema=granted`;

@@ -129,6 +129,21 @@ describe('A tracked message in a PostgreSQL transaction', () => {
     await runs.reach(2);
   });
 
+  it('lets a schedule with overlap: false go on if its worker dies just after the commit', async () => {
+    const life = killablePipe(new PostgresPipe(server.url));
+    const [doomed, died, later] = [open({ pipe: life.pipe, namespace }), new Gate(), new Log()];
+    errorsOf(doomed);
+    doomed.work('jobs', async (message) => {
+      await within('COMMIT', () => message.ack({ transaction }).then(() => life.kill()));
+      died.open();
+      await new Gate().opened;
+    });
+    await notices.schedule('often', { queue: 'jobs', everyMs: 200, overlap: false });
+    await died.opened;
+    notices.work('jobs', (message) => later.add(message.id));
+    expect(new Set(await later.reach(2)).size).to.be.at.least(2);
+  });
+
   it('is done if its worker dies just after the commit', async () => {
     const life = killablePipe(new PostgresPipe(server.url));
     const doomed = open({ pipe: life.pipe, namespace });
