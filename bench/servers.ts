@@ -49,7 +49,7 @@ async function postgres(): Promise<Server> {
     version: `PostgreSQL ${rows[0]!.server_version.split(' ')[0]}`,
     async afterRun() {
       // So that no run pays for another's vacuum or checkpoint.
-      await admin.query('DROP SCHEMA IF EXISTS notices, graphile_worker, pgboss CASCADE');
+      await admin.query('DROP SCHEMA IF EXISTS notices, graphile_worker, pgboss, dbos CASCADE');
       await admin.query('CHECKPOINT');
       return {};
     },

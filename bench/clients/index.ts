@@ -12,6 +12,7 @@ export type ClientName =
   | 'smqp'
   | 'graphile-worker'
   | 'pg-boss'
+  | 'dbos'
   | 'amqplib'
   | 'rabbitmq-client'
   | 'rabbitmq-floor'

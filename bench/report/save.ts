@@ -15,6 +15,9 @@ interface Result {
 
 const [RESULTS, PAGE, CHART] = [at('results.json'), at('../docs/speed.md'), at('../docs/speed.svg')];
 
+/** The peers whose package has another name. */
+const PACKAGES: Record<string, string> = { dbos: '@dbos-inc/dbos-sdk' };
+
 function hardware(): string {
   const model = cpus()[0]?.model.replace('unknown', '');
   const cores = `${availableParallelism()} ${machine()} cores${model ? ` (${model})` : ''}`;
@@ -48,7 +51,7 @@ function section(results: Record<string, Result>, lines: Line[]): string {
     `- Command: ${distinct(({ command }) => `\`${command}\``).join(', ')}`,
     `- Hardware: ${distinct((result) => result.hardware).join('; ')}`,
     `- Brokers, on the same machine: ${distinct(({ server }) => server).join(', ')}`,
-    `- Peers: ${[...peers].map((name) => `${name} ${dependencies[name]}`).join(', ')}`,
+    `- Peers: ${[...peers].map((name) => `${name} ${dependencies[PACKAGES[name] ?? name]}`).join(', ')}`,
   ];
   const tables = Object.entries(GROUPS).flatMap(([group, title]) => {
     const own = lines.filter(({ row }) => groupOf(row) === group);

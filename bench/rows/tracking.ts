@@ -19,4 +19,8 @@ export const trackingRows: Row[] = [
     [ours('instance', { children: 10_000 }), plain('1,000 children', { children: 1000 })],
     { count: 20_000 },
   ),
+  row('steps', { title: 'Flows of three steps from 100 callers on PostgreSQL' }, 'threeSteps', busy, [instance, peer('dbos')], {
+    broker: 'postgres',
+    least: 500,
+  }),
 ];

@@ -15,6 +15,15 @@ export function expectCount(what: string, found: number, wanted: number): void {
   if (found !== wanted) throw new Error(`Expected ${wanted} ${what}, and found ${found}.`);
 }
 
+/** Makes a call for each id below `count`. Each caller awaits one call before it makes the next. */
+export async function byCallers(count: number, callers: number, call: (id: number) => Promise<unknown>): Promise<void> {
+  let next = 0;
+  const caller = async (): Promise<void> => {
+    while (next < count) await call(next++);
+  };
+  await Promise.all(Array.from({ length: callers }, caller));
+}
+
 /** Sends the ids from `first` up to `end`. */
 export async function fill(queue: Queue, { make }: Payloads, { callers, keys }: Setup, end: number, first = 0): Promise<void> {
   let next = first;

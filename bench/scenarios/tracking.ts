@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { timed } from '../clock.js';
 import type { Scenario, Setup } from '../contract.js';
-import { expectCount, newName, payloadsFor } from './steps.js';
+import { byCallers, expectCount, newName, payloadsFor } from './steps.js';
 
 type Order = { id: number };
 
@@ -78,14 +78,6 @@ async function bullmq({ url, concurrency = 1 }: Setup, listens: boolean): Promis
       close: () => Promise.all(parts.map((part) => part.close())),
     };
   };
-}
-
-async function byCallers(count: number, callers: number, call: (id: number) => Promise<unknown>): Promise<void> {
-  let next = 0;
-  const caller = async (): Promise<void> => {
-    while (next < count) await call(next++);
-  };
-  await Promise.all(Array.from({ length: callers }, caller));
 }
 
 type Run = (service: Service, make: (id: number) => Order, count: number, allHandled: Promise<void>, setup: Setup) => Promise<unknown>;
