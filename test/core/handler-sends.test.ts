@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { withConnections } from '../../lib/testing/overrides.js';
 import { FicklePipe } from '../support/fickle-pipe.js';
 import { errorsOf, eventually, Gate, Log, useInstances } from '../support/instances.js';
 import { killPrograms, runModule } from '../support/programs.js';
+import { simulated as it, sleep } from '../support/simulated-time.js';
 
 describe("a handler's sends", () => {
   const open = useInstances();
@@ -130,7 +130,7 @@ describe("a handler's sends", () => {
     await eventually(async () => expect(await notices.stats('in')).to.deep.equal(EMPTY));
   });
 
-  it('do not include an ignored failure of other code', async () => {
+  globalThis.it('do not include an ignored failure of other code', async () => {
     const { stdout } = await runModule(`
       import { setTimeout as sleep } from 'node:timers/promises';
       import { createNotices } from 'notices';

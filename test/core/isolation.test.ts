@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { NoticesError, type Pipe } from '../../lib/pipe/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { failure, Gate, Log, range, useInstances } from '../support/instances.js';
+import { simulated as it, sleep } from '../support/simulated-time.js';
 
 const schema = (validate) => ({ '~standard': { version: 1 as const, vendor: 'test', validate } });
 const payloadsIn = async (notices, queue) => (await notices.peek(queue)).map((message) => message.payload());

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { errorsOf, eventually, failure, Gate, Log, range, useInstances } from '../support/instances.js';
+import { simulated as it, sleep } from '../support/simulated-time.js';
 
 /** A memory pipe that passes for a remote one, with some of its connection's methods replaced. */
 function pipeWith(replace: (connection) => object): any {
