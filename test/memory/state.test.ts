@@ -120,7 +120,7 @@ describe('MemoryPipe snapshots', () => {
       damage((state) => state.queues.push(null)),
     ];
     for (const state of damaged) expect(thrownBy(() => pipe.recover(state as never)).message).to.include('damaged');
-    expect(thrownBy(() => pipe.recover({ ...before, version: 3 })).message).to.include('version 3');
+    expect(thrownBy(() => pipe.recover({ ...before, version: 4 })).message).to.include('version 4');
     expect(pipe.getState()).to.deep.equal(before);
   });
 

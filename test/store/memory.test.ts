@@ -1,7 +1,9 @@
 import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
+import { withConsumers } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { errorsOf, Gate, range, useInstances } from '../support/instances.js';
+import { sleep } from '../support/simulated-time.js';
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 
@@ -43,19 +45,16 @@ for (const alsoFaked of [[], ['performance']] as const) {
       await notices.configureQueue('jobs', { rate: { max: 1, perMs: 1000 } });
       await notices.queueMany('jobs', range(2), { track: true });
       let slowWrites = 1;
-      const slowAtFirst = (host) => {
-        const connection = pipe.open(host);
-        const write = connection.store!.write.bind(connection.store);
-        connection.store!.write = async (queue, writes) => {
-          const reply = await write(queue, writes);
-          if (slowWrites > 0 && writes[0]!.key.startsWith('record:') && slowWrites--)
-            await new Promise((resolve) => setTimeout(resolve, 400));
-          return reply;
-        };
-        return connection;
-      };
+      const slowAtFirst = withConsumers(pipe, (consumer) => ({
+        async settle(dispositions, request) {
+          const outcomes = await consumer.settle(dispositions, request);
+          const writesRecord = dispositions.some(({ commit }) => commit?.writes.some(({ key }) => key.startsWith('record:')));
+          if (writesRecord && slowWrites-- > 0) await sleep(400);
+          return outcomes;
+        },
+      }));
       const startedAt = Date.now();
-      open({ pipe: { traits: pipe.traits, local: pipe.local, open: slowAtFirst } }).work('jobs', () => void starts.push(Date.now()));
+      open({ pipe: slowAtFirst }).work('jobs', () => void starts.push(Date.now()));
       await clock.tickAsync(3000);
       expect(starts[0]! - startedAt).to.be.at.least(400);
       expect(starts[1]! - starts[0]!).to.be.at.least(1000);

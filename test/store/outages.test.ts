@@ -114,12 +114,12 @@ describe('a store in trouble', function () {
   it('is reported when it refuses the writes of a limit, which goes on afterwards', async () => {
     const [notices, handled] = [apart(new MemoryPipe()), new Log()];
     await notices.configureQueue('jobs', { rate: { max: 5, perMs: 100 } });
-    await callRedis(server.port, 'acl', 'setuser', 'default', '-set');
+    await callRedis(server.port, 'acl', 'setuser', 'default', '-@write');
     await notices.queue('jobs', 1);
     notices.work('jobs', handled.handler);
     await notices.errors.first();
     expect([handled.items, notices.health().ok]).to.deep.equal([[], false]);
-    await callRedis(server.port, 'acl', 'setuser', 'default', '+set');
+    await callRedis(server.port, 'acl', 'setuser', 'default', '+@write');
     await handled.reach(1);
   });
 });
