@@ -290,7 +290,7 @@ describe('shovel', () => {
 
   it("takes a message's remaining time from the clock of the source's broker", async () => {
     const [from, to] = [open(), open()];
-    runtimeOf(from)!.clock.set(Date.now() - 600_000, performance.now());
+    runtimeOf(from)!.brokerClock.set(Date.now() - 600_000, performance.now());
     await from.queue('jobs', 1, { ttlMs: 3_600_000 });
     const moving = shovel({ from, to, queue: 'jobs' });
     await eventually(() => expect(moving.moved).to.equal(1));

@@ -3,7 +3,7 @@ import FakeTimers from '@sinonjs/fake-timers';
 import { systemClock } from '../../lib/async/clock.js';
 
 /** Like the library's own waits, it follows fake timers. */
-export const sleep = <T = void>(ms: number, value?: T): Promise<T> => new Promise((resolve) => setTimeout(resolve, ms, value));
+export const sleep = <T = void>(ms: number, value?: T): Promise<T> => new Promise((resolve) => setTimeout(resolve, ms, value as T));
 
 /** Runs `body` under fake timers, which jump to the next one whenever nothing else is left to run. */
 async function simulate(body: () => unknown): Promise<void> {
