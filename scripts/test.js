@@ -2,15 +2,33 @@
 // Arguments go to mocha: `npm test -- test/core` runs one folder.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join, normalize } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { stripVTControlCharacters } from 'node:util';
 
+// Mocha starts files in the order given. One of these that started late would run on alone at the end.
+const LONGEST = [
+  'test/package/install.test.ts',
+  'test/rabbitmq/faults.test.ts',
+  'test/rabbitmq/pipe.test.ts',
+  'test/chaos/chaos.test.ts',
+  'test/rabbitmq/conformance.test.ts',
+].map(normalize);
+
+function wholeSuite() {
+  const all = readdirSync('test', { recursive: true }).map((name) => join('test', name));
+  const others = all.filter((file) => file.endsWith('.test.ts') && !LONGEST.includes(file)).toSorted();
+  return ['--require=./test/servers/shared-rabbitmq.ts', ...LONGEST, ...others];
+}
+
 const given = process.argv.slice(2);
-const files = given.some((argument) => existsSync(argument)) ? [] : ['test'];
-// Most tests wait on a broker, so three files at once pay off even on two cores.
-const options = ['--parallel', '--jobs=3', '--recursive', '--extension=.test.ts', '--forbid-only', '--fail-zero'];
+const files = given.some((argument) => existsSync(argument)) ? [] : wholeSuite();
+// Many tests wait on a broker, so it takes more files than cores to keep the cores busy.
+const jobs = Math.min(2 * availableParallelism(), 8);
+const options = ['--parallel', `--jobs=${jobs}`, '--recursive', '--extension=.test.ts', '--forbid-only', '--fail-zero'];
 if (process.stdout.isTTY) options.push('--color');
 
 const mocha = spawn(process.execPath, [fileURLToPath(import.meta.resolve('mocha/bin/mocha.js')), ...options, ...files, ...given], {

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { ask, bury, change, numbered } from '../dashboard/fixtures.js';
-import { useRabbitMQ } from '../servers/rabbitmq.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { startSqs, type SqsServer } from '../servers/sqs.js';
 import { useCommand } from './run.js';
 
@@ -39,8 +39,8 @@ function worksOnEveryBroker(cli: ReturnType<typeof useCommand>) {
 }
 
 describe('the tools on RabbitMQ', () => {
-  const rabbit = useRabbitMQ({ management: true });
-  const cli = useCommand(() => `${rabbit.url}?management=${encodeURIComponent(rabbit.managementUrl!)}`);
+  const rabbit = useVirtualHost();
+  const cli = useCommand(() => `${rabbit.url}?management=${encodeURIComponent(rabbit.managementUrl)}`);
   worksOnEveryBroker(cli);
 
   it('lists queues through the management API, and otherwise asks for names', async () => {

@@ -4,8 +4,8 @@ import { expect } from 'chai';
 import { createDashboard } from '../../lib/dashboard/index.js';
 import { shovel } from '../../lib/index.js';
 import { ask, useServers } from '../dashboard/fixtures.js';
-import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { errorsOf, eventually, Log, useInstances } from '../support/instances.js';
 import { useCommand } from './run.js';
 
@@ -33,7 +33,7 @@ const BODIES: [Buffer, Options.Publish, unknown][] = [
 const PROPERTIES = { priority: 3, correlationId: 'c1', replyTo: 'answers', type: 'invoice', appId: 'billing' };
 
 describe('the bodies that programs using amqplib write', () => {
-  const [rabbit, redis] = [useRabbitMQ(), useRedis()];
+  const [rabbit, redis] = [useVirtualHost(), useRedis()];
   const [open, serve] = [useInstances(), useServers()];
   const cli = useCommand(() => redis.url);
   let connection: ChannelModel;

@@ -4,8 +4,8 @@ import { eventually } from '../../lib/testing/waiting.js';
 import { Names } from '../../pipes/rabbitmq/names.js';
 import { numbered } from '../dashboard/fixtures.js';
 import { freePort } from '../servers/ports.js';
-import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { startSqs, type SqsServer } from '../servers/sqs.js';
 import { operatesQueues } from './operating.js';
 import { useCommand } from './run.js';
@@ -14,9 +14,9 @@ describe('the command with a separate store', () => {
   const redis = useRedis();
 
   describe('on RabbitMQ', () => {
-    const rabbit = useRabbitMQ({ management: true });
+    const rabbit = useVirtualHost();
     const cli = useCommand(
-      () => `${rabbit.url}?management=${encodeURIComponent(rabbit.managementUrl!)}`,
+      () => `${rabbit.url}?management=${encodeURIComponent(rabbit.managementUrl)}`,
       () => redis.url,
     );
     operatesQueues(cli);

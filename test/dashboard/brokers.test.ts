@@ -4,8 +4,8 @@ import { createNotices, type Notices } from '../../lib/index.js';
 import { freePort } from '../servers/ports.js';
 import { usePostgres } from '../servers/postgres.js';
 import { startProxy, type Proxy } from '../servers/proxy.js';
-import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { startSqs, type SqsServer } from '../servers/sqs.js';
 import { useBrowser } from './browser.js';
 import { bury, numbered, reaches } from './fixtures.js';
@@ -115,7 +115,7 @@ describe('the dashboard in Chromium, on', function () {
   });
 
   describe('RabbitMQ', () => {
-    const rabbit = useRabbitMQ({ management: true });
+    const rabbit = useVirtualHost();
 
     it('shows and controls a queue, and offers nothing that it cannot do', async () => {
       start(`${rabbit.url}?management=${rabbit.managementUrl}`);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { connect } from 'amqplib';
 import { expect } from 'chai';
 import { failure, payloadsOf, scenarios } from '../rabbitmq/rig.js';
-import { useRabbitMQ } from '../servers/rabbitmq.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { FIFTY_YEARS_MS, HEADERS, PAYLOADS } from './v1/rabbitmq-inputs.js';
 import { TIER_MS } from './v2/contents.js';
 
@@ -32,7 +32,7 @@ async function load(url: string, fixture: any): Promise<void> {
 
 describe('What version 1 stored on RabbitMQ', () => {
   const fixture = read('v1/rabbitmq.json');
-  const server = useRabbitMQ();
+  const server = useVirtualHost();
   before(function () {
     this.timeout(90_000);
     return load(server.url, fixture);
@@ -115,7 +115,7 @@ describe('What version 1 stored on RabbitMQ', () => {
 
 describe('What 0.2.0 left in the delay queues of RabbitMQ', () => {
   const fixture = read('v2/rabbitmq.json');
-  const server = useRabbitMQ();
+  const server = useVirtualHost();
   let loadedAt: number;
   before(async function () {
     this.timeout(90_000);

@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { connect, type ChannelModel, type ConfirmChannel } from 'amqplib';
 import { expect } from 'chai';
 import { QueueWorker } from '../../lib/index.js';
-import { useRabbitMQ } from '../servers/rabbitmq.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { eventually, failure, Gate, Log } from '../support/instances.js';
 
 describe('a subclass written for @scriptollc/amqp-worker', () => {
-  const rabbit = useRabbitMQ();
+  const rabbit = useVirtualHost();
   const workers: Ported[] = [];
   let connection: ChannelModel;
   let channel: ConfirmChannel;

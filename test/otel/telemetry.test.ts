@@ -14,8 +14,8 @@ import { PostgresPipe } from '../../pipes/postgres/index.js';
 import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
 import { SqsPipe } from '../../pipes/sqs/index.js';
-import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { startSqs } from '../servers/sqs.js';
 import { eventually, failure, Log, thrownBy, useInstances } from '../support/instances.js';
 import { killPrograms, runModule } from '../support/programs.js';
@@ -268,7 +268,7 @@ describe('notices/otel', () => {
   });
 
   describe('on RabbitMQ', () => {
-    const server = useRabbitMQ();
+    const server = useVirtualHost();
 
     it('gives the server on spans and metrics, and the routing key on spans alone', async () => {
       const notices = openPlain({ url: server.url, namespace: 'shop' });

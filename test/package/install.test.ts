@@ -4,8 +4,8 @@ import { expect } from 'chai';
 import { build } from 'esbuild';
 import { itRunsInNest } from '../nestjs/apps.js';
 import { freePort } from '../servers/ports.js';
-import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { useInstances } from '../support/instances.js';
 import { killPrograms, startNode, succeeds, TSC } from '../support/programs.js';
 import { examplesIn } from './examples.js';
@@ -200,5 +200,5 @@ describe('the package, installed outside the checkout', function () {
     });
   });
 
-  describe('on RabbitMQ', () => itRunsTheMainJob(useRabbitMQ()));
+  describe('on RabbitMQ', () => itRunsTheMainJob(useVirtualHost()));
 });

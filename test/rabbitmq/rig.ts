@@ -7,6 +7,7 @@ import { eventually, Rig, type Watched } from '../faults/rig.js';
 import { together } from '../faults/together.js';
 import { startProxy, type Proxy } from '../servers/proxy.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
+import type { VirtualHost } from '../servers/shared-rabbitmq.js';
 
 export { eventually, failure, healthy, Log, missedIn, range, reaches, sleep, unhealthy } from '../faults/rig.js';
 
@@ -14,11 +15,11 @@ export const QUORUM = { 'x-queue-type': 'quorum' };
 
 /** One scenario on a server that others share. */
 export class RabbitRig extends Rig {
-  readonly server: RabbitMQServer;
+  readonly server: RabbitMQServer | VirtualHost;
   /** A name that no other scenario uses, for a queue, a channel or a namespace. */
   readonly name = `q${newId().slice(0, 8)}`;
 
-  constructor(server: RabbitMQServer) {
+  constructor(server: RabbitMQServer | VirtualHost) {
     super();
     this.server = server;
   }
@@ -41,7 +42,7 @@ export class RabbitRig extends Rig {
   async link(): Promise<Proxy & { url: string }> {
     const proxy = await startProxy(this.server.port);
     this.defer(() => proxy.close());
-    return Object.assign(proxy, { url: `amqp://guest:guest@127.0.0.1:${proxy.port}` });
+    return Object.assign(proxy, { url: this.server.url.replace(`:${this.server.port}`, `:${proxy.port}`) });
   }
 
   /** Another program's channel. */
@@ -66,7 +67,10 @@ export class RabbitRig extends Rig {
 }
 
 /** Call it in a `describe`. Gives an `it` whose scenarios run `width` at a time. */
-export function scenarios(server: RabbitMQServer, width = 4): (title: string, body: (rig: RabbitRig) => Promise<void>) => void {
+export function scenarios(
+  server: RabbitMQServer | VirtualHost,
+  width = 4,
+): (title: string, body: (rig: RabbitRig) => Promise<void>) => void {
   const it = together(width);
   return (title, body) =>
     it(title, async () => {

@@ -3,8 +3,12 @@ import { findServer, type RabbitMQOptions, type RabbitMQServer, startEpmd, start
 
 export type { RabbitMQOptions, RabbitMQServer };
 
+const program = (): string | undefined => which('epmd') && findServer();
+
+export const hasRabbitMQ = (): boolean => program() !== undefined;
+
 export function needsRabbitMQ(context: Mocha.Context): void {
-  needs(context, which('epmd') && findServer(), 'RabbitMQ', 'apt-get install rabbitmq-server, or brew install rabbitmq');
+  needs(context, program(), 'RabbitMQ', 'apt-get install rabbitmq-server, or brew install rabbitmq');
 }
 
 async function launch(options: RabbitMQOptions): Promise<RabbitMQServer> {

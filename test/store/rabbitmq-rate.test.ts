@@ -6,12 +6,12 @@ import { Log, range } from '../../lib/testing/waiting.js';
 import { ConsumerSession } from '../../pipes/rabbitmq/consumer-session.js';
 import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
-import { useRabbitMQ } from '../servers/rabbitmq.js';
 import { useRedis } from '../servers/redis.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 
 describe('a rate on RabbitMQ', function () {
   this.timeout(90_000);
-  const [broker, store] = [useRabbitMQ(), useRedis()];
+  const [broker, store] = [useVirtualHost(), useRedis()];
   const { receive } = ConsumerSession.prototype;
   const { use } = RateTokens.prototype;
   let [instances, warnings, starts, redelivered] = [[], [], [], 0];
