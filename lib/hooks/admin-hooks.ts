@@ -88,7 +88,7 @@ export class StoreAdmin implements AdminHooks {
     const { sender, states, schedules } = this.#parts;
     return sender.aroundFlush(async (later) => {
       // A broker in this process must be emptied at once, and cannot outlive it.
-      if (!this.#runtime.broker.local && (await this.#hasStore())) await this.#emptying.beforeFlush(queue, deleted, later);
+      if (!this.#runtime.broker.local && (await this.#hasStore())) await this.#emptying.beforeFlush(queue, later);
       const startedAt = this.#store.clock.now();
       await emptyBroker();
       if (!(await this.#hasStore())) return;

@@ -3,6 +3,10 @@ import type { Families } from './families.js';
 import { cancelled, hasEnded, inState, LATE_COPY_MS, type MessageRecord } from './record.js';
 import type { RecordChange } from './records.js';
 
+/** Whether it has ended, and a worker has yet to throw its message away, or to release its children. A flush takes that work over. */
+const awaitsWorker = ({ state, inBroker, resultDueFrom }: MessageRecord): boolean =>
+  inBroker === true && state !== 'dead' && !resultDueFrom;
+
 /** What becomes of records when their messages leave the broker with no worker: by a flush, a deletion, a redrive or a purge. */
 export class Emptying {
   readonly #families: Families;
@@ -12,8 +16,8 @@ export class Emptying {
   }
 
   /** Before a flush, so that no record waits for a deleted message if this process dies. `later` are spared. */
-  beforeFlush(queue: string, deleted: boolean, later: ReadonlySet<string>): Promise<void> {
-    return this.#forEach(queue, later, (id, known) => this.#cancel(queue, id, known, deleted));
+  beforeFlush(queue: string, later: ReadonlySet<string>): Promise<void> {
+    return this.#forEach(queue, later, (id, known) => this.#cancel(queue, id, known));
   }
 
   /** After a flush that began at `startedAt` by the store's clock. A deleted queue's records go too. */
@@ -24,9 +28,9 @@ export class Emptying {
       // Another process may have sent one during the flush, on either side of it. Its record stays to turn it away.
       const wasThere = hasEnded(before) ? before.finishedAt! <= startedAt : runtime.broker.local !== undefined;
       const isGone = wasThere && runtime.broker.traits!.flushesDelayed;
-      const record = await this.#cancel(queue, id, known, deleted);
-      if (!record || !(deleted || (record.state === 'cancelled' && record.inBroker))) return;
-      const staysUntil = isGone || record.state !== 'cancelled' ? 0 : store.clock.now() + LATE_COPY_MS;
+      const record = await this.#cancel(queue, id, known);
+      if (!record || !(deleted || awaitsWorker(record))) return;
+      const staysUntil = isGone || !(record.state === 'cancelled' || awaitsWorker(record)) ? 0 : store.clock.now() + LATE_COPY_MS;
       await this.#retire(queue, id, record, { ...(deleted && { keepMs: 0 }), staysUntil: Math.max(staysUntil, record.staysUntil ?? 0) });
     });
   }
@@ -50,32 +54,41 @@ export class Emptying {
   /** Runs a purge of these dead letters, and lets their records and steps expire. */
   async aroundPurge(queue: string, ids: readonly string[], purge: () => Promise<number>): Promise<number> {
     const { records } = this.#families;
-    // First, so that they go even if this process dies. One that somebody else redrives meanwhile is written again long before that.
-    const doom: RecordChange = (record, now) =>
-      record?.state === 'dead' && record.inBroker
-        ? { ...record, finishedAt: record.finishedAt ?? now, inBroker: undefined, staysUntil: now + LATE_COPY_MS }
-        : undefined;
-    const found = await Promise.all(ids.map((id) => records.change(queue, id, doom)));
+    // First, so that they go even if this process dies. One that somebody else redrives meanwhile has a day to go on.
+    const doom = async (id: string): Promise<MessageRecord | undefined> => {
+      const known = await records.get(queue, id);
+      if (known.value?.state !== 'dead' || !known.value.inBroker) return known.value;
+      const staysUntil = records.store.clock.now() + LATE_COPY_MS;
+      await this.#families.releaseChildren(queue, known.value, undefined, staysUntil);
+      const change: RecordChange = (record, now) =>
+        record?.state === 'dead' ? { ...record, finishedAt: record.finishedAt ?? now, inBroker: undefined, staysUntil } : undefined;
+      return (await records.change(queue, id, change, known)).record;
+    };
+    const found = await Promise.all(ids.map(doom));
     const count = await purge();
     if (count < ids.length) return count;
-    const more = records.store.holdsQueues ? { staysUntil: undefined } : {};
-    await Promise.all(
-      found.flatMap(({ record }, index) => (record?.state === 'dead' ? this.#retire(queue, ids[index]!, record, more) : [])),
-    );
+    const retire = async (id: string, record: MessageRecord | undefined): Promise<void> => {
+      if (record?.state === 'dead') return this.#retire(queue, id, record, records.store.holdsQueues ? { staysUntil: undefined } : {});
+      if (!record?.hidden || hasEnded(record) || records.store.holdsQueues) return;
+      // A message that is not tracked can die without a word to a separate store, as when that is away.
+      const ended = await this.#cancel(queue, id, await records.get(queue, id));
+      if (ended) await this.#retire(queue, id, ended, { staysUntil: records.store.clock.now() + LATE_COPY_MS });
+    };
+    await Promise.all(ids.map((id, index) => retire(id, found[index])));
     return count;
   }
 
   /** Resolves with the record as it then is. */
-  async #cancel(queue: string, id: string, known: Known<MessageRecord>, deleted: boolean): Promise<MessageRecord | undefined> {
+  async #cancel(queue: string, id: string, known: Known<MessageRecord>): Promise<MessageRecord | undefined> {
     const families = this.#families;
-    // A broker that cannot flush what is held leaves a running message to its worker.
-    const takesRunning = deleted || families.records.runtime.broker.traits!.flushesDelayed;
+    const { flushesDelayed } = families.records.runtime.broker.traits!;
+    // One that is `running` is cancelled too, even where a flush leaves what is held: its worker may have died, and its message be waiting.
     const cancel: RecordChange = (record, now) => {
-      if (!record || hasEnded(record) || (record.state === 'running' && !takesRunning)) return undefined;
+      if (!record || hasEnded(record)) return undefined;
       const dueAt = record.wait?.until ?? record.dueAt;
-      return { ...cancelled(record, now), ...(!takesRunning && dueAt && { staysUntil: dueAt + LATE_COPY_MS }) };
+      return { ...cancelled(record, now), ...(!flushesDelayed && dueAt && { staysUntil: dueAt + LATE_COPY_MS }) };
     };
-    if (hasEnded(known.value!)) return known.value;
+    if (!known.value || hasEnded(known.value)) return known.value;
     const { record, changed } = await families.records.change(queue, id, cancel, known);
     if (changed) await families.tellParent(record!);
     return record;

@@ -59,8 +59,8 @@ export class Families {
       await pMap(await this.childrenOf(queue, gather), (child) => this.cancel(child.queue, child.id), { concurrency: LARGEST_PAGE });
   }
 
-  /** For a parent that has ended for good. Its children's records then stay for its `keepMs`, as its own does. */
-  async releaseChildren(queue: string, parent: MessageRecord, seen?: SeenChildren): Promise<void> {
+  /** For a parent that has ended for good. Its children's records then stay for its `keepMs`, as its own does, and at least `until`. */
+  async releaseChildren(queue: string, parent: MessageRecord, seen?: SeenChildren, until?: number): Promise<void> {
     const { records } = this;
     if (parent.state === 'cancelled' && !parent.moved) await this.cancelChildren(queue, parent);
     for (const gather of await this.#gathersOf(queue, parent)) {
@@ -70,7 +70,7 @@ export class Families {
       ]);
       const mayComeLate = !gathering?.sent || gathering.interrupted;
       const release: RecordChange = (child, now) => {
-        const staysUntil = mayComeLate ? now + LATE_COPY_MS : child?.staysUntil;
+        const staysUntil = mayComeLate ? now + LATE_COPY_MS : (until ?? child?.staysUntil);
         if (child) return child.parent && { ...child, parent: undefined, keepMs: parent.keepMs, staysUntil };
         // It takes the id of a child that was never queued.
         return mayComeLate ? { state: 'cancelled', attempt: 0, createdAt: now, keepMs: 0, finishedAt: 0, staysUntil } : undefined;
@@ -153,7 +153,7 @@ export async function reschedule(records: Records, queue: string, id: string, de
     const dueAt = (delayMs === 0 ? now : records.store.clock.latest()) + delayMs;
     // A message that comes too early is delayed again by the worker that gets it.
     if (dueAt < (found.dueAt ?? 0)) records.wake(draft, id);
-    return inState(found, 'delayed', { dueAt });
+    return inState(found, 'delayed', { dueAt, unsent: found.unsent });
   };
   return (await records.change(queue, id, change)).changed;
 }

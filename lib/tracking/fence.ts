@@ -63,6 +63,7 @@ function underClaim(store: Store, lease: Lease): Apply {
   const [key, holder, attempt] = [`claim:${delivery.id}`, store.newVersion(), attemptOf(delivery)];
   let claimed = false;
   return async (disposition, draft) => {
+    if (lease.state === 'sent' || lease.state === 'ended') throw leaseLost(manager.queue);
     const [claim, now] = [draft.get<Claim>(key), store.clock.now()];
     const isLast = disposition.kind !== 'renew';
     if (claim?.holder !== holder && (claimed || (claim && claim.until > now && claim.attempt >= attempt))) {

@@ -69,7 +69,7 @@ export class Gather {
     const parent = { queue: lease.manager.queue, id: lease.delivery.id };
     if (isNew || !(await families.records.store.get<Gathering>(parent.queue, gatherKey(this.#id))).value?.sent) {
       // Release 0.2.0 saved the step before these entries.
-      if (!isNew) await this.#parent.save((draft) => void (draft.get(childrenKey(this.#id)) || this.begin(draft)));
+      if (!isNew) await this.#parent.save((draft) => (draft.get(childrenKey(this.#id)) ? undefined : this.begin(draft)));
       await this.#sendChildren(parent);
       await this.#change({ sent: true, ...(!isNew && { interrupted: true }) });
     }

@@ -42,8 +42,8 @@ export const entryKey = (journal: string, index: number): string => `journal:${j
 export const gatherKey = (gather: string): string => `gather:${gather}`;
 export const childrenKey = (gather: string): string => `children:${gather}`;
 
-/** `ordinal` counts the journal's gathers. */
-export const gatherId = (journal: string, ordinal: number): string => journal.slice(0, JOURNAL_DIGITS) + hex(ordinal, 4) + hex(0, 8);
+/** `index` is the gather's place in the journal. */
+export const gatherId = (journal: string, index: number): string => journal.slice(0, JOURNAL_DIGITS) + hex(index, 4) + hex(0, 8);
 export const childId = (gather: string, index: number): string => gather.slice(0, -8) + hex(index, 8);
 
 /** The prefixes of all the keys that belong to a record. */
@@ -59,10 +59,11 @@ export function ownedBy({
   return [`journal:${journal}:`, ...gathers.map(gatherKey), ...gathers.map(childrenKey)];
 }
 
-export async function readJournal(store: Store, queue: string, journal: string | undefined): Promise<JournalEntry[]> {
-  const entries: JournalEntry[] = [];
+/** An entry whose save failed leaves a gap, so each comes with its place. */
+export async function readJournal(store: Store, queue: string, journal: string | undefined): Promise<(JournalEntry & { index: number })[]> {
+  const entries: (JournalEntry & { index: number })[] = [];
   if (journal === undefined) return entries;
   for await (const page of store.range<JournalEntry>(queue, { prefix: `journal:${journal}:` }))
-    for (const { value } of page) entries.push(value!);
+    for (const { key, value } of page) entries.push({ ...value!, index: parseInt(key.slice(key.lastIndexOf(':') + 1), 16) });
   return entries;
 }

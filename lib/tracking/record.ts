@@ -88,7 +88,7 @@ export function inState(record: MessageRecord, state: MessageState, more?: Parti
 }
 
 export const cancelled = (record: MessageRecord, now: number): MessageRecord =>
-  inState(record, 'cancelled', { finishedAt: now, inBroker: true });
+  inState(record, 'cancelled', { finishedAt: now, inBroker: true, unsent: record.unsent });
 
 /** Adds the record's write to a draft. What the message saved expires with it. */
 export function saveRecord(draft: Draft, id: string, record: MessageRecord, now: number): void {
@@ -97,9 +97,9 @@ export function saveRecord(draft: Draft, id: string, record: MessageRecord, now:
 }
 
 function expiryOf(record: MessageRecord, now: number): number | undefined {
-  if (record.parent || record.inBroker) return undefined;
-  // Its sender may die before the broker has the message.
-  if (!hasEnded(record)) return record.unsent && LATE_COPY_MS;
+  if (record.parent) return undefined;
+  // Its sender may die before the broker has the message, and then no worker ends the record.
+  if (record.inBroker || !hasEnded(record)) return record.unsent && LATE_COPY_MS;
   const until = Math.max((record.aliveUntil ?? record.finishedAt!) + record.keepMs, record.staysUntil ?? 0);
   return Math.max(until - now, SHORTEST_KEEP_MS);
 }

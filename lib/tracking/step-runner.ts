@@ -26,8 +26,7 @@ export class StepRunner {
   readonly #names = new Set<string>();
   readonly #wanted: { until?: number; gathers: string[] } = { gathers: [] };
   #journal = '';
-  #length = 0;
-  #gathers = 0;
+  #nextIndex = 0;
   #loading: Promise<Map<string, JournalEntry> | undefined> | undefined;
   #busy = 0;
   #suspended = false;
@@ -65,7 +64,7 @@ export class StepRunner {
     return this.#call('gather', name, async (saved) => {
       if (saved && saved.children !== children.length)
         throw invalid(`The number of children of ${show(name)}`, `${saved.children}, as in an earlier attempt`, children.length);
-      const id = saved?.gather ?? gatherId(this.#journal, this.#gathers++);
+      const id = saved?.gather ?? gatherId(this.#journal, this.#nextIndex);
       const gather = new Gather(this.#owner, id, name, children);
       if (!saved) await this.#append({ name, gather: id, children: children.length }, (draft) => gather.begin(draft));
       const results = await gather.run(!saved);
@@ -105,17 +104,19 @@ export class StepRunner {
 
   /** Resolves with `undefined` if the message turns out to be a copy of one that has ended, or is otherwise not to run. */
   async #load(): Promise<Map<string, JournalEntry> | undefined> {
-    if (!(await this.#owner.start())) return void (this.#lease.execution?.canSuspend && this.#suspend());
+    if (!(await this.#owner.start())) {
+      if (this.#lease.execution?.canSuspend) this.#suspend();
+      return undefined;
+    }
     const { journal } = this.#owner.tracked.record;
     const entries = await readJournal(this.#store, this.#lease.manager.queue, journal);
     this.#journal = journal ?? this.#store.broker.clock.newId();
-    this.#length = entries.length;
-    this.#gathers = entries.filter(({ gather }) => gather).length;
+    this.#nextIndex = (entries.at(-1)?.index ?? -1) + 1;
     return new Map(entries.map((entry) => [entry.name, entry]));
   }
 
   async #append(entry: JournalEntry, more?: (draft: Draft) => void): Promise<JournalEntry> {
-    const [journal, index] = [this.#journal, this.#length++];
+    const [journal, index] = [this.#journal, this.#nextIndex++];
     const hasChildren = entry.gather === undefined ? undefined : true;
     try {
       await this.#owner.save((draft, record) => {

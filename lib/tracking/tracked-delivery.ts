@@ -203,7 +203,7 @@ export class TrackedDelivery implements Circumstances {
     if (hasEnded(record) || record.cancelling || record.uid !== this.#extra.uid) return false;
     // A broker that is its own store keeps a first delay exactly, which is better than the sender's guess at the store's clock.
     const brokerKnows = this.#store.holdsQueues && this.fence.known.get(this.#key)?.version === firstVersion(this.#extra);
-    return brokerKnows || (record.dueAt ?? 0) <= this.#store.clock.latest();
+    return brokerKnows || (record.dueAt ?? 0) <= this.#store.clock.now();
   }
 
   /** `settle` puts the right disposition in this one's place. */

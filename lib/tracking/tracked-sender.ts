@@ -3,7 +3,7 @@ import { asNoticesError, NoticesError, type Outgoing } from '../pipe/index.js';
 import type { Encoded } from '../send/options.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
 import { partOf } from './delays.js';
-import { firstRecord, firstVersion, isForgotten, recordKey, saveRecord, type MessageRecord } from './record.js';
+import { firstRecord, firstVersion, hasEnded, isForgotten, recordKey, saveRecord, type MessageRecord } from './record.js';
 import type { Records } from './records.js';
 
 const DUPLICATE = new NoticesError('REFUSED', 'This id has a record already.');
@@ -13,7 +13,7 @@ const idOf = ({ id, keptId }: Outgoing): string => keptId ?? id;
 /** Sends tracked messages, each with its first record. One whose id has a record already is not stored. */
 export class TrackedSender {
   readonly #records: Records;
-  /** For each flush under way, the messages sent since it began. */
+  /** For each flush under way, the messages that are sure to reach the broker after it. */
   readonly #flushes = new Set<Set<string>>();
 
   constructor(records: Records) {
@@ -26,14 +26,16 @@ export class TrackedSender {
     if (store.exists === false) throw store.missing('track');
     if (transaction && !store.holdsQueues)
       throw new NoticesError('UNSUPPORTED', 'track works in a transaction only with no separate store');
-    for (const later of this.#flushes) later.add(idOf(message));
+    // A flush holds back later sends, but not one that goes through the store or a transaction. That may still reach the broker first.
+    const mayPassFlush = store.holdsQueues && !store.broker.local && (given.parent ?? transaction) !== undefined;
+    if (!mayPassFlush) for (const later of this.#flushes) later.add(idOf(message));
     const extra = { ...given, delayMs: message.delayMs || undefined, uid: message.keptId === undefined ? undefined : store.newVersion() };
     addExtra(message, extra);
     if (!store.holdsQueues) return this.#recordThenSend(encoded, extra);
     return given.parent ? this.#sendThroughStore(message, extra) : this.#sendWithRecord(encoded, extra);
   }
 
-  /** Runs a flush, which gets the ids of the sends made since it began. */
+  /** Runs a flush, which gets the ids of the sends that wait for it. */
   async aroundFlush(flush: (later: ReadonlySet<string>) => Promise<void>): Promise<void> {
     const later = new Set<string>();
     this.#flushes.add(later);
@@ -42,12 +44,14 @@ export class TrackedSender {
 
   /** Adds the message's first record to a draft, unless its id has one. Returns that one. */
   #addRecord(draft: Draft, message: Outgoing, extra: Extra, more?: Partial<MessageRecord>): MessageRecord | undefined {
-    const now = this.#records.store.clock.now();
+    const { clock, holdsQueues } = this.#records.store;
+    const now = clock.now();
     const found = draft.get<MessageRecord>(recordKey(idOf(message)));
     // A shovel may bring a message back before it has acknowledged taking it away.
     if (found && (extra.uid === undefined || !(found.moved || isForgotten(found, now)))) return found;
     const first = firstRecord(message.createdAt, extra);
-    const delay = extra.delayMs && ({ state: 'delayed', dueAt: now + extra.delayMs } as const);
+    // With a separate store only the record keeps the delay, so it must not err on the early side.
+    const delay = extra.delayMs && ({ state: 'delayed', dueAt: (holdsQueues ? now : clock.latest()) + extra.delayMs } as const);
     saveRecord(draft, idOf(message), delay || more ? { ...first, ...(delay || undefined), ...more } : first, now);
     return undefined;
   }
@@ -103,7 +107,9 @@ export class TrackedSender {
     const conclude = (isStored: boolean): Promise<unknown> =>
       records.change(queue, id, (found, _, draft) => {
         if (!found?.unsent || found.uid !== uid) return undefined;
-        return isStored ? { ...found, unsent: undefined } : void draft.set(recordKey(id), { value: undefined });
+        if (isStored) return { ...found, unsent: undefined };
+        if (!hasEnded(found)) draft.set(recordKey(id), { value: undefined });
+        return undefined;
       });
     const send = async (): Promise<string | undefined> => {
       const written = writeRecord();
