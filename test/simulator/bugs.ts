@@ -1,0 +1,137 @@
+import {
+  NoticesError,
+  type Commit,
+  type Connection,
+  type Disposition,
+  type Outgoing,
+  type Pipe,
+  type StoreFacet,
+} from '../../lib/pipe/index.js';
+import { withConnections, withConsumers } from '../../lib/testing/overrides.js';
+import type { INVARIANTS } from './invariants/index.js';
+
+// A bug for each invariant to catch. Each is planted in the server, behind the links.
+
+type Bug = (server: Pipe) => Pipe;
+type Page = Awaited<ReturnType<StoreFacet['range']>>;
+
+const inSends =
+  (change: (batch: readonly Outgoing[]) => readonly Outgoing[]): Bug =>
+  (server) =>
+    withConnections(server, (connection) => ({ send: (batch, request) => connection.send(change(batch), request) }));
+
+const inDispositions =
+  (change: (disposition: Disposition) => Disposition): Bug =>
+  (server) =>
+    withConsumers(server, (consumer) => ({ settle: (dispositions, request) => consumer.settle(dispositions.map(change), request) }));
+
+const inStore =
+  (replace: (store: StoreFacet) => Partial<StoreFacet>): Bug =>
+  (server) =>
+    withConnections(server, ({ store }) => ({ store: { ...store!, ...replace(store!) } }));
+
+const inCommits = (change: (commit: Commit) => Commit): Bug =>
+  inStore((store) => ({ commit: (queue, commits, request) => store.commit(queue, commits.map(change), request) }));
+
+const inJournalReads = (change: (page: Page) => Page): Bug =>
+  inStore((store) => ({
+    range: (queue, range) => store.range(queue, range).then((page) => (range.prefix.startsWith('journal:') ? change(page) : page)),
+  }));
+
+const losesWritesTo = (kind: string): Bug =>
+  inCommits((commit) => (commit.writes.some(({ key }) => key.startsWith(kind)) ? { ...commit, expect: [], writes: [] } : commit));
+
+/** A worker that has lost its lease still gets its writes in, as if the broker had no fence. */
+const noFence: Bug = (server) =>
+  withConnections(server, (connection) => ({
+    consume(queue, options) {
+      const consumer = connection.consume(queue, options);
+      return {
+        take: (...args) => consumer.take(...args),
+        close: () => consumer.close(),
+        async settle(dispositions, request) {
+          const outcomes = await consumer.settle(dispositions, request);
+          const refused = outcomes.filter(({ index }) => dispositions[index]!.commit && 'error' in outcomes[0]!);
+          const commits = refused.map(({ index }) => ({ ...dispositions[index]!.commit!, expect: [] }));
+          await connection.store!.commit(queue, commits, request);
+          return outcomes.filter((outcome) => !refused.includes(outcome));
+        },
+      };
+    },
+  }));
+
+const refusesWhatItStores = (connection: Connection): Partial<Connection> => ({
+  async send(batch, request) {
+    await connection.send(batch, request);
+    throw new NoticesError('QUEUE_FULL', 'The queue is full.', { mayBeStored: false });
+  },
+});
+
+export const BUGS: Record<keyof typeof INVARIANTS, [what: string, bug: Bug]> = {
+  oneHolder: [
+    'leases lapse early',
+    (server) =>
+      withConnections(server, (connection) => ({ consume: (queue, options) => connection.consume(queue, { ...options, leaseMs: 20 }) })),
+  ],
+  keyOrder: [
+    'messages of one key get separate lines',
+    (server) => {
+      const separate = inSends((batch) => batch.map((message) => ({ ...message, key: message.key && `${message.key} ${message.id}` })));
+      return withConsumers(separate(server), (consumer) => ({
+        take: async (...args) =>
+          (await consumer.take(...args)).map((delivery) => Object.assign(delivery, { key: delivery.key?.split(' ')[0] })),
+      }));
+    },
+  ],
+  concurrencyLimit: ['the store loses who has which slots', losesWritesTo('slots:')],
+  rateLimit: ['the store loses the log of a rate', losesWritesTo('rate:')],
+  noOverlap: [
+    'the store forgets that a schedule must not overlap',
+    inCommits((commit) => ({
+      ...commit,
+      writes: commit.writes.map((write) => ({ ...write, value: write.value?.replace('"overlap":false', '"overlap":true') })),
+    })),
+  ],
+  noTickIsMissed: [
+    'a commit loses some of its sends',
+    inCommits((commit) => ({ ...commit, send: commit.send?.filter(({ id }) => id < '8') })),
+  ],
+  oneOutcomePerStep: ['a journal reads as empty', inJournalReads((page) => ({ ...page, entries: [] }))],
+  finalStaysFinal: ['a stale holder is not fenced', noFence],
+  trueResults: [
+    'a result is damaged',
+    inDispositions((disposition) => {
+      const { commit } = disposition;
+      const writes = commit?.writes.map((write) => ({ ...write, value: write.value?.replace('by run ', 'by run 9') }));
+      return { ...disposition, commit: commit && { ...commit, writes: writes! } };
+    }),
+  ],
+  cancelIsCertain: [
+    'a cancel is applied twice, and the second answer is given',
+    inStore((store) => ({
+      async commit(queue, commits, request) {
+        const cancels = commits.filter(({ writes }) => writes.some(({ value }) => /"cancelled".*"inBroker"/.test(value ?? '')));
+        await store.commit(queue, cancels, request);
+        return store.commit(queue, commits, request);
+      },
+    })),
+  ],
+  nothingIsEarly: ['delays are ignored', inSends((batch) => batch.map((message) => ({ ...message, delayMs: 0 })))],
+  storedOnce: ['each send is stored twice', inSends((batch) => [...batch, ...batch.filter(({ commit, dedupe }) => !commit && !dedupe)])],
+  nothingIsLost: ['a delayed send is confirmed and not stored', inSends((batch) => batch.filter(({ delayMs }) => delayMs === 0))],
+  refusedNeverArrives: ['a send is stored and refused', (server) => withConnections(server, refusesWhatItStores)],
+  onlyExpectedErrors: ['reading a journal gives no list', inJournalReads((page) => ({ ...page, entries: undefined as never }))],
+  noCallerHangs: ['watches stay silent', inStore(() => ({ watch: async () => () => {} }))],
+  queuesEmpty: [
+    'a retry waits for a day',
+    inDispositions((disposition) => (disposition.kind === 'retry' ? { ...disposition, delayMs: 86_400_000 } : disposition)),
+  ],
+  recordsEnd: [
+    'an acknowledgement loses its commit',
+    inDispositions((disposition) => (disposition.kind === 'ack' ? { ...disposition, commit: undefined } : disposition)),
+  ],
+  noEntryIsLeft: [
+    'entries never expire',
+    inCommits((commit) => ({ ...commit, writes: commit.writes.map(({ key, value }) => ({ key, value })) })),
+  ],
+};

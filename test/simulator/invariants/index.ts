@@ -1,0 +1,33 @@
+import { cancelIsCertain } from './cancels.js';
+import { noCallerHangs, noEntryIsLeft, queuesEmpty, recordsEnd } from './endings.js';
+import { onlyExpectedErrors } from './errors.js';
+import { keyOrder, oneHolder } from './holders.js';
+import type { Invariant } from './invariant.js';
+import { concurrencyLimit, rateLimit } from './limits.js';
+import { finalStaysFinal, trueResults } from './records.js';
+import { noOverlap, noTickIsMissed } from './schedules.js';
+import { nothingIsLost, refusedNeverArrives, storedOnce } from './sends.js';
+import { oneOutcomePerStep } from './steps.js';
+import { nothingIsEarly } from './timing.js';
+
+export const INVARIANTS = {
+  oneHolder,
+  keyOrder,
+  concurrencyLimit,
+  rateLimit,
+  noOverlap,
+  noTickIsMissed,
+  oneOutcomePerStep,
+  finalStaysFinal,
+  trueResults,
+  cancelIsCertain,
+  nothingIsEarly,
+  storedOnce,
+  nothingIsLost,
+  refusedNeverArrives,
+  onlyExpectedErrors,
+  noCallerHangs,
+  queuesEmpty,
+  recordsEnd,
+  noEntryIsLeft,
+} satisfies Record<string, Invariant>;

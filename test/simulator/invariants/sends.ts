@@ -1,0 +1,34 @@
+import type { Invariant } from './invariant.js';
+
+/** A fenced broker has one copy of each message, tick and child, however often its send was repeated. */
+export const storedOnce: Invariant = ({ history, settings }, fail) => ({
+  atEnd() {
+    if (settings.separateStore) return;
+    const acknowledged = history.holds.filter(({ ending }) => ending === 'ack').map(({ id }) => id);
+    const twice = acknowledged.find((id, index) => acknowledged.indexOf(id) !== index);
+    if (twice) fail(`${twice} was acknowledged twice`);
+  },
+});
+
+/** A message whose send was confirmed is handled or becomes a dead letter, unless somebody cancelled or flushed it. */
+export const nothingIsLost: Invariant = ({ history }, fail) => ({
+  atEnd() {
+    for (const { queue, value: id, label, calledAt } of history.confirmed) {
+      const isAccountedFor =
+        history.runs.some((run) => run.id === id && run.ending === 'returned') ||
+        history.holds.some((hold) => hold.id === id && hold.ending === 'deadLetter') ||
+        history.callsOf('cancel').some((call) => call.id === id && call.value !== false) ||
+        history.mayHaveActed('flushQueue', queue, calledAt);
+      if (!isAccountedFor) fail(`${label} (${id}) was confirmed, and never handled`);
+    }
+  },
+});
+
+/** A message whose send failed without `mayBeStored` never reaches a handler. */
+export const refusedNeverArrives: Invariant = ({ history }, fail) => ({
+  atEnd() {
+    for (const { label, error } of history.callsOf('queue'))
+      if (error && !error.mayBeStored && history.runs.some((run) => run.label === label))
+        fail(`${label} ran, though its send said that it was not stored (${error.message})`);
+  },
+});

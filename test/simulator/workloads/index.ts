@@ -1,0 +1,14 @@
+import type { World } from '../world.js';
+import { flows } from './flows.js';
+import { messages } from './messages.js';
+import { operator } from './operator.js';
+import { records } from './records.js';
+import { schedules } from './schedules.js';
+import type { Workload } from './workload.js';
+
+/** A run has one of these, which keeps it short. */
+const SOURCES: Workload[] = [messages, messages, flows, flows, schedules];
+/** These act on what the source has sent. */
+const ALWAYS: Workload[] = [records, operator];
+
+export const drawWorkloads = (world: World) => [world.random.pick(SOURCES), ...ALWAYS].map((workload) => workload(world));
