@@ -32,6 +32,7 @@ describe('What 0.2.0 stored in PostgreSQL', () => {
     try {
       await other.query('DROP SCHEMA IF EXISTS notices CASCADE');
       await other.query(readFileSync(new URL('v2/postgres-schema.sql', import.meta.url), 'utf8'));
+      await other.query('INSERT INTO notices.migrations (version) VALUES (1)');
       await reader.query('BEGIN READ ONLY; SELECT FROM notices.messages, notices.events, notices.store');
       const notices = open({ url: server.url });
       expect((await errorsOf(notices).first()).message).to.include('waits for a transaction');

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import pg from 'pg';
 import { PostgresPipe } from '../../pipes/postgres/index.js';
@@ -25,16 +26,23 @@ describe("the PostgreSQL pipe, in somebody's database", () => {
   });
 
   it('makes its schema again for an instance that only sends in transactions', async () => {
-    const notices = db.open({}, { schema: 'only_transactions' });
-    errorsOf(notices);
-    await notices.ready();
-    await db.rows('DROP SCHEMA only_transactions CASCADE');
-    const transaction = await db.connect();
-    await eventually(async () => {
-      await transaction.query('BEGIN');
-      await notices.queue('jobs', 1, { transaction }).finally(() => commit(transaction));
-    });
-    expect(await drained(notices)).to.deep.equal([1]);
+    // No check that is made by the clock may help.
+    const clock = FakeTimers.install({ toFake: ['setTimeout', 'clearTimeout'], shouldClearNativeTimers: true });
+    const [notices, transaction] = [db.open({}, { schema: 'only_transactions' }), await db.connect()];
+    try {
+      errorsOf(notices);
+      await notices.ready();
+      await db.rows('DROP SCHEMA only_transactions CASCADE');
+      const send = async () => (
+        await transaction.query('BEGIN'),
+        notices.queue('jobs', 1, { transaction }).finally(() => transaction.query('COMMIT'))
+      );
+      await failure(send(), 'REFUSED');
+      for (const giveUpAt = Date.now() + 12_000; Date.now() < giveUpAt && !(await send().catch(() => false)););
+    } finally {
+      clock.uninstall();
+    }
+    expect(await db.rows('SELECT count(*)::int FROM only_transactions.messages')).to.deep.equal([{ count: 1 }]);
   });
 
   it('tells a role that may not run DDL what to do, and works with the printed SQL and the documented grants', async () => {

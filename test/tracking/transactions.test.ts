@@ -138,6 +138,8 @@ describe('A tracked message in a PostgreSQL transaction', () => {
       died.open();
       await new Gate().opened;
     });
+    // With an empty queue, the schedule would take its tick for lost.
+    await notices.queue('jobs', 1, { delayMs: 3_600_000 });
     await notices.schedule('often', { queue: 'jobs', everyMs: 200, overlap: false });
     await died.opened;
     notices.work('jobs', (message) => later.add(message.id));
