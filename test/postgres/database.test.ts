@@ -32,6 +32,9 @@ describe("the PostgreSQL pipe, in somebody's database", () => {
     try {
       errorsOf(notices);
       await notices.ready();
+      // Nor may the sweep that follows connecting.
+      const swept = `SELECT FROM pg_stat_activity WHERE state = 'idle' AND query LIKE 'SELECT "only_transactions".sweep_pending%'`;
+      while ((await db.rows(swept)).length === 0);
       await db.rows('DROP SCHEMA only_transactions CASCADE');
       const send = async () => (
         await transaction.query('BEGIN'),
