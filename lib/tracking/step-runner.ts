@@ -80,12 +80,15 @@ export class StepRunner {
   ): Promise<unknown> {
     const lease = this.#lease;
     label(name, `The name of the ${kind}`);
+    if (this.#suspended) return never();
+    // A handler that its worker gave up, as on closing, has done nothing wrong by going on.
     if (kind !== 'step' && !lease.execution?.canSuspend)
-      throw new NoticesError('INVALID_ARGUMENT', `${kind} works only in a handler of work()`);
+      throw lease.revoked
+        ? leaseLost(lease.manager.queue)
+        : new NoticesError('INVALID_ARGUMENT', `${kind} works only in a handler of work()`);
     if (this.#names.has(name))
       throw new NoticesError('INVALID_ARGUMENT', `The name ${show(name)} was used twice in one attempt. Give each step its own.`);
     if (this.#names.add(name).size > MOST_STEPS) throw new NoticesError('TOO_LARGE', `A message may have at most ${MOST_STEPS} steps.`);
-    if (this.#suspended) return never();
     this.#busy++;
     try {
       const entries = await (this.#loading ??= this.#load());
