@@ -89,3 +89,24 @@ export interface Child<Queue = string, Payload = unknown> {
 }
 
 export type Capabilities = Record<'keys' | 'dedupe' | 'schedules' | 'limits' | 'pause' | 'tracking' | 'steps' | 'transactions', boolean>;
+
+export interface StepOptions<Value = unknown> {
+  /** Tries `run` up to this often, and spends none of the message's attempts. If the last failure is not caught, the message becomes a dead letter. */
+  attempts?: number | undefined;
+  /** The wait between those tries, as a worker's. */
+  backoffMs?: number | ((attempt: number, error: Error) => number) | undefined;
+  /** Gets the step's value if the message is later cancelled, rejected or out of attempts. */
+  undo?: ((value: Value) => unknown) | undefined;
+}
+
+export interface EventWaitOptions {
+  /** Then the wait ends with `undefined`. Default: no limit. */
+  timeoutMs?: number | undefined;
+}
+
+export interface EventOptions {
+  /** The message gets only the first event with this id. */
+  dedupeId?: string | undefined;
+  /** PostgreSQL only: the event is sent if and when this commits. */
+  transaction?: object | undefined;
+}

@@ -5,6 +5,8 @@ import type { AnySchema, SchemaWith } from './mongoose.js';
 import type {
   ChannelName,
   ChannelPayload,
+  EventName,
+  EventPayload,
   HandlerResult,
   Pattern,
   PatternPayload,
@@ -46,7 +48,7 @@ interface Queue<M> {
   ): void;
 }
 
-type ManyOptions = Omit<Options.QueueOptions, 'dedupeId' | 'dedupeMs'>;
+type ManyOptions = Omit<Options.QueueOptions, 'id' | 'dedupeId' | 'dedupeMs'>;
 
 interface QueueMany<M> {
   <Q extends QueueName<M>>(name: Q, payloads: readonly QueuePayload<M, Q>[], options?: ManyOptions): Promise<string[]>;
@@ -82,6 +84,23 @@ interface Result<M> {
 interface Request<M> {
   <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, options?: Features.RequestOptions): Promise<QueueResult<M, Q>>;
   <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, ...rest: Last<Features.RequestOptions, QueueResult<M, Q>>): void;
+}
+
+interface SendEvent<M> {
+  <E extends EventName<M>>(
+    name: QueueName<M>,
+    id: string,
+    event: E,
+    payload: EventPayload<M, E>,
+    options?: Features.EventOptions,
+  ): Promise<boolean>;
+  <E extends EventName<M>>(
+    name: QueueName<M>,
+    id: string,
+    event: E,
+    payload: EventPayload<M, E>,
+    ...rest: Last<Features.EventOptions, boolean>
+  ): void;
 }
 
 type ScheduleOf<M> = { [Q in QueueName<M>]: Features.ScheduleOptions<Q, QueuePayload<M, Q>> }[QueueName<M>];
@@ -171,6 +190,8 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   steps: OneShot<[name: QueueName<In>, id: string], Operations.Step[], Operations.StepsOptions>;
   cancel: OneShot<[name: QueueName<In>, id: string], boolean>;
   reschedule: OneShot<[name: QueueName<In>, id: string, options: { delayMs: number }], boolean>;
+  /** Stores an event for `message.waitForEvent`. Resolves with false if the message has ended. */
+  sendEvent: SendEvent<In>;
   /** Resolves with what a `work` handler returns. `timeoutMs` defaults to 30,000. */
   request: Request<In>;
 

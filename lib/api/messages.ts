@@ -1,6 +1,6 @@
 import type { Headers, NoticesError, StoredError } from '../pipe/index.js';
-import type { Child } from './features.js';
-import type { QueueName, QueuePayload, QueueResult, TypeMap } from './names.js';
+import type { Child, EventWaitOptions, StepOptions } from './features.js';
+import type { EventName, EventPayload, QueueName, QueuePayload, QueueResult, TypeMap } from './names.js';
 
 export interface Notice<P = unknown> {
   readonly channel: string;
@@ -83,11 +83,20 @@ export interface Message<P = unknown, M = AnyMap> extends StoredMessage<P> {
   /** Saves any payload in a tracked message's record. Frequent calls are merged. */
   progress: OneShot<[value: unknown], void>;
   /** Saves what `run` returns. A later attempt gets that, and does not run it. */
-  step<T>(name: string, run: () => T): Promise<Awaited<T>>;
+  step<T>(name: string, run: () => T, options?: StepOptions<Awaited<T>>): Promise<Awaited<T>>;
   /** Waits with no slot held and no attempt spent. The handler then runs again from the top. */
   sleep(name: string, ms: number): Promise<void>;
   /** Queues each child once, waits as `sleep` does, and gives their results in order. */
   gather<const C extends readonly ChildOf<MapOf<M>>[]>(name: string, children: C): Promise<ResultsOf<MapOf<M>, C>>;
+  /** Waits as `sleep` does for the next event of this name, and gives its payload. The message must be tracked. */
+  waitForEvent<E extends EventName<MapOf<M>>>(name: E): Promise<EventPayload<MapOf<M>, E>>;
+  /** After `timeoutMs` it gives `undefined`. */
+  waitForEvent<E extends EventName<MapOf<M>>>(
+    name: E,
+    options: EventWaitOptions | undefined,
+  ): Promise<EventPayload<MapOf<M>, E> | undefined>;
+  /** False for a message that had already passed this point under older code, and otherwise true. */
+  patched(name: string): Promise<boolean>;
 }
 
 export type Handler<P = unknown, This = void, M = AnyMap, R = unknown> = (this: This, message: Message<P, M>) => R;

@@ -6,6 +6,8 @@ export interface TypeMap {
   queues?: object;
   /** What each queue's handler returns. */
   results?: object;
+  /** The payload of each event that a flow can wait for. */
+  events?: object;
 }
 
 // An untyped instance must be as easy to use from TypeScript as from JavaScript.
@@ -19,6 +21,8 @@ export type QueuePayload<M, Q> = Part<M, 'queues'>[Q & keyof Part<M, 'queues'>];
 export type QueueResult<M, Q> = Q extends keyof Part<M, 'results'> ? Part<M, 'results'>[Q] : unknown;
 /** What a handler may return. One that postpones or rejects its message has no result. */
 export type HandlerResult<M, Q> = QueueResult<M, Q> | void | PromiseLike<QueueResult<M, Q> | void>;
+export type EventName<M> = keyof Part<M, 'events'> & string;
+export type EventPayload<M, E> = Part<M, 'events'>[E & keyof Part<M, 'events'>];
 export type ChannelPayload<M, C> = Part<M, 'channels'>[C & keyof Part<M, 'channels'>];
 export type Pattern<M> = ChannelName<M> | `${string}${'*' | '#'}${string}`;
 

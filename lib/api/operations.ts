@@ -36,6 +36,7 @@ export type Blocker =
 export type Step =
   | { kind: 'step'; name: string; value: unknown }
   | { kind: 'sleep'; name: string; until: Date }
+  | { kind: 'event'; name: string; /** When the wait times out. */ until: Date | undefined; /** The event's payload. */ value: unknown }
   | { kind: 'gather'; name: string; /** How many it has. `children` lists the first ones. */ count: number; children: ChildStatus[] };
 
 export interface ChildStatus {

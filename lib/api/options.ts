@@ -39,6 +39,8 @@ export interface PublishOptions extends TransactionOptions {
 }
 
 export interface QueueOptions extends TransactionOptions {
+  /** Your own id for the message, of up to 128 bytes. It implies `track`. While it has a record, another send with it stores nothing. */
+  id?: string | undefined;
   delayMs?: number | undefined;
   /** Not started this long after the call, the message becomes a dead letter. */
   ttlMs?: number | undefined;

@@ -28,6 +28,10 @@ function statusLines({ state, attempt, createdAt, finishedAt, progress, result, 
 function stepLines(step: Step): string[] {
   if (step.kind === 'step') return fieldLines([['step', `${step.name}: ${valueText(step.value) ?? 'done'}`]]);
   if (step.kind === 'sleep') return fieldLines([['sleep', `${step.name}: until ${step.until.toJSON()}`]]);
+  if (step.kind === 'event')
+    return fieldLines([
+      ['event', `${step.name}: ${valueText(step.value) ?? `none received${step.until ? `, until ${step.until.toJSON()}` : ''}`}`],
+    ]);
   const { name, count, children } = step;
   const listed = children.length < count ? `, of which the first ${format(children.length)} follow` : '';
   return [
@@ -44,7 +48,7 @@ function show(queue: string, id: string, flags: Globals & { limit: number }): Pr
       id,
       queue,
       ...(status ? { ...status, progress: tagged(status.progress), result: tagged(status.result) } : { state: null }),
-      steps: steps.map((step) => (step.kind === 'step' ? { ...step, value: tagged(step.value) } : step)),
+      steps: steps.map((step) => ('value' in step ? { ...step, value: tagged(step.value) } : step)),
     };
     const head = status ? statusLines(status) : fieldLines([['state', 'unknown, since it is not tracked']]);
     report(flags.json, facts, [id, ...head, ...steps.flatMap(stepLines)]);

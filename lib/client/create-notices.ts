@@ -93,6 +93,7 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     watch: (name: never, id: never, options: never) => client.features('watch').watch(name, id, options),
     cancel: call(2, (name, id) => client.features('cancel').cancel(name, id)),
     reschedule: call(3, (name, id, options) => client.features('reschedule').reschedule(name, id, options)),
+    sendEvent: call(4, (name, id, event, payload, options) => client.features('sendEvent').sendEvent(name, id, event, payload, options)),
     request: call(2, (name, payload, options) => client.features('request').request(name, payload, options)),
     use: runtime.middleware.use.bind(runtime.middleware),
     on: events.on.bind(events),

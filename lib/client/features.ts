@@ -1,26 +1,27 @@
 import type { Admin, AdminHooks } from '../admin/admin.js';
-import type { Capabilities, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
+import type { Capabilities, EventOptions, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
 import type { QueueOptions } from '../api/options.js';
 import { until } from '../async/time.js';
 import type { Subscriptions } from '../broadcast/subscriptions.js';
+import { EventSender } from '../flows/events.js';
+import type { SendChild } from '../flows/gather.js';
 import { StoreAdmin } from '../hooks/admin-hooks.js';
 import { ConsumerHooks } from '../hooks/consumer-hooks.js';
 import { Inspection } from '../inspection/inspection.js';
 import { addExtra } from '../message/extra.js';
 import { headers } from '../message/headers.js';
-import { abortSignal, checkOptions, duration, orInfinity, positiveDuration, queueName, record, text } from '../pipe/index.js';
+import { abortSignal, checkOptions, duration, label, orInfinity, positiveDuration, queueName, record, text } from '../pipe/index.js';
 import type { Outgoing, Pipe } from '../pipe/index.js';
 import { Requester } from '../requests/requester.js';
 import { ConnectionManager } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { refusalOf } from '../runtime/send-buffer.js';
 import { Schedules } from '../schedules/schedules.js';
-import { ROUTE, type Route } from '../send/options.js';
+import { ROUTE, transaction, type Route } from '../send/options.js';
 import type { Producer } from '../send/producer.js';
 import { QueueStates } from '../store/queue-state.js';
 import { Store } from '../store/store.js';
 import { Families, reschedule } from '../tracking/families.js';
-import type { SendChild } from '../tracking/gather.js';
 import { Observer } from '../tracking/observer.js';
 import { Records } from '../tracking/records.js';
 import { TrackedSender } from '../tracking/tracked-sender.js';
@@ -29,6 +30,7 @@ import type { MakeQueueHooks } from '../work/queue-hooks.js';
 const KEEP_MS = 86_400_000;
 
 const WAIT_OPTIONS = { timeoutMs: orInfinity(duration), signal: abortSignal };
+const EVENT_OPTIONS = { dedupeId: label, transaction };
 const REQUEST_OPTIONS = { timeoutMs: positiveDuration, signal: abortSignal, headers };
 
 /** What the features are built on. */
@@ -68,6 +70,7 @@ export class Features {
   readonly #sender: TrackedSender;
   readonly #observer: Observer;
   readonly #requester: Requester;
+  readonly #events: EventSender;
 
   constructor(core: Core, storePipe: Pipe | Promise<Pipe> | undefined) {
     const { runtime, producer, subscriptions } = core;
@@ -80,6 +83,7 @@ export class Features {
     [this.#core, this.store, this.states, this.families, this.schedules] = [core, store, states, families, schedules];
     this.#sender = new TrackedSender(records);
     this.#observer = new Observer(records);
+    this.#events = new EventSender(records);
     this.#requester = new Requester(runtime, subscriptions);
     this.adminHooks = new StoreAdmin({ families, states, schedules, sender: this.#sender });
     const parts = { store, families, schedules, publish: post, sendChild: this.#sendChild };
@@ -116,20 +120,29 @@ export class Features {
   watch(queue: string, id: string, options?: Pick<WaitOptions, 'signal'>): AsyncIterableIterator<MessageStatus> {
     checkOptions(options, { signal: abortSignal }, 'watch');
     this.#check(queue, id);
-    return this.#observer.watch(queue, id, options?.signal);
+    return this.#observer.watch(
+      queue,
+      id,
+      options?.signal,
+      this.#sender.inOrder(queue, id, async () => {}, false),
+    );
   }
 
   cancel(queue: string, id: string): Promise<boolean> {
-    return this.#finishBeforeClosing(this.#about('cancel', queue, id, () => this.families.cancel(queue, id)));
+    return this.#change('cancel', queue, id, () => this.families.cancel(queue, id));
   }
 
   reschedule(queue: string, id: string, options: { delayMs: number }): Promise<boolean> {
     record(options, 'The options of reschedule');
     checkOptions(options, { delayMs: duration }, 'reschedule');
     duration(options.delayMs, 'delayMs');
-    return this.#finishBeforeClosing(
-      this.#about('reschedule', queue, id, () => reschedule(this.families.records, queue, id, Math.ceil(options.delayMs))),
-    );
+    return this.#change('reschedule', queue, id, () => reschedule(this.families.records, queue, id, Math.ceil(options.delayMs)));
+  }
+
+  sendEvent(queue: string, id: string, name: string, payload: unknown, options?: EventOptions): Promise<boolean> {
+    checkOptions(options, EVENT_OPTIONS, 'sendEvent');
+    this.#check(queue, id);
+    return this.#change('sendEvent', queue, id, this.#events.prepare(queue, id, name, payload, options ?? {}));
   }
 
   request(queue: string, payload: unknown, options?: RequestOptions): Promise<unknown> {
@@ -193,12 +206,14 @@ export class Features {
     this.#core.runtime.assertOpen();
   }
 
-  #about<T>(method: string, queue: string, id: string, action: () => Promise<T>): Promise<T> {
+  #about<T>(method: string, queue: string, id: string, action: () => Promise<T>, changes = false): Promise<T> {
     this.#check(queue, id);
-    return this.store.exists ? action() : this.store.require(method).then(action);
+    return this.#sender.inOrder(queue, id, this.store.exists ? action : () => this.store.require(method).then(action), changes);
   }
 
-  #finishBeforeClosing<T>(work: Promise<T>): Promise<T> {
+  /** Closing waits for it, and so do later calls about the message. */
+  #change<T>(method: string, queue: string, id: string, action: () => Promise<T>): Promise<T> {
+    const work = this.#about(method, queue, id, action, true);
     this.store.pending.track(work);
     return work;
   }

@@ -40,6 +40,7 @@ async function readMessage(notices: Notices, scope: Scope, queue: string, id: st
   const [status, steps] = await Promise.all([notices.status(queue, id), notices.steps(queue, id)]);
   const viewOfStep = (step: Step): StepView => {
     if (step.kind === 'step') return { ...step, value: viewOfValue(step.value) };
+    if (step.kind === 'event') return { ...step, until: step.until?.toJSON(), value: viewOfValue(step.value) };
     return step.kind === 'sleep' ? { ...step, until: step.until.toJSON() } : { ...step, children: scope.filter(step.children) };
   };
   return {

@@ -136,6 +136,7 @@ export interface GroupList {
 export type StepView =
   | { kind: 'step'; name: string; value: PayloadView | undefined }
   | { kind: 'sleep'; name: string; until: string }
+  | { kind: 'event'; name: string; until: string | undefined; value: PayloadView | undefined }
   | { kind: 'gather'; name: string; count: number; children: { queue: string; id: string; state?: string | undefined }[] };
 
 export interface MessageReport {

@@ -1,5 +1,6 @@
 import { QueuePermits } from '../limits/queue-permits.js';
 import { EXTRA_HEADER, extraOf } from '../message/extra.js';
+import { expiryOf } from '../message/stored.js';
 import { asNoticesError } from '../pipe/index.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Lease } from '../work/lease.js';
@@ -31,6 +32,10 @@ export class ConsumerHooks implements QueueHooks {
     this.permits = new QueuePermits(parts.store, states, queue, leaseMs, changed);
     this.#parts = { ...parts, permits: this.permits, forwarding, watch: (message) => (this.#running.push(message), this.#checkLater()) };
     this.#stopFiring = streaming ? parts.schedules.fire(queue) : undefined;
+  }
+
+  get hasStore(): boolean {
+    return this.#parts.store.exists !== false;
   }
 
   beforeStart(lease: Lease): Promise<boolean> | undefined {
@@ -66,8 +71,9 @@ export class ConsumerHooks implements QueueHooks {
       this.#toldOfNoStore = true;
       runtime.events.report(store.missing(`The record of a tracked message on ${JSON.stringify(queue)}`));
     }
-    // A message that was handed out before may have saved steps. That is no reason to wait for a store that is away: its first step will.
-    const mayHaveSteps = lease.delivery.redelivered === true && store.broker.status.state === 'connected';
+    // A message that was handed out before may have saved steps. While the store is away, its first step can wait to find out, unless it may die unstarted.
+    const mayDie = expiryOf(lease.delivery) !== undefined || lease.delivery.crashes >= lease.policy.attempts;
+    const mayHaveSteps = lease.hasSteps !== false && (store.broker.status.state === 'connected' || mayDie);
     const mayHaveRecord = store.exists === true && (extra.keepMs !== undefined || extra.schedule !== undefined || mayHaveSteps);
     return (lease.features = new MessageHooks(this.#parts, lease, extra, mayHaveRecord));
   }

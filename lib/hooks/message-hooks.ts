@@ -1,15 +1,14 @@
-import type { Child } from '../api/features.js';
+import { Flow } from '../flows/flow.js';
+import type { SendChild } from '../flows/gather.js';
 import { takeKeyToken } from '../limits/key-rate.js';
 import type { QueuePermits } from '../limits/queue-permits.js';
 import type { Extra } from '../message/extra.js';
-import { asNoticesError, type Commit, type Disposition } from '../pipe/index.js';
+import { asNoticesError, NoticesError, type Commit, type Disposition } from '../pipe/index.js';
 import { reply, type Publish } from '../requests/reply.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { Draft } from '../store/draft.js';
 import type { Store } from '../store/store.js';
 import type { Families } from '../tracking/families.js';
-import type { SendChild } from '../tracking/gather.js';
-import { StepRunner } from '../tracking/step-runner.js';
 import { TrackedDelivery, type Save } from '../tracking/tracked-delivery.js';
 import { TransactionRecord } from '../tracking/transaction.js';
 import type { LeaseFeatures } from '../work/lease-parts.js';
@@ -43,7 +42,9 @@ export class MessageHooks implements LeaseFeatures {
   readonly #lease: Lease;
   readonly #extra: Extra;
   #tracked: TrackedDelivery | undefined;
-  #steps: StepRunner | undefined;
+  #flow: Flow | undefined;
+  /** The handler has not yet reached its first `await`. */
+  #justStarted = false;
   #transaction: TransactionRecord | undefined;
 
   /** `mayHaveRecord` says whether to ask the store before the handler does. */
@@ -56,31 +57,50 @@ export class MessageHooks implements LeaseFeatures {
 
   /** Whether user code may still be working on it. */
   get isRunning(): boolean {
-    const { state, transaction, execution } = this.#lease;
-    return state === 'held' || (transaction !== undefined && execution?.inHandler === true);
+    const { isHeld, transaction, execution } = this.#lease;
+    return isHeld || (transaction !== undefined && execution?.inHandler === true);
+  }
+
+  get isUndoing(): boolean {
+    return this.#tracked?.started === true && this.#tracked.record.undoing !== undefined;
   }
 
   /** Resolves with whether the handler should run. If not, the message has been settled. */
   admit(): Promise<boolean> | undefined {
     const { permits, forwarding } = this.#parts;
     const keyRate = this.#lease.delivery.key !== undefined && permits.state.info?.limits?.keyRate;
-    return keyRate || forwarding || this.#extra.schedule !== undefined ? this.#admitInTurn() : this.#start();
+    const isPlain = !keyRate && !forwarding && this.#extra.schedule === undefined && this.#lease.hasSteps === false;
+    return isPlain ? this.#start() : this.#admitInTurn();
   }
 
-  call(method: FeatureMethod, [first, second]: unknown[]): unknown {
+  run(handler: () => unknown): unknown {
+    if (this.isUndoing) return this.#flowOf().undo(handler);
+    this.#justStarted = this.#tracked?.started === true;
+    try {
+      return handler();
+    } finally {
+      this.#justStarted = false;
+    }
+  }
+
+  call(method: FeatureMethod, args: unknown[]): unknown {
     // One handler may serve tracked and untracked messages, so a report with no record to go to is dropped.
-    if (method === 'progress')
-      return this.#extra.keepMs === undefined || !this.#tracked ? undefined : this.#save(this.#tracked.report(first));
-    const { store, sendChild } = this.#parts;
-    if (!store.exists) throw store.missing('A step');
-    const steps = (this.#steps ??= new StepRunner({
-      tracked: this.#track(),
-      start: () => this.#startForSteps(),
-      save: (save) => this.#save(save),
-      sendChild,
-    }));
-    if (method === 'step') return steps.step(first as string, second as () => unknown);
-    return method === 'sleep' ? steps.sleep(first as string, second as number) : steps.gather(first as string, second as Child[]);
+    if (method === 'progress') return this.#tracked?.isTracked ? this.#save(this.#tracked.report(args[0])) : undefined;
+    const flow = this.#flowOf();
+    flow.justStarted = this.#justStarted || !this.#track().started;
+    return (flow[method] as (...args: unknown[]) => unknown)(...args);
+  }
+
+  handlerEnded(): void {
+    this.#flow?.handlerEnded();
+  }
+
+  stopSteps(error: Error | undefined): Promise<unknown> | undefined {
+    return this.#flow?.stop(error);
+  }
+
+  isFinalFailure(error: Error): boolean {
+    return this.#flow?.isFinalFailure(error) ?? false;
   }
 
   async check(): Promise<void> {
@@ -94,7 +114,9 @@ export class MessageHooks implements LeaseFeatures {
     const lease = this.#lease;
     const { replyTo } = this.#extra;
     const forwarded = given.kind === 'ack' && this.#parts.forwarding !== undefined;
-    if (replyTo === undefined || forwarded || lease.transaction) return this.#send(given);
+    void this.stopSteps(undefined);
+    if (replyTo === undefined || forwarded || lease.transaction || this.isUndoing) return this.#send(given);
+    if (this.#tracked && lease.error) this.#tracked.isCutShort = true;
     return reply(lease, given, replyTo, this.#parts.publish).then((disposition) => this.#send(disposition));
   }
 
@@ -115,6 +137,15 @@ export class MessageHooks implements LeaseFeatures {
     return (this.#tracked ??= new TrackedDelivery(this.#parts.families, this.#lease, this.#extra));
   }
 
+  #flowOf(): Flow {
+    const { store, sendChild } = this.#parts;
+    if (!store.exists) throw store.missing('A step');
+    return (this.#flow ??= new Flow(
+      { tracked: this.#track(), start: () => this.#startForSteps(), save: (save) => this.#save(save) },
+      sendChild,
+    ));
+  }
+
   #start(): Promise<boolean> | undefined {
     const tracked = this.#tracked;
     return tracked?.start().then((started) => (tracked.started && this.#parts.watch(this), started));
@@ -126,7 +157,7 @@ export class MessageHooks implements LeaseFeatures {
     return tracked.started || this.#start()!;
   }
 
-  /** For a message that may have to wait for a schedule or a rate, or that a shovel has. */
+  /** For a message that may have steps, that may have to wait for a schedule or a rate, or that a shovel has. */
   async #admitInTurn(): Promise<boolean> {
     const { store, schedules, permits, forwarding } = this.#parts;
     const [lease, tracked] = [this.#lease, this.#tracked];
@@ -135,6 +166,16 @@ export class MessageHooks implements LeaseFeatures {
     const { schedule, scheduledAt } = this.#extra;
     const keyRate = permits.state.info?.limits?.keyRate;
     if (tracked && !(await tracked.look())) return false;
+    const { journal, undoing, cancelling } = tracked?.record ?? {};
+    lease.hasSteps = journal !== undefined;
+    if (undoing ?? cancelling) {
+      if (lease.execution?.hasHandler && !forwarding) return this.#start()!;
+      if (await forwarding?.sharesRecords()) return (tracked!.passesOn = true);
+      return (
+        lease.deadLetter(new NoticesError('UNSUPPORTED', 'Its steps have to be undone, which only a handler of work() can do.')), false
+      );
+    }
+    if (lease.rejectIfPoisoned() || lease.expire()) return false;
     const needsTurn = tracked && schedule !== undefined && scheduledAt !== undefined && !forwarding;
     let waitMs = needsTurn && !(await schedules.admit(queue, { schedule, id, scheduledAt, key })) ? TURN_MS : 0;
     if (waitMs === 0 && keyRate && key !== undefined) waitMs = await takeKeyToken(store, queue, key, keyRate);

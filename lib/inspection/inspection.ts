@@ -1,6 +1,7 @@
 import type { Admin } from '../admin/admin.js';
 import type { Rate } from '../api/features.js';
 import type { Activity, Blocker, ChildStatus, DeadLetterGroups, GroupOptions, Step, StepsOptions } from '../api/operations.js';
+import { History, type CallHistory } from '../flows/history.js';
 import { SLOTS_KEY, type SlotsEntry } from '../limits/concurrency-slots.js';
 import { current, total, windowMs } from '../limits/rate-log.js';
 import { RATE_KEY, type RateEntry } from '../limits/rate-tokens.js';
@@ -10,7 +11,7 @@ import type { QueueStates } from '../store/queue-state.js';
 import type { Store } from '../store/store.js';
 import { unpack } from '../store/values.js';
 import type { Address, Families } from '../tracking/families.js';
-import { readJournal, type JournalEntry } from '../tracking/journal.js';
+import { readJournal } from '../tracking/journal.js';
 import { hasEnded } from '../tracking/record.js';
 import { readGroups } from './error-groups.js';
 
@@ -69,16 +70,26 @@ export class Inspection {
     checkOptions(options, LIMIT_OPTIONS, 'steps');
     this.#runtime.assertOpen();
     const families = this.#families;
-    const describe = async ({ name, value, until, gather, children: count = 0 }: JournalEntry): Promise<Step> => {
-      if (until !== undefined) return { kind: 'sleep', name, until: new Date(until) };
-      if (gather === undefined) return { kind: 'step', name, value: unpack(this.#runtime.codec, value) };
+    const describe = async ({ name, start, outcome }: CallHistory): Promise<Step | never[]> => {
+      const { until, gather, children: count = 0 } = start ?? {};
+      if (start?.kind === 'sleep') return { kind: 'sleep', name, until: new Date(until!) };
+      if (start?.kind === 'wait')
+        return {
+          kind: 'event',
+          name,
+          until: until === undefined ? undefined : new Date(until),
+          value: unpack(this.#runtime.codec, outcome?.value),
+        };
+      if (gather === undefined)
+        return outcome?.kind === 'step' ? { kind: 'step', name, value: unpack(this.#runtime.codec, outcome.value) } : [];
       const listed = (await families.childrenOf(queue, gather)).slice(0, options?.limit ?? 100);
       return { kind: 'gather', name, count, children: await Promise.all(listed.map((child) => this.#childStatus(child))) };
     };
     await this.#store.require('steps');
     const { value: record } = await families.records.get(queue, id);
     if (!record || (hasEnded(record) && !record.inBroker)) return [];
-    return Promise.all((await readJournal(this.#store, queue, record.journal)).map(describe));
+    const { calls } = new History(await readJournal(this.#store, queue, record.journal));
+    return (await Promise.all([...calls.values()].map(describe))).flat();
   }
 
   async #childStatus(child: Address): Promise<ChildStatus> {

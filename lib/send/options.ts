@@ -7,12 +7,12 @@ import type { Check, Outgoing } from '../pipe/index.js';
 import type { Answer } from '../runtime/reporting-promise.js';
 
 // Some libraries' transactions are functions. The pipe checks it further.
-const transaction = rule('a transaction', (value) => Object(value) === value);
+export const transaction = rule('a transaction', (value) => Object(value) === value);
 
 const track: Check = (value) => (typeof value === 'boolean' ? undefined : checkOptions(value, { keepMs: duration }, 'track'));
 
 const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, amqp: record, transaction, track };
-const QUEUE_OPTIONS = { ...MANY_OPTIONS, dedupeId: label, dedupeMs: positiveDuration };
+const QUEUE_OPTIONS = { ...MANY_OPTIONS, id: label, dedupeId: label, dedupeMs: positiveDuration };
 const PUBLISH_OPTIONS = { headers, mandatory: boolean, transaction };
 
 /** An option for `shovel` alone: a `Shovelled`. */
@@ -55,6 +55,8 @@ export function checkSend(kind: Kind, name: string, options: Options | undefined
   if (options === undefined) return;
   checkOptions(options, kind === 'queue' ? QUEUE_OPTIONS : PUBLISH_OPTIONS, kind);
   if (options.dedupeMs !== undefined && options.dedupeId === undefined) throw invalid('dedupeId', 'given with dedupeMs', undefined);
+  if (options.id !== undefined && options.track === false)
+    throw invalid('track', 'true or left out with an id, which needs a record', false);
   checkExpiry(options);
 }
 

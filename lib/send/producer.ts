@@ -179,7 +179,7 @@ export class Producer {
       const delayMs = Math.ceil(options?.delayMs ?? 0);
       const item: Outgoing = {
         id: queue === undefined ? '' : flatten(this.#runtime.clock.newId()),
-        keptId: source?.id === undefined ? undefined : portableId(source.id),
+        keptId: source?.id === undefined ? options?.id : portableId(source.id),
         createdAt: now,
         expiresAt: options?.ttlMs === undefined ? undefined : now + Math.ceil(options.ttlMs),
         contentType: '',
@@ -204,7 +204,8 @@ export class Producer {
       const checked = result instanceof Promise ? this.#withTimeout(result, name) : undefined;
       const overhead = this.#overhead(options, copied?.memory, checked !== undefined);
       const within = options?.transaction && this.#transactional.target(options);
-      const route = options && (options[ROUTE] ?? (options.track && this.#track(options.track)));
+      const track = options && (options.track ?? options.id !== undefined);
+      const route = options?.[ROUTE] ?? (track && this.#track(track));
       if (!route) return this.#post(item, overhead, sink, checked, within);
 
       const post: Encoded['post'] = (ready) =>

@@ -1,12 +1,12 @@
-import type { MessagePort } from 'node:worker_threads';
 import type { Message } from '../api/messages.js';
+import { rebuildError } from '../message/carried-errors.js';
 import { PayloadCodec } from '../message/codec.js';
 import { MessageView } from '../message/stored.js';
-import { NoticesError, reasonOf } from '../pipe/index.js';
+import { leaseLost, NoticesError, onAbort, reasonOf } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { LeasedMessage } from '../work/message.js';
-import { rebuildError } from './errors.js';
-import { outcomeOf, receive, type Carried, type Opened, type Report, type Stray, type Task, type ToMain } from './protocol.js';
+import { ThreadLink } from './link.js';
+import type { Ending, Opened, Stray, Task } from './protocol.js';
 
 // A thread that has had no message for this long ends, and gives its memory back.
 const IDLE_MS = 60_000;
@@ -15,7 +15,7 @@ const THREAD_FILE = '../../dist/thread.mjs';
 
 /** What we use of piscina. */
 interface Pool {
-  run(task: Task, options: { name: string; signal: AbortSignal }): Promise<Report>;
+  run(task: Task, options: { name: string; signal: AbortSignal }): Promise<Ending | undefined>;
   on(event: 'message', listener: (note: Partial<Opened & Stray> | undefined) => void): unknown;
   on(event: 'error', listener: (error: Error) => void): unknown;
   destroy(): Promise<void>;
@@ -41,21 +41,20 @@ function startPool(maxThreads: number): Pool {
 }
 
 export function inThreads(url: URL, concurrency: number, runtime: Runtime): ThreadedHandler {
-  const { receiveMessageOnPort } = process.getBuiltinModule('node:worker_threads');
   if (url.protocol !== 'data:' && (url.protocol !== 'file:' || !process.getBuiltinModule('node:fs').existsSync(url)))
     throw new NoticesError('INVALID_ARGUMENT', `The handler's URL must name a file that exists; there is none at ${url.pathname}`);
   const pool = startPool(concurrency);
   const encodes = runtime.codec.standard;
-  /** For each running task, what to do with its port. */
-  const tasks = new Map<number, (port: MessagePort) => void>();
+  /** By the number of each running task. */
+  const links = new Map<number, ThreadLink>();
   let started = 0;
   pool.on('error', runtime.events.report);
   pool.on('message', (note) => {
     if (note?.noticesStray) return runtime.events.report(strayError(note.noticesStray));
     // A handler's own code may post to the main thread too.
     if (note?.noticesTask === undefined) return;
-    const connect = tasks.get(note.noticesTask);
-    if (connect) connect(note.port!);
+    const link = links.get(note.noticesTask);
+    if (link) link.connect(note.port!);
     else note.port!.close();
   });
 
@@ -79,45 +78,35 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
     return { number, url: url.href, queue: message.queue, attempt: message.attempt, envelope, payload, encodes };
   }
 
-  /** `link` gets the task's port, if it opens one. */
-  async function run(message: Message, link: { port?: MessagePort }): Promise<unknown> {
-    const number = ++started;
-    const connected = new Promise<() => void>((resolve) =>
-      tasks.set(number, (port) => {
-        const serve = server(message, port, encodes);
-        link.port = port.on('message', serve);
-        resolve(() => {
-          for (let left; (left = receiveMessageOnPort(port));) serve(left.message as ToMain);
-        });
-      }),
-    );
-    try {
-      const { ending, opened } = await pool.run(taskFor(message, number), { name: 'handle', signal: message.signal });
-      // Calls that the handler did not await travel on another port than its end.
-      const serveRest = opened ? await connected : undefined;
-      serveRest?.();
-      if ('unsendable' in ending) return { toJSON: (): unknown => receive(ending.unsendable) };
-      return receive('threw' in ending ? ending.threw : ending.returned);
-    } catch (thrown) {
-      throw message.signal.aborted ? message.signal.reason : explained(thrown);
-    } finally {
-      tasks.delete(number);
-      link.port?.close();
-    }
+  async function handle(message: Message): Promise<unknown> {
+    const [number, lease, { signal }] = [++started, LeasedMessage.leaseOf(message), message];
+    const kill = new AbortController();
+    let link!: ThreadLink;
+    const ended = new Promise<Ending>((resolve, reject) => {
+      links.set(number, (link = new ThreadLink(message, encodes, resolve)));
+      const failed = (thrown: unknown): void => {
+        const error = signal.aborted ? signal.reason : explained(thrown);
+        link.close(error);
+        reject(error);
+      };
+      const running = pool.run(taskFor(message, number), { name: 'handle', signal: kill.signal });
+      void running.then((ending) => ending && resolve(ending), failed).finally(() => links.delete(number));
+    });
+    const free = (): void => (signal.aborted ? kill.abort() : link.close(leaseLost(message.queue)));
+    const savedSteps = (): Promise<unknown> | undefined => lease.features?.stopSteps(undefined);
+    // A cancel lets the running steps end first, or they could not be undone.
+    onAbort(signal, () => void Promise.resolve(signal.reason.code === 'CANCELLED' && savedSteps()).then(free));
+    lease.nextTurn = (): Promise<void> => runtime.clock.yield(true).then(() => link.nextTurn());
+    lease.execution!.afterHandler = free;
+    const ending = await ended;
+    // The undos run in the thread, after the handler.
+    if (lease.features?.isUndoing) return link.unwrap(ending);
+    if ('threw' in ending || lease.state === 'stopping') await savedSteps();
+    free();
+    return link.unwrap(ending);
   }
 
-  return {
-    async handle(message) {
-      const link: { port?: MessagePort } = {};
-      let ended = false;
-      const running = run(message, link).finally(() => (ended = true));
-      // This also resolves when `sleep` or `gather` has postponed the message.
-      const result = await LeasedMessage.handleInMiddleware(message, () => running);
-      if (!ended) link.port?.postMessage({ suspended: true });
-      return result;
-    },
-    close: () => pool.destroy(),
-  };
+  return { handle, close: () => pool.destroy() };
 }
 
 function strayError({ queue, id, error }: Stray['noticesStray']): NoticesError {
@@ -128,30 +117,4 @@ function strayError({ queue, id, error }: Stray['noticesStray']): NoticesError {
 function explained(thrown: unknown): unknown {
   const code = /^worker exited with code: (\d+)$/.exec(reasonOf(thrown))?.[1];
   return code === undefined ? thrown : new Error(`The handler's thread exited with code ${code}.`, { cause: thrown });
-}
-
-/** Carries out the calls that a thread makes on its message. */
-function server(message: Message, port: MessagePort, encodes: boolean): (note: ToMain) => void {
-  const steps = new Map<number, (ran: Carried) => void>();
-  const runInThread = (call: number): Promise<unknown> => {
-    port.postMessage({ call, run: true });
-    return new Promise<Carried>((resolve) => steps.set(call, resolve)).then(receive);
-  };
-  return (note) => {
-    const { call } = note;
-    if ('ran' in note) return steps.get(call)!(note.ran);
-    let stepError: unknown;
-    let fromStep = false;
-    const runStep = (): Promise<unknown> => runInThread(call).catch((error: unknown) => Promise.reject((stepError = error)));
-    const invoke = async (): Promise<unknown> => {
-      const args = note.args.map((arg) => ('error' in arg ? rebuildError(arg.error) : receive(arg)));
-      try {
-        return await (message[note.method] as (...args: unknown[]) => unknown)(...args, ...(note.method === 'step' ? [runStep] : []));
-      } catch (thrown) {
-        fromStep = thrown === stepError;
-        throw thrown;
-      }
-    };
-    void outcomeOf(invoke, encodes).then((answer) => port.postMessage({ call, answer, fromStep }));
-  };
 }

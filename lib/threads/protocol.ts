@@ -1,7 +1,7 @@
 import type { MessagePort } from 'node:worker_threads';
+import { flattenError, rebuildError, type CarriedError } from '../message/carried-errors.js';
 import { PayloadCodec } from '../message/codec.js';
 import type { Content, Envelope } from '../pipe/index.js';
-import { flattenError, rebuildError, type CarriedError } from './errors.js';
 
 // What passes between the main thread, which holds the lease, and the thread that runs the handler.
 
@@ -32,29 +32,43 @@ export interface Stray {
 /** A value or a failure on its way to the other thread. Cloning alone would lose a `Buffer` and a `toJSON`. */
 export type Carried = { value: unknown } | { content: Content } | { error: CarriedError };
 
-export type Method = 'ack' | 'requeue' | 'reject' | 'extend' | 'postpone' | 'progress' | 'step' | 'sleep' | 'gather';
+export type Method =
+  | 'ack'
+  | 'requeue'
+  | 'reject'
+  | 'extend'
+  | 'postpone'
+  | 'progress'
+  | 'step'
+  | 'sleep'
+  | 'gather'
+  | 'waitForEvent'
+  | 'patched';
 
-export type ToMain =
-  | { call: number; method: Method; args: Carried[] }
-  /** What a step's function gave. */
-  | { call: number; ran: Carried };
+/** A step's functions stay in the thread, which runs them when it is asked to. */
+export type StepFunction = 'run' | 'undo' | 'backoffMs';
+
+export interface Asked {
+  call: number;
+  method: Method;
+  args: Carried[];
+  functions?: StepFunction[] | undefined;
+}
+
+/** With a port, the handler's end goes there too, so that it comes after its calls. The thread is free once the main thread closes the port. */
+export type ToMain = Asked | { question: number; ending: Ending } | { ended: Ending };
 
 export type ToThread =
-  /** `fromStep` says that the answer is the failure which the thread itself sent as `ran`. */
+  /** `fromStep` says that the answer is the failure of the step's own function. */
   | { call: number; answer: Carried; fromStep: boolean }
-  /** The step has no saved value, so its function must run. */
-  | { call: number; run: true }
-  /** The handler is waiting in `sleep` or `gather`, and the thread is free. */
-  | { suspended: true };
+  /** Asks it to run a function of a call, or with none only to take a turn of its event loop. */
+  | { question: number; call?: number; run?: StepFunction; args?: Carried[] };
 
-/** A handler's end. `unsendable` is a result that could not be carried, which must not make it run again. */
-export type Ending = { returned: Carried } | { threw: Carried } | { unsendable: Carried };
-
-export interface Report {
-  ending: Ending;
-  /** Whether the thread has sent an `Opened` for this task. */
-  opened: boolean;
-}
+/**
+ * How a function ended. `unsendable` is a value that could not be carried, which must not make it run again.
+ * `call` says that the handler threw what that call failed with.
+ */
+export type Ending = { returned: Carried } | { threw: Carried; call?: number | undefined } | { unsendable: Carried };
 
 const codec = new PayloadCodec();
 

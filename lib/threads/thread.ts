@@ -1,23 +1,27 @@
 // What each thread of the pool runs. The build wraps it in dist/thread.mjs, which has the `import()` that CommonJS output lacks.
+import { setImmediate } from 'node:timers/promises';
 import { MessageChannel, parentPort, type MessagePort } from 'node:worker_threads';
 import type { Message } from '../api/messages.js';
 import { PayloadCodec } from '../message/codec.js';
 import { MessageView } from '../message/stored.js';
-import { invalid, NEVER, yieldToLoop } from '../pipe/index.js';
+import { invalid, isRecord, NEVER, yieldToLoop } from '../pipe/index.js';
 import { promiseOrCallback } from '../runtime/reporting-promise.js';
-import { carry, carryError, outcomeOf, receive } from './protocol.js';
-import type { Ending, Method, Opened, Report, Task, ToThread } from './protocol.js';
+import { toError } from '../work/retry-policy.js';
+import { carry, carryError, receive } from './protocol.js';
+import type { Ending, Method, Opened, StepFunction, Task, ToMain, ToThread } from './protocol.js';
 import { runForMessage } from './uncaught.js';
 
 const codec = new PayloadCodec();
 const handlers = new Map<string, Promise<(message: Message) => unknown>>();
 
+type Functions = Partial<Record<StepFunction, (...args: unknown[]) => unknown>>;
+
 interface Call {
   resolve: (answer: unknown) => void;
-  /** A step's function. */
-  run: (() => unknown) | undefined;
-  /** Its outcome, once it has been called. */
-  ran?: Promise<unknown>;
+  reject: (thrown: unknown) => void;
+  functions: Functions | undefined;
+  /** The outcome of the latest run of a step's function. */
+  ran?: { value: unknown };
 }
 
 /** A message whose methods are carried out by the main thread. */
@@ -26,19 +30,23 @@ class ThreadMessage extends MessageView implements Message {
   readonly signal = NEVER;
   readonly #task: Task;
   readonly #calls = new Map<number, Call>();
-  readonly #suspend: () => void;
+  /** The call that each failure came from. */
+  readonly #failures = new Map<unknown, number>();
+  readonly #free: (ending?: Ending) => void;
   #payload: { value: unknown } | undefined;
   #port: MessagePort | undefined;
   #count = 0;
 
-  constructor(task: Task, suspend: () => void) {
+  constructor(task: Task, free: (ending?: Ending) => void) {
     super(task.queue, task.envelope, task.attempt, codec);
     this.#task = task;
-    this.#suspend = suspend;
+    this.#free = free;
   }
 
-  static hasPort(message: ThreadMessage): boolean {
-    return message.#port !== undefined;
+  static async handle(message: ThreadMessage, handler: Promise<(message: Message) => unknown>): Promise<void> {
+    const ended = await message.#endingOf(async () => (await handler)(message));
+    if (message.#port) message.#post({ ended });
+    else message.#free(ended);
   }
 
   override payload(): unknown {
@@ -70,9 +78,23 @@ class ThreadMessage extends MessageView implements Message {
     return this.#ask('progress', 1, args);
   }
 
-  async step<T>(name: string, run: () => T): Promise<Awaited<T>> {
-    if (typeof run !== 'function') throw invalid("The step's function", 'a function', run);
-    return (await this.#call('step', [name], run)) as Awaited<T>;
+  async step<T>(name: string, run: () => T, options?: unknown): Promise<Awaited<T>> {
+    const functions: Functions = typeof run === 'function' ? { run } : {};
+    const plain = isRecord(options) ? { ...options } : options;
+    for (const option of ['undo', 'backoffMs'] as const) {
+      if (!isRecord(plain) || typeof plain[option] !== 'function') continue;
+      functions[option] = plain[option] as Functions['undo'] & {};
+      delete plain[option];
+    }
+    return (await this.#call('step', [name, functions.run ? null : run, plain], functions)) as Awaited<T>;
+  }
+
+  async waitForEvent(name: string, options?: unknown): Promise<never> {
+    return (await this.#call('waitForEvent', [name, options])) as never;
+  }
+
+  async patched(name: string): Promise<boolean> {
+    return (await this.#call('patched', [name])) as boolean;
   }
 
   async sleep(name: string, ms: number): Promise<void> {
@@ -88,30 +110,66 @@ class ThreadMessage extends MessageView implements Message {
     return promiseOrCallback({ report, nextTurn: yieldToLoop }, required, args, (...given) => this.#call(method, given)) as Promise<void>;
   }
 
-  #call(method: Method, args: unknown[], run?: () => unknown): Promise<unknown> {
+  #call(method: Method, args: unknown[], functions?: Functions): Promise<unknown> {
     const { encodes } = this.#task;
     const carried = args.map((arg) => (method === 'reject' && arg !== undefined ? carryError(arg) : carry(arg, encodes)));
     const call = ++this.#count;
-    (this.#port ??= this.#openPort()).postMessage({ call, method, args: carried });
-    return new Promise((resolve) => this.#calls.set(call, { resolve, run }));
+    this.#post({ call, method, args: carried, functions: functions && (Object.keys(functions) as StepFunction[]) });
+    return new Promise((resolve, reject) => this.#calls.set(call, { resolve, reject, functions }));
+  }
+
+  #post(note: ToMain): void {
+    (this.#port ??= this.#openPort()).postMessage(note);
   }
 
   #openPort(): MessagePort {
     const { port1, port2 } = new MessageChannel();
     parentPort!.postMessage({ noticesTask: this.#task.number, port: port2 } satisfies Opened, [port2]);
-    return port1.on('message', (note: ToThread) => this.#hear(note));
+    return port1
+      .on('message', (note: ToThread) => ('question' in note ? void this.#answer(note) : this.#hear(note)))
+      .on('close', () => this.#free());
   }
 
-  #hear(note: ToThread): void {
-    if ('suspended' in note) return this.#suspend();
-    const call = this.#calls.get(note.call)!;
-    if ('run' in note) {
-      const running = (call.ran = Promise.resolve().then(call.run));
-      return void outcomeOf(() => running, this.#task.encodes).then((ran) => this.#port!.postMessage({ call: note.call, ran }));
+  async #answer({ question, call: number, run, args = [] }: Extract<ToThread, { question: number }>): Promise<void> {
+    const call = this.#calls.get(number!)!;
+    const action = async (): Promise<unknown> => {
+      if (!run) return setImmediate();
+      const given = args.map(receive);
+      if (run === 'undo') return call.functions!.undo!(given.length > 0 ? given[0] : call.ran!.value);
+      if (run === 'backoffMs') return call.functions!.backoffMs!(given[0], toError(call.ran!.value));
+      const remember = (value: unknown): unknown => (call.ran = { value }).value;
+      return Promise.resolve()
+        .then(() => call.functions!.run!())
+        .then(remember, (thrown: unknown) => Promise.reject(remember(thrown)));
+    };
+    this.#post({ question, ending: await this.#endingOf(action) });
+  }
+
+  #hear({ call: number, answer, fromStep }: Extract<ToThread, { answer: unknown }>): void {
+    const call = this.#calls.get(number)!;
+    if (!call.functions?.undo) this.#calls.delete(number);
+    try {
+      // Only the original has its class.
+      if (fromStep && call.ran) throw call.ran.value;
+      call.resolve(receive(answer));
+    } catch (thrown) {
+      this.#failures.set(thrown, number);
+      call.reject(thrown);
     }
-    this.#calls.delete(note.call);
-    // If the step's function threw, `ran` rejects with the original, which alone has its class.
-    call.resolve(Promise.resolve(note.fromStep && call.ran).then(() => receive(note.answer)));
+  }
+
+  async #endingOf(run: () => Promise<unknown>): Promise<Ending> {
+    let result: unknown;
+    try {
+      result = await run();
+    } catch (thrown) {
+      return { threw: carryError(thrown), call: this.#failures.get(thrown) };
+    }
+    try {
+      return { returned: carry(result, this.#task.encodes) };
+    } catch (thrown) {
+      return { unsendable: carryError(thrown) };
+    }
   }
 }
 
@@ -125,32 +183,10 @@ async function load(url: string, importModule: Import): Promise<(message: Messag
   return handler as (message: Message) => unknown;
 }
 
-async function endingOf(run: () => Promise<unknown>, encodes: boolean): Promise<Ending> {
-  let result: unknown;
-  try {
-    result = await run();
-  } catch (thrown) {
-    return { threw: carryError(thrown) };
-  }
-  try {
-    return { returned: carry(result, encodes) };
-  } catch (thrown) {
-    return { unsendable: carryError(thrown) };
-  }
-}
-
-export async function handle(task: Task, importModule: Import): Promise<Report> {
+/** Resolves once the thread is free, with the handler's end unless that went through a port. */
+export function handle(task: Task, importModule: Import): Promise<unknown> {
   if (!handlers.has(task.url)) handlers.set(task.url, load(task.url, importModule));
-  let message: ThreadMessage | undefined;
-  const run = async (): Promise<unknown> => {
-    const handler = await handlers.get(task.url)!;
-    const untilEndedOrSuspended = (): Promise<unknown> =>
-      new Promise((resolve, reject) => {
-        message = new ThreadMessage(task, () => resolve(undefined));
-        Promise.resolve(handler(message)).then(resolve, reject);
-      });
-    return runForMessage(task.queue, task.envelope.id, untilEndedOrSuspended);
-  };
-  const ending = await endingOf(run, task.encodes);
-  return { ending, opened: message !== undefined && ThreadMessage.hasPort(message) };
+  const run = (): Promise<unknown> =>
+    new Promise((free) => void ThreadMessage.handle(new ThreadMessage(task, free), handlers.get(task.url)!));
+  return runForMessage(task.queue, task.envelope.id, run);
 }

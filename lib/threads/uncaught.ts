@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { parentPort } from 'node:worker_threads';
-import { flattenError } from './errors.js';
+import { flattenError } from '../message/carried-errors.js';
 import type { Stray } from './protocol.js';
 
 // A thread runs one message after another, so an uncaught error may come from a timer or a promise that an earlier one left behind.

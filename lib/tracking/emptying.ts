@@ -44,7 +44,7 @@ export class Emptying {
     if (count < ids.length) return count;
     const revive = (entry: Known<MessageRecord>, index: number): Promise<unknown> | undefined => {
       if (entry.value?.state !== 'dead') return undefined;
-      const waiting = inState(entry.value, 'waiting', { attempt: 0, error: undefined });
+      const waiting = inState(entry.value, 'waiting', { attempt: 0, error: undefined, redriven: true });
       return records.change(queue, ids[index]!, (record) => (record === entry.value ? waiting : undefined), entry);
     };
     await Promise.all(entries.flatMap((entry, index) => revive(entry, index) ?? []));

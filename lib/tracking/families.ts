@@ -45,10 +45,11 @@ export class Families {
     const { records } = this;
     const { record, changed } = await records.change(queue, id, (found, now, draft) => {
       if (!found || found.hidden || hasEnded(found)) return undefined;
-      if (recordAt(found, now).state === 'running') return { ...found, cancelling: true };
-      // A worker then throws the message away, which frees its key and its place in the counts.
+      if (found.undoing) return found;
+      // A worker then undoes its steps or throws it away, which frees its key and its place in the counts.
       if (found.state === 'delayed') records.wake(draft, id);
-      return cancelled(found, now);
+      // Even a worker that seems dead may be about to finish a step that has an undo.
+      return found.state === 'running' || found.undoable ? { ...found, cancelling: true } : cancelled(found, now);
     });
     if (changed) await Promise.all([this.cancelChildren(queue, record!), this.tellParent(record!)]);
     return changed;
@@ -127,6 +128,7 @@ export class Families {
       // Many children may fail at once. If each wrote, each would make all the others try again.
       if (!before || isOver(before)) return;
       const value = { ...before, cursor: Math.min(before.cursor, cursor), failed: before.failed ?? failed };
+      if (isOver(value) && !isOver(before)) value.endedAt = records.store.clock.now();
       draft.set(key, { value });
       if (isOver(value)) records.wake(draft, parent.id);
     };
@@ -148,7 +150,15 @@ export class Families {
 /** Resolves with whether the message was waiting or delayed. */
 export async function reschedule(records: Records, queue: string, id: string, delayMs: number): Promise<boolean> {
   const change: RecordChange = (found, now, draft) => {
-    if (!found || found.hidden || found.wait || found.cancelling || hasEnded(found) || recordAt(found, now).state === 'running')
+    if (
+      !found ||
+      found.hidden ||
+      found.wait ||
+      found.undoing ||
+      found.cancelling ||
+      hasEnded(found) ||
+      recordAt(found, now).state === 'running'
+    )
       return undefined;
     const dueAt = (delayMs === 0 ? now : records.store.clock.latest()) + delayMs;
     // A message that comes too early is delayed again by the worker that gets it.

@@ -25,6 +25,11 @@ export class Fence {
     this.#apply = store.holdsQueues ? (disposition, commit) => lease.transmit({ ...disposition, commit }) : underClaim(store, lease);
   }
 
+  /** Resolves once the commits so far have their answers, with those that they lead to. */
+  async idle(): Promise<void> {
+    for (let latest; latest !== this.#latest;) await (latest = this.#latest)?.catch(() => {});
+  }
+
   /** Commits take turns. Rejects with `LEASE_LOST` if the message is no longer this worker's. */
   commit<D extends Disposition | undefined>(plan: Plan<D>): Promise<D> {
     const commit = async (): Promise<D> => {

@@ -6,16 +6,45 @@ import type { Packed } from '../store/values.js';
 
 const JOURNAL_DIGITS = 24;
 
-/** `journal:JOURNAL:N`: the Nth thing that the message saved. They are only ever added, so a step costs one small write. */
+/** `journal:JOURNAL:N`. Entries are only ever added. Those that tell the handler something are in the order in which it was told. */
 export interface JournalEntry {
+  /**
+   * What the handler is told: a `step`'s value, a `failure`, that a wait has `ended`, or a `patch`'s answer.
+   * The start of a wait: `sleep`, `gather`, `wait` for an event, or a step's `retry`.
+   * Afterwards: a step's `undo`; that a last failure went `uncaught`; and the `restart` of a flow that was undone and redriven.
+   */
+  kind: 'step' | 'failure' | 'ended' | 'patch' | 'sleep' | 'gather' | 'wait' | 'retry' | 'undo' | 'uncaught' | 'restart';
   name: string;
-  /** What `step` returned. */
+  /** Counts the waits for one event. */
+  nth?: number | undefined;
+  /** Orders the handler's calls by when they were started. */
+  started?: number;
+  /** What a step returned, or an event's payload. */
   value?: Packed | undefined;
-  /** When `sleep` ends, by the store's clock. */
-  until?: number;
-  /** The id of a `gather`, and how many children it has. */
+  undoable?: true | undefined;
+  /** What was thrown, and for a `failure` by what. */
+  error?: string | undefined;
+  of?: 'step' | 'gather';
+  /** How often a step with `attempts` has failed. */
+  tries?: number;
+  /** When a wait ends at the latest, by the store's clock. */
+  until?: number | undefined;
+  /** The id of a `gather`, how many children it has, and a hash of them. */
   gather?: string;
   children?: number;
+  digest?: string;
+  patched?: boolean;
+}
+
+export type NumberedEntry = JournalEntry & { index: number };
+
+/** `event:RUN:inbox`, where `RUN` is the record's `uid` or else the message's id. */
+export interface Inbox {
+  sent: number;
+  /** That of the latest event. */
+  position: number;
+  /** New with each event. */
+  mark: string;
 }
 
 /** `gather:GATHER`. Only the child at `cursor` moves it on, so that each child's end costs the same however many there are. */
@@ -24,6 +53,9 @@ export interface Gathering {
   cursor: number;
   /** A child that died or was cancelled. */
   failed?: number | undefined;
+  endedAt?: number | undefined;
+  /** When a child can next have expired. */
+  checkAt?: number | undefined;
   /** Every child has been queued. */
   sent?: true;
   /** A worker was cut off while it queued them, and may yet come back and queue some again. */
@@ -41,29 +73,24 @@ const hex = (number: number, digits: number): string => number.toString(16).padS
 export const entryKey = (journal: string, index: number): string => `journal:${journal}:${hex(index, 6)}`;
 export const gatherKey = (gather: string): string => `gather:${gather}`;
 export const childrenKey = (gather: string): string => `children:${gather}`;
+export const eventsPrefix = (run: string): string => `event:${run}:`;
+export const inboxKey = (run: string): string => `${eventsPrefix(run)}inbox`;
 
-/** `index` is the gather's place in the journal. */
-export const gatherId = (journal: string, index: number): string => journal.slice(0, JOURNAL_DIGITS) + hex(index, 4) + hex(0, 8);
+/** `ordinal` counts the journal's gathers. */
+export const gatherId = (journal: string, ordinal: number): string => journal.slice(0, JOURNAL_DIGITS) + hex(ordinal, 4) + hex(0, 8);
 export const childId = (gather: string, index: number): string => gather.slice(0, -8) + hex(index, 8);
 
-/** The prefixes of all the keys that belong to a record. */
-export function ownedBy({
-  journal,
-  oldGathers = [],
-}: {
-  journal?: string | undefined;
-  oldGathers?: string[] | undefined;
-}): string[] | undefined {
-  if (journal === undefined) return undefined;
+/** The prefixes of a journal's keys, with those of its gathers. */
+export function journalPrefixes(journal: string, oldGathers: readonly string[] = []): string[] {
   const gathers = [journal.slice(0, JOURNAL_DIGITS), ...oldGathers];
   return [`journal:${journal}:`, ...gathers.map(gatherKey), ...gathers.map(childrenKey)];
 }
 
-/** An entry whose save failed leaves a gap, so each comes with its place. */
-export async function readJournal(store: Store, queue: string, journal: string | undefined): Promise<(JournalEntry & { index: number })[]> {
-  const entries: (JournalEntry & { index: number })[] = [];
+export async function readJournal(store: Store, queue: string, journal: string | undefined): Promise<NumberedEntry[]> {
+  const entries: NumberedEntry[] = [];
   if (journal === undefined) return entries;
-  for await (const page of store.range<JournalEntry>(queue, { prefix: `journal:${journal}:` }))
-    for (const { key, value } of page) entries.push({ ...value!, index: parseInt(key.slice(key.lastIndexOf(':') + 1), 16) });
+  const prefix = `journal:${journal}:`;
+  for await (const page of store.range<JournalEntry>(queue, { prefix }))
+    for (const { key, value } of page) entries.push({ ...value!, index: Number.parseInt(key.slice(prefix.length), 16) });
   return entries;
 }

@@ -42,9 +42,9 @@ export class Observer {
   }
 
   /** A reader that is slower than the changes gets the latest. */
-  async *watch(queue: string, id: string, signal: AbortSignal | undefined): AsyncGenerator<MessageStatus> {
+  async *watch(queue: string, id: string, signal: AbortSignal | undefined, sent: Promise<void>): AsyncGenerator<MessageStatus> {
     const { store, runtime } = this.#records;
-    await store.require('watch');
+    await Promise.all([store.require('watch'), sent]);
     const changed = new Condition();
     const latest: { record?: MessageRecord; error?: NoticesError } = {};
     const stop = this.#follow(queue, id, {

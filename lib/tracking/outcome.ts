@@ -1,5 +1,5 @@
 import { shortError, storedError } from '../message/errors.js';
-import { show, type Disposition } from '../pipe/index.js';
+import { show, type Disposition, type StoredError } from '../pipe/index.js';
 import { pack } from '../store/values.js';
 import type { Lease } from '../work/lease.js';
 import { cancelled, inState, type MessageRecord, type Wait } from './record.js';
@@ -12,6 +12,11 @@ export interface Circumstances {
   wait?: Wait | undefined;
   /** A shovel's acknowledgement means that the message has gone to this queue. */
   movesTo?: string | undefined;
+  /** The handler did not do all of its work, though it is acknowledged: a step was refused after a cancel, or a request failed. */
+  isCutShort: boolean;
+  /** Every undo has run or been given up. */
+  isUndone: boolean;
+  started: boolean;
 }
 
 /** The record of a message whose handler has ended well. A result that cannot be kept is no reason to run it again. */
@@ -24,28 +29,37 @@ export function done(record: MessageRecord, { manager, result: value }: Lease, n
   }
 }
 
+/** The record of a message that must undo its steps before it ends. With no `error`, it is cancelled. */
+export const toUndo = (record: MessageRecord, error?: StoredError, attempt = record.attempt): MessageRecord =>
+  inState(record, 'waiting', { error: error ?? record.error, undoing: { error, attempt, tries: 0 } });
+
 /** What a disposition makes of a record that has not ended. A message that is being cancelled ends, unless its handler succeeded. */
 export function recordAfter(
   record: MessageRecord,
   disposition: Disposition,
   lease: Lease,
-  { wait, movesTo }: Circumstances,
+  circumstances: Circumstances,
   now: number,
 ): MessageRecord {
-  if (disposition.kind === 'ack' && movesTo !== undefined) {
+  const { wait, movesTo, isCutShort, isUndone, started } = circumstances;
+  const { kind } = disposition;
+  const { undoing, undoable } = record;
+  const failure = kind === 'deadLetter' ? disposition.failure : undefined;
+  const dead = failure && inState(record, 'dead', { finishedAt: now, attempt: failure.attempt, error: failure.error, inBroker: true });
+  if (kind === 'ack' && movesTo !== undefined) {
     const error = { message: `A shovel moved it to the queue ${show(movesTo)} of its destination.` };
     return inState(record, 'cancelled', { finishedAt: now, error, moved: true });
   }
-  if (disposition.kind === 'ack') return done(record, lease, now);
-  if (record.cancelling) return cancelled(record, now);
-  if (disposition.kind === 'deadLetter') {
-    const { attempt, error } = disposition.failure;
-    return inState(record, 'dead', { finishedAt: now, attempt, error, inBroker: true });
-  }
-  const failure = lease.error && { error: storedError(lease.error) };
-  if (disposition.kind !== 'retry') return inState(record, 'waiting', failure);
-  if (wait) return inState(record, 'delayed', { wait });
-  return disposition.delayMs === 0
-    ? inState(record, 'waiting', failure)
-    : inState(record, 'delayed', { ...failure, dueAt: now + disposition.delayMs });
+  if (undoing) {
+    // A dead letter that was not even started cannot be handled here, so its steps stay as they are.
+    if (isUndone || (dead && !started)) return dead ?? cancelled(record, now);
+    if (kind === 'release') return inState(record, 'waiting', { undoing: { ...undoing, tries: undoing.tries - Number(started) } });
+  } else if (kind === 'ack' && !(isCutShort && (undoable || record.cancelling))) return done(record, lease, now);
+  else if (kind === 'ack' || record.cancelling) return undoable ? toUndo(record) : cancelled(record, now);
+  else if (dead) return undoable ? toUndo(record, dead.error, dead.attempt) : dead;
+
+  const lastError = lease.error && !undoing ? { error: storedError(lease.error) } : undefined;
+  if (kind === 'retry' && wait) return inState(record, 'delayed', { wait });
+  if (kind !== 'retry' || disposition.delayMs === 0) return inState(record, 'waiting', lastError);
+  return inState(record, 'delayed', { ...lastError, dueAt: now + disposition.delayMs });
 }

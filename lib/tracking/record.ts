@@ -4,7 +4,7 @@ import type { Extra, ParentLink } from '../message/extra.js';
 import type { StoredError } from '../pipe/index.js';
 import type { Draft } from '../store/draft.js';
 import { unpack, type Packed } from '../store/values.js';
-import { ownedBy } from './journal.js';
+import { eventsPrefix, journalPrefixes } from './journal.js';
 
 // A record stays at least this long after its end, so that those who wait for it can read it.
 const SHORTEST_KEEP_MS = 2000;
@@ -15,7 +15,19 @@ export const LATE_COPY_MS = 86_400_000;
 export interface Wait {
   until?: number | undefined;
   gathers?: string[] | undefined;
+  events?: string[] | undefined;
+  /** The inbox's `mark` when none of those events was there. */
+  mark?: string | undefined;
   since: number;
+}
+
+/** The message has failed or was cancelled, and ends once its steps are undone. */
+export interface Undoing {
+  /** What it dies of. With none, it is cancelled. */
+  error?: StoredError | undefined;
+  attempt: number;
+  /** How often the next undo has been started. */
+  tries: number;
 }
 
 /** The entry `record:ID`. Times are by the store's clock, except `createdAt`. */
@@ -51,6 +63,15 @@ export interface MessageRecord {
   unsent?: true | undefined;
   /** The id of what it has saved. */
   journal?: string | undefined;
+  /** One of its finished steps has an undo. */
+  undoable?: true | undefined;
+  undoing?: Undoing | undefined;
+  hasEvents?: true | undefined;
+  eventsReceived?: number | undefined;
+  /** See lib/flows/suspension.ts. */
+  lingerMs?: number | undefined;
+  /** It was a dead letter, and so no longer expires. */
+  redriven?: true | undefined;
   /** It has children, whose records it keeps from expiring. */
   hasChildren?: true | undefined;
   /** Gathers that release 0.2.0 began. Their ids do not start with the journal's. */
@@ -83,8 +104,12 @@ export const firstVersion = ({ uid }: Extra): string => uid ?? 'new';
 
 /** The record in another state, without what belonged to the last. */
 export function inState(record: MessageRecord, state: MessageState, more?: Partial<MessageRecord>): MessageRecord {
-  const { attempt, createdAt, keepMs, hidden, uid, progress, error, journal, hasChildren, oldGathers, parent, staysUntil } = record;
-  return { state, attempt, createdAt, keepMs, hidden, uid, progress, error, journal, hasChildren, oldGathers, parent, staysUntil, ...more };
+  const { attempt, createdAt, keepMs, hidden, uid, progress, error, parent, staysUntil } = record;
+  const next = { state, attempt, createdAt, keepMs, hidden, uid, progress, error, parent, staysUntil };
+  if (!record.journal && !record.hasEvents) return Object.assign(next, more);
+  const { journal, hasChildren, oldGathers, undoable, hasEvents, eventsReceived, lingerMs } = record;
+  const undoing = hasEnded(next) ? undefined : record.undoing;
+  return { ...next, journal, hasChildren, oldGathers, undoable, undoing, hasEvents, eventsReceived, lingerMs, ...more };
 }
 
 export const cancelled = (record: MessageRecord, now: number): MessageRecord =>
@@ -93,7 +118,12 @@ export const cancelled = (record: MessageRecord, now: number): MessageRecord =>
 /** Adds the record's write to a draft. What the message saved expires with it. */
 export function saveRecord(draft: Draft, id: string, record: MessageRecord, now: number): void {
   const ttlMs = expiryOf(record, now);
-  draft.set(recordKey(id), { value: record, ttlMs, owns: ttlMs === undefined ? undefined : ownedBy(record) });
+  draft.set(recordKey(id), { value: record, ttlMs, owns: ttlMs === undefined ? undefined : ownedBy(id, record) });
+}
+
+function ownedBy(id: string, { journal, oldGathers, hasEvents, uid }: MessageRecord): string[] | undefined {
+  if (!journal && !hasEvents) return undefined;
+  return [...(journal ? journalPrefixes(journal, oldGathers) : []), ...(hasEvents ? [eventsPrefix(uid ?? id)] : [])];
 }
 
 function expiryOf(record: MessageRecord, now: number): number | undefined {
@@ -113,9 +143,13 @@ export function recordAt(record: MessageRecord, now: number): MessageRecord {
   return isOver ? { ...record, state: 'waiting' } : record;
 }
 
-/** Whether it is in the store only for the library's sake. */
+/** Whether it is in the store only for the library's sake. A dead letter keeps an id of the user's taken, so its record stays in sight. */
 export const isForgotten = (record: MessageRecord, now: number): boolean =>
-  record.hidden ?? (hasEnded(record) && !record.parent && record.finishedAt! + record.keepMs < now);
+  record.hidden ??
+  (hasEnded(record) &&
+    !record.parent &&
+    !(record.uid && record.state === 'dead' && record.inBroker) &&
+    record.finishedAt! + record.keepMs < now);
 
 export function statusOf(record: MessageRecord, codec: PayloadCodec): MessageStatus {
   const { state, attempt, progress, result, error, createdAt, finishedAt } = record;

@@ -1,6 +1,6 @@
 import { reviveError, storedError } from '../message/errors.js';
 import type { Extra } from '../message/extra.js';
-import { flushedAway, leaseLost, NoticesError, type Disposition } from '../pipe/index.js';
+import { flushedAway, leaseLost, NoticesError, show, type Disposition } from '../pipe/index.js';
 import type { Draft } from '../store/draft.js';
 import type { Store } from '../store/store.js';
 import { pack, type Packed } from '../store/values.js';
@@ -9,8 +9,8 @@ import { attemptOf } from '../work/retry-policy.js';
 import { brokerDelayMs } from './delays.js';
 import { isOver, type Families, type SeenChildren } from './families.js';
 import { Fence } from './fence.js';
-import { gatherKey } from './journal.js';
-import { recordAfter, type Circumstances } from './outcome.js';
+import { gatherKey, inboxKey, type Inbox } from './journal.js';
+import { recordAfter, toUndo, type Circumstances } from './outcome.js';
 import {
   cancelled,
   firstRecord,
@@ -25,6 +25,8 @@ import {
 
 const PROGRESS_BYTES = 64 * 1024;
 
+const cancelledError = (): NoticesError => new NoticesError('CANCELLED', 'The message was cancelled.');
+
 /** Adds writes to a draft, and returns the record to write with them, if it changes. It may run several times. */
 export type Save = (draft: Draft, record: MessageRecord) => MessageRecord | void;
 
@@ -32,6 +34,10 @@ export type Save = (draft: Draft, record: MessageRecord) => MessageRecord | void
 export class TrackedDelivery implements Circumstances {
   wait: Circumstances['wait'];
   movesTo: string | undefined;
+  isCutShort = false;
+  isUndone = false;
+  /** The inbox's `mark` before the handler's latest look for an event. */
+  eventMark: string | undefined;
   /** A shovel has it, and its destination goes on with the record. So the shovel's acknowledgement leaves that alone. */
   passesOn = false;
   /** Whether the message has, or must have, a record. One that is not tracked gets it with its first step. */
@@ -67,14 +73,31 @@ export class TrackedDelivery implements Circumstances {
     return this.#interpret(this.fence.known.get(this.#key)?.value as MessageRecord | undefined);
   }
 
+  get isTracked(): boolean {
+    return this.#extra.keepMs !== undefined;
+  }
+
+  /** The error for a step or wait that comes after a cancel. The message then ends as cancelled, whatever its handler makes of that. */
+  refuseForCancel(name: string): NoticesError {
+    this.isCutShort = true;
+    this.lease.abort(cancelledError());
+    return new NoticesError('CANCELLED', `The message was cancelled, so ${show(name)} was not started.`);
+  }
+
   /** Reads the record. Resolves with whether the message may run now, and otherwise settles it. */
   async look(): Promise<boolean> {
     const { delivery, manager } = this.lease;
     await this.#read();
     const { record } = this;
     if (!this.#mayStart(record)) return this.#turnAway();
-    const { until = Infinity, gathers = [] } = record.wait ?? { until: 0 };
-    if (until <= this.#store.clock.now()) return true;
+    const { until = Infinity, gathers = [], events, mark } = record.wait ?? { until: 0 };
+    if (until <= this.#store.clock.now() || record.cancelling) return true;
+    if (events) {
+      const key = inboxKey(record.uid ?? delivery.id);
+      const inbox = await this.#store.get<Inbox>(manager.queue, key);
+      this.fence.known.set(key, inbox);
+      if (inbox.value?.mark !== mark) return true;
+    }
     const found = await Promise.all(gathers.map((gather) => this.families.advance({ queue: manager.queue, id: delivery.id }, gather)));
     found.forEach((known, index) => this.fence.known.set(gatherKey(gathers[index]!), known));
     return found.some(({ value }) => isOver(value)) || this.#turnAway();
@@ -95,12 +118,15 @@ export class TrackedDelivery implements Circumstances {
     await fence.commit((draft) => {
       const [record, now] = [this.#recordIn(draft), this.#store.clock.now()];
       if (!this.#mayStart(record)) return void this.#turnAway();
-      saveRecord(
-        draft,
-        delivery.id,
-        inState(record, 'running', { attempt: attemptOf(delivery), aliveUntil: now + lease.leaseMs, moved }),
-        now,
-      );
+      const { undoing } = record.cancelling && !record.undoing ? toUndo(record) : record;
+      const running = inState(record, 'running', {
+        attempt: undoing?.attempt ?? attemptOf(delivery),
+        aliveUntil: now + lease.leaseMs,
+        moved,
+      });
+      // Counting a try before it is made also counts one that kills its worker.
+      if (undoing) running.undoing = { ...undoing, tries: undoing.tries + 1 };
+      saveRecord(draft, delivery.id, running, now);
       return this.#renewal;
     });
     return (this.started = !this.#turnedAway);
@@ -108,7 +134,7 @@ export class TrackedDelivery implements Circumstances {
 
   /** Writes while the message runs. Saves that are made in one go share a commit. */
   save(save: Save): Promise<unknown> {
-    if (this.lease.state !== 'held') return Promise.reject(leaseLost(this.lease.manager.queue));
+    if (!this.lease.isHeld) return Promise.reject(leaseLost(this.lease.manager.queue));
     if (this.#next) return (this.#next.saves.push(save), this.#next.saved);
     const saves = [save];
     const saved = this.fence.commit((draft) => {
@@ -133,8 +159,8 @@ export class TrackedDelivery implements Circumstances {
   async check(record: MessageRecord | undefined): Promise<void> {
     const { lease } = this;
     const { clock } = this.#store;
-    if (record?.cancelling || record?.state === 'cancelled') lease.abort(new NoticesError('CANCELLED', 'The message was cancelled.'));
-    if (lease.state !== 'held' || this.record.aliveUntil! - clock.now() > lease.leaseMs * 0.7) return;
+    if (record?.cancelling || record?.state === 'cancelled') lease.abort(cancelledError());
+    if (!lease.isHeld || this.record.aliveUntil! - clock.now() > lease.leaseMs * 0.7) return;
     await this.save((_, before) => ({ ...before, aliveUntil: clock.now() + lease.leaseMs }));
   }
 
@@ -164,12 +190,19 @@ export class TrackedDelivery implements Circumstances {
     const [before, now] = [this.#recordIn(draft), this.#store.clock.now()];
     if (before.uid !== this.#extra.uid) return { kind: 'ack', delivery };
     let record = before;
-    if (this.#turnedAway) record = before.cancelling ? cancelled(before, now) : before;
+    if (this.#turnedAway) record = !before.cancelling ? before : before.undoable ? toUndo(before) : cancelled(before, now);
     else if (!hasEnded(before)) record = recordAfter(this.progress ? { ...before, ...this.progress } : before, given, lease, this, now);
 
     let disposition = given;
     if (!hasEnded(record)) {
-      if (given.kind === 'retry') disposition = { ...given, delayMs: brokerDelayMs(this.#store, draft, record, now) };
+      // Undoing spends no attempt, and begins at the front of the queue.
+      const delayMs = brokerDelayMs(this.#store, draft, delivery.id, record, now);
+      if (given.kind === 'release' || (record.undoing && !before.undoing)) disposition = { kind: 'release', delivery };
+      else
+        disposition =
+          given.kind === 'retry' && !record.undoing
+            ? { ...given, delayMs }
+            : { kind: 'retry', delivery, delayMs, failures: delivery.failures };
     } else if (record.state === 'dead') {
       const failure = { attempt: record.attempt, diedAt: record.finishedAt!, error: storedError(reviveError(record.error!)) };
       if (before.state === 'dead') disposition = { kind: 'deadLetter', delivery, failure };
@@ -200,7 +233,8 @@ export class TrackedDelivery implements Circumstances {
   }
 
   #mayStart(record: MessageRecord): boolean {
-    if (hasEnded(record) || record.cancelling || record.uid !== this.#extra.uid) return false;
+    if (hasEnded(record) || record.uid !== this.#extra.uid) return false;
+    if (record.cancelling) return record.undoable === true;
     // A broker that is its own store keeps a first delay exactly, which is better than the sender's guess at the store's clock.
     const brokerKnows = this.#store.holdsQueues && this.fence.known.get(this.#key)?.version === firstVersion(this.#extra);
     return brokerKnows || (record.dueAt ?? 0) <= this.#store.clock.now();
@@ -228,7 +262,7 @@ export class TrackedDelivery implements Circumstances {
       return this.#extra.delayMs && leftMs > 0 ? { ...first, state: 'delayed', dueAt: this.#store.clock.now() + leftMs } : first;
     }
     // With a separate store, a dead message's delivery may also be a copy, or one whose worker died before telling the broker.
-    const isBack = this.#store.holdsQueues || stored.finishedAt === undefined || (redriven && failures + crashes === 0);
+    const isBack = stored.finishedAt === undefined || (redriven && (this.#store.holdsQueues || failures + crashes === 0));
     if (stored.state === 'dead' && isBack)
       return { ...inState(stored, 'waiting', { error: undefined }), ...first, parent: stored.parent, uid: stored.uid };
     // Messages that are not tracked may share an id, as a broadcast's copies do.

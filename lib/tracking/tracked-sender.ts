@@ -16,6 +16,9 @@ export class TrackedSender {
   /** For each flush under way, the messages that are sure to reach the broker after it. */
   readonly #flushes = new Set<Set<string>>();
 
+  /** By queue and id, what a later call about that message waits for. */
+  readonly #latestCalls = new Map<string, Promise<unknown>>();
+
   constructor(records: Records) {
     this.#records = records;
   }
@@ -31,8 +34,18 @@ export class TrackedSender {
     if (!mayPassFlush) for (const later of this.#flushes) later.add(idOf(message));
     const extra = { ...given, delayMs: message.delayMs || undefined, uid: message.keptId === undefined ? undefined : store.newVersion() };
     addExtra(message, extra);
-    if (!store.holdsQueues) return this.#recordThenSend(encoded, extra);
-    return given.parent ? this.#sendThroughStore(message, extra) : this.#sendWithRecord(encoded, extra);
+    if (given.parent && store.holdsQueues) return this.#sendThroughStore(message, extra);
+    const sent = store.holdsQueues ? this.#sendWithRecord(encoded, extra) : this.#recordThenSend(encoded, extra);
+    if (message.keptId !== undefined) this.#holdBack(message.queue!, message.keptId, sent);
+    return sent;
+  }
+
+  /** A caller who chose an id can use it before its send is answered. This runs `action` after that send, and after earlier calls that `holdBack`. */
+  inOrder<T>(queue: string, id: string, action: () => Promise<T>, holdsBack: boolean): Promise<T> {
+    const earlier = this.#latestCalls.size > 0 ? this.#latestCalls.get(`${queue}\n${id}`) : undefined;
+    const result = earlier ? earlier.then(action) : action();
+    if (holdsBack) this.#holdBack(queue, id, result);
+    return result;
   }
 
   /** Runs a flush, which gets the ids of the sends that wait for it. */
@@ -40,6 +53,14 @@ export class TrackedSender {
     const later = new Set<string>();
     this.#flushes.add(later);
     await flush(later).finally(() => this.#flushes.delete(later));
+  }
+
+  #holdBack(queue: string, id: string, call: Promise<unknown>): void {
+    const name = `${queue}\n${id}`;
+    const latest: Promise<unknown> = Promise.allSettled([call, this.#latestCalls.get(name)]).then(
+      () => this.#latestCalls.get(name) === latest && this.#latestCalls.delete(name),
+    );
+    this.#latestCalls.set(name, latest);
   }
 
   /** Adds the message's first record to a draft, unless its id has one. Returns that one. */

@@ -18,7 +18,11 @@ async function readSteps(store: Store, queue: string, id: string): Promise<Journ
   const steps: JournalEntry[] = [];
   for await (const page of store.range<JournalEntry>(queue, { prefix: `step:${id}:` }))
     for (const { key, value } of page) if (key.slice(5, key.lastIndexOf(':')) === id) steps[Number(key.slice(6 + id.length))] = value!;
-  return steps.map((step) => (step.children === undefined ? step : { ...step, gather: v5(`${queue}\n${id}\n${step.name}`, GATHER_IDS) }));
+  return steps.map((step, index): JournalEntry => {
+    const entry = { ...step, started: index };
+    if (step.children === undefined) return { ...entry, kind: step.until === undefined ? 'step' : 'sleep' };
+    return { ...entry, kind: 'gather', gather: v5(`${queue}\n${id}\n${step.name}`, GATHER_IDS) };
+  });
 }
 
 function convert(draft: Draft, id: string, steps: JournalEntry[], store: Store): void {

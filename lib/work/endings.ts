@@ -5,11 +5,11 @@ import { NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe
 import type { Runtime } from '../runtime/runtime.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
 
-/** What becomes of an attempt that did not succeed. */
+/** What becomes of an attempt that is not acknowledged. */
 export interface Ending {
   disposition: Disposition;
   /** Emits its `retry` or `dead` event. */
-  announce(): void;
+  announce?: () => void;
 }
 
 /** What these need of a `Lease`. */
@@ -18,6 +18,7 @@ interface Attempt {
   readonly delivery: Delivery;
   readonly policy: RetryPolicy;
   readonly message: Message;
+  readonly hasSteps: boolean | undefined;
   error: Error | undefined;
 }
 
@@ -42,7 +43,7 @@ export function afterFailure(lease: Attempt, error: Error): Ending {
   const attempt = attemptOf(delivery);
   const delayMs = lease.policy.delayMs(attempt, error, events.report);
   if (delayMs === undefined) return toDeadLetter(lease, error, attempt);
-  const expiresAt = expiryOf(delivery) ?? Infinity;
+  const expiresAt = (lease.hasSteps === false ? expiryOf(delivery) : undefined) ?? Infinity;
   if (brokerClock.now() + delayMs >= expiresAt) {
     const text = `The message expires (ttlMs) before its next attempt. Its last attempt failed: ${reasonOf(error)}`;
     return toDeadLetter(lease, new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
@@ -55,9 +56,9 @@ export function afterFailure(lease: Attempt, error: Error): Ending {
 }
 
 /** Why it must not start, if its time to live is over. */
-export function expiryError({ delivery, manager }: Attempt): NoticesError | undefined {
+export function expiryError({ delivery, manager, hasSteps }: Attempt): NoticesError | undefined {
   const expiresAt = expiryOf(delivery);
-  if (expiresAt === undefined) return undefined;
+  if (expiresAt === undefined || hasSteps !== false) return undefined;
   const { createdAt, lastError } = delivery;
   const { brokerClock, broker } = manager.runtime;
   const now = brokerClock.now();

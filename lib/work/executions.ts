@@ -49,8 +49,12 @@ export class Execution {
     this.#executions.extend(this, ms);
   }
 
+  get hasHandler(): boolean {
+    return this.#executions.suspended !== undefined;
+  }
+
   get canSuspend(): boolean {
-    return this.inHandler && this.#executions.suspended !== undefined;
+    return this.inHandler && this.hasHandler;
   }
 
   suspend(): void {

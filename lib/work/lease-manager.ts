@@ -81,6 +81,10 @@ export class LeaseManager implements LeaseOwner<Lease> {
     return this.#held.members;
   }
 
+  get hasStore(): boolean {
+    return this.hooks?.hasStore ?? false;
+  }
+
   /** Set while a pause or a limit applies to the queue. */
   get permits(): Permits | undefined {
     return this.hooks?.permits.limited ? this.hooks.permits : undefined;
@@ -193,7 +197,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
     if (!this.#held.delete(lease)) return;
     this.bytes -= lease.delivery.body.length + LEASE_OVERHEAD_BYTES;
     if (!lease.execution) lease.releaseSlot?.();
-    if (state !== 'held') this.settling--;
+    if (state === 'preparing' || state === 'sent') this.settling--;
     // The end of a batch of dispositions tells of those that it answered directly.
     if (state !== 'sent' || lease.features) this.#changed();
   }

@@ -11,6 +11,7 @@ export interface LeaseOwner<Lease> {
   readonly runtime: Runtime;
   readonly queue: string;
   readonly leaseMs: number;
+  readonly hasStore: boolean;
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
   extend(lease: Lease, ms: number, caller: ResultSink): void;
   transmit(lease: Lease, disposition: Disposition): Promise<Conflict | undefined>;
@@ -25,6 +26,8 @@ export interface LeaseUser {
   readonly leases: readonly { releaseSlot: (() => void) | undefined }[];
   readonly sends: HandlerSends;
   readonly inHandler: boolean;
+  /** It is that of a `work` handler, and not of a batch or of `dequeue`. */
+  readonly hasHandler: boolean;
   readonly canSuspend: boolean;
   /** Ends the middleware around a handler that is suspended. */
   endMiddleware: (() => void) | undefined;
@@ -38,6 +41,16 @@ export interface LeaseUser {
 
 /** What the features above this folder keep with a lease. */
 export interface LeaseFeatures {
+  /** The handler is only being replayed, to reach its steps' `undo`s. What it asks of its message is ignored. */
+  readonly isUndoing: boolean;
+  /** Calls a `work` handler. */
+  run(handler: () => unknown): unknown;
+  /** It has returned or thrown, perhaps after it was suspended. */
+  handlerEnded(): void;
+  /** The attempt is ending, with this failure if any. Returns what to wait for, if steps still run. */
+  stopSteps(error: Error | undefined): Promise<unknown> | undefined;
+  /** Whether another attempt would only repeat this failure. */
+  isFinalFailure(error: Error): boolean;
   /** Sends the disposition, or another in its place, with `Lease.transmit`. Resolves with the one that the broker took. */
   settle(disposition: Disposition): Promise<Disposition>;
   /** What the store must get with an acknowledgement in a transaction. May throw. */

@@ -8,16 +8,16 @@ import { attemptOf, type RetryPolicy } from './retry-policy.js';
 import { TransactionalAck } from './transactional-ack.js';
 
 /**
- * held ───────────────────────▶ preparing ◀──▶ sent ──▶ ended
- *   └──▶ overdue ──────────────────┘
+ * held ──▶ stopping ──▶ overdue ──▶ preparing ◀──▶ sent ──▶ ended
  *
- * - `held`: it has no disposition.
+ * - `held`: it has no disposition. Most leases go from here straight to `preparing`.
+ * - `stopping`: its attempt has ended, and its disposition waits for the steps that still run.
  * - `overdue`: it timed out, and its disposition waits for the handler to end.
  * - `preparing`: its disposition waits for the handler's sends or for the store. A conflict in the store brings it back here.
  * - `sent`: its disposition has left for the broker. It is renewed until then.
  * - `ended`: the broker has answered. Any state leads here when the broker says that the lease is lost.
  */
-export type LeaseState = 'held' | 'overdue' | 'preparing' | 'sent' | 'ended';
+export type LeaseState = 'held' | 'stopping' | 'overdue' | 'preparing' | 'sent' | 'ended';
 
 /** One delivery while this process holds it. It gets one disposition, and whoever asks hears how that went. */
 export class Lease implements ResultSink {
@@ -31,6 +31,10 @@ export class Lease implements ResultSink {
   /** Set once user code has acknowledged it in a transaction. */
   transaction: TransactionalAck | undefined;
   features: LeaseFeatures | undefined;
+  /** A message with steps does not expire, and may have to be undone. `undefined` until the store has been asked. */
+  hasSteps: boolean | undefined;
+  /** For a handler in a thread: resolves after a turn of that thread's event loop. */
+  nextTurn: (() => Promise<void>) | undefined;
   leaseMs: number;
   policy: RetryPolicy;
   /** Until when `extend` promised to keep it. */
@@ -51,7 +55,8 @@ export class Lease implements ResultSink {
   #abortReason: NoticesError | undefined;
   /** Why user code's disposition did not go through. */
   #failure: NoticesError | undefined;
-  #cancelOverdue: (() => void) | undefined;
+  /** Ends the wait of the state `stopping`, or cancels the timer of `overdue`. */
+  #stopWaiting: (() => void) | undefined;
 
   constructor(manager: LeaseOwner<Lease>, delivery: Delivery, policy: RetryPolicy, takenAt: number) {
     this.policy = policy;
@@ -59,6 +64,12 @@ export class Lease implements ResultSink {
     this.delivery = delivery;
     this.takenAt = takenAt;
     this.leaseMs = manager.leaseMs;
+    this.hasSteps = delivery.redelivered && manager.hasStore ? undefined : false;
+  }
+
+  /** Whether steps may still be saved. */
+  get isHeld(): boolean {
+    return this.state === 'held' || this.state === 'stopping';
   }
 
   get message(): LeasedMessage {
@@ -83,7 +94,8 @@ export class Lease implements ResultSink {
   // What user code, or the worker for it, asks.
 
   ack(caller?: ResultSink): void {
-    if (!this.transaction) return this.#settle({ kind: 'ack', delivery: this.delivery }, caller);
+    if (!this.transaction)
+      return this.state === 'held' ? this.#submit({ kind: 'ack', delivery: this.delivery }, caller) : this.#answerLate(caller);
     this.endTransaction();
     caller?.succeed(undefined);
   }
@@ -102,22 +114,25 @@ export class Lease implements ResultSink {
 
   postpone(delayMs: number, caller?: ResultSink): void {
     const { delivery } = this;
-    this.#settle({ kind: 'retry', delivery, delayMs, failures: delivery.failures, error: delivery.lastError }, caller);
+    this.#afterSteps(caller, undefined, () => ({
+      disposition: { kind: 'retry', delivery, delayMs, failures: delivery.failures, error: delivery.lastError },
+    }));
   }
 
   retry(delayMs: number, caller?: ResultSink): void {
     const { delivery } = this;
-    this.#settle({ kind: 'retry', delivery, delayMs, failures: delivery.failures + 1, error: delivery.lastError }, caller);
+    this.#afterSteps(caller, undefined, () => ({
+      disposition: { kind: 'retry', delivery, delayMs, failures: delivery.failures + 1, error: delivery.lastError },
+    }));
   }
 
   deadLetter(error: Error, caller?: ResultSink, attempt = attemptOf(this.delivery)): void {
-    if (this.state === 'held') this.#end(toDeadLetter(this, error, attempt), caller);
-    else this.#answerLate(caller);
+    this.#afterSteps(caller, undefined, () => toDeadLetter(this, error, attempt));
   }
 
   extend(ms: number, caller: ResultSink): void {
     if (this.revoked) caller.fail(leaseLost(this.manager.queue));
-    else if (this.state === 'held') this.manager.extend(this, ms, caller);
+    else if (this.isHeld) this.manager.extend(this, ms, caller);
     else caller.succeed(undefined);
   }
 
@@ -125,14 +140,16 @@ export class Lease implements ResultSink {
   failAttempt(error: Error): void {
     if (this.transaction && this.state === 'held') this.transaction.laterFailure = error;
     else if (this.transaction && this.revoked && !this.#abortReason) this.manager.runtime.events.report(error);
-    if (this.state === 'held') this.#end(afterFailure(this, error));
+    if (this.state !== 'held') return;
+    const isFinal = this.features?.isFinalFailure(error);
+    this.#afterSteps(undefined, error, () => (isFinal ? toDeadLetter(this, error, attemptOf(this.delivery)) : afterFailure(this, error)));
   }
 
   // What the library does in user code's place.
 
   /** Makes it a dead letter if crashes have spent its attempts. */
   rejectIfPoisoned(): boolean {
-    const error = this.policy.poisoned(this.delivery);
+    const error = this.hasSteps === undefined ? undefined : this.policy.poisoned(this.delivery);
     if (error) this.deadLetter(error, undefined, attemptOf(this.delivery) - 1);
     return error !== undefined;
   }
@@ -146,23 +163,23 @@ export class Lease implements ResultSink {
 
   /** Hands it back with no attempt spent. */
   release(): void {
-    if (this.state !== 'held') return;
+    if (!this.isHeld) return;
     this.revoked = true;
-    this.#settle({ kind: 'release', delivery: this.delivery });
+    this.#submit({ kind: 'release', delivery: this.delivery }, undefined);
   }
 
   /** Hands it back, and tells user code why. */
   giveBack(reason: NoticesError): void {
-    if (this.state !== 'held') return;
+    if (!this.isHeld) return;
     this.release();
     this.abort(reason);
   }
 
   /** Its queue was deleted. Any later disposition could bring it back as a copy, and with none a broker that pushes would wait. */
   drop(reason: NoticesError): void {
-    if (this.state !== 'held' && this.state !== 'overdue') return;
-    this.#cancelOverdue?.();
+    if (!this.isHeld && this.state !== 'overdue') return;
     [this.state, this.revoked] = ['preparing', true];
+    this.#stopWaiting?.();
     this.manager.discard(this);
     this.execution?.settled();
     this.abort(reason);
@@ -170,10 +187,12 @@ export class Lease implements ResultSink {
 
   /** If user code still has the message `inUse`, what had to wait for it goes on waiting, for one more lease at most. */
   timeOut(error: NoticesError, inUse: boolean): void {
+    // An attempt that has ended keeps its outcome, and only stops waiting for its steps.
+    if (this.state === 'stopping') this.#stopWaiting!();
     if (this.state === 'held') {
       [this.state, this.revoked, this.error] = ['overdue', true, error];
       if (inUse && this.#holdsOthersBack)
-        this.#cancelOverdue = this.manager.runtime.clock.after(this.leaseMs, () => this.endOverdue(), false);
+        this.#stopWaiting = this.manager.runtime.clock.after(this.leaseMs, () => this.endOverdue(), false);
       else this.endOverdue();
     }
     this.abort(error);
@@ -181,7 +200,7 @@ export class Lease implements ResultSink {
 
   endOverdue(): void {
     if (this.state !== 'overdue') return;
-    this.#cancelOverdue?.();
+    this.#stopWaiting?.();
     if (this.transaction) this.transaction.laterFailure = this.error;
     this.#end(afterFailure(this, this.error!));
   }
@@ -202,7 +221,7 @@ export class Lease implements ResultSink {
 
   /** The broker says that it is no longer ours. */
   lose(error: NoticesError): void {
-    if (this.state !== 'held') return;
+    if (!this.isHeld) return;
     this.manager.forget(this);
     this.revoked = true;
     if (!this.execution) return;
@@ -216,7 +235,7 @@ export class Lease implements ResultSink {
   succeed(kind?: string): void {
     this.manager.forget(this);
     if (this.#callers) for (const caller of this.#callers) caller.succeed(undefined);
-    if (this.#ending && (kind ?? this.#ending.disposition.kind) === this.#ending.disposition.kind) this.#ending.announce();
+    if (this.#ending && (kind ?? this.#ending.disposition.kind) === this.#ending.disposition.kind) this.#ending.announce?.();
   }
 
   fail(error: NoticesError): void {
@@ -250,9 +269,16 @@ export class Lease implements ResultSink {
     this.#submit(ending.disposition, caller);
   }
 
-  #settle(disposition: Disposition, caller?: ResultSink): void {
-    if (this.state === 'held') this.#submit(disposition, caller);
-    else this.#answerLate(caller);
+  /** Steps that still run are finished and saved first, or the next attempt would run them again. */
+  #afterSteps(caller: ResultSink | undefined, error: Error | undefined, ending: () => Ending): void {
+    if (this.state !== 'held') return this.#answerLate(caller);
+    const saving = this.features?.stopSteps(error);
+    if (!saving) return this.#end(ending(), caller);
+    this.state = 'stopping';
+    this.#stopWaiting = (): void => (this.state === 'stopping' ? this.#end(ending()) : undefined);
+    void saving.then(this.#stopWaiting);
+    // The caller may be one of those steps.
+    caller?.succeed(undefined);
   }
 
   #submit(disposition: Disposition, caller: ResultSink | undefined): void {

@@ -1,12 +1,12 @@
-import type { Child } from '../api/features.js';
+import type { Child, EventWaitOptions, StepOptions } from '../api/features.js';
 import type { Message } from '../api/messages.js';
 import { MessageView } from '../message/stored.js';
-import { checkOptions, duration, isRecord, isThenable, positiveDuration, type Delivery } from '../pipe/index.js';
+import { checkOptions, duration, isRecord, isThenable, leaseLost, positiveDuration, type Delivery } from '../pipe/index.js';
 import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { attemptOf, toError } from './retry-policy.js';
 
-export type FeatureMethod = 'progress' | 'step' | 'sleep' | 'gather';
+export type FeatureMethod = 'progress' | 'step' | 'sleep' | 'gather' | 'waitForEvent' | 'patched';
 
 /** What a message needs of its `Lease`. */
 interface Lease {
@@ -23,7 +23,12 @@ interface Lease {
   release(): void;
   callFeature(method: FeatureMethod, args: unknown[]): unknown;
   result: unknown;
-  readonly execution: { endMiddleware: (() => void) | undefined } | undefined;
+  nextTurn: (() => Promise<void>) | undefined;
+  readonly features:
+    | { readonly isUndoing: boolean; handlerEnded(): void; stopSteps(error: undefined): Promise<unknown> | undefined }
+    | undefined;
+  readonly state: string;
+  readonly execution: { endMiddleware: (() => void) | undefined; afterHandler: (() => void) | undefined } | undefined;
 }
 
 /** What a handler, or the caller of `dequeue`, sees of a lease. */
@@ -45,6 +50,11 @@ export class LeasedMessage extends MessageView implements Message {
     return MessageView.prototype.payload.call(message);
   }
 
+  /** For a handler in a thread. */
+  static leaseOf(message: Message): Pick<Lease, 'nextTurn' | 'features' | 'execution' | 'state'> {
+    return (message as LeasedMessage).#lease;
+  }
+
   /** Calls a handler inside middleware, which may drop its result, and which must end even if the handler is suspended. */
   static handleInMiddleware(message: unknown, handler: (message: never) => unknown): unknown {
     const result = handler(message as never);
@@ -55,7 +65,7 @@ export class LeasedMessage extends MessageView implements Message {
       const { execution } = lease;
       const inner = execution?.endMiddleware;
       if (execution) execution.endMiddleware = (): void => resolve(inner?.());
-      result.then((value) => resolve((lease.result = value)), reject);
+      result.then((value) => resolve((lease.result = value)), reject).then(() => lease.features?.handlerEnded(), reject);
     });
   }
 
@@ -68,7 +78,7 @@ export class LeasedMessage extends MessageView implements Message {
   }
 
   ack(...args: unknown[]): Promise<void> {
-    return this.#ask(0, args, (call, options?: { transaction?: object }) => {
+    return this.#settle(0, args, (call, options?: { transaction?: object }) => {
       // A client that is passed without `{ transaction }` must not be acknowledged outside its transaction.
       if (isRecord(options)) checkOptions(options, { transaction: () => {} }, 'ack');
       if (options?.transaction === undefined) this.#lease.ack(call);
@@ -77,21 +87,21 @@ export class LeasedMessage extends MessageView implements Message {
   }
 
   postpone(...args: unknown[]): Promise<void> {
-    return this.#ask(1, args, (call, ms: number) => {
+    return this.#settle(1, args, (call, ms: number) => {
       duration(ms, 'The time to postpone by');
       this.#lease.postpone(Math.ceil(ms), call);
     });
   }
 
   requeue(...args: unknown[]): Promise<void> {
-    return this.#ask(0, args, (call, options?: { delayMs?: number }) => {
+    return this.#settle(0, args, (call, options?: { delayMs?: number }) => {
       checkOptions(options, { delayMs: duration }, 'requeue');
       this.#lease.retry(Math.ceil(options?.delayMs ?? 0), call);
     });
   }
 
   reject(...args: unknown[]): Promise<void> {
-    return this.#ask(0, args, (call, reason: unknown) => this.#lease.deadLetter(toError(reason ?? 'Rejected by its handler.'), call));
+    return this.#settle(0, args, (call, reason: unknown) => this.#lease.deadLetter(toError(reason ?? 'Rejected by its handler.'), call));
   }
 
   extend(...args: unknown[]): Promise<void> {
@@ -106,10 +116,10 @@ export class LeasedMessage extends MessageView implements Message {
     return promiseOrCallback(events, 1, args, (value) => this.#lease.callFeature('progress', [value])) as Promise<void>;
   }
 
-  // These three are plain promises, so that what the step's own function throws reaches the handler as it is.
+  // These are plain promises, so that what the step's own function throws reaches the handler as it is.
 
-  async step<T>(name: string, run: () => T): Promise<Awaited<T>> {
-    return (await this.#lease.callFeature('step', [name, run])) as Awaited<T>;
+  async step<T>(name: string, run: () => T, options?: StepOptions<never>): Promise<Awaited<T>> {
+    return (await this.#lease.callFeature('step', [name, run, options])) as Awaited<T>;
   }
 
   async sleep(name: string, ms: number): Promise<void> {
@@ -118,6 +128,24 @@ export class LeasedMessage extends MessageView implements Message {
 
   async gather(name: string, children: readonly Child[]): Promise<never> {
     return (await this.#lease.callFeature('gather', [name, children])) as never;
+  }
+
+  async waitForEvent(name: string, options?: EventWaitOptions): Promise<never> {
+    return (await this.#lease.callFeature('waitForEvent', [name, options])) as never;
+  }
+
+  async patched(name: string): Promise<boolean> {
+    return (await this.#lease.callFeature('patched', [name])) as boolean;
+  }
+
+  /** As `#ask`, for what settles the message. */
+  #settle(required: number, args: unknown[], action: (call: ReportingPromise<string | undefined>, argument: never) => void): Promise<void> {
+    return this.#ask(required, args, (call, argument) => {
+      if (!this.#lease.features?.isUndoing) action(call, argument);
+      // Success would let the caller commit.
+      else if (Object(argument).transaction) call.fail(leaseLost(this.queue));
+      else call.succeed(undefined);
+    });
   }
 
   #ask(required: number, args: unknown[], action: (call: ReportingPromise<string | undefined>, argument: never) => void): Promise<void> {

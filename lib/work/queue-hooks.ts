@@ -6,6 +6,7 @@ import type { Permits } from './permits.js';
 /** What one consumer of a queue asks of the features above this folder. Each answers at once for a message that uses none. */
 export interface QueueHooks {
   readonly permits: Permits;
+  readonly hasStore: boolean;
   /** Resolves with false if the message must not run. It has then been settled. Never rejects. */
   beforeStart(lease: Lease): Promise<boolean> | undefined;
   /** Gives its `features` to a message that is settled without having started, if it uses any. */

@@ -121,7 +121,8 @@ export class WorkerRunner {
     this.#ended.notify();
     const handedBack = this.#prefetcher.handBack(0, hard);
     const busy = (): boolean =>
-      this.#active > 0 || this.#executions.all.some((execution) => execution.leases.some((lease) => lease.state === 'overdue'));
+      this.#active > 0 ||
+      this.#executions.all.some((execution) => execution.leases.some((lease) => lease.state === 'overdue' || lease.state === 'stopping'));
     while (busy() && !soft.aborted) await this.#ended.next(soft);
     const reason = new NoticesError('CLOSED', 'The worker stopped before this message was finished, so it was handed back.');
     for (const execution of this.#executions.all.toSorted((a, b) => b.startedAt - a.startedAt)) {
@@ -216,7 +217,10 @@ export class WorkerRunner {
   /** Returns the time, if the handler ended at once. */
   #callHandler(execution: Execution, leases: Lease[]): number | undefined {
     try {
-      const result = execution.sends.run(this.#invoke, this.#settings.batched ? leases.map((lease) => lease.message) : leases[0]!.message);
+      const { features, message } = leases[0]!;
+      const { batched } = this.#settings;
+      const invoke = features && !batched ? (): unknown => features.run(() => this.#invoke(message)) : this.#invoke;
+      const result = execution.sends.run(invoke, batched ? leases.map((lease) => lease.message) : message);
       if (!isThenable(result)) {
         if (!this.#settings.autoAck) execution.continuesAsync();
         return this.#returned(execution, result);
@@ -234,7 +238,7 @@ export class WorkerRunner {
 
   #returned(execution: Execution, result: unknown): number {
     if (result !== undefined && !this.#settings.batched) execution.leases[0]!.result = result;
-    if (!execution.inHandler) for (const lease of execution.leases) lease.endOverdue();
+    if (!execution.inHandler) this.#endedLate(execution);
     else if (this.#settings.autoAck) for (const lease of execution.leases) lease.ack();
     else for (const lease of execution.leases) lease.endTransaction();
     return this.#leave(execution, 'handled');
@@ -245,11 +249,15 @@ export class WorkerRunner {
     // With its dispositions already given, nothing else would show this error.
     if (execution.inHandler && execution.leases.every((lease) => lease.state !== 'held' && !lease.revoked))
       this.#runtime.events.report(error);
-    for (const lease of execution.leases) {
-      lease.endOverdue();
-      lease.failAttempt(error);
-    }
+    if (!execution.inHandler) this.#endedLate(execution);
+    for (const lease of execution.leases) lease.failAttempt(error);
     return this.#leave(execution, 'failed');
+  }
+
+  /** For a handler that had timed out or been suspended. Middleware ends at a suspension, so inside it `LeasedMessage` tells of the real end. */
+  #endedLate({ leases, endMiddleware }: Execution): void {
+    for (const lease of leases) lease.endOverdue();
+    if (!endMiddleware) leases[0]!.features?.handlerEnded();
   }
 
   /** Frees the execution's slot, once: a handler that timed out may still end later. */

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { flattenError, rebuildError } from '../../lib/threads/errors.js';
+import { flattenError, rebuildError } from '../../lib/message/carried-errors.js';
 
 const copyOf = (thrown): any => rebuildError(structuredClone(flattenError(thrown)));
 const coded = (code) => Object.assign(new Error('inner'), { code });

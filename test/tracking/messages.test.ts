@@ -107,11 +107,7 @@ describe('A tracked message', () => {
     const handler = async (message: Message) => {
       await failure(message.progress('x'.repeat(64 * 1024)), 'TOO_LARGE');
       await failure(message.gather('many', Array(100_001).fill({ queue: 'parts', payload: 1 })), 'TOO_LARGE');
-      await failure(
-        message.step('large', () => large),
-        'TOO_LARGE',
-      );
-      for (const n of range(999)) await message.step(`step ${n}`, () => n);
+      await Promise.all(range(10_000).map((n) => message.step(`step ${n}`, () => n)));
       await failure(
         message.step('one more', () => {}),
         'TOO_LARGE',
@@ -122,6 +118,10 @@ describe('A tracked message', () => {
     const id = await notices.queue('jobs', 1, { track });
     await failure(notices.result('jobs', id), 'TOO_LARGE');
     expect(await stateOf(notices, id)).to.equal('done');
+    notices.on('dead', () => {});
+    notices.work('large', (message) => message.step('large', () => large));
+    const { cause } = await failure(notices.result('large', await notices.queue('large', 1, { track })), 'FAILED');
+    expect(cause).to.include({ code: 'TOO_LARGE' });
   });
 
   it('ends a wait at its signal, at timeoutMs 0 and at close', async () => {

@@ -88,6 +88,19 @@ function Step({ step }: { step: StepView }): VNode {
         Sleep until <Time iso={step.until} />
       </>
     );
+  if (step.kind === 'event')
+    return step.value ? (
+      <Payload payload={step.value} />
+    ) : (
+      <>
+        No event received
+        {step.until && (
+          <>
+            , until <Time iso={step.until} />
+          </>
+        )}
+      </>
+    );
   const { count, children } = step;
   return (
     <>

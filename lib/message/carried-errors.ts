@@ -1,6 +1,6 @@
 import { isError, NoticesError, reasonOf, type ErrorCode } from '../pipe/index.js';
 
-// How an error passes between threads. Cloning alone would lose its name, its code and every other field.
+// How an error passes between threads, or into a journal. Cloning alone would lose its name, its code and every other field.
 
 const BUILT_IN = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
 // Enough to reach the root of real errors. Anything deeper is only cloned.

@@ -1,0 +1,194 @@
+import { v5 } from 'uuid';
+import type { Child } from '../api/features.js';
+import { retry } from '../async/retry.js';
+import type { PayloadCodec } from '../message/codec.js';
+import type { ParentLink } from '../message/extra.js';
+import { asNoticesError, checkOptions, invalid, NoticesError, queueName, record, show } from '../pipe/index.js';
+import { SEND_OVERHEAD_BYTES } from '../runtime/send-buffer.js';
+import type { Draft } from '../store/draft.js';
+import { pack, unpack } from '../store/values.js';
+import { failureOf } from '../tracking/errors.js';
+import type { Address } from '../tracking/families.js';
+import { childId, childrenKey, gatherKey, type ChildQueues, type Gathering } from '../tracking/journal.js';
+import { hasEnded, type MessageRecord } from '../tracking/record.js';
+import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
+import type { Lease } from '../work/lease.js';
+import { expireChildren, firstExpiry } from './child-expiry.js';
+import type { Answer, Call, Pass } from './pass.js';
+import type { Ending } from './waits.js';
+
+const MOST_CHILDREN = 100_000;
+// Children are queued a page at a time, so that a large `gather` fills neither memory nor the send buffer.
+const PAGE_CHILDREN = 1000;
+const PAGE_BYTES = 4 * 1024 * 1024;
+// These say nothing of the children, so the handler must not see them as the gather's outcome.
+const INTERRUPTIONS = ['UNAVAILABLE', 'BACKPRESSURE', 'LEASE_LOST', 'CANCELLED', 'CLOSED'];
+
+/** Queues a child unless it has a record, and tells `encoded` the size of its body as soon as that is known. */
+export type SendChild = (child: Child, id: string, parent: ParentLink, encoded: (bytes: number) => void) => Promise<unknown>;
+
+// `queue` checks the values.
+const anything = (): void => {};
+const CHILD_OPTIONS = { queue: anything, payload: anything, delayMs: anything, ttlMs: anything, headers: anything, key: anything };
+
+export function checkChildren(name: string, children: readonly Child[], { manager, delivery }: Lease): void {
+  const what = `A child of ${show(name)}`;
+  if (!Array.isArray(children)) throw invalid(`The children of ${show(name)}`, 'an array', children);
+  if (children.length > MOST_CHILDREN)
+    throw new NoticesError('TOO_LARGE', `Gather ${show(name)} may have at most ${MOST_CHILDREN} children. Let children gather too.`);
+  for (const child of children as Child[]) {
+    record(child, what);
+    checkOptions(child, CHILD_OPTIONS, what);
+    queueName(child.queue, "A child's queue");
+    if (child.key !== undefined && child.key === delivery.key && child.queue === manager.queue)
+      throw new NoticesError('INVALID_ARGUMENT', `${what} has its parent's queue and key, so each would wait for the other for ever.`);
+  }
+}
+
+/** Changes if the children's queues, payloads or order do. */
+export function digestOf(name: string, children: readonly Child[], codec: PayloadCodec): string {
+  let [digest, text] = [v5.URL, ''];
+  for (const [index, { queue, payload }] of children.entries()) {
+    try {
+      text += `${queue}\n${pack(codec, payload, 'It', Infinity)?.[1]}\n`;
+    } catch (thrown) {
+      const { code, message, path } = asNoticesError(thrown);
+      throw new NoticesError(code, `Child ${index} of ${show(name)} cannot be sent. ${message}`, { cause: thrown, path });
+    }
+    if (text.length > PAGE_BYTES) [digest, text] = [v5(new TextEncoder().encode(text), digest), ''];
+  }
+  return v5(new TextEncoder().encode(text), digest);
+}
+
+/** One call of `gather`. */
+export class Gather {
+  readonly #pass: Pass;
+  readonly #tracked: TrackedDelivery;
+  readonly #parent: Address;
+  readonly #sendChild: SendChild;
+  readonly #call: Call;
+  readonly #id: string;
+  readonly #children: readonly Child[];
+
+  constructor(pass: Pass, sendChild: SendChild, call: Call, id: string, children: readonly Child[]) {
+    [this.#pass, this.#sendChild, this.#call, this.#id, this.#children] = [pass, sendChild, call, id, children];
+    this.#tracked = pass.owner.tracked;
+    this.#parent = { queue: pass.lease.manager.queue, id: pass.lease.delivery.id };
+  }
+
+  /** For a gather that has ended well. Its results stay in its children's records. */
+  replay(): Answer {
+    const told = this.#pass.outcomes.tell(this.#call.history!.outcome!.index, this.#results().catch(this.#pass.giveUp), false);
+    return { told: told.then((results) => (results instanceof Error ? Promise.reject(results) : (results ?? this.#pass.refuse().told))) };
+  }
+
+  /** Queues the children if that is still to do, and waits for them. */
+  async run(digest: string): Promise<Answer> {
+    const pass = this.#pass;
+    try {
+      await this.#send(digest);
+    } catch (thrown) {
+      if (!INTERRUPTIONS.includes(asNoticesError(thrown).code)) return pass.fail(this.#call, 'gather', thrown);
+      pass.giveUp(thrown);
+      return pass.refuse();
+    }
+    if (this.#tracked.record.cancelling && !this.#call.history) throw this.#tracked.refuseForCancel(this.#call.name);
+    const told = new Promise((resolve) => {
+      const wait = { until: undefined as number | undefined, gather: this.#id, look: (now: number) => this.#look(wait, now, resolve) };
+      pass.waits.add(wait);
+    });
+    return { told };
+  }
+
+  /** Children on other queues cannot be in the parent's commit. So the gather is saved first, and they are sent by ids that follow from it. */
+  async #send(digest: string): Promise<void> {
+    const { owner, store, journal } = this.#pass;
+    const { name, started, history } = this.#call;
+    if (!history) {
+      const entry = { kind: 'gather', name, started, gather: this.#id, children: this.#children.length, digest } as const;
+      await journal.append(entry, (draft) => (this.#addEntries(draft), { hasChildren: true }));
+    } else {
+      if ((await store.get<Gathering>(this.#parent.queue, gatherKey(this.#id))).value?.sent) return;
+      // Release 0.2.0 saved the step before these entries.
+      await owner.save((draft) => (draft.get(childrenKey(this.#id)) ? undefined : this.#addEntries(draft)));
+    }
+    if (this.#tracked.record.cancelling) return;
+    const [checkAt] = await Promise.all([firstExpiry(this.#tracked.families, this.#children), this.#sendChildren()]);
+    await this.#change({ sent: true, checkAt, ...(history && { interrupted: true }) });
+  }
+
+  #addEntries(draft: Draft): void {
+    const places = new Map<string, number>();
+    for (const { queue } of this.#children) if (!places.has(queue)) places.set(queue, places.size);
+    const queues: ChildQueues = { queues: [...places.keys()], places: this.#children.map(({ queue }) => places.get(queue)!) };
+    draft.get(gatherKey(this.#id));
+    draft.set(childrenKey(this.#id), { value: queues });
+    draft.set<Gathering>(gatherKey(this.#id), { value: { cursor: this.#children.length - 1 } });
+  }
+
+  async #sendChildren(): Promise<void> {
+    const { lease } = this.#pass;
+    const { limits, clock } = lease.manager.runtime;
+    const pageBytes = Math.min(PAGE_BYTES, limits.maxPendingBytes / 4);
+    // Other parents and senders share the buffer.
+    const when = (thrown: unknown): boolean => (thrown as NoticesError).code === 'BACKPRESSURE' && lease.state === 'held';
+    for (let next = 0; next < this.#children.length;) {
+      const page: Promise<unknown>[] = [];
+      let bytes = 0;
+      const count = (size: number): void => void (bytes += size + SEND_OVERHEAD_BYTES);
+      const send = (index: number): Promise<unknown> =>
+        retry(
+          clock,
+          () => this.#sendChild(this.#children[index]!, childId(this.#id, index), { ...this.#parent, gather: this.#id, index }, count),
+          { when },
+        );
+      while (next < this.#children.length && page.length < PAGE_CHILDREN && bytes < pageBytes) page.push(send(next++));
+      await Promise.all(page);
+    }
+  }
+
+  async #look(wait: { until: number | undefined }, now: number, resolve: (told: Promise<unknown>) => void): Promise<Ending | undefined> {
+    const [pass, { families, fence }] = [this.#pass, this.#tracked];
+    const ending = (outcome: unknown[] | NoticesError, at: number): Ending => {
+      const answer = (): Answer =>
+        outcome instanceof Error ? pass.fail(this.#call, 'gather', outcome) : pass.finish(this.#call, { kind: 'ended' }, () => outcome);
+      return { at, end: () => resolve(answer().told) };
+    };
+    for (;;) {
+      const known = await families.advance(this.#parent, this.#id);
+      const { cursor, failed, checkAt, endedAt = now } = known.value!;
+      fence.known.set(gatherKey(this.#id), known);
+      wait.until = checkAt;
+      if (failed !== undefined) {
+        const child = await families.records.current(this.#children[failed]!.queue, childId(this.#id, failed));
+        if (child && hasEnded(child) && child.state !== 'done') return ending(this.#failure(failed, child), endedAt);
+        // It has been redriven.
+        await this.#change({ failed: undefined });
+      } else if (cursor < 0) return ending(await this.#results(), endedAt);
+      else if (checkAt === undefined || checkAt > now) return undefined;
+      else await this.#change({ checkAt: await expireChildren(families, this.#id, this.#children.slice(0, cursor + 1)) });
+    }
+  }
+
+  #change(fields: Partial<Gathering>): Promise<void> {
+    const key = gatherKey(this.#id);
+    return this.#pass.owner.save((draft) => draft.set(key, { value: { ...draft.get<Gathering>(key), ...fields } }));
+  }
+
+  async #results(): Promise<unknown[] | NoticesError> {
+    const { records } = this.#tracked.families;
+    const entries = await Promise.all(this.#children.map((child, index) => records.get(child.queue, childId(this.#id, index))));
+    (this.#tracked.seen ??= new Map()).set(this.#id, entries);
+    const unreadable = entries.findIndex(({ value }) => !value || value.error || value.resultLost);
+    if (unreadable >= 0) return this.#failure(unreadable, entries[unreadable]!.value);
+    return entries.map(({ value }) => unpack(records.runtime.codec, value!.result));
+  }
+
+  #failure(index: number, child: MessageRecord | undefined): NoticesError {
+    const what = `Child ${index} of ${show(this.#call.name)}`;
+    if (child?.resultLost)
+      return new NoticesError('FAILED', `${what} was acknowledged in a transaction, but its worker died before giving its result.`);
+    const error = child ? failureOf(child, what) : new NoticesError('NOT_FOUND', `${what} has lost its record.`);
+    return error.code === 'FAILED' ? error : new NoticesError('FAILED', error.message, { cause: error });
+  }
+}
