@@ -5,6 +5,7 @@ import { channels } from './cases/channels.js';
 import { closing } from './cases/closing.js';
 import { deadLetters } from './cases/dead-letters.js';
 import { dequeue } from './cases/dequeue.js';
+import { events } from './cases/events.js';
 import { handlerSends } from './cases/handler-sends.js';
 import { keys } from './cases/keys.js';
 import { leases } from './cases/leases.js';
@@ -14,6 +15,7 @@ import { middleware } from './cases/middleware.js';
 import { operations } from './cases/operations.js';
 import { payloads } from './cases/payloads.js';
 import { programOrder } from './cases/program-order.js';
+import { replay } from './cases/replay.js';
 import { requests } from './cases/requests.js';
 import { retries } from './cases/retries.js';
 import { schedules } from './cases/schedules.js';
@@ -22,6 +24,7 @@ import { steps } from './cases/steps.js';
 import { timing } from './cases/timing.js';
 import { tracking } from './cases/tracking.js';
 import { traits } from './cases/traits.js';
+import { undo } from './cases/undo.js';
 import { workers } from './cases/workers.js';
 import { featuresOf, type Features, type Guarantees } from './features.js';
 import { allIf, TestFixture, type Case } from './fixture.js';
@@ -68,6 +71,9 @@ const GROUPS: Record<string, readonly Case[]> = {
   schedules: allIf('store', schedules),
   'tracked messages': allIf('store', tracking),
   'steps and flows': allIf('store', steps),
+  'replaying a flow': allIf('store', replay),
+  'undoing a flow': allIf('store', undo),
+  'events and ids': allIf('store', events),
   'request and reply': allIf('channels', requests),
 };
 
