@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { chromium } from 'playwright-core';
 import { needs, which } from '../servers/installed.js';
 import { useRedis } from '../servers/redis.js';
+import { eventually, useInstances } from '../support/instances.js';
 import { killPrograms, startNode, succeeds } from '../support/programs.js';
 
 const STORY = [
@@ -50,9 +51,29 @@ describe('examples/', () => {
 
   describe('on Redis', () => {
     const server = useRedis();
+    const open = useInstances();
 
     it('orders.js tells the same story each time', async () => {
       expect([await orders(server.url), await orders(server.url)]).to.deep.equal([STORY.toSorted(), STORY.toSorted()]);
+    });
+
+    it('checkout.js charges once through kill -9, and then ships, or refunds at its deadline', async () => {
+      const run = (...args: string[]) => startNode(['examples/checkout.js', ...args], { env: { NOTICES_URL: server.url } });
+      const notices = open({ url: server.url, namespace: 'checkout-example' });
+      const [first, approved] = [run('work'), run('order', 'order-1')];
+      await eventually(async () => expect((await notices.status('checkouts', 'order-1'))?.state).to.equal('delayed'));
+      first.child.kill('SIGKILL');
+      await succeeds(run('approve', 'order-1'));
+      const [second, late] = [run('work'), run('order', 'order-2', '0.1')];
+      expect(await succeeds(approved)).to.include('order-1 was approved');
+      expect((await late.ended).stderr).to.include('not approved in time');
+      await second.prints('gave up on order-2');
+      expect([...first.lines, ...second.lines].filter((line) => /^(charged|shipped|refunded)/.test(line))).to.have.members([
+        'charged 2500 cents for order-1',
+        'shipped order-1',
+        'charged 2500 cents for order-2',
+        'refunded charge-of-order-2',
+      ]);
     });
 
     it('worker.js handles what producer.js sends, and exits on SIGINT', async () => {
