@@ -16,6 +16,10 @@ const LONGEST = [
   'test/rabbitmq/pipe.test.ts',
   'test/chaos/chaos.test.ts',
   'test/rabbitmq/conformance.test.ts',
+  'test/core/bounds.test.ts',
+  'test/faults/heap.test.ts',
+  'test/faults/cluster.test.ts',
+  'test/faults/model.test.ts',
 ].map(normalize);
 
 function wholeSuite() {
@@ -25,10 +29,14 @@ function wholeSuite() {
 }
 
 const given = process.argv.slice(2);
+const isGiven = (option) => given.some((argument) => option.test(argument));
 const files = given.some((argument) => existsSync(argument)) ? [] : wholeSuite();
 // Many tests wait on a broker, so it takes more files than cores to keep the cores busy.
-const jobs = Math.min(2 * availableParallelism(), 8);
-const options = ['--parallel', `--jobs=${jobs}`, '--recursive', '--extension=.test.ts', '--forbid-only', '--fail-zero'];
+const jobs = Math.min(3 * availableParallelism(), 8);
+const options = ['--parallel', '--recursive', '--extension=.test.ts', '--forbid-only'];
+if (!isGiven(/^(--jobs|-j)/)) options.push(`--jobs=${jobs}`);
+// It fails any one file that has no tests, and a pattern leaves most files with none.
+if (!isGiven(/^(--f?grep|-g|-f$)/)) options.push('--fail-zero');
 if (process.stdout.isTTY) options.push('--color');
 
 const mocha = spawn(process.execPath, [fileURLToPath(import.meta.resolve('mocha/bin/mocha.js')), ...options, ...files, ...given], {

@@ -68,8 +68,8 @@ describe('Under a 256 MiB heap, on Redis,', () => {
     const server = await rig.redis();
     await rig.open(server).queue('jobs', 'x'.repeat(MIB));
     // Copying inside Redis is far quicker than sending, and topping up keeps it to 400 MiB: still more than the worker's heap.
-    const topUp = `local entry = redis.call('GET', 'entry')
-      local count = math.min(400 - redis.call('LLEN', KEYS[1]), 25, tonumber(ARGV[1]))
+    const topUp = `local count = math.min(400 - redis.call('LLEN', KEYS[1]), 25, tonumber(ARGV[1]))
+      local entry = count > 0 and redis.call('GET', 'entry')
       for _ = 1, count do redis.call('RPUSH', KEYS[1], entry) end
       return count`;
     await server.call('EVAL', `redis.call('SET', 'entry', redis.call('LPOP', KEYS[1]))`, 1, 'notices:{jobs}:waiting');

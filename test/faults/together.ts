@@ -10,10 +10,14 @@ type Body = (this: { skip(): void }) => Promise<void>;
 export function together(width: number): (title: string, body: Body) => void {
   const bodies: Body[] = [];
   const runs: Promise<{ skipped: boolean }>[] = [];
+  const running = new Set<number>();
   const start = (index: number): void => {
-    if (index >= bodies.length || index in runs) return;
+    if (index in runs) return;
     const result = { skipped: false };
-    runs[index] = bodies[index]!.call({ skip: () => void (result.skipped = true) }).then(() => result);
+    running.add(index);
+    runs[index] = bodies[index]!.call({ skip: () => void (result.skipped = true) })
+      .then(() => result)
+      .finally(() => running.delete(index));
     runs[index].catch(() => {});
   };
   after(() => Promise.allSettled(runs));
@@ -21,7 +25,12 @@ export function together(width: number): (title: string, body: Body) => void {
     const index = bodies.push(body) - 1;
     it(title, async function () {
       this.timeout(90_000 * SCALE);
-      for (let next = index; next < index + width; next++) start(next);
+      start(index);
+      // For as long as this one runs, each place that comes free goes to a later one.
+      while (running.has(index)) {
+        for (let next = index + 1; next < bodies.length && running.size < width; next++) start(next);
+        await Promise.race([...running].map((each) => runs[each]!)).catch(() => {});
+      }
       if ((await runs[index]!).skipped) this.skip();
     });
   };

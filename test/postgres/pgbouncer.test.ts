@@ -1,8 +1,9 @@
 import { conformance } from '../../lib/testing/index.js';
 import { PostgresPipe } from '../../pipes/postgres/index.js';
+import { overlapping } from '../faults/together.js';
 import { usePostgres } from '../servers/postgres.js';
 
 describe('PostgreSQL pipe, behind PgBouncer in transaction mode', () => {
   const server = usePostgres({ pooled: true });
-  conformance(() => new PostgresPipe({ url: server.url }));
+  conformance(() => new PostgresPipe({ url: server.url }), overlapping());
 });
