@@ -1,5 +1,5 @@
 import type { Checkout } from './checkout.js';
-import { jobFor, runOnce, runSized, type Settings } from './contest.js';
+import { jobFor, runsOf, runOnce, runSized, type Settings } from './contest.js';
 import type { Sample } from './contract.js';
 import type { Entrant, Row } from './rows/row.js';
 import type { Server } from './servers.js';
@@ -18,7 +18,7 @@ export async function compare(row: Row, entrant: Entrant, server: Server, settin
     async () => now.push(await runOnce(job, entrant.label, server)),
   ];
   try {
-    for (let round = 0; round < settings.runs; round++) for (const turn of round % 2 ? turns.toReversed() : turns) await turn();
+    for (let round = 0; round < runsOf(row, settings); round++) for (const turn of round % 2 ? turns.toReversed() : turns) await turn();
   } catch (error) {
     if (before.length > 0) throw error;
     return { unable: (error as Error).message };

@@ -10,8 +10,8 @@ import { countFor } from './statistics.js';
 export interface Settings {
   runs: number;
   seconds: number;
-  /** Fixed counts are multiplied by it. */
-  scale: number;
+  /** Fixed counts are cut down. */
+  quick: boolean;
   /** The folder for CPU profiles of our entrants. */
   profiles: string | undefined;
 }
@@ -21,13 +21,16 @@ export type Samples = Record<string, Sample[]>;
 
 // A run that lost a message would wait for it for ever.
 const TIMEOUT_MS = 90_000;
+const SLOW_TIMEOUT_MS = 900_000;
 
 export const profilePath = (folder: string, row: Row, { label }: Entrant): string =>
   join(folder, `${`${row.name}-${label}`.replace(/\W+/g, '-')}.cpuprofile`);
 
-export function jobFor(row: Row, entrant: Entrant, { url, store }: Server, { seconds, scale, profiles }: Settings): Job {
-  const { scenario, count: fixed, least = 200, most = 5_000_000 } = { ...row, ...entrant };
-  const count = fixed && Math.ceil(fixed * scale);
+export const runsOf = ({ slow }: Row, { runs }: Settings): number => (slow ? 1 : runs);
+
+export function jobFor(row: Row, entrant: Entrant, { url, store }: Server, { seconds, quick, profiles }: Settings): Job {
+  const { scenario, count: fixed, quickCount, least = 200, most = 5_000_000 } = { ...row, ...entrant };
+  const count = fixed && quick ? (quickCount ?? Math.ceil(fixed / 10)) : fixed;
   if (profiles) mkdirSync(profiles, { recursive: true });
   return {
     scenario,
@@ -38,6 +41,7 @@ export function jobFor(row: Row, entrant: Entrant, { url, store }: Server, { sec
     least,
     most: count ?? most,
     warmUp: row.warmUp ?? true,
+    timeoutMs: row.slow ? SLOW_TIMEOUT_MS : TIMEOUT_MS,
     profile: profiles && entrant.side === 'ours' ? profilePath(profiles, row, entrant) : undefined,
   };
 }
@@ -45,7 +49,7 @@ export function jobFor(row: Row, entrant: Entrant, { url, store }: Server, { sec
 /** `copy` is another commit's entrant.js. That may well lack what a row needs, so its error is cut down to one line. */
 export async function runOnce(job: Job, label: string, server: Server, copy?: string): Promise<Sample> {
   const env = { ...process.env, NODE_ENV: 'production', AWS_SDK_JS_SUPPRESS_MAINTENANCE_MODE_MESSAGE: '1' };
-  const options = { env, timeout: TIMEOUT_MS, killSignal: 'SIGKILL', silent: copy !== undefined } as const;
+  const options = { env, timeout: job.timeoutMs, killSignal: 'SIGKILL', silent: copy !== undefined } as const;
   const child = fork(copy ?? new URL('entrant.js', import.meta.url), [JSON.stringify(job)], options);
   let sample: Sample | undefined;
   let printed = '';
@@ -55,7 +59,7 @@ export async function runOnce(job: Job, label: string, server: Server, copy?: st
   await once(child, 'close');
   const seen = await server.afterRun?.();
   if (sample) return { ...sample, ...seen };
-  if (child.killed) throw new Error(`${label} did not finish in ${TIMEOUT_MS / 1000} s.`);
+  if (child.killed) throw new Error(`${label} did not finish in ${job.timeoutMs / 1000} s.`);
   throw new Error(
     copy ? `${label} cannot run it: ${/^\w*Error\b.*/m.exec(printed)?.[0] ?? printed.trim()}` : `${label} failed; its error is above.`,
   );
@@ -76,7 +80,7 @@ export async function contest(row: Row, server: Server, settings: Settings): Pro
     const job = jobFor(row, entrant, server, settings);
     return { label: entrant.label, job, sized: job.count === undefined, samples: [] as Sample[] };
   });
-  for (let round = 0; round < settings.runs; round++) {
+  for (let round = 0; round < runsOf(row, settings); round++) {
     for (const index of turns.keys()) {
       const { label, job, sized, samples } = turns[(index + round) % turns.length]!;
       samples.push(await runSized(job, label, server, sized));

@@ -99,6 +99,8 @@ export interface Job {
   least: number;
   most: number;
   warmUp: boolean;
+  /** When the process is killed. */
+  timeoutMs: number;
   /** Where to write a CPU profile of the timed part. */
   profile: string | undefined;
 }

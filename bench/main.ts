@@ -55,7 +55,7 @@ if (chosen.length === 0) program.error(`None of these rows has the entrant "${fl
 const settings: Settings = {
   runs: flags.runs,
   seconds: flags.seconds,
-  scale: flags.quick ? 0.1 : 1,
+  quick: flags.quick ?? false,
   profiles: flags.cpuProf && at('profiles'),
 };
 let running: { broker: Broker; server: Server } | undefined;

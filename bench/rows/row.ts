@@ -10,6 +10,8 @@ export interface Plan {
   work?: Work;
   /** A fixed number of messages. Without it, each entrant gets as many as fill the time. */
   count?: number;
+  /** The count under `--quick`, where a tenth of `count` is still too many. */
+  quickCount?: number;
   least?: number;
   most?: number;
 }
@@ -38,6 +40,8 @@ export interface Row extends Plan {
   entrants: Entrant[];
   figures: Figure[];
   warmUp?: boolean;
+  /** For a row whose setup takes minutes: it runs once, whatever `--runs` says, and has longer to finish. */
+  slow?: boolean;
 }
 
 export const ours = (label: string, work?: Work, plan?: Partial<Plan>): Entrant => ({

@@ -1,4 +1,5 @@
 // Flows of three saved steps, whose results are kept. Each library is driven as its own docs show.
+import { configureDbos } from '../clients/dbos.js';
 import { timed } from '../clock.js';
 import type { Scenario, Setup } from '../contract.js';
 import { byCallers, expectCount, newName, payloadsFor } from './steps.js';
@@ -28,18 +29,7 @@ async function ours({ url, concurrency }: Setup, flow: Flow): Promise<Open> {
 }
 
 async function dbos({ url }: Setup, flow: Flow): Promise<Open> {
-  // DBOS reads these as it loads, and they can point it at its cloud, another database or a telemetry collector.
-  for (const name of Object.keys(process.env)) if (name.startsWith('DBOS_')) delete process.env[name];
-  const { DBOS } = await import('@dbos-inc/dbos-sdk');
-  DBOS.setConfig({
-    name: 'bench',
-    systemDatabaseUrl: url,
-    systemDatabasePoolSize: 25,
-    serializer: { name: () => 'json', stringify: (value) => JSON.stringify(value ?? null), parse: (text) => JSON.parse(text ?? 'null') },
-    enableOTLP: false,
-    tracingEnabled: false,
-    logLevel: 'error',
-  });
+  const DBOS = await configureDbos(url);
   // With no queue, a workflow runs in its caller's process, and the caller gets the result without polling.
   const run = DBOS.registerWorkflow((order: Order) => flow(order, (name, step) => DBOS.runStep(step, { name })), { name: 'flow' });
   await DBOS.launch();
