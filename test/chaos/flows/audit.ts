@@ -1,4 +1,5 @@
 import { readValue } from '../../../lib/store/values.js';
+import type { MessageRecord } from '../../../lib/tracking/record.js';
 import type { Entry } from './entries.js';
 
 const SECOND_VALUE = {
@@ -23,8 +24,10 @@ export function leftovers(entries: Entry[]): string[] {
   const owned = new Set(entries.flatMap(({ expires, owns }) => (expires ? owns : [])));
   const lengths = [...new Set([...owned].map(({ length }) => length))];
   return entries.flatMap(({ key, value, expires }) => {
-    const state = key.startsWith('record:') ? readValue<{ state: string }>(value).state : undefined;
-    if (state && !['done', 'cancelled'].includes(state)) return `${key} is left ${state}: ${value}`;
+    const record = key.startsWith('record:') ? readValue<MessageRecord>(value) : undefined;
+    // With a separate store, a send that failed may or may not have reached the broker. So its record waits for a day, and then expires.
+    const sendFailed = record?.unsent && expires;
+    if (record && !sendFailed && !['done', 'cancelled'].includes(record.state)) return `${key} is left ${record.state}: ${value}`;
     return expires || lengths.some((length) => owned.has(key.slice(0, length))) ? [] : `${key} is left over: ${value}`;
   });
 }
