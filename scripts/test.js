@@ -35,12 +35,15 @@ const files = given.some((argument) => existsSync(argument)) ? [] : wholeSuite()
 const jobs = Math.min(3 * availableParallelism(), 8);
 const options = ['--parallel', '--recursive', '--extension=.test.ts', '--forbid-only'];
 if (!isGiven(/^(--jobs|-j)/)) options.push(`--jobs=${jobs}`);
+const hasPattern = isGiven(/^(--f?grep|-g|-f$)/);
 // It fails any one file that has no tests, and a pattern leaves most files with none.
-if (!isGiven(/^(--f?grep|-g|-f$)/)) options.push('--fail-zero');
+if (!hasPattern) options.push('--fail-zero');
 if (process.stdout.isTTY) options.push('--color');
 
 const mocha = spawn(process.execPath, [fileURLToPath(import.meta.resolve('mocha/bin/mocha.js')), ...options, ...files, ...given], {
   stdio: ['inherit', 'pipe', 'inherit'],
+  // For test/faults/together.ts, since mocha's worker processes do not see its arguments.
+  env: { ...process.env, NOTICES_TEST_HAS_PATTERN: String(hasPattern) },
 });
 const closed = once(mocha, 'close');
 

@@ -3,6 +3,9 @@ import { SCALE } from '../support/scale.js';
 
 type Body = (this: { skip(): void }) => Promise<void>;
 
+// With a pattern, the tests that follow may not be meant to run, so none is started early.
+const hasPattern = process.env.NOTICES_TEST_HAS_PATTERN === 'true' || process.argv.some((argument) => /^(--f?grep|-g|-f$)/.test(argument));
+
 /**
  * Call it in a `describe`. Gives an `it` whose tests overlap, `width` at a time, since they mostly wait.
  * Each is still reported by itself.
@@ -27,7 +30,7 @@ export function together(width: number): (title: string, body: Body) => void {
       this.timeout(90_000 * SCALE);
       start(index);
       // For as long as this one runs, each place that comes free goes to a later one.
-      while (running.has(index)) {
+      while (!hasPattern && running.has(index)) {
         for (let next = index + 1; next < bodies.length && running.size < width; next++) start(next);
         await Promise.race([...running].map((each) => runs[each]!)).catch(() => {});
       }
