@@ -19,6 +19,7 @@ import { refusalOf } from '../runtime/send-buffer.js';
 import { Schedules } from '../schedules/schedules.js';
 import { ROUTE, transaction, type Route } from '../send/options.js';
 import type { Producer } from '../send/producer.js';
+import { merged } from '../store/merged.js';
 import { QueueStates } from '../store/queue-state.js';
 import { Store } from '../store/store.js';
 import { Families, reschedule } from '../tracking/families.js';
@@ -184,7 +185,7 @@ export class Features {
       this.#screen(message);
       return this.#sender.send(encoded, { keepMs: 0, parent });
     };
-    return this.#core.producer.send('queue', queue, payload, { ...options, [ROUTE]: route } as QueueOptions);
+    return this.#core.producer.send('queue', queue, payload, merged(options, { [ROUTE]: route }) as QueueOptions);
   };
 
   async #encodeTick({ queue, payload = null, headers: given, ttlMs, key }: ScheduleOptions): Promise<Outgoing> {

@@ -1,3 +1,4 @@
+import { IndexedSet } from '../async/indexed-set.js';
 import { QueuePermits } from '../limits/queue-permits.js';
 import { EXTRA_HEADER, extraOf } from '../message/extra.js';
 import { expiryOf } from '../message/stored.js';
@@ -17,7 +18,7 @@ export class ConsumerHooks implements QueueHooks {
   readonly #parts: ConsumerParts;
   readonly #stopFiring: (() => void) | undefined;
   readonly #checkMs: number;
-  #running: MessageHooks[] = [];
+  readonly #running = new IndexedSet<MessageHooks>();
   #cancelCheck: (() => void) | undefined;
   #toldOfNoStore = false;
 
@@ -30,7 +31,13 @@ export class ConsumerHooks implements QueueHooks {
   ) {
     this.#checkMs = Math.min(CHECK_MS, leaseMs / 6);
     this.permits = new QueuePermits(parts.store, states, queue, leaseMs, changed);
-    this.#parts = { ...parts, permits: this.permits, forwarding, watch: (message) => (this.#running.push(message), this.#checkLater()) };
+    this.#parts = {
+      ...parts,
+      permits: this.permits,
+      forwarding,
+      watch: (message): void => (this.#running.add(message), this.#checkLater()),
+      unwatch: (message): void => void this.#running.delete(message),
+    };
     this.#stopFiring = streaming ? parts.schedules.fire(queue) : undefined;
   }
 
@@ -56,7 +63,7 @@ export class ConsumerHooks implements QueueHooks {
   }
 
   close(): Promise<void> {
-    this.#running = [];
+    this.#keepRunning(() => false);
     this.#cancelCheck?.();
     this.#stopFiring?.();
     return this.permits.close();
@@ -96,13 +103,18 @@ export class ConsumerHooks implements QueueHooks {
     return mayRun;
   }
 
+  #keepRunning(keep: (message: MessageHooks) => boolean): void {
+    for (const message of this.#running.members.filter((each) => !keep(each))) this.#running.delete(message);
+  }
+
   #checkLater(): void {
-    const check = async (): Promise<void> => {
-      this.#running = this.#running.filter((each) => each.isRunning);
-      await Promise.allSettled(this.#running.map((each) => each.check()));
-      this.#cancelCheck = undefined;
-      if (this.#running.length > 0) this.#checkLater();
-    };
-    this.#cancelCheck ??= this.#parts.store.broker.clock.after(this.#checkMs, () => void check(), false);
+    this.#cancelCheck ??= this.#parts.store.broker.clock.after(this.#checkMs, () => void this.#check(), false);
+  }
+
+  async #check(): Promise<void> {
+    this.#keepRunning((each) => each.isRunning);
+    await Promise.allSettled(this.#running.members.map((each) => each.check()));
+    this.#cancelCheck = undefined;
+    if (this.#running.members.length > 0) this.#checkLater();
   }
 }

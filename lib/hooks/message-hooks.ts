@@ -34,10 +34,12 @@ export interface ConsumerParts extends FeatureParts {
   forwarding: Forwarding | undefined;
   /** Has `check` called from time to time, for as long as it `isRunning`. */
   watch(message: MessageHooks): void;
+  unwatch(message: MessageHooks): void;
 }
 
 /** What happens around one delivery that is tracked, a request or a tick, that may have steps, or whose queue has a `keyRate`. */
 export class MessageHooks implements LeaseFeatures {
+  setIndex = -1;
   readonly #parts: ConsumerParts;
   readonly #lease: Lease;
   readonly #extra: Extra;
@@ -115,6 +117,7 @@ export class MessageHooks implements LeaseFeatures {
     const { replyTo } = this.#extra;
     const forwarded = given.kind === 'ack' && this.#parts.forwarding !== undefined;
     void this.stopSteps(undefined);
+    if (!lease.transaction) this.#parts.unwatch(this);
     if (replyTo === undefined || forwarded || lease.transaction || this.isUndoing) return this.#send(given);
     if (this.#tracked && lease.error) this.#tracked.isCutShort = true;
     return reply(lease, given, replyTo, this.#parts.publish).then((disposition) => this.#send(disposition));

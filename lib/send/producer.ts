@@ -154,7 +154,7 @@ export class Producer {
   ): void {
     const wrapped = this.#wrapped();
     if (!wrapped) return this.#submit(kind, name, payload, options, now, sink, encoded);
-    const sending = { ...options, kind, name, payload, headers: { ...options?.headers } };
+    const sending = Object.assign({}, options, { kind, name, payload, headers: { ...options?.headers } });
     const sent = (options?.transaction ? this.#transactional.through(wrapped, sending) : wrapped(sending)).then(
       (id) => sink.succeed(id),
       (thrown: unknown) => sink.fail(asNoticesError(thrown)),

@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import QuickLRU from 'quick-lru';
 import type { Draft, Known } from '../store/draft.js';
+import { merged } from '../store/merged.js';
 import { childId, childrenKey, gatherKey, readJournal, type ChildQueues, type Gathering } from './journal.js';
 import { cancelled, hasEnded, inState, LATE_COPY_MS, recordAt, type MessageRecord } from './record.js';
 import type { RecordChange, Records } from './records.js';
@@ -72,7 +73,7 @@ export class Families {
       const mayComeLate = !gathering?.sent || gathering.interrupted;
       const release: RecordChange = (child, now) => {
         const staysUntil = mayComeLate ? now + LATE_COPY_MS : (until ?? child?.staysUntil);
-        if (child) return child.parent && { ...child, parent: undefined, keepMs: parent.keepMs, staysUntil };
+        if (child) return child.parent && merged(child, { parent: undefined, keepMs: parent.keepMs, staysUntil });
         // It takes the id of a child that was never queued.
         return mayComeLate ? { state: 'cancelled', attempt: 0, createdAt: now, keepMs: 0, finishedAt: 0, staysUntil } : undefined;
       };

@@ -1,5 +1,6 @@
 import { leaseLost, type Conflict, type Disposition } from '../pipe/index.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
+import { merged } from '../store/merged.js';
 import type { Store } from '../store/store.js';
 import type { Lease } from '../work/lease.js';
 import { attemptOf } from '../work/retry-policy.js';
@@ -19,10 +20,11 @@ export class Fence {
   readonly #store: Store;
   readonly #apply: Apply;
   #latest: Promise<unknown> | undefined;
+  #unanswered = 0;
 
   constructor(store: Store, lease: Lease) {
     this.#store = store;
-    this.#apply = store.holdsQueues ? (disposition, commit) => lease.transmit({ ...disposition, commit }) : underClaim(store, lease);
+    this.#apply = store.holdsQueues ? (disposition, commit) => lease.transmit(merged(disposition, { commit })) : underClaim(store, lease);
   }
 
   /** Resolves once the commits so far have their answers, with those that they lead to. */
@@ -32,7 +34,18 @@ export class Fence {
 
   /** Commits take turns. Rejects with `LEASE_LOST` if the message is no longer this worker's. */
   commit<D extends Disposition | undefined>(plan: Plan<D>): Promise<D> {
-    const commit = async (): Promise<D> => {
+    return this.#unanswered > 0 ? this.commitSoon(plan) : (this.#unanswered++, (this.#latest = this.#commit(plan)));
+  }
+
+  /** The same, but `plan` never runs before this returns. */
+  commitSoon<D extends Disposition | undefined>(plan: Plan<D>): Promise<D> {
+    const commit = (): Promise<D> => this.#commit(plan);
+    this.#unanswered++;
+    return (this.#latest = (this.#latest ?? Promise.resolve()).then(commit, commit));
+  }
+
+  async #commit<D extends Disposition | undefined>(plan: Plan<D>): Promise<D> {
+    try {
       for (;;) {
         const draft = new Draft(this.known, this.#store.newVersion());
         const disposition = plan(draft);
@@ -41,10 +54,9 @@ export class Fence {
         draft.answered(conflict);
         if (!conflict) return disposition;
       }
-    };
-    const committed = this.#latest ? this.#latest.then(commit, commit) : commit();
-    this.#latest = committed;
-    return committed;
+    } finally {
+      this.#unanswered--;
+    }
   }
 }
 

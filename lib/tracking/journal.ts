@@ -91,6 +91,6 @@ export async function readJournal(store: Store, queue: string, journal: string |
   if (journal === undefined) return entries;
   const prefix = `journal:${journal}:`;
   for await (const page of store.range<JournalEntry>(queue, { prefix }))
-    for (const { key, value } of page) entries.push({ ...value!, index: Number.parseInt(key.slice(prefix.length), 16) });
+    for (const { key, value } of page) entries.push(Object.assign(value!, { index: Number.parseInt(key.slice(prefix.length), 16) }));
   return entries;
 }

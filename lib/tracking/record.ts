@@ -109,7 +109,7 @@ export function inState(record: MessageRecord, state: MessageState, more?: Parti
   if (!record.journal && !record.hasEvents) return Object.assign(next, more);
   const { journal, hasChildren, oldGathers, undoable, hasEvents, eventsReceived, lingerMs } = record;
   const undoing = hasEnded(next) ? undefined : record.undoing;
-  return { ...next, journal, hasChildren, oldGathers, undoable, undoing, hasEvents, eventsReceived, lingerMs, ...more };
+  return Object.assign(next, { journal, hasChildren, oldGathers, undoable, undoing, hasEvents, eventsReceived, lingerMs }, more);
 }
 
 export const cancelled = (record: MessageRecord, now: number): MessageRecord =>

@@ -2,6 +2,7 @@ import { reviveError, storedError } from '../message/errors.js';
 import type { Extra } from '../message/extra.js';
 import { flushedAway, leaseLost, NoticesError, show, type Disposition } from '../pipe/index.js';
 import type { Draft } from '../store/draft.js';
+import { merged } from '../store/merged.js';
 import type { Store } from '../store/store.js';
 import { pack, type Packed } from '../store/values.js';
 import type { Lease } from '../work/lease.js';
@@ -137,7 +138,7 @@ export class TrackedDelivery implements Circumstances {
     if (!this.lease.isHeld) return Promise.reject(leaseLost(this.lease.manager.queue));
     if (this.#next) return (this.#next.saves.push(save), this.#next.saved);
     const saves = [save];
-    const saved = this.fence.commit((draft) => {
+    const saved = this.fence.commitSoon((draft) => {
       if (this.#next?.saves === saves) this.#next = undefined;
       const [before, now] = [this.#recordIn(draft), this.#store.clock.now()];
       if (hasEnded(before)) throw flushedAway(this.lease.manager.queue);
@@ -152,7 +153,7 @@ export class TrackedDelivery implements Circumstances {
   /** Remembers a progress report, and returns its save. */
   report(value: unknown): Save {
     this.progress = { progress: pack(this.lease.manager.runtime.codec, value, 'The progress', PROGRESS_BYTES) };
-    return (_, record) => ({ ...record, ...this.progress });
+    return (_, record) => merged(record, this.progress);
   }
 
   /** While it runs: shows that its worker is alive, and aborts the handler if the message was cancelled. */
@@ -191,7 +192,7 @@ export class TrackedDelivery implements Circumstances {
     if (before.uid !== this.#extra.uid) return { kind: 'ack', delivery };
     let record = before;
     if (this.#turnedAway) record = !before.cancelling ? before : before.undoable ? toUndo(before) : cancelled(before, now);
-    else if (!hasEnded(before)) record = recordAfter(this.progress ? { ...before, ...this.progress } : before, given, lease, this, now);
+    else if (!hasEnded(before)) record = recordAfter(this.progress ? merged(before, this.progress) : before, given, lease, this, now);
 
     let disposition = given;
     if (!hasEnded(record)) {
@@ -211,10 +212,9 @@ export class TrackedDelivery implements Circumstances {
       [record, disposition] = [{ ...record, inBroker: true }, this.#renewal];
     } else {
       const staysUntil = this.#store.holdsQueues ? record.staysUntil : now + LATE_COPY_MS;
-      [record, disposition] = [
-        { ...record, inBroker: undefined, hasChildren: undefined, staysUntil },
-        { kind: 'ack', delivery },
-      ];
+      if (record.inBroker ?? record.hasChildren ?? staysUntil !== record.staysUntil)
+        record = merged(record, { inBroker: undefined, hasChildren: undefined, staysUntil });
+      disposition = { kind: 'ack', delivery };
     }
     if (disposition.kind === 'ack' || disposition.kind === 'deadLetter') atEnd?.(draft);
     if (record !== before) saveRecord(draft, delivery.id, record, now);

@@ -2,6 +2,7 @@ import { addExtra, type Extra } from '../message/extra.js';
 import { asNoticesError, NoticesError, type Outgoing } from '../pipe/index.js';
 import type { Encoded } from '../send/options.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
+import { merged } from '../store/merged.js';
 import { partOf } from './delays.js';
 import { firstRecord, firstVersion, hasEnded, isForgotten, recordKey, saveRecord, type MessageRecord } from './record.js';
 import type { Records } from './records.js';
@@ -32,7 +33,7 @@ export class TrackedSender {
     // A flush holds back later sends, but not one that goes through the store or a transaction. That may still reach the broker first.
     const mayPassFlush = store.holdsQueues && !store.broker.local && (given.parent ?? transaction) !== undefined;
     if (!mayPassFlush) for (const later of this.#flushes) later.add(idOf(message));
-    const extra = { ...given, delayMs: message.delayMs || undefined, uid: message.keptId === undefined ? undefined : store.newVersion() };
+    const extra = merged(given, { delayMs: message.delayMs || undefined, uid: message.keptId === undefined ? undefined : store.newVersion() });
     addExtra(message, extra);
     if (given.parent && store.holdsQueues) return this.#sendThroughStore(message, extra);
     const sent = store.holdsQueues ? this.#sendWithRecord(encoded, extra) : this.#recordThenSend(encoded, extra);
@@ -73,7 +74,7 @@ export class TrackedSender {
     const first = firstRecord(message.createdAt, extra);
     // With a separate store only the record keeps the delay, so it must not err on the early side.
     const delay = extra.delayMs && ({ state: 'delayed', dueAt: (holdsQueues ? now : clock.latest()) + extra.delayMs } as const);
-    saveRecord(draft, idOf(message), delay || more ? { ...first, ...(delay || undefined), ...more } : first, now);
+    saveRecord(draft, idOf(message), delay || more ? Object.assign(first, delay, more) : first, now);
     return undefined;
   }
 

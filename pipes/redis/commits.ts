@@ -21,13 +21,12 @@ export interface CommitsAnswer {
 /** ARGV 6, counted from 0. */
 const COMMITS_ARGUMENT = 5;
 
-/** A repeat may lack some items, so Redis remembers a refusal by a label that lasts as long as the request, and not by its index. */
-const labelsOf = new WeakMap<BrokerRequest, Map<Commit, number>>();
+/** A repeat may lack some items, so Redis remembers a refusal by a label: the commit's index in the request's first try. */
+const firstTries = new WeakMap<BrokerRequest, readonly (Commit | undefined)[]>();
 
 function label(commits: readonly (Commit | undefined)[], request: BrokerRequest): (number | undefined)[] {
-  const labels = labelsOf.get(request) ?? new Map<Commit, number>();
-  labelsOf.set(request, labels);
-  return commits.map((commit) => commit && (labels.get(commit) ?? labels.set(commit, labels.size).size - 1));
+  const first = firstTries.get(request);
+  return commits.map((commit, index) => commit && (first ? first.indexOf(commit) : index));
 }
 
 export const readStoreEntry = (head: string, value: string | null | undefined): StoreEntry => ({
@@ -78,6 +77,7 @@ export async function runWithCommits(
     do reply = await commands[replicated ? 'replicated' : 'run']<CommitsReply | string>(script, slot, args);
     while (reply === UPGRADING);
   } catch (thrown) {
+    if (!firstTries.has(request)) firstTries.set(request, commits);
     // The server may be full of entries that have expired.
     if ((thrown as NoticesError).code === 'REFUSED') sweeper.dueIn(queue, 1);
     throw thrown;
