@@ -52,9 +52,9 @@ export class ConsumerHooks implements QueueHooks {
   }
 
   adopt(lease: Lease): void {
-    const { headers, key, redelivered } = lease.delivery;
+    const { headers, key } = lease.delivery;
     const isKeyLimited = key !== undefined && this.permits.state.info?.limits?.keyRate;
-    if (redelivered || isKeyLimited || headers?.[EXTRA_HEADER] !== undefined) this.#hooksOf(lease);
+    if (lease.hasSteps !== false || isKeyLimited || headers?.[EXTRA_HEADER] !== undefined) this.#hooksOf(lease);
   }
 
   call(lease: Lease, method: FeatureMethod, args: unknown[]): unknown {

@@ -157,7 +157,11 @@ export class MessageHooks implements LeaseFeatures {
   async #startForSteps(): Promise<boolean> {
     const tracked = this.#track();
     tracked.hasRecord = true;
-    return tracked.started || this.#start()!;
+    if (tracked.started) return true;
+    const started = await this.#start()!;
+    // A copy, or a message that a shovel brought, looks new. Its next delivery will know that it has only to undo.
+    if (this.isUndoing) this.#lease.postpone(0);
+    return started && !this.isUndoing;
   }
 
   /** For a message that may have steps, that may have to wait for a schedule or a rate, or that a shovel has. */

@@ -129,7 +129,7 @@ export interface Stored extends Envelope {
   failures: number;
   /** How often it came back unsettled: a lapsed lease, a lost connection. A `release` adds none. */
   crashes: number;
-  /** It has come back to its queue, in any way. Lib looks for saved steps before it starts such a message. */
+  /** Whether it has come back to its queue, in any way. Unless this is `false`, lib asks the store for saved steps before it starts it. */
   redelivered?: boolean | undefined;
   /** The `error` of its latest `retry` disposition. */
   lastError?: StoredError | undefined;

@@ -108,7 +108,8 @@ export class TrackedDelivery implements Circumstances {
   async start(): Promise<boolean> {
     const { lease, fence } = this;
     const { delivery } = lease;
-    const isFresh = !delivery.redelivered && this.#extra.delayMs === undefined && this.#store.holdsQueues && this.#store.clock.known;
+    const isFresh =
+      delivery.redelivered === false && this.#extra.delayMs === undefined && this.#store.holdsQueues && this.#store.clock.known;
     if (!fence.known.has(this.#key)) {
       if (isFresh && this.#extra.keepMs !== undefined && !this.families.records.upgrades.of(lease.manager.queue))
         fence.known.set(this.#key, { value: firstRecord(delivery.createdAt, this.#extra), version: firstVersion(this.#extra) });

@@ -33,7 +33,10 @@ export class TrackedSender {
     // A flush holds back later sends, but not one that goes through the store or a transaction. That may still reach the broker first.
     const mayPassFlush = store.holdsQueues && !store.broker.local && (given.parent ?? transaction) !== undefined;
     if (!mayPassFlush) for (const later of this.#flushes) later.add(idOf(message));
-    const extra = merged(given, { delayMs: message.delayMs || undefined, uid: message.keptId === undefined ? undefined : store.newVersion() });
+    const extra = merged(given, {
+      delayMs: message.delayMs || undefined,
+      uid: message.keptId === undefined ? undefined : store.newVersion(),
+    });
     addExtra(message, extra);
     if (given.parent && store.holdsQueues) return this.#sendThroughStore(message, extra);
     const sent = store.holdsQueues ? this.#sendWithRecord(encoded, extra) : this.#recordThenSend(encoded, extra);

@@ -64,7 +64,7 @@ export class Lease implements ResultSink {
     this.delivery = delivery;
     this.takenAt = takenAt;
     this.leaseMs = manager.leaseMs;
-    this.hasSteps = delivery.redelivered && manager.hasStore ? undefined : false;
+    this.hasSteps = delivery.redelivered !== false && manager.hasStore ? undefined : false;
   }
 
   /** Whether steps may still be saved. */

@@ -16,14 +16,14 @@ function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
 function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Outcome[] {
   const outcomes: Outcome[] = [];
   messages.forEach((message, index) => {
-    const { id, dedupe, commit } = message;
+    const { id, keptId, dedupe, commit } = message;
     const conflict = commit && namespace.store.conflictOf(message.queue!, commit);
     if (conflict) return void outcomes.push({ index, conflict });
     const queue = namespace.queue(message.queue!);
     const duplicateOf = dedupe && queue.seen.get(dedupe.id)?.id;
     if (duplicateOf) return void outcomes.push({ index, duplicateOf });
     if (queue.full) return void outcomes.push({ index, error: queueFull(message.queue!) });
-    if (dedupe) queue.seen.set(dedupe.id, { id, until: namespace.time.now() + dedupe.ms });
+    if (dedupe) queue.seen.set(dedupe.id, { id: keptId ?? id, until: namespace.time.now() + dedupe.ms });
     queue.add(newEntry(message, queue.time));
     if (commit) namespace.apply(message.queue!, commit);
   });

@@ -147,6 +147,7 @@ export class Received implements Stored {
   expiresAt: number | undefined;
   queueTtlMs: number | undefined;
   redriven: boolean;
+  redelivered: boolean;
   key = undefined;
   channel: string | undefined;
   failures: number;
@@ -170,6 +171,7 @@ export class Received implements Stored {
     this.untimed = createdAt === undefined || table[UNTIMED] === true;
     this.expiresAt = numberOr(table[EXPIRES], undefined);
     this.redriven = Boolean(table[REDRIVEN]);
+    this.redelivered = fields.redelivered || table[COPIES] !== undefined;
     this.channel = fields.exchange !== '' && channels.includes(fields.exchange) ? fields.routingKey : textOr(table[CHANNEL], undefined);
     this.failures = numberOr(table[FAILURES], 0);
     this.crashes = writtenCrashes(message);

@@ -132,7 +132,9 @@ export class Sender {
     const slot = registry.slot(queue);
     const terms = messages.every(isPlain)
       ? ''
-      : JSON.stringify(messages.map(({ delayMs, key, dedupe }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0]));
+      : JSON.stringify(
+          messages.map(({ delayMs, key, dedupe, keptId }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0, keptId ?? false]),
+        );
     const commits = messages.some(({ commit }) => commit) ? messages.map(({ commit }) => commit) : undefined;
     // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
     const taking = terms === '' && messages.length === 1 ? idle.get(queue)?.takeNext() : undefined;

@@ -35,6 +35,11 @@ export function toEntry(message: Outgoing, fifo: boolean, now: number, flushId?:
   if (!fifo) return sized(delayMs > 0 ? delayed(sqsMessage, {}, delayMs, now) : pack(sqsMessage));
   if (delayMs > 0)
     throw new NoticesError('UNSUPPORTED', 'An SQS FIFO queue cannot delay one message. Leave out delayMs, or use a standard queue.');
+  if (dedupe && message.keptId !== undefined)
+    throw new NoticesError(
+      'UNSUPPORTED',
+      'SQS chooses the id of a message with a dedupeId. Give id alone, which also keeps out duplicates.',
+    );
   if (dedupe && dedupe.ms !== DEDUPE_MS) {
     throw new NoticesError('UNSUPPORTED', `SQS remembers a dedupeId for exactly ${DEDUPE_MS} ms. Leave out dedupeMs.`);
   }

@@ -6,7 +6,7 @@ import type { ChangeLog } from './change-log.js';
 import { delayed } from './entries.js';
 import { awsCode, isMissing } from './errors.js';
 import { type Lease, Poller } from './poller.js';
-import { QueueMetadata } from './queue-metadata.js';
+import { QueueMetadata, receivesOf } from './queue-metadata.js';
 import { type Entry, type Queue, toSeconds } from './queue.js';
 import type { SharedParts } from './shared-parts.js';
 import { packWhole, type SqsMessage, sizeOf, SQS_BYTES, unpack, unwrap } from './wire.js';
@@ -141,7 +141,8 @@ export class QueueAdapter {
       const counts = { failures: failures + since.failures, crashes: crashes + since.crashes };
       const lastError = since.lastError ?? sqsMessage.meta.lastError;
       const expiry = { queueTtlMs: this.metadata.ttlMs, redriven };
-      return { ...unwrap(sqsMessage), ...counts, ...expiry, lastError, raw: lease.message, lease, sqsMessage };
+      const redelivered = receivesOf(lease.message) > 1 || sqsMessage.meta.failures !== undefined || redriven === true;
+      return { ...unwrap(sqsMessage), ...counts, ...expiry, redelivered, lastError, raw: lease.message, lease, sqsMessage };
     });
   }
 

@@ -29,7 +29,7 @@ interface ReturnCounts {
   lastError?: StoredError | undefined;
 }
 
-const receivesOf = (message: Message): number => Number(message.Attributes?.ApproximateReceiveCount ?? 1);
+export const receivesOf = (message: Message): number => Number(message.Attributes?.ApproximateReceiveCount ?? 1);
 const shortIdOf = (message: Message): string => message.MessageId!.slice(0, 8);
 const countsTagOf = (message: Message): string => `${RETURNED}:${parseInt(shortIdOf(message).slice(0, 1), 16) % COUNTS_TAGS}`;
 const keyOf = (entry: string): string => entry.split(':', 1)[0]!;

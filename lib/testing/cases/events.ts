@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Message } from '../../index.js';
-import { test, type Case } from '../fixture.js';
+import { test, testIf, type Case } from '../fixture.js';
 import { eventually, failure, Log, range } from '../waiting.js';
 
 export const events: Case[] = [
@@ -69,6 +69,17 @@ export const events: Case[] = [
     await t.assertCounts(notices, 'jobs', {});
     assert.deepEqual(handled.items, [[id, 'first']]);
     await failure(notices.queue('jobs', 1, { id: 'é'.repeat(65) }), 'INVALID_ARGUMENT');
+  }),
+
+  testIf('keys', "answers a duplicate by dedupeId with the first message's own id", async (t) => {
+    const notices = t.open();
+    const send = (id: string): Promise<string> => notices.queue(t.keyedQueue, 1, { id, dedupeId: 'same' });
+    // Such a broker chooses the id itself.
+    if (t.features.keys !== true) return void (await failure(send('first'), 'UNSUPPORTED'));
+    assert.deepEqual(
+      [await send('first'), await send('second'), await notices.status(t.keyedQueue, 'second')],
+      ['first', 'first', undefined],
+    );
   }),
 
   test('takes calls about an id of your own in order, with no need to await its send', async (t) => {

@@ -94,6 +94,15 @@ export const undo: Case[] = [
     assert.deepEqual(log.items, ['quote', 'charge', 'label', "undo charge's value", 'charge', 'label']);
   }),
 
+  test('undoes a message that is not tracked', async (t) => {
+    const notices = t.open();
+    const log = new Log();
+    notices.work('jobs', (message) => undoable(message, 'charge', log).then(() => assert.fail('no stock')), { attempts: 1 });
+    await notices.queue('jobs', 1);
+    await t.dead(notices, 'jobs', 1);
+    assert.deepEqual(log.items, ['charge', "undo charge's value"]);
+  }),
+
   test('undoes nothing of a message that succeeds, or that only retries', async (t) => {
     const notices = t.open();
     const log = new Log();

@@ -25,7 +25,7 @@ local function noteFirst(dedupeId, id, ms)
 end`;
 
 /**
- * ARGV 4 is empty if all are plain and small, or JSON with [delayMs, key, dedupeId, dedupeMs] for each entry. ARGV 5 is the number of a call that
+ * ARGV 4 is empty if all are plain and small, or JSON with [delayMs, key, dedupeId, dedupeMs, keptId] for each entry. ARGV 5 is the number of a call that
  * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. ARGV 6 is as in COMMITS.
  * The entries follow.
  * Otherwise the reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
@@ -77,7 +77,7 @@ for index = 7, #ARGV do
       note('full', string.sub(entry, 3, 38), true)
     else
       room = room - 1
-      if term[3] ~= '' then noteFirst(term[3], string.sub(entry, 3, 38), term[4]) end
+      if term[3] ~= '' then noteFirst(term[3], term[5] or string.sub(entry, 3, 38), term[4]) end
       add(entry, term[1], term[2], commit)
       if commit then apply(commit) end
     end
