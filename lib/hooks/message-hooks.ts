@@ -67,6 +67,10 @@ export class MessageHooks implements LeaseFeatures {
     return this.#tracked?.started === true && this.#tracked.record.undoing !== undefined;
   }
 
+  get isCutShort(): boolean {
+    return this.#tracked?.isCutShort === true;
+  }
+
   /** Resolves with whether the handler should run. If not, the message has been settled. */
   admit(): Promise<boolean> | undefined {
     const { permits, forwarding } = this.#parts;

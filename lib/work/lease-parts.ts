@@ -43,6 +43,8 @@ export interface LeaseUser {
 export interface LeaseFeatures {
   /** The handler is only being replayed, to reach its steps' `undo`s. What it asks of its message is ignored. */
   readonly isUndoing: boolean;
+  /** A step or a wait was refused after a cancel, so not even an acknowledgement makes the message `done`. */
+  readonly isCutShort: boolean;
   /** Calls a `work` handler. */
   run(handler: () => unknown): unknown;
   /** It has returned or thrown, perhaps after it was suspended. */

@@ -94,6 +94,9 @@ export class Lease implements ResultSink {
   // What user code, or the worker for it, asks.
 
   ack(caller?: ResultSink): void {
+    // Steps that still run will have to be undone.
+    if (this.features?.isCutShort && !this.transaction)
+      return this.#afterSteps(caller, undefined, () => ({ disposition: { kind: 'ack', delivery: this.delivery } }));
     if (!this.transaction)
       return this.state === 'held' ? this.#submit({ kind: 'ack', delivery: this.delivery }, caller) : this.#answerLate(caller);
     this.endTransaction();
