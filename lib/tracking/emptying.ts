@@ -109,6 +109,6 @@ export class Emptying {
     visit: (id: string, known: Known<MessageRecord>) => Promise<unknown>,
   ): Promise<void> {
     for await (const page of this.#families.records.all(queue))
-      await Promise.all(page.flatMap(([id, known]) => (spared.has(id) ? [] : visit(id, known))));
+      await Promise.all(page.flatMap(([id, known]) => (spared.has(known.value?.uid ?? id) ? [] : visit(id, known))));
   }
 }

@@ -59,7 +59,7 @@ export interface MessageRecord {
   resultLost?: true | undefined;
   /** A shovel has it, or has taken it elsewhere, so that it counts as cancelled here. */
   moved?: true | undefined;
-  /** With a separate store: the broker has not confirmed the message. */
+  /** With a separate store: the broker has not confirmed that it has the message, to its sender or, if `hidden`, to its worker. */
   unsent?: true | undefined;
   /** The id of what it has saved. */
   journal?: string | undefined;
@@ -106,6 +106,7 @@ export const firstVersion = ({ uid }: Extra): string => uid ?? 'new';
 export function inState(record: MessageRecord, state: MessageState, more?: Partial<MessageRecord>): MessageRecord {
   const { attempt, createdAt, keepMs, hidden, uid, progress, error, parent, staysUntil } = record;
   const next = { state, attempt, createdAt, keepMs, hidden, uid, progress, error, parent, staysUntil };
+  if (hidden && record.unsent) more = { unsent: true, ...more };
   if (!record.journal && !record.hasEvents) return Object.assign(next, more);
   const { journal, hasChildren, oldGathers, undoable, hasEvents, eventsReceived, lingerMs } = record;
   const undoing = hasEnded(next) ? undefined : record.undoing;
@@ -119,6 +120,12 @@ export const cancelled = (record: MessageRecord, now: number): MessageRecord =>
 export function saveRecord(draft: Draft, id: string, record: MessageRecord, now: number): void {
   const ttlMs = expiryOf(record, now);
   draft.set(recordKey(id), { value: record, ttlMs, owns: ttlMs === undefined ? undefined : ownedBy(id, record) });
+}
+
+/** Adds to a draft in which a new message takes this record's id: what the last one saved can no longer expire with its record. */
+export function expireSaved(draft: Draft, id: string, record: MessageRecord): void {
+  const owns = ownedBy(id, record);
+  if (owns) draft.set(`former:${record.uid ?? id}`, { value: true, ttlMs: SHORTEST_KEEP_MS, owns });
 }
 
 function ownedBy(id: string, { journal, oldGathers, hasEvents, uid }: MessageRecord): string[] | undefined {
@@ -143,12 +150,15 @@ export function recordAt(record: MessageRecord, now: number): MessageRecord {
   return isOver ? { ...record, state: 'waiting' } : record;
 }
 
-/** Whether it is in the store only for the library's sake. A dead letter keeps an id of the user's taken, so its record stays in sight. */
+/**
+ * Whether it is in the store only for the library's sake. An id of the user's stays taken, and so its record stays in sight,
+ * while its message is a dead letter or has yet to release its children.
+ */
 export const isForgotten = (record: MessageRecord, now: number): boolean =>
   record.hidden ??
   (hasEnded(record) &&
     !record.parent &&
-    !(record.uid && record.state === 'dead' && record.inBroker) &&
+    !(record.uid && record.inBroker && (record.state === 'dead' || record.hasChildren)) &&
     record.finishedAt! + record.keepMs < now);
 
 export function statusOf(record: MessageRecord, codec: PayloadCodec): MessageStatus {

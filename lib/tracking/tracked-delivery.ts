@@ -131,6 +131,11 @@ export class TrackedDelivery implements Circumstances {
       saveRecord(draft, delivery.id, running, now);
       return this.#renewal;
     });
+    // A flush or a purge that came before the record has missed it. So nothing is saved until the broker says that the message is still ours.
+    if (!this.#turnedAway && this.record.unsent) {
+      const leaseMs = Math.max(lease.leaseMs, Math.ceil(lease.extendedTo - lease.manager.runtime.clock.monotonicMs()));
+      await lease.transmit({ kind: 'renew', delivery, leaseMs });
+    }
     return (this.started = !this.#turnedAway);
   }
 
@@ -258,6 +263,8 @@ export class TrackedDelivery implements Circumstances {
     const { createdAt, redriven, failures, crashes } = this.lease.delivery;
     const first = firstRecord(createdAt, this.#extra);
     if (!stored) {
+      // This worker may have lost the message long ago, so the record expires unless a step is saved.
+      if (first.hidden && !this.#store.holdsQueues) first.unsent = true;
       // The store has lost it, or its sender was of release 0.2.0 and died before writing it.
       const leftMs = redriven ? 0 : createdAt + (this.#extra.delayMs ?? 0) - this.lease.manager.runtime.brokerClock.now();
       return this.#extra.delayMs && leftMs > 0 ? { ...first, state: 'delayed', dueAt: this.#store.clock.now() + leftMs } : first;

@@ -4,7 +4,7 @@ import type { Encoded } from '../send/options.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import { partOf } from './delays.js';
-import { firstRecord, firstVersion, hasEnded, isForgotten, recordKey, saveRecord, type MessageRecord } from './record.js';
+import { expireSaved, firstRecord, firstVersion, hasEnded, isForgotten, recordKey, saveRecord, type MessageRecord } from './record.js';
 import type { Records } from './records.js';
 
 const DUPLICATE = new NoticesError('REFUSED', 'This id has a record already.');
@@ -32,11 +32,12 @@ export class TrackedSender {
       throw new NoticesError('UNSUPPORTED', 'track works in a transaction only with no separate store');
     // A flush holds back later sends, but not one that goes through the store or a transaction. That may still reach the broker first.
     const mayPassFlush = store.holdsQueues && !store.broker.local && (given.parent ?? transaction) !== undefined;
-    if (!mayPassFlush) for (const later of this.#flushes) later.add(idOf(message));
     const extra = merged(given, {
       delayMs: message.delayMs || undefined,
       uid: message.keptId === undefined ? undefined : store.newVersion(),
     });
+    // An id of the user's may also be that of a message which the flush removes.
+    if (!mayPassFlush) for (const later of this.#flushes) later.add(extra.uid ?? message.id);
     addExtra(message, extra);
     if (given.parent && store.holdsQueues) return this.#sendThroughStore(message, extra);
     const sent = store.holdsQueues ? this.#sendWithRecord(encoded, extra) : this.#recordThenSend(encoded, extra);
@@ -52,7 +53,7 @@ export class TrackedSender {
     return result;
   }
 
-  /** Runs a flush, which gets the ids of the sends that wait for it. */
+  /** Runs a flush, which gets the `uid`, or else the id, of each send that waits for it. */
   async aroundFlush(flush: (later: ReadonlySet<string>) => Promise<void>): Promise<void> {
     const later = new Set<string>();
     this.#flushes.add(later);
@@ -74,6 +75,7 @@ export class TrackedSender {
     const found = draft.get<MessageRecord>(recordKey(idOf(message)));
     // A shovel may bring a message back before it has acknowledged taking it away.
     if (found && (extra.uid === undefined || !(found.moved || isForgotten(found, now)))) return found;
+    if (found) expireSaved(draft, idOf(message), found);
     const first = firstRecord(message.createdAt, extra);
     // With a separate store only the record keeps the delay, so it must not err on the early side.
     const delay = extra.delayMs && ({ state: 'delayed', dueAt: (holdsQueues ? now : clock.latest()) + extra.delayMs } as const);
