@@ -1,0 +1,298 @@
+import { expect } from 'chai';
+import { createNotices, type Message, type Notices, type NoticesOptions } from '../../lib/index.js';
+import type { Pipe } from '../../lib/pipe/index.js';
+import { withConnections, withConsumers } from '../../lib/testing/overrides.js';
+import { MemoryPipe } from '../../pipes/memory/index.js';
+import { failure } from '../support/instances.js';
+import { simulated, sleep } from '../support/simulated-time.js';
+import { bare, dyingAfter, HOUR_MS, intercepted, type Call } from './rig.js';
+
+// Faults that the simulator found, each without the simulator.
+
+const WORK = { leaseMs: 1000, backoffMs: 0 };
+const never = () => new Promise<never>(() => {});
+
+/** The library takes short cuts for a pipe in its own process. */
+const remote = (pipe: Pipe): Pipe => ({ traits: pipe.traits, open: (host) => pipe.open(host) });
+
+const writes = ({ name, args }: Call, text: string) =>
+  (name === 'commit' || name === 'settle') &&
+  JSON.stringify(args, (key, value) => (key === 'delivery' ? undefined : value))
+    .replaceAll('\\', '')
+    .includes(text);
+
+function signal(): { given: Promise<void>; give: () => void } {
+  let give!: () => void;
+  return { given: new Promise((resolve) => (give = resolve)), give };
+}
+
+/** Holds up the first call that `isIt` picks, before it has any effect. */
+function stalling(pipe: Pipe, isIt: (call: Call) => boolean): { pipe: Pipe; reached: Promise<void>; resume: () => void } {
+  const [reached, resumed] = [signal(), signal()];
+  let found = false;
+  const around = async (call: Call, run: () => Promise<unknown>) => {
+    if (!found && (found = isIt(call))) await (reached.give(), resumed.given);
+    return run();
+  };
+  return { pipe: intercepted(pipe, around), reached: reached.given, resume: resumed.give };
+}
+
+interface Scene {
+  /** It holds the store's entries. */
+  memory: MemoryPipe;
+  pipe: Pipe;
+  /** With `pipe` as its store, a broker like RabbitMQ. */
+  broker: Pipe;
+  open: (options?: NoticesOptions) => Notices;
+  /** Closes every instance, lets three days pass, and gives the keys that the store still has about messages. */
+  leftovers: () => Promise<string[]>;
+}
+
+function scene(title: string, play: (scene: Scene) => Promise<void>): void {
+  simulated(title, async () => {
+    const [memory, instances] = [new MemoryPipe(), [] as Notices[]];
+    const pipe = remote(memory);
+    const other = bare(remote(new MemoryPipe()));
+    const broker = { ...other, traits: { ...other.traits, flushesDelayed: false } };
+    const open = (options: NoticesOptions = { pipe }) => {
+      const notices = createNotices(options);
+      for (const event of ['error', 'dead'] as const) notices.on(event, () => {});
+      instances.push(notices);
+      return notices;
+    };
+    const closeAll = () => Promise.allSettled(instances.map((notices) => notices.close({ timeoutMs: 0 })));
+    const leftovers = async () => {
+      await closeAll();
+      await sleep(72 * HOUR_MS);
+      return (memory.getState().store ?? []).map(({ key }) => key).filter((key) => !key.startsWith('queue:'));
+    };
+    await play({ memory, pipe, broker, open, leftovers }).finally(closeAll);
+  });
+}
+
+const gatherOne = (message: Message) => message.gather('all', [{ queue: 'children', payload: 1 }]);
+
+describe('a flow', () => {
+  scene('saves no step over another when its journal has a gap', async ({ open }) => {
+    const [notices, runs] = [open(), [] as string[]];
+    const handler = async (message: Message) => {
+      const step = (name: string, ms: number) => message.step(name, () => (runs.push(name), sleep(ms)));
+      const flaky = () => message.attempt > 1 || Promise.reject(new Error('not yet'));
+      // The failure takes the first place, and is never saved.
+      await Promise.all([message.step('flaky', flaky), step('slow', 10)]);
+      await message.sleep('pause', 10);
+    };
+    notices.work('q', handler, WORK);
+    await notices.result('q', await notices.queue('q', 1, { track: true }));
+    expect(runs).to.deep.equal(['slow']);
+  });
+
+  scene('is told that its lease is lost if it waits after its worker gave it up', async ({ open }) => {
+    const [notices, started, closed] = [open(), signal(), signal()];
+    const waited = new Promise<unknown>((resolve) =>
+      notices.work('q', async (message) => {
+        await message.step('first', () => 1);
+        await (started.give(), closed.given);
+        resolve((async () => message.sleep('pause', 10))());
+      }),
+    );
+    await notices.queue('q', 1);
+    await started.given;
+    await notices.close({ timeoutMs: 0 });
+    closed.give();
+    await failure(waited, 'LEASE_LOST');
+  });
+
+  scene('undoes a step that was running when its handler caught a cancel and returned', async ({ open }) => {
+    const [notices, charging, undone] = [open(), signal(), [] as unknown[]];
+    notices.work('q', async (message) => {
+      const charge = message.step('charge', () => (charging.give(), sleep(500, 'ch_1')), { undo: (id) => undone.push(id) });
+      const pack = message.step('pick', () => sleep(100)).then(() => message.step('pack', () => {}));
+      await Promise.all([charge, pack]).catch(() => {});
+    });
+    const id = await notices.queue('q', 1, { track: true });
+    await charging.given;
+    await notices.cancel('q', id);
+    await failure(notices.result('q', id), 'CANCELLED');
+    expect(undone).to.deep.equal(['ch_1']);
+  });
+});
+
+describe("an id of the user's", () => {
+  scene("leaves nothing of its last message's steps and events when it is used again", async ({ open, leftovers }) => {
+    const notices = open();
+    notices.work('q', (message) => message.waitForEvent('go'));
+    for (const payload of [1, 2]) {
+      await notices.queue('q', payload, { id: 'order', track: { keepMs: 100 } });
+      await notices.sendEvent('q', 'order', 'go', payload);
+      expect(await notices.result('q', 'order')).to.equal(payload);
+      await sleep(200);
+    }
+    expect(await leftovers()).to.deep.equal([]);
+  });
+
+  scene('stays taken until its cancelled message has released its children', async ({ open, leftovers }) => {
+    const [first, notices, options] = [open(), open(), { id: 'order', track: { keepMs: 100 } }];
+    first.work('q', gatherOne);
+    await notices.queue('q', 1, options);
+    await sleep(100);
+    await first.close();
+    await notices.cancel('q', 'order');
+    await sleep(200);
+    await notices.queue('q', 2, options);
+    for (const queue of ['q', 'children']) notices.work(queue, () => {});
+    await sleep(1000);
+    expect(await leftovers()).to.deep.equal([]);
+  });
+
+  scene('does not keep a flush from ending its record by being sent again meanwhile', async ({ open }) => {
+    const notices = open();
+    await notices.queue('q', 1, { id: 'order' });
+    await Promise.all([notices.flushQueue('q'), notices.queue('q', 1, { id: 'order' })]);
+    expect(await notices.stats('q')).to.include({ waiting: 0 });
+    expect(await notices.status('q', 'order')).to.include({ state: 'cancelled' });
+  });
+});
+
+describe('a flush', () => {
+  scene('fails the gather of a child that the same instance queued just before it', async ({ pipe, open }) => {
+    const flush = stalling(pipe, ({ name }) => name === 'flush');
+    const [notices, flushing] = [open({ pipe: flush.pipe }), signal()];
+    notices.work('q', (message) => flushing.given.then(() => gatherOne(message)), { attempts: 1 });
+    const id = await notices.queue('q', 1, { track: true });
+    const flushed = notices.flushQueue('children');
+    await flush.reached.then(flushing.give);
+    await sleep(100);
+    expect(await open().stats('children')).to.include({ waiting: 1 });
+    await (flush.resume(), flushed);
+    await failure(notices.result('q', id, { timeoutMs: HOUR_MS }), 'FAILED');
+  });
+
+  scene('releases the children of a parent whose worker died just after it was done', async ({ pipe, open, leftovers }) => {
+    const life = dyingAfter(pipe, (call) => writes(call, '"state":"done"'));
+    const [doomed, notices] = [open({ pipe: life.pipe }), open()];
+    doomed.work('q', gatherOne);
+    notices.work('children', () => {});
+    await notices.queue('q', 1, { track: true });
+    await life.died;
+    await notices.flushQueue('q');
+    expect(await leftovers()).to.deep.equal([]);
+  });
+});
+
+describe('a purge', () => {
+  scene("releases a parent's children though its caller dies once the dead letter is gone", async ({ pipe, open, leftovers }) => {
+    const [notices, purged] = [open(), signal()];
+    notices.work('q', (message) => gatherOne(message).then(() => message.reject('no')));
+    notices.work('children', () => {});
+    await failure(notices.result('q', await notices.queue('q', 1, { track: true })), 'FAILED');
+    const dying = withConnections(pipe, ({ deadLetters }) => ({
+      deadLetters: {
+        ...deadLetters!,
+        purge: (...args) =>
+          deadLetters!
+            .purge(...args)
+            .then(purged.give)
+            .then(never),
+      },
+    }));
+    open({ pipe: dying })
+      .purgeDeadLetters('q')
+      .catch(() => {});
+    await purged.given;
+    expect(await leftovers()).to.deep.equal([]);
+  });
+});
+
+describe('with a separate store', () => {
+  const changes = {
+    cancelled: (notices: Notices) => notices.cancel('q', 'order'),
+    rescheduled: (notices: Notices) => notices.reschedule('q', 'order', { delayMs: 100 }),
+  };
+  for (const [what, change] of Object.entries(changes))
+    scene(`the record of a message that was never sent expires, though it was ${what}`, async ({ pipe, broker, open, leftovers }) => {
+      const send = stalling(broker, ({ name }) => name === 'send');
+      open({ pipe: send.pipe, store: pipe })
+        .queue('q', 1, { id: 'order' })
+        .catch(() => {});
+      await send.reached;
+      expect(await change(open({ pipe: broker, store: pipe }))).to.equal(true);
+      expect(await leftovers()).to.deep.equal([]);
+    });
+
+  scene('a purge removes the steps of a message that died without a word to the store', async ({ pipe, broker, open, leftovers }) => {
+    const [first, storeless] = [open({ pipe: broker, store: pipe }), open({ pipe: broker })];
+    first.work('q', (message) => message.sleep('pause', 1000));
+    await first.queue('q', 1);
+    await sleep(100);
+    await first.close();
+    await (await storeless.dequeue('q', { waitMs: 5000 }))!.reject('no');
+    expect(await open({ pipe: broker, store: pipe }).purgeDeadLetters('q')).to.equal(1);
+    expect(await leftovers()).to.deep.equal([]);
+  });
+
+  for (const [slow, sender, worker] of [
+    ['sender', [0, 400], [0, 0]],
+    ['worker', [0, 0], [400, 0]],
+  ] as const)
+    scene(`a delay does not end early when the ${slow}'s link to the store is slow`, async ({ pipe, broker, open }) => {
+      // The store's time is then known only roughly.
+      const linked = ([outMs, backMs]: readonly number[]) =>
+        withConnections(pipe, ({ store }) => {
+          const slowly =
+            (method: 'get' | 'range' | 'commit') =>
+            async (...args: unknown[]) => {
+              await sleep(outMs!);
+              return sleep(backMs!, await Reflect.apply(store![method], store, args));
+            };
+          return { store: { ...store!, get: slowly('get'), range: slowly('range'), commit: slowly('commit') } };
+        });
+      const [sending, working] = [sender, worker].map((link) => open({ pipe: broker, store: linked(link) }));
+      await Promise.all([sending!.status('q', 'none'), working!.status('q', 'none')]);
+      const dueAt = Date.now() + 5000;
+      await sending!.queue('q', 1, { track: true, delayMs: 5000 });
+      await sleep(dueAt - Date.now() - (slow === 'sender' ? 300 : 700));
+      const taken = await working!.dequeue('q', { waitMs: 10_000 });
+      expect(taken).to.not.equal(undefined);
+      expect(Date.now()).to.be.at.least(dueAt + (slow === 'sender' ? 0 : 400));
+    });
+
+  scene('a stale worker leaves no record of an untracked flow that was purged', async ({ pipe, broker, open, leftovers }) => {
+    const [started, restored] = [signal(), signal()];
+    const cut = withConsumers(broker, (consumer) => ({
+      settle: (...args) => restored.given.then(() => consumer.settle(...args)),
+    }));
+    const [stale, notices] = [open({ pipe: cut, store: pipe }), open({ pipe: broker, store: pipe })];
+    const stepping = signal();
+    const handler = async (message: Message) => {
+      await (started.give(), stepping.given);
+      await message.step('first', () => 1).then(never);
+    };
+    stale.work('q', handler, { ...WORK, concurrency: 1 });
+    await notices.queue('q', 1);
+    await started.given;
+    await sleep(2 * WORK.leaseMs);
+    await (await notices.dequeue('q'))!.reject('no');
+    expect(await notices.purgeDeadLetters('q')).to.equal(1);
+    stepping.give();
+    await sleep(100);
+    restored.give();
+    await sleep(100);
+    expect(await leftovers()).to.deep.equal([]);
+  });
+
+  scene('an untracked flow keeps its steps however long it waits for a worker', async ({ pipe, broker, open }) => {
+    const [first, runs] = [open({ pipe: broker, store: pipe }), [] as number[]];
+    const handler = (message: Message) => message.step('first', () => runs.push(1)).then(() => message.sleep('pause', 1000));
+    first.work('q', handler);
+    await first.queue('q', 1);
+    await sleep(100);
+    await first.close();
+    await sleep(72 * HOUR_MS);
+    const second = open({ pipe: broker, store: pipe });
+    second.work('q', handler);
+    await sleep(5000);
+    expect(await second.stats('q')).to.include({ waiting: 0, delayed: 0, processing: 0 });
+    expect(runs).to.have.length(1);
+  });
+});
