@@ -38,6 +38,9 @@ const inJournalReads = (change: (page: Page) => Page): Bug =>
     range: (queue, range) => store.range(queue, range).then((page) => (range.prefix.startsWith('journal:') ? change(page) : page)),
   }));
 
+const inJournalEntries = (from: string | RegExp, to: string): Bug =>
+  inJournalReads((page) => ({ ...page, entries: page.entries.map((entry) => ({ ...entry, value: entry.value.replace(from, to) })) }));
+
 const losesWritesTo = (kind: string): Bug =>
   inCommits((commit) => (commit.writes.some(({ key }) => key.startsWith(kind)) ? { ...commit, expect: [], writes: [] } : commit));
 
@@ -97,6 +100,32 @@ export const BUGS: Record<keyof typeof INVARIANTS, [what: string, bug: Bug]> = {
     inCommits((commit) => ({ ...commit, send: commit.send?.filter(({ id }) => id < '8') })),
   ],
   oneOutcomePerStep: ['a journal reads as empty', inJournalReads((page) => ({ ...page, entries: [] }))],
+  sameOutcomes: [
+    'a journal is read backwards',
+    inJournalReads((page) => ({
+      ...page,
+      entries: page.entries.map((entry, place) => ({ ...entry, value: page.entries.at(-1 - place)!.value })),
+    })),
+  ],
+  savedStepsStay: ['saved steps lose their names', inJournalEntries('"name":"step', '"name":"lost')],
+  redriveStartsAgain: ['undos read as failed', inJournalEntries(/"kind":"undo"/, '"kind":"undo","error":"[{}]"')],
+  eventsArriveOnce: [
+    'an event stays after it is received',
+    inDispositions((disposition) => {
+      const { commit } = disposition;
+      const writes = commit?.writes.filter(({ key }) => !key.startsWith('event:'));
+      return { ...disposition, commit: commit && { ...commit, writes: writes! } };
+    }),
+  ],
+  stepsAreUndone: ['saved steps lose their undos', inJournalEntries('"undoable"', '"lost"')],
+  noStepAfterCancel: [
+    'the cancel of a running message is not stored',
+    inCommits((commit) => ({ ...commit, writes: commit.writes.filter(({ value }) => !value?.includes('"cancelling"')) })),
+  ],
+  oneMessagePerId: [
+    'a send overwrites the record of its id',
+    inSends((batch) => batch.map((message) => ({ ...message, commit: message.commit && { ...message.commit, expect: [] } }))),
+  ],
   finalStaysFinal: ['a stale holder is not fenced', noFence],
   trueResults: [
     'a result is damaged',

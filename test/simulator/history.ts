@@ -1,14 +1,24 @@
 import { EventEmitter } from 'node:events';
 import type { MessageStatus, NoticesError } from '../../lib/index.js';
 import type { Disposition } from '../../lib/pipe/index.js';
+import type { MessageRecord } from '../../lib/tracking/record.js';
+import { FlowHistory, type Effect } from './flow-history.js';
 import type { Machine } from './machine.js';
 
 // What has happened in a run, as invariants see it. Times are the timeline's.
+
+/** An own id whose record is kept so briefly that several messages have it in one run. */
+export const REUSED_ID = 'reused';
+
+/** The id of a message in the history. */
+export const uniqueId = (id: string, uid: string | undefined): string => (id === REUSED_ID ? `${id} ${uid}` : id);
 
 /** One hand-out of a message, as the broker sees it. */
 export interface Hold {
   queue: string;
   id: string;
+  /** The count of the timeline's events when it was taken. */
+  moment: number;
   /** When its lease lapses. */
   until: number;
   /** The disposition that the broker accepted, or how else it ended. */
@@ -19,7 +29,7 @@ export interface Hold {
 export interface Run {
   queue: string;
   id: string;
-  /** The workload's name for the message. It is known even if the send never gave an id. */
+  /** The workload's name for the message. It is known even if the send never gave an id. With none, it is the id. */
   label: string;
   key: string | undefined;
   scheduledAt: number | undefined;
@@ -38,7 +48,7 @@ export interface Call {
   /** The message that it is about. */
   id?: string;
   label?: string;
-  options?: { key?: string | undefined; delayMs?: number | undefined; track?: boolean | undefined };
+  options?: { key?: string | undefined; delayMs?: number | undefined; track?: unknown; [other: string]: unknown };
   machine: Machine;
   calledAt: number;
   /** `Infinity` until it has its answer. */
@@ -51,8 +61,13 @@ interface Events {
   /** A server has applied a call from this machine. */
   applied: [caller: Machine];
   started: [run: Run];
-  /** A handler got past a `step`, `sleep` or `gather`. `askedAt` is when any pass first reached it. */
-  stepped: [run: Run, step: { name: string; value: unknown; askedAt: number; sleepMs?: number }];
+  /** A handler got past a `step`, `sleep` or `gather`. */
+  stepped: [run: Run, step: { name: string; value: unknown }];
+  /** A sleep has ended, or a wait for an event has timed out. */
+  waited: [name: string, dueAt: number];
+  stepStarted: [step: Effect];
+  /** A generated flow's record was written. */
+  recorded: [id: string, record: MessageRecord | undefined];
   answered: [call: Call];
   /** A record was written, and this is what `status` then gave. */
   status: [queue: string, id: string, status: MessageStatus | undefined];
@@ -64,14 +79,27 @@ export class History extends EventEmitter<Events> {
   readonly holds: Hold[] = [];
   readonly runs: Run[] = [];
   readonly calls: Call[] = [];
+  /** The generated flows, by id. */
+  readonly flows = new Map<string, FlowHistory>();
+  /** How many copies of each message a broker with no store was given. */
+  readonly copies = new Map<string, number>();
+
+  noteCopy(id: string): void {
+    this.copies.set(id, (this.copies.get(id) ?? 0) + 1);
+  }
+
+  flowOf(id: string): FlowHistory {
+    if (!this.flows.has(id)) this.flows.set(id, new FlowHistory());
+    return this.flows.get(id)!;
+  }
 
   callsOf(method: string, queue?: string): Call[] {
     return this.calls.filter((call) => call.method === method && (queue === undefined || call.queue === queue));
   }
 
-  /** The sends that gave an id. */
+  /** The sends that gave an id, which no other message can have. */
   get confirmed(): (Call & { value: string })[] {
-    return this.callsOf('queue').filter((call): call is Call & { value: string } => call.value !== undefined);
+    return this.callsOf('queue').filter((call): call is Call & { value: string } => call.value !== undefined && call.value !== REUSED_ID);
   }
 
   /** Whether such a call may have taken effect at `time` or later. One that failed may still be on its way. */

@@ -8,7 +8,9 @@ import { fencedPipe, unfencedPipe } from './remote-pipe.js';
 import type { World } from './world.js';
 
 /** What a handler throws when its workload tells it to fail. */
-export class PlannedFailure extends Error {}
+export class PlannedFailure extends Error {
+  override name = 'PlannedFailure';
+}
 
 /** One process of the simulated application. Workloads use `notices` through it, so that the history has all that they do. */
 export class Instance {
@@ -54,16 +56,16 @@ export class Instance {
   }
 
   /** Starts a worker, and notes each run of its handler. */
-  work<P extends { label: string }>(queue: string, handler: (message: Message, payload: P, run: Run) => Promise<unknown>): void {
+  work<P extends object>(queue: string, handler: (message: Message, payload: P, run: Run) => Promise<unknown>): void {
     const { history, timeline, settings, trace } = this.#world;
     const { leaseMs, attempts, concurrency, backoffMs } = settings;
     const { machine } = this;
     const noted = async (message: Message) => {
-      const { id, key } = message;
-      const payload = message.payload() as P;
+      const payload = message.payload() as P & { label?: string };
       const hold = history.holds[(message.raw as { hold: number }).hold]!;
+      const [{ id }, { key }] = [hold, message];
       const scheduledAt = message.scheduledAt()?.getTime();
-      const run: Run = { queue, id, key, label: payload.label, scheduledAt, machine, hold, startedAt: timeline.now };
+      const run: Run = { queue, id, key, label: payload.label ?? id, scheduledAt, machine, hold, startedAt: timeline.now };
       trace?.(machine.name, `START ${run.label} ${id}, attempt ${message.attempt}`);
       history.runs.push(run);
       history.emit('started', run);

@@ -1,7 +1,8 @@
+import { extraOf } from '../../lib/message/extra.js';
 import { idOfRef } from '../../lib/pipe/envelope.js';
 import type { BrokerRequest, Connection, ConsumeOptions, Consumer, Delivery, Disposition, Outcome } from '../../lib/pipe/index.js';
 import { describeBatch, describeDisposition } from './describe.js';
-import type { Hold } from './history.js';
+import { uniqueId, type Hold } from './history.js';
 import type { Link } from './link.js';
 import { applyOnce } from './repeats.js';
 import type { World } from './world.js';
@@ -41,7 +42,8 @@ export class RemoteConsumer implements Consumer {
       if (deliveries.length === 0) void take.consumer.close();
       for (const delivery of deliveries) {
         delivery.id = idOfRef(delivery.id);
-        const hold = { queue: this.#queue, id: delivery.id, until: timeline.now + this.#leaseMs };
+        const id = uniqueId(delivery.id, extraOf(delivery)?.uid);
+        const hold = { queue: this.#queue, id, moment: timeline.count, until: timeline.now + this.#leaseMs };
         take.holds.push(hold);
         this.#takes.set(Object.assign(delivery, { raw: { hold: history.holds.push(hold) - 1 } }), { take, hold });
       }

@@ -1,6 +1,8 @@
+import { extraOf } from '../../lib/message/extra.js';
 import { deadLetterRef, idOfRef } from '../../lib/pipe/envelope.js';
 import { NEVER, type Connection, type DeadLettersFacet, type Outgoing, type Pipe, type StoreFacet } from '../../lib/pipe/index.js';
 import { describeBatch, describeCommit, describeSend, json } from './describe.js';
+import { uniqueId } from './history.js';
 import type { Link } from './link.js';
 import { EPOCH } from './machine.js';
 import { RemoteConsumer } from './remote-consumer.js';
@@ -46,7 +48,11 @@ export function unfencedPipe(world: World, link: Link, server: Pipe): Pipe {
         await consumer.close();
       };
       // The memory pipe renames a dead letter whose id it has already. So each copy is stored under a name of its own.
-      const namedCopy = (message: Outgoing) => ({ ...message, id: deadLetterRef(message.id, world.random.between(0, 1e9)) });
+      const namedCopy = (message: Outgoing) => {
+        const id = message.keptId ?? message.id;
+        world.history.noteCopy(uniqueId(id, extraOf(message)?.uid));
+        return { ...message, id: deadLetterRef(id, world.random.between(0, 1e9)), keptId: undefined };
+      };
       const list: DeadLettersFacet['list'] = async (queue, page) =>
         (await connection.deadLetters!.list(queue, page)).map((letter) =>
           Object.assign(letter, { id: idOfRef(letter.id), ref: letter.id }),

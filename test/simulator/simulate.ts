@@ -1,10 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Host } from '../../lib/pipe/index.js';
 import { json } from './describe.js';
 import { planFaults } from './faults.js';
 import { Instance } from './instance.js';
 import { INVARIANTS } from './invariants/index.js';
 import type { Checks } from './invariants/invariant.js';
+import { reportRecords } from './records.js';
 import { STORM_MS } from './settings.js';
 import { drawWorkloads } from './workloads/index.js';
 import type { Action } from './workloads/workload.js';
@@ -54,7 +54,7 @@ async function story(world: World, checks: Checks[]): Promise<void> {
     trace?.('queue', `${queue} ${json(configuration)}`);
     if (Object.keys(configuration).length > 0) await auditor.configureQueue(queue, configuration);
   }
-  await reportStatuses(world);
+  await reportRecords(world);
   const startInstance = () => {
     const instance = new Instance(world, String.fromCharCode(65 + world.instances.length));
     world.instances.push(instance);
@@ -65,7 +65,8 @@ async function story(world: World, checks: Checks[]): Promise<void> {
   world.isStormy = true;
   planFaults(world, startInstance);
   const take = (action: Action) => () => world.awake.length > 0 && action(random.pick(world.awake));
-  for (const { sends = [], actions = [] } of workloads) {
+  for (const { first, sends = [], actions = [] } of workloads) {
+    first?.(world.instances[0]!);
     for (const send of sends) timeline.after(random.between(0, STORM_MS * 0.6), take(send));
     for (const action of actions) world.atBusyMoment(take(action));
   }
@@ -105,16 +106,4 @@ async function isQuiet({ history, queues, auditor }: World): Promise<boolean> {
     if (waiting + processing! + delayed! > 0) return false;
   }
   return true;
-}
-
-/** Reads a message's status after each write to its record. */
-async function reportStatuses({ storage, queues, auditor, history }: World): Promise<void> {
-  const { store } = storage.open({ status() {}, local: {} } as unknown as Host);
-  const read = (queue: string, id: string) =>
-    auditor.status(queue, id).then(
-      (status) => history.emit('status', queue, id, status),
-      (error) => history.emit('problem', error),
-    );
-  for (const queue of queues.keys())
-    await store!.watch(queue, 'record', (keys) => keys?.forEach((key) => void read(queue, key.slice('record:'.length))));
 }

@@ -1,3 +1,4 @@
+import { PROGRAM_QUEUE } from '../workloads/programs.js';
 import type { Invariant } from './invariant.js';
 
 /** `cancel` says `true` if and only if the message had not ended, and the message is then never retried. */
@@ -15,7 +16,8 @@ export const cancelIsCertain: Invariant = (world, fail) => {
   });
   history.on('started', (run) => {
     const cancel = history.callsOf('cancel').find(({ id, value }) => id === run.id && value === true);
-    if (cancel && cancel.answeredAt < run.startedAt - 2 * settings.latencyMs && world.isUndisturbed(run))
+    // A flow's handler runs again to reach its undos, and noStepAfterCancel watches that.
+    if (run.queue !== PROGRAM_QUEUE && cancel && cancel.answeredAt < run.startedAt - 2 * settings.latencyMs && world.isUndisturbed(run))
       fail(`${run.label} started after cancel said true`);
   });
   return {
@@ -24,7 +26,10 @@ export const cancelIsCertain: Invariant = (world, fail) => {
         const cancels = history.callsOf('cancel').filter((call) => call.id === id);
         if (cancels.length === 0) continue;
         const state = (await auditor.status(queue, id))?.state;
-        if (cancels.some(({ value }) => value) && state !== 'cancelled' && state !== 'done')
+        // A flow also dies if an undo fails, or if it was already undoing its steps after a failure.
+        const diedUndoing =
+          history.flows.get(id)?.endings.some((ending) => ending.state === 'dead') && history.flows.get(id)!.record!.undoable;
+        if (cancels.some(({ value }) => value) && !diedUndoing && state !== 'cancelled' && state !== 'done')
           fail(`${label} was cancelled, and is ${state}`);
         if (cancels.every(({ value }) => value === false) && state === 'cancelled' && history.callsOf('flushQueue', queue).length === 0)
           fail(`${label} is cancelled, though every cancel said false`);

@@ -1,6 +1,5 @@
 import { inspect } from 'node:util';
-import { NoticesError } from '../../../lib/index.js';
-import { PlannedFailure } from '../instance.js';
+import type { NoticesError } from '../../../lib/index.js';
 import type { Invariant } from './invariant.js';
 
 const EXPECTED = new Set(['UNAVAILABLE', 'LEASE_LOST', 'CANCELLED', 'FAILED', 'NOT_FOUND', 'QUEUE_FULL', 'CLOSED']);
@@ -8,8 +7,10 @@ const EXPECTED = new Set(['UNAVAILABLE', 'LEASE_LOST', 'CANCELLED', 'FAILED', 'N
 /** Faults cause only the errors that stand for them, and never one that blames the caller or shows a bug. */
 export const onlyExpectedErrors: Invariant = ({ history }, fail) => {
   history.on('problem', (error) => {
-    if (error instanceof PlannedFailure || (error as Error).cause instanceof PlannedFailure) return;
-    if (error instanceof NoticesError && (EXPECTED.has(error.code) || error.message.includes('Clock skew'))) return;
+    if ([error, (error as Error).cause].some((each) => (each as Error | undefined)?.name === 'PlannedFailure')) return;
+    // A failure that was saved comes back as a plain error.
+    const { name, code, message } = error as NoticesError;
+    if (name === 'NoticesError' && (EXPECTED.has(code) || message.includes('Clock skew'))) return;
     fail(inspect(error));
   });
 };

@@ -1,14 +1,18 @@
 import { cancelIsCertain } from './cancels.js';
 import { noCallerHangs, noEntryIsLeft, queuesEmpty, recordsEnd } from './endings.js';
 import { onlyExpectedErrors } from './errors.js';
+import { eventsArriveOnce } from './events.js';
 import { keyOrder, oneHolder } from './holders.js';
+import { oneMessagePerId } from './ids.js';
 import type { Invariant } from './invariant.js';
 import { concurrencyLimit, rateLimit } from './limits.js';
 import { finalStaysFinal, trueResults } from './records.js';
+import { redriveStartsAgain, sameOutcomes, savedStepsStay } from './replay.js';
 import { noOverlap, noTickIsMissed } from './schedules.js';
 import { nothingIsLost, refusedNeverArrives, storedOnce } from './sends.js';
 import { oneOutcomePerStep } from './steps.js';
 import { nothingIsEarly } from './timing.js';
+import { noStepAfterCancel, stepsAreUndone } from './undoing.js';
 
 export const INVARIANTS = {
   oneHolder,
@@ -18,6 +22,13 @@ export const INVARIANTS = {
   noOverlap,
   noTickIsMissed,
   oneOutcomePerStep,
+  sameOutcomes,
+  savedStepsStay,
+  redriveStartsAgain,
+  eventsArriveOnce,
+  stepsAreUndone,
+  noStepAfterCancel,
+  oneMessagePerId,
   finalStaysFinal,
   trueResults,
   cancelIsCertain,

@@ -13,7 +13,9 @@ export const storedOnce: Invariant = ({ history, settings }, fail) => ({
 /** A message whose send was confirmed is handled or becomes a dead letter, unless somebody cancelled or flushed it. */
 export const nothingIsLost: Invariant = ({ history }, fail) => ({
   atEnd() {
-    for (const { queue, value: id, label, calledAt } of history.confirmed) {
+    for (const { queue, value: id, label } of history.confirmed) {
+      // An own id may be sent several times, and the first send may be the one that counts.
+      const { calledAt } = history.calls.find((call) => call.label === label)!;
       const isAccountedFor =
         history.runs.some((run) => run.id === id && run.ending === 'returned') ||
         history.holds.some((hold) => hold.id === id && hold.ending === 'deadLetter') ||
@@ -27,8 +29,10 @@ export const nothingIsLost: Invariant = ({ history }, fail) => ({
 /** A message whose send failed without `mayBeStored` never reaches a handler. */
 export const refusedNeverArrives: Invariant = ({ history }, fail) => ({
   atEnd() {
-    for (const { label, error } of history.callsOf('queue'))
-      if (error && !error.mayBeStored && history.runs.some((run) => run.label === label))
+    const sends = history.callsOf('queue');
+    const mayBeStored = (label?: string) => sends.some((send) => send.label === label && (!send.error || send.error.mayBeStored));
+    for (const { label, error } of sends)
+      if (error && !mayBeStored(label) && history.runs.some((run) => run.label === label))
         fail(`${label} ran, though its send said that it was not stored (${error.message})`);
   },
 });

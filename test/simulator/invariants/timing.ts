@@ -1,6 +1,6 @@
 import type { Invariant } from './invariant.js';
 
-/** No message starts before its delay, or the one that `reschedule` gave it, is over. No sleep ends early. */
+/** No message starts before its delay, or the one that `reschedule` gave it, is over. No sleep or timeout ends early. */
 export const nothingIsEarly: Invariant = (world, fail) => {
   const { history, timeline } = world;
   history.on('started', (run) => {
@@ -11,7 +11,7 @@ export const nothingIsEarly: Invariant = (world, fail) => {
     const dueAt = call ? call.calledAt + (call.options?.delayMs ?? 0) : 0;
     if (run.startedAt < dueAt) fail(`${run.label} started ${dueAt - run.startedAt} ms before the time that ${call!.method} gave it`);
   });
-  history.on('stepped', (_, { name, askedAt, sleepMs = 0 }) => {
-    if (timeline.now < askedAt + sleepMs) fail(`${name} ended ${askedAt + sleepMs - timeline.now} ms early`);
+  history.on('waited', (name, dueAt) => {
+    if (timeline.now < dueAt) fail(`${name} ended ${dueAt - timeline.now} ms early`);
   });
 };

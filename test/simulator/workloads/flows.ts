@@ -41,7 +41,8 @@ export const flows: Workload = ({ random, queues, history, timeline, trace }) =>
     if (isFirst) firstAskedAt.set(name, timeline.now);
     const passed = (value: unknown, sleepMs = 0) => {
       trace?.(machine.name, `STEP ${name}: ${json(value)}`);
-      history.emit('stepped', run, { name, value, sleepMs, askedAt: firstAskedAt.get(name)! });
+      history.emit('stepped', run, { name, value });
+      history.emit('waited', name, firstAskedAt.get(name)! + sleepMs);
     };
     if (part.kind === 'step') passed(await message.step(name, () => machine.sleep(part.ms).then(() => ++values)));
     else if (part.kind === 'sleep') passed(await message.sleep(name, part.ms), part.ms);

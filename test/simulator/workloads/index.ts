@@ -2,12 +2,13 @@ import type { World } from '../world.js';
 import { flows } from './flows.js';
 import { messages } from './messages.js';
 import { operator } from './operator.js';
+import { programs } from './programs.js';
 import { records } from './records.js';
 import { schedules } from './schedules.js';
 import type { Workload } from './workload.js';
 
 /** A run has one of these, which keeps it short. */
-const SOURCES: Workload[] = [messages, messages, flows, flows, schedules];
+const SOURCES: Workload[] = [messages, messages, flows, programs, programs, programs, schedules];
 /** These act on what the source has sent. */
 const ALWAYS: Workload[] = [records, operator];
 

@@ -1,11 +1,12 @@
 import type { Instance } from '../instance.js';
+import { CHILD_QUEUE } from './program-pass.js';
 import { times, type Workload } from './workload.js';
 
 /** Waits for the results of tracked messages, and cancels and reschedules them. Children count too. */
 export const records: Workload = ({ random, history }) => {
   const withTarget = (action: (instance: Instance, queue: string, id: string) => void) => (instance: Instance) => {
     const sent = history.confirmed.filter(({ options }) => options?.track).map(({ queue, value }) => ({ queue, id: value }));
-    const children = history.runs.filter(({ label }) => label.includes('.'));
+    const children = history.runs.filter(({ label, queue }) => label.includes('.') || queue === CHILD_QUEUE);
     // The latest are the likeliest to be under way.
     const target = random.pick([...sent.slice(-2), ...children.slice(-1)]);
     if (target) action(instance, target.queue, target.id);

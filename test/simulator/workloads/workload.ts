@@ -7,6 +7,8 @@ export type Action = (instance: Instance) => void;
 export type Workload = (world: World) => {
   /** Called for each instance that starts. */
   start?: Action;
+  /** Taken by the first instance as the run begins. */
+  first?: Action;
   /** Each is taken once, by some instance, early in the run. */
   sends?: Action[];
   /** Each is taken at most once, by some instance, in the middle of other work. */
