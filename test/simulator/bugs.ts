@@ -33,6 +33,11 @@ const inStore =
 const inCommits = (change: (commit: Commit) => Commit): Bug =>
   inStore((store) => ({ commit: (queue, commits, request) => store.commit(queue, commits.map(change), request) }));
 
+const inAllCommits =
+  (change: (commit: Commit) => Commit): Bug =>
+  (server) =>
+    inCommits(change)(inDispositions((each) => ({ ...each, commit: each.commit && change(each.commit) }))(server));
+
 const inJournalReads = (change: (page: Page) => Page): Bug =>
   inStore((store) => ({
     range: (queue, range) => store.range(queue, range).then((page) => (range.prefix.startsWith('journal:') ? change(page) : page)),
@@ -111,11 +116,7 @@ export const BUGS: Record<keyof typeof INVARIANTS, [what: string, bug: Bug]> = {
   redriveStartsAgain: ['undos read as failed', inJournalEntries(/"kind":"undo"/, '"kind":"undo","error":"[{}]"')],
   eventsArriveOnce: [
     'an event stays after it is received',
-    inDispositions((disposition) => {
-      const { commit } = disposition;
-      const writes = commit?.writes.filter(({ key }) => !key.startsWith('event:'));
-      return { ...disposition, commit: commit && { ...commit, writes: writes! } };
-    }),
+    inAllCommits((commit) => ({ ...commit, writes: commit.writes.filter(({ key, value }) => value || !key.startsWith('event:')) })),
   ],
   stepsAreUndone: ['saved steps lose their undos', inJournalEntries('"undoable"', '"lost"')],
   noStepAfterCancel: [

@@ -32,9 +32,16 @@ export interface Program {
 }
 
 const ALWAYS = 1000;
+// A program draws its calls from one of these. With one even mix, few programs would have several calls of a kind.
+const MIXES = [
+  ['step', 'step', 'step', 'sleep', 'gather', 'event'],
+  ['step', 'step', 'step', 'step', 'sleep'],
+  ['step', 'event', 'event'],
+] as const;
 
 export function drawProgram(random: Random, { hasEvents, changes }: { hasEvents: boolean; changes: boolean }): Program {
   const events: string[] = [];
+  const mix = random.pick(MIXES);
   let names = 0;
   const nameOf = (kind: string) => `${kind}${String.fromCharCode(65 + names++)}`;
   const ms = () => random.pick([0, 0, 30, 150]);
@@ -49,7 +56,7 @@ export function drawProgram(random: Random, { hasEvents, changes }: { hasEvents:
   });
 
   function call(): Part {
-    const kind = random.pick(['step', 'step', 'step', 'step', 'step', 'sleep', 'gather', 'event', 'event'] as const);
+    const kind = random.pick(mix);
     if (kind === 'sleep') return { kind, name: nameOf(kind), ms: ms() };
     if (kind === 'gather')
       return { kind, name: nameOf(kind), children: times(random.between(1, 2), () => ({ ms: ms(), fails: random.chance(0.2) })) };

@@ -55,8 +55,9 @@ export const programs: Workload = (world) => {
     },
     first(instance) {
       send(instance);
-      // Most flows are over before the first of the actions.
-      if (random.chance(0.25)) timeline.after(random.between(0, 300), () => world.awake[0] && cancel(world.awake[0]));
+      // Many flows are over before the first of the other actions.
+      for (const action of [...someEvents(), ...times(random.pick([0, 0, 0, 1]), () => cancel)])
+        timeline.after(random.between(0, 300), () => world.awake.length > 0 && action(random.pick(world.awake)));
     },
     sends: [...times(options.id ? 2 : 0, () => send), ...someEvents()],
     actions: [
