@@ -3,6 +3,8 @@ import { createNotices, type Notices } from '../../lib/index.js';
 import { eventually, range } from '../../lib/testing/waiting.js';
 
 const CHUNK = 5000;
+// All of a queue's entries share these keys, so one of them is there for as long as any entry is.
+const STORE_KEY = /:(keys|heads|values|expiries|orphans|wakeable)$/;
 
 /** Resolves with the keys that Redis has gained for good by `count` tracked messages, which end in every way. */
 export async function keysLeftAfter(count: number, url: string): Promise<string[]> {
@@ -30,15 +32,13 @@ export async function keysLeftAfter(count: number, url: string): Promise<string[
   // What the pipe itself keeps for a while about each connection's calls expires, and so does not count.
   const lasting = async (): Promise<string[]> => {
     const keys = await redis.keys('notices:leftovers:*');
-    const lives = await Promise.all(keys.map(async (key) => (/:(store|kept|expiring):/.test(key) ? -1 : redis.pttl(key))));
+    const lives = await Promise.all(keys.map((key) => redis.pttl(key)));
     return keys.filter((_, index) => lives[index] === -1);
   };
   try {
     const worker = notices.work('jobs', handler, { concurrency: 200 });
     await handle(10, false);
-    const before = new Set(
-      await eventually(async () => (await lasting()).filter((key) => !/:(record|step|wait|gather|children)\b/.test(key))),
-    );
+    const before = new Set((await lasting()).filter((key) => !STORE_KEY.test(key)));
     await handle(count, { keepMs: 100 });
     await worker.stop();
     let left: string[] = [];
