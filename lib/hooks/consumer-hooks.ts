@@ -79,7 +79,7 @@ export class ConsumerHooks implements QueueHooks {
       runtime.events.report(store.missing(`The record of a tracked message on ${JSON.stringify(queue)}`));
     }
     // A message that was handed out before may have saved steps. While the store is away, its first step can wait to find out, unless it may die unstarted.
-    const mayDie = expiryOf(lease.delivery) !== undefined || lease.delivery.crashes >= lease.policy.attempts;
+    const mayDie = expiryOf(lease.delivery) !== undefined || lease.policy.poisoned(lease.delivery) !== undefined;
     const mayHaveSteps = lease.hasSteps !== false && (store.broker.status.state === 'connected' || mayDie);
     const mayHaveRecord = store.exists === true && (extra.keepMs !== undefined || extra.schedule !== undefined || mayHaveSteps);
     return (lease.features = new MessageHooks(this.#parts, lease, extra, mayHaveRecord));

@@ -57,7 +57,7 @@ export class TrackedDelivery implements Circumstances {
   /** It was delivered, but its record said that it must not run now. */
   #turnedAway = false;
   /** The saves that wait for their turn. They share a commit. */
-  #next: { saves: Save[]; saved: Promise<unknown> } | undefined;
+  #next: { saves: Save[]; saved: Promise<unknown>; failure?: Error } | undefined;
 
   constructor(families: Families, lease: Lease, extra: Extra) {
     this.families = families;
@@ -145,7 +145,11 @@ export class TrackedDelivery implements Circumstances {
     if (this.#next) return (this.#next.saves.push(save), this.#next.saved);
     const saves = [save];
     const saved = this.fence.commitSoon((draft) => {
-      if (this.#next?.saves === saves) this.#next = undefined;
+      if (this.#next?.saves === saves) {
+        const { failure } = this.#next;
+        this.#next = undefined;
+        if (failure) throw failure;
+      }
       const [before, now] = [this.#recordIn(draft), this.#store.clock.now()];
       if (hasEnded(before)) throw flushedAway(this.lease.manager.queue);
       const after = saves.reduce((record, each) => each(draft, record) ?? record, before);
@@ -153,6 +157,8 @@ export class TrackedDelivery implements Circumstances {
       return this.#renewal;
     });
     this.#next = { saves, saved };
+    // The saves that wait behind this one may build on it, so they fail with it.
+    saved.catch((error: Error) => this.#next && (this.#next.failure = error));
     return saved;
   }
 

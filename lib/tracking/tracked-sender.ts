@@ -135,7 +135,8 @@ export class TrackedSender {
       records.change(queue, id, (found, _, draft) => {
         if (!found?.unsent || found.uid !== uid) return undefined;
         if (isStored) return { ...found, unsent: undefined };
-        if (!hasEnded(found)) draft.set(recordKey(id), { value: undefined });
+        // Events that came meanwhile expire with the record, or go to the next send of this id.
+        if (!hasEnded(found) && !found.hasEvents) draft.set(recordKey(id), { value: undefined });
         return undefined;
       });
     const send = async (): Promise<string | undefined> => {

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { createNotices, type Message, type Notices, type NoticesOptions } from '../../lib/index.js';
-import type { Pipe } from '../../lib/pipe/index.js';
+import { NoticesError, type Host, type Pipe } from '../../lib/pipe/index.js';
 import { withConnections, withConsumers } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { failure } from '../support/instances.js';
@@ -85,6 +85,20 @@ describe('a flow', () => {
     notices.work('q', handler, WORK);
     await notices.result('q', await notices.queue('q', 1, { track: true }));
     expect(runs).to.deep.equal(['slow']);
+  });
+
+  scene('saves nothing that was waiting behind a save that failed', async ({ pipe, open }) => {
+    let hasFailed = false;
+    const failing = intercepted(pipe, async (call, run) => {
+      if (hasFailed || !(hasFailed = writes(call, '"kind":"sleep"'))) return run();
+      await sleep(100);
+      throw new NoticesError('REFUSED', 'The store is out of memory.');
+    });
+    const notices = open({ pipe: failing });
+    // The end of the sleep is saved behind its start.
+    notices.work('q', (message) => message.sleep('pause', 0).then(() => message.step('last', () => 'done')), { attempts: 1 });
+    expect(await notices.result('q', await notices.queue('q', 1, { track: true }))).to.equal('done');
+    expect(hasFailed).to.equal(true);
   });
 
   scene('is told that its lease is lost if it waits after its worker gave it up', async ({ open }) => {
@@ -219,6 +233,54 @@ describe('with a separate store', () => {
       expect(await change(open({ pipe: broker, store: pipe }))).to.equal(true);
       expect(await leftovers()).to.deep.equal([]);
     });
+
+  scene('a send that is refused leaves none of the events that came meanwhile', async ({ pipe, broker, open, leftovers }) => {
+    const refusal = new NoticesError('QUEUE_FULL', 'The queue is full.', { mayBeStored: false });
+    const send = stalling(
+      withConnections(broker, () => ({ send: () => Promise.reject(refusal) })),
+      ({ name }) => name === 'send',
+    );
+    const refused = failure(open({ pipe: send.pipe, store: pipe }).queue('q', 1, { id: 'order' }), 'QUEUE_FULL');
+    await send.reached;
+    await open({ pipe: broker, store: pipe }).sendEvent('q', 'order', 'paid', 1);
+    await (send.resume(), refused);
+    await sleep(100);
+    expect(await leftovers()).to.deep.equal([]);
+  });
+
+  scene(
+    'an untracked flow that crashes on its last attempt is undone, though the store is away when it comes back',
+    async ({ pipe, broker, open }) => {
+      const undone: unknown[] = [];
+      const handler = async (message: Message) => {
+        await message.step('charge', () => 'ch_1', { undo: (id) => undone.push(id) });
+        if (message.attempt === 1) throw new Error('not yet');
+      };
+      const options = { ...WORK, attempts: 4 };
+      let takes = 0;
+      const life = dyingAfter(broker, ({ name }) => name === 'take' && ++takes === 2);
+      const first = open({ pipe: life.pipe, store: pipe });
+      first.work('q', handler, options);
+      await first.queue('q', 1);
+      await life.died;
+      // With one failure and three crashes, its attempts are spent.
+      for (let crashes = 1; crashes < 3; crashes++) {
+        const next = dyingAfter(broker, ({ name }) => name === 'take');
+        open({ pipe: next.pipe, store: pipe }).work('q', handler, options);
+        await next.died;
+      }
+      let host!: Host;
+      const second = open({ pipe: broker, store: { traits: pipe.traits, open: (given) => pipe.open((host = given)) } });
+      second.work('q', handler, options);
+      await sleep(100);
+      host.status({ state: 'disconnected', error: new NoticesError('UNAVAILABLE', 'The store is away.') });
+      await sleep(3 * WORK.leaseMs);
+      host.status({ state: 'connected' });
+      await sleep(10 * WORK.leaseMs);
+      expect(await second.stats('q')).to.include({ dead: 1 });
+      expect(undone).to.deep.equal(['ch_1']);
+    },
+  );
 
   scene('a purge removes the steps of a message that died without a word to the store', async ({ pipe, broker, open, leftovers }) => {
     const [first, storeless] = [open({ pipe: broker, store: pipe }), open({ pipe: broker })];

@@ -12,11 +12,13 @@ function savedIn({ passes, steps }: FlowHistory): (outcome: Outcome) => boolean 
   return (outcome) => !outcome.failed || saved.has(outcome) || ofSteps.has(text(outcome));
 }
 
-/** The saved outcomes that still hold in this life, each as it was first told. A redrive keeps what came before every undo. */
+/** The saved outcomes that still hold in this life, each as it was first told. A redrive keeps what came before every undo, but may ask `patched` afresh. */
 function standingIn(flow: FlowHistory, life: number): Outcome[] {
   const isSaved = savedIn(flow);
-  const survives = ({ name }: Outcome, pass: Pass) =>
-    flow.undos.every((undo) => undo.life >= life || undo.life < pass.life - 1 || flow.startedBefore(name, undo.name));
+  const survives = ({ name, kind }: Outcome, pass: Pass) =>
+    flow.undos.every(
+      (undo) => undo.life >= life || undo.life < pass.life - 1 || (kind !== 'patched' && flow.startedBefore(name, undo.name)),
+    );
   return flow.passes
     .filter((pass) => pass.life === life || (pass.life < life && !pass.isUndoing))
     .flatMap((pass) => pass.outcomes.filter((outcome) => isSaved(outcome) && (pass.life === life || survives(outcome, pass))))
