@@ -92,7 +92,7 @@ export class Gather {
       pass.giveUp(thrown);
       return pass.refuse();
     }
-    if (this.#tracked.record.cancelling && !this.#call.history) throw this.#tracked.refuseForCancel(this.#call.name);
+    if (this.#tracked.isCancelling && !this.#call.history) throw this.#tracked.refuseForCancel(this.#call.name);
     const told = new Promise((resolve) => {
       const wait = { until: undefined as number | undefined, gather: this.#id, look: (now: number) => this.#look(wait, now, resolve) };
       pass.waits.add(wait);
@@ -112,7 +112,7 @@ export class Gather {
       // Release 0.2.0 saved the step before these entries.
       await owner.save((draft) => (draft.get(childrenKey(this.#id)) ? undefined : this.#addEntries(draft)));
     }
-    if (this.#tracked.record.cancelling) return;
+    if (this.#tracked.isCancelling) return;
     const [checkAt] = await Promise.all([firstExpiry(this.#tracked.families, this.#children), this.#sendChildren()]);
     await this.#change({ sent: true, checkAt, ...(history && { interrupted: true }) });
   }

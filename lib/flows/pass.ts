@@ -115,7 +115,7 @@ export class Pass {
     if (this.#failuresSaved) await this.#failuresSaved;
     if (mustConfirm && !call.isConfirmed && this.#mayGoOn) await owner.save(() => {}).catch(this.giveUp);
     if (!this.#mayGoOn) return this.refuse();
-    if (!owner.tracked.record.cancelling) return undefined;
+    if (!owner.tracked.isCancelling) return undefined;
     throw owner.tracked.refuseForCancel(call.name);
   }
 

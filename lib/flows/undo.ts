@@ -51,7 +51,8 @@ export async function undoSteps(pass: Pass, undos: ReadonlyMap<string, Undo>, ha
   if (left.length > 0 && tries <= attempts + 1) await replay(pass, undos, left, handler, onEnd);
   const run = async ({ name, outcome }: CallHistory): Promise<unknown> => {
     if (tries > attempts) throw new Error('It timed out, or its worker died, on its last try.');
-    if (!undos.has(name)) throw new Error('The handler no longer reaches this step with an undo. Keep the old code behind patched().');
+    if (!undos.has(name))
+      throw new Error('The handler no longer reaches this step with an undo. If its code has changed, keep the old code behind patched().');
     return undos.get(name)!(unpack(codec, outcome!.value));
   };
   try {

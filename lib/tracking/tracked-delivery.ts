@@ -56,6 +56,8 @@ export class TrackedDelivery implements Circumstances {
   readonly #key: string;
   /** It was delivered, but its record said that it must not run now. */
   #turnedAway = false;
+  /** `check` may hear of a cancel before a save does. */
+  #heardOfCancel = false;
   /** The saves that wait for their turn. They share a commit. */
   #next: { saves: Save[]; saved: Promise<unknown>; failure?: Error } | undefined;
 
@@ -72,6 +74,10 @@ export class TrackedDelivery implements Circumstances {
   /** The record as it was last seen. */
   get record(): MessageRecord {
     return this.#interpret(this.fence.known.get(this.#key)?.value as MessageRecord | undefined);
+  }
+
+  get isCancelling(): boolean {
+    return this.#heardOfCancel || this.record.cancelling === true;
   }
 
   get isTracked(): boolean {
@@ -172,6 +178,7 @@ export class TrackedDelivery implements Circumstances {
   async check(record: MessageRecord | undefined): Promise<void> {
     const { lease } = this;
     const { clock } = this.#store;
+    if (record?.cancelling) this.#heardOfCancel = true;
     if (record?.cancelling || record?.state === 'cancelled') lease.abort(cancelledError());
     if (!lease.isHeld || this.record.aliveUntil! - clock.now() > lease.leaseMs * 0.7) return;
     await this.save((_, before) => ({ ...before, aliveUntil: clock.now() + lease.leaseMs }));

@@ -117,6 +117,23 @@ describe('a flow', () => {
     await failure(waited, 'LEASE_LOST');
   });
 
+  scene('starts no step once its signal has told of a cancel', async ({ pipe, open }) => {
+    const [saved, runs] = [signal(), [] as string[]];
+    const slowReply = intercepted(pipe, async (call, run) => {
+      const answer = await run();
+      return writes(call, '"name":"first"') ? (saved.give(), sleep(1000, answer)) : answer;
+    });
+    const notices = open();
+    open({ pipe: slowReply }).work('q', async (message) => {
+      for (const name of ['first', 'second']) await message.step(name, () => runs.push(name));
+    });
+    const id = await notices.queue('q', 1, { track: true });
+    await saved.given;
+    await notices.cancel('q', id);
+    await failure(notices.result('q', id), 'CANCELLED');
+    expect(runs).to.deep.equal(['first']);
+  });
+
   scene('undoes a step that was running when its handler caught a cancel and returned', async ({ open }) => {
     const [notices, charging, undone] = [open(), signal(), [] as unknown[]];
     notices.work('q', async (message) => {
@@ -270,10 +287,12 @@ describe('with a separate store', () => {
         await next.died;
       }
       let host!: Host;
-      const second = open({ pipe: broker, store: { traits: pipe.traits, open: (given) => pipe.open((host = given)) } });
+      const take = stalling(broker, ({ name }) => name === 'take');
+      const second = open({ pipe: take.pipe, store: { traits: pipe.traits, open: (given) => pipe.open((host = given)) } });
       second.work('q', handler, options);
-      await sleep(100);
+      await take.reached;
       host.status({ state: 'disconnected', error: new NoticesError('UNAVAILABLE', 'The store is away.') });
+      take.resume();
       await sleep(3 * WORK.leaseMs);
       host.status({ state: 'connected' });
       await sleep(10 * WORK.leaseMs);
@@ -293,30 +312,27 @@ describe('with a separate store', () => {
     expect(await leftovers()).to.deep.equal([]);
   });
 
-  for (const [slow, sender, worker] of [
-    ['sender', [0, 400], [0, 0]],
-    ['worker', [0, 0], [400, 0]],
-  ] as const)
-    scene(`a delay does not end early when the ${slow}'s link to the store is slow`, async ({ pipe, broker, open }) => {
-      // The store's time is then known only roughly.
-      const linked = ([outMs, backMs]: readonly number[]) =>
-        withConnections(pipe, ({ store }) => {
-          const slowly =
-            (method: 'get' | 'range' | 'commit') =>
-            async (...args: unknown[]) => {
-              await sleep(outMs!);
-              return sleep(backMs!, await Reflect.apply(store![method], store, args));
-            };
-          return { store: { ...store!, get: slowly('get'), range: slowly('range'), commit: slowly('commit') } };
-        });
-      const [sending, working] = [sender, worker].map((link) => open({ pipe: broker, store: linked(link) }));
-      await Promise.all([sending!.status('q', 'none'), working!.status('q', 'none')]);
-      const dueAt = Date.now() + 5000;
-      await sending!.queue('q', 1, { track: true, delayMs: 5000 });
-      await sleep(dueAt - Date.now() - (slow === 'sender' ? 300 : 700));
-      const taken = await working!.dequeue('q', { waitMs: 10_000 });
-      expect(taken).to.not.equal(undefined);
-      expect(Date.now()).to.be.at.least(dueAt + (slow === 'sender' ? 0 : 400));
+  for (const slow of ['sender', 'worker'])
+    scene(`a delay does not end early when the ${slow} knows the store's time only roughly`, async ({ pipe, broker, open }) => {
+      // Slow replies make the time seem earlier than it is, and slow requests later.
+      const [outMs, backMs] = slow === 'sender' ? [0, 400] : [400, 0];
+      const slowStore = withConnections(pipe, ({ store }) => {
+        const slowly =
+          (method: 'get' | 'range') =>
+          (...args: unknown[]) =>
+            sleep(outMs).then(async () => sleep(backMs, await Reflect.apply(store![method], store, args)));
+        return { store: { ...store!, get: slowly('get'), range: slowly('range') } };
+      });
+      const openAs = (role: string) => open({ pipe: broker, store: role === slow ? slowStore : pipe });
+      for (let aheadMs = 200; aheadMs <= 2000; aheadMs += 200) {
+        const [sender, worker, queue] = [openAs('sender'), openAs('worker'), `q${aheadMs}`];
+        await sender.status(queue, 'none');
+        const dueAt = Date.now() + 5000;
+        await sender.queue(queue, 1, { track: true, delayMs: 5000 });
+        await sleep(dueAt - aheadMs - Date.now());
+        await (await worker.dequeue(queue, { waitMs: 10_000 }))!.ack();
+        expect(Date.now()).to.be.at.least(dueAt);
+      }
     });
 
   scene('a stale worker leaves no record of an untracked flow that was purged', async ({ pipe, broker, open, leftovers }) => {

@@ -25,7 +25,9 @@ export const stepsAreUndone: Invariant = (world, fail) => ({
         const undos = flow.undos.filter((undo) => undo.life === life && undo.isRightful);
         if (state === 'done' && undos.length > 0) fail(`${id} is done, though ${undos[0]!.name} was undone`);
         if (state === 'done') continue;
-        if (error.includes('no longer reaches')) fail(`${id} died of: ${error}`);
+        // A step whose undo failed outlasts a redrive, and the handler may not get as far as that step again.
+        const hasOldFailure = flow.endings.slice(0, life).some((earlier) => earlier.error.startsWith('The undo of'));
+        if (error.includes('no longer reaches') && !hasOldFailure) fail(`${id} died of: ${error}`);
         for (const step of finishedIn(world, flow, life).filter(({ name }) => !flow.blamesUndo(life, name))) {
           const undo = flow.undos.find((each) => each.value === step.value && each.succeeded && each.moment < moment);
           if (!undo) fail(`${id} is ${state}, and ${step.name} = ${step.value} was not undone`);
