@@ -44,7 +44,7 @@ export class Client {
     this.#deadline = new Deadline(this.runtime.clock, () =>
       [...this.#runners, this.dequeuer].some((each) => each.holdsMessages) ? this.runtime.broker.handBackMs : undefined,
     );
-    this.producer = new Producer(this.runtime, (track) => this.features('track').track(track));
+    this.producer = new Producer(this.runtime, (what) => this.features(what));
     this.subscriptions = new Subscriptions(this.runtime);
     this.#features = enabled.Features && new enabled.Features(this, this.#storePipe(options));
     const consumers: Consumers = {

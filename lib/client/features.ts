@@ -19,6 +19,7 @@ import { refusalOf } from '../runtime/send-buffer.js';
 import { Schedules } from '../schedules/schedules.js';
 import { ROUTE, transaction, type Route } from '../send/options.js';
 import type { Producer } from '../send/producer.js';
+import { TransactionalSender } from '../send/transactional-sender.js';
 import { merged } from '../store/merged.js';
 import { QueueStates } from '../store/queue-state.js';
 import { Store } from '../store/store.js';
@@ -59,7 +60,7 @@ function connectStore(pipe: Pipe | Promise<Pipe>, { broker, clock, events, names
   return new ConnectionManager(pipe, host, { emit: ignore, report: events.report });
 }
 
-/** Wires schedules, limits, records, steps and requests into one instance. */
+/** Wires schedules, limits, records, steps, requests and transactions into one instance. */
 export class Features {
   readonly store: Store;
   readonly schedules: Schedules;
@@ -67,6 +68,7 @@ export class Features {
   readonly states: QueueStates;
   readonly adminHooks: AdminHooks;
   readonly hooks: MakeQueueHooks;
+  readonly transactional: TransactionalSender;
   readonly #core: Core;
   readonly #sender: TrackedSender;
   readonly #observer: Observer;
@@ -82,6 +84,7 @@ export class Features {
     const post = (message: Outgoing): Promise<unknown> => producer.post(message);
     const schedules = new Schedules({ runtime, store, states, send: post }, (options) => this.#encodeTick(options));
     [this.#core, this.store, this.states, this.families, this.schedules] = [core, store, states, families, schedules];
+    this.transactional = new TransactionalSender(runtime);
     this.#sender = new TrackedSender(records);
     this.#observer = new Observer(records);
     this.#events = new EventSender(records);

@@ -7,6 +7,7 @@ import type { QueueStates } from '../store/queue-state.js';
 import type { Lease } from '../work/lease.js';
 import type { FeatureMethod } from '../work/message.js';
 import type { HookOptions, QueueHooks } from '../work/queue-hooks.js';
+import { TransactionalAck } from '../work/transactional-ack.js';
 import { MessageHooks, type ConsumerParts, type FeatureParts } from './message-hooks.js';
 
 // How often the records of running messages are read, which is how a handler hears of `cancel`.
@@ -58,6 +59,7 @@ export class ConsumerHooks implements QueueHooks {
   }
 
   call(lease: Lease, method: FeatureMethod, args: unknown[]): unknown {
+    if (method === 'transaction') return new TransactionalAck(lease);
     if (method === 'progress' && !lease.features) return undefined;
     return this.#hooksOf(lease).call(method, args);
   }

@@ -89,7 +89,7 @@ export class MessageHooks implements LeaseFeatures {
     }
   }
 
-  call(method: FeatureMethod, args: unknown[]): unknown {
+  call(method: Exclude<FeatureMethod, 'transaction'>, args: unknown[]): unknown {
     // One handler may serve tracked and untracked messages, so a report with no record to go to is dropped.
     if (method === 'progress') return this.#tracked?.isTracked ? this.#save(this.#tracked.report(args[0])) : undefined;
     const flow = this.#flowOf();

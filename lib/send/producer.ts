@@ -13,7 +13,7 @@ import { checkBulkFits } from './bulk-check.js';
 import { BulkItem, BulkResult } from './bulk-result.js';
 import { noteSend } from './handler-sends.js';
 import { checkMany, checkSend, ROUTE, SHOVELLED, type Encoded, type Kind, type Options, type Route } from './options.js';
-import { TransactionalSender } from './transactional-sender.js';
+import type { TransactionalSender } from './transactional-sender.js';
 
 const DEDUPE_MS = 5 * 60_000;
 // The promises and closures that middleware, or an asynchronous schema, adds to a pending send.
@@ -28,26 +28,29 @@ function flatten(id: string): string {
 /** Another program's id may be more than every broker can carry. */
 const portableId = (id: string): string | undefined => (exceeds(id, 200) || /[\p{Cc}\p{Cs}]/u.test(id) ? undefined : id);
 
-/** Makes the route of a tracked message. */
-export type Track = (track: true | { keepMs?: number | undefined }) => Route;
+/** What a send asks of the features above this folder. */
+interface SendFeatures {
+  /** Makes the route of a tracked message. */
+  track(track: true | { keepMs?: number | undefined }): Route;
+  readonly transactional: TransactionalSender;
+}
 
 /** Turns calls into outgoing messages: checks, middleware, schemas and encoding. */
 export class Producer {
-  readonly #track: Track;
+  readonly #features: (what: string) => SendFeatures;
   readonly #runtime: Runtime;
-  readonly #transactional: TransactionalSender;
   readonly #wrapped: () => ((sending: Sending) => Promise<string | undefined>) | undefined;
+  #transactional: TransactionalSender | undefined;
 
-  constructor(runtime: Runtime, track: Track) {
-    this.#track = track;
+  constructor(runtime: Runtime, features: (what: string) => SendFeatures) {
+    this.#features = features;
     this.#runtime = runtime;
-    this.#transactional = new TransactionalSender(runtime);
     this.#wrapped = runtime.middleware.around('send', (sending) => {
       const { kind, name, payload, ...options } = sending;
       const sent = new Promise((succeed, fail) => {
         checkSend(kind, name, options);
         this.#submit(kind, name, payload, options, runtime.brokerClock.now(), { succeed, fail });
-        this.#transactional.flush();
+        this.#transactional?.flush();
       });
       runtime.passedOn.track(sent);
       return sent;
@@ -60,7 +63,7 @@ export class Producer {
       this.#runtime.assertOpen();
       checkSend(kind, name, options);
       this.#route(kind, name, payload, options, this.#runtime.brokerClock.now(), call);
-      this.#transactional.flush();
+      this.#transactional?.flush();
     } catch (thrown) {
       call.fail(explain(asNoticesError(thrown), false));
     }
@@ -83,7 +86,7 @@ export class Producer {
     const now = this.#runtime.brokerClock.now();
     for (let index = 0; index < payloads.length; index++)
       this.#route('queue', name, payloads[index], options, now, new BulkItem(result, index), encoded[index]);
-    this.#transactional.flush();
+    this.#transactional?.flush();
     return call;
   }
 
@@ -106,8 +109,12 @@ export class Producer {
     return new Promise((succeed, fail) => this.#post(message, SEND_OVERHEAD_BYTES + LAYER_BYTES, { succeed, fail }, undefined, undefined));
   }
 
+  get #inTransaction(): TransactionalSender {
+    return (this.#transactional ??= this.#features('transaction').transactional);
+  }
+
   #post(item: Outgoing, overhead: number, sink: ResultSink<Answer>, ready: Promise<unknown> | undefined, within: object | undefined): void {
-    if (within) return this.#transactional.add(within, { item, sink, checked: ready });
+    if (within) return this.#inTransaction.add(within, { item, sink, checked: ready });
     const { sequencer } = this.#runtime;
     const latch = item.queue === undefined ? sequencer.broadcastLatch(item.channel!) : sequencer.queueLatch(item.queue);
     // A message that is not ready keeps its place in the order.
@@ -155,7 +162,7 @@ export class Producer {
     const wrapped = this.#wrapped();
     if (!wrapped) return this.#submit(kind, name, payload, options, now, sink, encoded);
     const sending = Object.assign({}, options, { kind, name, payload, headers: { ...options?.headers } });
-    const sent = (options?.transaction ? this.#transactional.through(wrapped, sending) : wrapped(sending)).then(
+    const sent = (options?.transaction ? this.#inTransaction.through(wrapped, sending) : wrapped(sending)).then(
       (id) => sink.succeed(id),
       (thrown: unknown) => sink.fail(asNoticesError(thrown)),
     );
@@ -203,9 +210,9 @@ export class Producer {
       const result = schema && validate(schema, payload);
       const checked = result instanceof Promise ? this.#withTimeout(result, name) : undefined;
       const overhead = this.#overhead(options, copied?.memory, checked !== undefined);
-      const within = options?.transaction && this.#transactional.target(options);
+      const within = options?.transaction && this.#inTransaction.target(options);
       const track = options && (options.track ?? options.id !== undefined);
-      const route = options?.[ROUTE] ?? (track && this.#track(track));
+      const route = options?.[ROUTE] ?? (track && this.#features('track').track(track));
       if (!route) return this.#post(item, overhead, sink, checked, within);
 
       const post: Encoded['post'] = (ready) =>

@@ -5,7 +5,7 @@ import { afterFailure, expiryError, toDeadLetter, type Ending } from './endings.
 import type { LeaseFeatures, LeaseOwner, LeaseUser } from './lease-parts.js';
 import { LeasedMessage, type FeatureMethod } from './message.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
-import { TransactionalAck } from './transactional-ack.js';
+import type { TransactionalAck } from './transactional-ack.js';
 
 /**
  * held ──▶ stopping ──▶ overdue ──▶ preparing ◀──▶ sent ──▶ ended
@@ -106,7 +106,7 @@ export class Lease implements ResultSink {
   ackInTransaction(transaction: object, caller: ResultSink): void {
     // Success lets the caller commit its writes, so only the broker may say so. A transaction that is tried again asks it again.
     if (this.revoked || (this.state !== 'held' && !this.transaction)) return caller.fail(leaseLost(this.manager.queue));
-    (this.transaction ?? new TransactionalAck(this)).run(transaction, caller);
+    (this.transaction ?? (this.callFeature('transaction', []) as TransactionalAck)).run(transaction, caller);
   }
 
   /** After an acknowledgement in a transaction, the message is gone unless that was rolled back. If it was, this fails the attempt. */

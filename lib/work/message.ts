@@ -6,7 +6,7 @@ import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime
 import type { Runtime } from '../runtime/runtime.js';
 import { attemptOf, toError } from './retry-policy.js';
 
-export type FeatureMethod = 'progress' | 'step' | 'sleep' | 'gather' | 'waitForEvent' | 'patched';
+export type FeatureMethod = 'progress' | 'step' | 'sleep' | 'gather' | 'waitForEvent' | 'patched' | 'transaction';
 
 /** What a message needs of its `Lease`. */
 interface Lease {

@@ -1,30 +1,16 @@
-import { OrderedMap } from '@js-sdsl/ordered-map';
 import type { Entry } from './entry.js';
+import { SortedSet } from './sorted-set.js';
 
 /** One queue's delayed messages, soonest first. Those that are due together keep the order in which they were delayed. */
-export class DelayedMessages {
-  readonly #entries = new OrderedMap<Entry, Entry>([], (a, b) => a.dueAt - b.dueAt || a.serial - b.serial);
+export class DelayedMessages extends SortedSet<Entry> {
   #serials = 0;
 
-  get length(): number {
-    return this.#entries.length;
+  constructor() {
+    super((a, b) => (a.dueAt - b.dueAt || a.serial - b.serial) < 0);
   }
 
-  get first(): Entry | undefined {
-    return this.#entries.front()?.[0];
-  }
-
-  add(entry: Entry): void {
+  override add(entry: Entry): void {
     entry.serial = ++this.#serials;
-    this.#entries.setElement(entry, entry);
-  }
-
-  /** Returns whether it was here. */
-  delete(entry: Entry): boolean {
-    return this.#entries.eraseElementByKey(entry);
-  }
-
-  all(): Entry[] {
-    return Array.from(this.#entries, ([entry]) => entry);
+    super.add(entry);
   }
 }

@@ -46,7 +46,7 @@ export class MemoryQueue {
   }
 
   get full(): boolean {
-    return this.waiting.length + this.#behindCount + this.delayed.length >= (this.settings.maxLength ?? Infinity);
+    return this.waiting.length + this.#behindCount + this.delayed.size >= (this.settings.maxLength ?? Infinity);
   }
 
   /** Takes in a new message, behind any others of its key. */
@@ -72,7 +72,7 @@ export class MemoryQueue {
       this.#wakeable.set(entry.id, entry);
     } else {
       if (entry.dueAt > 0) this.#endDelay(entry);
-      if (this.delayed.length > 0) this.promote();
+      if (this.delayed.size > 0) this.promote();
       this.waiting.push(entry);
     }
     this.wake();
@@ -128,7 +128,7 @@ export class MemoryQueue {
 
   /** Moves the delayed messages that are due to the back of the queue. */
   promote(): void {
-    if (this.delayed.length === 0) return;
+    if (this.delayed.size === 0) return;
     const now = this.time.now();
     for (let entry; (entry = this.delayed.first) && entry.dueAt <= now; this.waiting.push(entry)) this.#endDelay(entry);
   }
@@ -197,7 +197,7 @@ export class MemoryQueue {
     this.promote();
     const lapsed = this.lapsed().length;
     const processing = [...this.leases].reduce((sum, { held }) => sum + held.size, 0) - lapsed;
-    return { waiting: this.waiting.length + this.#behindCount + lapsed, processing, delayed: this.delayed.length, dead: this.dead.size };
+    return { waiting: this.waiting.length + this.#behindCount + lapsed, processing, delayed: this.delayed.size, dead: this.dead.size };
   }
 
   /** Whether a message is running or could start now. */

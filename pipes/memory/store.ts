@@ -1,11 +1,9 @@
-import { OrderedMap } from '@js-sdsl/ordered-map';
 import type { Commit, Conflict, KeyedEntry, KeyRange, StoreEntry } from '../../lib/pipe/index.js';
 import type { SteadyTime } from './clock.js';
+import { SortedSet } from './sorted-set.js';
 
 // A range stops growing at this much text.
 const RANGE_CHARACTERS = 1 << 20;
-// It sorts after every character of a key.
-const LAST = '\uffff\uffff';
 
 type Watcher = (keys: readonly string[] | undefined) => void;
 
@@ -19,12 +17,15 @@ export interface Kept extends KeyedEntry {
 /** A queue's name has no newline. */
 const nameOf = (queue: string, key: string): string => `${queue}\n${key}`;
 const kindOf = (key: string): string => key.slice(0, key.indexOf(':'));
-const inOrder = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
 
 /** One namespace's entries for the `store` facet. It needs no timer: each use first removes what has expired. */
 export class MemoryStore {
-  readonly #entries = new OrderedMap<string, Kept>([], inOrder);
-  readonly #expiring = new OrderedMap<Kept, Kept>([], (a, b) => a.until - b.until || inOrder(a.queue, b.queue) || inOrder(a.key, b.key));
+  /** By `nameOf`. */
+  readonly #entries = new Map<string, Kept>();
+  readonly #names = new SortedSet<string>((a, b) => a < b);
+  readonly #expiring = new SortedSet<Kept>((a, b) =>
+    a.until === b.until ? nameOf(a.queue, a.key) < nameOf(b.queue, b.key) : a.until < b.until,
+  );
   readonly #time: SteadyTime;
   /** By queue and kind. */
   readonly #watchers = new Map<string, Set<Watcher>>();
@@ -35,13 +36,13 @@ export class MemoryStore {
 
   all(): Kept[] {
     this.#expire();
-    return Array.from(this.#entries, ([, kept]) => kept);
+    return [...this.#entries.values()];
   }
 
   get(queue: string, keys: readonly string[]): (StoreEntry | undefined)[] {
     this.#expire();
     return keys.map((key) => {
-      const kept = this.#entries.getElementByKey(nameOf(queue, key));
+      const kept = this.#entries.get(nameOf(queue, key));
       return kept && { value: kept.value, version: kept.version };
     });
   }
@@ -77,10 +78,11 @@ export class MemoryStore {
 
   set(kept: Kept): void {
     const name = nameOf(kept.queue, kept.key);
-    const before = this.#entries.getElementByKey(name);
-    if (before && before.until < Infinity) this.#expiring.eraseElementByKey(before);
-    this.#entries.setElement(name, kept);
-    if (kept.until < Infinity) this.#expiring.setElement(kept, kept);
+    const before = this.#entries.get(name);
+    if (before) this.#expiring.delete(before);
+    else this.#names.add(name);
+    this.#entries.set(name, kept);
+    if (kept.until < Infinity) this.#expiring.add(kept);
   }
 
   /** Returns its undo. */
@@ -94,31 +96,34 @@ export class MemoryStore {
   }
 
   clear(): void {
-    this.#entries.clear();
-    this.#expiring.clear();
+    for (const { queue, key } of this.#entries.values()) this.#delete(queue, key);
     for (const name of this.#watchers.keys()) this.#tell(name, undefined);
   }
 
   *#within(queue: string, { prefix, after, reverse }: Omit<KeyRange, 'limit'>): Generator<Kept> {
-    const [entries, start] = [this.#entries, nameOf(queue, prefix)];
-    const from = after === undefined ? undefined : nameOf(queue, after);
-    const place = reverse ? entries.reverseUpperBound(from ?? start + LAST) : from ? entries.upperBound(from) : entries.lowerBound(start);
-    for (; place.isAccessible() && place.pointer[0].startsWith(start); reverse ? place.pre() : place.next()) {
-      yield place.pointer[1];
-      // The map refuses to step back from its first entry.
-      if (reverse && place.equals(entries.begin())) return;
+    const [start, from] = [nameOf(queue, prefix), after === undefined ? undefined : nameOf(queue, after)];
+    const isPast = (name: string): boolean => {
+      if (from !== undefined) return reverse ? name >= from : name > from;
+      return name >= start && !(reverse && name.startsWith(start));
+    };
+    for (const name of this.#names.from(isPast, reverse)) {
+      if (!name.startsWith(start)) return;
+      yield this.#entries.get(name)!;
     }
   }
 
   #delete(queue: string, key: string): void {
-    const kept = this.#entries.getElementByKey(nameOf(queue, key));
-    this.#entries.eraseElementByKey(nameOf(queue, key));
-    if (kept && kept.until < Infinity) this.#expiring.eraseElementByKey(kept);
+    const name = nameOf(queue, key);
+    const kept = this.#entries.get(name);
+    if (!kept) return;
+    this.#entries.delete(name);
+    this.#names.delete(name);
+    this.#expiring.delete(kept);
   }
 
   #expire(): void {
-    while (this.#expiring.length > 0) {
-      const [{ queue, key, until, owns = [] }] = this.#expiring.front()!;
+    while (this.#expiring.first) {
+      const { queue, key, until, owns = [] } = this.#expiring.first;
       if (until > this.#time.now()) return;
       this.#delete(queue, key);
       for (const owned of owns.flatMap((prefix) => [...this.#within(queue, { prefix })])) this.#delete(queue, owned.key);

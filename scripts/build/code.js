@@ -51,7 +51,8 @@ export async function buildForBrowsers() {
   const { output } = await bundle(external, {
     input: entries,
     plugins: [swap(/\/drivers\.js$/, 'lib/client/drivers.browser.ts'), swap(/^denque$/, 'scripts/build/browser-deque.js')],
-    output: { dir: 'dist/browser', format: 'esm' },
+    // This saves a page more than its own bundler would, and leaves the names readable.
+    output: { dir: 'dist/browser', format: 'esm', minify: { compress: true, mangle: false, codegen: { removeWhitespace: false } } },
   });
   write('dist/browser/package.json', '{ "type": "module", "sideEffects": false }');
   return Object.fromEntries(output.filter((chunk) => chunk.isEntry).map((chunk) => [chunk.name, chunk.exports]));
