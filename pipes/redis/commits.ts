@@ -26,6 +26,7 @@ const firstTries = new WeakMap<BrokerRequest, readonly (Commit | undefined)[]>()
 
 function label(commits: readonly (Commit | undefined)[], request: BrokerRequest): (number | undefined)[] {
   const first = firstTries.get(request);
+  if (!first) firstTries.set(request, commits);
   return commits.map((commit, index) => commit && (first ? first.indexOf(commit) : index));
 }
 
@@ -77,7 +78,6 @@ export async function runWithCommits(
     do reply = await commands[replicated ? 'replicated' : 'run']<CommitsReply | string>(script, slot, args);
     while (reply === UPGRADING);
   } catch (thrown) {
-    if (!firstTries.has(request)) firstTries.set(request, commits);
     // The server may be full of entries that have expired.
     if ((thrown as NoticesError).code === 'REFUSED') sweeper.dueIn(queue, 1);
     throw thrown;
