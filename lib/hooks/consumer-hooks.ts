@@ -1,7 +1,6 @@
 import { IndexedSet } from '../async/indexed-set.js';
 import { QueuePermits } from '../limits/queue-permits.js';
 import { EXTRA_HEADER, extraOf } from '../message/extra.js';
-import { expiryOf } from '../message/stored.js';
 import { asNoticesError } from '../pipe/index.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Lease } from '../work/lease.js';
@@ -80,11 +79,8 @@ export class ConsumerHooks implements QueueHooks {
       this.#toldOfNoStore = true;
       runtime.events.report(store.missing(`The record of a tracked message on ${JSON.stringify(queue)}`));
     }
-    // A message that was handed out before may have saved steps. While the store is away, its first step can wait to find out, unless it may die unstarted.
-    const mayDie = expiryOf(lease.delivery) !== undefined || lease.policy.poisoned(lease.delivery) !== undefined;
-    const mayHaveSteps = lease.hasSteps !== false && (store.broker.status.state === 'connected' || mayDie);
-    const mayHaveRecord = store.exists === true && (extra.keepMs !== undefined || extra.schedule !== undefined || mayHaveSteps);
-    return (lease.features = new MessageHooks(this.#parts, lease, extra, mayHaveRecord));
+    const hasRecord = store.exists === true && (extra.keepMs !== undefined || extra.schedule !== undefined);
+    return (lease.features = new MessageHooks(this.#parts, lease, extra, hasRecord));
   }
 
   async #admit(lease: Lease, admitting: Promise<boolean>): Promise<boolean> {

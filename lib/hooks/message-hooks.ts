@@ -3,7 +3,8 @@ import type { SendChild } from '../flows/gather.js';
 import { takeKeyToken } from '../limits/key-rate.js';
 import type { QueuePermits } from '../limits/queue-permits.js';
 import type { Extra } from '../message/extra.js';
-import { asNoticesError, NoticesError, type Commit, type Disposition } from '../pipe/index.js';
+import { expiryOf } from '../message/stored.js';
+import { asNoticesError, NoticesError, within, type Commit, type Disposition } from '../pipe/index.js';
 import { reply, type Publish } from '../requests/reply.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { Draft } from '../store/draft.js';
@@ -18,6 +19,7 @@ import type { Forwarding } from '../work/queue-hooks.js';
 
 // With `overlap: false`, how often a message that waits for its turn asks again. SQS has no shorter delay.
 const TURN_MS = 1000;
+const PATIENCE_MS = 1000;
 
 /** The parts of an instance that a message's features use. */
 export interface FeatureParts {
@@ -49,12 +51,13 @@ export class MessageHooks implements LeaseFeatures {
   #justStarted = false;
   #transaction: TransactionRecord | undefined;
 
-  /** `mayHaveRecord` says whether to ask the store before the handler does. */
-  constructor(parts: ConsumerParts, lease: Lease, extra: Extra, mayHaveRecord: boolean) {
+  constructor(parts: ConsumerParts, lease: Lease, extra: Extra, hasRecord: boolean) {
     this.#parts = parts;
     this.#lease = lease;
     this.#extra = extra;
-    if (mayHaveRecord) this.#track();
+    // A message that was handed out before may have saved steps.
+    const mayHaveSteps = lease.hasSteps !== false && parts.store.exists === true;
+    if (hasRecord || (mayHaveSteps && (parts.store.broker.status.state === 'connected' || this.#mayDieUnstarted))) this.#track();
   }
 
   /** Whether user code may still be working on it. */
@@ -140,6 +143,22 @@ export class MessageHooks implements LeaseFeatures {
     else finish();
   }
 
+  get #mayDieUnstarted(): boolean {
+    const { delivery, policy } = this.#lease;
+    return expiryOf(delivery) !== undefined || delivery.crashes >= policy.attempts;
+  }
+
+  /** Most messages that come back have no steps, so a separate store that does not answer must not hold them up. A first step will ask it again. */
+  async #readIfStoreAnswers(tracked: TrackedDelivery): Promise<void> {
+    let isRead = false;
+    await within(
+      this.#lease.manager.runtime.clock,
+      PATIENCE_MS,
+      tracked.read().then(() => (isRead = true)),
+    );
+    if (!isRead) this.#tracked = undefined;
+  }
+
   #track(): TrackedDelivery {
     return (this.#tracked ??= new TrackedDelivery(this.#parts.families, this.#lease, this.#extra));
   }
@@ -171,6 +190,7 @@ export class MessageHooks implements LeaseFeatures {
   /** For a message that may have steps, that may have to wait for a schedule or a rate, or that a shovel has. */
   async #admitInTurn(): Promise<boolean> {
     const { store, schedules, permits, forwarding } = this.#parts;
+    if (this.#tracked?.hasRecord === false && !store.holdsQueues && !this.#mayDieUnstarted) await this.#readIfStoreAnswers(this.#tracked);
     const [lease, tracked] = [this.#lease, this.#tracked];
     const { queue } = lease.manager;
     const { id, key } = lease.delivery;

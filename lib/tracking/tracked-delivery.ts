@@ -91,10 +91,17 @@ export class TrackedDelivery implements Circumstances {
     return new NoticesError('CANCELLED', `The message was cancelled, so ${show(name)} was not started.`);
   }
 
+  async read(): Promise<void> {
+    const { delivery, manager } = this.lease;
+    const known = await this.families.records.get(manager.queue, delivery.id);
+    this.fence.known.set(this.#key, known);
+    this.hasRecord ||= known.value !== undefined;
+  }
+
   /** Reads the record. Resolves with whether the message may run now, and otherwise settles it. */
   async look(): Promise<boolean> {
     const { delivery, manager } = this.lease;
-    await this.#read();
+    if (!this.fence.known.has(this.#key)) await this.read();
     const { record } = this;
     if (!this.#mayStart(record)) return this.#turnAway();
     const { until = Infinity, gathers = [], events, mark } = record.wait ?? { until: 0 };
@@ -191,7 +198,7 @@ export class TrackedDelivery implements Circumstances {
   async settle(given: Disposition, atEnd?: (draft: Draft) => void): Promise<Disposition> {
     const { lease, fence, families } = this;
     const { queue, runtime } = lease.manager;
-    if (!fence.known.has(this.#key) && given.kind !== 'release') await this.#read();
+    if (!fence.known.has(this.#key) && given.kind !== 'release') await this.read();
     const leavesRecord = given.kind === 'release' ? !fence.known.has(this.#key) : given.kind === 'ack' && this.passesOn;
     if (!this.hasRecord || leavesRecord) return lease.transmit(given).then(() => given);
     let sent = await fence.commit((draft) => this.#plan(draft, given, false, atEnd));
@@ -242,13 +249,6 @@ export class TrackedDelivery implements Circumstances {
 
   get #renewal(): Disposition {
     return { kind: 'renew', delivery: this.lease.delivery, leaseMs: this.lease.leaseMs };
-  }
-
-  async #read(): Promise<void> {
-    const { delivery, manager } = this.lease;
-    const known = await this.families.records.get(manager.queue, delivery.id);
-    this.fence.known.set(this.#key, known);
-    this.hasRecord ||= known.value !== undefined;
   }
 
   #mayStart(record: MessageRecord): boolean {

@@ -52,7 +52,11 @@ export async function buildForBrowsers() {
     input: entries,
     plugins: [swap(/\/drivers\.js$/, 'lib/client/drivers.browser.ts'), swap(/^denque$/, 'scripts/build/browser-deque.js')],
     // This saves a page more than its own bundler would, and leaves the names readable.
-    output: { dir: 'dist/browser', format: 'esm', minify: { compress: true, mangle: false, codegen: { removeWhitespace: false } } },
+    output: {
+      dir: 'dist/browser',
+      format: 'esm',
+      minify: { compress: { keepNames: { function: true, class: true } }, mangle: false, codegen: { removeWhitespace: false } },
+    },
   });
   write('dist/browser/package.json', '{ "type": "module", "sideEffects": false }');
   return Object.fromEntries(output.filter((chunk) => chunk.isEntry).map((chunk) => [chunk.name, chunk.exports]));
