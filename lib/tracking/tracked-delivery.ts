@@ -185,8 +185,8 @@ export class TrackedDelivery implements Circumstances {
   async check(record: MessageRecord | undefined): Promise<void> {
     const { lease } = this;
     const { clock } = this.#store;
-    if (record?.cancelling) this.#heardOfCancel = true;
-    if (record?.cancelling || record?.state === 'cancelled') lease.abort(cancelledError());
+    this.#heardOfCancel ||= record?.cancelling === true || record?.state === 'cancelled';
+    if (this.#heardOfCancel) lease.abort(cancelledError());
     if (!lease.isHeld || this.record.aliveUntil! - clock.now() > lease.leaseMs * 0.7) return;
     await this.save((_, before) => ({ ...before, aliveUntil: clock.now() + lease.leaseMs }));
   }
@@ -199,6 +199,8 @@ export class TrackedDelivery implements Circumstances {
     const { lease, fence, families } = this;
     const { queue, runtime } = lease.manager;
     if (!fence.known.has(this.#key) && given.kind !== 'release') await this.read();
+    // Whoever knows of the undoing, and makes it a dead letter unstarted, cannot run its undos. So its steps stay as they are.
+    if (given.kind === 'deadLetter' && !this.started && this.record.undoing) this.isUndone = true;
     const leavesRecord = given.kind === 'release' ? !fence.known.has(this.#key) : given.kind === 'ack' && this.passesOn;
     if (!this.hasRecord || leavesRecord) return lease.transmit(given).then(() => given);
     let sent = await fence.commit((draft) => this.#plan(draft, given, false, atEnd));

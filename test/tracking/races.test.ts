@@ -301,6 +301,34 @@ describe('with a separate store', () => {
     },
   );
 
+  scene('a copy that has used up its attempts does not end the undoing that another copy began', async ({ pipe, broker, open }) => {
+    const undone: unknown[] = [];
+    const handler = async (message: Message) => {
+      await message.step('charge', () => 'ch_1', { undo: (id) => undone.push(id) });
+      await rejecting.given;
+      await message.reject('no');
+    };
+    const [rejecting, death] = [signal(), stalling(pipe, (call) => writes(call, 'attempts are spent'))];
+    const twice = withConnections(broker, (connection) => ({
+      send: (batch, request) => connection.send([...batch, ...batch.map((message) => ({ ...message }))], request),
+    }));
+    const crashed = withConsumers(broker, (consumer) => ({
+      take: async (...args) => (await consumer.take(...args)).map((each) => Object.assign(each, { crashes: 9, redelivered: true })),
+    }));
+    let takes = 0;
+    const once = intercepted(broker, ({ name }, run) => (name === 'take' && takes++ > 0 ? sleep(HOUR_MS).then(run) : run()));
+    const first = open({ pipe: once, store: pipe });
+    const id = await open({ pipe: twice, store: pipe }).queue('q', 1, { track: true });
+    first.work('q', handler, { concurrency: 1 });
+    await sleep(100);
+    open({ pipe: crashed, store: death.pipe }).work('q', handler, { attempts: 5 });
+    await death.reached.then(rejecting.give);
+    await sleep(100);
+    death.resume();
+    await failure(first.result('q', id), 'FAILED');
+    expect(undone).to.deep.equal(['ch_1']);
+  });
+
   scene('a purge removes the steps of a message that died without a word to the store', async ({ pipe, broker, open, leftovers }) => {
     const [first, storeless] = [open({ pipe: broker, store: pipe }), open({ pipe: broker })];
     first.work('q', (message) => message.sleep('pause', 1000));
