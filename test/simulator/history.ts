@@ -17,6 +17,7 @@ export const uniqueId = (id: string, uid: string | undefined): string => (id ===
 export interface Hold {
   queue: string;
   id: string;
+  takenAt: number;
   /** The count of the timeline's events when it was taken. */
   moment: number;
   /** When its lease lapses. */

@@ -43,7 +43,7 @@ export class RemoteConsumer implements Consumer {
       for (const delivery of deliveries) {
         delivery.id = idOfRef(delivery.id);
         const id = uniqueId(delivery.id, extraOf(delivery)?.uid);
-        const hold = { queue: this.#queue, id, moment: timeline.count, until: timeline.now + this.#leaseMs };
+        const hold = { queue: this.#queue, id, takenAt: timeline.now, moment: timeline.count, until: timeline.now + this.#leaseMs };
         take.holds.push(hold);
         this.#takes.set(Object.assign(delivery, { raw: { hold: history.holds.push(hold) - 1 } }), { take, hold });
       }

@@ -83,10 +83,10 @@ export class World {
   }
 
   /**
-   * Whether no fault has touched its machine, from well before it started until now. Any other run may be acting on
+   * Whether no fault has touched its machine, from well before it took the message until now. Any other run may be acting on
    * leave that has since lapsed, which no library can prevent: a process can freeze just before it calls the handler.
    */
-  isUndisturbed({ machine, startedAt }: Run): boolean {
-    return !machine.isDead && !machine.isClosed && machine.troubledUntil < startedAt - this.settings.leaseMs;
+  isUndisturbed({ machine, hold }: Run): boolean {
+    return !machine.isDead && !machine.isClosed && machine.troubledUntil < hold.takenAt - this.settings.leaseMs;
   }
 }

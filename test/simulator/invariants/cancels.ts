@@ -3,15 +3,18 @@ import type { Invariant } from './invariant.js';
 
 /** `cancel` says `true` if and only if the message had not ended, and the message is then never retried. */
 export const cancelIsCertain: Invariant = (world, fail) => {
-  const { history, auditor, settings } = world;
+  const { history, auditor, settings, timeline } = world;
   const states = new Map<string, string | undefined>();
+  const firstSeenAt = new Map<string, number>();
   const everEnded = new Set<string>();
   history.on('status', (_, id, status) => {
+    if (!states.has(id)) firstSeenAt.set(id, timeline.now);
     states.set(id, status?.state ?? states.get(id));
     if (!status || status.finishedAt) everEnded.add(id);
   });
-  history.on('answered', ({ method, id, value }) => {
-    if (method === 'cancel' && value === false && states.has(id!) && !everEnded.has(id!))
+  history.on('answered', ({ method, id, value, calledAt }) => {
+    // An own id can be cancelled before it has a record.
+    if (method === 'cancel' && value === false && firstSeenAt.get(id!)! <= calledAt && !everEnded.has(id!))
       fail(`cancel said false of ${id}, which is ${states.get(id!)}`);
   });
   history.on('started', (run) => {

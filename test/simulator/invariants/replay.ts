@@ -9,7 +9,10 @@ function savedIn({ passes, steps }: FlowHistory): (outcome: Outcome) => boolean 
   const wentOn = (pass: Pass, { calls }: Outcome) => steps.some((step) => step.pass === pass && pass.asked.indexOf(step.name) >= calls);
   const saved = new Set(passes.flatMap((pass) => pass.outcomes.filter((each) => each.failed && wentOn(pass, each))));
   const ofSteps = new Set([...saved].filter(({ kind }) => kind === 'step').map(text));
-  return (outcome) => !outcome.failed || saved.has(outcome) || ofSteps.has(text(outcome));
+  // After a redrive the same failure may go uncaught, and is then forgotten.
+  const endsPass = ({ run, asked, life }: Pass, { calls }: Outcome) => life > 0 && run.ending === 'threw' && calls === asked.length;
+  const uncaught = new Set(passes.flatMap((pass) => pass.outcomes.filter((each) => endsPass(pass, each)).map(text)));
+  return (outcome) => !outcome.failed || ((saved.has(outcome) || ofSteps.has(text(outcome))) && !uncaught.has(text(outcome)));
 }
 
 /** The saved outcomes that still hold in this life, each as it was first told. A redrive keeps what came before every undo, but may ask `patched` afresh. */

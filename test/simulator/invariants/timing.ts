@@ -4,6 +4,8 @@ import type { Invariant } from './invariant.js';
 export const nothingIsEarly: Invariant = (world, fail) => {
   const { history, timeline } = world;
   history.on('started', (run) => {
+    // Undoing does not wait.
+    if (history.flows.get(run.id)?.record?.undoing) return;
     const moves = history.callsOf('reschedule').filter(({ id, value }) => id === run.id && value !== false);
     // Of several reschedules, or of one with no answer, nobody can say which stands.
     if (moves.length > 1 || (moves[0] && !(moves[0].value && world.isUndisturbed(run)))) return;
