@@ -145,7 +145,7 @@ export class MessageHooks implements LeaseFeatures {
 
   get #mayDieUnstarted(): boolean {
     const { delivery, policy } = this.#lease;
-    return expiryOf(delivery) !== undefined || delivery.crashes >= policy.attempts;
+    return expiryOf(delivery) !== undefined || policy.poisoned(delivery) !== undefined;
   }
 
   /** Most messages that come back have no steps, so a separate store that does not answer must not hold them up. A first step will ask it again. */

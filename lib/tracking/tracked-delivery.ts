@@ -129,6 +129,9 @@ export class TrackedDelivery implements Circumstances {
       else if (!(await this.look())) return false;
     }
     if (!this.hasRecord) return true;
+    // It looks redriven. But it may have died again since, in other hands, and a separate store cannot tell.
+    const stored = fence.known.get(this.#key)?.value as MessageRecord | undefined;
+    if (stored?.state === 'dead' && !this.#store.holdsQueues) await this.#confirmLease();
     const moved = this.movesTo === undefined ? undefined : true;
     await fence.commit((draft) => {
       const [record, now] = [this.#recordIn(draft), this.#store.clock.now()];
@@ -145,10 +148,7 @@ export class TrackedDelivery implements Circumstances {
       return this.#renewal;
     });
     // A flush or a purge that came before the record has missed it. So nothing is saved until the broker says that the message is still ours.
-    if (!this.#turnedAway && this.record.unsent) {
-      const leaseMs = Math.max(lease.leaseMs, Math.ceil(lease.extendedTo - lease.manager.runtime.clock.monotonicMs()));
-      await lease.transmit({ kind: 'renew', delivery, leaseMs });
-    }
+    if (!this.#turnedAway && this.record.unsent) await this.#confirmLease();
     return (this.started = !this.#turnedAway);
   }
 
@@ -247,6 +247,13 @@ export class TrackedDelivery implements Circumstances {
     if (disposition.kind === 'ack' || disposition.kind === 'deadLetter') atEnd?.(draft);
     if (record !== before) saveRecord(draft, delivery.id, record, now);
     return disposition;
+  }
+
+  /** Rejects if the broker says that the message is no longer ours. */
+  #confirmLease(): Promise<unknown> {
+    const { lease } = this;
+    const leaseMs = Math.max(lease.leaseMs, Math.ceil(lease.extendedTo - lease.manager.runtime.clock.monotonicMs()));
+    return lease.transmit({ kind: 'renew', delivery: lease.delivery, leaseMs });
   }
 
   get #renewal(): Disposition {

@@ -329,6 +329,27 @@ describe('with a separate store', () => {
     expect(undone).to.deep.equal(['ch_1']);
   });
 
+  scene('a stale worker does not revive a redriven message that has died again', async ({ pipe, broker, open }) => {
+    const notices = open({ pipe: broker, store: pipe });
+    const die = async () => (await notices.dequeue('q', { waitMs: 5000 }))!.reject('no');
+    const id = await notices.queue('q', 1, { track: true });
+    await die();
+    await notices.redrive('q');
+    const [taken, thawed] = [signal(), signal()];
+    // It hears of its delivery only after the lease has lapsed.
+    const frozen = intercepted(broker, async ({ name }, run) => {
+      const answer = await run();
+      if (name === 'take') await (taken.give(), thawed.given);
+      return answer;
+    });
+    open({ pipe: frozen, store: pipe }).work('q', (message) => message.sleep('pause', HOUR_MS), WORK);
+    await taken.given;
+    await die();
+    thawed.give();
+    await sleep(100);
+    expect(await notices.status('q', id)).to.include({ state: 'dead' });
+  });
+
   scene('a purge removes the steps of a message that died without a word to the store', async ({ pipe, broker, open, leftovers }) => {
     const [first, storeless] = [open({ pipe: broker, store: pipe }), open({ pipe: broker })];
     first.work('q', (message) => message.sleep('pause', 1000));
