@@ -170,7 +170,7 @@ export class Gather {
     }
   }
 
-  #change(fields: Partial<Gathering>): Promise<void> {
+  #change(fields: Partial<Gathering>): Promise<unknown> {
     const key = gatherKey(this.#id);
     return this.#pass.owner.save((draft) => draft.set(key, { value: { ...draft.get<Gathering>(key), ...fields } }));
   }

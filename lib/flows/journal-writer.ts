@@ -1,14 +1,15 @@
 import type { Draft } from '../store/draft.js';
 import { entryKey, type JournalEntry } from '../tracking/journal.js';
 import type { MessageRecord } from '../tracking/record.js';
-import type { Save, TrackedDelivery } from '../tracking/tracked-delivery.js';
+import type { Save } from '../tracking/saves.js';
+import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
 
 /** What a flow needs of the delivery whose handler it serves. */
 export interface FlowOwner {
   tracked: TrackedDelivery;
   /** Makes sure that the record says that this delivery runs. Resolves with false if it must not, and has been settled. */
   start(): Promise<boolean>;
-  save(save: Save): Promise<void>;
+  save(save: Save): Promise<unknown>;
 }
 
 /** Adds other writes to an entry's commit, and returns the fields of the record to change. */
@@ -31,7 +32,7 @@ export class JournalWriter {
     return this.#nextIndex++;
   }
 
-  append(entry: JournalEntry, more?: WithEntry, index = this.reserve()): Promise<void> {
+  append(entry: JournalEntry, more?: WithEntry, index = this.reserve()): Promise<unknown> {
     this.#owner.tracked.lease.hasSteps = true;
     return this.#owner.save((draft, record) => {
       draft.set(entryKey(this.id, index), { value: entry });

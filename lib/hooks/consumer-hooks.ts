@@ -48,7 +48,13 @@ export class ConsumerHooks implements QueueHooks {
   beforeStart(lease: Lease): Promise<boolean> | undefined {
     this.adopt(lease);
     const admitting = (lease.features as MessageHooks | undefined)?.admit();
-    return admitting && this.#admit(lease, admitting);
+    if (!admitting) return undefined;
+    const tellRate = this.permits.delay();
+    const answer = (mayRun: boolean): boolean => (tellRate?.(mayRun), mayRun);
+    return admitting.then(
+      (admitted) => answer(admitted && lease.state === 'held'),
+      (thrown: unknown) => this.#handBack(lease, thrown).then(() => answer(false)),
+    );
   }
 
   adopt(lease: Lease): void {
@@ -83,22 +89,12 @@ export class ConsumerHooks implements QueueHooks {
     return (lease.features = new MessageHooks(this.#parts, lease, extra, hasRecord));
   }
 
-  async #admit(lease: Lease, admitting: Promise<boolean>): Promise<boolean> {
-    const tellRate = this.permits.delay();
-    let mayRun = false;
-    try {
-      mayRun = (await admitting) && lease.state === 'held';
-    } catch (thrown) {
-      const error = asNoticesError(thrown);
-      if (lease.state === 'held') {
-        lease.manager.runtime.events.report(error);
-        // A store that refuses at once would otherwise have the message taken again at once.
-        await this.#parts.store.broker.pause(Infinity);
-        lease.release();
-      }
-    }
-    tellRate?.(mayRun);
-    return mayRun;
+  async #handBack(lease: Lease, thrown: unknown): Promise<void> {
+    if (lease.state !== 'held') return;
+    lease.manager.runtime.events.report(asNoticesError(thrown));
+    // A store that refuses at once would otherwise have the message taken again at once.
+    await this.#parts.store.broker.pause(Infinity);
+    lease.release();
   }
 
   #keepRunning(keep: (message: MessageHooks) => boolean): void {

@@ -10,7 +10,9 @@ import type { Schedules } from '../schedules/schedules.js';
 import type { Draft } from '../store/draft.js';
 import type { Store } from '../store/store.js';
 import type { Families } from '../tracking/families.js';
-import { TrackedDelivery, type Save } from '../tracking/tracked-delivery.js';
+import { transmit } from '../tracking/fence.js';
+import type { Save } from '../tracking/saves.js';
+import { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import { TransactionRecord } from '../tracking/transaction.js';
 import type { LeaseFeatures } from '../work/lease-parts.js';
 import type { Lease } from '../work/lease.js';
@@ -114,6 +116,7 @@ export class MessageHooks implements LeaseFeatures {
 
   async check(): Promise<void> {
     const { delivery, manager } = this.#lease;
+    if (!this.#tracked!.started) return;
     const { value: record } = await this.#parts.families.records.get(manager.queue, delivery.id);
     if (!this.#transaction?.isCommitted(record)) await this.#tracked!.check(record);
     else await this.#transaction.keepAlive();
@@ -173,8 +176,8 @@ export class MessageHooks implements LeaseFeatures {
   }
 
   #start(): Promise<boolean> | undefined {
-    const tracked = this.#tracked;
-    return tracked?.start().then((started) => (tracked.started && this.#parts.watch(this), started));
+    if (this.#tracked?.hasRecord) this.#parts.watch(this);
+    return this.#tracked?.start();
   }
 
   async #startForSteps(): Promise<boolean> {
@@ -218,16 +221,18 @@ export class MessageHooks implements LeaseFeatures {
   }
 
   /** After a committed acknowledgement there is no lease to write under, and no later attempt that would need the write. */
-  async #save(save: Save): Promise<void> {
-    await this.#tracked!.save(save).catch(async (thrown: unknown) => {
+  #save(save: Save): Promise<unknown> {
+    const saved = this.#tracked!.save(save);
+    const excuse = async (thrown: unknown): Promise<void> => {
       if (asNoticesError(thrown).code !== 'LEASE_LOST' || !(await this.#transaction?.keepAlive())) throw thrown;
-    });
+    };
+    return this.#parts.store.broker.connection?.transactions ? saved.catch(excuse) : saved;
   }
 
   #send(disposition: Disposition): Promise<Disposition> {
     const { schedule, scheduledAt = 0 } = this.#extra;
     const atEnd = schedule === undefined ? undefined : (draft: Draft): void => this.#parts.schedules.finish(draft, schedule, scheduledAt);
-    return this.#tracked?.settle(disposition, atEnd) ?? this.#lease.transmit(disposition).then(() => disposition);
+    return this.#tracked?.settle(disposition, atEnd) ?? transmit(this.#lease, disposition);
   }
 
   async #afterCommit(): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Known } from '../store/draft.js';
 import type { Families } from './families.js';
-import { cancelled, hasEnded, inState, LATE_COPY_MS, type MessageRecord } from './record.js';
+import { cancelled, hasEnded, revived, LATE_COPY_MS, type MessageRecord } from './record.js';
 import type { RecordChange } from './records.js';
 
 /** Whether it has ended, and a worker has yet to throw its message away, or to release its children. A flush takes that work over. */
@@ -44,7 +44,7 @@ export class Emptying {
     if (count < ids.length) return count;
     const revive = (entry: Known<MessageRecord>, index: number): Promise<unknown> | undefined => {
       if (entry.value?.state !== 'dead') return undefined;
-      const waiting = inState(entry.value, 'waiting', { attempt: 0, error: undefined, redriven: true });
+      const waiting = revived(entry.value);
       return records.change(queue, ids[index]!, (record) => (record === entry.value ? waiting : undefined), entry);
     };
     await Promise.all(entries.flatMap((entry, index) => revive(entry, index) ?? []));

@@ -1,4 +1,5 @@
 import { leaseLost, type Conflict, type Disposition } from '../pipe/index.js';
+import type { ResultSink } from '../runtime/reporting-promise.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import type { Store } from '../store/store.js';
@@ -10,55 +11,85 @@ import { LATE_COPY_MS } from './record.js';
 /** Drafts writes, and returns the disposition that they go with. `undefined` sends nothing. It may run several times. */
 type Plan<D> = (draft: Draft) => D;
 
-/** Sends a disposition with its writes, and resolves with the conflict that kept both from applying, if any. */
-type Apply = (disposition: Disposition, draft: Draft) => Promise<Conflict | undefined>;
+/** Sends a disposition with its writes. `sink` gets the conflict that kept both from applying, if any. */
+type Apply = (disposition: Disposition, draft: Draft, sink: ResultSink<Conflict | undefined>) => void;
 
-/** The only way in which a worker writes about a message. Its writes apply only while it holds the delivery. */
+interface Turn {
+  plan: Plan<Disposition | undefined>;
+  done(sent: Disposition | undefined): void;
+  failed(thrown: unknown): void;
+}
+
+/** Sends a disposition that has no writes. */
+export const transmit = (lease: Lease, disposition: Disposition): Promise<Disposition> =>
+  new Promise((resolve, fail) => lease.manager.transmit(lease, disposition, { succeed: () => resolve(disposition), fail }));
+
+/**
+ * The only way in which a worker writes about a message. Its writes apply only while it holds the delivery.
+ * It runs several times for each message, and so makes one promise for a commit, where `async` would make three.
+ */
 export class Fence {
   /** The entries as this worker last saw or guessed them. */
   readonly known: KnownEntries = new Map();
   readonly #store: Store;
   readonly #apply: Apply;
-  #latest: Promise<unknown> | undefined;
-  #unanswered = 0;
+  /** The commit that is under way, and those behind it. */
+  readonly #turns: Turn[] = [];
 
   constructor(store: Store, lease: Lease) {
+    const claimed = store.holdsQueues ? undefined : underClaim(store, lease);
     this.#store = store;
-    this.#apply = store.holdsQueues ? (disposition, commit) => lease.transmit(merged(disposition, { commit })) : underClaim(store, lease);
+    this.#apply = claimed
+      ? (disposition, draft, sink): void => void claimed(disposition, draft).then(sink.succeed, sink.fail)
+      : (disposition, commit, sink): void => lease.manager.transmit(lease, merged(disposition, { commit }), sink);
+  }
+
+  get isIdle(): boolean {
+    return this.#turns.length === 0;
   }
 
   /** Resolves once the commits so far have their answers, with those that they lead to. */
   async idle(): Promise<void> {
-    for (let latest; latest !== this.#latest;) await (latest = this.#latest)?.catch(() => {});
+    while (!this.isIdle) await this.commit(() => undefined, ignore);
   }
 
-  /** Commits take turns. Rejects with `LEASE_LOST` if the message is no longer this worker's. */
-  commit<D extends Disposition | undefined>(plan: Plan<D>): Promise<D> {
-    return this.#unanswered > 0 ? this.commitSoon(plan) : (this.#unanswered++, (this.#latest = this.#commit(plan)));
+  /** Commits take turns. Resolves with what `then` makes of the disposition that was sent. Rejects with `LEASE_LOST` if the message is no longer this worker's. */
+  commit<D extends Disposition | undefined, R>(plan: Plan<D>, then: (sent: D) => R | Promise<R>): Promise<R> {
+    return new Promise((resolve, failed) => {
+      if (this.#turns.push({ plan, done: (sent) => resolve(then(sent as D)), failed }) === 1) this.#tryFirst();
+    });
   }
 
-  /** The same, but `plan` never runs before this returns. */
-  commitSoon<D extends Disposition | undefined>(plan: Plan<D>): Promise<D> {
-    const commit = (): Promise<D> => this.#commit(plan);
-    this.#unanswered++;
-    return (this.#latest = (this.#latest ?? Promise.resolve()).then(commit, commit));
-  }
-
-  async #commit<D extends Disposition | undefined>(plan: Plan<D>): Promise<D> {
+  #tryFirst(): void {
+    const { plan, done, failed } = this.#turns[0]!;
+    const end = <T>(tell: (outcome: T) => void, outcome: T): void => {
+      const isLast = this.#turns.length === 1;
+      this.#turns.shift();
+      tell(outcome);
+      if (!isLast) this.#tryFirst();
+    };
+    const fail = (thrown: unknown): void => end(failed, thrown);
+    const draft = new Draft(this.known, this.#store.newVersion());
+    let disposition: Disposition | undefined;
     try {
-      for (;;) {
-        const draft = new Draft(this.known, this.#store.newVersion());
-        const disposition = plan(draft);
-        if (!disposition) return disposition;
-        const conflict = await this.#apply(disposition, draft);
-        draft.answered(conflict);
-        if (!conflict) return disposition;
-      }
-    } finally {
-      this.#unanswered--;
+      disposition = plan(draft);
+    } catch (thrown) {
+      return fail(thrown);
     }
+    if (!disposition) return end(done, undefined);
+    const succeed = (conflict: Conflict | undefined): void => {
+      try {
+        draft.answered(conflict);
+      } catch (thrown) {
+        return fail(thrown);
+      }
+      return conflict ? this.#tryFirst() : end(done, disposition);
+    };
+    this.#apply(disposition, draft, { succeed, fail });
   }
 }
+
+const ignore = (): void => {};
 
 /** The entry `claim:ID`. */
 interface Claim {
@@ -75,7 +106,7 @@ interface Claim {
  *
  * The store is written first, so a crash before the broker hears only repeats the delivery, and the record then says what to do.
  */
-function underClaim(store: Store, lease: Lease): Apply {
+function underClaim(store: Store, lease: Lease): (disposition: Disposition, draft: Draft) => Promise<Conflict | undefined> {
   const { delivery, manager } = lease;
   const [key, holder, attempt] = [`claim:${delivery.id}`, store.newVersion(), attemptOf(delivery)];
   let claimed = false;
@@ -86,7 +117,7 @@ function underClaim(store: Store, lease: Lease): Apply {
     if (claim?.holder !== holder && (claimed || (claim && claim.until > now && claim.attempt >= attempt))) {
       // This delivery may be the only copy that is left, so it comes back later to see what the other worker did.
       const delayMs = partOf(lease.leaseMs, manager.runtime.brokerClock.now() - delivery.createdAt);
-      if (isLast) await lease.transmit({ kind: 'retry', delivery, delayMs, failures: delivery.failures, error: delivery.lastError });
+      if (isLast) await transmit(lease, { kind: 'retry', delivery, delayMs, failures: delivery.failures, error: delivery.lastError });
       else lease.giveBack(leaseLost(manager.queue));
       throw leaseLost(manager.queue);
     }
@@ -94,7 +125,7 @@ function underClaim(store: Store, lease: Lease): Apply {
     const conflict = await store.commit(manager.queue, draft);
     if (conflict) return conflict;
     claimed = true;
-    if (isLast) await lease.transmit(disposition);
+    if (isLast) await transmit(lease, disposition);
     return undefined;
   };
 }

@@ -51,7 +51,7 @@ export function recordAfter(
     return inState(record, 'cancelled', { finishedAt: now, error, moved: true });
   }
   if (undoing) {
-    if (isUndone) return dead ?? cancelled(record, now);
+    if (isUndone) return dead ? { ...dead, cancelling: undoing.error ? undefined : true } : cancelled(record, now);
     if (kind === 'release') return inState(record, 'waiting', { undoing: { ...undoing, tries: undoing.tries - Number(started) } });
   } else if (kind === 'ack' && !(isCutShort && (undoable || record.cancelling))) return done(record, lease, now);
   else if (kind === 'ack' || record.cancelling) return undoable ? toUndo(record) : cancelled(record, now);

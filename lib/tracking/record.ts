@@ -113,6 +113,10 @@ export function inState(record: MessageRecord, state: MessageState, more?: Parti
   return Object.assign(next, { journal, hasChildren, oldGathers, undoable, undoing, hasEvents, eventsReceived, lingerMs }, more);
 }
 
+/** The record of a dead letter that is redriven. One that was cancelled, and died of an undo, has still only to undo. */
+export const revived = (record: MessageRecord): MessageRecord =>
+  inState(record, 'waiting', { attempt: 0, error: undefined, redriven: true, cancelling: record.cancelling });
+
 export const cancelled = (record: MessageRecord, now: number): MessageRecord =>
   inState(record, 'cancelled', { finishedAt: now, inBroker: true, unsent: record.unsent });
 

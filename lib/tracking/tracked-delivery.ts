@@ -8,8 +8,9 @@ import { pack, type Packed } from '../store/values.js';
 import type { Lease } from '../work/lease.js';
 import { attemptOf } from '../work/retry-policy.js';
 import { brokerDelayMs } from './delays.js';
+import { recordOfDelivery } from './delivered-record.js';
 import { isOver, type Families, type SeenChildren } from './families.js';
-import { Fence } from './fence.js';
+import { Fence, transmit } from './fence.js';
 import { gatherKey, inboxKey, type Inbox } from './journal.js';
 import { recordAfter, toUndo, type Circumstances } from './outcome.js';
 import {
@@ -23,13 +24,11 @@ import {
   saveRecord,
   type MessageRecord,
 } from './record.js';
+import { Saves, type Save } from './saves.js';
 
 const PROGRESS_BYTES = 64 * 1024;
 
 const cancelledError = (): NoticesError => new NoticesError('CANCELLED', 'The message was cancelled.');
-
-/** Adds writes to a draft, and returns the record to write with them, if it changes. It may run several times. */
-export type Save = (draft: Draft, record: MessageRecord) => MessageRecord | void;
 
 /** Keeps one delivery's record in step with it. Every write goes with a disposition, through the fence. */
 export class TrackedDelivery implements Circumstances {
@@ -58,8 +57,7 @@ export class TrackedDelivery implements Circumstances {
   #turnedAway = false;
   /** `check` may hear of a cancel before a save does. */
   #heardOfCancel = false;
-  /** The saves that wait for their turn. They share a commit. */
-  #next: { saves: Save[]; saved: Promise<unknown>; failure?: Error } | undefined;
+  #saves: Saves | undefined;
 
   constructor(families: Families, lease: Lease, extra: Extra) {
     this.families = families;
@@ -73,7 +71,7 @@ export class TrackedDelivery implements Circumstances {
 
   /** The record as it was last seen. */
   get record(): MessageRecord {
-    return this.#interpret(this.fence.known.get(this.#key)?.value as MessageRecord | undefined);
+    return this.#interpret(this.#stored);
   }
 
   get isCancelling(): boolean {
@@ -118,61 +116,30 @@ export class TrackedDelivery implements Circumstances {
   }
 
   /** As `look`, and the message then counts as running. That must be written first, or `cancel` could not be certain. */
-  async start(): Promise<boolean> {
+  start(): Promise<boolean> {
     const { lease, fence } = this;
     const { delivery } = lease;
     const isFresh =
       delivery.redelivered === false && this.#extra.delayMs === undefined && this.#store.holdsQueues && this.#store.clock.known;
     if (!fence.known.has(this.#key)) {
-      if (isFresh && this.#extra.keepMs !== undefined && !this.families.records.upgrades.of(lease.manager.queue))
-        fence.known.set(this.#key, { value: firstRecord(delivery.createdAt, this.#extra), version: firstVersion(this.#extra) });
-      else if (!(await this.look())) return false;
+      if (!isFresh || this.#extra.keepMs === undefined || this.families.records.upgrades.of(lease.manager.queue))
+        return this.look().then((mayRun) => mayRun && this.start());
+      fence.known.set(this.#key, { value: firstRecord(delivery.createdAt, this.#extra), version: firstVersion(this.#extra) });
     }
-    if (!this.hasRecord) return true;
+    if (!this.hasRecord) return Promise.resolve(true);
+    const commit = (): Promise<boolean> =>
+      fence.commit(
+        (draft) => this.#planStart(draft),
+        () => this.#confirmStart(),
+      );
     // It looks redriven. But it may have died again since, in other hands, and a separate store cannot tell.
-    const stored = fence.known.get(this.#key)?.value as MessageRecord | undefined;
-    if (stored?.state === 'dead' && !this.#store.holdsQueues) await this.#confirmLease();
-    const moved = this.movesTo === undefined ? undefined : true;
-    await fence.commit((draft) => {
-      const [record, now] = [this.#recordIn(draft), this.#store.clock.now()];
-      if (!this.#mayStart(record)) return void this.#turnAway();
-      const { undoing } = record.cancelling && !record.undoing ? toUndo(record) : record;
-      const running = inState(record, 'running', {
-        attempt: undoing?.attempt ?? attemptOf(delivery),
-        aliveUntil: now + lease.leaseMs,
-        moved,
-      });
-      // Counting a try before it is made also counts one that kills its worker.
-      if (undoing) running.undoing = { ...undoing, tries: undoing.tries + 1 };
-      saveRecord(draft, delivery.id, running, now);
-      return this.#renewal;
-    });
-    // A flush or a purge that came before the record has missed it. So nothing is saved until the broker says that the message is still ours.
-    if (!this.#turnedAway && this.record.unsent) await this.#confirmLease();
-    return (this.started = !this.#turnedAway);
+    return this.#stored?.state === 'dead' && !this.#store.holdsQueues ? this.#confirmLease().then(commit) : commit();
   }
 
-  /** Writes while the message runs. Saves that are made in one go share a commit. */
+  /** Writes while the message runs. */
   save(save: Save): Promise<unknown> {
     if (!this.lease.isHeld) return Promise.reject(leaseLost(this.lease.manager.queue));
-    if (this.#next) return (this.#next.saves.push(save), this.#next.saved);
-    const saves = [save];
-    const saved = this.fence.commitSoon((draft) => {
-      if (this.#next?.saves === saves) {
-        const { failure } = this.#next;
-        this.#next = undefined;
-        if (failure) throw failure;
-      }
-      const [before, now] = [this.#recordIn(draft), this.#store.clock.now()];
-      if (hasEnded(before)) throw flushedAway(this.lease.manager.queue);
-      const after = saves.reduce((record, each) => each(draft, record) ?? record, before);
-      if (after !== before) saveRecord(draft, this.lease.delivery.id, after, now);
-      return this.#renewal;
-    });
-    this.#next = { saves, saved };
-    // The saves that wait behind this one may build on it, so they fail with it.
-    saved.catch((error: Error) => this.#next && (this.#next.failure = error));
-    return saved;
+    return (this.#saves ??= new Saves(this.fence, (draft, saves) => this.#planSaves(draft, saves))).add(save);
   }
 
   /** Remembers a progress report, and returns its save. */
@@ -195,22 +162,57 @@ export class TrackedDelivery implements Circumstances {
    * Sends the disposition with what it means for the record, or another where the record says so: a cancelled message is not retried.
    * `atEnd` adds to the commit with which the message leaves its queue.
    */
-  async settle(given: Disposition, atEnd?: (draft: Draft) => void): Promise<Disposition> {
-    const { lease, fence, families } = this;
-    const { queue, runtime } = lease.manager;
-    if (!fence.known.has(this.#key) && given.kind !== 'release') await this.read();
-    // Whoever knows of the undoing, and makes it a dead letter unstarted, cannot run its undos. So its steps stay as they are.
-    if (given.kind === 'deadLetter' && !this.started && this.record.undoing) this.isUndone = true;
-    const leavesRecord = given.kind === 'release' ? !fence.known.has(this.#key) : given.kind === 'ack' && this.passesOn;
-    if (!this.hasRecord || leavesRecord) return lease.transmit(given).then(() => given);
-    let sent = await fence.commit((draft) => this.#plan(draft, given, false, atEnd));
-    if (sent.kind === 'renew') {
-      await families.releaseChildren(queue, this.record, this.seen);
-      sent = await fence.commit((draft) => this.#plan(draft, given, true, atEnd));
+  settle(given: Disposition, atEnd?: (draft: Draft) => void): Promise<Disposition> {
+    const { lease, fence } = this;
+    if (!fence.known.has(this.#key) && given.kind !== 'release') return this.read().then(() => this.settle(given, atEnd));
+    if (given.kind === 'deadLetter' && !this.started && this.record.undoing && !this.isUndone) {
+      // Whoever knows of the undoing, and makes it a dead letter unstarted, cannot run its undos.
+      const { failure } = given;
+      const error = { ...failure.error, message: `${failure.error.message} Its steps have not been undone.` };
+      this.isUndone = true;
+      return this.settle({ ...given, failure: { ...failure, error } }, atEnd);
     }
-    const record = fence.known.get(this.#key)?.value as MessageRecord | undefined;
-    if (record?.parent) this.#store.pending.track(families.tellParent(record).catch(runtime.events.report));
-    return sent;
+    const leavesRecord = given.kind === 'release' ? !fence.known.has(this.#key) : given.kind === 'ack' && this.passesOn;
+    return !this.hasRecord || leavesRecord ? transmit(lease, given) : this.#end(given, false, atEnd);
+  }
+
+  #end(given: Disposition, childrenReleased: boolean, atEnd: ((draft: Draft) => void) | undefined): Promise<Disposition> {
+    const { fence, families } = this;
+    const { queue, runtime } = this.lease.manager;
+    const then = (sent: Disposition): Disposition | Promise<Disposition> => {
+      if (sent.kind === 'renew') return families.releaseChildren(queue, this.record, this.seen).then(() => this.#end(given, true, atEnd));
+      const record = this.#stored;
+      if (record?.parent) this.#store.pending.track(families.tellParent(record).catch(runtime.events.report));
+      return sent;
+    };
+    return fence.commit((draft) => this.#plan(draft, given, childrenReleased, atEnd), then);
+  }
+
+  #planStart(draft: Draft): Disposition | undefined {
+    const { delivery, leaseMs } = this.lease;
+    const [record, now] = [this.#recordIn(draft), this.#store.clock.now()];
+    if (!this.#mayStart(record)) return void this.#turnAway();
+    const { undoing } = record.cancelling && !record.undoing ? toUndo(record) : record;
+    const moved = this.movesTo === undefined ? undefined : true;
+    const running = inState(record, 'running', { attempt: undoing?.attempt ?? attemptOf(delivery), aliveUntil: now + leaseMs, moved });
+    // Counting a try before it is made also counts one that kills its worker.
+    if (undoing) running.undoing = { ...undoing, tries: undoing.tries + 1 };
+    saveRecord(draft, delivery.id, running, now);
+    return this.#renewal;
+  }
+
+  #confirmStart(): boolean | Promise<boolean> {
+    if (this.#turnedAway || !this.record.unsent) return (this.started = !this.#turnedAway);
+    // A flush or a purge that came before the record has missed it. So nothing is saved until the broker says that the message is still ours.
+    return this.#confirmLease().then(() => (this.started = true));
+  }
+
+  #planSaves(draft: Draft, saves: readonly Save[]): Disposition {
+    const before = this.#recordIn(draft);
+    if (hasEnded(before)) throw flushedAway(this.lease.manager.queue);
+    const after = saves.reduce((record, each) => each(draft, record) ?? record, before);
+    if (after !== before) saveRecord(draft, this.lease.delivery.id, after, this.#store.clock.now());
+    return this.#renewal;
   }
 
   #plan(draft: Draft, given: Disposition, childrenReleased: boolean, atEnd: ((draft: Draft) => void) | undefined): Disposition {
@@ -219,7 +221,8 @@ export class TrackedDelivery implements Circumstances {
     const [before, now] = [this.#recordIn(draft), this.#store.clock.now()];
     if (before.uid !== this.#extra.uid) return { kind: 'ack', delivery };
     let record = before;
-    if (this.#turnedAway) record = !before.cancelling ? before : before.undoable ? toUndo(before) : cancelled(before, now);
+    if (this.#turnedAway)
+      record = !before.cancelling || hasEnded(before) ? before : before.undoable ? toUndo(before) : cancelled(before, now);
     else if (!hasEnded(before)) record = recordAfter(this.progress ? merged(before, this.progress) : before, given, lease, this, now);
 
     let disposition = given;
@@ -253,7 +256,7 @@ export class TrackedDelivery implements Circumstances {
   #confirmLease(): Promise<unknown> {
     const { lease } = this;
     const leaseMs = Math.max(lease.leaseMs, Math.ceil(lease.extendedTo - lease.manager.runtime.clock.monotonicMs()));
-    return lease.transmit({ kind: 'renew', delivery: lease.delivery, leaseMs });
+    return transmit(lease, { kind: 'renew', delivery: lease.delivery, leaseMs });
   }
 
   get #renewal(): Disposition {
@@ -279,23 +282,11 @@ export class TrackedDelivery implements Circumstances {
     return this.#interpret(draft.get<MessageRecord>(this.#key));
   }
 
-  /** What a stored record means for this delivery. */
   #interpret(stored: MessageRecord | undefined): MessageRecord {
-    if (stored && (this.started || !hasEnded(stored))) return stored;
-    const { createdAt, redriven, failures, crashes } = this.lease.delivery;
-    const first = firstRecord(createdAt, this.#extra);
-    if (!stored) {
-      // This worker may have lost the message long ago, so the record expires unless a step is saved.
-      if (first.hidden && !this.#store.holdsQueues) first.unsent = true;
-      // The store has lost it, or its sender was of release 0.2.0 and died before writing it.
-      const leftMs = redriven ? 0 : createdAt + (this.#extra.delayMs ?? 0) - this.lease.manager.runtime.brokerClock.now();
-      return this.#extra.delayMs && leftMs > 0 ? { ...first, state: 'delayed', dueAt: this.#store.clock.now() + leftMs } : first;
-    }
-    // With a separate store, a dead message's delivery may also be a copy, or one whose worker died before telling the broker.
-    const isBack = stored.finishedAt === undefined || (redriven && (this.#store.holdsQueues || failures + crashes === 0));
-    if (stored.state === 'dead' && isBack)
-      return { ...inState(stored, 'waiting', { error: undefined }), ...first, parent: stored.parent, uid: stored.uid };
-    // Messages that are not tracked may share an id, as a broadcast's copies do.
-    return stored.hidden && stored.createdAt !== createdAt ? first : stored;
+    return stored && (this.started || !hasEnded(stored)) ? stored : recordOfDelivery(stored, this.lease, this.#extra, this.#store);
+  }
+
+  get #stored(): MessageRecord | undefined {
+    return this.fence.known.get(this.#key)?.value as MessageRecord | undefined;
   }
 }

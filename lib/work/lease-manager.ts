@@ -151,23 +151,22 @@ export class LeaseManager implements LeaseOwner<Lease> {
     // A message that goes back unstarted has nothing to record.
     if (!execution && disposition.kind !== 'release') this.hooks?.adopt(lease);
     const sends = disposition.kind === 'ack' && execution && !execution.sends.allAnswered ? execution.sends : undefined;
-    if (sends || transaction || lease.features) this.#defer(this.#prepareAndSend(lease, disposition, sends, awaited));
+    if (sends || transaction) void this.#defer(this.#sendWhenReady(lease, disposition, sends, awaited));
+    else if (lease.features) void this.#defer(lease.features.settle(disposition), lease);
     else this.#send(lease, disposition, lease, awaited);
   }
 
-  transmit(lease: Lease, disposition: Disposition): Promise<Conflict | undefined> {
-    return new Promise((resolve, reject) => {
-      if (lease.state === 'ended' || lease.state === 'sent') throw leaseLost(this.queue);
-      const succeed = (conflict: Answer): void => {
-        if (conflict && disposition.kind !== 'renew') lease.state = 'preparing';
-        resolve(conflict as Conflict | undefined);
-      };
-      const fail = (error: NoticesError): void => {
-        if (error.code === 'LEASE_LOST' || error.code === 'CANCELLED') lease.lose(error);
-        reject(error);
-      };
-      this.#send(lease, disposition, { succeed, fail }, disposition.commit !== undefined);
-    });
+  transmit(lease: Lease, disposition: Disposition, sink: ResultSink<Conflict | undefined>): void {
+    if (lease.state === 'ended' || lease.state === 'sent') return sink.fail(leaseLost(this.queue));
+    const succeed = (conflict: Answer): void => {
+      if (conflict && disposition.kind !== 'renew') lease.state = 'preparing';
+      sink.succeed(conflict as Conflict | undefined);
+    };
+    const fail = (error: NoticesError): void => {
+      if (error.code === 'LEASE_LOST' || error.code === 'CANCELLED') lease.lose(error);
+      sink.fail(error);
+    };
+    this.#send(lease, disposition, { succeed, fail }, disposition.commit !== undefined);
   }
 
   /** Acknowledges a message of a deleted queue, which says nothing of its handler and so passes its features by. */
@@ -234,22 +233,23 @@ export class LeaseManager implements LeaseOwner<Lease> {
     await until(Promise.all([this.#closing, this.#consumer?.close(), this.hooks?.close()]), deadline);
   }
 
-  #defer(work: Promise<void>): void {
-    const deferred = work.then(() => void this.#deferred.delete(deferred));
+  /** `lease` is told how its features' disposition went. */
+  #defer(work: Promise<Disposition | void>, lease?: Lease): Promise<void> {
+    const deferred: Promise<void> = work.then(
+      (sent) => (this.#deferred.delete(deferred), lease?.succeed(sent!.kind)),
+      (thrown: unknown) => (this.#deferred.delete(deferred), lease?.fail(asNoticesError(thrown))),
+    );
     this.#deferred.add(deferred);
+    return deferred;
   }
 
   /** The handler's sends come first: a crash in between then repeats the message, instead of losing what its handler sent. */
-  async #prepareAndSend(lease: Lease, asked: Disposition, sends: HandlerSends | undefined, awaited: boolean): Promise<void> {
+  async #sendWhenReady(lease: Lease, asked: Disposition, sends: HandlerSends | undefined, awaited: boolean): Promise<void> {
     const failure = sends && (await sends.answered());
     const disposition = failure ? lease.refuseAck(failure) : asked;
     if (lease.transaction) await lease.transaction.answered;
     if (!lease.features) return this.#send(lease, disposition, lease, awaited);
-    try {
-      lease.succeed((await lease.features.settle(disposition)).kind);
-    } catch (thrown) {
-      lease.fail(asNoticesError(thrown));
-    }
+    await this.#defer(lease.features.settle(disposition), lease);
   }
 
   #send(lease: Lease, disposition: Disposition, sink: ResultSink<Answer>, awaited: boolean): void {

@@ -14,7 +14,8 @@ export interface LeaseOwner<Lease> {
   readonly hasStore: boolean;
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
   extend(lease: Lease, ms: number, caller: ResultSink): void;
-  transmit(lease: Lease, disposition: Disposition): Promise<Conflict | undefined>;
+  /** For features: sends a disposition. `sink` gets the conflict that its commit met, if any. */
+  transmit(lease: Lease, disposition: Disposition, sink: ResultSink<Conflict | undefined>): void;
   discard(lease: Lease): void;
   forget(lease: Lease): void;
   giveUp(delivery: Delivery): void;
@@ -53,7 +54,7 @@ export interface LeaseFeatures {
   stopSteps(error: Error | undefined): Promise<unknown> | undefined;
   /** Whether another attempt would only repeat this failure. */
   isFinalFailure(error: Error): boolean;
-  /** Sends the disposition, or another in its place, with `Lease.transmit`. Resolves with the one that the broker took. */
+  /** Sends the disposition, or another in its place, with `transmit`. Resolves with the one that the broker took. Never throws. */
   settle(disposition: Disposition): Promise<Disposition>;
   /** What the store must get with an acknowledgement in a transaction. May throw. */
   commitInTransaction(): Commit | undefined;

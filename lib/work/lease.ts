@@ -1,5 +1,5 @@
 import { extraOf } from '../message/extra.js';
-import { leaseLost, NoticesError, type Conflict, type Delivery, type Disposition } from '../pipe/index.js';
+import { leaseLost, NoticesError, type Delivery, type Disposition } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import { afterFailure, expiryError, toDeadLetter, type Ending } from './endings.js';
 import type { LeaseFeatures, LeaseOwner, LeaseUser } from './lease-parts.js';
@@ -216,11 +216,6 @@ export class Lease implements ResultSink {
   }
 
   // The broker's side.
-
-  /** For features: sends a disposition, and resolves with the conflict that its commit met, if any. */
-  transmit(disposition: Disposition): Promise<Conflict | undefined> {
-    return this.manager.transmit(this, disposition);
-  }
 
   /** The broker says that it is no longer ours. */
   lose(error: NoticesError): void {

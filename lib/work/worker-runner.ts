@@ -204,11 +204,11 @@ export class WorkerRunner {
       const prepared = hooks?.beforeStart(lease);
       if (prepared) (preparing ??= []).push(prepared);
     }
-    return preparing ? void this.#callWhenPrepared(preparing, execution, leases) : this.#callHandler(execution, leases);
+    if (!preparing) return this.#callHandler(execution, leases);
+    return void (preparing.length === 1 ? preparing[0]! : Promise.all(preparing)).then(() => this.#callPrepared(execution, leases));
   }
 
-  async #callWhenPrepared(preparing: Promise<unknown>[], execution: Execution, leases: Lease[]): Promise<void> {
-    await (preparing.length === 1 ? preparing[0] : Promise.all(preparing));
+  #callPrepared(execution: Execution, leases: Lease[]): void {
     const held = leases.filter((lease) => lease.state === 'held');
     const endedAt = held.length > 0 ? this.#callHandler(execution, held) : this.#leave(execution, undefined);
     if (endedAt !== undefined) this.#startHandlers(endedAt);
