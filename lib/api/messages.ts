@@ -95,8 +95,12 @@ export interface Message<P = unknown, M = AnyMap> extends StoredMessage<P> {
     name: E,
     options: EventWaitOptions | undefined,
   ): Promise<EventPayload<MapOf<M>, E> | undefined>;
+  waitForEvent<E extends EventName<MapOf<M>>>(
+    name: E,
+    ...rest: [Callback<EventPayload<MapOf<M>, E>>] | [EventWaitOptions | undefined, Callback<EventPayload<MapOf<M>, E> | undefined>]
+  ): void;
   /** False for a message that had already passed this point under older code, and otherwise true. */
-  patched(name: string): Promise<boolean>;
+  patched: OneShot<[name: string], boolean>;
 }
 
 export type Handler<P = unknown, This = void, M = AnyMap, R = unknown> = (this: This, message: Message<P, M>) => R;

@@ -1,6 +1,6 @@
 import type { EventOptions } from '../api/features.js';
 import { label, NoticesError, show } from '../pipe/index.js';
-import { Draft, type KnownEntries } from '../store/draft.js';
+import { Draft, type Known, type KnownEntries } from '../store/draft.js';
 import { pack, readValue, type Packed } from '../store/values.js';
 import { notFound } from '../tracking/errors.js';
 import { eventsPrefix, inboxKey, type Inbox } from '../tracking/journal.js';
@@ -8,6 +8,7 @@ import { RESULT_BYTES } from '../tracking/outcome.js';
 import { hasEnded, isForgotten, recordKey, saveRecord, type MessageRecord } from '../tracking/record.js';
 import type { Records } from '../tracking/records.js';
 import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
+import type { CallHistory } from './history.js';
 
 const MOST_EVENTS = 1000;
 
@@ -16,10 +17,19 @@ export interface StoredEvent {
   value: Packed;
   /** By the store's clock. */
   at: number;
+  dedupeId?: string | undefined;
 }
 
 /** With its length, no name's keys start like another's. */
 const prefixOf = (run: string, name: string): string => `${eventsPrefix(run)}${name.length}:${name}:`;
+
+const seenKey = (run: string, dedupeId: string): string => `${eventsPrefix(run)}seen:${dedupeId}`;
+
+/** A flow that starts again has lost the events that these waits received, so they may be sent again. */
+export function forgetDedupeIds(draft: Draft, run: string, forgotten: readonly CallHistory[]): void {
+  for (const dedupeId of new Set(forgotten.flatMap(({ outcome }) => outcome?.dedupeId ?? [])))
+    draft.set(seenKey(run, dedupeId), { value: undefined });
+}
 
 /** The events of one pass's message. */
 export class Mailbox {
@@ -28,6 +38,7 @@ export class Mailbox {
   readonly #emptyAt = new Map<string, string>();
   /** The `mark` before the latest look. */
   mark: string | undefined;
+  #hasLooked = false;
 
   constructor(tracked: TrackedDelivery) {
     this.#tracked = tracked;
@@ -37,7 +48,7 @@ export class Mailbox {
   async first(name: string): Promise<(StoredEvent & { key: string }) | undefined> {
     const { lease, record, families, fence } = this.#tracked;
     const [{ store }, { queue }, run] = [families.records, lease.manager, record.uid ?? lease.delivery.id];
-    const inbox = await store.get<Inbox>(queue, inboxKey(run));
+    const inbox = await this.#inbox(run);
     const mark = (this.mark = inbox.value?.mark);
     fence.known.set(inboxKey(run), inbox);
     if (mark === undefined || this.#emptyAt.get(name) === mark) return undefined;
@@ -45,6 +56,14 @@ export class Mailbox {
       return { ...entry!.value!, key: entry!.key };
     this.#emptyAt.set(name, mark);
     return undefined;
+  }
+
+  /** A message that an event has woken has just read its inbox. If that is stale by now, it is woken again. */
+  #inbox(run: string): Known<Inbox> | Promise<Known<Inbox>> {
+    const { lease, families, fence } = this.#tracked;
+    const known = this.#hasLooked ? undefined : fence.known.get(inboxKey(run));
+    this.#hasLooked = true;
+    return known?.value ? (known as Known<Inbox>) : families.records.store.get<Inbox>(lease.manager.queue, inboxKey(run));
   }
 }
 
@@ -67,8 +86,7 @@ export class EventSender {
       throw new NoticesError('UNSUPPORTED', 'sendEvent works in a transaction only with no separate store.');
     const add = (draft: Draft, record: MessageRecord, inbox: Inbox | undefined): void => {
       const [run, at] = [record.uid ?? id, store.clock.now()];
-      const seenKey = `${eventsPrefix(run)}seen:${dedupeId}`;
-      if (dedupeId !== undefined && draft.get(seenKey)) return;
+      if (dedupeId !== undefined && draft.get(seenKey(run, dedupeId))) return;
       const { sent = 0, position: last = 0 } = inbox ?? {};
       if (sent - (record.eventsReceived ?? 0) >= MOST_EVENTS)
         throw new NoticesError(
@@ -76,9 +94,9 @@ export class EventSender {
           `Message ${show(id)} has ${MOST_EVENTS} events that it has not received. Send ${show(name)} later.`,
         );
       const position = (this.#position = Math.max(at * 1000, last + 1, this.#position + 1));
-      draft.set<StoredEvent>(`${prefixOf(run, name)}${position}:${draft.version}`, { value: { value, at } });
-      draft.set<Inbox>(inboxKey(run), { value: { sent: sent + 1, position, mark: draft.version } });
-      if (dedupeId !== undefined) draft.set(seenKey, { value: true });
+      draft.set<StoredEvent>(`${prefixOf(run, name)}${position}:${draft.version}`, { value: { value, at, dedupeId } });
+      draft.set<Inbox>(inboxKey(run), { value: { sent: Math.max(sent, record.eventsReceived ?? 0) + 1, position, mark: draft.version } });
+      if (dedupeId !== undefined) draft.set(seenKey(run, dedupeId), { value: true });
     };
     if (!transaction) return () => this.#send(queue, id, name, add);
     const pinned = runtime.broker.connection?.transactions?.pin(transaction) ?? transaction;
@@ -110,21 +128,28 @@ export class EventSender {
     const transactions = runtime.broker.facet('transactions', 'transactions');
     const withEvents = (found: MessageRecord | undefined): MessageRecord | undefined =>
       found && !found.hasEvents && !hasEnded(found) ? { ...found, hasEvents: true } : undefined;
-    let { record } = await this.#records.change(queue, id, withEvents);
+    const entries: KnownEntries = new Map();
+    let [{ record }, isOwn] = [await this.#records.change(queue, id, withEvents), false];
     if (!record || hasEnded(record)) {
       // The same transaction may have sent it.
       const [entry] = await transactions.get(queue, [recordKey(id)], transaction);
       const own = entry && readValue<MessageRecord>(entry.value);
-      if ((own && own.uid !== record?.uid) || (own && !record)) {
+      if (own && (!record || own.uid !== record.uid)) {
         const draft = new Draft(new Map([[recordKey(id), { value: own, version: entry.version }]]), store.newVersion());
         saveRecord(draft, id, { ...draft.get<MessageRecord>(recordKey(id))!, hasEvents: true }, store.clock.now());
         await transactions.commit(queue, draft, transaction);
-        record = own;
+        [record, isOwn] = [own, true];
       }
     }
     if (!record || isForgotten(record, store.clock.now())) throw notFound(queue, id);
     if (hasEnded(record)) return false;
-    const draft = new Draft(new Map(), store.newVersion());
+    const draft = new Draft(entries, store.newVersion());
+    if (!isOwn) {
+      // The record may expire before the commit, and nothing would then remove the event. This entry expires with it, and never changes.
+      const key = `${eventsPrefix(record.uid ?? id)}open`;
+      entries.set(key, await store.update(queue, key, (isThere) => (isThere ? undefined : { value: true })));
+      draft.get(key);
+    }
     add(draft, record, (await store.get<Inbox>(queue, inboxKey(record.uid ?? id))).value);
     this.#records.wake(draft, id);
     await transactions.commit(queue, draft, transaction);

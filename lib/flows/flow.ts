@@ -2,14 +2,15 @@ import type { Child, EventWaitOptions, StepOptions } from '../api/features.js';
 import { callable, checkOptions, duration, invalid, NoticesError, orInfinity, positiveInteger, rule, show } from '../pipe/index.js';
 import { unpack } from '../store/values.js';
 import { gatherId, type JournalEntry } from '../tracking/journal.js';
+import type { Call } from './call.js';
 import { Mailbox } from './events.js';
 import { checkChildren, digestOf, Gather, type SendChild } from './gather.js';
 import { PATCH } from './history.js';
 import type { FlowOwner } from './journal-writer.js';
-import { Pass, type Answer, type Call } from './pass.js';
+import { Pass } from './pass.js';
 import { savedError } from './saved-error.js';
-import { Steps } from './steps.js';
-import { undoSteps } from './undo.js';
+import { raise, Steps } from './steps.js';
+import { UndoPass } from './undo.js';
 import type { Ending, OpenWait } from './waits.js';
 
 const STEP_OPTIONS = {
@@ -28,22 +29,21 @@ export class Flow {
   readonly #pass: Pass;
   readonly #steps: Steps;
   readonly #sendChild: SendChild;
-  readonly #mailbox: Mailbox;
+  #mailbox: Mailbox | undefined;
   /** How often each event has been waited for. */
-  readonly #waited = new Map<string, number>();
-  readonly #patches = new Map<string, Promise<unknown>>();
-  #handlerEnded: (() => void) | undefined;
+  #waited: Map<string, number> | undefined;
+  #patches: Map<string, Promise<unknown>> | undefined;
+  #undoPass: UndoPass | undefined;
 
   constructor(owner: FlowOwner, sendChild: SendChild) {
     this.#pass = new Pass(owner);
     this.#steps = new Steps(this.#pass);
     this.#sendChild = sendChild;
-    this.#mailbox = new Mailbox(owner.tracked);
   }
 
   step(name: string, run: () => unknown, options: StepOptions | undefined): Promise<unknown> {
-    callable(run, `The function of step ${show(name)}`);
-    checkOptions(options, STEP_OPTIONS, `Step ${show(name)}`);
+    if (typeof run !== 'function') callable(run, `The function of step ${show(name)}`);
+    if (options !== undefined) checkOptions(options, STEP_OPTIONS, `Step ${show(name)}`);
     if (options?.backoffMs !== undefined && options.attempts === undefined)
       throw invalid(`attempts of step ${show(name)}`, 'given with backoffMs', undefined);
     if (options?.undo ?? options?.attempts) this.#assertInHandler(`Step ${show(name)} has undo or attempts, which work`);
@@ -75,25 +75,25 @@ export class Flow {
         `Nobody could send the event ${show(name)} to this message, since it is not tracked. Queue it with an id, or track: true.`,
       );
     const { timeoutMs = Infinity } = options ?? {};
-    const nth = this.#waited.get(name) ?? 0;
+    const [nth, mailbox] = [this.#waited?.get(name) ?? 0, (this.#mailbox ??= new Mailbox(tracked))];
     const open = ({ until }: JournalEntry, end: End): OpenWait => ({
       until,
       event: name,
       look: async (now): Promise<Ending | undefined> => {
-        const event = await this.#mailbox.first(name);
-        tracked.eventMark = this.#mailbox.mark;
+        const event = await mailbox.first(name);
+        tracked.eventMark = mailbox.mark;
         if (!event || event.at > (until ?? Infinity))
           return timeoutMs === 0 || until! <= now ? { at: until!, end: () => end() } : undefined;
         const remove: Parameters<End>[1] = (draft, { eventsReceived = 0 }) => (
           draft.set(event.key, { value: undefined }),
           { eventsReceived: eventsReceived + 1 }
         );
-        return { at: event.at, eventKey: event.key, end: () => end(event.value, remove) };
+        return { at: event.at, eventKey: event.key, end: () => end(event, remove) };
       },
     });
     const start = (): Start => ({ kind: 'wait', until: timeoutMs === Infinity ? undefined : this.#after(timeoutMs) });
     const waiting = this.#pass.call('event', name, nth, false, (call) => this.#wait(call, start, open));
-    this.#waited.set(name, nth + 1);
+    (this.#waited ??= new Map()).set(name, nth + 1);
     return waiting;
   }
 
@@ -111,8 +111,7 @@ export class Flow {
           'INVALID_ARGUMENT',
           `The children of ${show(name)} differ in queue, payload or order from those of an earlier pass. Compute them in a step, or use patched().`,
         );
-      const refusal = outcome ? undefined : await pass.begin(call, false);
-      if (refusal) return refusal;
+      if (!outcome && !(await pass.begin(call, false))) return;
       const gather = new Gather(pass, this.#sendChild, call, start?.gather ?? gatherId(pass.journal.id, pass.history.gathers++), children);
       return outcome ? gather.replay() : gather.run(digest);
     });
@@ -129,21 +128,32 @@ export class Flow {
       if (!pass.whenReplayed) await pass.journal.append({ kind: 'patch', name, nth: PATCH, started, patched }).catch(pass.giveUp);
       return patched;
     };
-    // It is told before any outcome, wherever it was saved, so that it changes the order of none.
-    const answer = (call: Call): Answer => ({ told: pass.outcomes.tell(pass.calls - Number.MAX_SAFE_INTEGER, decide(call), false) });
-    if (!this.#patches.has(name)) this.#patches.set(name, pass.call('patch', name, PATCH, false, answer));
-    return this.#patches.get(name)!;
+    const answer = async (call: Call): Promise<void> => {
+      // It is told before any outcome, wherever it was saved, so that it changes the order of none.
+      const known = pass.outcomes.expect(pass.calls - Number.MAX_SAFE_INTEGER, false);
+      const patched = await decide(call);
+      known(() => call.answer(() => patched));
+    };
+    const patches = (this.#patches ??= new Map());
+    if (!patches.has(name)) patches.set(name, pass.call('patch', name, PATCH, false, answer));
+    return patches.get(name)!;
   }
 
   /** Replays the handler to reach its steps' `undo`s, runs those, and settles the message. */
   undo(handler: () => unknown): Promise<void> {
-    return undoSteps(this.#pass, this.#steps.undos, handler, (ended) => (this.#handlerEnded = ended));
+    return (this.#undoPass = new UndoPass(this.#pass, this.#steps)).run(handler);
   }
 
-  /** The attempt is ending with this failure, if any. Resolves once nothing of it is left to save. */
-  stop(error: Error | undefined): Promise<unknown> | undefined {
-    const [stopping, noting] = [this.#pass.stop(), error && this.#steps.noteIfUncaught(error)];
-    return (stopping ?? noting) && Promise.all([stopping, noting]);
+  /** The attempt is ending, and the message with it if it `dies`. Resolves once nothing of it is left to save. */
+  stop(dies: boolean): Promise<unknown> | undefined {
+    const stopping = this.#pass.stop();
+    if (!dies || this.#undoPass) return stopping;
+    return stopping ? stopping.then(() => this.#steps.forgetUncaught()) : this.#steps.forgetUncaught();
+  }
+
+  /** While the message is postponed: wakes it, for a handler that turns out to have been busy. */
+  get wake(): (() => void) | undefined {
+    return this.#pass.suspension.wake;
   }
 
   /** Whether it is the last failure of a step with `attempts`, which another attempt of the message would only repeat. */
@@ -153,40 +163,32 @@ export class Flow {
 
   /** The handler has returned or thrown. */
   handlerEnded(): void {
-    this.#pass.handlerWentOn();
-    this.#handlerEnded?.();
+    this.#pass.suspension.heardFromHandler();
+    this.#undoPass?.handlerEnded();
   }
 
-  #call(kind: 'step' | 'sleep' | 'gather', name: string, action: (call: Call) => Answer | Promise<Answer>): Promise<unknown> {
+  #call(kind: 'step' | 'sleep' | 'gather', name: string, action: (call: Call) => Promise<void> | void): Promise<unknown> {
     return this.#pass.call(kind, name, undefined, this.justStarted, (call) => {
       const { history } = call;
       if (history && kindOf(history) !== kind) throw invalid(show(name), `a ${kindOf(history)}, as in an earlier pass`, kind);
       const outcome = history?.outcome;
       if (kind !== 'gather' || outcome?.kind !== 'failure') return action(call);
-      return this.#pass.replay(outcome, () => Promise.reject(savedError(outcome.error!)));
+      return this.#pass.replay(call, () => raise(savedError(outcome.error!)));
     });
   }
 
   /** A sleep, or a wait for an event. */
-  async #wait(call: Call, begin: () => Start, open: (start: JournalEntry, end: End) => OpenWait): Promise<Answer> {
+  async #wait(call: Call, begin: () => Start, open: (start: JournalEntry, end: End) => OpenWait): Promise<void> {
     const pass = this.#pass;
     const { codec } = pass.lease.manager.runtime;
     const { name, nth, started, history } = call;
-    if (history?.outcome) return pass.replay(history.outcome, () => unpack(codec, history.outcome!.value));
-    const refusal = await pass.begin(call, false);
-    if (refusal) return refusal;
-    const start = history?.start ?? { ...begin(), name, nth, started };
-    // The postponement follows this in turn, so it need not be waited for.
+    if (history?.outcome) return pass.replay(call, () => unpack(codec, history.outcome!.value));
+    if (!(await pass.begin(call, false))) return;
+    const start = history?.start ?? Object.assign(begin(), { name, nth, started });
     if (!history?.start) pass.journal.append(start).catch(pass.giveUp);
-    const told = new Promise((resolve) => {
-      const end: End = (value, more) => {
-        const answer = pass.finish(call, { kind: 'ended', value }, () => unpack(codec, value), more);
-        resolve(answer.told);
-        return answer.saved;
-      };
-      pass.waits.add(open(start, end));
-    });
-    return { told };
+    const end: End = ({ value, dedupeId } = {}, more = undefined) =>
+      pass.finish(call, { kind: 'ended', value, dedupeId }, () => unpack(codec, value), more);
+    pass.waits.add(open(start, end));
   }
 
   #after(ms: number): number {
@@ -199,4 +201,4 @@ export class Flow {
 }
 
 type Start = Pick<JournalEntry, 'kind' | 'until'>;
-type End = (value?: JournalEntry['value'], more?: Parameters<Pass['finish']>[3]) => Promise<unknown>;
+type End = (event?: Pick<JournalEntry, 'value' | 'dedupeId'>, more?: Parameters<Pass['finish']>[3]) => Promise<unknown>;

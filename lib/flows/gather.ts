@@ -13,8 +13,9 @@ import { childId, childrenKey, gatherKey, type ChildQueues, type Gathering } fro
 import { hasEnded, type MessageRecord } from '../tracking/record.js';
 import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import type { Lease } from '../work/lease.js';
+import type { Call } from './call.js';
 import { expireChildren, firstExpiry } from './child-expiry.js';
-import type { Answer, Call, Pass } from './pass.js';
+import type { Pass } from './pass.js';
 import type { Ending } from './waits.js';
 
 const MOST_CHILDREN = 100_000;
@@ -77,27 +78,26 @@ export class Gather {
   }
 
   /** For a gather that has ended well. Its results stay in its children's records. */
-  replay(): Answer {
-    const told = this.#pass.outcomes.tell(this.#call.history!.outcome!.index, this.#results().catch(this.#pass.giveUp), false);
-    return { told: told.then((results) => (results instanceof Error ? Promise.reject(results) : (results ?? this.#pass.refuse().told))) };
+  async replay(): Promise<void> {
+    const [pass, call] = [this.#pass, this.#call];
+    const known = pass.outcomes.expect(call.history!.outcome!.index, false);
+    const results = await this.#results().catch(pass.giveUp);
+    known(() => (results instanceof Error ? call.fail(results) : results ? call.answer(() => results) : pass.refuse(call)));
   }
 
   /** Queues the children if that is still to do, and waits for them. */
-  async run(digest: string): Promise<Answer> {
+  async run(digest: string): Promise<void> {
     const pass = this.#pass;
     try {
       await this.#send(digest);
     } catch (thrown) {
       if (!INTERRUPTIONS.includes(asNoticesError(thrown).code)) return pass.fail(this.#call, 'gather', thrown);
       pass.giveUp(thrown);
-      return pass.refuse();
+      return pass.refuse(this.#call);
     }
     if (this.#tracked.isCancelling && !this.#call.history) throw this.#tracked.refuseForCancel(this.#call.name);
-    const told = new Promise((resolve) => {
-      const wait = { until: undefined as number | undefined, gather: this.#id, look: (now: number) => this.#look(wait, now, resolve) };
-      pass.waits.add(wait);
-    });
-    return { told };
+    const wait = { until: undefined as number | undefined, gather: this.#id, look: (now: number) => this.#look(wait, now) };
+    pass.waits.add(wait);
   }
 
   /** Children on other queues cannot be in the parent's commit. So the gather is saved first, and they are sent by ids that follow from it. */
@@ -136,24 +136,23 @@ export class Gather {
       const page: Promise<unknown>[] = [];
       let bytes = 0;
       const count = (size: number): void => void (bytes += size + SEND_OVERHEAD_BYTES);
-      const send = (index: number): Promise<unknown> =>
-        retry(
-          clock,
-          () => this.#sendChild(this.#children[index]!, childId(this.#id, index), { ...this.#parent, gather: this.#id, index }, count),
-          { when },
-        );
+      const send = (index: number): Promise<unknown> => {
+        const link = { queue: this.#parent.queue, id: this.#parent.id, gather: this.#id, index };
+        const once = (): Promise<unknown> => this.#sendChild(this.#children[index]!, childId(this.#id, index), link, count);
+        return once().catch((thrown: unknown) => (when(thrown) ? retry(clock, once, { when }) : Promise.reject(thrown)));
+      };
       while (next < this.#children.length && page.length < PAGE_CHILDREN && bytes < pageBytes) page.push(send(next++));
       await Promise.all(page);
     }
   }
 
-  async #look(wait: { until: number | undefined }, now: number, resolve: (told: Promise<unknown>) => void): Promise<Ending | undefined> {
+  async #look(wait: { until: number | undefined }, now: number): Promise<Ending | undefined> {
     const [pass, { families, fence }] = [this.#pass, this.#tracked];
-    const ending = (outcome: unknown[] | NoticesError, at: number): Ending => {
-      const answer = (): Answer =>
-        outcome instanceof Error ? pass.fail(this.#call, 'gather', outcome) : pass.finish(this.#call, { kind: 'ended' }, () => outcome);
-      return { at, end: () => resolve(answer().told) };
-    };
+    const ending = (outcome: unknown[] | NoticesError, at: number): Ending => ({
+      at,
+      end: () =>
+        outcome instanceof Error ? pass.fail(this.#call, 'gather', outcome) : pass.finish(this.#call, { kind: 'ended' }, () => outcome),
+    });
     for (;;) {
       const known = await families.advance(this.#parent, this.#id);
       const { cursor, failed, checkAt, endedAt = now } = known.value!;

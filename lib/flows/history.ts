@@ -38,21 +38,24 @@ export class History {
     return [...this.calls.values()].filter(({ outcome, undo }) => outcome?.undoable && !undo).toSorted((a, b) => b.started - a.started);
   }
 
-  /** Forgets the earliest step that was undone, and all that was started after it. A step whose undo failed still stands, so it stays. */
-  restart(): void {
+  /** Forgets the earliest step that was undone, and all that was started after it, and returns those. A step whose undo failed still stands, so it stays. */
+  restart(): CallHistory[] {
+    const forgotten: CallHistory[] = [];
     let earliest = Infinity;
     for (const call of this.calls.values()) if (isUndone(call)) earliest = Math.min(earliest, call.started);
     for (const [key, call] of this.calls) {
-      if (call.started >= earliest && (isUndone(call) || !call.outcome?.undoable)) this.calls.delete(key);
+      if (call.started >= earliest && (isUndone(call) || !call.outcome?.undoable) && this.calls.delete(key)) forgotten.push(call);
       delete call.undo;
     }
     this.hasUndos = false;
+    return forgotten;
   }
 
   #add(entry: NumberedEntry): void {
     const { kind, name, started = 0 } = entry;
     this.nextIndex = entry.index + 1;
-    if (kind === 'restart') return this.restart();
+    if (kind === 'restart') return void this.restart();
+    if (kind === 'gaveUp') return this.calls.forEach((call) => isUndone(call) || delete call.undo);
     if (kind === 'uncaught') return void this.calls.delete(name);
     const call = this.calls.get(callKey(entry)) ?? { name, started };
     this.calls.set(callKey(entry), call);

@@ -38,7 +38,9 @@ export class JournalWriter {
       draft.set(entryKey(this.id, index), { value: entry });
       const fields = more?.(draft, record);
       const isKnown = record.journal && (record.undoable || !entry.undoable) && !fields;
-      return isKnown ? record : { ...record, journal: this.id, unsent: undefined, undoable: record.undoable ?? entry.undoable, ...fields };
+      return isKnown
+        ? record
+        : Object.assign({}, record, { journal: this.id, unsent: undefined, undoable: record.undoable ?? entry.undoable }, fields);
     });
   }
 }

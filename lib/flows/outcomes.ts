@@ -4,6 +4,7 @@ interface Pending {
   index: number;
   /** Set once the outcome is known. */
   tell: (() => void) | undefined;
+  isNew: boolean;
 }
 
 /**
@@ -27,25 +28,15 @@ export class Outcomes {
     this.#idle = idle;
   }
 
-  /** Settles as `outcome` does, in its turn. `told` is called just before. */
-  tell<T>(index: number, outcome: Promise<T>, isNew: boolean, told?: () => void): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const pending: Pending = { index, tell: undefined };
-      const known = (settle: () => void): void => {
-        pending.tell = (): void => {
-          this.justSaved = isNew;
-          told?.();
-          settle();
-        };
-        if (this.#state === 'awaitingOutcome') this.#next();
-      };
-      outcome.then(
-        (value) => known(() => resolve(value)),
-        (error: unknown) => known(() => reject(error)),
-      );
-      this.#pending.push(pending);
-      this.look();
-    });
+  /** Keeps the place of an outcome. Once that is known, give the result of this a function that tells the handler. */
+  expect(index: number, isNew: boolean): (tell: () => void) => void {
+    const pending: Pending = { index, tell: undefined, isNew };
+    this.#pending.push(pending);
+    this.look();
+    return (tell) => {
+      pending.tell = tell;
+      if (this.#state === 'awaitingOutcome') this.#next();
+    };
   }
 
   /** Gives the handler a turn, and then tells the next outcome or calls `idle`. */
@@ -63,6 +54,7 @@ export class Outcomes {
     if (!first.tell) return;
     this.#pending.pop();
     this.position = Math.max(this.position, first.index + 1);
+    this.justSaved = first.isNew;
     first.tell();
     this.look();
   };

@@ -1,9 +1,11 @@
 import { WaitGroup } from '../async/wait-group.js';
 import { asNoticesError, label, leaseLost, NEVER, NoticesError, show } from '../pipe/index.js';
 import type { Store } from '../store/store.js';
-import { readJournal, type JournalEntry, type NumberedEntry } from '../tracking/journal.js';
+import { readJournal, type JournalEntry } from '../tracking/journal.js';
 import type { Lease } from '../work/lease.js';
-import { callKey, History, PATCH, type CallHistory } from './history.js';
+import { Call } from './call.js';
+import { forgetDedupeIds } from './events.js';
+import { callKey, History, PATCH } from './history.js';
 import { JournalWriter, type FlowOwner, type WithEntry } from './journal-writer.js';
 import { Outcomes } from './outcomes.js';
 import { saveError } from './saved-error.js';
@@ -12,22 +14,8 @@ import { Waits } from './waits.js';
 
 const MOST_CALLS = 10_000;
 
-/** One call of the handler's. */
-export interface Call extends Pick<JournalEntry, 'name' | 'nth'> {
-  started: number;
-  /** What earlier passes saved of it. */
-  history: CallHistory | undefined;
-  /** Whether the store had only just said that the message is still ours, and not cancelled. */
-  isConfirmed: boolean;
-}
-
-/** What the handler gets from a call. It is boxed, so that the work of making it can end before the handler is told. */
-export interface Answer {
-  told: Promise<unknown>;
-}
-
-/** The handler stops here for good, so its `catch` and `finally` see nothing. Each has a promise of its own, so that both can be collected. */
-export const never = (): Promise<never> => new Promise(() => {});
+/** Works towards a call's outcome, or opens its wait. What it throws fails the call. */
+type Action = (call: Call) => Promise<unknown> | void;
 
 /** One run of a handler from its top: what all of its calls have in common. */
 export class Pass {
@@ -36,6 +24,7 @@ export class Pass {
   readonly store: Store;
   readonly waits: Waits;
   readonly outcomes: Outcomes;
+  readonly suspension: Suspension;
   /** Steps whose function runs, or whose outcome is being saved. */
   readonly running = new WaitGroup();
   /** Both are set before any call's action runs. */
@@ -47,15 +36,16 @@ export class Pass {
   latestStarted = 0;
   /** Set for a pass that only looks for the steps to undo. It is called whenever the handler has nothing more to be told. */
   whenReplayed: (() => void) | undefined;
-  readonly #suspension: Suspension;
+  /** The step whose undo is running. */
+  undoing: string | undefined;
   #loading: Promise<boolean> | undefined;
+  /** How many calls wait for the journal to be read. */
+  #awaitingLoad = 0;
   /** How many calls are on their way to an outcome or a wait. */
   #working = 0;
   /** Failures that the handler has been told of, and that are saved if it goes on. */
   #failures: [index: number, JournalEntry][] = [];
   #failuresSaved: Promise<unknown> | undefined;
-  /** `outcomes.position` at the latest call. */
-  #askedAt = 0;
   #stopped = false;
 
   constructor(owner: FlowOwner) {
@@ -63,8 +53,8 @@ export class Pass {
     const { clock } = lease.manager.runtime;
     [this.owner, this.lease, this.store] = [owner, lease, families.records.store];
     this.outcomes = new Outcomes(() => lease.nextTurn?.() ?? clock.yield(true), this.#idle);
-    this.waits = new Waits(clock, this.store.clock, (review) => this.#work(review).catch(this.giveUp));
-    this.#suspension = new Suspension(owner.tracked, () => this.outcomes.look());
+    this.waits = new Waits(clock, this.store.clock, (review) => this.#work(review, this.giveUp));
+    this.suspension = new Suspension(owner.tracked, () => this.outcomes.look());
   }
 
   /** How many calls the handler has made. */
@@ -73,33 +63,29 @@ export class Pass {
   }
 
   /** Checks a call, and runs `action` once the journal is read. */
-  call(
-    what: string,
-    name: string,
-    nth: number | undefined,
-    isConfirmed: boolean,
-    action: (call: Call) => Answer | Promise<Answer>,
-  ): Promise<unknown> {
+  call(what: string, name: string, nth: number | undefined, isConfirmed: boolean, action: Action): Promise<unknown> {
     const key = callKey({ name, nth });
-    label(name, `The name of the ${what}`);
-    if (this.asked.has(key))
-      throw new NoticesError('INVALID_ARGUMENT', `The name ${show(name)} was used twice in one attempt. Give each step its own.`);
-    if (this.asked.size === MOST_CALLS)
-      throw new NoticesError('TOO_LARGE', `A message may have at most ${MOST_CALLS} steps and waits, so ${show(name)} was refused.`);
-    if (this.#suspension.isSuspended) return (this.handlerWentOn(), never());
-    this.asked.add(key);
+    this.#check(what, name, key);
     const { position, justSaved } = this.outcomes;
-    const call = { name, nth, started: position * MOST_CALLS + this.asked.size - 1, isConfirmed: isConfirmed || justSaved };
-    this.#askedAt = position;
+    const call = new Call(name, nth, position * MOST_CALLS + this.asked.size, isConfirmed || justSaved, this.lease.manager.runtime.events);
+    this.suspension.heardFromHandler();
+    if (this.suspension.isSuspended) return call.promise;
+    this.asked.add(key);
     if (!this.#stopped) this.#saveFailures();
-    const answer = async (): Promise<Answer> => {
-      if (!(await this.load())) return this.refuse();
-      const history = this.history.calls.get(key);
-      const started = history?.started ?? call.started;
-      if (nth !== PATCH) this.latestStarted = Math.max(this.latestStarted, started);
-      return action({ ...call, started, history });
+    const fail = (thrown: unknown): void => call.fail(thrown);
+    const act = (): Promise<unknown> | void => {
+      call.history = this.history.calls.get(key);
+      call.started = call.history?.started ?? call.started;
+      if (nth !== PATCH) this.latestStarted = Math.max(this.latestStarted, call.started);
+      return action(call);
     };
-    return this.#work(answer()).then(({ told }) => told);
+    try {
+      if (this.#awaitingLoad === 0 && this.#loadAtOnce()) this.#work(act(), fail);
+      else this.#work(this.#afterLoad(call, act), fail);
+    } catch (thrown) {
+      fail(thrown);
+    }
+    return call.promise;
   }
 
   /** Resolves with false if the message turns out to be a copy of one that has ended, or is otherwise not to run. */
@@ -107,43 +93,41 @@ export class Pass {
     return (this.#loading ??= this.#load().catch((thrown: unknown) => (this.giveUp(thrown), false)));
   }
 
-  /** Call it before starting anything that no earlier pass finished. If that must not start, it resolves with the call's answer. */
-  async begin(call: Call, mustConfirm: boolean): Promise<Answer | undefined> {
-    const { owner } = this;
-    if (this.whenReplayed) return { told: never() };
+  /** Call it before starting anything that no earlier pass finished. If that must not start, it deals with the call and says false. */
+  begin(call: Call, mustConfirm: boolean): boolean | Promise<boolean> {
+    if (this.whenReplayed) return false;
     // A failure that led here is saved first. Without one, an empty save finds out whether the message was cancelled or taken over.
-    if (this.#failuresSaved) await this.#failuresSaved;
-    if (mustConfirm && !call.isConfirmed && this.#mayGoOn) await owner.save(() => {}).catch(this.giveUp);
-    if (!this.#mayGoOn) return this.refuse();
-    if (!owner.tracked.isCancelling) return undefined;
-    throw owner.tracked.refuseForCancel(call.name);
+    const confirm = (): Promise<unknown> | undefined =>
+      mustConfirm && !call.isConfirmed && this.#mayGoOn ? this.owner.save(() => {}).catch(this.giveUp) : undefined;
+    return (this.#failuresSaved?.then(confirm) ?? confirm())?.then(() => this.#mayBegin(call)) ?? this.#mayBegin(call);
   }
 
-  /** Tells the handler what `outcome` gives, in the turn of an entry that an earlier pass saved. */
-  replay({ index }: NumberedEntry, outcome: () => unknown): Answer {
-    return { told: this.outcomes.tell(index, Promise.resolve(), false).then(outcome) };
+  /** Tells the handler what `outcome` gives, in the turn of the entry that an earlier pass saved. */
+  replay(call: Call, outcome: () => unknown): void {
+    this.outcomes.expect(call.history!.outcome!.index, false)(() => call.answer(outcome));
   }
 
-  /** Saves an outcome, and then tells the handler what `outcome` gives. */
-  finish(call: Call, entry: Omit<JournalEntry, 'name'>, outcome: () => unknown, more?: WithEntry): Answer & { saved: Promise<unknown> } {
+  /** Saves an outcome, and then tells the handler what `outcome` gives. Resolves when the store has answered. */
+  finish(call: Call, fields: Omit<JournalEntry, 'name'>, outcome: () => unknown, more?: WithEntry): Promise<void> {
     const index = this.journal.reserve();
-    const saved = this.journal.append({ ...entry, name: call.name, nth: call.nth, started: call.started }, more, index).then(
-      () => true,
-      (thrown: unknown) => this.giveUp(thrown),
+    const known = this.outcomes.expect(index, true);
+    const entry = Object.assign(fields, { name: call.name, nth: call.nth, started: call.started });
+    return this.journal.append(entry, more, index).then(
+      () => known(() => call.answer(outcome)),
+      (thrown: unknown) => (this.giveUp(thrown), known(() => this.refuse(call))),
     );
-    const told = this.outcomes.tell(
-      index,
-      saved.then((isSaved) => isSaved && { value: outcome }),
-      true,
-    );
-    return { saved, told: told.then((given) => (given ? given.value() : this.refuse().told)) };
   }
 
   /** Tells the handler of a failure, which is saved only if the handler goes on after it. */
-  fail({ name, started }: Call, of: 'step' | 'gather', thrown: unknown): Answer {
+  fail(call: Call, of: 'step' | 'gather', thrown: unknown): void {
     const index = this.journal.reserve();
-    const remember = (): void => void this.#failures.push([index, { kind: 'failure', name, started, of, error: saveError(thrown) }]);
-    return { told: this.outcomes.tell(index, Promise.reject(thrown), false, remember) };
+    this.outcomes.expect(
+      index,
+      false,
+    )(() => {
+      this.#failures.push([index, { kind: 'failure', name: call.name, started: call.started, of, error: saveError(thrown) }]);
+      call.fail(thrown);
+    });
   }
 
   /** For a call that waits in the middle of its work, which then does not keep the message from being postponed. */
@@ -163,12 +147,7 @@ export class Pass {
   /** Frees the handler's slot, and leaves it where it is. */
   abandonHandler(): void {
     void this.stop();
-    this.#suspension.abandon();
-  }
-
-  /** The handler has made a call, returned or thrown. */
-  handlerWentOn(): void {
-    this.#suspension.revoke();
+    this.suspension.abandon();
   }
 
   /** What the store holds may or may not include the last write, so nothing may build on it. The next delivery reads which. */
@@ -181,15 +160,49 @@ export class Pass {
   };
 
   /** A branch that outlives its handler just stops. Any other code is told that the message is no longer its own. */
-  refuse(): Answer {
+  refuse(call: Call): void {
     const { execution, manager, revoked } = this.lease;
     const isLeftOver = execution?.hasHandler && !execution.inHandler && !revoked;
-    return { told: isLeftOver || this.#suspension.isSuspended ? never() : Promise.reject(leaseLost(manager.queue)) };
+    if (!isLeftOver && !this.suspension.isSuspended) call.fail(leaseLost(manager.queue));
   }
 
   get #mayGoOn(): boolean {
     const { lease } = this;
     return !this.#stopped && (lease.state === 'held' || (lease.transaction !== undefined && lease.execution?.inHandler === true));
+  }
+
+  #check(what: string, name: string, key: string): void {
+    label(name, `The name of the ${what}`);
+    if (this.undoing !== undefined)
+      throw new NoticesError(
+        'INVALID_ARGUMENT',
+        `The undo of ${show(this.undoing)} may not start the ${what} ${show(name)}. Do that work directly.`,
+      );
+    if (this.asked.has(key))
+      throw new NoticesError('INVALID_ARGUMENT', `The name ${show(name)} was used twice in one attempt. Give each step its own.`);
+    if (this.asked.size === MOST_CALLS)
+      throw new NoticesError('TOO_LARGE', `A message may have at most ${MOST_CALLS} steps and waits, so ${show(name)} was refused.`);
+  }
+
+  #mayBegin(call: Call): boolean {
+    const { tracked } = this.owner;
+    if (!this.#mayGoOn) return (this.refuse(call), false);
+    if (tracked.isCancelling) throw tracked.refuseForCancel(call.name);
+    return true;
+  }
+
+  /** Returns whether the journal is at hand. A message that has started and saved nothing has none to read. */
+  #loadAtOnce(): boolean {
+    const { tracked } = this.owner;
+    if (!this.#loading && !this.journal && tracked.started && !tracked.record.journal) this.#open(new History([]), undefined);
+    return this.journal !== undefined;
+  }
+
+  async #afterLoad(call: Call, act: () => unknown): Promise<void> {
+    this.#awaitingLoad++;
+    const isLoaded = await this.load();
+    this.#awaitingLoad--;
+    await (isLoaded ? act() : this.refuse(call));
   }
 
   async #load(): Promise<boolean> {
@@ -198,27 +211,34 @@ export class Pass {
       if (lease.execution?.canSuspend && !lease.revoked) this.abandonHandler();
       return false;
     }
-    const { journal, undoing } = owner.tracked.record;
-    this.history = new History(await readJournal(this.store, lease.manager.queue, journal));
-    this.journal = new JournalWriter(owner, journal ?? lease.manager.runtime.clock.newId(), this.history.nextIndex);
-    if (this.history.hasUndos && !undoing) {
+    const { journal, undoing, uid = lease.delivery.id } = owner.tracked.record;
+    const history = new History(await readJournal(this.store, lease.manager.queue, journal));
+    if (history.hasUndos && !undoing) {
       // It was undone, and has been redriven.
-      await this.journal.append({ kind: 'restart', name: '' });
-      this.history.restart();
+      const forgotten = history.restart();
+      const writer = new JournalWriter(owner, journal!, history.nextIndex++);
+      await writer.append({ kind: 'restart', name: '' }, (draft) => forgetDedupeIds(draft, uid, forgotten));
     }
+    this.#open(history, journal);
     return true;
+  }
+
+  #open(history: History, journal: string | undefined): void {
+    this.history = history;
+    this.journal = new JournalWriter(this.owner, journal ?? this.lease.manager.runtime.clock.newId(), history.nextIndex);
   }
 
   #saveFailures(): void {
     if (this.#failures.length === 0 || this.whenReplayed) return;
     const saves = this.#failures.splice(0).map(([index, entry]) => this.journal.append(entry, undefined, index));
-    this.#failuresSaved = this.#work(Promise.all(saves)).catch(this.giveUp);
+    this.#work((this.#failuresSaved = Promise.all(saves).catch(this.giveUp)), this.giveUp);
   }
 
-  #work<T>(work: Promise<T>): Promise<T> {
+  /** The message is not postponed until `work` has ended. */
+  #work(work: Promise<unknown> | void, failed: (thrown: unknown) => void): void {
+    if (!work) return this.outcomes.look();
     this.#working++;
-    work.then(this.#workEnded, this.#workEnded);
-    return work;
+    work.then(this.#workEnded, (thrown: unknown) => (failed(thrown), this.#workEnded()));
   }
 
   readonly #workEnded = (): void => {
@@ -231,6 +251,9 @@ export class Pass {
     if (this.waits.size === 0 || !this.lease.execution?.canSuspend) return;
     if (!this.#mayGoOn) return this.abandonHandler();
     if (this.#failures.length > 0) return this.#saveFailures();
-    if (this.#suspension.suspend(this.waits.summary(), this.#askedAt === this.outcomes.position)) this.waits.close();
+    const { fence } = this.owner.tracked;
+    // The handler may be awaiting a progress report.
+    if (!fence.isIdle) return this.#work(fence.idle(), this.giveUp);
+    if (this.suspension.suspend(this.waits.summary())) this.waits.close();
   };
 }

@@ -4,74 +4,95 @@ import { pack, unpack, type Packed } from '../store/values.js';
 import type { JournalEntry } from '../tracking/journal.js';
 import { RESULT_BYTES } from '../tracking/outcome.js';
 import { RetryPolicy, toError } from '../work/retry-policy.js';
-import { never, type Answer, type Call, type Pass } from './pass.js';
+import type { Call } from './call.js';
+import type { Pass } from './pass.js';
 import { saveError, savedError } from './saved-error.js';
 
 export type Undo = (value: unknown) => unknown;
 
+/** The last failure of a step with `attempts`. */
+interface LastFailure {
+  thrown: unknown;
+  /** How many calls the handler had made when it was told, if it has been. */
+  calls?: number;
+}
+
 /** Runs the steps of one pass. */
 export class Steps {
   /** The `undo` of each step that the handler has reached. */
-  readonly undos = new Map<string, Undo>();
+  undos: Map<string, Undo> | undefined;
   readonly #pass: Pass;
-  /** The last failures of steps with `attempts`, each with how many calls the handler had made when it was told. */
-  readonly #finalFailures = new Map<unknown, { name: string; calls: number }>();
+  #lastFailures: Map<string, LastFailure> | undefined;
 
   constructor(pass: Pass) {
     this.#pass = pass;
   }
 
-  async run(call: Call, run: () => unknown, options: StepOptions): Promise<Answer> {
-    const pass = this.#pass;
-    const { start, outcome } = call.history ?? {};
-    if (options.undo) this.undos.set(call.name, options.undo);
-    if (outcome) return pass.replay(outcome, () => this.#replay(outcome));
-    for (let failedTry = start; ;) {
-      if (failedTry && !pass.whenReplayed) await pass.idleUntil(this.#backOff(failedTry.until!));
-      const refusal = await pass.begin(failedTry ? { ...call, isConfirmed: false } : call, true);
-      if (refusal) return refusal;
-      pass.running.count++;
-      const next = await this.#try(call, run, options, (failedTry?.tries ?? 0) + 1).finally(pass.running.end);
-      if ('told' in next) return next;
-      failedTry = next;
-    }
+  run(call: Call, run: () => unknown, options: StepOptions): Promise<void> | void {
+    if (options.undo) (this.undos ??= new Map()).set(call.name, options.undo);
+    return call.history?.outcome ? this.#replay(call, call.history.outcome) : this.#tryUntilEnd(call, run, options);
   }
 
+  /** Whether another attempt would only end in a step's last failure again. The handler, or middleware, may have wrapped that. */
   isFinalFailure(error: Error): boolean {
-    return this.#finalFailures.has(error) || (this.#finalFailures.has(error.cause) && !(error.cause instanceof Error));
+    return [...(this.#lastFailures?.values() ?? [])].some(({ thrown, calls }) => thrown === error || calls === this.#pass.calls);
   }
 
-  /** A last failure that simply ends the message is forgotten, so that a redrive tries its step afresh. */
-  noteIfUncaught(error: Error): Promise<unknown> | undefined {
+  /** For a message that dies. Forgets the last failures after which the handler started nothing, so that a redrive tries those steps afresh. */
+  forgetUncaught(): Promise<unknown> | undefined {
     const pass = this.#pass;
-    const failure = this.isFinalFailure(error) ? (this.#finalFailures.get(error) ?? this.#finalFailures.get(error.cause)) : undefined;
-    return failure?.calls === pass.calls ? pass.journal.append({ kind: 'uncaught', name: failure.name }).catch(pass.giveUp) : undefined;
+    const uncaught = [...(this.#lastFailures ?? [])].filter(([, { calls = pass.calls }]) => calls === pass.calls);
+    if (uncaught.length === 0) return undefined;
+    return Promise.all(uncaught.map(([name]) => pass.journal.append({ kind: 'uncaught', name }))).catch(pass.giveUp);
   }
 
-  /** Resolves with the answer, or with the failed try to wait after. Either is saved by then. */
-  async #try(call: Call, run: () => unknown, options: StepOptions, tries: number): Promise<Answer | JournalEntry> {
+  async #tryUntilEnd(call: Call, run: () => unknown, options: StepOptions): Promise<void> {
     const pass = this.#pass;
-    const { codec } = pass.lease.manager.runtime;
-    const { name, started } = call;
-    const [ran] = await Promise.allSettled([(async () => run())()]);
-    // A wait whose time came while the step ran is ahead of it.
-    if (pass.waits.size > 0) await pass.waits.review();
-    if (ran.status === 'fulfilled') {
-      let value: Packed | undefined;
+    let failedTry = call.history?.start;
+    do {
+      if (failedTry && !pass.whenReplayed) await pass.idleUntil(this.#backOff(failedTry.until!));
+      if (failedTry) call.isConfirmed = false;
+      const mayBegin = pass.begin(call, true);
+      if (mayBegin !== true && !(await mayBegin)) return;
+      const tries = (failedTry?.tries ?? 0) + 1;
+      let ran: { value: unknown } | { thrown: unknown };
+      pass.running.count++;
       try {
-        value = pack(codec, ran.value, 'It', RESULT_BYTES);
+        ran = { value: await run() };
       } catch (thrown) {
-        return this.#cannotSave(name, asNoticesError(thrown), () => options.undo?.(ran.value));
+        ran = { thrown };
       }
-      // The first pass gets the decoded value too, so that every pass sees the same.
-      return this.#saved(pass.finish(call, { kind: 'step', value, undoable: options.undo && true }, () => unpack(codec, value)));
+      try {
+        // A wait whose time came while the step ran is ahead of it.
+        if (pass.waits.size > 0) await pass.waits.review();
+        failedTry =
+          (await ('value' in ran ? this.#save(call, ran.value, options) : this.#failed(call, ran.thrown, options, tries))) ?? undefined;
+      } finally {
+        pass.running.end();
+      }
+    } while (failedTry);
+  }
+
+  #save(call: Call, given: unknown, { undo }: StepOptions): Promise<void> {
+    const { codec } = this.#pass.lease.manager.runtime;
+    let value: Packed | undefined;
+    try {
+      value = pack(codec, given, 'It', RESULT_BYTES);
+    } catch (thrown) {
+      return this.#cannotSave(call.name, asNoticesError(thrown), async () => undo?.(given));
     }
-    const thrown: unknown = ran.reason;
+    // The first pass gets the decoded value too, so that every pass sees the same.
+    return this.#pass.finish(call, { kind: 'step', value, undoable: undo && true }, () => unpack(codec, value));
+  }
+
+  /** Resolves with the failed try to wait after, if there is to be another. */
+  async #failed(call: Call, thrown: unknown, options: StepOptions, tries: number): Promise<JournalEntry | void> {
+    const pass = this.#pass;
+    const { name, started } = call;
     if (options.attempts === undefined) return pass.fail(call, 'step', thrown);
-    const delayMs = tries < options.attempts ? await this.#backoffMs(options, tries, toError(thrown)) : undefined;
     const error = saveError(thrown);
-    if (delayMs === undefined)
-      return this.#saved(pass.finish(call, { kind: 'failure', of: 'step', error, tries }, () => this.#throwFinal(name, thrown)));
+    if (tries >= options.attempts) return pass.finish(call, { kind: 'failure', of: 'step', error, tries }, this.#lastFailure(name, thrown));
+    const delayMs = await this.#backoffMs(options, tries, toError(thrown));
     const entry: JournalEntry = { kind: 'retry', name, started, tries, error, until: pass.store.clock.latest() + delayMs };
     await pass.journal.append(entry).catch(pass.giveUp);
     return entry;
@@ -81,30 +102,22 @@ export class Steps {
   async #backoffMs({ backoffMs: given }: StepOptions, tries: number, error: Error): Promise<number> {
     const { clock, events } = this.#pass.lease.manager.runtime;
     const ms = typeof given === 'function' ? await (async () => given(tries, error))().catch(events.report) : given;
-    return new RetryPolicy(clock, { attempts: Infinity, ...(ms !== undefined && { backoffMs: () => ms }) }).delayMs(
-      tries,
-      error,
-      events.report,
-    )!;
+    const policy = new RetryPolicy(clock, { attempts: Infinity, ...(ms !== undefined && { backoffMs: () => ms }) });
+    return policy.delayMs(tries, error, events.report)!;
   }
 
-  async #saved(answer: Answer & { saved: Promise<unknown> }): Promise<Answer> {
-    // The handler may be told before the caller has passed this on.
-    answer.told.catch(() => {});
-    await answer.saved;
-    return answer;
-  }
-
-  #replay({ kind, name, value, error, tries }: JournalEntry): unknown {
-    if (kind === 'step') return unpack(this.#pass.lease.manager.runtime.codec, value);
+  #replay(call: Call, { kind, value, error, tries }: JournalEntry): void {
+    const pass = this.#pass;
+    if (kind === 'step') return pass.replay(call, () => unpack(pass.lease.manager.runtime.codec, value));
     const thrown = savedError(error!);
-    if (tries === undefined) throw thrown;
-    return this.#throwFinal(name, thrown);
+    pass.replay(call, tries === undefined ? () => raise(thrown) : this.#lastFailure(call.name, thrown));
   }
 
-  #throwFinal(name: string, thrown: unknown): never {
-    this.#finalFailures.set(thrown, { name, calls: this.#pass.calls });
-    throw thrown;
+  /** Returns how to tell the handler of it. */
+  #lastFailure(name: string, thrown: unknown): () => never {
+    const failure: LastFailure = { thrown };
+    (this.#lastFailures ??= new Map()).set(name, failure);
+    return () => ((failure.calls = this.#pass.calls), raise(thrown));
   }
 
   #backOff(until: number): Promise<void> {
@@ -114,14 +127,17 @@ export class Steps {
   }
 
   /** Another attempt would only run it again. No later pass will have its value, so this is also the only chance to undo it. */
-  async #cannotSave(name: string, cause: NoticesError, undo: () => unknown): Promise<Answer> {
+  async #cannotSave(name: string, cause: NoticesError, undo: () => Promise<unknown>): Promise<void> {
     const { lease } = this.#pass;
-    const [undone] = await Promise.allSettled([(async () => undo())()]);
+    const [undone] = await Promise.allSettled([undo()]);
     const more = undone.status === 'rejected' ? ` Its undo failed too: ${reasonOf(undone.reason)}` : '';
     const error = new NoticesError(cause.code, `The value of step ${show(name)} cannot be saved. ${cause.message}${more}`, { cause });
     lease.deadLetter(error);
     if (!lease.execution?.hasHandler) throw error;
     this.#pass.abandonHandler();
-    return { told: never() };
   }
+}
+
+export function raise(thrown: unknown): never {
+  throw thrown;
 }

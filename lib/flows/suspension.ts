@@ -1,22 +1,36 @@
 import { inState, type Wait } from '../tracking/record.js';
-import type { RecordChange } from '../tracking/records.js';
+import type { RecordChange, Records } from '../tracking/records.js';
 import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
 
-// A handler in a thread cannot be heard from once it is suspended, so it always gets this long.
-const LINGER_MS = 1000;
+const SHORTEST_LINGER_MS = 1000;
+
+/** Returns how to wake a message whose handler turns out to have been busy. It holds nothing of the message but its id. */
+function wakerOf(records: Records, queue: string, id: string, since: number, idleAt: number, postponed: Promise<unknown>): () => void {
+  const { clock, events } = records.runtime;
+  return () => {
+    const lingerMs = Math.ceil(2 * (clock.monotonicMs() - idleAt)) + SHORTEST_LINGER_MS;
+    const wake: RecordChange = (record, _, draft) => {
+      if (record?.wait?.since !== since) return undefined;
+      records.wake(draft, id);
+      return inState(record, 'waiting', { lingerMs, cancelling: record.cancelling });
+    };
+    records.store.pending.track(postponed.then(() => records.change(queue, id, wake)).catch(events.report));
+  };
+}
 
 /**
  * Postpones a message whose handler has only waits left.
  *
- * A wait that lost a `Promise.race` stays open, and so a handler that is busy with work outside any step looks the same as one
- * that waits. If it is heard from after all, the message is woken, and from then on lingers in such a case before it is postponed.
+ * A handler that has an open wait, and is busy with work outside any step, looks the same as one that only waits. If it is
+ * heard from after all, the message is woken. From then on it lingers before it is postponed, for longer than that work took.
  */
 export class Suspension {
   isSuspended = false;
+  /** Set from the postponement until the handler is heard from. */
+  wake: (() => void) | undefined;
   readonly #tracked: TrackedDelivery;
   readonly #lookAgain: () => void;
-  /** When it began to linger, or when it was postponed on a guess. */
-  #guessedAt: number | undefined;
+  #idleAt: number | undefined;
   #cancelLinger: (() => void) | undefined;
 
   constructor(tracked: TrackedDelivery, lookAgain: () => void) {
@@ -24,20 +38,17 @@ export class Suspension {
     this.#lookAgain = lookAgain;
   }
 
-  /** `isCertain` says that the handler began a wait after its last outcome. Returns false if it lingers first. */
-  suspend(wait: Omit<Wait, 'since'>, isCertain: boolean): boolean {
-    const { lease, record, families } = this.#tracked;
+  /** Returns false if it lingers first. */
+  suspend(wait: Omit<Wait, 'since'>): boolean {
+    const { lease, record, families, fence, eventMark } = this.#tracked;
     const { clock } = lease.manager.runtime;
-    const now = clock.monotonicMs();
-    const lingerMs = Math.max(record.lingerMs ?? 0, lease.nextTurn ? LINGER_MS : 0);
-    this.#guessedAt = isCertain ? undefined : (this.#guessedAt ?? now);
+    const [now, since] = [clock.monotonicMs(), families.records.store.clock.now()];
+    const leftMs = (this.#idleAt ??= now) + (record.lingerMs ?? 0) - now;
     this.#cancelLinger?.();
-    if (!isCertain && now < this.#guessedAt! + lingerMs) {
-      this.#cancelLinger = clock.after(this.#guessedAt! + lingerMs - now, this.#lookAgain, false);
-      return false;
-    }
-    this.#tracked.wait = { ...wait, since: families.records.store.clock.now(), mark: wait.events && this.#tracked.eventMark };
+    if (leftMs > 0) return ((this.#cancelLinger = clock.after(leftMs, this.#lookAgain, false)), false);
+    this.#tracked.wait = Object.assign(wait, { since, mark: wait.events && eventMark });
     lease.postpone(0);
+    this.wake = wakerOf(families.records, lease.manager.queue, lease.delivery.id, since, this.#idleAt, fence.idle());
     this.abandon();
     return true;
   }
@@ -48,25 +59,9 @@ export class Suspension {
     if (execution?.canSuspend) execution.suspend();
   }
 
-  /** The handler has been heard from. */
-  revoke(): void {
-    const { lease, families, fence, wait } = this.#tracked;
-    const { clock, events } = lease.manager.runtime;
-    const guessedAt = this.#guessedAt;
-    this.#guessedAt = undefined;
-    if (guessedAt === undefined || !wait || lease.nextTurn) return;
-    const lingerMs = Math.ceil(2 * (clock.monotonicMs() - guessedAt)) + LINGER_MS;
-    const { records } = families;
-    const wake: RecordChange = (record, _, draft) => {
-      if (record?.wait?.since !== wait.since) return undefined;
-      records.wake(draft, lease.delivery.id);
-      return inState(record, 'waiting', { lingerMs });
-    };
-    records.store.pending.track(
-      fence
-        .idle()
-        .then(() => records.change(lease.manager.queue, lease.delivery.id, wake))
-        .catch(events.report),
-    );
+  /** The handler has made a call, returned or thrown. */
+  heardFromHandler(): void {
+    this.wake?.();
+    this.wake = this.#idleAt = undefined;
   }
 }

@@ -6,80 +6,111 @@ import { toError } from '../work/retry-policy.js';
 import type { CallHistory } from './history.js';
 import type { Pass } from './pass.js';
 import { saveError, savedError } from './saved-error.js';
-import type { Undo } from './steps.js';
+import type { Steps } from './steps.js';
 
 // A handler that has been told all there is, and has still not reached a step, may be busy outside any step for this long.
 const PATIENCE_MS = 5000;
 
-/** Resolves once the handler has reached these steps and has been told their values, or plainly never will. */
-function replay(
-  pass: Pass,
-  undos: ReadonlyMap<string, Undo>,
-  wanted: readonly CallHistory[],
-  handler: () => unknown,
-  onEnd: OnEnd,
-): Promise<void> {
-  const { clock } = pass.lease.manager.runtime;
-  let cancel: (() => void) | undefined;
-  let hasEnded = false;
-  const replayed = new Promise<void>((resolve) => {
-    const ended = (): void => ((hasEnded = true), pass.outcomes.look());
-    pass.whenReplayed = (): void => {
-      cancel?.();
-      if (hasEnded || wanted.every(({ name }) => undos.has(name))) resolve();
-      else cancel = clock.after(PATIENCE_MS, resolve);
-    };
-    onEnd(ended);
-    (async (): Promise<unknown> => handler())().then(ended, ended);
-  });
-  return replayed.finally(() => (pass.whenReplayed = (): void => {}));
-}
+/** The pass of a message that has failed or was cancelled. It replays the handler to reach its steps' `undo`s, and runs those. */
+export class UndoPass {
+  readonly #pass: Pass;
+  readonly #steps: Steps;
+  #hasEnded = false;
+  /** What the replayed handler threw. */
+  #threw: { cause: unknown } | undefined;
 
-type OnEnd = (ended: () => void) => unknown;
-
-/** Runs the `undo`s that are left, the latest started first. One that fails postpones the message, until it has had the worker's `attempts`. */
-export async function undoSteps(pass: Pass, undos: ReadonlyMap<string, Undo>, handler: () => unknown, onEnd: OnEnd): Promise<void> {
-  const { lease, owner } = pass;
-  const { codec, events } = lease.manager.runtime;
-  const { attempts } = lease.policy;
-  const undoing = owner.tracked.record.undoing!;
-  pass.whenReplayed = (): void => {};
-  if (!(await pass.load())) return;
-  const left = pass.history.toUndo();
-  let { tries } = undoing;
-  // Past that, it is the handler itself that keeps killing its worker or timing out.
-  if (left.length > 0 && tries <= attempts + 1) await replay(pass, undos, left, handler, onEnd);
-  const run = async ({ name, outcome }: CallHistory): Promise<unknown> => {
-    if (tries > attempts) throw new Error('It timed out, or its worker died, on its last try.');
-    if (!undos.has(name))
-      throw new Error('The handler no longer reaches this step with an undo. If its code has changed, keep the old code behind patched().');
-    return undos.get(name)!(unpack(codec, outcome!.value));
-  };
-  try {
-    for (const call of left) {
-      if (!lease.isHeld) return;
-      const [ran] = await Promise.allSettled([run(call)]);
-      const delayMs = ran.status === 'rejected' ? lease.policy.delayMs(tries, toError(ran.reason), events.report) : undefined;
-      if (delayMs !== undefined) return lease.postpone(delayMs);
-      call.undo = { kind: 'undo', name: call.name, error: ran.status === 'rejected' ? saveError(ran.reason) : undefined };
-      await pass.journal.append(call.undo, () => ({ undoing: { ...undoing, tries: 1 } }));
-      tries = 1;
-    }
-    end(pass, undoing);
-  } catch (thrown) {
-    pass.giveUp(thrown);
-  } finally {
-    pass.abandonHandler();
+  constructor(pass: Pass, steps: Steps) {
+    this.#pass = pass;
+    this.#steps = steps;
+    pass.whenReplayed = (): void => {};
   }
-}
 
-function end({ lease, owner, history }: Pass, { error, attempt }: Undoing): void {
-  const failed = [...history.calls.values()].filter(({ undo }) => undo?.error !== undefined);
-  const original = error && reviveError(error);
-  owner.tracked.isUndone = true;
-  if (failed.length === 0) return original ? lease.deadLetter(original, undefined, attempt) : lease.ack();
-  const cause = savedError(failed[0]!.undo!.error!);
-  const why = original ? `The message had failed: ${original.message}` : 'The message had been cancelled.';
-  const text = `The undo of step ${failed.map(({ name }) => show(name)).join(', ')} failed: ${reasonOf(cause)} ${why}`;
-  lease.deadLetter(new NoticesError('FAILED', text, { cause }), undefined, attempt);
+  /** Runs the `undo`s that are left, the latest started first. One that fails postpones the message, until it has had the worker's `attempts`. */
+  async run(handler: () => unknown): Promise<void> {
+    const pass = this.#pass;
+    const { lease, owner } = pass;
+    const undoing = owner.tracked.record.undoing!;
+    if (!(await pass.load())) return;
+    const left = pass.history.toUndo();
+    let { tries } = undoing;
+    try {
+      await this.#cancelChildren(left);
+      // Past that, it is the handler itself that keeps killing its worker or timing out.
+      if (left.length > 0 && tries <= lease.policy.attempts + 1) await this.#replay(left, handler);
+      for (const call of left) {
+        if (!lease.isHeld) return;
+        const [ran] = await Promise.allSettled([this.#undo(call, tries)]);
+        const failure = ran.status === 'rejected' ? toError(ran.reason) : undefined;
+        const delayMs = failure && lease.policy.delayMs(tries, failure, lease.manager.runtime.events.report);
+        if (delayMs !== undefined) return lease.postpone(delayMs);
+        call.undo = { kind: 'undo', name: call.name, error: failure && saveError(failure) };
+        await pass.journal.append(call.undo, () => ({ undoing: { ...undoing, tries: 1 } }));
+        tries = 1;
+      }
+      await this.#end(undoing);
+    } catch (thrown) {
+      pass.giveUp(thrown);
+    } finally {
+      pass.abandonHandler();
+    }
+  }
+
+  handlerEnded(): void {
+    this.#hasEnded = true;
+    this.#pass.outcomes.look();
+  }
+
+  /** A redrive queues afresh the children of a gather that came after an undone step, so the present ones must not go on. */
+  async #cancelChildren(left: readonly CallHistory[]): Promise<void> {
+    const { history, owner, lease } = this.#pass;
+    for (const { start, outcome, started } of history.calls.values()) {
+      const isOpen = start?.gather !== undefined && outcome?.kind !== 'ended';
+      if (isOpen && started > (left.at(-1)?.started ?? Infinity))
+        await owner.tracked.families.cancelGather(lease.manager.queue, start.gather!);
+    }
+  }
+
+  /** Resolves once the handler has reached these steps and has been told their values, or plainly never will. */
+  async #replay(wanted: readonly CallHistory[], handler: () => unknown): Promise<void> {
+    const pass = this.#pass;
+    let cancel: (() => void) | undefined;
+    await new Promise<void>((resolve) => {
+      pass.whenReplayed = (): void => {
+        cancel?.();
+        if (this.#hasEnded || wanted.every(({ name }) => this.#steps.undos?.has(name))) resolve();
+        else cancel = pass.lease.manager.runtime.clock.after(PATIENCE_MS, resolve);
+      };
+      void (async (): Promise<unknown> => handler())()
+        .catch((cause: unknown) => (this.#threw = { cause }))
+        .then(() => this.handlerEnded());
+    });
+    pass.whenReplayed = (): void => {};
+  }
+
+  async #undo({ name, outcome }: CallHistory, tries: number): Promise<void> {
+    const [pass, undo] = [this.#pass, this.#steps.undos?.get(name)];
+    if (tries > pass.lease.policy.attempts) throw new Error('It timed out, or its worker died, on its last try.');
+    if (!undo && this.#threw) throw new Error(`The handler threw before it reached this step: ${reasonOf(this.#threw.cause)}`, this.#threw);
+    if (!undo)
+      throw new Error('The handler no longer reaches this step with an undo. If its code has changed, keep the old code behind patched().');
+    pass.undoing = name;
+    try {
+      await undo(unpack(pass.lease.manager.runtime.codec, outcome!.value));
+    } finally {
+      pass.undoing = undefined;
+    }
+  }
+
+  async #end({ error, attempt }: Undoing): Promise<void> {
+    const { lease, owner, history, journal } = this.#pass;
+    const failed = [...history.calls.values()].filter(({ undo }) => undo?.error !== undefined);
+    const original = error && reviveError(error);
+    if (failed.length > 0) await journal.append({ kind: 'gaveUp', name: '' });
+    owner.tracked.isUndone = true;
+    if (failed.length === 0) return original ? lease.deadLetter(original, undefined, attempt) : lease.ack();
+    const cause = savedError(failed[0]!.undo!.error!);
+    const why = original ? `The message had failed: ${original.message}` : 'The message had been cancelled.';
+    const text = `The undo of step ${failed.map(({ name }) => show(name)).join(', ')} failed: ${reasonOf(cause)} ${why}`;
+    lease.deadLetter(new NoticesError('FAILED', text, { cause }), undefined, attempt);
+  }
 }

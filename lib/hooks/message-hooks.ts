@@ -14,9 +14,8 @@ import { transmit } from '../tracking/fence.js';
 import type { Save } from '../tracking/saves.js';
 import { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import { TransactionRecord } from '../tracking/transaction.js';
-import type { LeaseFeatures } from '../work/lease-parts.js';
+import type { FeatureMethod, LeaseFeatures } from '../work/lease-parts.js';
 import type { Lease } from '../work/lease.js';
-import type { FeatureMethod } from '../work/message.js';
 import type { Forwarding } from '../work/queue-hooks.js';
 
 // With `overlap: false`, how often a message that waits for its turn asks again. SQS has no shorter delay.
@@ -106,8 +105,12 @@ export class MessageHooks implements LeaseFeatures {
     this.#flow?.handlerEnded();
   }
 
-  stopSteps(error: Error | undefined): Promise<unknown> | undefined {
-    return this.#flow?.stop(error);
+  get wake(): (() => void) | undefined {
+    return this.#flow?.wake;
+  }
+
+  stopSteps(dies = false): Promise<unknown> | undefined {
+    return this.#flow?.stop(dies);
   }
 
   isFinalFailure(error: Error): boolean {
@@ -126,7 +129,7 @@ export class MessageHooks implements LeaseFeatures {
     const lease = this.#lease;
     const { replyTo } = this.#extra;
     const forwarded = given.kind === 'ack' && this.#parts.forwarding !== undefined;
-    void this.stopSteps(undefined);
+    void this.stopSteps();
     if (!lease.transaction) this.#parts.unwatch(this);
     if (replyTo === undefined || forwarded || lease.transaction || this.isUndoing) return this.#send(given);
     if (this.#tracked && lease.error) this.#tracked.isCutShort = true;

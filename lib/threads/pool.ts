@@ -1,3 +1,4 @@
+import QuickLRU from 'quick-lru';
 import type { Message } from '../api/messages.js';
 import { rebuildError } from '../message/carried-errors.js';
 import { PayloadCodec } from '../message/codec.js';
@@ -6,7 +7,7 @@ import { leaseLost, NoticesError, onAbort, reasonOf } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { LeasedMessage } from '../work/message.js';
 import { ThreadLink } from './link.js';
-import type { Ending, Opened, Stray, Task } from './protocol.js';
+import type { Ending, Late, Opened, Stray, Task } from './protocol.js';
 
 // A thread that has had no message for this long ends, and gives its memory back.
 const IDLE_MS = 60_000;
@@ -16,7 +17,7 @@ const THREAD_FILE = '../../dist/thread.mjs';
 /** What we use of piscina. */
 interface Pool {
   run(task: Task, options: { name: string; signal: AbortSignal }): Promise<Ending | undefined>;
-  on(event: 'message', listener: (note: Partial<Opened & Stray> | undefined) => void): unknown;
+  on(event: 'message', listener: (note: Partial<Opened & Stray & Late> | undefined) => void): unknown;
   on(event: 'error', listener: (error: Error) => void): unknown;
   destroy(): Promise<void>;
 }
@@ -47,10 +48,13 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
   const encodes = runtime.codec.standard;
   /** By the number of each running task. */
   const links = new Map<number, ThreadLink>();
+  /** For the latest tasks that were suspended, how to wake their messages. */
+  const wakers = new QuickLRU<number, () => void>({ maxSize: 10_000 });
   let started = 0;
   pool.on('error', runtime.events.report);
   pool.on('message', (note) => {
     if (note?.noticesStray) return runtime.events.report(strayError(note.noticesStray));
+    if (note?.noticesLate !== undefined) return wakers.get(note.noticesLate)?.();
     // A handler's own code may post to the main thread too.
     if (note?.noticesTask === undefined) return;
     const link = links.get(note.noticesTask);
@@ -93,11 +97,14 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
       void running.then((ending) => ending && resolve(ending), failed).finally(() => links.delete(number));
     });
     const free = (): void => (signal.aborted ? kill.abort() : link.close(leaseLost(message.queue)));
-    const savedSteps = (): Promise<unknown> | undefined => lease.features?.stopSteps(undefined);
+    const savedSteps = (): Promise<unknown> | undefined => lease.features?.stopSteps();
     // A cancel lets the running steps end first, or they could not be undone.
     onAbort(signal, () => void Promise.resolve(signal.reason.code === 'CANCELLED' && savedSteps()).then(free));
     lease.nextTurn = (): Promise<void> => runtime.clock.yield(true).then(() => link.nextTurn());
-    lease.execution!.afterHandler = free;
+    lease.execution!.afterHandler = (): void => {
+      if (lease.features?.wake) wakers.set(number, lease.features.wake);
+      free();
+    };
     const ending = await ended;
     // The undos run in the thread, after the handler.
     if (lease.features?.isUndoing) return link.unwrap(ending);

@@ -24,6 +24,11 @@ export interface Opened {
   port: MessagePort;
 }
 
+/** The handler of this task has made a call, or ended, and its port was closed before the main thread heard that. */
+export interface Late {
+  noticesLate: number;
+}
+
 /** An uncaught error from code that a finished message left running. */
 export interface Stray {
   noticesStray: { queue: string; id: string; error: CarriedError };

@@ -4,21 +4,21 @@ import { MessageChannel, parentPort, type MessagePort } from 'node:worker_thread
 import type { Message } from '../api/messages.js';
 import { PayloadCodec } from '../message/codec.js';
 import { MessageView } from '../message/stored.js';
-import { invalid, isRecord, NEVER, yieldToLoop } from '../pipe/index.js';
-import { promiseOrCallback } from '../runtime/reporting-promise.js';
+import { asNoticesError, invalid, isRecord, NEVER, yieldToLoop, type NoticesError } from '../pipe/index.js';
+import { promiseOrCallback, ReportingPromise, type Reporter } from '../runtime/reporting-promise.js';
 import { toError } from '../work/retry-policy.js';
 import { carry, carryError, receive } from './protocol.js';
-import type { Ending, Method, Opened, StepFunction, Task, ToMain, ToThread } from './protocol.js';
+import type { Ending, Late, Method, Opened, StepFunction, Task, ToMain, ToThread } from './protocol.js';
 import { runForMessage } from './uncaught.js';
 
 const codec = new PayloadCodec();
+const WARNINGS: Reporter = { report: (thrown) => process.emitWarning(asNoticesError(thrown)), nextTurn: yieldToLoop };
 const handlers = new Map<string, Promise<(message: Message) => unknown>>();
 
 type Functions = Partial<Record<StepFunction, (...args: unknown[]) => unknown>>;
 
 interface Call {
-  resolve: (answer: unknown) => void;
-  reject: (thrown: unknown) => void;
+  promise: ReportingPromise<unknown>;
   functions: Functions | undefined;
   /** The outcome of the latest run of a step's function. */
   ran?: { value: unknown };
@@ -36,6 +36,8 @@ class ThreadMessage extends MessageView implements Message {
   #payload: { value: unknown } | undefined;
   #port: MessagePort | undefined;
   #count = 0;
+  #mayBeUnheard = false;
+  #isClosed = false;
 
   constructor(task: Task, free: (ending?: Ending) => void) {
     super(task.queue, task.envelope, task.attempt, codec);
@@ -78,7 +80,15 @@ class ThreadMessage extends MessageView implements Message {
     return this.#ask('progress', 1, args);
   }
 
-  async step<T>(name: string, run: () => T, options?: unknown): Promise<Awaited<T>> {
+  waitForEvent(...args: unknown[]): Promise<never> {
+    return this.#ask('waitForEvent', 1, args);
+  }
+
+  patched(...args: unknown[]): Promise<boolean> {
+    return this.#ask('patched', 1, args);
+  }
+
+  step(name: string, run: () => unknown, options?: unknown): Promise<never> {
     const functions: Functions = typeof run === 'function' ? { run } : {};
     const plain = isRecord(options) ? { ...options } : options;
     for (const option of ['undo', 'backoffMs'] as const) {
@@ -86,40 +96,39 @@ class ThreadMessage extends MessageView implements Message {
       functions[option] = plain[option] as Functions['undo'] & {};
       delete plain[option];
     }
-    return (await this.#call('step', [name, functions.run ? null : run, plain], functions)) as Awaited<T>;
+    return this.#ask('step', Infinity, [name, functions.run ? null : run, plain], functions);
   }
 
-  async waitForEvent(name: string, options?: unknown): Promise<never> {
-    return (await this.#call('waitForEvent', [name, options])) as never;
+  sleep(...args: unknown[]): Promise<void> {
+    return this.#ask('sleep', Infinity, args);
   }
 
-  async patched(name: string): Promise<boolean> {
-    return (await this.#call('patched', [name])) as boolean;
+  gather(...args: unknown[]): Promise<never> {
+    return this.#ask('gather', Infinity, args);
   }
 
-  async sleep(name: string, ms: number): Promise<void> {
-    await this.#call('sleep', [name, ms]);
+  #ask(method: Method, required: number, args: unknown[], functions?: Functions): Promise<never> {
+    return promiseOrCallback(WARNINGS, required, args, (...given) => this.#call(method, given, functions)) as Promise<never>;
   }
 
-  async gather(name: string, children: unknown): Promise<never> {
-    return (await this.#call('gather', [name, children])) as never;
-  }
-
-  #ask(method: Method, required: number, args: unknown[]): Promise<void> {
-    const report = (error: Error): void => process.emitWarning(error);
-    return promiseOrCallback({ report, nextTurn: yieldToLoop }, required, args, (...given) => this.#call(method, given)) as Promise<void>;
-  }
-
-  #call(method: Method, args: unknown[], functions?: Functions): Promise<unknown> {
+  #call(method: Method, args: unknown[], functions: Functions | undefined): Promise<unknown> {
     const { encodes } = this.#task;
     const carried = args.map((arg) => (method === 'reject' && arg !== undefined ? carryError(arg) : carry(arg, encodes)));
-    const call = ++this.#count;
+    const [call, promise] = [++this.#count, new ReportingPromise<unknown>(WARNINGS)];
     this.#post({ call, method, args: carried, functions: functions && (Object.keys(functions) as StepFunction[]) });
-    return new Promise((resolve, reject) => this.#calls.set(call, { resolve, reject, functions }));
+    this.#calls.set(call, { promise, functions });
+    return promise;
   }
 
   #post(note: ToMain): void {
     (this.#port ??= this.#openPort()).postMessage(note);
+    if (!('question' in note)) this.#mayBeUnheard = true;
+    this.#tellIfLate();
+  }
+
+  /** The message may have been postponed while its handler was busy outside any step. */
+  #tellIfLate(): void {
+    if (this.#isClosed && this.#mayBeUnheard) parentPort!.postMessage({ noticesLate: this.#task.number } satisfies Late);
   }
 
   #openPort(): MessagePort {
@@ -127,7 +136,11 @@ class ThreadMessage extends MessageView implements Message {
     parentPort!.postMessage({ noticesTask: this.#task.number, port: port2 } satisfies Opened, [port2]);
     return port1
       .on('message', (note: ToThread) => ('question' in note ? void this.#answer(note) : this.#hear(note)))
-      .on('close', () => this.#free());
+      .on('close', () => {
+        this.#isClosed = true;
+        this.#tellIfLate();
+        this.#free();
+      });
   }
 
   async #answer({ question, call: number, run, args = [] }: Extract<ToThread, { question: number }>): Promise<void> {
@@ -142,7 +155,10 @@ class ThreadMessage extends MessageView implements Message {
         .then(() => call.functions!.run!())
         .then(remember, (thrown: unknown) => Promise.reject(remember(thrown)));
     };
-    this.#post({ question, ending: await this.#endingOf(action) });
+    const ending = await this.#endingOf(action);
+    // The main thread postpones a message only after such a turn, and by then has heard all that came before.
+    if (!run) this.#mayBeUnheard = false;
+    this.#post({ question, ending });
   }
 
   #hear({ call: number, answer, fromStep }: Extract<ToThread, { answer: unknown }>): void {
@@ -151,10 +167,10 @@ class ThreadMessage extends MessageView implements Message {
     try {
       // Only the original has its class.
       if (fromStep && call.ran) throw call.ran.value;
-      call.resolve(receive(answer));
+      call.promise.succeed(receive(answer));
     } catch (thrown) {
       this.#failures.set(thrown, number);
-      call.reject(thrown);
+      call.promise.fail(thrown as NoticesError);
     }
   }
 

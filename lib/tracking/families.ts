@@ -57,8 +57,11 @@ export class Families {
   }
 
   async cancelChildren(queue: string, parent: MessageRecord): Promise<void> {
-    for (const gather of await this.#gathersOf(queue, parent))
-      await pMap(await this.childrenOf(queue, gather), (child) => this.cancel(child.queue, child.id), { concurrency: LARGEST_PAGE });
+    for (const gather of await this.#gathersOf(queue, parent)) await this.cancelGather(queue, gather);
+  }
+
+  async cancelGather(queue: string, gather: string): Promise<void> {
+    await pMap(await this.childrenOf(queue, gather), (child) => this.cancel(child.queue, child.id), { concurrency: LARGEST_PAGE });
   }
 
   /** For a parent that has ended for good. Its children's records then stay for its `keepMs`, as its own does, and at least `until`. */

@@ -1,5 +1,5 @@
-import { leaseLost, type Conflict, type Disposition } from '../pipe/index.js';
-import type { ResultSink } from '../runtime/reporting-promise.js';
+import { leaseLost, type Conflict, type Disposition, type NoticesError } from '../pipe/index.js';
+import type { Answer, ResultSink } from '../runtime/reporting-promise.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import type { Store } from '../store/store.js';
@@ -20,9 +20,22 @@ interface Turn {
   failed(thrown: unknown): void;
 }
 
+function send(lease: Lease, disposition: Disposition, sink: ResultSink<Conflict | undefined>): void {
+  if (lease.state === 'ended' || lease.state === 'sent') return sink.fail(leaseLost(lease.manager.queue));
+  const succeed = (conflict: Answer): void => {
+    if (conflict && disposition.kind !== 'renew') lease.state = 'preparing';
+    sink.succeed(conflict as Conflict | undefined);
+  };
+  const fail = (error: NoticesError): void => {
+    if (error.code === 'LEASE_LOST' || error.code === 'CANCELLED') lease.lose(error);
+    sink.fail(error);
+  };
+  lease.manager.send(lease, disposition, { succeed, fail }, disposition.commit !== undefined);
+}
+
 /** Sends a disposition that has no writes. */
 export const transmit = (lease: Lease, disposition: Disposition): Promise<Disposition> =>
-  new Promise((resolve, fail) => lease.manager.transmit(lease, disposition, { succeed: () => resolve(disposition), fail }));
+  new Promise((resolve, fail) => send(lease, disposition, { succeed: () => resolve(disposition), fail }));
 
 /**
  * The only way in which a worker writes about a message. Its writes apply only while it holds the delivery.
@@ -41,7 +54,7 @@ export class Fence {
     this.#store = store;
     this.#apply = claimed
       ? (disposition, draft, sink): void => void claimed(disposition, draft).then(sink.succeed, sink.fail)
-      : (disposition, commit, sink): void => lease.manager.transmit(lease, merged(disposition, { commit }), sink);
+      : (disposition, commit, sink): void => send(lease, merged(disposition, { commit }), sink);
   }
 
   get isIdle(): boolean {

@@ -11,9 +11,10 @@ export interface JournalEntry {
   /**
    * What the handler is told: a `step`'s value, a `failure`, that a wait has `ended`, or a `patch`'s answer.
    * The start of a wait: `sleep`, `gather`, `wait` for an event, or a step's `retry`.
-   * Afterwards: a step's `undo`; that a last failure went `uncaught`; and the `restart` of a flow that was undone and redriven.
+   * Afterwards: a step's `undo`; that a last failure went `uncaught`; that the flow `gaveUp` on undos, which it may try again after
+   * a redrive; and the `restart` of a flow that was undone and redriven.
    */
-  kind: 'step' | 'failure' | 'ended' | 'patch' | 'sleep' | 'gather' | 'wait' | 'retry' | 'undo' | 'uncaught' | 'restart';
+  kind: 'step' | 'failure' | 'ended' | 'patch' | 'sleep' | 'gather' | 'wait' | 'retry' | 'undo' | 'uncaught' | 'gaveUp' | 'restart';
   name: string;
   /** Counts the waits for one event. */
   nth?: number | undefined;
@@ -34,6 +35,8 @@ export interface JournalEntry {
   children?: number;
   digest?: string;
   patched?: boolean;
+  /** That of the event that ended a wait. */
+  dedupeId?: string | undefined;
 }
 
 export type NumberedEntry = JournalEntry & { index: number };

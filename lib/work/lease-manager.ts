@@ -2,17 +2,16 @@ import { IndexedSet } from '../async/indexed-set.js';
 import { until } from '../async/time.js';
 import { validate } from '../message/schemas.js';
 import { weightOfCommit } from '../message/size.js';
-import { asNoticesError, leaseLost, NoticesError } from '../pipe/index.js';
-import type { Conflict, ConsumeOptions, Consumer, Delivery, Disposition } from '../pipe/index.js';
+import { asNoticesError, NoticesError } from '../pipe/index.js';
+import type { ConsumeOptions, Consumer, Delivery, Disposition } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
 import { closedError } from '../runtime/connection-manager.js';
 import { IGNORE_RESULT, type Answer, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { HandlerSends } from '../send/handler-sends.js';
-import type { LeaseOwner } from './lease-parts.js';
+import type { FeatureMethod, LeaseOwner } from './lease-parts.js';
 import { LeaseRenewer } from './lease-renewer.js';
 import { Lease } from './lease.js';
-import type { FeatureMethod } from './message.js';
 import type { Permits } from './permits.js';
 import { missingFeatures, type HookOptions, type MakeQueueHooks, type QueueHooks } from './queue-hooks.js';
 import type { RetryPolicy } from './retry-policy.js';
@@ -153,26 +152,22 @@ export class LeaseManager implements LeaseOwner<Lease> {
     const sends = disposition.kind === 'ack' && execution && !execution.sends.allAnswered ? execution.sends : undefined;
     if (sends || transaction) void this.#defer(this.#sendWhenReady(lease, disposition, sends, awaited));
     else if (lease.features) void this.#defer(lease.features.settle(disposition), lease);
-    else this.#send(lease, disposition, lease, awaited);
+    else this.send(lease, disposition, lease, awaited);
   }
 
-  transmit(lease: Lease, disposition: Disposition, sink: ResultSink<Conflict | undefined>): void {
-    if (lease.state === 'ended' || lease.state === 'sent') return sink.fail(leaseLost(this.queue));
-    const succeed = (conflict: Answer): void => {
-      if (conflict && disposition.kind !== 'renew') lease.state = 'preparing';
-      sink.succeed(conflict as Conflict | undefined);
-    };
-    const fail = (error: NoticesError): void => {
-      if (error.code === 'LEASE_LOST' || error.code === 'CANCELLED') lease.lose(error);
-      sink.fail(error);
-    };
-    this.#send(lease, disposition, { succeed, fail }, disposition.commit !== undefined);
+  send(lease: Lease, disposition: Disposition, sink: ResultSink<Answer>, awaited: boolean): void {
+    const { kind, delivery } = disposition;
+    if (kind !== 'renew') lease.state = 'sent';
+    if (kind === 'retry' || kind === 'release') this.returned++;
+    if (this.#closed) return sink.fail(closedError());
+    // The next message of a key waits for this one's disposition.
+    this.#dispositions.add(disposition, weightOf(disposition), sink, undefined, awaited || kind !== 'ack' || delivery.key !== undefined);
   }
 
   /** Acknowledges a message of a deleted queue, which says nothing of its handler and so passes its features by. */
   discard(lease: Lease): void {
     this.settling++;
-    this.#send(lease, { kind: 'ack', delivery: lease.delivery }, lease, false);
+    this.send(lease, { kind: 'ack', delivery: lease.delivery }, lease, false);
   }
 
   callFeature(lease: Lease, method: FeatureMethod, args: unknown[]): unknown {
@@ -248,17 +243,8 @@ export class LeaseManager implements LeaseOwner<Lease> {
     const failure = sends && (await sends.answered());
     const disposition = failure ? lease.refuseAck(failure) : asked;
     if (lease.transaction) await lease.transaction.answered;
-    if (!lease.features) return this.#send(lease, disposition, lease, awaited);
+    if (!lease.features) return this.send(lease, disposition, lease, awaited);
     await this.#defer(lease.features.settle(disposition), lease);
-  }
-
-  #send(lease: Lease, disposition: Disposition, sink: ResultSink<Answer>, awaited: boolean): void {
-    const { kind, delivery } = disposition;
-    if (kind !== 'renew') lease.state = 'sent';
-    if (kind === 'retry' || kind === 'release') this.returned++;
-    if (this.#closed) return sink.fail(closedError());
-    // The next message of a key waits for this one's disposition.
-    this.#dispositions.add(disposition, weightOf(disposition), sink, undefined, awaited || kind !== 'ack' || delivery.key !== undefined);
   }
 
   /** Where the broker has no clock, senders stamp messages by their own. */

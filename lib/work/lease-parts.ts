@@ -1,8 +1,9 @@
-import type { Commit, Conflict, Delivery, Disposition } from '../pipe/index.js';
-import type { ResultSink } from '../runtime/reporting-promise.js';
+import type { Commit, Delivery, Disposition } from '../pipe/index.js';
+import type { Answer, ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { HandlerSends } from '../send/handler-sends.js';
-import type { FeatureMethod } from './message.js';
+
+export type FeatureMethod = 'progress' | 'step' | 'sleep' | 'gather' | 'waitForEvent' | 'patched' | 'transaction';
 
 /** What a lease needs of the `LeaseManager` that holds it. */
 export interface LeaseOwner<Lease> {
@@ -14,8 +15,8 @@ export interface LeaseOwner<Lease> {
   readonly hasStore: boolean;
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
   extend(lease: Lease, ms: number, caller: ResultSink): void;
-  /** For features: sends a disposition. `sink` gets the conflict that its commit met, if any. */
-  transmit(lease: Lease, disposition: Disposition, sink: ResultSink<Conflict | undefined>): void;
+  /** Sends a disposition as it is. `awaited` says not to wait for others to share its batch. */
+  send(lease: Lease, disposition: Disposition, sink: ResultSink<Answer>, awaited: boolean): void;
   discard(lease: Lease): void;
   forget(lease: Lease): void;
   giveUp(delivery: Delivery): void;
@@ -50,11 +51,13 @@ export interface LeaseFeatures {
   run(handler: () => unknown): unknown;
   /** It has returned or thrown, perhaps after it was suspended. */
   handlerEnded(): void;
-  /** The attempt is ending, with this failure if any. Returns what to wait for, if steps still run. */
-  stopSteps(error: Error | undefined): Promise<unknown> | undefined;
+  /** While its flow waits: wakes the message, for a handler in a thread that turns out to have been busy. */
+  readonly wake: (() => void) | undefined;
+  /** The attempt is ending, and the message with it if it `dies`. Returns what to wait for, if steps still run. */
+  stopSteps(dies?: boolean): Promise<unknown> | undefined;
   /** Whether another attempt would only repeat this failure. */
   isFinalFailure(error: Error): boolean;
-  /** Sends the disposition, or another in its place, with `transmit`. Resolves with the one that the broker took. Never throws. */
+  /** Sends the disposition, or another in its place, with its manager's `send`. Resolves with the one that the broker took. Never throws. */
   settle(disposition: Disposition): Promise<Disposition>;
   /** What the store must get with an acknowledgement in a transaction. May throw. */
   commitInTransaction(): Commit | undefined;

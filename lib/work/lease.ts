@@ -2,8 +2,8 @@ import { extraOf } from '../message/extra.js';
 import { leaseLost, NoticesError, type Delivery, type Disposition } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import { afterFailure, expiryError, toDeadLetter, type Ending } from './endings.js';
-import type { LeaseFeatures, LeaseOwner, LeaseUser } from './lease-parts.js';
-import { LeasedMessage, type FeatureMethod } from './message.js';
+import type { FeatureMethod, LeaseFeatures, LeaseOwner, LeaseUser } from './lease-parts.js';
+import { LeasedMessage } from './message.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
 import type { TransactionalAck } from './transactional-ack.js';
 
@@ -96,7 +96,7 @@ export class Lease implements ResultSink {
   ack(caller?: ResultSink): void {
     // Steps that still run will have to be undone.
     if (this.features?.isCutShort && !this.transaction)
-      return this.#afterSteps(caller, undefined, () => ({ disposition: { kind: 'ack', delivery: this.delivery } }));
+      return this.#afterSteps(caller, false, () => ({ disposition: { kind: 'ack', delivery: this.delivery } }));
     if (!this.transaction)
       return this.state === 'held' ? this.#submit({ kind: 'ack', delivery: this.delivery }, caller) : this.#answerLate(caller);
     this.endTransaction();
@@ -117,20 +117,20 @@ export class Lease implements ResultSink {
 
   postpone(delayMs: number, caller?: ResultSink): void {
     const { delivery } = this;
-    this.#afterSteps(caller, undefined, () => ({
+    this.#afterSteps(caller, false, () => ({
       disposition: { kind: 'retry', delivery, delayMs, failures: delivery.failures, error: delivery.lastError },
     }));
   }
 
   retry(delayMs: number, caller?: ResultSink): void {
     const { delivery } = this;
-    this.#afterSteps(caller, undefined, () => ({
+    this.#afterSteps(caller, false, () => ({
       disposition: { kind: 'retry', delivery, delayMs, failures: delivery.failures + 1, error: delivery.lastError },
     }));
   }
 
   deadLetter(error: Error, caller?: ResultSink, attempt = attemptOf(this.delivery)): void {
-    this.#afterSteps(caller, undefined, () => toDeadLetter(this, error, attempt));
+    this.#afterSteps(caller, true, () => toDeadLetter(this, error, attempt));
   }
 
   extend(ms: number, caller: ResultSink): void {
@@ -144,8 +144,8 @@ export class Lease implements ResultSink {
     if (this.transaction && this.state === 'held') this.transaction.laterFailure = error;
     else if (this.transaction && this.revoked && !this.#abortReason) this.manager.runtime.events.report(error);
     if (this.state !== 'held') return;
-    const isFinal = this.features?.isFinalFailure(error);
-    this.#afterSteps(undefined, error, () => (isFinal ? toDeadLetter(this, error, attemptOf(this.delivery)) : afterFailure(this, error)));
+    if (this.features?.isFinalFailure(error)) this.deadLetter(error);
+    else this.#afterSteps(undefined, attemptOf(this.delivery) >= this.policy.attempts, () => afterFailure(this, error));
   }
 
   // What the library does in user code's place.
@@ -268,9 +268,9 @@ export class Lease implements ResultSink {
   }
 
   /** Steps that still run are finished and saved first, or the next attempt would run them again. */
-  #afterSteps(caller: ResultSink | undefined, error: Error | undefined, ending: () => Ending): void {
+  #afterSteps(caller: ResultSink | undefined, dies: boolean, ending: () => Ending): void {
     if (this.state !== 'held') return this.#answerLate(caller);
-    const saving = this.features?.stopSteps(error);
+    const saving = this.features?.stopSteps(dies);
     if (!saving) return this.#end(ending(), caller);
     this.state = 'stopping';
     this.#stopWaiting = (): void => (this.state === 'stopping' ? this.#end(ending()) : undefined);

@@ -1,12 +1,10 @@
-import type { Child, EventWaitOptions, StepOptions } from '../api/features.js';
 import type { Message } from '../api/messages.js';
 import { MessageView } from '../message/stored.js';
 import { checkOptions, duration, isRecord, isThenable, leaseLost, positiveDuration, type Delivery } from '../pipe/index.js';
 import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { FeatureMethod, LeaseFeatures } from './lease-parts.js';
 import { attemptOf, toError } from './retry-policy.js';
-
-export type FeatureMethod = 'progress' | 'step' | 'sleep' | 'gather' | 'waitForEvent' | 'patched' | 'transaction';
 
 /** What a message needs of its `Lease`. */
 interface Lease {
@@ -24,9 +22,7 @@ interface Lease {
   callFeature(method: FeatureMethod, args: unknown[]): unknown;
   result: unknown;
   nextTurn: (() => Promise<void>) | undefined;
-  readonly features:
-    | { readonly isUndoing: boolean; handlerEnded(): void; stopSteps(error: undefined): Promise<unknown> | undefined }
-    | undefined;
+  readonly features: Pick<LeaseFeatures, 'isUndoing' | 'wake' | 'handlerEnded' | 'stopSteps'> | undefined;
   readonly state: string;
   readonly execution: { endMiddleware: (() => void) | undefined; afterHandler: (() => void) | undefined } | undefined;
 }
@@ -112,30 +108,36 @@ export class LeasedMessage extends MessageView implements Message {
   }
 
   progress(...args: unknown[]): Promise<void> {
-    const { events } = this.#lease.manager.runtime;
-    return promiseOrCallback(events, 1, args, (value) => this.#lease.callFeature('progress', [value])) as Promise<void>;
+    return this.#feature('progress', args);
   }
 
-  // These are plain promises, so that what the step's own function throws reaches the handler as it is.
-
-  async step<T>(name: string, run: () => T, options?: StepOptions<never>): Promise<Awaited<T>> {
-    return (await this.#lease.callFeature('step', [name, run, options])) as Awaited<T>;
+  waitForEvent(...args: unknown[]): Promise<never> {
+    return this.#feature('waitForEvent', args);
   }
 
-  async sleep(name: string, ms: number): Promise<void> {
-    await this.#lease.callFeature('sleep', [name, ms]);
+  patched(...args: unknown[]): Promise<boolean> {
+    return this.#feature('patched', args);
   }
 
-  async gather(name: string, children: readonly Child[]): Promise<never> {
-    return (await this.#lease.callFeature('gather', [name, children])) as never;
+  // A step's function could not be told from a callback, so these take none.
+
+  step(...args: unknown[]): Promise<never> {
+    return this.#feature('step', args, Infinity);
   }
 
-  async waitForEvent(name: string, options?: EventWaitOptions): Promise<never> {
-    return (await this.#lease.callFeature('waitForEvent', [name, options])) as never;
+  sleep(...args: unknown[]): Promise<void> {
+    return this.#feature('sleep', args, Infinity);
   }
 
-  async patched(name: string): Promise<boolean> {
-    return (await this.#lease.callFeature('patched', [name])) as boolean;
+  gather(...args: unknown[]): Promise<never> {
+    return this.#feature('gather', args, Infinity);
+  }
+
+  #feature(method: FeatureMethod, args: unknown[], required = 1): Promise<never> {
+    const lease = this.#lease;
+    return promiseOrCallback(lease.manager.runtime.events, required, args, (...given) =>
+      lease.callFeature(method, given),
+    ) as Promise<never>;
   }
 
   /** As `#ask`, for what settles the message. */

@@ -1,6 +1,6 @@
 import { NoticesError } from '../pipe/index.js';
+import type { FeatureMethod } from './lease-parts.js';
 import type { Lease } from './lease.js';
-import type { FeatureMethod } from './message.js';
 import type { Permits } from './permits.js';
 
 /** What one consumer of a queue asks of the features above this folder. Each answers at once for a message that uses none. */

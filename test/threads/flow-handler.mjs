@@ -33,6 +33,11 @@ const flows = {
     const shipped = await message.waitForEvent('shipped');
     return shipped ? [shipped, await message.patched('new')] : message.reject('never shipped');
   },
+  async busy(message) {
+    const stop = message.waitForEvent('stop');
+    await setTimeout(30);
+    return Promise.race([stop, message.step('ask', () => 'asked')]);
+  },
   async cancelled(message, log) {
     const charge = async () => {
       await message.progress('started');

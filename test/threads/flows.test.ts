@@ -44,6 +44,10 @@ describe('a flow in a thread', () => {
     expect(lines()).to.deep.equal(['charge', 'undo 7']);
   });
 
+  it('goes on after work outside any step, beside an open wait', async () => {
+    expect(await (await start('busy')).result()).to.equal('asked');
+  });
+
   it('receives an event, and is told of a patch', async () => {
     const { notices, id, reaches, result } = await start('checkout');
     await reaches({ state: 'delayed' });

@@ -41,6 +41,25 @@ describe('A tracked message in a PostgreSQL transaction', () => {
     expect(await notices.result('jobs', ids[0]!)).to.equal(1);
   });
 
+  it('gets an event only if that is committed, and leaves none behind that comes after its record has expired', async () => {
+    notices.work('jobs', (message) => message.waitForEvent('go'));
+    const id = await within('COMMIT', () => notices.queue('jobs', 1, { id: 'order-7', track: { keepMs: 0 }, transaction }));
+    const result = notices.result('jobs', id);
+    await within('ROLLBACK', () => notices.sendEvent('jobs', id, 'go', 'dropped', { transaction }));
+    await within('COMMIT', async () => {
+      await notices.sendEvent('jobs', id, 'go', 'late', { transaction });
+      await notices.sendEvent('jobs', id, 'go', 'plain');
+      expect(await result).to.equal('plain');
+      await eventually(async () => expect(await storedKeys(notices, 'jobs')).to.deep.equal([]));
+    });
+    await within('COMMIT', async () => {
+      await notices.queue('jobs', 2, { id: 'order-8', transaction });
+      await notices.sendEvent('jobs', 'order-8', 'go', 'together', { transaction });
+    });
+    expect(await notices.result('jobs', 'order-8')).to.equal('together');
+    expect((await storedKeys(notices, 'jobs')).filter((key) => key.startsWith('event:') && !key.endsWith(':inbox'))).to.deep.equal([]);
+  });
+
   it("never puts its record in the client's next transaction", async () => {
     await transaction.query('BEGIN');
     const sent = notices.queue('jobs', 1, { track, transaction });

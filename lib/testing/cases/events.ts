@@ -52,6 +52,17 @@ export const events: Case[] = [
     assert.deepEqual([await notices.result('jobs', id), ran.items], ['stopped', [1]]);
   }),
 
+  test('takes a callback for an event and for a patch', async (t) => {
+    const notices = t.open();
+    const both = (message: Message): Promise<unknown> =>
+      new Promise((resolve) =>
+        message.patched('new', (_, isNew) => message.waitForEvent('go', (__, payload) => resolve([isNew, payload]))),
+      );
+    notices.work('jobs', both);
+    await Promise.all([notices.queue('jobs', 1, { id: 'a' }), notices.sendEvent('jobs', 'a', 'go', 2)]);
+    assert.deepEqual(await notices.result('jobs', 'a'), [true, 2]);
+  }),
+
   test('refuses to wait for an event in a message that nobody could address', async (t) => {
     const notices = t.open();
     notices.work('jobs', (message) => message.waitForEvent('shipped'), { attempts: 1 });

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Message, NoticesError } from '../../index.js';
+import { sleep } from '../../pipe/index.js';
 import { test, testIf, type Case } from '../fixture.js';
 import { failure, Log } from '../waiting.js';
 
@@ -36,6 +37,15 @@ export const replay: Case[] = [
     );
     assert.equal(await notices.result('jobs', await notices.queue('jobs', 1, { track })), 'late');
   }),
+
+  ...Object.entries({ 'a progress report': (message: Message) => message.progress(1), 'a timer': () => sleep(30) }).map(([what, wait]) =>
+    test(`goes on after awaiting ${what} beside an open wait`, async (t) => {
+      const notices = t.open();
+      const ship = (message: Message): Promise<string> => wait(message).then(() => message.step('ship', () => 'shipped'));
+      notices.work('jobs', (message) => Promise.race([message.sleep('deadline', DAY_MS), ship(message)]));
+      assert.equal(await notices.result('jobs', await notices.queue('jobs', 1, { track })), 'shipped');
+    }),
+  ),
 
   test('throws a caught failure again on later passes, with its fields, and does not run its step again', async (t) => {
     const notices = t.open();
@@ -108,6 +118,40 @@ export const replay: Case[] = [
     await notices.redrive('jobs');
     await results.first();
     assert.deepEqual(ran.items.slice(3), ['charge', 'charge']);
+  }),
+
+  testIf(
+    'deadLetters',
+    'tries afresh after a redrive all the last failures that ended it, also when the handler wrapped them',
+    async (t) => {
+      const notices = t.open();
+      let isFixed = false;
+      const handler = (message: Message): Promise<unknown> =>
+        Promise.all(['a', 'b'].map((name) => message.step(name, () => isFixed || assert.fail('busy'), { attempts: 1 }))).catch(
+          (cause: unknown) => {
+            throw new Error('The checkout failed.', { cause });
+          },
+        );
+      notices.work('jobs', handler);
+      const id = await notices.queue('jobs', 1, { track });
+      assert.equal((await t.dead(notices, 'jobs', 1))[0]!.attempt, 1);
+      isFixed = true;
+      await notices.redrive('jobs');
+      assert.deepEqual(await notices.result('jobs', id), [true, true]);
+    },
+  ),
+
+  test('reports the cancel of a wait that is awaited only later, and does not end the process', async (t) => {
+    const notices = t.open();
+    const errors = t.errorsOf(notices);
+    notices.work('jobs', async (message) => {
+      await message.step('first', () => notices.cancel('jobs', message.id));
+      const deadline = message.sleep('deadline', DAY_MS);
+      await message.step('ask', () => {});
+      await deadline;
+    });
+    await failure(notices.result('jobs', await notices.queue('jobs', 1, { track })), 'CANCELLED');
+    assert.match((await errors.first()).message, /"deadline" was not started/);
   }),
 
   test('makes a dead letter at once of a value that cannot be saved, and names the step', async (t) => {

@@ -94,6 +94,76 @@ export const undo: Case[] = [
     assert.deepEqual(log.items, ['quote', 'charge', 'label', "undo charge's value", 'charge', 'label']);
   }),
 
+  testIf('deadLetters', 'only undoes again when a cancelled message is redriven after its undo failed', async (t) => {
+    const notices = t.open();
+    const log = new Log();
+    const refund = (): void => (log.add('refund'), assert.ok(log.items.length > 1, 'bank is down'));
+    const handler = async (message: Message): Promise<void> => {
+      await message.step('charge', () => notices.cancel('jobs', message.id), { undo: refund });
+      await message.step('ship', () => log.add('ship'));
+    };
+    notices.work('jobs', handler, { attempts: 1 });
+    const id = await notices.queue('jobs', 1, { track });
+    await t.dead(notices, 'jobs', 1);
+    await notices.redrive('jobs');
+    await failure(notices.result('jobs', id), 'CANCELLED');
+    assert.deepEqual(log.items, ['refund', 'refund']);
+  }),
+
+  testIf('deadLetters', 'takes an event again, with the same dedupeId, once its wait has been undone', async (t) => {
+    const notices = t.open();
+    const log = new Log();
+    notices.work('jobs', async (message) => {
+      await undoable(message, 'charge', log);
+      const paid = await message.waitForEvent('paid');
+      return log.items.length > 1 ? paid : message.reject('no stock');
+    });
+    const id = await notices.queue('jobs', 1, { track });
+    await notices.sendEvent('jobs', id, 'paid', 'first', { dedupeId: 'webhook' });
+    await t.dead(notices, 'jobs', 1);
+    await notices.redrive('jobs');
+    await log.reach(3);
+    await notices.sendEvent('jobs', id, 'paid', 'again', { dedupeId: 'webhook' });
+    assert.equal(await notices.result('jobs', id), 'again');
+  }),
+
+  test('cancels the children that a failed parent had queued after a step that it undoes', async (t) => {
+    const notices = t.open();
+    const children = new Log<Message>();
+    notices.work('parts', (message) => (children.add(message), message.postpone(3_600_000)));
+    notices.work('jobs', async (message) => {
+      await undoable(message, 'charge', new Log());
+      await Promise.race([message.gather('parts', [{ queue: 'parts', payload: 1 }]), message.waitForEvent('stop')]);
+      await message.reject('stopped');
+    });
+    const id = await notices.queue('jobs', 1, { track });
+    const child = await children.first();
+    await notices.sendEvent('jobs', id, 'stop', 1);
+    await failure(notices.result('parts', child.id), 'CANCELLED');
+  }),
+
+  test('refuses a step inside an undo', async (t) => {
+    const notices = t.open();
+    const handler = (message: Message): unknown =>
+      message.step('reserve', () => {}, { undo: () => message.step('release', () => {}) }).then(() => message.reject('no stock'));
+    notices.work('jobs', handler, { attempts: 1 });
+    await notices.queue('jobs', 1);
+    assert.match((await t.dead(notices, 'jobs', 1))[0]!.error.message, /undo of "reserve" may not start the step "release"/);
+  }),
+
+  test('names what the handler threw on its way to an undo', async (t) => {
+    const notices = t.open();
+    const log = new Log();
+    const handler = async (message: Message): Promise<void> => {
+      if (log.items.length > 0) throw new Error('config is down');
+      await undoable(message, 'charge', log);
+      await message.reject('no stock');
+    };
+    notices.work('jobs', handler, { attempts: 1 });
+    await notices.queue('jobs', 1);
+    assert.match((await t.dead(notices, 'jobs', 1))[0]!.error.message, /threw before it reached this step: config is down/);
+  }),
+
   test('undoes a message that is not tracked', async (t) => {
     const notices = t.open();
     const log = new Log();
