@@ -106,12 +106,15 @@ export class StoreAdmin implements AdminHooks {
     clear: (selection: Selection) => Promise<number>,
   ): Promise<number> {
     const { ids, limit, group, diedBefore } = selection;
-    const hasRecords = (this.#store.exists || (await this.#hasStore())) && (await this.#parts.families.records.hasAny(queue));
-    const around = (those: readonly string[], work: () => Promise<number>): Promise<number> =>
-      hasRecords ? this.#emptying[how === 'purge' ? 'aroundPurge' : 'aroundRedrive'](queue, those, work) : work();
-    if (!hasRecords && (group ?? diedBefore) === undefined) return clear({ ids, limit });
-    // Brokers do not say which letters they moved, so these are read first and then named one by one.
+    const [hasStore, isFiltered] = [this.#store.exists || (await this.#hasStore()), (group ?? diedBefore) !== undefined];
+    if (!hasStore && !isFiltered) return clear({ ids, limit });
+    // Counted first, so that a message which gets the queue's first record and dies meanwhile is left alone.
     const dead = await ask('deadLetters', async () => (await this.#runtime.broker.connection!.admin?.stats(queue))?.dead);
+    const hasRecords = hasStore && (await this.#parts.families.records.hasAny(queue));
+    if (!hasRecords && !isFiltered && (ids ?? dead)) return clear({ ids, limit: ids ? limit : Math.min(limit, dead!) });
+    const around = (those: readonly string[], work: () => Promise<number>): Promise<number> =>
+      hasRecords || (hasStore && !dead) ? this.#emptying[how === 'purge' ? 'aroundPurge' : 'aroundRedrive'](queue, those, work) : work();
+    // Brokers do not say which letters they moved, so these are read first and then named one by one.
     return clearSelected(ask, queue, selection, dead || Infinity, (letters) =>
       around(
         letters.map(({ id }) => id),

@@ -114,7 +114,7 @@ export class RateTokens extends SharedLimit {
     const [used, usedAt, wanted, askedAt] = [this.#used, this.#usedAt, this.#wanted, this.clock.monotonicMs()];
     if (this.held === 0 && this.#tokens > 0) this.#block = 1;
     // Handlers go on spending tokens while the write is on its way. So the new reservation must cover all that are kept.
-    const kept = (this.#tokens = Math.min(this.held, wanted));
+    let kept = (this.#tokens = Math.min(this.held, wanted));
     const delayed = this.#delayed;
     if (used + wanted + delayed === 0 && !this.#entry?.value?.reserved[this.id]) return;
     let [granted, dueAt, validUntil] = [0, 0, 0];
@@ -123,6 +123,8 @@ export class RateTokens extends SharedLimit {
     const reserve = (entry: RateEntry | undefined): Change<RateEntry> | undefined => {
       const now = store.clock.now();
       const readAt = this.clock.monotonicMs();
+      // After a stall they may have lapsed, and others may have had their place. Only those spent in time are still covered.
+      if (readAt >= this.#validUntil) [kept, this.#tokens] = [Math.max(0, kept - this.#tokens), 0];
       const log = current(withAttempts(entry?.log ?? [], rate, store.clock.latest(usedAt), used), rate, now);
       const others = Object.entries(entry?.reserved ?? {}).filter(([id, [at]]) => id !== this.id && remainingMs(at, rate, now) > 0);
       const all = [...log, ...others.map(([, reservation]) => reservation)];

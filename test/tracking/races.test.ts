@@ -212,6 +212,24 @@ describe('a flush', () => {
 });
 
 describe('a purge', () => {
+  scene("spares a message that gets the queue's first record and dies meanwhile", async ({ pipe, open }) => {
+    const notices = open();
+    notices.work('q', (message) => message.reject('no'));
+    await notices.queue('q', 1);
+    await sleep(100);
+    const diesAfterRead = withConnections(pipe, ({ store }) => ({
+      store: {
+        ...store!,
+        async range(queue, range) {
+          const answer = await store!.range(queue, range);
+          if (range.prefix === 'record:') await failure(notices.result('q', await notices.queue('q', 2, { track: true })), 'FAILED');
+          return answer;
+        },
+      },
+    }));
+    expect(await open({ pipe: diesAfterRead }).purgeDeadLetters('q')).to.equal(1);
+  });
+
   scene("releases a parent's children though its caller dies once the dead letter is gone", async ({ pipe, open, leftovers }) => {
     const [notices, purged] = [open(), signal()];
     notices.work('q', (message) => gatherOne(message).then(() => message.reject('no')));
