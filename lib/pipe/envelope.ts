@@ -115,6 +115,8 @@ export interface BrokerRequest {
   readonly serial: number;
   /** Lib has its answers or has given up, and will not repeat it. */
   readonly ended: boolean;
+  /** For the pipe to keep what a repeat needs. In a `WeakMap`, that would outlive the young heap, and cost a tenth of the speed. */
+  memo?: unknown;
 }
 
 /** Items that simply succeeded have no outcome. */

@@ -35,14 +35,13 @@ export function indexed(key: string): string {
 
 function changesOf(name: string, { version, expect, writes }: Commit): Change[] {
   const changes: Change[] = [];
-  const expecting = new Map<string, Change>();
   const add = (whole: string, expected?: string): Change => {
     const key = indexed(whole);
     return changes[changes.push({ name, key, long_key: key.includes('\t') ? escape(whole) : undefined, expected }) - 1]!;
   };
-  for (const each of expect) expecting.set(each.key, add(each.key, each.version ?? ''));
+  for (const each of expect) add(each.key, each.version ?? '');
   for (const { key, value, ttlMs, owns } of writes) {
-    const change = expecting.get(key) ?? add(key);
+    const change = changes[expect.findIndex((each) => each.key === key)] ?? add(key);
     change.version = version;
     change.value = value;
     change.ttl = ttlMs && Math.ceil(ttlMs);
@@ -73,14 +72,15 @@ function roundsOf(commits: readonly NamedCommit[]): Change[][] {
 
 /** For `apply_commits`. The columns are the rounds; whose each wake is, and its id; whose each message is, and the messages. */
 export function packCommits(namespace: string, commits: readonly NamedCommit[]): string {
-  const owners = (part: 'send' | 'wake'): string => commits.flatMap(([name, commit]) => commit[part]?.map(() => name) ?? []).join(ROW);
-  const messages = commits.flatMap(([, { send }]) => send ?? []);
+  const withMessages = commits.filter(([, { send, wake }]) => send ?? wake);
+  const owners = (part: 'send' | 'wake'): string => withMessages.flatMap(([name, commit]) => commit[part]?.map(() => name) ?? []).join(ROW);
+  const messages = withMessages.flatMap(([, { send }]) => send ?? []);
   return [
     roundsOf(commits)
       .map((round) => JSON.stringify(round))
       .join(ROW),
     owners('wake'),
-    commits.flatMap(([, { wake }]) => wake?.map(escape) ?? []).join(ROW),
+    withMessages.flatMap(([, { wake }]) => wake?.map(escape) ?? []).join(ROW),
     owners('send'),
     packBatch(namespace, messages),
   ].join(COLUMN);

@@ -34,7 +34,7 @@ interface Owner {
 /** Those that can share the next statement. A commit may meet a conflict, so it shares none with another disposition of its delivery. */
 function nextStatement(open: readonly Given[]): Given[] {
   const seen = new Set<PostgresDelivery>();
-  const committing = new Set(open.flatMap(({ commit, delivery }) => (commit ? delivery : [])));
+  const committing = new Set(open.filter(({ commit }) => commit).map(({ delivery }) => delivery));
   return open.filter(({ delivery }) => !committing.has(delivery) || (!seen.has(delivery) && seen.add(delivery)));
 }
 
@@ -42,7 +42,6 @@ function nextStatement(open: readonly Given[]): Given[] {
 export class Settler {
   readonly #database: Database;
   readonly #owner: Owner;
-  readonly #requests = new WeakMap<BrokerRequest, Progress>();
 
   constructor(database: Database, owner: Owner) {
     this.#database = database;
@@ -50,11 +49,11 @@ export class Settler {
   }
 
   async settle(dispositions: readonly Given[], request: BrokerRequest): Promise<Outcome[]> {
-    const progress = this.#requests.get(request) ?? {
+    const progress = (request.memo as Progress | undefined) ?? {
       receipt: this.#database.receipt(),
       answered: dispositions.some(({ commit }) => commit) ? new Map<Given, Outcome | undefined>() : undefined,
     };
-    this.#requests.set(request, progress);
+    request.memo = progress;
     const { answered } = progress;
     if (!answered) return this.#run(dispositions, progress.receipt);
     for (;;) {
@@ -69,7 +68,9 @@ export class Settler {
       for (const outcome of outcomes) answered.set(part[outcome.index]!, outcome);
       progress.receipt = this.#database.receipt();
     }
-    return dispositions.flatMap((each, index) => (answered.get(each) ? { ...answered.get(each)!, index } : []));
+    return dispositions
+      .map((each, index) => answered.get(each) && { ...answered.get(each)!, index })
+      .filter((outcome) => outcome !== undefined);
   }
 
   async #run(dispositions: readonly Given[], receipt: Receipt): Promise<Outcome[]> {

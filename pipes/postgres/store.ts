@@ -13,8 +13,6 @@ export function readEntries(reply: string): StoreReply & { entries: (StoreEntry 
 
 export function storeOf(database: Database, hints: Hints, events: Events): StoreFacet {
   const { namespace } = database;
-  /** A repeat may have fewer commits, so each keeps the name that it had at first. */
-  const requests = new WeakMap<BrokerRequest, { receipt: Receipt; first: readonly Commit[] }>();
 
   return {
     get: async (queue, keys) => readEntries(await database.call('store_get', [qualified(namespace, queue), keys.map(indexed)])),
@@ -32,8 +30,11 @@ export function storeOf(database: Database, hints: Hints, events: Events): Store
     },
 
     async commit(queue, commits, request) {
-      if (!requests.has(request)) requests.set(request, { receipt: database.receipt(), first: [...commits] });
-      const { receipt, first } = requests.get(request)!;
+      // A repeat may have fewer commits, so each keeps the name that it had at first.
+      const { receipt, first } = (request.memo ??= { receipt: database.receipt(), first: [...commits] }) as {
+        receipt: Receipt;
+        first: Commit[];
+      };
       const named = commits.map((commit, index): NamedCommit => [`${first[index] === commit ? index : first.indexOf(commit)}`, commit]);
       const [name, packed] = [qualified(namespace, queue), packCommits(namespace, named)];
       const reply = await database.call('store_commit', [...receipt, name, packed], patienceFor(packed));

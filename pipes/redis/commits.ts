@@ -21,13 +21,12 @@ export interface CommitsAnswer {
 /** ARGV 6, counted from 0. */
 const COMMITS_ARGUMENT = 5;
 
-/** A repeat may lack some items, so Redis remembers a refusal by a label: the commit's index in the request's first try. */
-const firstTries = new WeakMap<BrokerRequest, readonly (Commit | undefined)[]>();
-
+/** A repeat may lack some items, so Redis remembers a refusal by a label: the commit's place among all that the request has carried. */
 function label(commits: readonly (Commit | undefined)[], request: BrokerRequest): (number | undefined)[] {
-  const first = firstTries.get(request);
-  if (!first) firstTries.set(request, commits);
-  return commits.map((commit, index) => commit && (first ? first.indexOf(commit) : index));
+  const all = (request.memo ??= [...commits]) as (Commit | undefined)[];
+  // A request with a broadcast in it makes a call for each of its queues.
+  const placeOf = (commit: Commit): number => (all.includes(commit) ? all.indexOf(commit) : all.push(commit) - 1);
+  return commits.map((commit, index) => commit && (all[index] === commit ? index : placeOf(commit)));
 }
 
 export const readStoreEntry = (head: string, value: string | null | undefined): StoreEntry => ({

@@ -93,6 +93,19 @@ export const events: Case[] = [
     );
   }),
 
+  testIf('channels', 'tells duplicates from new ids on several queues, with a broadcast among the sends', async (t) => {
+    const notices = t.open();
+    await notices.queue('b', 'first', { id: 'old' });
+    const sends = [
+      ['a', 'x'],
+      ['b', 'y'],
+      ['b', 'old'],
+      ['b', 'z'],
+    ].map(([queue, id]) => notices.queue(queue!, id, { id }));
+    await Promise.all([notices.publish('news', 1), ...sends]);
+    await t.assertHolds(notices, 'b', ['first', 'y', 'z']);
+  }),
+
   test('takes calls about an id of your own in order, with no need to await its send', async (t) => {
     const notices = t.open();
     const calls = [notices.queue('jobs', 1, { id: 'a' }), notices.sendEvent('jobs', 'a', 'go', 1), notices.cancel('jobs', 'a')];
