@@ -7,6 +7,9 @@ import { cancelled, hasEnded, inState, LATE_COPY_MS, recordAt, type MessageRecor
 import type { RecordChange, Records } from './records.js';
 
 const LARGEST_PAGE = 1000;
+// Children are released this many to a commit, while their results are short.
+const LONGEST_RUN = 25;
+const SHORT_RESULT = 10_000;
 
 export interface Address {
   queue: string;
@@ -21,6 +24,18 @@ const addressOf = ({ queues, places }: ChildQueues, gather: string, index: numbe
   id: childId(gather, index),
 });
 
+/** Where each run of children that can share a commit starts and ends. */
+function runsOf(children: readonly Address[], known: readonly Known<MessageRecord>[] | undefined): [number, number][] {
+  const runs: [number, number][] = [];
+  for (const [index, { queue }] of children.entries()) {
+    const run = runs.at(-1);
+    const isShort = known !== undefined && (known[index]!.value?.result?.[1].length ?? 0) < SHORT_RESULT;
+    if (run && isShort && index - run[0] < LONGEST_RUN && children[run[0]]!.queue === queue) run[1]++;
+    else runs.push([index, index + 1]);
+  }
+  return runs;
+}
+
 export const isOver = (gathering: Gathering | undefined): boolean => !gathering || gathering.cursor < 0 || gathering.failed !== undefined;
 
 /**
@@ -31,6 +46,7 @@ export class Families {
   readonly records: Records;
   /** A gather's children never change, and reading them for each child that ends would take quadratic time. */
   readonly #children = new QuickLRU<string, ChildQueues>({ maxSize: 20 });
+  readonly #untold = new Map<string, MessageRecord[]>();
 
   constructor(records: Records) {
     this.records = records;
@@ -81,19 +97,38 @@ export class Families {
         return mayComeLate ? { state: 'cancelled', attempt: 0, createdAt: now, keepMs: 0, finishedAt: 0, staysUntil } : undefined;
       };
       const known = seen?.get(gather);
-      await pMap(children, (child, index) => records.change(child.queue, child.id, release, known?.[index]), { concurrency: LARGEST_PAGE });
+      const releaseRun = ([from, to]: [number, number]): Promise<void> =>
+        records.changeAll(
+          children[from]!.queue,
+          children.slice(from, to).map(({ id }) => id),
+          release,
+          known?.slice(from, to),
+        );
+      await pMap(runsOf(children, known), releaseRun, { concurrency: LARGEST_PAGE / LONGEST_RUN });
       this.#children.delete(gather);
     }
   }
 
-  /** Wakes the record's parent, if this ends its wait. */
-  async tellParent(child: MessageRecord): Promise<void> {
-    if (!child.parent || !hasEnded(child)) return;
-    const { queue, id, gather, index } = child.parent;
+  /** Wakes the parent of these children of one gather, if they end its wait. */
+  async tellParent(...children: MessageRecord[]): Promise<void> {
+    const ended = children.filter((child) => child.parent && hasEnded(child));
+    if (ended.length === 0) return;
+    const { queue, id, gather } = ended[0]!.parent!;
     const known = await this.records.store.get<Gathering>(queue, gatherKey(gather));
     if (isOver(known.value)) return;
-    if (child.state !== 'done') await this.#move({ queue, id }, gather, known, Infinity, index);
-    else if (known.value!.cursor === index) await this.advance({ queue, id }, gather, known);
+    const failed = ended.find(({ state }) => state !== 'done');
+    if (failed) await this.#move({ queue, id }, gather, known, Infinity, failed.parent!.index);
+    else if (ended.some(({ parent }) => parent!.index === known.value!.cursor)) await this.advance({ queue, id }, gather, known);
+  }
+
+  /** The same in the background, together with the siblings that end in the same batch. */
+  tellParentSoon(child: MessageRecord): void {
+    const { gather } = child.parent!;
+    if (this.#untold.get(gather)?.push(child)) return;
+    const [children, { store, runtime }] = [[child], this.records];
+    const tell = (): Promise<void> => (this.#untold.delete(gather), this.tellParent(...children));
+    this.#untold.set(gather, children);
+    store.pending.track(Promise.resolve().then(tell).catch(runtime.events.report));
   }
 
   /**

@@ -120,10 +120,10 @@ export const revived = (record: MessageRecord): MessageRecord =>
 export const cancelled = (record: MessageRecord, now: number): MessageRecord =>
   inState(record, 'cancelled', { finishedAt: now, inBroker: true, unsent: record.unsent });
 
-/** Adds the record's write to a draft. What the message saved expires with it. */
-export function saveRecord(draft: Draft, id: string, record: MessageRecord, now: number): void {
+/** Adds the record's write to a draft. What the message saved expires with it. A `key` that was used before is quicker to hash. */
+export function saveRecord(draft: Draft, id: string, record: MessageRecord, now: number, key = recordKey(id)): void {
   const ttlMs = expiryOf(record, now);
-  draft.set(recordKey(id), { value: record, ttlMs, owns: ttlMs === undefined ? undefined : ownedBy(id, record) });
+  draft.set(key, { value: record, ttlMs, owns: ttlMs === undefined ? undefined : ownedBy(id, record) });
 }
 
 /** Adds to a draft in which a new message takes this record's id: what the last one saved can no longer expire with its record. */

@@ -56,6 +56,19 @@ export class Records {
     return store.transact(queue, plan, new Map([[recordKey(id), known ?? (await this.get(queue, id))]]));
   }
 
+  /** As `change`, for several messages of one queue, in one commit. */
+  async changeAll(queue: string, ids: readonly string[], change: RecordChange, known?: readonly Known<MessageRecord>[]): Promise<void> {
+    const [keys, found] = [ids.map(recordKey), known ?? (await Promise.all(ids.map((id) => this.get(queue, id))))];
+    const plan = (draft: Draft): void => {
+      const now = this.store.clock.now();
+      for (const [index, key] of keys.entries()) {
+        const after = change(draft.get<MessageRecord>(key), now, draft);
+        if (after) saveRecord(draft, ids[index]!, after, now, key);
+      }
+    };
+    await this.store.transact(queue, plan, new Map(keys.map((key, index) => [key, found[index]!])));
+  }
+
   /** Adds to a draft that the broker is to deliver the message now, if it can end a delay. */
   wake(draft: Draft, id: string): void {
     if (this.store.holdsQueues) draft.wake = [id];

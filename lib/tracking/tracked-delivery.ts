@@ -178,11 +178,11 @@ export class TrackedDelivery implements Circumstances {
 
   #end(given: Disposition, childrenReleased: boolean, atEnd: ((draft: Draft) => void) | undefined): Promise<Disposition> {
     const { fence, families } = this;
-    const { queue, runtime } = this.lease.manager;
+    const { queue } = this.lease.manager;
     const then = (sent: Disposition): Disposition | Promise<Disposition> => {
       if (sent.kind === 'renew') return families.releaseChildren(queue, this.record, this.seen).then(() => this.#end(given, true, atEnd));
       const record = this.#stored;
-      if (record?.parent) this.#store.pending.track(families.tellParent(record).catch(runtime.events.report));
+      if (record?.parent) families.tellParentSoon(record);
       return sent;
     };
     return fence.commit((draft) => this.#plan(draft, given, childrenReleased, atEnd), then);
@@ -197,7 +197,7 @@ export class TrackedDelivery implements Circumstances {
     const running = inState(record, 'running', { attempt: undoing?.attempt ?? attemptOf(delivery), aliveUntil: now + leaseMs, moved });
     // Counting a try before it is made also counts one that kills its worker.
     if (undoing) running.undoing = { ...undoing, tries: undoing.tries + 1 };
-    saveRecord(draft, delivery.id, running, now);
+    saveRecord(draft, delivery.id, running, now, this.#key);
     return this.#renewal;
   }
 
@@ -211,7 +211,7 @@ export class TrackedDelivery implements Circumstances {
     const before = this.#recordIn(draft);
     if (hasEnded(before)) throw flushedAway(this.lease.manager.queue);
     const after = saves.reduce((record, each) => each(draft, record) ?? record, before);
-    if (after !== before) saveRecord(draft, this.lease.delivery.id, after, this.#store.clock.now());
+    if (after !== before) saveRecord(draft, this.lease.delivery.id, after, this.#store.clock.now(), this.#key);
     return this.#renewal;
   }
 
@@ -248,7 +248,7 @@ export class TrackedDelivery implements Circumstances {
       disposition = { kind: 'ack', delivery };
     }
     if (disposition.kind === 'ack' || disposition.kind === 'deadLetter') atEnd?.(draft);
-    if (record !== before) saveRecord(draft, delivery.id, record, now);
+    if (record !== before) saveRecord(draft, delivery.id, record, now, this.#key);
     return disposition;
   }
 

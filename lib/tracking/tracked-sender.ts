@@ -71,15 +71,15 @@ export class TrackedSender {
   /** Adds the message's first record to a draft, unless its id has one. Returns that one. */
   #addRecord(draft: Draft, message: Outgoing, extra: Extra, more?: Partial<MessageRecord>): MessageRecord | undefined {
     const { clock, holdsQueues } = this.#records.store;
-    const now = clock.now();
-    const found = draft.get<MessageRecord>(recordKey(idOf(message)));
+    const [now, key] = [clock.now(), recordKey(idOf(message))];
+    const found = draft.get<MessageRecord>(key);
     // A shovel may bring a message back before it has acknowledged taking it away.
     if (found && (extra.uid === undefined || !(found.moved || isForgotten(found, now)))) return found;
     if (found) expireSaved(draft, idOf(message), found);
     const first = firstRecord(message.createdAt, extra);
     // With a separate store only the record keeps the delay, so it must not err on the early side.
     const delay = extra.delayMs && ({ state: 'delayed', dueAt: (holdsQueues ? now : clock.latest()) + extra.delayMs } as const);
-    saveRecord(draft, idOf(message), delay || more ? Object.assign(first, delay, more) : first, now);
+    saveRecord(draft, idOf(message), delay || more ? Object.assign(first, delay, more) : first, now, key);
     return undefined;
   }
 
