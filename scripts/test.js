@@ -31,8 +31,8 @@ function wholeSuite() {
 const given = process.argv.slice(2);
 const isGiven = (option) => given.some((argument) => option.test(argument));
 const files = given.some((argument) => existsSync(argument)) ? [] : wholeSuite();
-// Many tests wait on a broker, so it takes more files than cores to keep the cores busy.
-const jobs = Math.min(3 * availableParallelism(), 8);
+// Many tests wait on a broker, so it takes more files than cores to keep the cores busy. With more still, brokers starve.
+const jobs = Math.min(2 * availableParallelism(), 8);
 const options = ['--parallel', '--recursive', '--extension=.test.ts', '--forbid-only'];
 if (!isGiven(/^(--jobs|-j)/)) options.push(`--jobs=${jobs}`);
 const hasPattern = isGiven(/^(--f?grep|-g|-f$)/);

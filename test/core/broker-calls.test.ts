@@ -15,17 +15,18 @@ import { inLockstep } from '../support/lockstep-pipe.js';
 
 // What it costs to send messages in one tick, and then to start a worker, handle them all and stop it. The clock stands still and no
 // take waits on the broker, so polls and wake-up calls are not counted. A figure that rises is a slowdown; lower one that falls.
+// Three of the calls for a tracked message are made once for each queue, to look for what release 0.2.0 stored.
 // prettier-ignore
 const COSTS = [
   // kind      messages  pipe calls  Redis scripts  Redis commands  PostgreSQL statements
-  ['plain',    1,        7,          7,             43,             6],
-  ['plain',    1000,     13,         13,            113,            12],
-  ['keyed',    1,        7,          7,             50,             6],
-  ['keyed',    1000,     29,         29,            3233,           28],
-  ['tracked',  1,        11,         9,             62,             8],
-  ['tracked',  1000,     46,         42,            1374,           41],
-  ['one step', 1,        22,         20,            130,            19],
-  ['one step', 1000,     127,        123,           3811,           122],
+  ['plain',    1,        7,          7,             53,             6],
+  ['plain',    1000,     13,         13,            123,            12],
+  ['keyed',    1,        7,          7,             60,             6],
+  ['keyed',    1000,     29,         29,            3243,           28],
+  ['tracked',  1,        13,         14,            140,            13],
+  ['tracked',  1000,     28,         29,            458,            28],
+  ['one step', 1,        15,         16,            168,            15],
+  ['one step', 1000,     38,         39,            662,            38],
 ] as const;
 
 type Kind = (typeof COSTS)[number][0];

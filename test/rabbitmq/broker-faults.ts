@@ -26,7 +26,8 @@ export function brokerFaults(server: RabbitMQServer): void {
   const it = scenarios(server, 1);
 
   it('a kill and restart lose no waiting, held, delayed or dead message, binding or setting, and all resumes', async (rig) => {
-    const [notices, heard, handled] = [rig.notices({ namespace: rig.name }), new Log(), new Log()];
+    // A send waits through the restart, however long that takes.
+    const [notices, heard, handled] = [rig.notices({ namespace: rig.name, sendTimeoutMs: 300_000 }), new Log(), new Log()];
     await Promise.all([
       notices.subscribe('news', heard.subscriber),
       notices.bind('bound', 'jobs'),
