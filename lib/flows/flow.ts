@@ -186,8 +186,8 @@ export class Flow {
     if (!(await pass.begin(call, false))) return;
     const start = history?.start ?? Object.assign(begin(), { name, nth, started });
     if (!history?.start) pass.journal.append(start).catch(pass.giveUp);
-    const end: End = ({ value, dedupeId } = {}, more = undefined) =>
-      pass.finish(call, { kind: 'ended', value, dedupeId }, () => unpack(codec, value), more);
+    const end: End = (event, more) =>
+      pass.finish(call, { kind: 'ended', value: event?.value, dedupeId: event?.dedupeId }, () => unpack(codec, event?.value), more);
     pass.waits.add(open(start, end));
   }
 

@@ -16,8 +16,8 @@ type Apply = (disposition: Disposition, draft: Draft, sink: ResultSink<Conflict 
 
 interface Turn {
   plan: Plan<Disposition | undefined>;
-  done(sent: Disposition | undefined): void;
-  failed(thrown: unknown): void;
+  done: (sent: Disposition | undefined) => void;
+  failed: (thrown: unknown) => void;
 }
 
 function send(lease: Lease, disposition: Disposition, sink: ResultSink<Conflict | undefined>): void {
@@ -53,7 +53,7 @@ export class Fence {
     const claimed = store.holdsQueues ? undefined : underClaim(store, lease);
     this.#store = store;
     this.#apply = claimed
-      ? (disposition, draft, sink): void => void claimed(disposition, draft).then(sink.succeed, sink.fail)
+      ? (disposition, draft, sink): void => void claimed(disposition, draft).then(sink.succeed.bind(sink), sink.fail.bind(sink))
       : (disposition, commit, sink): void => send(lease, merged(disposition, { commit }), sink);
   }
 

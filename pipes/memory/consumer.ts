@@ -50,7 +50,8 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
     dispositions.forEach((disposition, index) => {
       const { delivery, commit } = disposition;
       const { entry } = delivery;
-      if (delivery.deleted) return void (commit && outcomes.push({ index, error: flushedAway(this.#name) }));
+      if (delivery.deleted && commit) outcomes.push({ index, error: flushedAway(this.#name) });
+      if (delivery.deleted) return;
       const conflict = commit && held.has(delivery) && this.#namespace.store.conflictOf(this.#name, commit);
       if (conflict) return void outcomes.push({ index, conflict });
       const wasHeld = disposition.kind === 'renew' ? held.has(delivery) : held.delete(delivery);

@@ -1,4 +1,4 @@
-import type { BrokerRequest, Commit, StoreEntry, StoreFacet, StoreReply } from '../../lib/pipe/index.js';
+import type { Commit, StoreEntry, StoreFacet, StoreReply } from '../../lib/pipe/index.js';
 import { byName, conflictOf, indexed, packCommits, topicsOf, type ConflictRow, type NamedCommit } from './changes.js';
 import type { Database, Receipt } from './database.js';
 import type { Events } from './events.js';

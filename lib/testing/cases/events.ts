@@ -86,7 +86,7 @@ export const events: Case[] = [
     const notices = t.open();
     const send = (id: string): Promise<string> => notices.queue(t.keyedQueue, 1, { id, dedupeId: 'same' });
     // Such a broker chooses the id itself.
-    if (t.features.keys !== true) return void (await failure(send('first'), 'UNSUPPORTED'));
+    if (t.features.keys !== true) return assert.rejects(send('first'), { code: 'UNSUPPORTED' });
     assert.deepEqual(
       [await send('first'), await send('second'), await notices.status(t.keyedQueue, 'second')],
       ['first', 'first', undefined],
