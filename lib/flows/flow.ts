@@ -121,10 +121,7 @@ export class Flow {
     const pass = this.#pass;
     const decide = async ({ started, history }: Call): Promise<unknown> => {
       if (history) return history.outcome!.patched;
-      // What an earlier pass started from here on, and this one has not yet asked for, shows that older code went past this point.
-      const patched = ![...pass.history.calls].some(
-        ([key, call]) => call.started >= pass.latestStarted && call.outcome?.kind !== 'patch' && !pass.asked.has(key),
-      );
+      const patched = !pass.history.goesPast(pass.outcomes.position, pass.asked);
       if (!pass.whenReplayed) await pass.journal.append({ kind: 'patch', name, nth: PATCH, started, patched }).catch(pass.giveUp);
       return patched;
     };

@@ -38,6 +38,17 @@ export class History {
     return [...this.calls.values()].filter(({ outcome, undo }) => outcome?.undoable && !undo).toSorted((a, b) => b.started - a.started);
   }
 
+  /**
+   * Whether older code went past the point that a pass has reached, when it has been told the outcomes before `position`.
+   * It did if it started, after the last of those, something that this pass has not asked for.
+   */
+  goesPast(position: number, asked: ReadonlySet<string>): boolean {
+    const calls = [...this.calls].filter(([, { outcome }]) => outcome?.kind !== 'patch');
+    const told = calls.filter(([key, { outcome }]) => asked.has(key) && outcome && outcome.index < position);
+    const latest = told.reduce((most, [, { started }]) => Math.max(most, started), 0);
+    return calls.some(([key, { started }]) => started >= latest && !asked.has(key));
+  }
+
   /** Forgets the earliest step that was undone, and all that was started after it, and returns those. A step whose undo failed still stands, so it stays. */
   restart(): CallHistory[] {
     const forgotten: CallHistory[] = [];

@@ -5,7 +5,7 @@ import { readJournal, type JournalEntry } from '../tracking/journal.js';
 import type { Lease } from '../work/lease.js';
 import { Call } from './call.js';
 import { forgetDedupeIds } from './events.js';
-import { callKey, History, PATCH } from './history.js';
+import { callKey, History } from './history.js';
 import { JournalWriter, type FlowOwner, type WithEntry } from './journal-writer.js';
 import { Outcomes } from './outcomes.js';
 import { saveError } from './saved-error.js';
@@ -32,8 +32,6 @@ export class Pass {
   journal!: JournalWriter;
   /** The keys of the calls so far. */
   readonly asked = new Set<string>();
-  /** The highest `started` of those. */
-  latestStarted = 0;
   /** Set for a pass that only looks for the steps to undo. It is called whenever the handler has nothing more to be told. */
   whenReplayed: (() => void) | undefined;
   /** The step whose undo is running. */
@@ -76,7 +74,6 @@ export class Pass {
     const act = (): Promise<unknown> | void => {
       call.history = this.history.calls.get(key);
       call.started = call.history?.started ?? call.started;
-      if (nth !== PATCH) this.latestStarted = Math.max(this.latestStarted, call.started);
       return action(call);
     };
     try {

@@ -15,7 +15,7 @@ export function recordOfDelivery(stored: MessageRecord | undefined, lease: Lease
     return extra.delayMs && leftMs > 0 ? { ...first, state: 'delayed', dueAt: store.clock.now() + leftMs } : first;
   }
   // With a separate store, a dead message's delivery may also be a copy, or one whose worker died before telling the broker.
-  const isBack = stored.finishedAt === undefined || (redriven && (store.holdsQueues || failures + crashes === 0));
+  const isBack = stored.finishedAt === undefined || (redriven && (store.holdsQueues || stored.redriving || failures + crashes === 0));
   if (stored.state === 'dead' && isBack) return { ...revived(stored), ...first, parent: stored.parent, uid: stored.uid };
   // Messages that are not tracked may share an id, as a broadcast's copies do.
   return stored.hidden && stored.createdAt !== createdAt ? first : stored;

@@ -7,6 +7,8 @@ import type { RecordChange } from './records.js';
 const awaitsWorker = ({ state, inBroker, resultDueFrom }: MessageRecord): boolean =>
   inBroker === true && state !== 'dead' && !resultDueFrom;
 
+const revive: RecordChange = (record) => (record?.redriving ? revived(record) : undefined);
+
 /** What becomes of records when their messages leave the broker with no worker: by a flush, a deletion, a redrive or a purge. */
 export class Emptying {
   readonly #families: Families;
@@ -23,8 +25,14 @@ export class Emptying {
   /** After a flush that began at `startedAt` by the store's clock. A deleted queue's records go too. */
   afterFlush(queue: string, deleted: boolean, startedAt: number, later: ReadonlySet<string>): Promise<void> {
     const { runtime, store } = this.#families.records;
-    return this.#forEach(queue, later, async (id, known) => {
-      const before = known.value!;
+    let letters: Promise<Set<string>> | undefined;
+    return this.#forEach(queue, later, async (id, found) => {
+      // A redrive that was cut short has left the record `dead`. If its letter is gone, its message was on the queue.
+      const wasRedriven = found.value!.redriving && !(await (letters ??= this.#deadLetterIds(queue))).has(id);
+      if (wasRedriven) await this.#families.records.change(queue, id, revive, found);
+      const known = wasRedriven ? await this.#families.records.get(queue, id) : found;
+      if (!known.value) return;
+      const before = known.value;
       // Another process may have sent one during the flush, on either side of it. Its record stays to turn it away.
       const wasThere = hasEnded(before) ? before.finishedAt! <= startedAt : runtime.broker.local !== undefined;
       const isGone = wasThere && runtime.broker.traits!.flushesDelayed;
@@ -38,16 +46,13 @@ export class Emptying {
   /** Runs a redrive of these dead letters, and makes their records wait again, unless a worker has written them first. */
   async aroundRedrive(queue: string, ids: readonly string[], redrive: () => Promise<number>): Promise<number> {
     const { records } = this.#families;
-    const entries = await Promise.all(ids.map((id) => records.get(queue, id)));
+    // First, so that a worker or a flush knows of it even if this process dies.
+    const mark: RecordChange = (record) => (record?.state === 'dead' ? { ...record, redriving: true } : undefined);
+    await Promise.all(ids.map((id) => records.change(queue, id, mark)));
     const count = await redrive();
     // Somebody else has taken some of them, and may have purged them. The workers that get the others put their records right.
     if (count < ids.length) return count;
-    const revive = (entry: Known<MessageRecord>, index: number): Promise<unknown> | undefined => {
-      if (entry.value?.state !== 'dead') return undefined;
-      const waiting = revived(entry.value);
-      return records.change(queue, ids[index]!, (record) => (record === entry.value ? waiting : undefined), entry);
-    };
-    await Promise.all(entries.flatMap((entry, index) => revive(entry, index) ?? []));
+    await Promise.all(ids.map((id) => records.change(queue, id, revive)));
     return count;
   }
 
@@ -61,7 +66,9 @@ export class Emptying {
       const staysUntil = records.store.clock.now() + LATE_COPY_MS;
       await this.#families.releaseChildren(queue, known.value, undefined, staysUntil);
       const change: RecordChange = (record, now) =>
-        record?.state === 'dead' ? { ...record, finishedAt: record.finishedAt ?? now, inBroker: undefined, staysUntil } : undefined;
+        record?.state === 'dead'
+          ? { ...record, finishedAt: record.finishedAt ?? now, inBroker: undefined, redriving: undefined, staysUntil }
+          : undefined;
       return (await records.change(queue, id, change, known)).record;
     };
     const found = await Promise.all(ids.map(doom));
@@ -76,6 +83,17 @@ export class Emptying {
     };
     await Promise.all(ids.map((id, index) => retire(id, found[index])));
     return count;
+  }
+
+  async #deadLetterIds(queue: string): Promise<Set<string>> {
+    const { broker } = this.#families.records.runtime;
+    const ids = new Set<string>();
+    for (let offset = 0; ;) {
+      const page = await broker.request(() => broker.facet('deadLetters', 'dead letters').list(queue, { offset, limit: 1000 }));
+      if (page.length === 0) return ids;
+      for (const { id } of page) ids.add(id);
+      offset += page.length;
+    }
   }
 
   /** Resolves with the record as it then is. */

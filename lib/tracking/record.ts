@@ -70,6 +70,8 @@ export interface MessageRecord {
   eventsReceived?: number | undefined;
   /** See lib/flows/suspension.ts. */
   lingerMs?: number | undefined;
+  /** On a `dead` record: a redrive has begun, so its message may be back on the queue. */
+  redriving?: true | undefined;
   /** It was a dead letter, and so no longer expires. */
   redriven?: true | undefined;
   /** It has children, whose records it keeps from expiring. */

@@ -195,6 +195,8 @@ export class TrackedDelivery implements Circumstances {
     const { undoing } = record.cancelling && !record.undoing ? toUndo(record) : record;
     const moved = this.movesTo === undefined ? undefined : true;
     const running = inState(record, 'running', { attempt: undoing?.attempt ?? attemptOf(delivery), aliveUntil: now + leaseMs, moved });
+    // This worker may have lost the message long ago, so a record that it makes expires unless the message goes on.
+    if (!this.#stored && !this.#store.holdsQueues) running.unsent = true;
     // Counting a try before it is made also counts one that kills its worker.
     if (undoing) running.undoing = { ...undoing, tries: undoing.tries + 1 };
     saveRecord(draft, delivery.id, running, now, this.#key);

@@ -211,6 +211,78 @@ describe('a flush', () => {
   });
 });
 
+describe('a patch', () => {
+  scene('is false for a message that had passed it, though a step beside it has been removed', async ({ open }) => {
+    const notices = open();
+    const rest = async (message: Message) => (await message.step('mail', () => {}), message.waitForEvent('end'));
+    const old = notices.work('q', (message) =>
+      Promise.all([message.step('removed', () => sleep(100)).then(() => message.step('charge', () => {})), rest(message)]),
+    );
+    await notices.queue('q', 1, { id: 'order' });
+    await sleep(1000);
+    await old.stop();
+    const patchedRest = async (message: Message) => [await message.patched('tax'), await rest(message)];
+    notices.work('q', (message) => Promise.all([message.step('charge', () => {}), patchedRest(message)]));
+    await notices.sendEvent('q', 'order', 'end', 1);
+    expect((await notices.result('q', 'order'))[1]).to.deep.equal([false, 1]);
+  });
+});
+
+describe('a reschedule', () => {
+  scene('stands when a worker that has not started the message postpones it for less', async ({ pipe, open }) => {
+    const postponing = stalling(pipe, (call) => call.name === 'settle' && writes(call, '"delayed"'));
+    const [notices, starts] = [open(), [] as number[]];
+    await notices.configureQueue('q', { keyRate: { max: 1, perMs: 1000 } });
+    await notices.queue('q', 1, { key: 'a' });
+    const id = await notices.queue('q', 2, { key: 'a', track: true });
+    open({ pipe: postponing.pipe }).work('q', () => void starts.push(Date.now()));
+    await postponing.reached;
+    await notices.reschedule('q', id, { delayMs: HOUR_MS });
+    postponing.resume();
+    await notices.result('q', id, { timeoutMs: 2 * HOUR_MS });
+    expect(starts[1]! - starts[0]!).to.be.at.least(HOUR_MS);
+  });
+});
+
+describe('a redrive whose caller dies before it tells the store', () => {
+  async function redriveAndDie(notices: Notices, open: Scene['open'], broker: Pipe, store?: Pipe): Promise<string> {
+    const [id, redriven] = [await notices.queue('q', 1, { track: true }), signal()];
+    await (await notices.dequeue('q'))!.reject('no');
+    const dying = withConnections(broker, ({ deadLetters }) => ({
+      deadLetters: {
+        ...deadLetters!,
+        redrive: (...args) =>
+          deadLetters!
+            .redrive(...args)
+            .then(redriven.give)
+            .then(never),
+      },
+    }));
+    open({ pipe: dying, store })
+      .redrive('q')
+      .catch(() => {});
+    await redriven.given;
+    return id;
+  }
+
+  scene('leaves no record once the queue is flushed', async ({ pipe, open, leftovers }) => {
+    const notices = open();
+    await redriveAndDie(notices, open, pipe);
+    await notices.flushQueue('q');
+    expect(await leftovers()).to.deep.equal([]);
+  });
+
+  scene('runs the message with a separate store, though its first worker dies too', async ({ pipe, broker, open }) => {
+    const notices = open({ pipe: broker, store: pipe });
+    const id = await redriveAndDie(notices, open, broker, pipe);
+    await open({ pipe: broker }).dequeue('q');
+    await notices.requeueExpired('q', 0);
+    notices.work('q', () => 'ran');
+    await sleep(1000);
+    expect(await notices.status('q', id)).to.include({ state: 'done', result: 'ran' });
+  });
+});
+
 describe('a purge', () => {
   scene("spares a message that gets the queue's first record and dies meanwhile", async ({ pipe, open }) => {
     const notices = open();

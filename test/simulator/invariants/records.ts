@@ -30,6 +30,8 @@ export const trueResults: Invariant = ({ history, settings }, fail) => {
   const isLater = (a: Hold, b: Hold) => history.holds.indexOf(a) > history.holds.indexOf(b);
   history.on('status', (_, id, status) => status?.state === 'done' && results.set(id, status.result));
   history.on('answered', ({ method, id, value, error }) => {
+    // Whoever was waiting hears of an end that `status` never shows, where `keepMs` is 0.
+    if (method === 'result' && !error && !results.has(id!)) results.set(id!, value);
     if (method === 'result' && !error && value !== results.get(id!))
       fail(`result gave ${json(value)}, and status ${json(results.get(id!))}`);
   });
