@@ -57,8 +57,8 @@ export function recordAfter(
   else if (kind === 'ack' || record.cancelling) return undoable ? toUndo(record) : cancelled(record, now);
   else if (dead) return undoable ? toUndo(record, dead.error, dead.attempt) : dead;
 
-  // It may have been rescheduled since this worker looked.
-  if (!started && record.dueAt! > now + (kind === 'retry' ? disposition.delayMs : 0)) return record;
+  // It may have been rescheduled before this worker started it, or while this worker seemed dead.
+  if (record.dueAt! > now + (kind === 'retry' ? disposition.delayMs : 0)) return record;
   const lastError = lease.error && !undoing ? { error: storedError(lease.error) } : undefined;
   if (kind === 'retry' && wait) return inState(record, 'delayed', { wait });
   if (kind !== 'retry' || disposition.delayMs === 0) return inState(record, 'waiting', lastError);

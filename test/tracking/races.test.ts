@@ -229,6 +229,22 @@ describe('a patch', () => {
 });
 
 describe('a reschedule', () => {
+  scene('stands when a worker that had seemed dead hands the message back', async ({ pipe, broker, open }) => {
+    const [notices, starts] = [open({ pipe: broker, store: pipe }), [] as number[]];
+    let isCut = false;
+    const store = intercepted(pipe, (_, run) => (isCut ? Promise.reject(new NoticesError('REFUSED', 'The store is away.')) : run()));
+    const worker = open({ pipe: broker, store }).work('q', () => ((isCut = true), never()), WORK);
+    const id = await notices.queue('q', 1, { track: true });
+    await sleep(3000);
+    expect(await notices.reschedule('q', id, { delayMs: 60_000 })).to.equal(true);
+    const movedAt = Date.now();
+    isCut = false;
+    await worker.stop({ timeoutMs: 0 });
+    notices.work('q', () => void starts.push(Date.now()));
+    await notices.result('q', id);
+    expect(starts[0]! - movedAt).to.be.at.least(59_000);
+  });
+
   scene('stands when a worker that has not started the message postpones it for less', async ({ pipe, open }) => {
     const postponing = stalling(pipe, (call) => call.name === 'settle' && writes(call, '"delayed"'));
     const [notices, starts] = [open(), [] as number[]];

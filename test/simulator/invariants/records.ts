@@ -7,8 +7,10 @@ import type { Invariant } from './invariant.js';
 export const finalStaysFinal: Invariant = (world, fail) => {
   const { history, timeline, settings } = world;
   const ended = new Map<string, { status: MessageStatus; at: number }>();
+  const undoing = new Set<string>();
   const show = ({ state, result }: MessageStatus) => `${state} (${json(result)})`;
   history.on('status', (queue, id, status) => {
+    if (history.flows.get(id)?.record?.undoing) undoing.add(id);
     const before = ended.get(id)?.status;
     if (!status || (before && show(before) === show(status))) return;
     if (before && !(before.state === 'dead' && history.callsOf('redrive', queue).length > 0))
@@ -17,7 +19,8 @@ export const finalStaysFinal: Invariant = (world, fail) => {
     else ended.delete(id);
   });
   history.on('started', (run) => {
-    const end = ended.get(run.id);
+    // A pass that undoes counts as running while it reads its journal, so a flush can come between that and its handler.
+    const end = undoing.has(run.id) && history.callsOf('flushQueue', run.queue).length > 0 ? undefined : ended.get(run.id);
     // The answer that let it start may have been on its way.
     if (end && end.status.state !== 'dead' && end.at < run.startedAt - 2 * settings.latencyMs && world.isUndisturbed(run))
       fail(`${run.label} started after it was ${end.status.state}`);
