@@ -169,7 +169,9 @@ export function linkFaults(server: RabbitMQServer): void {
       link.cut();
       await cutShort;
     }
-    await eventually(() => expect(handled.size).to.equal(1000));
+    // Messages that were held through several cuts are suspected of causing them, and run one at a time. So only a stall fails this.
+    for (let seen = 0; seen < 1000; seen = handled.size) await eventually(() => expect(handled.size).to.be.above(seen));
+    expect(handled.size).to.equal(1000);
   });
 
   it('a queue deleted under a worker is reported and worked again, even if it is declared again at once', async (rig) => {
