@@ -112,7 +112,9 @@ describe('The cost of messages', () => {
     const sent: string[] = [];
     before(() => {
       pg.Client.prototype.query = function (this: pg.Client, ...args) {
-        sent.push(args[0].text ?? args[0]);
+        const text = args[0].text ?? args[0];
+        // The sweep that follows connecting runs beside the messages, and is no cost of theirs.
+        if (!/\.sweep(_pending)?\(\)/.test(text)) sent.push(text);
         return Reflect.apply(query, this, args);
       };
     });
