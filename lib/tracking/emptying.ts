@@ -27,10 +27,12 @@ export class Emptying {
     const { runtime, store } = this.#families.records;
     let letters: Promise<Set<string>> | undefined;
     return this.#forEach(queue, later, async (id, found) => {
-      // A redrive that was cut short has left the record `dead`. If its letter is gone, its message was on the queue.
-      const wasRedriven = found.value!.redriving && !(await (letters ??= this.#deadLetterIds(queue))).has(id);
-      if (wasRedriven) await this.#families.records.change(queue, id, revive, found);
-      const known = wasRedriven ? await this.#families.records.get(queue, id) : found;
+      // The record is `dead`, but its message may have been on the queue. If there is no such dead letter, it was.
+      const { redriving, unconfirmed } = found.value!;
+      const wasQueued = (redriving ?? unconfirmed) && !(await (letters ??= this.#deadLetterIds(queue))).has(id);
+      if (wasQueued && redriving) await this.#families.records.change(queue, id, revive, found);
+      else if (wasQueued) await this.#letExpire(queue, id, found, true);
+      const known = wasQueued ? await this.#families.records.get(queue, id) : found;
       if (!known.value) return;
       const before = known.value;
       // Another process may have sent one during the flush, on either side of it. Its record stays to turn it away.
@@ -60,18 +62,7 @@ export class Emptying {
   async aroundPurge(queue: string, ids: readonly string[], purge: () => Promise<number>): Promise<number> {
     const { records } = this.#families;
     // First, so that they go even if this process dies. One that somebody else redrives meanwhile has a day to go on.
-    const doom = async (id: string): Promise<MessageRecord | undefined> => {
-      const known = await records.get(queue, id);
-      if (known.value?.state !== 'dead' || !known.value.inBroker) return known.value;
-      const staysUntil = records.store.clock.now() + LATE_COPY_MS;
-      await this.#families.releaseChildren(queue, known.value, undefined, staysUntil);
-      const change: RecordChange = (record, now) =>
-        record?.state === 'dead'
-          ? { ...record, finishedAt: record.finishedAt ?? now, inBroker: undefined, redriving: undefined, staysUntil }
-          : undefined;
-      return (await records.change(queue, id, change, known)).record;
-    };
-    const found = await Promise.all(ids.map(doom));
+    const found = await Promise.all(ids.map(async (id) => this.#letExpire(queue, id, await records.get(queue, id))));
     const count = await purge();
     if (count < ids.length) return count;
     const retire = async (id: string, record: MessageRecord | undefined): Promise<void> => {
@@ -83,6 +74,19 @@ export class Emptying {
     };
     await Promise.all(ids.map((id, index) => retire(id, found[index])));
     return count;
+  }
+
+  /** For a `dead` record whose message is leaving the broker. With `unconfirmed`, its worker can still say that the broker has it. */
+  async #letExpire(queue: string, id: string, known: Known<MessageRecord>, unconfirmed?: true): Promise<MessageRecord | undefined> {
+    const { records } = this.#families;
+    if (known.value?.state !== 'dead' || !(known.value.inBroker ?? known.value.unconfirmed)) return known.value;
+    const staysUntil = records.store.clock.now() + LATE_COPY_MS;
+    await this.#families.releaseChildren(queue, known.value, undefined, staysUntil);
+    const change: RecordChange = (record, now) =>
+      record?.state === 'dead' && (record.unconfirmed || !unconfirmed)
+        ? { ...record, finishedAt: record.finishedAt ?? now, inBroker: undefined, redriving: undefined, unconfirmed, staysUntil }
+        : undefined;
+    return (await records.change(queue, id, change, known)).record;
   }
 
   async #deadLetterIds(queue: string): Promise<Set<string>> {

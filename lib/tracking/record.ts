@@ -72,6 +72,8 @@ export interface MessageRecord {
   lingerMs?: number | undefined;
   /** On a `dead` record: a redrive has begun, so its message may be back on the queue. */
   redriving?: true | undefined;
+  /** On a `dead` record in a separate store: the broker has not confirmed the dead letter, so its message may still be on the queue. */
+  unconfirmed?: true | undefined;
   /** It was a dead letter, and so no longer expires. */
   redriven?: true | undefined;
   /** It has children, whose records it keeps from expiring. */

@@ -1,7 +1,7 @@
 import { reviveError, storedError } from '../message/errors.js';
 import type { Extra } from '../message/extra.js';
 import { flushedAway, leaseLost, NoticesError, show, type Disposition } from '../pipe/index.js';
-import type { Draft } from '../store/draft.js';
+import type { Draft, Known } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import type { Store } from '../store/store.js';
 import { pack, type Packed } from '../store/values.js';
@@ -24,6 +24,7 @@ import {
   saveRecord,
   type MessageRecord,
 } from './record.js';
+import type { RecordChange } from './records.js';
 import { Saves, type Save } from './saves.js';
 
 const PROGRESS_BYTES = 64 * 1024;
@@ -132,8 +133,7 @@ export class TrackedDelivery implements Circumstances {
         (draft) => this.#planStart(draft),
         () => this.#confirmStart(),
       );
-    // It looks redriven. But it may have died again since, in other hands, and a separate store cannot tell.
-    return this.#stored?.state === 'dead' && !this.#store.holdsQueues ? this.#confirmLease().then(commit) : commit();
+    return this.#mayHaveDiedAgain ? this.#confirmLease().then(commit) : commit();
   }
 
   /** Writes while the message runs. */
@@ -172,8 +172,10 @@ export class TrackedDelivery implements Circumstances {
       this.isUndone = true;
       return this.settle({ ...given, failure: { ...failure, error } }, atEnd);
     }
-    const leavesRecord = given.kind === 'release' ? !fence.known.has(this.#key) : given.kind === 'ack' && this.passesOn;
-    return !this.hasRecord || leavesRecord ? transmit(lease, given) : this.#end(given, false, atEnd);
+    const isUnsure = !fence.known.has(this.#key) || this.#mayHaveDiedAgain;
+    const leavesRecord = given.kind === 'release' ? isUnsure : given.kind === 'ack' && this.passesOn;
+    if (!this.hasRecord || leavesRecord) return transmit(lease, given);
+    return isUnsure ? this.#confirmLease().then(() => this.#end(given, false, atEnd)) : this.#end(given, false, atEnd);
   }
 
   #end(given: Disposition, childrenReleased: boolean, atEnd: ((draft: Draft) => void) | undefined): Promise<Disposition> {
@@ -183,6 +185,7 @@ export class TrackedDelivery implements Circumstances {
       if (sent.kind === 'renew') return families.releaseChildren(queue, this.record, this.seen).then(() => this.#end(given, true, atEnd));
       const record = this.#stored;
       if (record?.parent) families.tellParentSoon(record);
+      if (record?.unconfirmed && sent.kind === 'deadLetter') this.#store.pending.track(this.#confirmDeath(record));
       return sent;
     };
     return fence.commit((draft) => this.#plan(draft, given, childrenReleased, atEnd), then);
@@ -240,6 +243,7 @@ export class TrackedDelivery implements Circumstances {
     } else if (record.state === 'dead') {
       const failure = { attempt: record.attempt, diedAt: record.finishedAt!, error: storedError(reviveError(record.error!)) };
       if (before.state === 'dead') disposition = { kind: 'deadLetter', delivery, failure };
+      else if (!this.#store.holdsQueues) record = { ...record, unconfirmed: true };
     } else if (record.hasChildren && !childrenReleased) {
       // The outcome is final first. The message stays until its children are released, so that a crash cannot leave them held.
       [record, disposition] = [{ ...record, inBroker: true }, this.#renewal];
@@ -252,6 +256,19 @@ export class TrackedDelivery implements Circumstances {
     if (disposition.kind === 'ack' || disposition.kind === 'deadLetter') atEnd?.(draft);
     if (record !== before) saveRecord(draft, delivery.id, record, now, this.#key);
     return disposition;
+  }
+
+  /** A flush may have found no dead letter meanwhile, and let the record expire. */
+  #confirmDeath({ finishedAt }: MessageRecord): Promise<unknown> {
+    const { delivery, manager } = this.lease;
+    const confirm: RecordChange = (found) =>
+      found?.unconfirmed && found.finishedAt === finishedAt ? { ...found, unconfirmed: undefined, inBroker: true } : undefined;
+    return this.families.records.change(manager.queue, delivery.id, confirm, this.fence.known.get(this.#key) as Known<MessageRecord>);
+  }
+
+  /** The delivery looks redriven. But it may have died again since, in other hands, and a separate store cannot tell. */
+  get #mayHaveDiedAgain(): boolean {
+    return !this.#store.holdsQueues && this.#stored?.state === 'dead' && this.record.state !== 'dead';
   }
 
   /** Rejects if the broker says that the message is no longer ours. */

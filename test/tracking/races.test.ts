@@ -456,6 +456,67 @@ describe('with a separate store', () => {
     expect(await notices.status('q', id)).to.include({ state: 'dead' });
   });
 
+  for (const how of ['release', 'dead letter'])
+    scene(`a stale worker's ${how} does not change a redriven message that has died again`, async ({ pipe, broker, open }) => {
+      const notices = open({ pipe: broker, store: pipe });
+      const die = async () => (await notices.dequeue('q', { waitMs: 5000 }))!.reject('no');
+      const id = await notices.queue('q', 1, { track: true });
+      await die();
+      await notices.redrive('q');
+      const [taken, thawed] = [signal(), signal()];
+      const frozen = withConsumers(broker, (consumer) => ({
+        async take(...args) {
+          const deliveries = await consumer.take(...args);
+          await (taken.give(), thawed.given);
+          // A message with an unreadable body is settled without having started.
+          return how === 'dead letter' ? deliveries.map((each) => Object.assign(each, { unreadable: 'torn' })) : deliveries;
+        },
+        // The broker cannot be asked whether the lease still holds, so the worker hands the message back.
+        settle: (dispositions, request) =>
+          how === 'release' && dispositions[0]!.kind === 'renew'
+            ? Promise.reject(new NoticesError('REFUSED', 'Not now.'))
+            : consumer.settle(dispositions, request),
+      }));
+      open({ pipe: frozen, store: pipe }).work('q', never, WORK);
+      await taken.given;
+      await die();
+      const before = await notices.status('q', id);
+      thawed.give();
+      await sleep(10_000);
+      expect(await notices.status('q', id)).to.deep.equal(before);
+    });
+
+  scene('a flush lets the record of a dead letter that never reached the broker expire', async ({ pipe, broker, open, leftovers }) => {
+    const notices = open({ pipe: broker, store: pipe });
+    const id = await notices.queue('q', 1, { track: true });
+    const life = dyingAfter(pipe, (call) => writes(call, '"state":"dead"'));
+    const mute = withConsumers(broker, () => ({ settle: never }));
+    open({ pipe: mute, store: life.pipe }).work('q', (message) => message.reject('no'), { ...WORK, concurrency: 1 });
+    await life.died;
+    await sleep(2 * WORK.leaseMs);
+    await notices.flushQueue('q');
+    expect(await notices.status('q', id)).to.include({ state: 'dead' });
+    expect(await leftovers()).to.deep.equal([]);
+  });
+
+  scene('a dead letter that reaches the broker after a flush keeps its record', async ({ pipe, broker, open, leftovers }) => {
+    const notices = open({ pipe: broker, store: pipe });
+    const id = await notices.queue('q', 1, { track: true });
+    const late = stalling(broker, ({ name }) => name === 'settle');
+    // As RabbitMQ's flush does, this leaves the message that a worker holds.
+    const flusher = open({
+      pipe: withConnections(broker, ({ admin }) => ({ admin: { ...admin!, flush: async () => {} } })),
+      store: pipe,
+    });
+    open({ pipe: late.pipe, store: pipe }).work('q', (message) => message.reject('no'));
+    await late.reached;
+    await flusher.flushQueue('q');
+    late.resume();
+    await sleep(72 * HOUR_MS);
+    expect(await notices.stats('q')).to.include({ dead: 1 });
+    expect(await leftovers()).to.deep.equal([`record:${id}`]);
+  });
+
   scene('a purge removes the steps of a message that died without a word to the store', async ({ pipe, broker, open, leftovers }) => {
     const [first, storeless] = [open({ pipe: broker, store: pipe }), open({ pipe: broker })];
     first.work('q', (message) => message.sleep('pause', 1000));
