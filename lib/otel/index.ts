@@ -169,14 +169,14 @@ export function telemetry(options?: TelemetryOptions): Middleware {
 const mayHaveReachedBroker = (thrown: unknown): boolean =>
   thrown instanceof NoticesError && (thrown.mayBeStored === true || thrown.code === 'QUEUE_FULL' || thrown.code === 'REFUSED');
 
-const describeChannel = ({ broker }: MiddlewareContext, channel: string): Attributes =>
-  broker() === 'RabbitMQ' ? { [ROUTING_KEY]: channel } : {};
+const describeChannel = ({ routingKey }: MiddlewareContext, channel: string): Attributes =>
+  routingKey(channel) === undefined ? {} : { [ROUTING_KEY]: channel };
 
-const describe = ({ broker }: MiddlewareContext, message: Message): Attributes => ({
+const describe = ({ routingKey }: MiddlewareContext, message: Message): Attributes => ({
   'messaging.message.id': message.id,
   'messaging.notices.message.attempt': message.attempt,
   // Another program's message may have come by any key, or by none.
-  ...(broker() === 'RabbitMQ' && { [ROUTING_KEY]: message.raw?.fields.routingKey || undefined }),
+  ...(routingKey(message.queue) !== undefined && { [ROUTING_KEY]: message.raw?.fields.routingKey || undefined }),
 });
 
 /** Runs the operation inside its span. The span also ends when a signal aborts, since a stuck handler may never return. */
