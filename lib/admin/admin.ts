@@ -5,7 +5,7 @@ import type { PageOptions, SelectOptions } from '../api/options.js';
 import { DeadLetterView, PeekedView } from '../message/stored.js';
 import { checkOptions, duration, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
 import { positiveInteger, queueName, record, rule, text, wholeNumber } from '../pipe/index.js';
-import type { Binding, Envelope, Facets, Finding, Page, Selection, Stats } from '../pipe/index.js';
+import type { Binding, Envelope, Facets, Finding, Page, Selection, Spared, Stats } from '../pipe/index.js';
 import type { Scope } from '../runtime/call-sequencer.js';
 import { unsupported } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -54,7 +54,7 @@ export interface AdminHooks {
   /** Checks the options now, and returns the action. */
   pause(queue: string, options: PauseOptions | undefined): () => Promise<void>;
   resume(queue: string): Promise<void>;
-  empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void>;
+  empty(queue: string, deleted: boolean, emptyBroker: () => Promise<Spared>): Promise<void>;
   /** `clear` moves the dead letters with these ids or refs, or any if there are none, up to a limit. */
   clearDead(
     ask: Ask,
@@ -88,8 +88,9 @@ export class Admin {
   flush(queue: string): Promise<void> {
     return this.run('flushQueue', { queue, changes: true }, (ask) =>
       this.#empty(queue, false, async () => {
-        await ask('admin', (admin) => admin.flush(queue), false);
+        const spared = await ask('admin', (admin) => admin.flush(queue), false);
         this.#discard(queue);
+        return spared;
       }),
     );
   }
@@ -101,11 +102,12 @@ export class Admin {
         const held = this.#consumers.leasesOf(queue);
         const restoring = this.runtime.declarations.forgetQueue(queue);
         if (restoring) await restoring;
-        await ask('admin', (admin) => admin.deleteQueue(queue), false);
+        const spared = await ask('admin', (admin) => admin.deleteQueue(queue), false);
         this.runtime.bindings.delete(undefined, queue);
         const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(queue)} was deleted, and this message with it.`);
-        for (const lease of held) lease.drop(reason);
+        for (const lease of held) if (!lease.transaction) lease.drop(reason);
         this.#discard(queue);
+        return spared;
       }),
     );
   }
@@ -233,8 +235,8 @@ export class Admin {
     return this.run('diagnose', {}, (ask) => ask('admin', (admin) => admin.diagnose()));
   }
 
-  #empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void> {
-    return this.#hooks?.empty(queue, deleted, emptyBroker) ?? emptyBroker();
+  #empty(queue: string, deleted: boolean, emptyBroker: () => Promise<Spared>): Promise<void> {
+    return this.#hooks?.empty(queue, deleted, emptyBroker) ?? emptyBroker().then(() => {});
   }
 
   #discard(queue: string): void {

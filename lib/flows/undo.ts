@@ -66,7 +66,7 @@ export class UndoPass {
     for (const { start, outcome, started } of history.calls.values()) {
       const isOpen = start?.gather !== undefined && outcome?.kind !== 'ended';
       if (isOpen && started > (left.at(-1)?.started ?? Infinity))
-        await owner.tracked.families.cancelGather(lease.manager.queue, start.gather!);
+        await owner.tracked.families.abandonGather(lease.manager.queue, start.gather!);
     }
   }
 

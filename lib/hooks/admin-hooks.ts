@@ -1,7 +1,7 @@
 import type { AdminHooks, Ask, DeadSelection } from '../admin/admin.js';
 import type { PauseOptions, QueueConfiguration, QueueLimits } from '../api/features.js';
 import { clearSelected } from '../inspection/error-groups.js';
-import { checkOptions, positiveDuration, positiveInteger, record, type Check, type Selection } from '../pipe/index.js';
+import { checkOptions, positiveDuration, positiveInteger, record, type Check, type Selection, type Spared } from '../pipe/index.js';
 import { unsupported } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Schedules } from '../schedules/schedules.js';
@@ -84,13 +84,13 @@ export class StoreAdmin implements AdminHooks {
     await this.#parts.states.change(queue, () => ({ pausedUntil: undefined }));
   }
 
-  empty(queue: string, deleted: boolean, emptyBroker: () => Promise<void>): Promise<void> {
+  empty(queue: string, deleted: boolean, emptyBroker: () => Promise<Spared>): Promise<void> {
     const { sender, states, schedules } = this.#parts;
     return sender.aroundFlush(async (later) => {
       // A broker in this process must be emptied at once, and cannot outlive it.
       if (!this.#runtime.broker.local && (await this.#hasStore())) await this.#emptying.beforeFlush(queue, later);
       const startedAt = this.#store.clock.now();
-      await emptyBroker();
+      for (const id of (await emptyBroker()) ?? []) later.add(id);
       if (!(await this.#hasStore())) return;
       const [info] = await Promise.all([states.read(queue), this.#emptying.afterFlush(queue, deleted, startedAt, later)]);
       if (info?.hasSchedules) await schedules.emptied(queue, deleted);

@@ -4,7 +4,7 @@ import { takeKeyToken } from '../limits/key-rate.js';
 import type { QueuePermits } from '../limits/queue-permits.js';
 import type { Extra } from '../message/extra.js';
 import { expiryOf } from '../message/stored.js';
-import { asNoticesError, NoticesError, within, type Commit, type Disposition } from '../pipe/index.js';
+import { asNoticesError, leaseLost, NoticesError, within, type Commit, type Disposition } from '../pipe/index.js';
 import { reply, type Publish } from '../requests/reply.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { Draft } from '../store/draft.js';
@@ -98,7 +98,10 @@ export class MessageHooks implements LeaseFeatures {
     if (method === 'progress') return this.#tracked?.isTracked ? this.#save(this.#tracked.report(args[0])) : undefined;
     const flow = this.#flowOf();
     flow.justStarted = this.#justStarted || !this.#track().started;
-    return (flow[method] as (...args: unknown[]) => unknown)(...args);
+    const call = (): unknown => (flow[method] as (...args: unknown[]) => unknown)(...args);
+    if (!this.#transaction || method === 'step' || method === 'patched') return call();
+    // A message whose acknowledgement is committed will not come back from a wait.
+    return this.#transaction.keepAlive().then((committed) => (committed ? Promise.reject(leaseLost(this.#lease.manager.queue)) : call()));
   }
 
   handlerEnded(): void {

@@ -48,12 +48,15 @@ export interface BindingsFacet {
 export interface AdminFacet {
   stats(queue: string): Promise<Stats>;
   /** Deletes the queue's messages and de-duplication records, but not its dead letters. */
-  flush(queue: string): Promise<void>;
+  flush(queue: string): Promise<Spared>;
   /** Deletes the queue with its messages, dead letters, settings and bindings. */
-  deleteQueue(queue: string): Promise<void>;
+  deleteQueue(queue: string): Promise<Spared>;
   /** The broker's version, and its settings and permissions as they bear on losing messages. */
   diagnose(): Promise<Finding[]>;
 }
+
+/** On a pipe with transactions, the ids of the messages that were left, since an open transaction has acknowledged them. */
+export type Spared = readonly string[] | void;
 
 export interface DeadLettersFacet {
   /** Oldest first. May return fewer than `limit` to bound its size, but none only at the end. */

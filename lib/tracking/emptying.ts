@@ -19,7 +19,11 @@ export class Emptying {
 
   /** Before a flush, so that no record waits for a deleted message if this process dies. `later` are spared. */
   beforeFlush(queue: string, later: ReadonlySet<string>): Promise<void> {
-    return this.#forEach(queue, later, (id, known) => this.#cancel(queue, id, known));
+    // An open transaction may have acknowledged one that is running, and only the flush itself finds that out.
+    const mayBeAcknowledged = this.#families.records.runtime.broker.connection?.transactions !== undefined;
+    return this.#forEach(queue, later, async (id, known) =>
+      mayBeAcknowledged && known.value!.state === 'running' ? undefined : this.#cancel(queue, id, known),
+    );
   }
 
   /** After a flush that began at `startedAt` by the store's clock. A deleted queue's records go too. */
@@ -131,6 +135,6 @@ export class Emptying {
     visit: (id: string, known: Known<MessageRecord>) => Promise<unknown>,
   ): Promise<void> {
     for await (const page of this.#families.records.all(queue))
-      await Promise.all(page.flatMap(([id, known]) => (spared.has(known.value?.uid ?? id) ? [] : visit(id, known))));
+      await Promise.all(page.flatMap(([id, known]) => (spared.has(id) || spared.has(known.value!.uid!) ? [] : visit(id, known))));
   }
 }

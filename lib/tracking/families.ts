@@ -36,6 +36,19 @@ function runsOf(children: readonly Address[], known: readonly Known<MessageRecor
   return runs;
 }
 
+/** Whether a worker that was cut off may still queue some of its children. */
+const mayComeLate = (gathering: Gathering | undefined): boolean => !gathering?.sent || gathering.interrupted === true;
+
+/** A record that takes the id of a child which was never queued. */
+const neverQueued = (now: number): MessageRecord => ({
+  state: 'cancelled',
+  attempt: 0,
+  createdAt: now,
+  keepMs: 0,
+  finishedAt: 0,
+  staysUntil: now + LATE_COPY_MS,
+});
+
 export const isOver = (gathering: Gathering | undefined): boolean => !gathering || gathering.cursor < 0 || gathering.failed !== undefined;
 
 /**
@@ -80,6 +93,16 @@ export class Families {
     await pMap(await this.childrenOf(queue, gather), (child) => this.cancel(child.queue, child.id), { concurrency: LARGEST_PAGE });
   }
 
+  /** As `cancelGather`, and it also turns away the children that a worker which was cut off has yet to queue. */
+  async abandonGather(queue: string, gather: string): Promise<void> {
+    const { records } = this;
+    const block = (child: Address): Promise<unknown> =>
+      records.change(child.queue, child.id, (found, now) => (found ? undefined : neverQueued(now)));
+    if (mayComeLate((await records.store.get<Gathering>(queue, gatherKey(gather))).value))
+      await pMap(await this.childrenOf(queue, gather), block, { concurrency: LARGEST_PAGE });
+    await this.cancelGather(queue, gather);
+  }
+
   /** For a parent that has ended for good. Its children's records then stay for its `keepMs`, as its own does, and at least `until`. */
   async releaseChildren(queue: string, parent: MessageRecord, seen?: SeenChildren, until?: number): Promise<void> {
     const { records } = this;
@@ -89,12 +112,11 @@ export class Families {
         records.store.get<Gathering>(queue, gatherKey(gather)),
         this.childrenOf(queue, gather),
       ]);
-      const mayComeLate = !gathering?.sent || gathering.interrupted;
+      const isOpen = mayComeLate(gathering);
       const release: RecordChange = (child, now) => {
-        const staysUntil = mayComeLate ? now + LATE_COPY_MS : (until ?? child?.staysUntil);
-        if (child) return child.parent && merged(child, { parent: undefined, keepMs: parent.keepMs, staysUntil });
-        // It takes the id of a child that was never queued.
-        return mayComeLate ? { state: 'cancelled', attempt: 0, createdAt: now, keepMs: 0, finishedAt: 0, staysUntil } : undefined;
+        if (!child) return isOpen ? neverQueued(now) : undefined;
+        const staysUntil = isOpen ? now + LATE_COPY_MS : (until ?? child.staysUntil);
+        return child.parent && merged(child, { parent: undefined, keepMs: parent.keepMs, staysUntil });
       };
       const known = seen?.get(gather);
       const releaseRun = ([from, to]: [number, number]): Promise<void> =>

@@ -57,7 +57,7 @@ export function recordAfter(
   else if (kind === 'ack' || record.cancelling) return undoable ? toUndo(record) : cancelled(record, now);
   else if (dead) return undoable ? toUndo(record, dead.error, dead.attempt) : dead;
 
-  // It may have been rescheduled before this worker started it, or while this worker seemed dead.
+  // It may have been rescheduled before this worker started it.
   if (record.dueAt! > now + (kind === 'retry' ? disposition.delayMs : 0)) return record;
   const lastError = lease.error && !undoing ? { error: storedError(lease.error) } : undefined;
   if (kind === 'retry' && wait) return inState(record, 'delayed', { wait });

@@ -215,6 +215,11 @@ export class TrackedDelivery implements Circumstances {
   #planSaves(draft: Draft, saves: readonly Save[]): Disposition {
     const before = this.#recordIn(draft);
     if (hasEnded(before)) throw flushedAway(this.lease.manager.queue);
+    if (this.#wasRescheduled(before)) {
+      const error = leaseLost(this.lease.manager.queue);
+      this.lease.giveBack(error);
+      throw error;
+    }
     const after = saves.reduce((record, each) => each(draft, record) ?? record, before);
     if (after !== before) saveRecord(draft, this.lease.delivery.id, after, this.#store.clock.now(), this.#key);
     return this.#renewal;
@@ -226,7 +231,8 @@ export class TrackedDelivery implements Circumstances {
     const [before, now] = [this.#recordIn(draft), this.#store.clock.now()];
     if (before.uid !== this.#extra.uid) return { kind: 'ack', delivery };
     let record = before;
-    if (this.#turnedAway)
+    if (this.#wasRescheduled(before)) given = { kind: 'retry', delivery, delayMs: 0, failures: delivery.failures };
+    else if (this.#turnedAway)
       record = !before.cancelling || hasEnded(before) ? before : before.undoable ? toUndo(before) : cancelled(before, now);
     else if (!hasEnded(before)) record = recordAfter(this.progress ? merged(before, this.progress) : before, given, lease, this, now);
 
@@ -280,6 +286,11 @@ export class TrackedDelivery implements Circumstances {
 
   get #renewal(): Disposition {
     return { kind: 'renew', delivery: this.lease.delivery, leaseMs: this.lease.leaseMs };
+  }
+
+  /** Its worker was silent for a lease, so `reschedule` took it for waiting, and has told its caller that it will run later. */
+  #wasRescheduled({ state, cancelling }: MessageRecord): boolean {
+    return this.started && state === 'delayed' && !cancelling;
   }
 
   #mayStart(record: MessageRecord): boolean {

@@ -54,7 +54,7 @@ export class TrackedSender {
   }
 
   /** Runs a flush, which gets the `uid`, or else the id, of each send that waits for it. */
-  async aroundFlush(flush: (later: ReadonlySet<string>) => Promise<void>): Promise<void> {
+  async aroundFlush(flush: (later: Set<string>) => Promise<void>): Promise<void> {
     const later = new Set<string>();
     this.#flushes.add(later);
     await flush(later).finally(() => this.#flushes.delete(later));

@@ -1,6 +1,7 @@
 import { extraOf } from '../message/extra.js';
-import { NoticesError, type Commit, type Outgoing } from '../pipe/index.js';
+import { NoticesError, within, type Commit, type Outgoing } from '../pipe/index.js';
 import { Draft } from '../store/draft.js';
+import { TIMEOUT_MS } from '../work/executions.js';
 import { done } from './outcome.js';
 import { saveRecord, type MessageRecord } from './record.js';
 import type { TrackedDelivery } from './tracked-delivery.js';
@@ -48,20 +49,23 @@ export class TransactionRecord {
     return (await this.#change((record, now) => ({ ...record, ...progress, aliveUntil: now + lease.leaseMs }))).changed;
   }
 
-  /** Waits a lease's time for the commit, and adds the result. Resolves with whether it saw the commit. */
+  /** Waits for the commit, and adds the result. Resolves with whether it saw the commit. */
   async finish(): Promise<boolean> {
-    const { lease, progress, families } = this.#tracked;
-    const giveUpAt = lease.manager.runtime.clock.monotonicMs() + lease.leaseMs;
+    const { lease, progress, families, record: started } = this.#tracked;
+    const { runtime } = lease.manager;
+    const giveUpAt = runtime.clock.monotonicMs() + TIMEOUT_MS;
     for (let tries = 0; ; tries++) {
-      const isLastLook = lease.manager.runtime.phase !== 'open' || lease.manager.runtime.clock.monotonicMs() > giveUpAt;
+      const isLastLook = runtime.phase !== 'open' || runtime.clock.monotonicMs() > giveUpAt;
       const { record, changed } = await this.#change((found, now) => ({
         ...done({ ...found, ...progress }, lease, now),
         inBroker: found.inBroker,
         staysUntil: found.staysUntil,
       }));
       if (changed || (record?.state === 'done' && !record.resultDueFrom)) return families.tellParent(record!).then(() => true);
-      if (isLastLook) return false;
-      await families.records.store.broker.pause(tries);
+      // After a rollback, the next delivery changes the record.
+      if (isLastLook || (record && (record.state !== started.state || record.attempt !== started.attempt))) return false;
+      // Whoever reads the record gives up the result a lease after the commit.
+      await within(runtime.clock, lease.leaseMs / 3, families.records.store.broker.pause(tries));
     }
   }
 

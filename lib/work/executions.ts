@@ -53,6 +53,10 @@ export class Execution {
     return this.#executions.suspended !== undefined;
   }
 
+  get isDequeued(): boolean {
+    return this.#executions.servesDequeue;
+  }
+
   get canSuspend(): boolean {
     return this.inHandler && this.hasHandler;
   }
@@ -86,6 +90,10 @@ export class ExecutionTracker {
   constructor(clock: Clock, timedOut?: (execution: Execution) => void) {
     this.#clock = clock;
     this.#timedOut = timedOut;
+  }
+
+  get servesDequeue(): boolean {
+    return !this.#timedOut;
   }
 
   get all(): readonly Execution[] {
@@ -155,7 +163,7 @@ export class ExecutionTracker {
       `The message was not finished in time (timeoutMs is ${execution.timeoutMs}). Raise that, or call extend().`,
     );
     // What `dequeue` gave out is in use until its caller settles it.
-    const inUse = execution.inHandler || !this.#timedOut;
+    const inUse = execution.inHandler || this.servesDequeue;
     for (const lease of execution.leases) lease.timeOut(error, inUse);
     this.#timedOut?.(execution);
   }

@@ -30,6 +30,7 @@ export interface LeaseUser {
   readonly inHandler: boolean;
   /** It is that of a `work` handler, and not of a batch or of `dequeue`. */
   readonly hasHandler: boolean;
+  readonly isDequeued: boolean;
   readonly canSuspend: boolean;
   /** Ends the middleware around a handler that is suspended. */
   endMiddleware: (() => void) | undefined;

@@ -288,7 +288,8 @@ export class Lease implements ResultSink {
 
   /** For a caller who comes after the disposition was given, or the lease was revoked. */
   #answerLate(caller: ResultSink | undefined): void {
-    this.endOverdue();
+    // A handler goes on until it returns. After `dequeue`, only this call shows that the work has ended.
+    if (this.execution?.isDequeued) this.endOverdue();
     if (!caller) return;
     if (this.revoked) caller.fail(this.#abortReason?.code === 'LEASE_LOST' ? this.#abortReason : leaseLost(this.manager.queue));
     else if (this.#failure) caller.fail(this.#failure);

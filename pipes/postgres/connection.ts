@@ -12,7 +12,7 @@ import type { Settings } from './options.js';
 import { Sender } from './sender.js';
 import { storeOf } from './store.js';
 import { Transactions } from './transactions.js';
-import { escape, prefixOf, qualified, regexOf, unqualified } from './wire.js';
+import { escape, prefixOf, qualified, regexOf, unescape, unqualified } from './wire.js';
 
 // These calls read or delete a whole queue, so they get all the time that their caller waits.
 const PATIENCE = 2;
@@ -33,6 +33,8 @@ export function connect(settings: Settings, host: Host): Connection {
     database.call(name, [qualified(namespace, queue), ...values], PATIENCE);
   const run = (sql: string, ...values: unknown[]): Promise<void> => database.query(sql, values).then(ignore);
 
+  const clear = async (queue: string, everything: boolean): Promise<string[]> =>
+    (JSON.parse(await callOn(queue, 'clear', everything)) as string[]).map(unescape);
   const clearDead = async (queue: string, redrive: boolean, { limit, ids }: Selection): Promise<number> =>
     Number(await callOn(queue, 'clear_dead', redrive, Math.min(limit, ids ? Number.MAX_SAFE_INTEGER : MOST_ROWS), ids?.map(escape)));
 
@@ -69,8 +71,8 @@ export function connect(settings: Settings, host: Host): Connection {
 
     admin: {
       stats: async (queue) => JSON.parse(await callOn(queue, 'stats')) as Stats,
-      flush: (queue) => callOn(queue, 'clear', false).then(ignore),
-      deleteQueue: (queue) => callOn(queue, 'clear', true).then(ignore),
+      flush: (queue) => clear(queue, false),
+      deleteQueue: (queue) => clear(queue, true),
       diagnose: () => diagnose(database),
     },
 

@@ -73,6 +73,43 @@ function scene(title: string, play: (scene: Scene) => Promise<void>): void {
 const gatherOne = (message: Message) => message.gather('all', [{ queue: 'children', payload: 1 }]);
 
 describe('a flow', () => {
+  scene('runs no child that a stale worker queues after the steps before it were undone', async ({ pipe, open }) => {
+    const [reached, thawed, shipped] = [signal(), signal(), [] as unknown[]];
+    const charge = (message: Message) => message.step('charge', () => 'ch_1', { undo: () => {} });
+    let frozen = false;
+    const freezing = intercepted(pipe, (call, run) => {
+      if ((frozen ||= writes(call, '"parent":'))) reached.give();
+      return frozen ? thawed.given.then(run) : run();
+    });
+    open({ pipe: freezing }).work('q', (message) => charge(message).then(() => gatherOne(message)), WORK);
+    const notices = open();
+    const id = await notices.queue('q', 1, { track: true });
+    await reached.given;
+    notices.work('q', (message) => charge(message).then(() => message.reject('no')), WORK);
+    notices.work('children', (message) => shipped.push(message.payload()));
+    await failure(notices.result('q', id), 'FAILED');
+    thawed.give();
+    await sleep(1000);
+    expect(shipped).to.deep.equal([]);
+  });
+
+  for (const call of ['ack', 'reject', 'requeue'] as const)
+    scene(`holds its key after a timeout until its handler ends, though that calls ${call}`, async ({ open }) => {
+      const notices = open();
+      let [running, most] = [0, 0];
+      const handler = async (message: Message) => {
+        most = Math.max(most, ++running);
+        await sleep(200);
+        await failure(message[call](), 'LEASE_LOST');
+        await sleep(500);
+        running--;
+      };
+      notices.work('q', handler, { timeoutMs: 100, concurrency: 2, attempts: 1 });
+      await notices.queueMany('q', [1, 2], { key: 'a' });
+      await sleep(2000);
+      expect([most, running, (await notices.stats('q')).dead]).to.deep.equal([1, 0, 2]);
+    });
+
   scene('saves no step over another when its journal has a gap', async ({ open }) => {
     const [notices, runs] = [open(), [] as string[]];
     const handler = async (message: Message) => {
@@ -229,6 +266,27 @@ describe('a patch', () => {
 });
 
 describe('a reschedule', () => {
+  for (const next of ['takes a step', 'returns'])
+    scene(`stands when a worker that had seemed dead ${next}`, async ({ pipe, open }) => {
+      const [notices, thawed, charges] = [open(), signal(), [] as number[]];
+      let [frozen, starts] = [false, 0];
+      const freezing = intercepted(pipe, (_, run) => (frozen ? thawed.given.then(run) : run()));
+      const handler = async (message: Message) => {
+        frozen = ++starts === 1;
+        if (frozen) await thawed.given.then(() => sleep(100));
+        if (next === 'takes a step') await message.step('charge', () => charges.push(Date.now()));
+        return starts;
+      };
+      open({ pipe: freezing }).work('q', handler, WORK);
+      const id = await notices.queue('q', 1, { track: true });
+      await sleep(3 * WORK.leaseMs);
+      const dueAt = Date.now() + HOUR_MS;
+      expect(await notices.reschedule('q', id, { delayMs: HOUR_MS })).to.equal(true);
+      thawed.give();
+      expect(await notices.result('q', id, { timeoutMs: 2 * HOUR_MS })).to.equal(2);
+      expect(charges.filter((at) => at < dueAt)).to.deep.equal([]);
+    });
+
   scene('stands when a worker that had seemed dead hands the message back', async ({ pipe, broker, open }) => {
     const [notices, starts] = [open({ pipe: broker, store: pipe }), [] as number[]];
     let isCut = false;

@@ -1,8 +1,9 @@
 import { expect } from 'chai';
 import pg from 'pg';
-import { shovel, type Notices } from '../../lib/index.js';
+import { shovel, type Message, type Notices } from '../../lib/index.js';
 import { newId } from '../../lib/pipe/index.js';
 import { killablePipe } from '../../lib/testing/killable-pipe.js';
+import { withConnections } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { PostgresPipe } from '../../pipes/postgres/index.js';
 import { usePostgres } from '../servers/postgres.js';
@@ -58,6 +59,50 @@ describe('A tracked message in a PostgreSQL transaction', () => {
     });
     expect(await notices.result('jobs', 'order-8')).to.equal('together');
     expect((await storedKeys(notices, 'jobs')).filter((key) => key.startsWith('event:') && !key.endsWith(':inbox'))).to.deep.equal([]);
+  });
+
+  for (const method of ['flushQueue', 'deleteQueue'] as const)
+    it(`keeps its record and its id through ${method} while its acknowledgement is open`, async () => {
+      await notices.queue('jobs', 1, { id: 'x' });
+      const message = (await notices.dequeue('jobs'))!;
+      const other = open({ pipe: new PostgresPipe(server.url), namespace });
+      await within('COMMIT', async () => {
+        await message.ack({ transaction });
+        await other[method]('jobs');
+        expect(await other.status('jobs', 'x')).to.include({ state: 'running' });
+        await other.queue('jobs', 2, { id: 'x' });
+      });
+      expect([(await other.status('jobs', 'x'))!.state, await other.length('jobs')]).to.deep.equal(['done', 0]);
+    });
+
+  it('gets its result though the commit comes leases after its handler has returned', async () => {
+    const [returned, reads] = [new Gate(), new Log()];
+    const pipe = withConnections(new PostgresPipe(server.url), ({ store }) => ({
+      store: { ...store!, get: (...args) => (reads.add(performance.now()), store!.get(...args)) },
+    }));
+    const handler = async (message: Message) => {
+      await transaction.query('BEGIN');
+      await message.ack({ transaction });
+      return (returned.open(), 'paid');
+    };
+    open({ pipe, namespace }).work('jobs', handler, { leaseMs: 300 });
+    const id = await notices.queue('jobs', 1, { track });
+    await returned.opened;
+    const since = performance.now();
+    await eventually(() => expect(reads.items.at(-1)).to.be.above(since + 1000));
+    await transaction.query('COMMIT');
+    expect(await notices.result('jobs', id)).to.equal('paid');
+  });
+
+  it('is refused a gather or a sleep once its acknowledgement is committed', async () => {
+    const codes = new Log();
+    notices.work('jobs', async (message) => {
+      await within('COMMIT', () => message.ack({ transaction }));
+      await message.gather('all', [{ queue: 'children', payload: 1 }]).catch(({ code }) => codes.add(code));
+      await message.sleep('pause', 60_000).catch(({ code }) => codes.add(code));
+    });
+    await notices.queue('jobs', 1, { track });
+    expect([await codes.reach(2), await notices.length('children')]).to.deep.equal([['LEASE_LOST', 'LEASE_LOST'], 0]);
   });
 
   it("never puts its record in the client's next transaction", async () => {

@@ -96,8 +96,8 @@ BEGIN
   RETURN reclaim(q, ARRAY(SELECT id FROM leases WHERE queue = q AND taken_at <= now_ms() - older_than_ms));
 END $$;
 
--- Flushes a queue, or deletes all of it. It passes over the rows that open transactions have locked, and keeps their leases.
-CREATE OR REPLACE FUNCTION clear(q text, everything boolean) RETURNS void ${PLPGSQL} AS $$
+-- Flushes a queue, or deletes all of it. It passes over the rows that open transactions have locked, keeps their leases, and returns their ids.
+CREATE OR REPLACE FUNCTION clear(q text, everything boolean) RETURNS json ${PLPGSQL} AS $$
 BEGIN
   PERFORM lock('take', q);
   PERFORM apply_pending(q, NULL);
@@ -117,6 +117,7 @@ BEGIN
   ELSE
     UPDATE queues SET flushed_seq = nextval('seq') WHERE queue = q;
   END IF;
+  RETURN to_json(ARRAY(SELECT id FROM messages WHERE queue = q AND due = ${READY} AND (seq, turn) IN (SELECT * FROM leased(q, 0, 0))));
 END $$;
 
 -- A send in a user's transaction does not list its queue, since others would wait for that row. So this also skips through messages.

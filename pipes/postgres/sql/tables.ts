@@ -171,6 +171,7 @@ END;
 
 DROP FUNCTION IF EXISTS
   put(text[], int[], text[]),
+  clear(text, boolean),
   end_delay(text, text, bigint),
   store_list(text, text, text, int),
   store_create(text, text, text, text),
