@@ -6,7 +6,7 @@ import { MemoryPipe } from '../../pipes/memory/index.js';
 import { RedisPipe } from '../../pipes/redis/index.js';
 import { useRedis } from '../servers/redis.js';
 import { eventually, failure, range } from '../support/instances.js';
-import { bare, dyingAfter, featuresOf, HOUR_MS, storedKeys } from './rig.js';
+import { bare, daysLater, dyingAfter, featuresOf, HOUR_MS, storedKeys } from './rig.js';
 
 const WORK = { leaseMs: 1000, backoffMs: 0, attempts: 10 };
 const EMPTY = { waiting: 0, processing: 0, delayed: 0, dead: 0 };
@@ -14,6 +14,8 @@ const RELEASED = ['state', 'attempt', 'createdAt', 'finishedAt', 'keepMs', 'resu
 const WAIT = { timeoutMs: 25_000 };
 
 interface Scene {
+  pipe: Pipe;
+  namespace: string;
   /** It dies after one of its calls. */
   doomed: Notices;
   survivor: Notices;
@@ -31,7 +33,7 @@ async function atEveryBoundary(pipe: Pipe, play: (scene: Scene) => Promise<void>
     for (const notices of [doomed, survivor]) for (const event of ['error', 'dead'] as const) notices.on(event, () => {});
     void life.died.then(() => doomed.close({ timeoutMs: 0 })).catch(() => {});
     try {
-      await play({ doomed, survivor, untilDead: (work) => Promise.race([life.died, work.catch(() => life.died)]) });
+      await play({ pipe, namespace, doomed, survivor, untilDead: (work) => Promise.race([life.died, work.catch(() => life.died)]) });
     } catch (cause) {
       throw new Error(`With a kill after call ${fatalCall}: ${(cause as Error).message}`, { cause });
     } finally {
@@ -47,9 +49,15 @@ async function atEveryBoundary(pipe: Pipe, play: (scene: Scene) => Promise<void>
 const isEmpty = (notices: Notices, queue: string, counts = {}) =>
   eventually(async () => expect(await notices.stats(queue)).to.deep.equal({ ...EMPTY, ...counts }));
 
+/** What the store will still hold once released children's records have had their day. */
+async function keysAfterADay(store: MemoryPipe, namespace?: string): Promise<string[]> {
+  const later: Notices = createNotices({ pipe: daysLater(store, 1), namespace });
+  return storedKeys(later, 'jobs', 'parts').finally(() => later.close());
+}
+
 function survivesKills(makePipe: () => Pipe): void {
   it('gives the result of a flow, repeats no saved step or recorded child, and leaves nothing', () =>
-    atEveryBoundary(makePipe(), async ({ doomed, survivor, untilDead }) => {
+    atEveryBoundary(makePipe(), async ({ pipe, namespace, doomed, survivor, untilDead }) => {
       const runs = { charge: 0, parts: [0, 0] };
       const saved = new Set();
       const serve = (notices: Notices): void => {
@@ -80,6 +88,8 @@ function survivesKills(makePipe: () => Pipe): void {
         // If the kill cut the sending of the children short, their records expire only a day later.
         for (const key of await storedKeys(survivor, 'jobs', 'parts'))
           expect((await featuresOf(survivor).store.get('parts', key)).value).to.have.all.keys(...RELEASED, 'staysUntil');
+        // Redis keeps its own time.
+        if (pipe instanceof MemoryPipe) expect(await keysAfterADay(pipe, namespace)).to.deep.equal([]);
       });
     }));
 
@@ -150,10 +160,11 @@ describe('A kill after any call', function () {
     await brokerLife.kill();
     await doomed.close({ timeoutMs: 0 }).catch(() => {});
     await isEmpty(survivor, 'jobs');
+    await eventually(async () => expect(await keysAfterADay(store)).to.deep.equal([]));
     expect(await survivor.length('parts')).to.equal(1);
     survivor.work('parts', () => ++runs, WORK);
     await isEmpty(survivor, 'parts');
-    expect(runs).to.equal(1);
+    expect([runs, await keysAfterADay(store)]).to.deep.equal([1, []]);
     await survivor.close();
   });
 });
