@@ -9,7 +9,7 @@ import { isolation } from './isolation.js';
 import { fakeTimers, leases } from './leases.js';
 import { operating } from './operating.js';
 import { restoring } from './restoring.js';
-import { returns, stoppingWorkers } from './returns.js';
+import { readingAhead, returns, stoppingWorkers } from './returns.js';
 import { transientQueues } from './transient.js';
 
 // One file for mocha, so that these share a server.
@@ -18,6 +18,7 @@ describe('On RabbitMQ', () => {
   describe('other programs', () => interop(server));
   describe('any body, properties and headers that another program puts', () => fuzz(server));
   describe('handing back and looking', () => returns(server));
+  describe('a worker that reads ahead', () => readingAhead(server));
   describe('a worker that stops', () => stoppingWorkers(server));
   describe('what AMQP adds and limits', () => amqp(server));
   describe('delays', () => delays(server));

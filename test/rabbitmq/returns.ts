@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import type { Message } from '../../lib/index.js';
 import { startProxy } from '../servers/proxy.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
-import { attemptsOf, counts, failure, Log, payloadsOf, put, QUORUM, range, scenarios } from './rig.js';
+import { attemptsOf, counts, failure, Log, payloadsOf, put, QUORUM, RabbitRig, range, scenarios } from './rig.js';
 
 export function returns(server: RabbitMQServer): void {
   const it = scenarios(server);
@@ -69,33 +69,6 @@ export function returns(server: RabbitMQServer): void {
     });
   }
 
-  it("keeps the order of a worker's whole read-ahead, through pauses, peeks and the next worker", async (rig) => {
-    const [notices, handled] = [rig.notices(), new Log<[number, number]>()];
-    const count = 12_000;
-    await notices.queueMany(rig.name, range(count));
-
-    async function workUntil(isLast: (message: Message) => boolean): Promise<void> {
-      const paused = new Log();
-      const worker = rig.notices().work(rig.name, (message) => {
-        handled.add([message.payload(), message.attempt]);
-        if (isLast(message)) paused.add(worker.pause());
-      });
-      await paused.reach(1);
-      await worker.stop();
-    }
-
-    // A quorum queue puts a hand-back behind earlier ones that still wait, and how many a worker reads ahead depends on its speed.
-    // So each worker first gets past all that were handed back before.
-    for (const round of range(2)) {
-      const from = handled.items.length + 1500;
-      await workUntil((message) => message.payload() >= from && !message.raw!.fields.redelivered);
-      const next = handled.items.length;
-      expect(payloadsOf(await notices.peek(rig.name, { limit: 2 })), `hand-back ${round + 1}`).to.deep.equal([next, next + 1]);
-    }
-    await workUntil(() => handled.items.length === count);
-    expect(handled.items.findIndex(([n, attempt], index) => n !== index || attempt !== 1)).to.equal(-1);
-  });
-
   it('loses none of a burst of acknowledgements that a close follows', async (rig) => {
     const notices = rig.notices();
     for (const _ of range(10)) {
@@ -151,6 +124,47 @@ export function returns(server: RabbitMQServer): void {
     await failure(notices.redrive(rig.name), 'QUEUE_FULL');
     await counts(notices, rig.name, 2, 1);
   });
+}
+
+/**
+ * A worker that stalls for 250 ms hands its read-ahead back unasked, and a quorum queue puts that behind an earlier hand-back that
+ * still waits. So here time stands still, and a worker hands back only when it is told to.
+ */
+export function readingAhead(server: RabbitMQServer): void {
+  let rig: RabbitRig;
+  let clock: FakeTimers.Clock;
+  beforeEach(() => {
+    rig = new RabbitRig(server);
+    clock = FakeTimers.install({ toFake: ['setTimeout', 'clearTimeout', 'performance'], shouldClearNativeTimers: true });
+  });
+  afterEach(() => (clock.uninstall(), rig.end()));
+
+  it("keeps the order of a worker's whole read-ahead, through pauses, peeks and the next worker", async () => {
+    const [notices, handled] = [rig.notices(), new Log<[number, number]>()];
+    const count = 12_000;
+    await notices.queueMany(rig.name, range(count));
+
+    async function workUntil(isLast: (message: Message) => boolean): Promise<void> {
+      const paused = new Log();
+      const worker = rig.notices().work(rig.name, (message) => {
+        handled.add([message.payload(), message.attempt]);
+        if (isLast(message)) paused.add(worker.pause());
+      });
+      await paused.reach(1);
+      await worker.stop();
+    }
+
+    // A quorum queue puts a hand-back behind earlier ones that still wait, and how many a worker reads ahead depends on its speed.
+    // So each worker first gets past all that were handed back before.
+    for (const round of range(2)) {
+      const from = handled.items.length + 1500;
+      await workUntil((message) => message.payload() >= from && !message.raw!.fields.redelivered);
+      const next = handled.items.length;
+      expect(payloadsOf(await notices.peek(rig.name, { limit: 2 })), `hand-back ${round + 1}`).to.deep.equal([next, next + 1]);
+    }
+    await workUntil(() => handled.items.length === count);
+    expect(handled.items.findIndex(([n, attempt], index) => n !== index || attempt !== 1)).to.equal(-1);
+  }).timeout(90_000);
 }
 
 /** Whether a cancel requeues a message is a race, so here another program makes that requeue, and the date stands still. */
