@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import express from 'express';
-import { chromium, type Browser, type Page } from 'playwright-core';
+import { chromium, type Browser, type BrowserContext, type Page } from 'playwright-core';
 import { createDashboard, type DashboardOptions } from '../../lib/dashboard/index.js';
 import type { Notices } from '../../lib/index.js';
 import { needs, which } from '../servers/installed.js';
@@ -12,6 +12,7 @@ export const PHONE = { width: 375, height: 740 };
 export function useBrowser() {
   const serve = useServers();
   let browser: Browser;
+  let context: BrowserContext;
 
   const tab = {
     page: undefined as unknown as Page,
@@ -36,16 +37,20 @@ export function useBrowser() {
     const executablePath = which('chromium') ?? which('chromium-browser') ?? which('google-chrome');
     needs(this, executablePath, 'Chromium', 'apt-get install chromium');
     browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+    // A window costs Chromium more than most tests do, so a blank tab keeps this one open. Each test's server is a new origin.
+    context = await browser.newContext({ locale: 'en-US' });
+    await context.newPage();
   });
   after(() => browser?.close());
   beforeEach(async () => {
-    tab.page = await (await browser.newContext({ locale: 'en-US' })).newPage();
+    tab.page = await context.newPage();
     tab.faults = [];
     tab.page.on('pageerror', (error) => tab.faults.push(error.message));
     tab.page.on('console', (message) => message.text().includes('Content Security Policy') && tab.faults.push(message.text()));
   });
   afterEach(async () => {
-    await tab.page.context().close();
+    const [, ...used] = context.pages();
+    await Promise.all([...used.map((page) => page.close()), context.clearCookies()]);
     expect(tab.faults).to.deep.equal([]);
   });
   return tab;
