@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import pg from 'pg';
 import { z } from 'zod';
 import { shovel } from '../../lib/index.js';
-import { needsRabbitMQ, startRabbitMQ } from '../servers/rabbitmq.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { errorsOf, failure, Gate, Log, range, useInstances } from '../support/instances.js';
 import { mostQueriesAtOnce } from './overlap.js';
 import { commit, drained, emptied, useDatabase } from './rig.js';
@@ -193,24 +193,25 @@ for (const pooled of [false, true]) {
       expect((await errors.first()).message).to.include('not in a transaction');
     });
 
-    it('serves as an outbox for RabbitMQ, where each message has the id that its sender was given', async function () {
-      needsRabbitMQ(this);
-      this.timeout(120_000);
-      const rabbit = await startRabbitMQ();
-      const [from, to] = [db.open(), openElsewhere({ url: rabbit.url })];
-      try {
-        shovel({ from, to, queue: 'invoices' });
-        const [kept, dropped] = [await db.begin(), await db.begin()];
-        await from.queue('invoices', 'dropped', { transaction: dropped });
-        const id = await from.queue('invoices', 'kept', { transaction: kept });
-        await Promise.all([dropped.query('ROLLBACK'), commit(kept)]);
-        const message = (await to.dequeue('invoices', { waitMs: 30_000, autoAck: true }))!;
-        await emptied(from, 'invoices');
-        expect([message.id, message.payload(), await to.dequeue('invoices')]).to.deep.equal([id, 'kept', undefined]);
-      } finally {
-        await to.close();
-        await rabbit.stop();
-      }
+    describe('with a shovel', () => {
+      const rabbit = useVirtualHost();
+
+      it('serves as an outbox for RabbitMQ, where each message has the id that its sender was given', async function () {
+        this.timeout(120_000);
+        const [from, to] = [db.open(), openElsewhere({ url: rabbit.url })];
+        try {
+          shovel({ from, to, queue: 'invoices' });
+          const [kept, dropped] = [await db.begin(), await db.begin()];
+          await from.queue('invoices', 'dropped', { transaction: dropped });
+          const id = await from.queue('invoices', 'kept', { transaction: kept });
+          await Promise.all([dropped.query('ROLLBACK'), commit(kept)]);
+          const message = (await to.dequeue('invoices', { waitMs: 30_000, autoAck: true }))!;
+          await emptied(from, 'invoices');
+          expect([message.id, message.payload(), await to.dequeue('invoices')]).to.deep.equal([id, 'kept', undefined]);
+        } finally {
+          await to.close();
+        }
+      });
     });
   });
 }

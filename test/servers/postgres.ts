@@ -92,12 +92,23 @@ async function serve(place: SpawnOptions & { cwd: string }, port: number, comman
   return { url: `postgres://app@127.0.0.1:${port}/postgres`, port, kill, start, stop };
 }
 
+let template: Promise<string> | undefined;
+
+/** A data folder that no server has used. To copy it is several times quicker than to run initdb again. */
+async function makeTemplate(bin: string): Promise<string> {
+  const place = await workplace();
+  leftovers.add(() => rmSync(place.cwd, { recursive: true, force: true }));
+  const data = join(place.cwd, 'data');
+  await run(join(bin, 'initdb'), ['-D', data, '-U', 'app', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'], place);
+  writeFileSync(join(data, 'pg_hba.conf'), 'host all,replication app 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n');
+  return data;
+}
+
 /** A PostgreSQL of the caller's own, on loopback, with the default settings but for `args`. Roles other than `app` need a password. */
 export async function startPostgres({ args = [] }: { args?: string[] } = {}): Promise<PostgresServer> {
   const [place, port, bin] = [await workplace(), await freePort(), programs() ?? ''];
   const data = join(place.cwd, 'data');
-  await run(join(bin, 'initdb'), ['-D', data, '-U', 'app', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'], place);
-  writeFileSync(join(data, 'pg_hba.conf'), 'host all,replication app 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n');
+  await run('cp', ['-Rp', await (template ??= makeTemplate(bin)), data], place);
   const command = [join(bin, 'postgres'), '-D', data, '-h', '127.0.0.1', '-p', String(port), '-k', '', ...args];
   return serve(place, port, command, /ready to accept connections/);
 }
