@@ -17,9 +17,20 @@ const LONGEST = [
   'test/chaos/chaos.test.ts',
   'test/rabbitmq/conformance.test.ts',
   'test/core/bounds.test.ts',
+  'test/tracking/transactions.test.ts',
   'test/faults/heap.test.ts',
+  'test/sqs/faults.test.ts',
   'test/faults/cluster.test.ts',
+  'test/dashboard/brokers.test.ts',
+  'test/postgres/conformance.test.ts',
+  'test/rabbitmq/bounded.test.ts',
   'test/faults/model.test.ts',
+  'test/store/sqs-with-postgres.test.ts',
+  'test/store/sqs-with-redis.test.ts',
+  'test/tracking/kills.test.ts',
+  'test/tracking/scale.test.ts',
+  'test/threads/threads.test.ts',
+  'test/tracking/model.test.ts',
 ].map(normalize);
 
 function wholeSuite() {
@@ -40,10 +51,17 @@ const hasPattern = isGiven(/^(--f?grep|-g|-f$)/);
 if (!hasPattern) options.push('--fail-zero');
 if (process.stdout.isTTY) options.push('--color');
 
+// Node reads these at each start, which triples its cost. Tests start it hundreds of times, and only npm leaves loopback.
+const { NODE_EXTRA_CA_CERTS, ...env } = process.env;
+
 const mocha = spawn(process.execPath, [fileURLToPath(import.meta.resolve('mocha/bin/mocha.js')), ...options, ...files, ...given], {
   stdio: ['inherit', 'pipe', 'inherit'],
-  // For test/faults/together.ts, since mocha's worker processes do not see its arguments.
-  env: { ...process.env, NOTICES_TEST_HAS_PATTERN: String(hasPattern) },
+  env: {
+    ...env,
+    NOTICES_TEST_NPM_CA_CERTS: NODE_EXTRA_CA_CERTS,
+    // For test/faults/together.ts, since mocha's worker processes do not see its arguments.
+    NOTICES_TEST_HAS_PATTERN: String(hasPattern),
+  },
 });
 const closed = once(mocha, 'close');
 

@@ -109,7 +109,8 @@ describe('the package, installed outside the checkout', function () {
   }
 
   describe('types', () => {
-    const COMMON = '--noEmit --strict --esModuleInterop --target es2022 --types node';
+    // It skips only the compiler's own lib.*.d.ts.
+    const COMMON = '--noEmit --strict --skipDefaultLibCheck --esModuleInterop --target es2022 --types node';
     // TypeScript 7 has no node10.
     const checks = [
       [5, 'commonjs', 'node10', ['ts']],

@@ -1,4 +1,5 @@
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { entries } from '../../scripts/entries.js';
@@ -8,8 +9,29 @@ import { ROOT, start, succeeds } from '../support/programs.js';
 export const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 export const ENTRY_POINTS = Object.keys(entries).map((name) => (name === 'index' ? 'notices' : `notices/${name}`));
 
-export const run = (cwd: string, command: string, ...args: string[]): Promise<string> => succeeds(start(command, args, { cwd }));
-const QUIET = ['--prefer-offline', '--no-audit', '--no-fund'];
+// In the environment, these also reach the npm that builds a package from git.
+const env = {
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+  npm_config_update_notifier: 'false',
+  NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? process.env.NOTICES_TEST_NPM_CA_CERTS,
+};
+export const run = (cwd: string, command: string, ...args: string[]): Promise<string> => succeeds(start(command, args, { cwd, env }));
+
+const TOOLS = join(ROOT, 'node_modules/.cache/package-tools');
+
+/** The tools are pinned, so they stay installed from run to run until their lock file changes. */
+async function installTools(): Promise<void> {
+  cpSync(new URL('tools', import.meta.url), TOOLS, { recursive: true });
+  const hash = createHash('sha256').update(process.version);
+  for (const file of ['package.json', 'package-lock.json']) hash.update(readFileSync(join(TOOLS, file)));
+  // `npm ci` empties this folder first, so an install that was interrupted leaves no mark.
+  const mark = join(TOOLS, 'node_modules', `.${hash.digest('hex')}`);
+  if (existsSync(mark)) return;
+  await run(TOOLS, 'npm', 'ci', '--ignore-scripts');
+  writeFileSync(mark, '');
+}
 
 /** Folders outside the checkout. None is inside another, so none finds another's packages. */
 export interface Projects {
@@ -28,13 +50,13 @@ export interface Projects {
 
 export function useProjects(): Projects {
   const projects = {
-    tool: (path) => join(projects.folder, 'tools', path),
+    tool: (path) => join(TOOLS, path),
     async install(name, ...packages) {
       const app = join(projects.folder, name);
       mkdirSync(app);
       cpSync(new URL('programs', import.meta.url), app, { recursive: true });
       writeFileSync(join(app, 'package.json'), '{ "private": true }');
-      await run(app, 'npm', 'install', ...QUIET, ...packages);
+      await run(app, 'npm', 'install', ...packages);
       return app;
     },
   } as Projects;
@@ -63,8 +85,7 @@ export function useProjects(): Projects {
   before(async function () {
     needs(this, which('git'), 'git', 'apt-get install git');
     projects.folder = mkdtempSync(join(tmpdir(), 'notices-package-'));
-    cpSync(new URL('tools', import.meta.url), projects.tool(''), { recursive: true });
-    await Promise.all([pack(), run(projects.tool(''), 'npm', 'ci', '--ignore-scripts', ...QUIET)]);
+    await Promise.all([pack(), installTools()]);
   });
   after(() => projects.folder && rmSync(projects.folder, { recursive: true }));
   return projects;
