@@ -1,9 +1,12 @@
 import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import type { Message } from '../../lib/index.js';
+import { NEVER, type Connection } from '../../lib/pipe/index.js';
+import { withConnections } from '../../lib/testing/overrides.js';
+import { RabbitMQPipe } from '../../pipes/rabbitmq/index.js';
 import { startProxy } from '../servers/proxy.js';
 import type { RabbitMQServer } from '../servers/rabbitmq.js';
-import { attemptsOf, counts, failure, Log, payloadsOf, put, QUORUM, RabbitRig, range, scenarios } from './rig.js';
+import { attemptsOf, counts, eventually, failure, Log, payloadsOf, put, QUORUM, RabbitRig, range, scenarios } from './rig.js';
 
 export function returns(server: RabbitMQServer): void {
   const it = scenarios(server);
@@ -68,6 +71,28 @@ export function returns(server: RabbitMQServer): void {
       }
     });
   }
+
+  it('answers overlapping takes in order, though only the first has hand-backs to look up', async (rig) => {
+    let connection!: Connection;
+    const notices = rig.open({ pipe: withConnections(new RabbitMQPipe({ url: server.url }), (opened) => ((connection = opened), {})) });
+    await notices.queueMany(rig.name, range(5));
+    const holder = rig.notices();
+    await holder.dequeue(rig.name, { count: 3 });
+    await holder.close();
+
+    const consumer = connection.consume(rig.name, { leaseMs: 30_000, exclusive: false, streaming: true });
+    rig.defer(() => consumer.close());
+    const taken: number[] = [];
+    const take = async (max: number): Promise<void> => {
+      for (const { body } of await consumer.take(max, 0, NEVER)) taken.push(Number(Buffer.from(body).toString()));
+    };
+    await consumer.resize!(10);
+    await eventually(() => take(1).then(() => expect(taken).to.have.length(1)));
+    await counts(notices, rig.name, 0);
+    await Promise.all([take(2), take(2)]);
+    await eventually(() => take(2).then(() => expect(taken).to.have.length(5)));
+    expect(taken).to.deep.equal(range(5));
+  });
 
   it('loses none of a burst of acknowledgements that a close follows', async (rig) => {
     const notices = rig.notices();
