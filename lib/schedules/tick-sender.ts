@@ -83,7 +83,7 @@ async function claimAndSend(
     if (!planned) return undefined;
     plannedAt = store.clock.now();
     const { nextAt, lastAt } = entry!;
-    return { value: { ...planned.value!, nextAt, lastAt, claimedUntil: plannedAt + CLAIM_MS } };
+    return { value: { ...planned.value!, nextAt, lastAt, claimedUntil: planned.send?.length ? plannedAt + CLAIM_MS : undefined } };
   };
   const claimed = await store.update(queue, scheduleKey(id), claim, known);
   if (!planned) return claimed;
@@ -91,7 +91,8 @@ async function claimAndSend(
   const { definition, nextAt } = claimed.value!;
   await Promise.all(messages.map((message) => send(message)));
   const advance: Plan = (entry) => {
-    if (!entry || entry.nextAt !== nextAt) return undefined;
+    // Skipping a tick claims nothing, since a claim keeps other runs waiting. So another instance may be sending it by now.
+    if (!entry || entry.nextAt !== nextAt || (messages.length === 0 && entry.claimedUntil !== undefined)) return undefined;
     // Meanwhile a quick worker may have ended the tick, or a new definition have kept it.
     const following = isSame(entry.definition, definition) ? next!.nextAt : tickAfter(entry.definition, plannedAt, nextAt!);
     const value = { ...entry, nextAt: following, lastAt: next!.lastAt, claimedUntil: undefined };

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { after, copyThenAck, leaseLost, type CopySteps } from '../../lib/pipe/index.js';
 import type { Consumer, Delivery, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
 import { type ConsumerSession, isHeld, syncChannels, type Receiver, type AmqpDelivery } from './consumer-session.js';
@@ -20,6 +21,7 @@ const hasDeadLetterExchange = ({ options }: Queue): boolean =>
 
 /** Gives deliveries their attempt count, and carries out their dispositions. */
 export class RabbitMQConsumer implements Consumer<AmqpDelivery> {
+  readonly #inTurn = pLimit(1);
   readonly #deps: Dependencies;
   readonly #settings: Settings;
   readonly #name: string;
@@ -55,7 +57,8 @@ export class RabbitMQConsumer implements Consumer<AmqpDelivery> {
         const taken = await this.#receiver.take(max, waitMs, signal);
         if (taken.length > 0) this.#session.markBusy();
         const anyBack = taken.some(({ message }) => message.fields.redelivered || deferralOf(message));
-        const counted = anyBack ? await this.#countCrashes(taken) : taken;
+        // Takes overlap, and one with only fresh messages must not pass one that is still counting.
+        const counted = await this.#inTurn(() => (anyBack ? this.#countCrashes(taken) : taken));
         const snapshot = await Promise.resolve(this.#settings.current()).catch(() => undefined);
         const ttlMs = snapshot?.entries.get(this.#name)?.ttlMs;
         if (ttlMs) for (const delivery of counted) delivery.queueTtlMs = ttlMs;

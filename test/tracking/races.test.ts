@@ -575,6 +575,22 @@ describe('with a separate store', () => {
     expect(await leftovers()).to.deep.equal([`record:${id}`]);
   });
 
+  scene('skipped ticks do not keep a run of runSchedule from starting on a slow store', async ({ pipe, broker, open }) => {
+    const slow = intercepted(pipe, ({ name }, run) => (name === 'commit' ? sleep(300).then(run) : run()));
+    const [scheduler, notices, starts] = [open({ pipe: broker, store: slow }), open({ pipe: broker, store: pipe }), [] as string[]];
+    await scheduler.schedule('s', { queue: 'q', everyMs: 100, overlap: false });
+    const tick = (await notices.dequeue('q', { waitMs: 5000 }))!;
+    const id = await notices.runSchedule('s');
+    for (let tries = 0; tries < 20; tries++) {
+      // The first try takes its turn, behind the tick.
+      if (tries === 1) await tick.ack();
+      const message = await notices.dequeue('q', { waitMs: 1000 });
+      if (message) starts.push(`${message.id} at try ${tries}`);
+      if (message) break;
+    }
+    expect(starts).to.deep.equal([`${id} at try 1`]);
+  });
+
   scene('a purge removes the steps of a message that died without a word to the store', async ({ pipe, broker, open, leftovers }) => {
     const [first, storeless] = [open({ pipe: broker, store: pipe }), open({ pipe: broker })];
     first.work('q', (message) => message.sleep('pause', 1000));

@@ -20,13 +20,16 @@ export const queuesEmpty: Invariant = ({ queues, auditor }, fail) => ({
 });
 
 /** Every tracked message that was confirmed or has run ends up `done` or `cancelled`, or `dead` with a dead letter. */
-export const recordsEnd: Invariant = ({ history, auditor }, fail) => ({
+export const recordsEnd: Invariant = ({ history, auditor, storage }, fail) => ({
   async atEnd() {
     const messages = [...history.confirmed.map(({ queue, value }) => ({ queue, id: value })), ...history.runs];
     for (const [id, queue] of new Map(messages.map((message) => [message.id, message.queue]))) {
       const status = await auditor.status(queue, id);
       if (status && !status.finishedAt) fail(`${id} is ${status.state} for ever`);
       if (status?.state !== 'dead' || history.callsOf('purgeDeadLetters', queue).length > 0) continue;
+      // With a separate store, a flush can remove a message whose worker was cut off before it made the dead letter.
+      const stored = storage.getState().store!.find((entry) => entry.queue === queue && entry.key === `record:${id}`);
+      if (history.callsOf('flushQueue', queue).length > 0 && stored?.value.includes('"unconfirmed"')) continue;
       if (!(await auditor.deadLetters(queue)).some((letter) => letter.id === id)) fail(`${id} is dead, and has no dead letter`);
     }
   },
