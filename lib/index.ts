@@ -7,6 +7,18 @@ export type * from './api/options.js';
 export type * from './api/running.js';
 export { createNotices, createNotices as default } from './client/create-notices.js';
 export { NoticesError } from './pipe/errors.js';
-export type { Binding, ErrorCode, Finding, Headers, Pipe, QueueSettings, Stats, Status, StoredError, Traits } from './pipe/index.js';
+export type {
+  Binding,
+  ErrorCode,
+  Finding,
+  Headers,
+  KeyCounts,
+  Pipe,
+  QueueSettings,
+  Stats,
+  Status,
+  StoredError,
+  Traits,
+} from './pipe/index.js';
 export { shovel, type Shovel, type ShovelOptions } from './shovel/index.js';
 export { QueueWorker } from './client/queue-worker.js';

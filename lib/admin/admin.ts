@@ -1,11 +1,11 @@
 import type { PauseOptions, QueueConfiguration, QueueLimits } from '../api/features.js';
 import type { DeadLetter } from '../api/messages.js';
 import type { PeekedMessage, PeekOptions } from '../api/operations.js';
-import type { PageOptions, SelectOptions } from '../api/options.js';
+import type { KeyOptions, PageOptions, SelectOptions } from '../api/options.js';
 import { DeadLetterView, PeekedView } from '../message/stored.js';
-import { checkOptions, duration, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
+import { checkOptions, duration, label, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
 import { positiveInteger, queueName, record, rule, text, wholeNumber } from '../pipe/index.js';
-import type { Binding, Envelope, Facets, Finding, Page, Selection, Spared, Stats } from '../pipe/index.js';
+import type { Binding, Envelope, Facets, Finding, Page, Peeked, Selection, Spared, Stats } from '../pipe/index.js';
 import type { Scope } from '../runtime/call-sequencer.js';
 import { unsupported } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -18,10 +18,23 @@ const DEFAULT_PAGE_BYTES = 32 * 1024 * 1024;
 
 const PAGE_OPTIONS = { limit: orInfinity(positiveInteger), offset: wholeNumber, maxBytes: orInfinity(positiveInteger) };
 const STATES: unknown[] = ['waiting', 'delayed', 'running'];
-const PEEK_OPTIONS = { ...PAGE_OPTIONS, state: rule("'waiting', 'delayed' or 'running'", (value) => STATES.includes(value)) };
+// The features check a key, and get every call that has one.
+const KEY_OPTION = { key: label };
+const PEEK_OPTIONS = {
+  ...PAGE_OPTIONS,
+  ...KEY_OPTION,
+  state: rule("'waiting', 'delayed' or 'running'", (value) => STATES.includes(value)),
+};
 // The hooks check the limits.
 const anyLimit = (): void => {};
-const SETTINGS = { maxLength: positiveInteger, ttlMs: positiveDuration, rate: anyLimit, concurrency: anyLimit, keyRate: anyLimit };
+const SETTINGS = {
+  maxLength: positiveInteger,
+  ttlMs: positiveDuration,
+  keyConcurrency: positiveInteger,
+  rate: anyLimit,
+  concurrency: anyLimit,
+  keyRate: anyLimit,
+};
 const SELECT_OPTIONS = {
   limit: orInfinity(positiveInteger),
   ids: rule('an array of ids', (value) => Array.isArray(value) && value.every((id) => typeof id === 'string')),
@@ -55,6 +68,8 @@ export interface AdminHooks {
   pause(queue: string, options: PauseOptions | undefined): () => Promise<void>;
   resume(queue: string): Promise<void>;
   empty(queue: string, deleted: boolean, emptyBroker: () => Promise<Spared>): Promise<void>;
+  /** Gives each debounced message the content of its last call. */
+  withLatestContent<T extends Envelope>(queue: string, messages: T[]): Promise<T[]>;
   /** `clear` moves the dead letters with these ids or refs, or any if there are none, up to a limit. */
   clearDead(
     ask: Ask,
@@ -77,19 +92,17 @@ export class Admin {
     this.#consumers = consumers;
   }
 
-  stats(queue: string): Promise<Stats> {
+  stats(queue: string, options?: KeyOptions): Promise<Stats> {
+    checkOptions(options, KEY_OPTION, 'stats');
     return this.run('counting messages', { queue, kind: 'read' }, (ask) => ask('admin', (admin) => admin.stats(queue)));
   }
 
-  async length(queue: string): Promise<number> {
-    return (await this.stats(queue)).waiting;
-  }
-
-  flush(queue: string): Promise<void> {
+  flush(queue: string, options?: KeyOptions): Promise<void> {
+    checkOptions(options, KEY_OPTION, 'flushQueue');
     return this.run('flushQueue', { queue, changes: true }, (ask) =>
       this.#empty(queue, false, async () => {
         const spared = await ask('admin', (admin) => admin.flush(queue), false);
-        this.#discard(queue);
+        this.discard(queue);
         return spared;
       }),
     );
@@ -106,7 +119,7 @@ export class Admin {
         this.runtime.bindings.delete(undefined, queue);
         const reason = new NoticesError('LEASE_LOST', `Queue ${JSON.stringify(queue)} was deleted, and this message with it.`);
         for (const lease of held) if (!lease.transaction) lease.drop(reason);
-        this.#discard(queue);
+        this.discard(queue);
         return spared;
       }),
     );
@@ -119,8 +132,8 @@ export class Admin {
     if (!this.#hooks && (rate ?? concurrency ?? keyRate) !== undefined) throw missingFeatures('A limit');
     const withLimits = this.#hooks?.configure(queue, { rate, concurrency, keyRate }) ?? ((configure): Promise<void> => configure());
     const { broker, declarations } = this.runtime;
-    const settings = { maxLength: given.maxLength, ttlMs: given.ttlMs && Math.ceil(given.ttlMs) };
-    const names = (['maxLength', 'ttlMs'] as const).filter((name) => settings[name]);
+    const settings = { maxLength: given.maxLength, ttlMs: given.ttlMs && Math.ceil(given.ttlMs), keyConcurrency: given.keyConcurrency };
+    const names = (['maxLength', 'ttlMs', 'keyConcurrency'] as const).filter((name) => settings[name]);
     return this.run('configureQueue', { queue, changes: true }, (ask) =>
       withLimits(async () => {
         const restoring = declarations.forget({ queue, settings });
@@ -135,7 +148,8 @@ export class Admin {
     );
   }
 
-  queueSettings(queue: string): Promise<QueueConfiguration & { paused: boolean }> {
+  queueSettings(queue: string, options?: KeyOptions): Promise<QueueConfiguration & { paused: boolean }> {
+    checkOptions(options, KEY_OPTION, 'queueSettings');
     return this.run('queueSettings', { queue, kind: 'read' }, async (ask) => {
       const [settings, limits] = await Promise.all([ask('settings', (facet) => facet.read(queue)), this.#hooks?.read(queue)]);
       return JSON.parse(JSON.stringify({ ...settings, paused: false, ...limits })) as QueueConfiguration & { paused: boolean };
@@ -147,7 +161,8 @@ export class Admin {
     return this.run('pauseQueue', { queue }, this.#hooks.pause(queue, options));
   }
 
-  resume(queue: string): Promise<void> {
+  resume(queue: string, options?: KeyOptions): Promise<void> {
+    checkOptions(options, KEY_OPTION, 'resumeQueue');
     if (!this.#hooks) throw missingFeatures('resumeQueue');
     return this.run('resumeQueue', { queue }, () => this.#hooks!.resume(queue));
   }
@@ -159,9 +174,16 @@ export class Admin {
 
   async peek(queue: string, options?: PeekOptions): Promise<PeekedMessage[]> {
     checkOptions(options, PEEK_OPTIONS, 'peek');
-    const state = options?.state ?? 'waiting';
-    const found = await this.#readPages(state === 'waiting' ? 'peek' : `listing ${state} messages`, queue, options, (ask, page) =>
-      state === 'waiting' ? ask('peek', (peek) => peek(queue, page)) : ask('peekState', (peek) => peek(queue, state, page)),
+    const { state = 'waiting', key } = options ?? {};
+    const read = (ask: Ask, page: Page): Promise<Peeked[]> => {
+      if (key) return ask('keys', (keys) => keys.peek(queue, key, state, page));
+      return state === 'waiting' ? ask('peek', (peek) => peek(queue, page)) : ask('peekState', (peek) => peek(queue, state, page));
+    };
+    const found = await this.#readPages(
+      key ? 'peek for one key' : state === 'waiting' ? 'peek' : `listing ${state} messages`,
+      queue,
+      options,
+      read,
     );
     return found.map((stored) => new PeekedView(queue, stored, attemptOf(stored), this.runtime.codec));
   }
@@ -239,7 +261,8 @@ export class Admin {
     return this.#hooks?.empty(queue, deleted, emptyBroker) ?? emptyBroker().then(() => {});
   }
 
-  #discard(queue: string): void {
+  /** Lets go of what this instance read ahead from a queue that was flushed. */
+  discard(queue: string): void {
     // Where the broker leaves held messages alone, they are still to be handled.
     if (this.runtime.broker.traits?.flushesDelayed) this.#consumers.discard(queue);
   }
@@ -270,7 +293,7 @@ export class Admin {
           limit: Math.min(limit - found.length, fitting, Number.MAX_SAFE_INTEGER),
         });
         if (page.length === 0) break;
-        for (const item of page) {
+        for (const item of (await this.#hooks?.withLatestContent(queue, page)) ?? page) {
           found.push(item);
           largest = Math.max(largest, item.body.length);
           if ((room -= item.body.length) <= 0) return found;

@@ -1,4 +1,5 @@
 import type { Headers, QueueSettings, StoredError } from '../pipe/index.js';
+import type { KeyOptions } from './options.js';
 
 export interface Rate {
   max: number;
@@ -17,7 +18,13 @@ export interface QueueLimits {
 
 export interface QueueConfiguration extends QueueSettings, QueueLimits {}
 
-export interface PauseOptions {
+/** What one key has in place of its queue's `keyConcurrency` and `keyRate`. */
+export interface KeyConfiguration {
+  concurrency?: number | undefined;
+  rate?: Rate | undefined;
+}
+
+export interface PauseOptions extends KeyOptions {
   /** Default: until `resumeQueue`. It never shortens a pause. */
   forMs?: number | undefined;
 }
@@ -34,6 +41,7 @@ export interface ScheduleOptions<Queue = string, Payload = unknown> {
   headers?: Headers | undefined;
   ttlMs?: number | undefined;
   key?: string | undefined;
+  priority?: number | undefined;
   /** The earliest time, and an interval's first tick. */
   startAt?: Date | undefined;
   endAt?: Date | undefined;
@@ -86,9 +94,14 @@ export interface Child<Queue = string, Payload = unknown> {
   ttlMs?: number | undefined;
   headers?: Headers | undefined;
   key?: string | undefined;
+  /** Default: its parent's. */
+  priority?: number | undefined;
 }
 
-export type Capabilities = Record<'keys' | 'dedupe' | 'schedules' | 'limits' | 'pause' | 'tracking' | 'steps' | 'transactions', boolean>;
+export type Capabilities = Record<
+  'keys' | 'tenants' | 'priority' | 'dedupe' | 'debounce' | 'schedules' | 'limits' | 'pause' | 'tracking' | 'steps' | 'transactions',
+  boolean
+>;
 
 export interface StepOptions<Value = unknown> {
   /** Tries `run` up to this often, and spends none of the message's attempts. If the last failure is not caught, the message becomes a dead letter. */

@@ -1,4 +1,4 @@
-import type { Binding, Finding, Stats } from '../pipe/index.js';
+import type { Binding, Finding, KeyCounts, Stats } from '../pipe/index.js';
 import type * as Features from './features.js';
 import type { BatchHandler, Callback, DeadLetter, Handler, Message, Notice, OneShot, Subscriber, Subscription } from './messages.js';
 import type { AnySchema, SchemaWith } from './mongoose.js';
@@ -48,7 +48,7 @@ interface Queue<M> {
   ): void;
 }
 
-type ManyOptions = Omit<Options.QueueOptions, 'id' | 'dedupeId' | 'dedupeMs'>;
+type ManyOptions = Omit<Options.QueueOptions, 'id' | 'dedupeId' | 'dedupeMs' | 'debounce'>;
 
 interface QueueMany<M> {
   <Q extends QueueName<M>>(name: Q, payloads: readonly QueuePayload<M, Q>[], options?: ManyOptions): Promise<string[]>;
@@ -145,8 +145,10 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   requeue: OneShot<[message: Message], void, { delayMs?: number | undefined }>;
   requeueExpired: OneShot<[name: QueueName<In>, olderThanMs: number], number>;
 
-  length: OneShot<[name: QueueName<In>], number>;
-  stats: OneShot<[name: QueueName<In>], Stats>;
+  length: OneShot<[name: QueueName<In>], number, Options.KeyOptions>;
+  stats: OneShot<[name: QueueName<In>], Stats, Options.KeyOptions>;
+  /** The keys with the most messages that wait or run, largest first. */
+  keys: OneShot<[name: QueueName<In>], KeyCounts[], Operations.KeysOptions>;
   /** Totals of what finished and failed, and the age of the oldest waiting message. */
   activity: OneShot<[name: QueueName<In>], Operations.Activity>;
   /** What keeps more handlers from starting now. */
@@ -156,12 +158,15 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   deadLetterGroups: OneShot<[name: QueueName<In>], Operations.DeadLetterGroups, Operations.GroupOptions>;
   redrive: OneShot<[name: QueueName<In>], number, Options.SelectOptions>;
   purgeDeadLetters: OneShot<[name: QueueName<In>], number, Options.SelectOptions>;
-  flushQueue: OneShot<[name: QueueName<In>], void>;
+  flushQueue: OneShot<[name: QueueName<In>], void, Options.KeyOptions>;
   configureQueue: OneShot<[name: QueueName<In>, settings: Features.QueueConfiguration], void>;
-  queueSettings: OneShot<[name: QueueName<In>], Features.QueueConfiguration & { paused: boolean }>;
+  /** Overrides `keyConcurrency` and `keyRate` for one key. `{}` removes the override. */
+  configureKey: OneShot<[name: QueueName<In>, key: string, settings: Features.KeyConfiguration], void>;
+  /** What `configureQueue` set, or with `key` what `configureKey` set; and whether it is paused. */
+  queueSettings: OneShot<[name: QueueName<In>], Features.QueueConfiguration & { paused: boolean }, Options.KeyOptions>;
   /** Within a second no handler starts anywhere. Sends go on. */
   pauseQueue: OneShot<[name: QueueName<In>], void, Features.PauseOptions>;
-  resumeQueue: OneShot<[name: QueueName<In>], void>;
+  resumeQueue: OneShot<[name: QueueName<In>], void, Options.KeyOptions>;
   deleteQueue: OneShot<[name: QueueName<In>], void>;
   /** The queues of this namespace, sorted. */
   queues: OneShot<[], string[]>;

@@ -24,6 +24,7 @@ export interface StoredMessage<P = unknown> {
   /** Where it came from, if a binding stored it. */
   readonly channel: string | undefined;
   readonly key: string | undefined;
+  readonly priority: number;
   readonly headers: Headers;
   /** From 1. */
   readonly attempt: number;

@@ -1,9 +1,9 @@
 import type { StoredError } from '../pipe/index.js';
 import type { MessageState } from './features.js';
 import type { StoredMessage } from './messages.js';
-import type { PageOptions } from './options.js';
+import type { KeyOptions, PageOptions } from './options.js';
 
-export interface PeekOptions extends PageOptions {
+export interface PeekOptions extends PageOptions, KeyOptions {
   /** Default `waiting`. RabbitMQ and SQS cannot list the other two. */
   state?: 'waiting' | 'delayed' | 'running' | undefined;
 }
@@ -19,7 +19,7 @@ export interface Activity {
   finished: number | undefined;
   /** Attempts that failed so far, whether a retry or a dead letter followed. */
   failed: number | undefined;
-  /** How long ago the message that is next in line was sent. 0 when none waits. */
+  /** How long ago the oldest waiting message was sent, also if it waits for its key or a limit. 0 when none waits. */
   oldestWaitingMs: number | undefined;
   /** Whether RabbitMQ or SQS has such a queue. Elsewhere a queue needs no making. */
   exists: boolean | undefined;
@@ -29,6 +29,8 @@ export interface Activity {
 export type Blocker =
   | { reason: 'paused'; /** `undefined` until it is resumed. */ until: Date | undefined }
   | { reason: 'rate'; max: number; perMs: number; /** When the next attempt may start. */ until: Date }
+  /** `keys` are up to 100 of the keys that wait for their rate, soonest free first. The other fields are about the first. */
+  | { reason: 'keyRate'; max: number; perMs: number; until: Date; keys: string[] }
   | { reason: 'concurrency'; max: number; running: number }
   | { reason: 'store'; /** Why the store cannot be read. */ error: string };
 
@@ -48,6 +50,11 @@ export interface ChildStatus {
 
 export interface StepsOptions {
   /** The most children to list for each `gather`. Default 100. */
+  limit?: number | undefined;
+}
+
+export interface KeysOptions {
+  /** Default 100, and at most 10,000. */
   limit?: number | undefined;
 }
 

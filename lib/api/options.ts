@@ -45,8 +45,12 @@ export interface QueueOptions extends TransactionOptions {
   /** Not started this long after the call, the message becomes a dead letter. */
   ttlMs?: number | undefined;
   headers?: Headers | undefined;
-  /** Messages with one key run one at a time, in order. */
+  /** Messages with one key start in order, and run one at a time unless `keyConcurrency` allows more. Keys take turns. */
   key?: string | undefined;
+  /** An integer from -10 to 10. Higher runs first. Default 0. Memory, Redis and PostgreSQL only. */
+  priority?: number | undefined;
+  /** Calls with one debounce id share one message, which runs with the last call's payload. */
+  debounce?: DebounceOptions | undefined;
   /** A repeat within `dedupeMs` stores nothing and resolves with the first id. */
   dedupeId?: string | undefined;
   /** Default: until 5 minutes after the message is due. */
@@ -55,6 +59,20 @@ export interface QueueOptions extends TransactionOptions {
   track?: boolean | { keepMs?: number | undefined } | undefined;
   /** RabbitMQ only: the message's AMQP properties. */
   amqp?: AmqpSendOptions | undefined;
+}
+
+export interface DebounceOptions {
+  /** Up to 128 bytes. For one id, at most one message runs and one waits. */
+  id: string;
+  /** The message runs this long after the last call. */
+  ms: number;
+  /** It runs at most this long after the first call. Default: no limit. */
+  maxMs?: number | undefined;
+}
+
+export interface KeyOptions {
+  /** For this key alone. `undefined` is refused, so that a missing tenant never means everybody. */
+  key?: string;
 }
 
 export interface AmqpSendOptions {

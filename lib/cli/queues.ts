@@ -12,6 +12,8 @@ const rateText = ({ max, perMs }: Rate): string => `${format(max)} in ${format(p
 function blockerText(blocker: Blocker): string {
   if (blocker.reason === 'paused') return `a pause, until ${blocker.until?.toISOString() ?? 'it is resumed'}`;
   if (blocker.reason === 'rate') return `its rate of ${rateText(blocker)}, until ${blocker.until.toISOString()}`;
+  if (blocker.reason === 'keyRate')
+    return `the rate of key ${JSON.stringify(blocker.keys[0])}, ${rateText(blocker)}, until ${blocker.until.toISOString()}`;
   if (blocker.reason === 'concurrency') return `its concurrency of ${format(blocker.max)}, with ${format(blocker.running)} running`;
   return `its store, which cannot be reached: ${blocker.error}`;
 }

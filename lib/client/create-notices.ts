@@ -1,7 +1,7 @@
 import type { Notices } from '../api/instance.js';
 import type { Inferred, Schemas, TypeMap } from '../api/names.js';
 import type { NoticesOptions } from '../api/options.js';
-import { invalid, NoticesError } from '../pipe/index.js';
+import { invalid, NoticesError, type Stats } from '../pipe/index.js';
 import { promiseOrCallback } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { LeasedMessage } from '../work/message.js';
@@ -9,6 +9,7 @@ import { Client } from './client.js';
 import { notify, type Methods, type Mixin } from './mixin.js';
 import { readOptions } from './options.js';
 
+type KeyMethod = 'stats' | 'peek' | 'flush' | 'queueSettings' | 'pause' | 'resume';
 type Method = (...args: never[]) => unknown;
 
 const clients = new WeakMap<object, Client>();
@@ -44,6 +45,12 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     return (...args) => (args.length === 2 ? producer.send(kind, args[0]!, args[1], undefined) : general(...args));
   };
 
+  /** A call about a queue, which with the option `key` is about that key alone. */
+  const byKey =
+    (method: KeyMethod) =>
+    (name: string, options: never): Promise<unknown> =>
+      'key' in Object(options) ? client.features('key').keys(admin)[method](name, options) : admin[method](name, options);
+
   const instance = {
     notify: (target: object) => notify(target, mixin),
     publish: sending('publish'),
@@ -61,28 +68,30 @@ export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
     ack: call(1, (message, options) => leased(message).ack(options)),
     requeue: call(1, (message, options) => leased(message).requeue(options)),
     requeueExpired: call(2, (name, olderThanMs) => admin.requeueExpired(name, olderThanMs)),
-    length: call(1, (name, processing: unknown) => {
+    length: call(1, async (name, options: unknown) => {
       // In notices 0.x this asked for the processing list, so the waiting count would be a wrong answer.
-      if (processing === true) throw new NoticesError('INVALID_ARGUMENT', 'length counts waiting messages; use stats(name) for processing');
-      return admin.length(name);
+      if (options === true) throw new NoticesError('INVALID_ARGUMENT', 'length counts waiting messages; use stats(name) for processing');
+      return ((await byKey('stats')(name, (options || undefined) as never)) as Stats).waiting;
     }),
-    stats: call(1, (name) => admin.stats(name)),
+    stats: call(1, byKey('stats')),
+    keys: call(1, (name, options) => client.features('keys').keys(admin).largest(name, options)),
     activity: call(1, (name) => client.features('activity').inspect(admin).activity(name)),
     blockers: call(1, (name) => client.features('blockers').inspect(admin).blockers(name)),
     steps: call(2, (name, id, options) => client.features('steps').inspect(admin).steps(name, id, options)),
     deadLetterGroups: call(1, (name, options) => client.features('deadLetterGroups').inspect(admin).deadLetterGroups(name, options)),
-    peek: call(1, (name, options) => admin.peek(name, options)),
+    peek: call(1, byKey('peek')),
     deadLetters: call(1, (name, options) => admin.deadLetters(name, options)),
     redrive: call(1, (name, options) => admin.clearDead('redrive', name, options)),
     purgeDeadLetters: call(1, (name, options) => admin.clearDead('purge', name, options)),
-    flushQueue: call(1, (name) => admin.flush(name)),
+    flushQueue: call(1, byKey('flush')),
     configureQueue: call(2, (name, settings) => admin.configureQueue(name, settings)),
+    configureKey: call(3, (name, key, settings) => client.features('configureKey').keys(admin).configure(name, key, settings)),
     deleteQueue: call(1, (name) => admin.deleteQueue(name)),
     queues: call(0, () => admin.queues()),
     diagnose: call(0, () => admin.diagnose()),
-    queueSettings: call(1, (name) => admin.queueSettings(name)),
-    pauseQueue: call(1, (name, options) => admin.pause(name, options)),
-    resumeQueue: call(1, (name) => admin.resume(name)),
+    queueSettings: call(1, byKey('queueSettings')),
+    pauseQueue: call(1, byKey('pause')),
+    resumeQueue: call(1, byKey('resume')),
     capabilities: call(0, () => client.features('capabilities').capabilities()),
     schedule: call(2, (id, options) => client.features('schedule').schedules.schedule(id, options)),
     unschedule: call(1, (id) => client.features('unschedule').schedules.unschedule(id)),

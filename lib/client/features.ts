@@ -7,8 +7,9 @@ import { EventSender } from '../flows/events.js';
 import type { SendChild } from '../flows/gather.js';
 import { StoreAdmin } from '../hooks/admin-hooks.js';
 import { ConsumerHooks } from '../hooks/consumer-hooks.js';
+import { KeyAdmin } from '../hooks/key-admin.js';
 import { Inspection } from '../inspection/inspection.js';
-import { addExtra } from '../message/extra.js';
+import { addExtra, extraOf } from '../message/extra.js';
 import { headers } from '../message/headers.js';
 import { abortSignal, checkOptions, duration, label, orInfinity, positiveDuration, queueName, record, text } from '../pipe/index.js';
 import type { Outgoing, Pipe } from '../pipe/index.js';
@@ -23,6 +24,7 @@ import { TransactionalSender } from '../send/transactional-sender.js';
 import { merged } from '../store/merged.js';
 import { QueueStates } from '../store/queue-state.js';
 import { Store } from '../store/store.js';
+import { checkDebounce, Debouncer } from '../tracking/debouncer.js';
 import { Families, reschedule } from '../tracking/families.js';
 import { Observer } from '../tracking/observer.js';
 import { Records } from '../tracking/records.js';
@@ -71,6 +73,7 @@ export class Features {
   readonly transactional: TransactionalSender;
   readonly #core: Core;
   readonly #sender: TrackedSender;
+  readonly #debouncer: Debouncer;
   readonly #observer: Observer;
   readonly #requester: Requester;
   readonly #events: EventSender;
@@ -86,6 +89,7 @@ export class Features {
     [this.#core, this.store, this.states, this.families, this.schedules] = [core, store, states, families, schedules];
     this.transactional = new TransactionalSender(runtime);
     this.#sender = new TrackedSender(records);
+    this.#debouncer = new Debouncer(records, this.#sender);
     this.#observer = new Observer(records);
     this.#events = new EventSender(records);
     this.#requester = new Requester(runtime, subscriptions);
@@ -94,10 +98,16 @@ export class Features {
     this.hooks = (queue, options, changed): ConsumerHooks => new ConsumerHooks(parts, states, queue, options, changed);
   }
 
-  /** The route of a tracked message. */
-  track(track: true | { keepMs?: number | undefined }): Route {
-    const keepMs = Math.ceil((track === true ? undefined : track.keepMs) ?? KEEP_MS);
-    return (encoded) => this.#sender.send(encoded, { keepMs });
+  /** The route of a tracked or debounced message. */
+  route(options: QueueOptions): Route {
+    const { track = options.id !== undefined, debounce } = options;
+    const keepMs = track ? Math.ceil((track === true ? undefined : track.keepMs) ?? KEEP_MS) : undefined;
+    if (debounce) return (checkDebounce(options), (encoded) => this.#debouncer.send(encoded, debounce, keepMs));
+    return (encoded) => this.#sender.send(encoded, { keepMs, priority: extraOf(encoded.message)?.priority });
+  }
+
+  keys(admin: Admin): KeyAdmin {
+    return new KeyAdmin(admin, this);
   }
 
   inspect(admin: Admin): Inspection {
@@ -108,8 +118,9 @@ export class Features {
     const { broker } = this.#core.runtime;
     await Promise.all([broker, this.store.broker].map((each) => each.request(async () => {})));
     const [keys, stored] = [Boolean(broker.traits!.keys), this.store.exists === true];
-    const transactions = broker.connection!.transactions !== undefined;
-    return { keys, dedupe: keys, schedules: stored, limits: stored, pause: stored, tracking: stored, steps: stored, transactions };
+    const [tenants, transactions] = [broker.connection!.keys !== undefined, broker.connection!.transactions !== undefined];
+    const withStore = { debounce: stored, schedules: stored, limits: stored, pause: stored, tracking: stored, steps: stored };
+    return { keys, tenants, priority: broker.traits!.priority === true, dedupe: keys, ...withStore, transactions };
   }
 
   status(queue: string, id: string): Promise<MessageStatus | undefined> {
@@ -191,8 +202,8 @@ export class Features {
     return this.#core.producer.send('queue', queue, payload, merged(options, { [ROUTE]: route }) as QueueOptions);
   };
 
-  async #encodeTick({ queue, payload = null, headers: given, ttlMs, key }: ScheduleOptions): Promise<Outgoing> {
-    const message = await this.#core.producer.encode(queue, payload, { headers: given, ttlMs, key });
+  async #encodeTick({ queue, payload = null, headers: given, ttlMs, key, priority }: ScheduleOptions): Promise<Outgoing> {
+    const message = await this.#core.producer.encode(queue, payload, { headers: given, ttlMs, key, priority });
     await this.#core.runtime.broker.request(async () => this.#screen(message));
     return message;
   }

@@ -30,7 +30,15 @@ export type SendChild = (child: Child, id: string, parent: ParentLink, encoded: 
 
 // `queue` checks the values.
 const anything = (): void => {};
-const CHILD_OPTIONS = { queue: anything, payload: anything, delayMs: anything, ttlMs: anything, headers: anything, key: anything };
+const CHILD_OPTIONS = {
+  queue: anything,
+  payload: anything,
+  delayMs: anything,
+  ttlMs: anything,
+  headers: anything,
+  key: anything,
+  priority: anything,
+};
 
 export function checkChildren(name: string, children: readonly Child[], { manager, delivery }: Lease): void {
   const what = `A child of ${show(name)}`;
@@ -129,6 +137,7 @@ export class Gather {
   async #sendChildren(): Promise<void> {
     const { lease } = this.#pass;
     const { limits, clock } = lease.manager.runtime;
+    const { priority } = lease.delivery;
     const pageBytes = Math.min(PAGE_BYTES, limits.maxPendingBytes / 4);
     // Other parents and senders share the buffer.
     const when = (thrown: unknown): boolean => (thrown as NoticesError).code === 'BACKPRESSURE' && lease.state === 'held';
@@ -138,7 +147,9 @@ export class Gather {
       const count = (size: number): void => void (bytes += size + SEND_OVERHEAD_BYTES);
       const send = (index: number): Promise<unknown> => {
         const link = { queue: this.#parent.queue, id: this.#parent.id, gather: this.#id, index };
-        const once = (): Promise<unknown> => this.#sendChild(this.#children[index]!, childId(this.#id, index), link, count);
+        const given = this.#children[index]!;
+        const child = priority === undefined ? given : { ...given, priority: given.priority ?? priority };
+        const once = (): Promise<unknown> => this.#sendChild(child, childId(this.#id, index), link, count);
         return once().catch((thrown: unknown) => (when(thrown) ? retry(clock, once, { when }) : Promise.reject(thrown)));
       };
       while (next < this.#children.length && page.length < PAGE_CHILDREN && bytes < pageBytes) page.push(send(next++));

@@ -1,23 +1,19 @@
 import type { AdminHooks, Ask, DeadSelection } from '../admin/admin.js';
 import type { PauseOptions, QueueConfiguration, QueueLimits } from '../api/features.js';
 import { clearSelected } from '../inspection/error-groups.js';
-import { checkOptions, positiveDuration, positiveInteger, record, type Check, type Selection, type Spared } from '../pipe/index.js';
+import { forgetKeyRates } from '../limits/key-rate.js';
+import { pauseLength, rate } from '../limits/options.js';
+import { extraOf } from '../message/extra.js';
+import { checkOptions, label, positiveInteger, type Envelope, type Selection, type Spared } from '../pipe/index.js';
 import { unsupported } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Store } from '../store/store.js';
+import { withLastCall } from '../tracking/debounced.js';
 import { Emptying } from '../tracking/emptying.js';
 import type { Families } from '../tracking/families.js';
 import type { TrackedSender } from '../tracking/tracked-sender.js';
-
-const rate: Check = (value, name) => {
-  record(value, name);
-  const { max, perMs } = value as Record<string, unknown>;
-  checkOptions(value, { max: () => {}, perMs: () => {} }, name);
-  positiveInteger(max, `${name}.max`);
-  positiveDuration(perMs, `${name}.perMs`);
-};
 
 const LIMIT_OPTIONS = { rate, concurrency: positiveInteger, keyRate: rate };
 
@@ -57,7 +53,13 @@ export class StoreAdmin implements AdminHooks {
           throw unsupported(broker.traits!, 'keys on this queue, which keyRate needs');
       }
       await configureBroker();
-      if (await this.#hasStore()) await states.change(queue, () => ({ limits }));
+      if (!(await this.#hasStore())) return;
+      let before: QueueLimits | undefined;
+      await states.change(queue, (info) => ((before = info?.limits), { limits }));
+      const keys = broker.connection!.keys;
+      // Keys that wait for the former rate ask again.
+      if (keys && before?.keyRate && JSON.stringify(before.keyRate) !== JSON.stringify(limits?.keyRate))
+        await broker.request(() => keys.endHold(queue, undefined, 'limited'));
     };
   }
 
@@ -68,7 +70,7 @@ export class StoreAdmin implements AdminHooks {
   }
 
   pause(queue: string, options: PauseOptions | undefined): () => Promise<void> {
-    checkOptions(options, { forMs: (value, name) => (value === 0 ? undefined : positiveDuration(value, name)) }, 'pauseQueue');
+    checkOptions(options, { forMs: pauseLength, key: label }, 'pauseQueue');
     const [store, { states }] = [this.#store, this.#parts];
     const forMs = options?.forMs;
     return async () => {
@@ -85,17 +87,28 @@ export class StoreAdmin implements AdminHooks {
   }
 
   empty(queue: string, deleted: boolean, emptyBroker: () => Promise<Spared>): Promise<void> {
-    const { sender, states, schedules } = this.#parts;
+    const { sender, states, schedules, families } = this.#parts;
+    const { records } = families;
     return sender.aroundFlush(async (later) => {
       // A broker in this process must be emptied at once, and cannot outlive it.
-      if (!this.#runtime.broker.local && (await this.#hasStore())) await this.#emptying.beforeFlush(queue, later);
+      if (!this.#runtime.broker.local && (await this.#hasStore())) await this.#emptying.beforeFlush(queue, records.all(queue, later));
       const startedAt = this.#store.clock.now();
       for (const id of (await emptyBroker()) ?? []) later.add(id);
       if (!(await this.#hasStore())) return;
-      const [info] = await Promise.all([states.read(queue), this.#emptying.afterFlush(queue, deleted, startedAt, later)]);
+      const [info] = await Promise.all([
+        states.read(queue),
+        this.#emptying.afterFlush(queue, records.all(queue, later), deleted, startedAt),
+      ]);
       if (info?.hasSchedules) await schedules.emptied(queue, deleted);
-      if (deleted && info) await states.change(queue, () => ({ limits: undefined, pausedUntil: undefined, hasSchedules: undefined }));
+      if (!deleted || !info) return;
+      if (info.hasKeyRates) await forgetKeyRates(this.#store, queue);
+      await states.change(queue, () => ({ limits: undefined, pausedUntil: undefined, hasSchedules: undefined, hasKeyRates: undefined }));
     });
+  }
+
+  async withLatestContent<T extends Envelope>(queue: string, messages: T[]): Promise<T[]> {
+    if (!this.#store.exists || !messages.some((message) => extraOf(message)?.debounce)) return messages;
+    return Promise.all(messages.map(async (message) => (extraOf(message)?.debounce ? withLastCall(this.#store, queue, message) : message)));
   }
 
   async clearDead(

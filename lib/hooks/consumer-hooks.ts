@@ -1,4 +1,5 @@
 import { IndexedSet } from '../async/indexed-set.js';
+import { KeyRates } from '../limits/key-rate.js';
 import { QueuePermits } from '../limits/queue-permits.js';
 import { EXTRA_HEADER, extraOf } from '../message/extra.js';
 import { asNoticesError } from '../pipe/index.js';
@@ -33,7 +34,7 @@ export class ConsumerHooks implements QueueHooks {
     this.permits = new QueuePermits(parts.store, states, queue, leaseMs, changed);
     this.#parts = {
       ...parts,
-      permits: this.permits,
+      keyRates: new KeyRates(parts.store, this.permits.state, queue),
       forwarding,
       watch: (message): void => (this.#running.add(message), this.#checkLater()),
       unwatch: (message): void => void this.#running.delete(message),
@@ -59,7 +60,7 @@ export class ConsumerHooks implements QueueHooks {
 
   adopt(lease: Lease): void {
     const { headers, key } = lease.delivery;
-    const isKeyLimited = key !== undefined && this.permits.state.info?.limits?.keyRate;
+    const isKeyLimited = key !== undefined && this.#parts.keyRates.exist;
     if (lease.hasSteps !== false || isKeyLimited || headers?.[EXTRA_HEADER] !== undefined) this.#hooksOf(lease);
   }
 
@@ -81,11 +82,11 @@ export class ConsumerHooks implements QueueHooks {
     const { store } = this.#parts;
     const { queue, runtime } = lease.manager;
     const extra = extraOf(lease.delivery) ?? {};
-    if (extra.keepMs !== undefined && !store.exists && !this.#toldOfNoStore) {
+    if ((extra.keepMs ?? extra.debounce) !== undefined && !store.exists && !this.#toldOfNoStore) {
       this.#toldOfNoStore = true;
-      runtime.events.report(store.missing(`The record of a tracked message on ${JSON.stringify(queue)}`));
+      runtime.events.report(store.missing(`The record of a tracked or debounced message on ${JSON.stringify(queue)}`));
     }
-    const hasRecord = store.exists === true && (extra.keepMs !== undefined || extra.schedule !== undefined);
+    const hasRecord = store.exists === true && (extra.keepMs ?? extra.schedule ?? extra.debounce) !== undefined;
     return (lease.features = new MessageHooks(this.#parts, lease, extra, hasRecord));
   }
 

@@ -1,7 +1,6 @@
 import { Flow } from '../flows/flow.js';
 import type { SendChild } from '../flows/gather.js';
-import { takeKeyToken } from '../limits/key-rate.js';
-import type { QueuePermits } from '../limits/queue-permits.js';
+import type { KeyRates } from '../limits/key-rate.js';
 import type { Extra } from '../message/extra.js';
 import { expiryOf } from '../message/stored.js';
 import { asNoticesError, leaseLost, NoticesError, within, type Commit, type Disposition } from '../pipe/index.js';
@@ -9,6 +8,7 @@ import { reply, type Publish } from '../requests/reply.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { Draft } from '../store/draft.js';
 import type { Store } from '../store/store.js';
+import { loadLastCall } from '../tracking/debounced.js';
 import type { Families } from '../tracking/families.js';
 import { transmit } from '../tracking/fence.js';
 import type { Save } from '../tracking/saves.js';
@@ -21,6 +21,7 @@ import type { Forwarding } from '../work/queue-hooks.js';
 // With `overlap: false`, how often a message that waits for its turn asks again. SQS has no shorter delay.
 const TURN_MS = 1000;
 const PATIENCE_MS = 1000;
+const LOCKED_MS = 500;
 
 /** The parts of an instance that a message's features use. */
 export interface FeatureParts {
@@ -33,7 +34,7 @@ export interface FeatureParts {
 
 /** What a message's features need of its consumer. */
 export interface ConsumerParts extends FeatureParts {
-  permits: QueuePermits;
+  keyRates: KeyRates;
   forwarding: Forwarding | undefined;
   /** Has `check` called from time to time, for as long as it `isRunning`. */
   watch(message: MessageHooks): void;
@@ -77,8 +78,8 @@ export class MessageHooks implements LeaseFeatures {
 
   /** Resolves with whether the handler should run. If not, the message has been settled. */
   admit(): Promise<boolean> | undefined {
-    const { permits, forwarding } = this.#parts;
-    const keyRate = this.#lease.delivery.key !== undefined && permits.state.info?.limits?.keyRate;
+    const { keyRates, forwarding } = this.#parts;
+    const keyRate = this.#lease.delivery.key !== undefined && keyRates.exist;
     const isPlain = !keyRate && !forwarding && this.#extra.schedule === undefined && this.#lease.hasSteps === false;
     return isPlain ? this.#start() : this.#admitInTurn();
   }
@@ -198,15 +199,15 @@ export class MessageHooks implements LeaseFeatures {
 
   /** For a message that may have steps, that may have to wait for a schedule or a rate, or that a shovel has. */
   async #admitInTurn(): Promise<boolean> {
-    const { store, schedules, permits, forwarding } = this.#parts;
+    const { store, schedules, keyRates, forwarding } = this.#parts;
     if (this.#tracked?.hasRecord === false && !store.holdsQueues && !this.#mayDieUnstarted) await this.#readIfStoreAnswers(this.#tracked);
     const [lease, tracked] = [this.#lease, this.#tracked];
     const { queue } = lease.manager;
     const { id, key } = lease.delivery;
     const { schedule, scheduledAt } = this.#extra;
-    const keyRate = permits.state.info?.limits?.keyRate;
     if (tracked && !(await tracked.look())) return false;
-    const { journal, undoing, cancelling } = tracked?.record ?? {};
+    const { journal, undoing, cancelling, debounce } = tracked?.record ?? {};
+    if (debounce?.call && !(await loadLastCall(store, lease))) return false;
     lease.hasSteps = journal !== undefined;
     if (undoing ?? cancelling) {
       if (lease.execution?.hasHandler && !forwarding) return this.#start()!;
@@ -217,13 +218,25 @@ export class MessageHooks implements LeaseFeatures {
     }
     if (lease.rejectIfPoisoned() || lease.expire()) return false;
     const needsTurn = tracked && schedule !== undefined && scheduledAt !== undefined && !forwarding;
-    let waitMs = needsTurn && !(await schedules.admit(queue, { schedule, id, scheduledAt, key })) ? TURN_MS : 0;
-    if (waitMs === 0 && keyRate && key !== undefined) waitMs = await takeKeyToken(store, queue, key, keyRate);
-    if (waitMs > 0) return (lease.postpone(waitMs), false);
+    if (needsTurn && !(await schedules.admit(queue, { schedule, id, scheduledAt, key }))) return (lease.postpone(TURN_MS), false);
+    if (key !== undefined && keyRates.exist && !(await keyRates.admit(lease))) return false;
     if (!tracked?.hasRecord) return true;
     if (await forwarding?.sharesRecords()) return (tracked.passesOn = true);
     tracked.movesTo = forwarding?.target;
-    return this.#start()!;
+    return debounce ? this.#startDebounced(tracked, debounce.call) : this.#start()!;
+  }
+
+  /** `loaded` is the call whose content the lease has. Another can join it until it starts. */
+  async #startDebounced(tracked: TrackedDelivery, loaded: string | undefined): Promise<boolean> {
+    try {
+      if (!(await this.#start())) return false;
+    } catch (thrown) {
+      if (asNoticesError(thrown).code !== 'BACKPRESSURE') throw thrown;
+      // A call in an open transaction has locked its record, so it goes back with no write to that.
+      tracked.hasRecord = false;
+      return (this.#lease.postpone(LOCKED_MS), false);
+    }
+    return tracked.record.debounce!.call === loaded || loadLastCall(this.#parts.store, this.#lease);
   }
 
   /** After a committed acknowledgement there is no lease to write under, and no later attempt that would need the write. */

@@ -3,6 +3,7 @@ import type { Rate } from '../api/features.js';
 import type { Activity, Blocker, ChildStatus, DeadLetterGroups, GroupOptions, Step, StepsOptions } from '../api/operations.js';
 import { History, type CallHistory } from '../flows/history.js';
 import { SLOTS_KEY, type SlotsEntry } from '../limits/concurrency-slots.js';
+import { ownRateKey } from '../limits/key-rate.js';
 import { current, total, windowMs } from '../limits/rate-log.js';
 import { RATE_KEY, type RateEntry } from '../limits/rate-tokens.js';
 import { asNoticesError, checkOptions, orInfinity, positiveInteger, queueName, text } from '../pipe/index.js';
@@ -15,6 +16,7 @@ import { readJournal } from '../tracking/journal.js';
 import { hasEnded } from '../tracking/record.js';
 import { readGroups } from './error-groups.js';
 
+const MOST_LIMITED_KEYS = 100;
 const LIMIT_OPTIONS = { limit: orInfinity(positiveInteger) };
 
 /** The calls that tell an operator what a queue or a message is doing. They change nothing. */
@@ -98,8 +100,12 @@ export class Inspection {
 
   async #readBlockers(queue: string): Promise<Blocker[]> {
     const [store, states] = [this.#store, this.#states];
-    const { limits: { rate, concurrency } = {}, pausedUntil = 0 } = (await states.read(queue)) ?? {};
-    const blockers = await Promise.all([rate && this.#rateBlocker(queue, rate), concurrency && this.#slotsBlocker(queue, concurrency)]);
+    const { limits: { rate, concurrency, keyRate } = {}, pausedUntil = 0, hasKeyRates } = (await states.read(queue)) ?? {};
+    const blockers = await Promise.all([
+      rate && this.#rateBlocker(queue, rate),
+      concurrency && this.#slotsBlocker(queue, concurrency),
+      (keyRate ?? hasKeyRates) && this.#keyRateBlocker(queue, keyRate),
+    ]);
     if (pausedUntil === true || pausedUntil > store.clock.now())
       blockers.unshift({ reason: 'paused', until: pausedUntil === true ? undefined : new Date(pausedUntil) });
     return blockers.filter((blocker) => typeof blocker === 'object');
@@ -113,6 +119,13 @@ export class Inspection {
     if (total(counted) < max) return undefined;
     const [at] = counted.find((_, index) => total(counted.slice(index + 1)) < max)!;
     return { reason: 'rate', max, perMs, until: new Date(at + windowMs(rate)) };
+  }
+
+  async #keyRateBlocker(queue: string, keyRate: Rate | undefined): Promise<Blocker | undefined> {
+    const { broker } = this.#runtime;
+    const limited = (await broker.request(async () => broker.connection!.keys?.limited(queue, MOST_LIMITED_KEYS))) ?? [];
+    const rate = limited[0] && ((await this.#store.get<Rate>(queue, ownRateKey(limited[0].key))).value ?? keyRate);
+    return rate && { reason: 'keyRate', ...rate, until: new Date(limited[0]!.until), keys: limited.map(({ key }) => key) };
   }
 
   async #slotsBlocker(queue: string, max: number): Promise<Blocker | undefined> {

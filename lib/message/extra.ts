@@ -1,4 +1,4 @@
-import { isRecord, type Envelope } from '../pipe/index.js';
+import { isPriority, isRecord, type Envelope } from '../pipe/index.js';
 
 /** The header that carries an `Extra` as JSON. Users neither see nor set it. */
 export const EXTRA_HEADER = 'notices-extra';
@@ -19,6 +19,10 @@ export interface Extra {
   schedule?: string | undefined;
   /** It is a request, and this is the channel for the reply. */
   replyTo?: string | undefined;
+  /** It was sent with this debounce id, so the store may have a later payload for it. */
+  debounce?: string | undefined;
+  /** A shovel brought it to a broker that has no priorities. */
+  priority?: number | undefined;
 }
 
 export interface ParentLink {
@@ -34,7 +38,18 @@ const isText = (value: unknown): value is string => typeof value === 'string';
 
 function isExtra(value: unknown): value is Extra {
   if (!isRecord(value)) return false;
-  const { keepMs = 0, delayMs = 0, scheduledAt = 0, schedule = '', uid = 'none', replyTo = REPLY_PREFIX, parent } = value;
+  const {
+    keepMs = 0,
+    delayMs = 0,
+    scheduledAt = 0,
+    schedule = '',
+    uid = 'none',
+    replyTo = REPLY_PREFIX,
+    parent,
+    debounce = '',
+    priority = 0,
+  } = value;
+  if (!isText(debounce) || !isPriority(priority)) return false;
   if (!isCount(keepMs) || !isCount(delayMs) || !isCount(scheduledAt) || !isText(schedule)) return false;
   if (!isText(uid) || !/^[\w-]{1,24}$/.test(uid)) return false;
   if (!isText(replyTo) || !replyTo.startsWith(REPLY_PREFIX)) return false;

@@ -37,6 +37,7 @@ export class MessageView implements StoredMessage {
   readonly queue: string;
   readonly channel: string | undefined;
   readonly key: string | undefined;
+  readonly priority: number;
   readonly headers: Headers;
   readonly attempt: number;
   readonly #envelope: Envelope;
@@ -49,6 +50,7 @@ export class MessageView implements StoredMessage {
     this.queue = queue;
     this.channel = envelope.channel;
     this.key = envelope.key;
+    this.priority = envelope.priority ?? extraOf(envelope)?.priority ?? 0;
     this.headers = envelope.headers ? usersHeaders(envelope.headers) : NO_HEADERS;
     this.attempt = attempt;
     this.#envelope = envelope;

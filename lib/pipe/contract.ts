@@ -107,7 +107,7 @@ export interface Consumer<D extends Delivery = Delivery> {
    * Leases up to `max` messages, waiting up to `waitMs` (which may be `Infinity`) for the first.
    * It may give up the wait early, but with `waitMs` 0 an empty result means an empty queue.
    * When `signal` aborts, resolve promptly with whatever is already leased: lib hands it back.
-   * Two messages with one key are never out at once. Up to `traits.overlap` takes run together, plus one.
+   * No more of a key's messages are out at once than it has places: see keys.ts. Up to `traits.overlap` takes run together, plus one.
    */
   take(max: number, waitMs: number, signal: AbortSignal): Promise<D[]>;
   /** Gets back the objects that `take` returned. One that is no longer held fails with `LEASE_LOST`. */
@@ -127,14 +127,18 @@ export interface Consumer<D extends Delivery = Delivery> {
  * What to do with a delivery. Each gets exactly one, apart from renewals and those that meet a conflict.
  *
  * On a pipe with a store it may carry a `commit`. Then both apply, or neither: not if the delivery is no longer held (`LEASE_LOST`),
- * if its queue was flushed (`flushedAway`), or if the commit meets a conflict. After a conflict the delivery is still held.
+ * if its queue was flushed (`flushedAway`), or if the commit meets a conflict. After a conflict the delivery is still held. So it is after
+ * `BACKPRESSURE`, with which a `renew` fails if an open transaction has locked an entry that its commit writes.
  */
 export type Disposition<D extends Delivery = Delivery> = Action<D> & { commit?: Commit | undefined };
 
 type Action<D extends Delivery> =
   | { kind: 'ack'; delivery: D }
-  /** Back to the front of the queue if the broker can, with no attempt spent. Lib releases the last message first. */
-  | { kind: 'release'; delivery: D }
+  /**
+   * Back to the front of the queue if the broker can, with no attempt spent. Lib releases the last message first.
+   * For the `keys` facet: `unstarted` says that no user code had this delivery, and `holdKeyMs` holds its key as `limited`.
+   */
+  | { kind: 'release'; delivery: D; unstarted?: boolean | undefined; holdKeyMs?: number | undefined }
   /**
    * Back to the queue after `delayMs`, with this count of `failures`: one more, or the same if postponed. Its key stays taken meanwhile.
    * A message that can expire has a short `error`, to come back as its `lastError`.

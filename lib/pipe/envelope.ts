@@ -8,6 +8,10 @@ export type Body = string | Uint8Array;
 export const JSON_TYPE = 'application/json';
 export const BYTES_TYPE = 'application/octet-stream';
 
+export const HIGHEST_PRIORITY = 10;
+
+export const isPriority = (value: unknown): value is number => Number.isInteger(value) && Math.abs(value as number) <= HIGHEST_PRIORITY;
+
 export interface Content {
   /** `undefined` when another program gave none. */
   contentType: string | undefined;
@@ -35,6 +39,8 @@ export interface Envelope extends Content {
   /** It was a dead letter once, so it no longer expires. */
   redriven?: boolean | undefined;
   key: string | undefined;
+  /** On a pipe with that trait: from -10 to 10, higher first, and left out for 0. It stays with the message for good. */
+  priority?: number | undefined;
   /** The channel of a broadcast, and of each copy that a binding stores, which keeps it when a shovel moves it. */
   channel: string | undefined;
   /** The broker's own form of the message, as plain data. Read only when a user asks, so it may be a getter. */

@@ -1,4 +1,6 @@
-import type { Commit, DeadLetterRecord, Delivery, Outcome, Outgoing, Stored, StoreEntry } from './envelope.js';
+import type { Commit, Conflict, DeadLetterRecord, Delivery, Outcome, Outgoing, Stored, StoreEntry } from './envelope.js';
+import type { KeysFacet } from './keys.js';
+import type { Page, Peeked, Spared, Stats } from './reading.js';
 import type { StoreFacet } from './store.js';
 
 /** The optional parts of a connection. Lib refuses a call that needs a missing one as `UNSUPPORTED`. */
@@ -12,6 +14,7 @@ export interface Facets {
   readonly deadLetters?: DeadLettersFacet;
   readonly settings?: SettingsFacet;
   readonly store?: StoreFacet;
+  readonly keys?: KeysFacet;
   readonly transactions?: TransactionsFacet;
   /** Waiting messages, next first, paged as dead letters are. Spends no attempt. */
   readonly peek?: ((queue: string, page: Page) => Promise<Stored[]>) | undefined;
@@ -55,9 +58,6 @@ export interface AdminFacet {
   diagnose(): Promise<Finding[]>;
 }
 
-/** On a pipe with transactions, the ids of the messages that were left, since an open transaction has acknowledged them. */
-export type Spared = readonly string[] | void;
-
 export interface DeadLettersFacet {
   /** Oldest first. May return fewer than `limit` to bound its size, but none only at the end. */
   list(queue: string, page: Page): Promise<DeadLetterRecord[]>;
@@ -92,6 +92,8 @@ export interface TransactionsFacet {
    * a conflict it is dropped with no word. What it sends or wakes reaches a waiting consumer promptly.
    */
   commit(queue: string, commit: Commit, transaction: object): Promise<void>;
+  /** Judges a commit now, and locks the entries that it writes until the transaction ends. It has no `send` or `wake`. */
+  write(queue: string, commit: Commit, transaction: object): Promise<Conflict | undefined>;
   /**
    * As the store's `get`, but as the transaction sees the entries: with those of its own sends, and as of its snapshot if it keeps one.
    * It never shows this transaction's `commit` or `ack`, and may not yet show those of another that has just ended.
@@ -108,34 +110,16 @@ export interface SettingsFacet {
   configure(queue: string, settings: QueueSettings): Promise<void>;
 }
 
-/** `undefined` is a figure that the broker cannot give. */
-export interface Stats {
-  waiting: number;
-  processing: number | undefined;
-  delayed: number | undefined;
-  dead: number | undefined;
-}
-
 /** `undefined` is a figure that the broker cannot give. Only deleting the queue resets the totals. */
 export interface QueueActivity {
   /** Acknowledgements. */
   finished: number | undefined;
   /** Dead letters made, and retries that raised `failures`. */
   failed: number | undefined;
-  /** The `createdAt` of the message that is next in line, or `null` if none waits. */
+  /** The earliest `createdAt` among the messages that are next for each priority and each key, or `null` if none waits. */
   nextCreatedAt: number | null | undefined;
   /** For a broker whose queues have to be made. */
   exists?: boolean | undefined;
-}
-
-export interface Peeked extends Stored {
-  /** Of a delayed message, in milliseconds since 1970. */
-  dueAt?: number | undefined;
-}
-
-export interface Page {
-  offset: number;
-  limit: number;
 }
 
 export interface Selection {
@@ -149,6 +133,8 @@ export interface QueueSettings {
   maxLength?: number | undefined;
   /** Messages older than this become dead letters instead of being handled. */
   ttlMs?: number | undefined;
+  /** How many messages of one key may run at once, across all workers. Default 1. */
+  keyConcurrency?: number | undefined;
 }
 
 export interface Binding {

@@ -43,6 +43,8 @@ export interface Traits {
   readonly flushesDelayed?: boolean;
   /** `key` and `dedupeId`: on every queue, on none, or on those whose name has this suffix. */
   readonly keys?: boolean | { readonly suffix: string };
+  /** Messages may have a `priority`. */
+  readonly priority?: boolean;
   /** Workers may be `exclusive`. */
   readonly exclusive?: boolean;
   /** Sends and workers take the `amqp` option. */

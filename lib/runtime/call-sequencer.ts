@@ -22,6 +22,8 @@ export interface Scope {
   kind?: 'read' | 'subscribe' | 'unsubscribe';
   /** It changes what a later broadcast does, as a call with a pattern always may. */
   changes?: boolean;
+  /** It makes several requests, so later sends must wait for it even on an immediate pipe. */
+  isLong?: boolean;
   /** Dispositions that reach the broker ahead of this call in any case, so that it need not wait for their answers. */
   follows?: Unflushed | undefined;
 }
@@ -83,8 +85,8 @@ export class CallSequencer {
   }
 
   /** Runs `action` after the earlier sends and calls that could change its result. */
-  run<T>({ queue, pattern, kind, changes, follows }: Scope, action: () => Promise<T>): Promise<T> {
-    if (this.#broker.local?.immediate) return action();
+  run<T>({ queue, pattern, kind, changes, isLong, follows }: Scope, action: () => Promise<T>): Promise<T> {
+    if (this.#broker.local?.immediate && !isLong) return action();
     // Every `dequeue` comes through here, so it uses loops, which cost less than `flatMap`.
     const names = queue === undefined ? [] : [queue];
     if (pattern !== undefined) names.push(ALL_CHANNELS);

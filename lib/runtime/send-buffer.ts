@@ -21,6 +21,8 @@ export function refusalOf(item: Outgoing, traits: Traits, { channels, bindings }
   if (item.queue === undefined && !channels) return unsupported(traits, 'broadcasts');
   if (item.mandatory && !bindings) return unsupported(traits, 'mandatory');
   if (item.amqp && !traits.amqp) return unsupported(traits, 'the amqp option');
+  if (item.priority && !traits.priority)
+    return unsupported(traits, `priority (give work() a list of queues, most urgent first${traits.amqp ? ', or use amqp.priority' : ''})`);
   if ((item.key === undefined && !item.dedupe) || traits.keys === true) return undefined;
   if (!traits.keys) return unsupported(traits, 'key or dedupeId');
   const { suffix } = traits.keys;

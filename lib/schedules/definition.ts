@@ -29,6 +29,7 @@ export interface Definition extends Timing {
   headers?: Headers | undefined;
   ttlMs?: number | undefined;
   key?: string | undefined;
+  priority?: number | undefined;
 }
 
 /** The entry `schedule:ID`, among those of the schedule's queue. */
@@ -62,7 +63,9 @@ const OPTIONS = {
   cron: text,
   everyMs: interval,
   timeZone: text,
+  // `queue` checks these two.
   payload: (): void => {},
+  priority: (): void => {},
   headers,
   ttlMs: positiveDuration,
   key: label,

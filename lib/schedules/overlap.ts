@@ -35,7 +35,8 @@ export function withTurn(entry: ScheduleEntry, run: Run, now: number): ScheduleE
 
 export function mayStart(entry: ScheduleEntry, run: Run, now: number): boolean {
   if (!needsTurn(entry, run)) return true;
-  // A key keeps runs apart by itself, and one that waited would hold up the tick behind it. So it waits only for a run without that key.
+  // Runs with a key are kept apart by lib/tracking/one-at-a-time.ts: one that waited here would hold up the tick behind it.
+  // So it waits only for a run without that key.
   if (run.key !== undefined) return hasOpenTick(entry) ? entry.lastKey === run.key : !entry.extraRun;
   return entry.extraRun?.id === run.id && !hasOpenTick(entry) && (entry.claimedUntil ?? 0) <= now;
 }

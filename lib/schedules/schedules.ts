@@ -57,7 +57,14 @@ export class Schedules {
     return this.#inTurn(id, async () => {
       const message = await encoding;
       const content = packContent(PayloadCodec.encoded(message));
-      const definition = { ...timing, content, headers: message.headers, ttlMs: ttlMs && Math.ceil(ttlMs), key: message.key };
+      const definition = {
+        ...timing,
+        content,
+        headers: message.headers,
+        ttlMs: ttlMs && Math.ceil(ttlMs),
+        key: message.key,
+        priority: message.priority,
+      };
       const [moved, before] = await Promise.all([this.#assign(id, queue), store.get<ScheduleEntry>(queue, scheduleKey(id))]);
       const isNew = !isSame(before.value?.definition, definition);
       // By the new revision, instances can tell if the store goes back to a time before this schedule.
@@ -127,6 +134,12 @@ export class Schedules {
   async emptied(queue: string, deleted: boolean): Promise<void> {
     for await (const ids of this.#parts.store.list(queue, 'schedule'))
       await Promise.all(ids.map((id): Promise<unknown> => (deleted ? this.#forget(queue, id) : this.#change(queue, id, forgetRuns))));
+  }
+
+  /** The messages of one key have been deleted. */
+  async emptiedKey(queue: string, key: string): Promise<void> {
+    const forget = (entry: ScheduleEntry): ScheduleEntry | undefined => (entry.lastKey === key ? forgetRuns(entry) : undefined);
+    for await (const ids of this.#parts.store.list(queue, 'schedule')) await Promise.all(ids.map((id) => this.#change(queue, id, forget)));
   }
 
   /** Stops firing for the sake of what this instance declared. */

@@ -30,7 +30,7 @@ export function dueTicks({ definition, nextAt }: ScheduleEntry, now: number, wat
 export const tickId = (schedule: string, tick: number): string => v5(`${schedule}\n${tick}`, TICK_IDS);
 
 export function messageFor(id: string, queue: string, definition: Definition, tick: number, now: number): Outgoing {
-  const { content, headers, ttlMs, key, overlap } = definition;
+  const { content, headers, ttlMs, key, priority, overlap } = definition;
   const message: Outgoing = {
     ...unpackContent(content),
     id: tickId(id, tick),
@@ -38,6 +38,7 @@ export function messageFor(id: string, queue: string, definition: Definition, ti
     expiresAt: ttlMs && now + ttlMs,
     headers,
     key,
+    priority,
     channel: undefined,
     queue,
     delayMs: 0,

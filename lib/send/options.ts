@@ -2,7 +2,19 @@ import type { PublishOptions, QueueOptions } from '../api/options.js';
 import type { Sending } from '../api/running.js';
 import type { Extra } from '../message/extra.js';
 import { headers } from '../message/headers.js';
-import { boolean, channelName, checkOptions, duration, invalid, label, positiveDuration, queueName, record, rule } from '../pipe/index.js';
+import {
+  boolean,
+  channelName,
+  checkOptions,
+  duration,
+  invalid,
+  isPriority,
+  label,
+  positiveDuration,
+  queueName,
+  record,
+  rule,
+} from '../pipe/index.js';
 import type { Check, Outgoing } from '../pipe/index.js';
 import type { Answer } from '../runtime/reporting-promise.js';
 
@@ -11,8 +23,10 @@ export const transaction = rule('a transaction', (value) => Object(value) === va
 
 const track: Check = (value) => (typeof value === 'boolean' ? undefined : checkOptions(value, { keepMs: duration }, 'track'));
 
-const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, amqp: record, transaction, track };
-const QUEUE_OPTIONS = { ...MANY_OPTIONS, id: label, dedupeId: label, dedupeMs: positiveDuration };
+const priority = rule('an integer from -10 to 10', isPriority);
+
+const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, priority, amqp: record, transaction, track };
+const QUEUE_OPTIONS = { ...MANY_OPTIONS, id: label, dedupeId: label, dedupeMs: positiveDuration, debounce: record };
 const PUBLISH_OPTIONS = { headers, mandatory: boolean, transaction };
 
 /** An option for `shovel` alone: a `Shovelled`. */

@@ -30,8 +30,8 @@ const portableId = (id: string): string | undefined => (exceeds(id, 200) || /[\p
 
 /** What a send asks of the features above this folder. */
 interface SendFeatures {
-  /** Makes the route of a tracked message. */
-  track(track: true | { keepMs?: number | undefined }): Route;
+  /** Makes the route of a tracked or debounced message. */
+  route(options: QueueOptions): Route;
   readonly transactional: TransactionalSender;
 }
 
@@ -194,6 +194,7 @@ export class Producer {
         value: undefined,
         headers: copied?.headers,
         key: options?.key,
+        priority: options?.priority || undefined,
         channel: queue === undefined ? name : source?.channel,
         queue,
         delayMs,
@@ -211,8 +212,8 @@ export class Producer {
       const checked = result instanceof Promise ? this.#withTimeout(result, name) : undefined;
       const overhead = this.#overhead(options, copied?.memory, checked !== undefined);
       const within = options?.transaction && this.#inTransaction.target(options);
-      const track = options && (options.track ?? options.id !== undefined);
-      const route = options?.[ROUTE] ?? (track && this.#features('track').track(track));
+      const feature = options?.debounce ? 'debounce' : (options?.track ?? options?.id) && 'track';
+      const route = options?.[ROUTE] ?? (feature && this.#features(feature).route(options!));
       if (!route) return this.#post(item, overhead, sink, checked, within);
 
       const post: Encoded['post'] = (ready) =>

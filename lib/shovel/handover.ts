@@ -4,6 +4,7 @@ import type { QueueOptions } from '../api/options.js';
 import { clientOf } from '../client/create-notices.js';
 import { extraOf, type Extra } from '../message/extra.js';
 import { MessageView } from '../message/stored.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { SHOVELLED, type Shovelled } from '../send/options.js';
 import type { Store } from '../store/store.js';
 import type { Forwarding } from '../work/queue-hooks.js';
@@ -16,6 +17,7 @@ export class Handover implements Forwarding {
   readonly #queue: string;
   readonly #source: Store | undefined;
   readonly #destination: Store | undefined;
+  readonly #to: Runtime;
   #probe: Promise<boolean> | undefined;
   #shared = false;
 
@@ -24,6 +26,7 @@ export class Handover implements Forwarding {
     this.#queue = queue;
     this.#source = clientOf(from)!.store;
     this.#destination = clientOf(to)!.store;
+    this.#to = clientOf(to)!.runtime;
   }
 
   sharesRecords(): Promise<boolean> {
@@ -39,7 +42,10 @@ export class Handover implements Forwarding {
   /** Options for the send. `sharesRecords` has resolved by now for any message that has something in the store. */
   optionsFor(message: Message): QueueOptions & { [SHOVELLED]: Shovelled } {
     const { extra, track } = this.#carried(extraOf(MessageView.envelope(message)));
-    return { track, [SHOVELLED]: { id: message.id, channel: message.channel, extra } };
+    const { id, channel, priority } = message;
+    // Where the broker cannot act on a priority, the message still shows it, and takes it along to the next.
+    const isCarried = priority !== 0 && !this.#to.broker.traits?.priority;
+    return { track, priority: isCarried ? 0 : priority, [SHOVELLED]: { id, channel, extra: isCarried ? { ...extra, priority } : extra } };
   }
 
   #carried(extra: Extra | undefined): { extra?: Extra | undefined; track?: QueueOptions['track'] } {

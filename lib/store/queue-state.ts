@@ -17,13 +17,16 @@ export interface QueueInfo {
   /** `true` until it is resumed, or a time by the store's clock. */
   pausedUntil?: number | true | undefined;
   hasSchedules?: true | undefined;
+  /** Some key has had a rate of its own. */
+  hasKeyRates?: true | undefined;
 }
 
 export const INFO_KEY = 'queue:info';
 // An entry with nothing left in it stays for a day, so that an instance that was cut off does not take the removal for a loss.
 const BLANK_MS = 86_400_000;
 
-const isBlank = ({ limits, pausedUntil, hasSchedules }: QueueInfo): boolean => !(limits || pausedUntil || hasSchedules);
+const isBlank = ({ limits, pausedUntil, hasSchedules, hasKeyRates }: QueueInfo): boolean =>
+  !(limits || pausedUntil || hasSchedules || hasKeyRates);
 
 const needsGuard = (info: QueueInfo | undefined): boolean => info?.limits !== undefined || info?.pausedUntil === true;
 

@@ -39,6 +39,7 @@ export async function featuresOf(pipe: Pipe, { orderedChannels = true, exactStat
     queues: !!queues,
     requeueExpired: !!requeueExpired,
     keysOnAnyQueue: pipe.traits.keys === true,
+    tenants: !!connection.keys,
     encodes: !pipe.local?.byReference,
   };
 }

@@ -4,6 +4,7 @@ import { bindings } from './cases/bindings.js';
 import { channels } from './cases/channels.js';
 import { closing } from './cases/closing.js';
 import { deadLetters } from './cases/dead-letters.js';
+import { debounce } from './cases/debounce.js';
 import { dequeue } from './cases/dequeue.js';
 import { events } from './cases/events.js';
 import { handlerSends } from './cases/handler-sends.js';
@@ -14,6 +15,7 @@ import { management } from './cases/management.js';
 import { middleware } from './cases/middleware.js';
 import { operations } from './cases/operations.js';
 import { payloads } from './cases/payloads.js';
+import { priority } from './cases/priority.js';
 import { programOrder } from './cases/program-order.js';
 import { replay } from './cases/replay.js';
 import { requests } from './cases/requests.js';
@@ -21,6 +23,7 @@ import { retries } from './cases/retries.js';
 import { schedules } from './cases/schedules.js';
 import { schemas } from './cases/schemas.js';
 import { steps } from './cases/steps.js';
+import { tenants } from './cases/tenants.js';
 import { timing } from './cases/timing.js';
 import { tracking } from './cases/tracking.js';
 import { traits } from './cases/traits.js';
@@ -64,6 +67,8 @@ const GROUPS: Record<string, readonly Case[]> = {
   'managing queues': management,
   'inspecting queues': operations,
   'keys and de-duplication': keys,
+  priority,
+  'keys as tenants': allIf('tenants', tenants),
   schemas,
   middleware,
   closing,
@@ -74,6 +79,7 @@ const GROUPS: Record<string, readonly Case[]> = {
   'replaying a flow': allIf('store', replay),
   'undoing a flow': allIf('store', undo),
   'events and ids': allIf('store', events),
+  debounce: allIf('store', debounce),
   'request and reply': allIf('channels', requests),
 };
 

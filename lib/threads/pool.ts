@@ -74,6 +74,7 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
       body,
       headers,
       key,
+      priority: message.priority,
       channel,
       raw: message.raw,
     };

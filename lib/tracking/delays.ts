@@ -17,6 +17,10 @@ const LONGEST_DELAY_MS = 10 * 365 * 86_400_000;
 export const partOf = (delayMs: number, ageMs: number): number =>
   Math.ceil(Math.min(delayMs, Math.max(SHORTEST_PART_MS, Math.min(ageMs / 4, LONGEST_PART_MS))));
 
+/** For a message that waits for another of its kind to end. Only a debounced one that has not started is woken then. */
+export const waitForOtherMs = (store: Store, { debounce, dueAt, createdAt }: MessageRecord, now: number): number =>
+  store.holdsQueues && debounce?.openedAt ? LONGEST_LOOK_MS : partOf(Infinity, now - (dueAt ?? createdAt));
+
 /** How long the broker is to keep the message of this record. The draft then expects its gathers and events to be as they were last seen. */
 export function brokerDelayMs(store: Store, draft: Draft, id: string, record: MessageRecord, now: number): number {
   const { dueAt = 0, wait, hidden, createdAt, uid = id } = record;
@@ -25,6 +29,6 @@ export function brokerDelayMs(store: Store, draft: Draft, id: string, record: Me
   if (wait?.events && draft.get<Inbox>(inboxKey(uid))?.mark !== wait.mark) return 0;
   const leftMs = Math.min(Math.max(0, until - now), LONGEST_DELAY_MS);
   // Without a wake, only a delivery can find that the children are done, or that the message was cancelled or rescheduled.
-  if (!store.holdsQueues && (gathers.length > 0 || !hidden)) return partOf(leftMs, now - since);
+  if (!store.holdsQueues && (gathers.length > 0 || !hidden || record.debounce?.openedAt)) return partOf(leftMs, now - since);
   return Math.ceil(gathers.length > 0 ? Math.min(leftMs, Math.max(now - since, SHORTEST_LOOK_MS), LONGEST_LOOK_MS) : leftMs);
 }

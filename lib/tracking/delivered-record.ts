@@ -16,7 +16,16 @@ export function recordOfDelivery(stored: MessageRecord | undefined, lease: Lease
   }
   // With a separate store, a dead message's delivery may also be a copy, or one whose worker died before telling the broker.
   const isBack = stored.finishedAt === undefined || (redriven && (store.holdsQueues || stored.redriving || failures + crashes === 0));
-  if (stored.state === 'dead' && isBack) return { ...revived(stored), ...first, parent: stored.parent, uid: stored.uid };
+  if (stored.state === 'dead' && isBack)
+    return {
+      ...revived(stored),
+      ...first,
+      parent: stored.parent,
+      uid: stored.uid,
+      debounce: stored.debounce,
+      keepMs: stored.keepMs,
+      hidden: stored.hidden,
+    };
   // Messages that are not tracked may share an id, as a broadcast's copies do.
-  return stored.hidden && stored.createdAt !== createdAt ? first : stored;
+  return stored.hidden && !stored.debounce && stored.createdAt !== createdAt ? first : stored;
 }

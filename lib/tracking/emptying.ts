@@ -1,13 +1,22 @@
+import { extraOf } from '../message/extra.js';
+import type { Envelope } from '../pipe/index.js';
 import type { Known } from '../store/draft.js';
 import type { Families } from './families.js';
-import { cancelled, hasEnded, revived, LATE_COPY_MS, type MessageRecord } from './record.js';
-import type { RecordChange } from './records.js';
+import { leaveQueue } from './one-at-a-time.js';
+import { cancelled, firstRecord, hasEnded, revived, LATE_COPY_MS, type MessageRecord } from './record.js';
+import type { FoundRecord, RecordChange } from './records.js';
 
 /** Whether it has ended, and a worker has yet to throw its message away, or to release its children. A flush takes that work over. */
 const awaitsWorker = ({ state, inBroker, resultDueFrom }: MessageRecord): boolean =>
   inBroker === true && state !== 'dead' && !resultDueFrom;
 
 const revive: RecordChange = (record) => (record?.redriving ? revived(record) : undefined);
+
+type Pages = AsyncIterable<FoundRecord[]> | FoundRecord[][];
+
+async function forEach(pages: Pages, visit: (...found: FoundRecord) => Promise<unknown>): Promise<void> {
+  for await (const page of pages) await Promise.all(page.map((found) => visit(...found)));
+}
 
 /** What becomes of records when their messages leave the broker with no worker: by a flush, a deletion, a redrive or a purge. */
 export class Emptying {
@@ -17,20 +26,20 @@ export class Emptying {
     this.#families = families;
   }
 
-  /** Before a flush, so that no record waits for a deleted message if this process dies. `later` are spared. */
-  beforeFlush(queue: string, later: ReadonlySet<string>): Promise<void> {
+  /** Before a flush, so that no record waits for a deleted message if this process dies. */
+  beforeFlush(queue: string, pages: Pages): Promise<void> {
     // An open transaction may have acknowledged one that is running, and only the flush itself finds that out.
     const mayBeAcknowledged = this.#families.records.runtime.broker.connection?.transactions !== undefined;
-    return this.#forEach(queue, later, async (id, known) =>
+    return forEach(pages, async (id, known) =>
       mayBeAcknowledged && known.value!.state === 'running' ? undefined : this.#cancel(queue, id, known),
     );
   }
 
   /** After a flush that began at `startedAt` by the store's clock. A deleted queue's records go too. */
-  afterFlush(queue: string, deleted: boolean, startedAt: number, later: ReadonlySet<string>): Promise<void> {
+  afterFlush(queue: string, pages: Pages, deleted: boolean, startedAt: number, areHeld = false): Promise<void> {
     const { runtime, store } = this.#families.records;
     let letters: Promise<Set<string>> | undefined;
-    return this.#forEach(queue, later, async (id, found) => {
+    return forEach(pages, async (id, found) => {
       // The record is `dead`, but its message may have been on the queue. If there is no such dead letter, it was.
       const { redriving, unconfirmed } = found.value!;
       const wasQueued = (redriving ?? unconfirmed) && !(await (letters ??= this.#deadLetterIds(queue))).has(id);
@@ -41,12 +50,22 @@ export class Emptying {
       const before = known.value;
       // Another process may have sent one during the flush, on either side of it. Its record stays to turn it away.
       const wasThere = hasEnded(before) ? before.finishedAt! <= startedAt : runtime.broker.local !== undefined;
-      const isGone = wasThere && runtime.broker.traits!.flushesDelayed;
+      const isGone = wasThere && !areHeld && runtime.broker.traits!.flushesDelayed;
       const record = await this.#cancel(queue, id, known);
       if (!record || !(deleted || awaitsWorker(record))) return;
       const staysUntil = isGone || !(record.state === 'cancelled' || awaitsWorker(record)) ? 0 : store.clock.now() + LATE_COPY_MS;
       await this.#retire(queue, id, record, { ...(deleted && { keepMs: 0 }), staysUntil: Math.max(staysUntil, record.staysUntil ?? 0) });
     });
+  }
+
+  /** After a flush that leaves these messages with their workers, and deletes them if they come back. */
+  async afterFlushOfHeld(queue: string, messages: readonly Envelope[]): Promise<void> {
+    const { records } = this.#families;
+    // One that has no record gets one, so that it cannot save a first step that nobody would remove.
+    const add = (message: Envelope): Promise<unknown> =>
+      records.change(queue, message.id, (found) => (found ? undefined : firstRecord(message.createdAt, {})));
+    await Promise.all(messages.filter((message) => extraOf(message)?.keepMs === undefined).map(add));
+    await this.afterFlush(queue, [await records.of(queue, messages)], false, 0, true);
   }
 
   /** Runs a redrive of these dead letters, and makes their records wait again, unless a worker has written them first. */
@@ -123,18 +142,11 @@ export class Emptying {
   /** For a record that has ended, and whose message no worker will get. */
   async #retire(queue: string, id: string, record: MessageRecord, more: Partial<MessageRecord>): Promise<void> {
     await this.#families.releaseChildren(queue, { ...record, ...more });
-    await this.#families.records.change(queue, id, (found, now) => {
+    const { records } = this.#families;
+    await records.change(queue, id, (found, now, draft) => {
       const isSame = found && found.uid === record.uid && found.state === record.state;
+      if (isSame) leaveQueue(records, draft, id, found);
       return isSame ? { ...found, finishedAt: found.finishedAt ?? now, inBroker: undefined, hasChildren: undefined, ...more } : undefined;
     });
-  }
-
-  async #forEach(
-    queue: string,
-    spared: ReadonlySet<string>,
-    visit: (id: string, known: Known<MessageRecord>) => Promise<unknown>,
-  ): Promise<void> {
-    for await (const page of this.#families.records.all(queue))
-      await Promise.all(page.flatMap(([id, known]) => (spared.has(id) || spared.has(known.value!.uid!) ? [] : visit(id, known))));
   }
 }

@@ -30,6 +30,15 @@ export interface Undoing {
   tries: number;
 }
 
+/** What the record of a debounced message adds. */
+export interface Debounced {
+  id: string;
+  /** When the first call was made. It is there until the message starts, and so for as long as later calls may join it. */
+  openedAt?: number | undefined;
+  /** The version of the entry `call:ID`, if a later call has replaced the message's content. */
+  call?: string | undefined;
+}
+
 /** The entry `record:ID`. Times are by the store's clock, except `createdAt`. */
 export interface MessageRecord {
   state: MessageState;
@@ -61,6 +70,9 @@ export interface MessageRecord {
   moved?: true | undefined;
   /** With a separate store: the broker has not confirmed that it has the message, to its sender or, if `hidden`, to its worker. */
   unsent?: true | undefined;
+  debounce?: Debounced | undefined;
+  /** It has started, and until it leaves the queue this entry keeps others of its kind from doing so. See one-at-a-time.ts. */
+  excludes?: string | undefined;
   /** The id of what it has saved. */
   journal?: string | undefined;
   /** One of its finished steps has an undo. */
@@ -91,10 +103,12 @@ export interface MessageRecord {
 
 export const recordKey = (id: string): string => `record:${id}`;
 
+export const callKey = (id: string): string => `call:${id}`;
+
 export const hasEnded = ({ state }: MessageRecord): boolean => state === 'done' || state === 'dead' || state === 'cancelled';
 
 /** The record as its sender makes it. A worker can work out the same from the message, and so start with a write and no read. */
-export const firstRecord = (createdAt: number, { keepMs, parent, uid }: Extra): MessageRecord => ({
+export const firstRecord = (createdAt: number, { keepMs, parent, uid, debounce }: Extra): MessageRecord => ({
   state: 'waiting',
   attempt: 0,
   createdAt,
@@ -102,6 +116,7 @@ export const firstRecord = (createdAt: number, { keepMs, parent, uid }: Extra): 
   hidden: keepMs === undefined || undefined,
   uid,
   parent,
+  debounce: debounce === undefined ? undefined : { id: debounce },
 });
 
 export const firstVersion = ({ uid }: Extra): string => uid ?? 'new';
@@ -111,6 +126,7 @@ export function inState(record: MessageRecord, state: MessageState, more?: Parti
   const { attempt, createdAt, keepMs, hidden, uid, progress, error, parent, staysUntil } = record;
   const next = { state, attempt, createdAt, keepMs, hidden, uid, progress, error, parent, staysUntil };
   if (hidden && record.unsent) more = { unsent: true, ...more };
+  if (record.debounce ?? record.excludes) more = { debounce: record.debounce, excludes: record.excludes, ...more };
   if (!record.journal && !record.hasEvents) return Object.assign(next, more);
   const { journal, hasChildren, oldGathers, undoable, hasEvents, eventsReceived, lingerMs } = record;
   const undoing = hasEnded(next) ? undefined : record.undoing;
@@ -136,9 +152,12 @@ export function expireSaved(draft: Draft, id: string, record: MessageRecord): vo
   if (owns) draft.set(`former:${record.uid ?? id}`, { value: true, ttlMs: SHORTEST_KEEP_MS, owns });
 }
 
-function ownedBy(id: string, { journal, oldGathers, hasEvents, uid }: MessageRecord): string[] | undefined {
-  if (!journal && !hasEvents) return undefined;
-  return [...(journal ? journalPrefixes(journal, oldGathers) : []), ...(hasEvents ? [eventsPrefix(uid ?? id)] : [])];
+function ownedBy(id: string, { journal, oldGathers, hasEvents, uid, debounce }: MessageRecord): string[] | undefined {
+  if (!journal && !hasEvents && !debounce?.call) return undefined;
+  const owned = journal ? journalPrefixes(journal, oldGathers) : [];
+  if (hasEvents) owned.push(eventsPrefix(uid ?? id));
+  if (debounce?.call) owned.push(callKey(id));
+  return owned;
 }
 
 function expiryOf(record: MessageRecord, now: number): number | undefined {

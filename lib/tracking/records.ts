@@ -1,3 +1,5 @@
+import { extraOf } from '../message/extra.js';
+import type { Envelope } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Draft, Known } from '../store/draft.js';
 import type { Store } from '../store/store.js';
@@ -6,6 +8,8 @@ import { Upgrades } from './upgrade.js';
 
 /** Returns the record to write in its place, if any. It may run several times. */
 export type RecordChange = (record: MessageRecord | undefined, now: number, draft: Draft) => MessageRecord | undefined;
+
+export type FoundRecord = [id: string, known: Known<MessageRecord>];
 
 /** Reads records, and changes them for those who do not hold their messages. */
 export class Records {
@@ -79,10 +83,18 @@ export class Records {
     return this.store.hasAny(queue, recordKey(''));
   }
 
-  /** The queue's records, a page at a time. */
-  async *all(queue: string): AsyncGenerator<[id: string, Known<MessageRecord>][]> {
+  /** The queue's records, a page at a time, except those whose id or `uid` is in `spared`. */
+  async *all(queue: string, spared: ReadonlySet<string>): AsyncGenerator<FoundRecord[]> {
     await this.upgrades.of(queue);
     for await (const page of this.store.range<MessageRecord>(queue, { prefix: recordKey('') }))
-      yield page.map((entry) => [entry.key.slice(recordKey('').length), entry]);
+      yield page
+        .map((entry): FoundRecord => [entry.key.slice(recordKey('').length), entry])
+        .filter(([id, { value }]) => !spared.has(id) && !spared.has(value!.uid!));
+  }
+
+  /** The records that these messages have. */
+  async of(queue: string, messages: readonly Envelope[]): Promise<FoundRecord[]> {
+    const found = await Promise.all(messages.map(async ({ id }): Promise<FoundRecord> => [id, await this.get(queue, id)]));
+    return found.filter(([, { value }], index) => value && value.uid === extraOf(messages[index]!)?.uid);
   }
 }

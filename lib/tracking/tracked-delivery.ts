@@ -7,11 +7,12 @@ import type { Store } from '../store/store.js';
 import { pack, type Packed } from '../store/values.js';
 import type { Lease } from '../work/lease.js';
 import { attemptOf } from '../work/retry-policy.js';
-import { brokerDelayMs } from './delays.js';
+import { brokerDelayMs, waitForOtherMs } from './delays.js';
 import { recordOfDelivery } from './delivered-record.js';
 import { isOver, type Families, type SeenChildren } from './families.js';
 import { Fence, transmit } from './fence.js';
 import { gatherKey, inboxKey, type Inbox } from './journal.js';
+import { isOtherRunning, leaveQueue, runningKey, startAlone } from './one-at-a-time.js';
 import { recordAfter, toUndo, type Circumstances } from './outcome.js';
 import {
   cancelled,
@@ -54,6 +55,7 @@ export class TrackedDelivery implements Circumstances {
   readonly #store: Store;
   readonly #extra: Extra;
   readonly #key: string;
+  readonly #runningKey: string | undefined;
   /** It was delivered, but its record said that it must not run now. */
   #turnedAway = false;
   /** `check` may hear of a cancel before a save does. */
@@ -67,7 +69,8 @@ export class TrackedDelivery implements Circumstances {
     this.#extra = extra;
     this.#key = recordKey(lease.delivery.id);
     this.fence = new Fence(this.#store, lease);
-    this.hasRecord = extra.keepMs !== undefined || extra.schedule !== undefined;
+    this.hasRecord = (extra.keepMs ?? extra.schedule ?? extra.debounce) !== undefined;
+    this.#runningKey = runningKey(extra, lease.delivery);
   }
 
   /** The record as it was last seen. */
@@ -194,12 +197,13 @@ export class TrackedDelivery implements Circumstances {
   #planStart(draft: Draft): Disposition | undefined {
     const { delivery, leaseMs } = this.lease;
     const [record, now] = [this.#recordIn(draft), this.#store.clock.now()];
-    if (!this.#mayStart(record)) return void this.#turnAway();
+    if (!this.#mayStart(record) || this.#waitsForOther(draft)) return void this.#turnAway();
     const { undoing } = record.cancelling && !record.undoing ? toUndo(record) : record;
     const moved = this.movesTo === undefined ? undefined : true;
     const running = inState(record, 'running', { attempt: undoing?.attempt ?? attemptOf(delivery), aliveUntil: now + leaseMs, moved });
     // This worker may have lost the message long ago, so a record that it makes expires unless the message goes on.
     if (!this.#stored && !this.#store.holdsQueues) running.unsent = true;
+    if (this.#runningKey) startAlone(draft, this.#runningKey, delivery.id, running);
     // Counting a try before it is made also counts one that kills its worker.
     if (undoing) running.undoing = { ...undoing, tries: undoing.tries + 1 };
     saveRecord(draft, delivery.id, running, now, this.#key);
@@ -239,8 +243,10 @@ export class TrackedDelivery implements Circumstances {
     let disposition = given;
     if (!hasEnded(record)) {
       // Undoing spends no attempt, and begins at the front of the queue.
-      const delayMs = brokerDelayMs(this.#store, draft, delivery.id, record, now);
-      if (given.kind === 'release' || (record.undoing && !before.undoing)) disposition = { kind: 'release', delivery };
+      let delayMs = brokerDelayMs(this.#store, draft, delivery.id, record, now);
+      if (this.#turnedAway && delayMs === 0 && this.#waitsForOther(draft)) delayMs = waitForOtherMs(this.#store, record, now);
+      if (given.kind === 'release') disposition = given;
+      else if (record.undoing && !before.undoing) disposition = { kind: 'release', delivery };
       else
         disposition =
           given.kind === 'retry' && !record.undoing
@@ -259,7 +265,10 @@ export class TrackedDelivery implements Circumstances {
         record = merged(record, { inBroker: undefined, hasChildren: undefined, staysUntil });
       disposition = { kind: 'ack', delivery };
     }
-    if (disposition.kind === 'ack' || disposition.kind === 'deadLetter') atEnd?.(draft);
+    if (disposition.kind === 'ack' || disposition.kind === 'deadLetter') {
+      atEnd?.(draft);
+      if (this.#runningKey) leaveQueue(this.families.records, draft, delivery.id, record);
+    }
     if (record !== before) saveRecord(draft, delivery.id, record, now, this.#key);
     return disposition;
   }
@@ -291,6 +300,10 @@ export class TrackedDelivery implements Circumstances {
   /** Its worker was silent for a lease, so `reschedule` took it for waiting, and has told its caller that it will run later. */
   #wasRescheduled({ state, cancelling }: MessageRecord): boolean {
     return this.started && state === 'delayed' && !cancelling;
+  }
+
+  #waitsForOther(draft: Draft): boolean {
+    return this.#runningKey !== undefined && isOtherRunning(draft, this.#runningKey, this.lease.delivery.id);
   }
 
   #mayStart(record: MessageRecord): boolean {

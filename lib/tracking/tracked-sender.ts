@@ -1,3 +1,4 @@
+import { WaitGroup } from '../async/wait-group.js';
 import { addExtra, type Extra } from '../message/extra.js';
 import { asNoticesError, NoticesError, type Outgoing } from '../pipe/index.js';
 import type { Encoded } from '../send/options.js';
@@ -13,6 +14,7 @@ const idOf = ({ id, keptId }: Outgoing): string => keptId ?? id;
 
 /** Sends tracked messages, each with its first record. One whose id has a record already is not stored. */
 export class TrackedSender {
+  readonly flushing = new WaitGroup();
   readonly #records: Records;
   /** For each flush under way, the messages that are sure to reach the broker after it. */
   readonly #flushes = new Set<Set<string>>();
@@ -37,7 +39,7 @@ export class TrackedSender {
       uid: message.keptId === undefined ? undefined : store.newVersion(),
     });
     // An id of the user's may also be that of a message which the flush removes.
-    if (!mayPassFlush) for (const later of this.#flushes) later.add(extra.uid ?? message.id);
+    if (!mayPassFlush) this.spareFromFlushes(extra.uid ?? message.id);
     addExtra(message, extra);
     if (given.parent && store.holdsQueues) return this.#sendThroughStore(message, extra);
     const sent = store.holdsQueues ? this.#sendWithRecord(encoded, extra) : this.#recordThenSend(encoded, extra);
@@ -53,11 +55,18 @@ export class TrackedSender {
     return result;
   }
 
+  /** For a message that is sure to reach the broker after the flushes that are under way. */
+  spareFromFlushes(uidOrId: string): void {
+    for (const later of this.#flushes) later.add(uidOrId);
+  }
+
   /** Runs a flush, which gets the `uid`, or else the id, of each send that waits for it. */
   async aroundFlush(flush: (later: Set<string>) => Promise<void>): Promise<void> {
     const later = new Set<string>();
     this.#flushes.add(later);
-    await flush(later).finally(() => this.#flushes.delete(later));
+    const flushed = flush(later).finally(() => this.#flushes.delete(later));
+    this.flushing.track(flushed);
+    await flushed;
   }
 
   #holdBack(queue: string, id: string, call: Promise<unknown>): void {

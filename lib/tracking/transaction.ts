@@ -30,11 +30,11 @@ export class TransactionRecord {
     const { lease, record, progress, families } = this.#tracked;
     const { store } = families.records;
     const [draft, now] = [new Draft(new Map(), store.newVersion()), store.clock.now()];
-    const needsCopy = record.hasChildren ?? (extraOf(lease.delivery)?.schedule === undefined ? undefined : true);
+    const needsCopy = record.hasChildren ?? ((record.excludes ?? extraOf(lease.delivery)?.schedule) === undefined ? undefined : true);
     const pending = lease.execution?.canSuspend ? { resultDueFrom: this.#name, aliveForMs: lease.leaseMs } : undefined;
     saveRecord(draft, lease.delivery.id, { ...done({ ...record, ...progress }, lease, now), ...pending, inBroker: needsCopy }, now);
     // No worker is certain to be alive after the commit. The one that gets this copy finds the record done,
-    // and releases the children or lets the schedule go on.
+    // and releases the children, or lets the schedule or the next debounced message go on.
     if (needsCopy) draft.send = [this.#copy()];
     return draft;
   }

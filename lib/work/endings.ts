@@ -1,7 +1,7 @@
 import type { Message } from '../api/messages.js';
 import { shortError, storedError } from '../message/errors.js';
 import { expiryOf } from '../message/stored.js';
-import { NoticesError, reasonOf, type Delivery, type Disposition } from '../pipe/index.js';
+import { NoticesError, reasonOf, type Delivery, type Disposition, type Envelope } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
 
@@ -16,6 +16,7 @@ export interface Ending {
 interface Attempt {
   readonly manager: { readonly runtime: Runtime };
   readonly delivery: Delivery;
+  readonly envelope: Envelope;
   readonly policy: RetryPolicy;
   readonly message: Message;
   readonly hasSteps: boolean | undefined;
@@ -43,7 +44,7 @@ export function afterFailure(lease: Attempt, error: Error): Ending {
   const attempt = attemptOf(delivery);
   const delayMs = lease.policy.delayMs(attempt, error, events.report);
   if (delayMs === undefined) return toDeadLetter(lease, error, attempt);
-  const expiresAt = (lease.hasSteps === false ? expiryOf(delivery) : undefined) ?? Infinity;
+  const expiresAt = (lease.hasSteps === false ? expiryOf(lease.envelope) : undefined) ?? Infinity;
   if (brokerClock.now() + delayMs >= expiresAt) {
     const text = `The message expires (ttlMs) before its next attempt. Its last attempt failed: ${reasonOf(error)}`;
     return toDeadLetter(lease, new NoticesError('TIMED_OUT', text, { cause: error }), attempt);
@@ -56,8 +57,8 @@ export function afterFailure(lease: Attempt, error: Error): Ending {
 }
 
 /** Why it must not start, if its time to live is over. */
-export function expiryError({ delivery, manager, hasSteps }: Attempt): NoticesError | undefined {
-  const expiresAt = expiryOf(delivery);
+export function expiryError({ delivery, envelope, manager, hasSteps }: Attempt): NoticesError | undefined {
+  const expiresAt = expiryOf(envelope);
   if (expiresAt === undefined || hasSteps !== false) return undefined;
   const { createdAt, lastError } = delivery;
   const { brokerClock, broker } = manager.runtime;

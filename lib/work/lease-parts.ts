@@ -13,6 +13,7 @@ export interface LeaseOwner<Lease> {
   readonly queue: string;
   readonly leaseMs: number;
   readonly hasStore: boolean;
+  readonly leases: readonly Lease[];
   submit(lease: Lease, disposition: Disposition, awaited: boolean): void;
   extend(lease: Lease, ms: number, caller: ResultSink): void;
   /** Sends a disposition as it is. `awaited` says not to wait for others to share its batch. */

@@ -1,5 +1,5 @@
 import { extraOf } from '../message/extra.js';
-import { leaseLost, NoticesError, type Delivery, type Disposition } from '../pipe/index.js';
+import { leaseLost, NoticesError, type Delivery, type Disposition, type Envelope } from '../pipe/index.js';
 import type { ResultSink } from '../runtime/reporting-promise.js';
 import { afterFailure, expiryError, toDeadLetter, type Ending } from './endings.js';
 import type { FeatureMethod, LeaseFeatures, LeaseOwner, LeaseUser } from './lease-parts.js';
@@ -25,6 +25,8 @@ export class Lease implements ResultSink {
   state: LeaseState = 'held';
   /** It was taken from user code by a timeout, closing or another worker, so user code can no longer settle it. */
   revoked = false;
+  /** What user code sees: the delivery, or for a debounced message the same with its last call's content. */
+  envelope: Envelope;
   payload: unknown;
   /** Set once user code has the message. */
   execution: LeaseUser | undefined;
@@ -64,7 +66,8 @@ export class Lease implements ResultSink {
     this.delivery = delivery;
     this.takenAt = takenAt;
     this.leaseMs = manager.leaseMs;
-    this.hasSteps = delivery.redelivered !== false && manager.hasStore ? undefined : false;
+    this.envelope = delivery;
+    this.hasSteps = (delivery.redelivered !== false || extraOf(delivery)?.debounce) && manager.hasStore ? undefined : false;
   }
 
   /** Whether steps may still be saved. */
@@ -164,11 +167,11 @@ export class Lease implements ResultSink {
     return error !== undefined;
   }
 
-  /** Hands it back with no attempt spent. */
-  release(): void {
+  /** Hands it back with no attempt spent. Only a message whose handler has not been called may be given `holdKeyMs`. */
+  release(holdKeyMs?: number, caller?: ResultSink): void {
     if (!this.isHeld) return;
     this.revoked = true;
-    this.#submit({ kind: 'release', delivery: this.delivery }, undefined);
+    this.#submit({ kind: 'release', delivery: this.delivery, unstarted: !this.execution || holdKeyMs !== undefined, holdKeyMs }, caller);
   }
 
   /** Hands it back, and tells user code why. */

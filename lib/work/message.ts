@@ -1,6 +1,6 @@
 import type { Message } from '../api/messages.js';
 import { MessageView } from '../message/stored.js';
-import { checkOptions, duration, isRecord, isThenable, leaseLost, positiveDuration, type Delivery } from '../pipe/index.js';
+import { checkOptions, duration, isRecord, isThenable, leaseLost, positiveDuration, type Delivery, type Envelope } from '../pipe/index.js';
 import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { FeatureMethod, LeaseFeatures } from './lease-parts.js';
@@ -10,6 +10,7 @@ import { attemptOf, toError } from './retry-policy.js';
 interface Lease {
   readonly manager: { readonly queue: string; readonly runtime: Runtime };
   readonly delivery: Delivery;
+  readonly envelope: Envelope;
   readonly payload: unknown;
   readonly signal: AbortSignal;
   ack(caller: ResultSink): void;
@@ -32,7 +33,7 @@ export class LeasedMessage extends MessageView implements Message {
   readonly #lease: Lease;
 
   constructor(lease: Lease) {
-    super(lease.manager.queue, lease.delivery, attemptOf(lease.delivery), lease.manager.runtime.codec);
+    super(lease.manager.queue, lease.envelope, attemptOf(lease.delivery), lease.manager.runtime.codec);
     this.#lease = lease;
   }
 

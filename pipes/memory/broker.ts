@@ -31,7 +31,7 @@ export class Namespace {
   apply(name: string, commit: Commit): void {
     this.store.write(name, commit);
     for (const message of commit.send ?? []) this.queue(name).add(newEntry(message, this.time));
-    for (const id of commit.wake ?? []) this.queues.get(name)?.makeDue(id);
+    for (const id of commit.wake ?? []) this.queues.get(name)?.backlog.makeDue(id);
   }
 
   bind(pattern: string, queue: string): void {

@@ -1,17 +1,11 @@
 import { FanOut, hasBroadcast, queueFull } from '../../lib/pipe/index.js';
-import type { Broadcast, CommitConflict, Connection, Host, Outcome, Outgoing, Page, StoreFacet } from '../../lib/pipe/index.js';
+import type { Broadcast, CommitConflict, Connection, Host, Outcome, Outgoing, StoreFacet } from '../../lib/pipe/index.js';
 import type { Broker, Namespace } from './broker.js';
 import { MemoryConsumer } from './consumer.js';
 import { deliveryOf, newEntry } from './entry.js';
-import { activity, peekState } from './inspect.js';
+import { activity, pageOf, peek } from './inspect.js';
+import { keysFacet } from './keys.js';
 import type { MemoryQueue } from './queue.js';
-
-function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
-  const page: T[] = [];
-  let skip = offset;
-  for (const item of items) if (skip-- <= 0 && page.push(item) === limit) break;
-  return page;
-}
 
 function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Outcome[] {
   const outcomes: Outcome[] = [];
@@ -123,13 +117,14 @@ export function connect(broker: Broker, host: Host): Connection {
       purge: (name, selection) => withQueue(name, (queue) => queue.takeDeadLetters(selection).length),
     },
     settings: {
-      supported: ['maxLength', 'ttlMs'],
+      supported: ['maxLength', 'ttlMs', 'keyConcurrency'],
       read: (name) => withQueue(name, (queue) => ({ ...queue.settings })),
-      configure: (name, settings) => withQueue(name, (queue) => void Object.assign(queue, { settings, listed: true })),
+      configure: (name, settings) => withQueue(name, (queue) => queue.configure(settings)),
     },
     store: storeFacet(broker, namespace, watches),
-    peek: (name, page) => withQueue(name, (queue) => queue.peek(page).map((entry) => deliveryOf(entry, queue.settings.ttlMs))),
-    peekState: (name, state, page) => withQueue(name, (queue) => peekState(queue, state, page)),
+    keys: keysFacet(withQueue),
+    peek: (name, page) => withQueue(name, (queue) => peek(queue, 'waiting', page)),
+    peekState: (name, state, page) => withQueue(name, (queue) => peek(queue, state, page)),
     activity: (name) => withQueue(name, activity),
     queues: () => broker.answer([...namespace.queues].flatMap(([name, queue]) => (queue.listed ? name : []))),
     requeueExpired: (name, olderThanMs) =>

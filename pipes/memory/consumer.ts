@@ -31,7 +31,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
     let taken = this.#takeNow(max);
     if (taken.length === 0 && waitMs > 0) {
       // Nothing announces that a delay has ended or that another's lease has lapsed, so wait no longer than that.
-      let soonMs = this.#standsBy() ? Infinity : (queue.delayed.first?.dueAt ?? Infinity) - queue.time.now();
+      let soonMs = this.#standsBy() ? Infinity : queue.backlog.nextAt - queue.time.now();
       for (const other of queue.leases)
         if (other !== lease) soonMs = Math.min(soonMs, Math.ceil(queue.lapsesAt(other) - queue.time.clock.monotonicMs()) + 1);
       lease.waitingTakes++;
@@ -58,7 +58,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
       if (!wasHeld) return void outcomes.push({ index, error: leaseLost(this.#name) });
       if (commit) this.#namespace.apply(this.#name, commit);
       if (disposition.kind === 'ack') queue.ack(entry);
-      else if (disposition.kind === 'release') queue.putBack(entry);
+      else if (disposition.kind === 'release') queue.putBack(entry, disposition.unstarted, disposition.holdKeyMs);
       else if (disposition.kind === 'deadLetter') queue.deadLetter(entry, disposition.failure);
       else if (disposition.kind === 'renew') this.#renew(disposition.leaseMs);
       else queue.retry(entry, disposition.delayMs, disposition.failures, disposition.error);
@@ -81,9 +81,8 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
     for (const other of queue.leases) if (other !== lease && queue.lapsesAt(other) < queue.time.clock.monotonicMs()) queue.revoke(other);
     if (this.#standsBy() || !queue.leases.has(lease)) return [];
     if (this.#options.exclusive) queue.owner = lease;
-    queue.promote();
     const takenAt = this.#queue.time.now();
-    const taken = queue.waiting.take(max).map((entry) => deliveryOf(entry, queue.settings.ttlMs, takenAt));
+    const taken = queue.backlog.take(max).map((entry) => deliveryOf(entry, queue.settings.ttlMs, takenAt));
     for (const delivery of taken) lease.held.add(delivery);
     if (taken.length > 0 || this.#options.exclusive) this.#renew(this.#options.leaseMs);
     return taken;

@@ -10,10 +10,20 @@ export interface Entry {
   redriven: boolean;
   redelivered: boolean;
   lastError: StoredError | undefined;
-  /** By `SteadyTime`, or 0. */
+  /** By `SteadyTime`, or 0 once it is due. */
   dueAt: number;
   /** Keeps messages that are due together in the order they were delayed. */
   serial: number;
+
+  // These are for a message with a key.
+  /** Its order among the key's messages. */
+  order: number;
+  /** It has one of the key's places. */
+  started: boolean;
+  /** It had that place before its latest delivery. */
+  resumed: boolean;
+  /** Its key was flushed while a consumer held it. */
+  flushed: boolean;
 }
 
 export interface MemoryDelivery extends Delivery {
@@ -24,7 +34,21 @@ export interface MemoryDelivery extends Delivery {
 }
 
 export function entryOf(envelope: Envelope, id: string, dueAt: number): Entry {
-  return { envelope, id, failures: 0, crashes: 0, redriven: false, redelivered: false, lastError: undefined, dueAt, serial: 0 };
+  return {
+    envelope,
+    id,
+    failures: 0,
+    crashes: 0,
+    redriven: false,
+    redelivered: false,
+    lastError: undefined,
+    dueAt,
+    serial: 0,
+    order: 0,
+    started: false,
+    resumed: false,
+    flushed: false,
+  };
 }
 
 export const newEntry = (message: Outgoing, time: SteadyTime): Entry =>
@@ -32,7 +56,7 @@ export const newEntry = (message: Outgoing, time: SteadyTime): Entry =>
 
 /** Names each field, because spreading would slow every take. */
 export function deliveryOf(entry: Entry, queueTtlMs: number | undefined, takenAt = 0): MemoryDelivery {
-  const { createdAt, expiresAt, contentType, body, value, headers, key, channel } = entry.envelope;
+  const { createdAt, expiresAt, contentType, body, value, headers, key, priority, channel } = entry.envelope;
   const { id, failures, crashes, redriven, redelivered, lastError } = entry;
   return {
     id,
@@ -46,6 +70,7 @@ export function deliveryOf(entry: Entry, queueTtlMs: number | undefined, takenAt
     value,
     headers,
     key,
+    priority,
     channel,
     failures,
     crashes,

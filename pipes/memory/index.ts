@@ -42,6 +42,7 @@ export class MemoryPipe implements Pipe {
       orderedQueues: true,
       flushesDelayed: true,
       keys: true,
+      priority: true,
       exclusive: true,
     };
   }

@@ -1,21 +1,39 @@
 import type { Page, Peeked, QueueActivity } from '../../lib/pipe/index.js';
-import { deliveryOf } from './entry.js';
+import { deliveryOf, type Entry } from './entry.js';
 import type { MemoryQueue } from './queue.js';
 
-export function peekState(queue: MemoryQueue, state: 'delayed' | 'running', { offset, limit }: Page): Peeked[] {
-  const { ttlMs } = queue.settings;
-  if (state === 'running') {
-    const held = queue.held([...queue.leases].filter((lease) => queue.lapsesAt(lease) >= queue.time.clock.monotonicMs()));
-    return held.slice(offset, offset + limit).map(({ entry }) => deliveryOf(entry, ttlMs));
-  }
-  queue.promote();
-  const delayed = queue.delayed.all().slice(offset, offset + limit);
-  return delayed.map((entry) => ({ ...deliveryOf(entry, ttlMs), dueAt: entry.dueAt + queue.time.offsetMs() }));
+export function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
+  const page: T[] = [];
+  let skip = offset;
+  for (const item of items) if (skip-- <= 0 && page.push(item) === limit) break;
+  return page;
 }
 
+export const peekedOf = ({ settings, time }: MemoryQueue, entry: Entry): Peeked => ({
+  ...deliveryOf(entry, settings.ttlMs),
+  dueAt: entry.dueAt ? entry.dueAt + time.offsetMs() : undefined,
+});
+
+function* inState(queue: MemoryQueue, state: 'waiting' | 'delayed' | 'running'): Generator<Entry> {
+  const { backlog, leases, time } = queue;
+  backlog.promote();
+  if (state === 'delayed') yield* backlog.delayed.from(() => true);
+  else if (state === 'running')
+    yield* queue.held([...leases].filter((lease) => queue.lapsesAt(lease) >= time.clock.monotonicMs())).map(({ entry }) => entry);
+  else for (const part of [queue.lapsed(), backlog.next()]) yield* part;
+}
+
+export const peek = (queue: MemoryQueue, state: 'waiting' | 'delayed' | 'running', page: Page): Peeked[] =>
+  pageOf(inState(queue, state), page).map((entry) => peekedOf(queue, entry));
+
 export function activity(queue: MemoryQueue): QueueActivity {
-  const next = queue.peek({ offset: 0, limit: 1 });
-  const waiting = next.length > 0 ? next : queue.behindKeys();
-  const oldest = waiting.reduce((least, { envelope }) => Math.min(least, envelope.createdAt), Infinity);
-  return { ...queue.totals, nextCreatedAt: waiting.length > 0 ? oldest : null };
+  const { backlog } = queue;
+  backlog.promote();
+  let oldest = Infinity;
+  const note = (entry: Entry | undefined): void =>
+    void (oldest = Math.min(oldest, entry?.dueAt === 0 ? entry.envelope.createdAt : Infinity));
+  note(queue.lapsed()[0]);
+  for (const line of backlog.lines.inUse) note(backlog.next([line]).next().value as Entry | undefined);
+  for (const its of backlog.keys.values()) for (const head of its.heads()) note(head);
+  return { ...queue.totals, nextCreatedAt: oldest < Infinity ? oldest : null };
 }

@@ -1,7 +1,7 @@
-import { Condition, Deque } from '../../lib/pipe/index.js';
-import type { FailureInfo, Page, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
+import { Condition } from '../../lib/pipe/index.js';
+import type { FailureInfo, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
+import { Backlog } from './backlog.js';
 import type { SteadyTime } from './clock.js';
-import { DelayedMessages } from './delayed.js';
 import { entryOf, type Entry, type MemoryDelivery } from './entry.js';
 import { ExpiringMap } from './expiring-map.js';
 
@@ -16,13 +16,9 @@ export interface Lease {
 /** One queue's messages, in each of their states. */
 export class MemoryQueue {
   readonly time: SteadyTime;
-  waiting = new Deque<Entry>();
-  delayed = new DelayedMessages();
-  /** By id, the messages that have a delay, whether they are delayed or wait for their key. */
-  readonly #wakeable = new Map<string, Entry>();
-  /** For each key with a message under way, those behind it. */
-  readonly #behindKey = new Map<string, Deque<Entry> | undefined>();
+  backlog: Backlog;
   readonly dead = new Map<string, { entry: Entry; failure: FailureInfo }>();
+  readonly deadByKey = new Map<string, number>();
   /** By de-duplication id. */
   seen: ExpiringMap<{ id: string; until: number }>;
   readonly leases = new Set<Lease>();
@@ -36,78 +32,54 @@ export class MemoryQueue {
   totals = { finished: 0, failed: 0 };
 
   readonly #changed: Condition;
-  #behindCount = 0;
 
   constructor(time: SteadyTime, changed: Condition) {
     this.time = time;
+    this.backlog = new Backlog(time, this.wake);
     this.seen = new ExpiringMap(time);
     this.arrived = new Condition(time.clock);
     this.#changed = changed;
   }
 
   get full(): boolean {
-    return this.waiting.length + this.#behindCount + this.delayed.size >= (this.settings.maxLength ?? Infinity);
+    return this.backlog.waiting + this.backlog.delayed.size >= (this.settings.maxLength ?? Infinity);
   }
 
-  /** Takes in a new message, behind any others of its key. */
+  configure(settings: QueueSettings): void {
+    const { backlog } = this;
+    [this.settings, this.listed, backlog.keyConcurrency] = [settings, true, settings.keyConcurrency ?? 1];
+    for (const its of backlog.keys.values()) backlog.offerTurn(its);
+  }
+
+  /** Takes in a new message. */
   add(entry: Entry): void {
-    const { key } = entry.envelope;
     this.listed = true;
-    if (key === undefined) return this.offer(entry);
-    if (!this.#behindKey.has(key)) {
-      this.#behindKey.set(key, undefined);
-      return this.offer(entry);
-    }
-    const behind = this.#behindKey.get(key) ?? new Deque();
-    behind.push(entry);
-    if (entry.dueAt > 0) this.#wakeable.set(entry.id, entry);
-    this.#behindKey.set(key, behind);
-    this.#behindCount++;
-  }
-
-  /** Makes a message available, now or when it is due. */
-  offer(entry: Entry): void {
-    if (entry.dueAt > 0 && entry.dueAt > this.time.now()) {
-      this.delayed.add(entry);
-      this.#wakeable.set(entry.id, entry);
-    } else {
-      if (entry.dueAt > 0) this.#endDelay(entry);
-      if (this.delayed.size > 0) this.promote();
-      this.waiting.push(entry);
-    }
-    this.wake();
+    this.backlog.add(entry);
   }
 
   retry(entry: Entry, delayMs: number, failures: number, lastError: StoredError | undefined): void {
     if (failures > entry.failures) this.totals.failed++;
-    this.offer(Object.assign(entry, { failures, dueAt: this.time.now() + delayMs, lastError, redelivered: true }));
+    this.backlog.add(Object.assign(entry, { failures, dueAt: this.time.now() + delayMs, lastError, redelivered: true }));
   }
 
-  putBack(entry: Entry): void {
+  putBack(entry: Entry, unstarted?: boolean, holdKeyMs?: number): void {
     entry.redelivered = true;
-    this.waiting.unshift(entry);
-    this.wake();
+    if (unstarted) this.backlog.unstart(entry);
+    if (holdKeyMs) this.backlog.hold(entry.envelope.key!, 'limited', holdKeyMs);
+    this.backlog.add(entry, true);
   }
 
   ack(entry: Entry): void {
     this.totals.finished++;
-    this.finish(entry);
-  }
-
-  /** The message has left the queue, so its key is free. */
-  finish({ envelope: { key } }: Entry): void {
-    if (key === undefined) return;
-    const next = this.#behindKey.get(key)?.shift();
-    if (!next) return void this.#behindKey.delete(key);
-    this.#behindCount--;
-    this.offer(next);
+    this.backlog.finish(entry);
   }
 
   deadLetter(entry: Entry, failure: FailureInfo): void {
     if (this.dead.has(entry.id)) entry.id = this.time.clock.newId();
     this.dead.set(entry.id, { entry, failure });
+    this.#countDead(entry, 1);
     this.totals.failed++;
-    this.finish(entry);
+    this.backlog.finish(entry);
   }
 
   takeDeadLetters({ limit, ids }: Selection): Entry[] {
@@ -117,6 +89,7 @@ export class MemoryQueue {
       const letter = this.dead.get(id);
       if (letter && this.dead.delete(id)) entries.push(letter.entry);
     }
+    for (const entry of entries) this.#countDead(entry, -1);
     return entries;
   }
 
@@ -124,32 +97,6 @@ export class MemoryQueue {
     const entries = this.takeDeadLetters(selection);
     for (const { envelope, id } of entries) this.add({ ...entryOf(envelope, id, 0), redriven: true, redelivered: true });
     return entries.length;
-  }
-
-  /** Moves the delayed messages that are due to the back of the queue. */
-  promote(): void {
-    if (this.delayed.size === 0) return;
-    const now = this.time.now();
-    for (let entry; (entry = this.delayed.first) && entry.dueAt <= now; this.waiting.push(entry)) this.#endDelay(entry);
-  }
-
-  /** Ends a message's delay, if it has one. */
-  makeDue(id: string): void {
-    const entry = this.#wakeable.get(id);
-    if (!entry) return;
-    const wasDelayed = this.#endDelay(entry);
-    entry.dueAt = 0;
-    if (wasDelayed) this.offer(entry);
-  }
-
-  /** Returns whether it was among the delayed messages, and not behind its key. */
-  #endDelay(entry: Entry): boolean {
-    if (this.#wakeable.get(entry.id) === entry) this.#wakeable.delete(entry.id);
-    return this.delayed.delete(entry);
-  }
-
-  behindKeys(): Entry[] {
-    return [...this.#behindKey.values()].flatMap((entries) => entries?.slice() ?? []);
   }
 
   /** An owner that is waiting for a message is plainly alive, and needs no timer to show it. */
@@ -186,45 +133,36 @@ export class MemoryQueue {
     return this.held(leases).map(({ entry }) => ({ ...entry, crashes: entry.crashes + 1 }));
   }
 
-  peek({ offset, limit }: Page): Entry[] {
-    this.promote();
-    const lapsed = this.lapsed();
-    const waiting = this.waiting.slice(Math.max(offset - lapsed.length, 0), Math.max(offset + limit - lapsed.length, 0));
-    return [...lapsed.slice(offset, offset + limit), ...waiting];
-  }
-
   stats(): Stats {
-    this.promote();
+    const { backlog } = this;
+    backlog.promote();
     const lapsed = this.lapsed().length;
     const processing = [...this.leases].reduce((sum, { held }) => sum + held.size, 0) - lapsed;
-    return { waiting: this.waiting.length + this.#behindCount + lapsed, processing, delayed: this.delayed.size, dead: this.dead.size };
+    return { waiting: backlog.waiting + lapsed, processing, delayed: backlog.delayed.size, dead: this.dead.size };
   }
 
   /** Whether a message is running or could start now. */
   busy(): boolean {
-    const before = this.waiting.length;
-    this.promote();
+    const { backlog } = this;
+    const before = backlog.waiting;
+    backlog.promote();
     // A test that sets a fake `Date` can pass a due time without firing the timer of the consumer that waits for it.
-    if (this.waiting.length > before) this.wake();
-    return this.waiting.length > 0 || [...this.leases].some(({ held }) => held.size > 0);
+    if (backlog.waiting > before) this.wake();
+    return !backlog.next().next().done || [...this.leases].some(({ held }) => held.size > 0);
   }
 
-  wake(): void {
+  readonly wake = (): void => {
     if (this.arrived.waiting > 0) this.arrived.notify();
-  }
+  };
 
   /** For `idle`, which need not look before a queue has emptied. */
   changed(): void {
-    if (this.#changed.waiting > 0 && this.waiting.length === 0) this.#changed.notify();
+    if (this.#changed.waiting > 0 && this.backlog.next().next().done) this.#changed.notify();
   }
 
   flush(): void {
-    this.waiting = new Deque();
-    this.delayed = new DelayedMessages();
-    this.#wakeable.clear();
-    this.#behindKey.clear();
+    this.backlog.flush();
     this.seen = new ExpiringMap(this.time);
-    this.#behindCount = 0;
     for (const delivery of this.held()) delivery.deleted = true;
     for (const { held } of this.leases) held.clear();
     this.wake();
@@ -235,9 +173,18 @@ export class MemoryQueue {
   reset(): void {
     for (const { held } of this.leases) held.clear();
     this.flush();
+    this.backlog = new Backlog(this.time, this.wake);
     this.dead.clear();
+    this.deadByKey.clear();
     this.totals = { finished: 0, failed: 0 };
     this.settings = {};
     this.listed = false;
+  }
+
+  #countDead({ envelope: { key } }: Entry, change: number): void {
+    if (key === undefined) return;
+    const count = (this.deadByKey.get(key) ?? 0) + change;
+    if (count > 0) this.deadByKey.set(key, count);
+    else this.deadByKey.delete(key);
   }
 }

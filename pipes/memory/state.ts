@@ -1,12 +1,23 @@
 import { parse, stringify } from 'devalue';
-import { boolean, checkOptions, invalid, isRecord, NoticesError, pattern, positiveInteger, queueName } from '../../lib/pipe/index.js';
+import {
+  boolean,
+  checkOptions,
+  invalid,
+  isPriority,
+  isRecord,
+  NoticesError,
+  pattern,
+  positiveInteger,
+  queueName,
+} from '../../lib/pipe/index.js';
 import { reasonOf, record, rule, text, wholeNumber } from '../../lib/pipe/index.js';
 import type { Check, Envelope, Headers, FailureInfo, QueueSettings, StoredError } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
 import { entryOf, type Entry } from './entry.js';
 import type { MemoryQueue } from './queue.js';
 
-// Version 2 adds `store`, a message's lastError, and an error's name, cause and numeric code. Version 3 adds what a store entry owns.
+// Version 2 adds `store`, a message's lastError, and an error's name, cause and numeric code.
+// Version 3 adds what a store entry owns, a message's `priority` and `started`, `keyConcurrency` and `keys`.
 const VERSION = 3;
 
 interface MessageState {
@@ -23,6 +34,9 @@ interface MessageState {
   expiresAt?: number;
   headers?: Headers;
   key?: string;
+  priority?: number;
+  /** It has one of its key's places. */
+  started?: boolean;
   channel?: string;
   lastError?: StoredError;
 }
@@ -37,6 +51,8 @@ interface QueueState {
   messages: MessageState[];
   dead: { message: MessageState; obituary: FailureInfo }[];
   seen: { dedupeId: string; id: string; until: number }[];
+  /** A pause with no `until` lasts until it is resumed. */
+  keys?: { concurrencies: { key: string; concurrency: number }[]; pauses: { key: string; until?: number }[] };
 }
 
 interface StoreEntryState {
@@ -68,17 +84,31 @@ function withBody(broker: Broker, queue: string, { envelope, id }: Entry): Envel
 /** Moves a time from one clock to another. 0 stands for none. */
 const shifted = (time: number, offsetMs: number): number => time && Math.max(time + offsetMs, 0);
 
-function messageState(broker: Broker, queue: string, entry: Entry, offsetMs: number): Record<string, unknown> {
-  const { envelope: _envelope, serial: _serial, redelivered: _redelivered, dueAt, ...progress } = entry;
-  const { createdAt, contentType, body, expiresAt, headers, key, channel } = withBody(broker, queue, entry);
+function messageState(broker: Broker, queue: string, entry: Entry, offsetMs: number, isLive = false): Record<string, unknown> {
+  const { id, failures, crashes, redriven, lastError, dueAt } = entry;
+  const { createdAt, contentType, body, expiresAt, headers, key, priority, channel } = withBody(broker, queue, entry);
   const binary = typeof body !== 'string';
   const content = { contentType, body: binary ? stringify(body) : body, binary, headers };
-  return { ...progress, ...content, createdAt, dueAt: shifted(dueAt, offsetMs), expiresAt, key, channel };
+  const progress = { failures, crashes, redriven, lastError, started: (isLive && entry.started) || undefined };
+  return { id, ...progress, ...content, createdAt, dueAt: shifted(dueAt, offsetMs), expiresAt, key, priority, channel };
 }
 
 function inOrder(queue: MemoryQueue): Entry[] {
+  const { backlog } = queue;
   const held = queue.held().toSorted((a, b) => a.takenAt - b.takenAt);
-  return [...held.map(({ entry }) => entry), ...queue.waiting.slice(), ...queue.delayed.all(), ...queue.behindKeys()];
+  // A key's delayed messages that have started come before the rest of it, and those that have not keep their order in it.
+  const [behind, delayed] = [[...backlog.keys.values()].flatMap(({ line }) => line.all()), backlog.delayed.all()];
+  const started = delayed.filter((entry) => entry.started || entry.envelope.key === undefined);
+  return [...new Set([...held.map(({ entry }) => entry), ...backlog.next(), ...started, ...behind])].filter(({ flushed }) => !flushed);
+}
+
+function keysState({ backlog }: MemoryQueue, offsetMs: number): unknown {
+  const pauses = backlog.holdEnds.all().filter(({ reason }) => reason === 'paused');
+  if (pauses.length + backlog.concurrencies.size === 0) return undefined;
+  return {
+    concurrencies: Array.from(backlog.concurrencies, ([key, concurrency]) => ({ key, concurrency })),
+    pauses: pauses.map(({ key, dueAt }) => ({ key, until: dueAt < Infinity ? shifted(dueAt, offsetMs) : undefined })),
+  };
 }
 
 function storeState(broker: Broker, offsetMs: number): StoreEntryState[] {
@@ -101,7 +131,8 @@ export function snapshot(broker: Broker): MemoryState {
         name,
         settings: queue.settings,
         bindings: [...(bindings.get(name) ?? [])],
-        messages: inOrder(queue).map((entry) => messageState(broker, name, entry, offsetMs)),
+        messages: inOrder(queue).map((entry) => messageState(broker, name, entry, offsetMs, true)),
+        keys: keysState(queue, offsetMs),
         dead: [...queue.dead.values()].map(({ entry, failure }) => ({
           message: messageState(broker, name, entry, offsetMs),
           obituary: failure,
@@ -115,7 +146,12 @@ export function snapshot(broker: Broker): MemoryState {
       messages.every(({ lastError }) => !lastError) && dead.every((each) => !each.message.lastError && fitsVersion1(each.obituary.error)),
   );
   const store = storeState(broker, offsetMs);
-  const state = store.length > 0 ? { version: VERSION, queues, store } : { version: plain ? 1 : 2, queues };
+  const isLatest = queues.some(
+    ({ messages, dead, keys, settings }) =>
+      (keys ?? settings.keyConcurrency) ||
+      [...messages, ...dead.map(({ message }) => message)].some((each) => each.priority ?? each.started),
+  );
+  const state = store.length > 0 ? { version: VERSION, queues, store } : { version: isLatest ? VERSION : plain ? 1 : 2, queues };
   // Shares nothing with the live queues, and has no undefined fields.
   return JSON.parse(JSON.stringify(state)) as MemoryState;
 }
@@ -144,28 +180,44 @@ const error: Check = shape({ message: string }, { name: string, stack: string, c
 const counts = { createdAt: wholeNumber, failures: wholeNumber, crashes: wholeNumber, dueAt: wholeNumber };
 const message = shape(
   { id: text, contentType: text, body: string, binary: boolean, redriven: boolean, ...counts },
-  { expiresAt: wholeNumber, headers, key: text, channel: text, lastError: error },
+  {
+    expiresAt: wholeNumber,
+    headers,
+    key: text,
+    priority: rule('a priority', isPriority),
+    started: boolean,
+    channel: text,
+    lastError: error,
+  },
 );
 const failureInfo = shape({ attempt: wholeNumber, diedAt: wholeNumber, error });
-const queueState = shape({
-  namespace: string,
-  name: queueName,
-  settings: shape({}, { maxLength: positiveInteger, ttlMs: positiveInteger }),
-  bindings: list(pattern),
-  messages: list(message),
-  dead: list(shape({ message, obituary: failureInfo })),
-  seen: list(shape({ dedupeId: text, id: text, until: wholeNumber })),
-});
+const queueState = shape(
+  {
+    namespace: string,
+    name: queueName,
+    settings: shape({}, { maxLength: positiveInteger, ttlMs: positiveInteger, keyConcurrency: positiveInteger }),
+    bindings: list(pattern),
+    messages: list(message),
+    dead: list(shape({ message, obituary: failureInfo })),
+    seen: list(shape({ dedupeId: text, id: text, until: wholeNumber })),
+  },
+  {
+    keys: shape({
+      concurrencies: list(shape({ key: text, concurrency: positiveInteger })),
+      pauses: list(shape({ key: text }, { until: wholeNumber })),
+    }),
+  },
+);
 const storeEntry = shape(
   { namespace: string, queue: string, key: text, value: string, version: string },
   { expiresAt: wholeNumber, owns: list(text) },
 );
 
 function entryFrom(state: MessageState, offsetMs: number): Entry {
-  const { id, createdAt, contentType, body: written, binary, expiresAt, headers: given, key, channel, ...progress } = state;
+  const { id, createdAt, contentType, body: written, binary, expiresAt, headers: given, key, priority, channel, ...progress } = state;
   const body: unknown = binary ? parse(written) : written;
   if (binary && !(body instanceof Uint8Array)) throw invalid('A binary body', 'bytes', body);
-  const envelope = { id, createdAt, contentType, body: body as string | Uint8Array, expiresAt, headers: given, key, channel };
+  const envelope = { id, createdAt, contentType, body: body as string | Uint8Array, expiresAt, headers: given, key, priority, channel };
   // A snapshot does not say whether it was handed out before, so it may have been.
   return { ...entryOf(envelope, id, 0), ...progress, redelivered: true, dueAt: shifted(progress.dueAt, offsetMs) };
 }
@@ -202,8 +254,11 @@ export function restore(broker: Broker, state: MemoryState): void {
   }
   for (const { namespace, expiresAt = Infinity, ...entry } of state.store ?? [])
     broker.namespace(namespace).store.set({ ...entry, until: shifted(expiresAt, offsetMs) });
-  for (const { namespace, name, settings, bindings, entries, dead, seen } of queues) {
-    const queue = Object.assign(broker.namespace(namespace).queue(name), { settings, listed: true });
+  for (const { namespace, name, settings, bindings, entries, dead, seen, keys } of queues) {
+    const queue = broker.namespace(namespace).queue(name);
+    queue.configure(settings);
+    for (const { key, concurrency } of keys?.concurrencies ?? []) queue.backlog.concurrencies.set(key, concurrency);
+    for (const { key, until = Infinity } of keys?.pauses ?? []) queue.backlog.hold(key, 'paused', until + offsetMs - broker.time.now());
     for (const binding of bindings) broker.namespace(namespace).bind(binding, name);
     // Dead letters first: each frees its key, and none is taken yet.
     for (const [entry, failure] of dead) queue.deadLetter(entry, failure);

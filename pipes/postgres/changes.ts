@@ -33,7 +33,7 @@ export function indexed(key: string): string {
   return `${Array.from(escaped).slice(0, LONGEST_KEY).join('')}\t${createHash('sha256').update(escaped).digest('base64')}`;
 }
 
-function changesOf(name: string, { version, expect, writes }: Commit): Change[] {
+export function changesOf(name: string, { version, expect, writes }: Commit): Change[] {
   const changes: Change[] = [];
   const add = (whole: string, expected?: string): Change => {
     const key = indexed(whole);

@@ -8,6 +8,7 @@ import { diagnose } from './diagnosis.js';
 import { Events } from './events.js';
 import { Hints } from './hints.js';
 import { inspectionFacets, readPage } from './inspect.js';
+import { keysFacet } from './keys.js';
 import type { Settings } from './options.js';
 import { Sender } from './sender.js';
 import { storeOf } from './store.js';
@@ -31,6 +32,7 @@ export function connect(settings: Settings, host: Host): Connection {
 
   const callOn = (queue: string, name: string, ...values: unknown[]): Promise<string> =>
     database.call(name, [qualified(namespace, queue), ...values], PATIENCE);
+  const changed = (queue: string): void => hints.wrote(qualified(namespace, queue));
   const run = (sql: string, ...values: unknown[]): Promise<void> => database.query(sql, values).then(ignore);
 
   const clear = async (queue: string, everything: boolean): Promise<string[]> =>
@@ -89,22 +91,18 @@ export function connect(settings: Settings, host: Host): Connection {
     },
 
     settings: {
-      supported: ['maxLength', 'ttlMs'],
+      supported: ['maxLength', 'ttlMs', 'keyConcurrency'],
       async read(queue) {
-        const sql = `SELECT json_strip_nulls(json_build_object('maxLength', max_length, 'ttlMs', ttl_ms))::text AS reply`;
+        const sql = `SELECT json_strip_nulls(json_build_object('maxLength', max_length, 'ttlMs', ttl_ms, 'keyConcurrency', key_concurrency))::text AS reply`;
         return JSON.parse(
           (await database.query(`${sql} FROM ${schema}.queues WHERE queue = $1`, [qualified(namespace, queue)])) ?? '{}',
         ) as QueueSettings;
       },
-      configure: (queue, { maxLength, ttlMs }) =>
-        run(
-          `INSERT INTO ${schema}.queues (queue, max_length, ttl_ms) VALUES ($1, $2, $3) ON CONFLICT (queue) DO UPDATE SET max_length = $2, ttl_ms = $3`,
-          qualified(namespace, queue),
-          maxLength,
-          ttlMs && Math.ceil(ttlMs),
-        ),
+      configure: (queue, { maxLength, ttlMs, keyConcurrency }) =>
+        callOn(queue, 'configure_queue', maxLength, ttlMs && Math.ceil(ttlMs), keyConcurrency).then(() => changed(queue)),
     },
 
+    keys: keysFacet(callOn, changed),
     ...inspectionFacets(callOn),
     queues: async () => (JSON.parse(await database.call('queue_names', [namespace], PATIENCE)) as string[]).map(unqualified),
     requeueExpired: async (queue, olderThanMs) => Number(await callOn(queue, 'requeue_expired', Math.ceil(olderThanMs))),

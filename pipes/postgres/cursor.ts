@@ -1,3 +1,5 @@
+import { LEVEL_SIZE } from './sql/constants.js';
+
 // A statement of the pipe's own has committed this long after it numbered its rows.
 const COMMIT_MS = 1000;
 // A take from the start that costs less than this is not worth avoiding.
@@ -5,7 +7,10 @@ const CHEAP_MS = 2;
 // Takes from the start get at most about a tenth of the time.
 const RESCAN_SPACING = 10;
 
-export type Start = readonly [rescan: boolean, fromSeq: number, fromDue: number, fromChange: number];
+export type Start = readonly [rescan: boolean, fromSeqs: number[], fromDue: number, fromChange: number];
+
+/** Lower for a higher priority. */
+const levelOf = (seq: number): number => Math.floor(seq / LEVEL_SIZE);
 
 /** What a take says of its search. */
 export interface Scan {
@@ -25,7 +30,9 @@ export interface Scan {
 export class Cursor {
   /** When the next rescan is due, by `performance.now()`. */
   rescanAt = 0;
-  #from: [seq: number, due: number, change: number] = [0, 0, 0];
+  /** A value of the sequence for each level that this consumer has met. Others are searched from their start. */
+  readonly #positions = new Map([[0, 0]]);
+  #from: [due: number, change: number] = [0, 0];
   /** No send that is still running has a `seq` below this. The cursor stays behind it, so that it passes over none of them. */
   #committedSeq = 0;
   #sample: { seq: number; at: number } | undefined;
@@ -36,13 +43,16 @@ export class Cursor {
       this.#committedSeq = this.#sample.seq;
       this.#sample = undefined;
     }
-    return now >= this.rescanAt ? [true, 0, 0, 0] : [false, ...this.#from];
+    if (now >= this.rescanAt) return [true, [], 0, 0];
+    const seqs = Array.from(this.#positions, ([level, position]) => level * LEVEL_SIZE + position);
+    return [false, seqs.toSorted((a, b) => a - b), ...this.#from];
   }
 
   /** Forgets where it was, as it must after a crash or a failover, when the sequence may have gone back. */
   reset(): void {
     this.rescanAt = this.#committedSeq = 0;
-    this.#from = [0, 0, 0];
+    this.#from = [0, 0];
+    for (const level of this.#positions.keys()) this.#positions.set(level, 0);
     this.#sample = undefined;
   }
 
@@ -51,7 +61,13 @@ export class Cursor {
     const at = performance.now();
     this.#sample ??= { seq: lastSeq, at };
     if (rescan && this.rescanAt <= at) this.rescanAt = tookMs < CHEAP_MS ? 0 : at + tookMs * RESCAN_SPACING;
-    const seq = Math.min(this.#committedSeq, (lastTaken ?? Infinity) + 1);
-    this.#from = more ? [seq, fromDue, fromChange] : [seq, now - COMMIT_MS, this.#committedSeq];
+    const last = lastTaken === undefined ? Infinity : levelOf(lastTaken);
+    if (lastTaken !== undefined) this.#positions.set(last, Math.min(this.#committedSeq, lastTaken - last * LEVEL_SIZE + 1));
+    for (const level of this.#positions.keys()) {
+      if (level < last) this.#positions.set(level, this.#committedSeq);
+      // It did not get that far.
+      else if (level > last && rescan) this.#positions.set(level, 0);
+    }
+    this.#from = more ? [fromDue, fromChange] : [now - COMMIT_MS, this.#committedSeq];
   }
 }

@@ -29,7 +29,7 @@ export function statementError(thrown: unknown): NoticesError {
   if (state === '55P03')
     return new NoticesError(
       'UNAVAILABLE',
-      'PostgreSQL is waiting for another transaction, such as one that sent the same id or dedupeId.',
+      'PostgreSQL is waiting for another transaction, such as one that sent the same id, dedupeId or debounce id.',
       {
         cause: thrown,
       },

@@ -1,10 +1,10 @@
-import type { Facets, Page } from '../../lib/pipe/index.js';
+import type { Facets, Page, Peeked, QueueActivity } from '../../lib/pipe/index.js';
 import { FIELD, readRow, ROW, type Row } from './wire.js';
 
 const MOST_ROWS = 1000;
 
 /** Calls one of the schema's functions, with the queue as its first argument. */
-type CallOn = (queue: string, name: string, ...values: unknown[]) => Promise<string>;
+export type CallOn = (queue: string, name: string, ...values: unknown[]) => Promise<string>;
 
 /** A page of the dead letters, or of the waiting messages. */
 export async function readPage(callOn: CallOn, queue: string, dead: boolean, { offset, limit }: Page): Promise<Row[]> {
@@ -24,20 +24,20 @@ async function releaseKeys(callOn: CallOn, queue: string, wanted: number): Promi
   }
 }
 
+/** Reads the reply of `page_of_state` or `page_of_key`. */
+export function readDatedPage(reply: string): Peeked[] {
+  const [ttlMs, ...rows] = reply.split(ROW);
+  return rows.map((row) => {
+    const end = row.indexOf(FIELD);
+    return { ...readRow(row.slice(end + 1), ttlMs ? Number(ttlMs) : undefined), dueAt: Number(row.slice(0, end)) || undefined };
+  });
+}
+
 export function inspectionFacets(callOn: CallOn): Required<Pick<Facets, 'peek' | 'peekState' | 'activity'>> {
   return {
     peek: (queue, page) => readPage(callOn, queue, false, page),
-    async peekState(queue, state, { offset, limit }) {
-      const [ttlMs, ...rows] = (await callOn(queue, 'page_of_state', state === 'delayed', offset, Math.min(limit, MOST_ROWS))).split(ROW);
-      return rows.map((row) => {
-        const end = row.indexOf(FIELD);
-        return { ...readRow(row.slice(end + 1), ttlMs ? Number(ttlMs) : undefined), dueAt: Number(row.slice(0, end)) || undefined };
-      });
-    },
-    async activity(queue) {
-      const [totals, [next]] = await Promise.all([callOn(queue, 'read_totals'), readPage(callOn, queue, false, { offset: 0, limit: 1 })]);
-      const { finished, failed } = JSON.parse(totals) as { finished: number; failed: number };
-      return { finished, failed, nextCreatedAt: next?.createdAt ?? null };
-    },
+    peekState: async (queue, state, { offset, limit }) =>
+      readDatedPage(await callOn(queue, 'page_of_state', state === 'delayed', offset, Math.min(limit, MOST_ROWS))),
+    activity: async (queue) => JSON.parse(await callOn(queue, 'read_activity')) as QueueActivity,
   };
 }

@@ -3,13 +3,16 @@ import { basics } from './sql/basics.js';
 import { consuming } from './sql/consuming.js';
 import { events } from './sql/events.js';
 import { inspecting } from './sql/inspecting.js';
+import { keys } from './sql/keys.js';
 import { managing } from './sql/managing.js';
 import { sending } from './sql/sending.js';
+import { settling } from './sql/settling.js';
 import { store } from './sql/store.js';
 import { TABLE_CHANGES } from './sql/tables.js';
 
 /** Each function has one definition, today's. The last migration puts them all in place of those that were there. */
-const functions = (schema: string): string => basics(schema) + sending + consuming + managing + inspecting + events + store;
+const functions = (schema: string): string =>
+  basics(schema) + sending + keys + consuming + settling + managing + inspecting + events + store;
 
 export { schemaIn } from './options.js';
 

@@ -1,6 +1,7 @@
-import { flushedAway, leaseLost, type BrokerRequest, type Disposition, type Outcome } from '../../lib/pipe/index.js';
+import { flushedAway, leaseLost, NoticesError, type BrokerRequest, type Disposition, type Outcome } from '../../lib/pipe/index.js';
 import { byName, conflictOf, packCommits, type ConflictRow, type NamedCommit } from './changes.js';
 import type { Database, Receipt } from './database.js';
+import { stateOf } from './errors.js';
 import { nameOf, plan, type PostgresDelivery } from './steps.js';
 import { patienceFor, ROW, unqualified } from './wire.js';
 
@@ -38,6 +39,15 @@ function nextStatement(open: readonly Given[]): Given[] {
   return open.filter(({ delivery }) => !committing.has(delivery) || (!seen.has(delivery) && seen.add(delivery)));
 }
 
+/**
+ * A user's open transaction may have locked an entry for any time, and the other dispositions must not wait for it. So a statement
+ * that met a lock is tried in halves, for which this returns nothing, until the renewal whose commit needs that entry is alone.
+ */
+function withoutLocked(part: readonly Given[], error: NoticesError): Outcome[] | undefined {
+  if (stateOf(error.cause) !== '55P03' || !part.some(({ kind, commit }) => kind === 'renew' && commit)) throw error;
+  return part.length > 1 ? undefined : [{ index: 0, error: new NoticesError('BACKPRESSURE', error.message, { cause: error.cause }) }];
+}
+
 /** Sends a consumer's dispositions, and keeps track of the lease that covers each delivery. */
 export class Settler {
   readonly #database: Database;
@@ -56,14 +66,16 @@ export class Settler {
     request.memo = progress;
     const { answered } = progress;
     if (!answered) return this.#run(dispositions, progress.receipt);
-    for (;;) {
+    for (let most = Infinity; ;) {
       // A delivery with no lease was settled or lost, even if a rollback has since left its row as it was.
       for (const each of dispositions)
         if (each.commit && !each.delivery.lease && !answered.has(each))
           answered.set(each, { index: 0, error: leaseLost(unqualified(this.#owner.queue)) });
-      const part = nextStatement(dispositions.filter((each) => !answered.has(each)));
+      const part = nextStatement(dispositions.filter((each) => !answered.has(each))).slice(0, most);
       if (part.length === 0) break;
-      const outcomes = await this.#run(part, progress.receipt);
+      const outcomes = await this.#run(part, progress.receipt).catch((error: NoticesError) => withoutLocked(part, error));
+      most = outcomes ? Infinity : Math.floor(part.length / 2);
+      if (!outcomes) continue;
       for (const each of part) answered.set(each, undefined);
       for (const outcome of outcomes) answered.set(part[outcome.index]!, outcome);
       progress.receipt = this.#database.receipt();
@@ -85,7 +97,18 @@ export class Settler {
       committing.map(({ delivery }) => delivery.turn),
       committing.map(({ kind }) => kind === 'renew'),
     ];
-    const values = [...receipt, owner.queue, owner.name, renewedMs, JSON.stringify(steps), ended, lowestSeq, packed, ...fences];
+    const values = [
+      ...receipt,
+      owner.queue,
+      owner.name,
+      renewedMs,
+      JSON.stringify(steps),
+      steps.some(({ holdMs }) => holdMs),
+      ended,
+      lowestSeq,
+      packed,
+      ...fences,
+    ];
     const reply = await this.#database.call('settle', values, patienceFor(packed ?? ''));
 
     const [lostNames, unappliedJson = '{}'] = reply.split(ROW);

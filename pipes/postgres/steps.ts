@@ -35,6 +35,9 @@ interface Step {
   error?: string | undefined;
   /** It is a retry with a commit. */
   wakeable?: boolean;
+  /** Of a release. */
+  unstarted?: boolean | undefined;
+  holdMs?: number | undefined;
   lease?: string;
   takenAt?: number;
 }
@@ -67,8 +70,8 @@ export function plan(dispositions: readonly Disposition<PostgresDelivery>[], pre
   const shared = new Map<string, Step>();
   const newStep = (kind: Step['kind'], more?: Partial<Step>): Step =>
     steps[steps.push({ kind, firsts: [], lasts: [], turns: [], count: 0, ...more }) - 1]!;
-  const stepFor = (name: string, kind: Step['kind']): Step => {
-    if (!shared.has(name)) shared.set(name, newStep(kind));
+  const stepFor = (name: string, kind: Step['kind'], more?: Partial<Step>): Step => {
+    if (!shared.has(name)) shared.set(name, newStep(kind, more));
     return shared.get(name)!;
   };
 
@@ -88,6 +91,9 @@ export function plan(dispositions: readonly Disposition<PostgresDelivery>[], pre
         newStep(kind, { ms: Math.ceil(delayMs), failures, failed, error: error && JSON.stringify(error), wakeable: commit !== undefined }),
         delivery,
       );
+    } else if (kind === 'release') {
+      const { unstarted, holdKeyMs: holdMs } = disposition;
+      add(stepFor(`${kind} ${unstarted} ${holdMs}`, kind, { unstarted, holdMs }), delivery);
     } else add(stepFor(kind, kind), delivery);
   }
 

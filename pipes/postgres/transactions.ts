@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import { isRecord, leaseLost, NoticesError } from '../../lib/pipe/index.js';
 import type { Commit, Conflict, Delivery, Outcome, Outgoing, StoreEntry, TransactionsFacet } from '../../lib/pipe/index.js';
-import { indexed, packCommits, topicsOf } from './changes.js';
+import { changesOf, conflictOf, indexed, packCommits, topicsOf, type ConflictRow } from './changes.js';
 import type { Commits } from './commits.js';
 import { UNPARSED, type Database } from './database.js';
 import { transactionError } from './errors.js';
@@ -101,6 +101,12 @@ export class Transactions implements TransactionsFacet {
     await this.#call(transaction, 'commit_in_transaction', [name, ...this.#pending(name, commit)]);
   }
 
+  async write(queue: string, commit: Commit, transaction: object): Promise<Conflict | undefined> {
+    const values = [qualified(this.#database.namespace, queue), JSON.stringify(changesOf('', commit))];
+    const rows = JSON.parse(await this.#call(transaction, 'write_in_transaction', values)) as ConflictRow[] | null;
+    return rows ? this.#seen({ queue, commit }, conflictOf(commit, rows)) : undefined;
+  }
+
   async get(queue: string, keys: readonly string[], transaction: object): Promise<(StoreEntry | undefined)[]> {
     const values = [qualified(this.#database.namespace, queue), keys.map(indexed).join(ROW)];
     return readEntries(await this.#call(transaction, 'get_in_transaction', values)).entries;
@@ -112,7 +118,7 @@ export class Transactions implements TransactionsFacet {
   }
 
   /** An entry that was written after this transaction took its snapshot is in the way, and only another connection can see it. */
-  async #seen({ queue, commit }: Outgoing, conflict: Conflict): Promise<Conflict> {
+  async #seen({ queue, commit }: Pick<Outgoing, 'queue' | 'commit'>, conflict: Conflict): Promise<Conflict> {
     const { expect } = commit!;
     const differs = (entries: Conflict): boolean => expect.some(({ version }, index) => version !== (entries[index]?.version ?? null));
     if (differs(conflict)) return conflict;

@@ -16,6 +16,7 @@ interface Head {
   expires?: number | undefined;
   channel?: string | undefined;
   headers?: Headers | undefined;
+  priority?: number | undefined;
 }
 
 export interface Row extends Stored {
@@ -35,7 +36,7 @@ export const unqualified = (queue: string): string => queue.slice(queue.indexOf(
 /** How many times the usual time limit a statement with this text gets: as long again for each 8 MB. */
 export const patienceFor = (text: string): number => 1 + (text.length >> 23);
 
-function contentOf({ createdAt, contentType, contentEncoding, expiresAt, channel, headers, body }: Outgoing): string {
+function contentOf({ createdAt, contentType, contentEncoding, expiresAt, channel, headers, priority, body }: Outgoing): string {
   const isText = typeof body === 'string' && !NOT_TEXT.test(body);
   const head: Head = {
     at: createdAt,
@@ -45,6 +46,7 @@ function contentOf({ createdAt, contentType, contentEncoding, expiresAt, channel
     expires: expiresAt,
     channel,
     headers,
+    priority,
   };
   return `${JSON.stringify(head)}\n${isText ? body : Buffer.from(body).toString('base64')}`;
 }
@@ -63,6 +65,7 @@ export function packBatch(namespace: string, batch: readonly Outgoing[]): string
     column(({ mandatory, transient }) => (transient ? 'transient' : mandatory ? 'mandatory' : undefined)),
     column(({ dedupe }) => dedupe?.id),
     column(({ dedupe }) => dedupe?.ms),
+    column(({ priority }) => priority),
   ].join(COLUMN);
 }
 
@@ -80,6 +83,7 @@ export function readContent<E extends Partial<Envelope>>(content: string, into: 
     into.expiresAt = head.expires;
     into.channel = head.channel;
     into.headers = head.headers;
+    into.priority = head.priority;
   } catch (thrown) {
     into.body = content;
     into.unreadable = `The first line of its content is not what notices writes (${reasonOf(thrown)})`;
@@ -110,6 +114,7 @@ export function readRow(packed: string, queueTtlMs: number | undefined): Row {
     expiresAt: undefined,
     channel: undefined,
     headers: undefined,
+    priority: undefined,
   });
 }
 

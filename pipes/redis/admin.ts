@@ -1,10 +1,12 @@
-import type { DeadLetterRecord, Facets, FailureInfo, Page, QueueSettings, Selection } from '../../lib/pipe/index.js';
+import type { DeadLetterRecord, Facets, FailureInfo, Page, QueueSettings, Selection, Stored } from '../../lib/pipe/index.js';
 import type { Argument } from './commands.js';
 import type { Declarations } from './declarations.js';
 import { diagnose } from './diagnosis.js';
+import { oldestWithKey, reviewKeys } from './keys.js';
+import { readPage, readSettings } from './pages.js';
 import type { Parts } from './parts.js';
-import { ACTIVITY, PEEK_DELAYED, PEEK_RUNNING } from './scripts/inspecting.js';
-import { CLEAR_DEAD, DEAD_LETTERS, DELETE, FLUSH, PEEK, REQUEUE_EXPIRED, STATS } from './scripts/managing.js';
+import { ACTIVITY, PEEK, PEEK_DELAYED, PEEK_RUNNING, STATS } from './scripts/inspecting.js';
+import { CLEAR_DEAD, DEAD_LETTERS, DELETE, FLUSH, REQUEUE_EXPIRED } from './scripts/managing.js';
 import { Entry, textOrBytes } from './wire.js';
 
 const IDS_PER_CALL = 200;
@@ -15,12 +17,6 @@ type Letter = [id: Buffer, letter: Buffer, failure: Buffer];
 function readLetter([id, letter, failure]: Letter): DeadLetterRecord {
   const entry = new Entry(textOrBytes(letter.subarray(letter.indexOf('\n') + 1)));
   return Object.assign(entry, JSON.parse(failure.toString()) as FailureInfo, { id: id.toString() });
-}
-
-/** Settings are "maxLength ttlMs", with 0 for none. */
-function readSettings(text: string | null): QueueSettings {
-  const [maxLength, ttlMs] = (text ?? '').split(' ').map(Number);
-  return { ...(maxLength && { maxLength }), ...(ttlMs && { ttlMs }) };
 }
 
 /** The calls about a queue as a whole. */
@@ -44,11 +40,9 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
     return total;
   }
 
-  async function peek(queue: string, { offset, limit }: Page): Promise<Entry[]> {
-    const [settings, ...entries] = await registry.run<Buffer[]>(PEEK, queue, [offset, limit], true);
-    const { ttlMs } = readSettings(settings!.toString());
-    return entries.map((raw) => new Entry(textOrBytes(raw), ttlMs));
-  }
+  const peek = (queue: string, page: Page): Promise<Stored[]> => readPage(registry, PEEK, queue, page);
+  const settingsOf = async (queue: string): Promise<QueueSettings> =>
+    readSettings(await commands.use((client) => client.get(`${registry.slot(queue).keys[0]}settings`)));
 
   return {
     admin: {
@@ -72,22 +66,21 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
       purge: (queue, selection) => clearDead('purge', queue, selection),
     },
     settings: {
-      supported: ['maxLength', 'ttlMs'],
-      configure: (queue, settings) => declarations.configure(queue, settings),
-      read: async (queue) => readSettings(await commands.use((client) => client.get(`${registry.slot(queue).keys[0]}settings`))),
+      supported: ['maxLength', 'ttlMs', 'keyConcurrency'],
+      async configure(queue, settings) {
+        const [{ keyConcurrency = 1 }] = await Promise.all([settingsOf(queue), declarations.configure(queue, settings)]);
+        // A key that was full has no turn.
+        if ((settings.keyConcurrency ?? 1) > keyConcurrency) await reviewKeys(registry, queue, '');
+      },
+      read: settingsOf,
     },
     peek,
-    async peekState(queue, state, { offset, limit }) {
-      const script = state === 'delayed' ? PEEK_DELAYED : PEEK_RUNNING;
-      const [settings, ...found] = await registry.run<[Buffer, ...[entry: Buffer, dueAt?: Buffer][]]>(script, queue, [offset, limit], true);
-      const { ttlMs } = readSettings(settings.toString());
-      return found.map(([raw, dueAt]) => Object.assign(new Entry(textOrBytes(raw), ttlMs), { dueAt: dueAt && Number(dueAt.toString()) }));
-    },
+    peekState: (queue, state, page) => readPage(registry, state === 'delayed' ? PEEK_DELAYED : PEEK_RUNNING, queue, page),
     async activity(queue) {
-      const [figures, [next]] = await Promise.all([registry.run<unknown[]>(ACTIVITY, queue, []), peek(queue, { offset: 0, limit: 1 })]);
-      const [finished, failed, behindKeys] = figures.map(Number);
-      // Those that wait for their key are in no order.
-      return { finished, failed, nextCreatedAt: next?.createdAt ?? (behindKeys ? undefined : null) };
+      const [[next], figures] = await Promise.all([peek(queue, { offset: 0, limit: 1 }), registry.run<unknown[]>(ACTIVITY, queue, [])]);
+      const [finished, failed, anyKeyed, ...times] = figures.map(Number);
+      const oldest = Math.min(next?.createdAt ?? Infinity, ...times, anyKeyed ? await oldestWithKey(registry, queue) : Infinity);
+      return { finished, failed, nextCreatedAt: oldest < Infinity ? oldest : null };
     },
     async requeueExpired(queue, olderThanMs) {
       for (let total = 0, cursor = '0'; ;) {

@@ -6,7 +6,7 @@ import type { Slot } from './names.js';
 import type { Client } from './options.js';
 import { ReconnectingClient } from './reconnecting-client.js';
 import { Replication } from './replication.js';
-import type { Script } from './scripts/script.js';
+import { UPGRADING, type Script } from './scripts/script.js';
 import { ignoreRefusal, isCluster, nodeFor, roleOf } from './topology.js';
 
 const DEMOTED = 'it is a replica, not the primary';
@@ -59,19 +59,22 @@ export class Commands {
   }
 
   /** Strings in the reply come as buffers if `raw` is set. */
-  async run<T>({ sha, source }: Script, { keys }: Slot, args: readonly Argument[], raw = false): Promise<T> {
+  async run<T>(script: Script, slot: Slot, args: readonly Argument[], raw = false): Promise<T> {
     const client = this.connection.up as Redis & Record<'evalshaBuffer' | 'evalBuffer', Redis['eval']>;
+    const [stem, main] = slot.keys;
+    let reply: unknown;
     try {
-      return (await client[raw ? 'evalshaBuffer' : 'evalsha'](sha, '2', keys[0], keys[1], ...args)) as T;
+      reply = await client[raw ? 'evalshaBuffer' : 'evalsha'](script.sha, '2', stem, main, ...args);
     } catch (thrown) {
       if (!(thrown as Error).message?.startsWith('NOSCRIPT')) throw this.#failed(client, thrown);
+      // As many awaits as above, so that replies are passed on in the order that Redis gave them.
+      try {
+        reply = await client[raw ? 'evalBuffer' : 'eval'](script.source, '2', stem, main, ...args);
+      } catch (again) {
+        throw this.#failed(client, again);
+      }
     }
-    // As many awaits as above, so that replies are passed on in the order that Redis gave them.
-    try {
-      return (await client[raw ? 'evalBuffer' : 'eval'](source, '2', keys[0], keys[1], ...args)) as T;
-    } catch (thrown) {
-      throw this.#failed(client, thrown);
-    }
+    return (Buffer.isBuffer(reply) ? reply.toString() : reply) === UPGRADING ? this.run(script, slot, args, raw) : (reply as T);
   }
 
   /**

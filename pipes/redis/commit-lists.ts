@@ -10,7 +10,7 @@ export class CommitLists {
    * For each commit:
    *
    * - its label, and the places of its last expectation and of its last write;
-   * - false, or two lists: each message's place in ARGV, delayMs and key; and the ids to wake;
+   * - false, or two lists: each message's place in ARGV, delayMs, key and priority; and the ids to wake;
    * - for each expectation, a place in `keys`, and a version or false;
    * - for each write, a place in `keys`, a head without its time or false to delete, a value, and ttlMs or false.
    */
@@ -32,7 +32,12 @@ export class CommitLists {
     this.starts.push(commit !== undefined && terms.length + 1);
     if (!commit) return;
     const { version, expect, writes, send, wake } = commit;
-    const messages = send?.flatMap((message) => [this.#args.push(writeEntry(message)), message.delayMs, message.key ?? '']);
+    const messages = send?.flatMap((message) => [
+      this.#args.push(writeEntry(message)),
+      message.delayMs,
+      message.key ?? '',
+      message.priority ?? 0,
+    ]);
     const expectEnd = terms.length + 4 + 2 * expect.length;
     terms.push(label, expectEnd, expectEnd + 4 * writes.length, messages || wake ? [messages ?? [], wake ?? []] : false);
     for (const expected of expect) terms.push(this.#placeOf(expected.key), expected.version ?? false);

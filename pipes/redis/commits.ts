@@ -4,7 +4,6 @@ import type { Argument } from './commands.js';
 import { CommitLists } from './commit-lists.js';
 import type { Parts } from './parts.js';
 import type { Script } from './scripts/script.js';
-import { UPGRADING } from './scripts/upgrading.js';
 
 // The client's side of COMMITS in scripts/committing.ts.
 
@@ -74,8 +73,7 @@ export async function runWithCommits(
 
   let reply: CommitsReply | string;
   try {
-    do reply = await commands[replicated ? 'replicated' : 'run']<CommitsReply | string>(script, slot, args);
-    while (reply === UPGRADING);
+    reply = await commands[replicated ? 'replicated' : 'run']<CommitsReply | string>(script, slot, args);
   } catch (thrown) {
     // The server may be full of entries that have expired.
     if ((thrown as NoticesError).code === 'REFUSED') sweeper.dueIn(queue, 1);

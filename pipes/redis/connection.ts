@@ -5,6 +5,7 @@ import { Commands } from './commands.js';
 import { RedisConsumer } from './consumer.js';
 import { Declarations } from './declarations.js';
 import { diagnose } from './diagnosis.js';
+import { keysFacet } from './keys.js';
 import { Names } from './names.js';
 import type { RedisPipeOptions } from './options.js';
 import { Registry } from './registry.js';
@@ -67,6 +68,7 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
       list: () => router.bindings(),
     },
     store: storeFacet(parts),
+    keys: keysFacet(registry),
     queues: () => registry.queues(),
     verify: (made) => declarations.verify(made),
     // Lib has its answers by now, so there is nothing to wait for.

@@ -4,7 +4,8 @@ import { runWithCommits, sendsMessages } from './commits.js';
 import { ackRuns, stepsFor, RedisDelivery } from './delivery.js';
 import type { Slot } from './names.js';
 import type { Parts } from './parts.js';
-import { CLOSE_CONSUMER, SETTLE, TAKE } from './scripts/consuming.js';
+import { CLOSE_CONSUMER, SETTLE } from './scripts/settling.js';
+import { TAKE } from './scripts/taking.js';
 import { textOrBytes } from './wire.js';
 
 // However many queues are idle, a connection polls at most about a hundred times a second.
@@ -176,6 +177,9 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     const fields = head.toString().split(' ');
     const [soonMs, ttlMs, more, isNew] = [Number(fields[0]), Number(fields[1]), fields[2] === '1', fields[3] === '1'];
     if (streaming || isNew) void registry.list(this.#queue, isNew);
+
+    // It did its share of work on keys that cannot start, and there is more.
+    if (entries.length === 0 && soonMs === 0 && !willWait) return this.#takeNow(max, false);
 
     const lookMs = Math.min(pollMs, exclusive ? leaseMs / 3 : Infinity, soonMs < 0 ? Infinity : soonMs);
     this.#emptyUntil = more || wakes !== this.#wakes || this.#doubtful.length > 0 ? 0 : performance.now() + lookMs;

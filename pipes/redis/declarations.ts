@@ -55,8 +55,8 @@ export class Declarations {
     await this.#remove(`${pattern}\n${queue}`);
   }
 
-  async configure(queue: string, { maxLength = 0, ttlMs = 0 }: QueueSettings): Promise<void> {
-    const [subject, settings] = [`\n${queue}`, `${maxLength} ${ttlMs}`];
+  async configure(queue: string, { maxLength = 0, ttlMs = 0, keyConcurrency }: QueueSettings): Promise<void> {
+    const [subject, settings] = [`\n${queue}`, `${maxLength} ${ttlMs}${keyConcurrency ? ` ${keyConcurrency}` : ''}`];
     this.#made.delete(subject);
     const proposed = await (settings === NO_SETTINGS ? this.#remove(subject) : this.#change(STAMP, subject));
     const stamp = Number(await this.#parts.registry.run(CONFIGURE, queue, [settings, proposed, this.#parts.names.changes, subject]));

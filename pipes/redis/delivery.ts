@@ -22,7 +22,7 @@ type Step = [
   position: number,
   argument?: number | string,
   key?: string,
-  id?: string,
+  chainId?: string | false,
   failures?: number,
   error?: string,
   letterId?: string,
@@ -68,12 +68,13 @@ export function stepsFor(
   const renewals = new Map<string, number>();
   const splits = new Map<RedisDelivery, number>();
   for (const disposition of dispositions) {
-    const { take, position, key, entryId: id } = disposition.delivery;
+    const { take, position, key, entryId, isInKey } = disposition.delivery;
+    const chainId = key !== undefined && !isInKey && entryId;
     if (disposition.kind === 'ack' && withCommits) {
       if (key === undefined) addBare('ack', take, position);
-      else steps.push(['ack', take, position, 0, key, id]);
+      else steps.push(['ack', take, position, 0, key, chainId]);
     } else if (disposition.kind === 'ack') {
-      if (key !== undefined) steps.push(['leave', take, position, 0, key, id]);
+      if (key !== undefined) steps.push(['leave', take, position, 0, key, chainId]);
       const positions = acks.get(take);
       if (positions) positions.push(position);
       else acks.set(take, [position]);
@@ -84,12 +85,12 @@ export function stepsFor(
       if (split) splits.set(disposition.delivery, disposition.leaseMs);
       renewals.set(take, Math.max(renewals.get(take) ?? 0, split ? leaseMs : disposition.leaseMs));
     } else if (disposition.kind === 'deadLetter') {
-      steps.push(['deadLetter', take, position, JSON.stringify(disposition.failure), key ?? '', id, 0, '', disposition.delivery.id]);
+      steps.push(['deadLetter', take, position, JSON.stringify(disposition.failure), key ?? '', chainId, 0, '', disposition.delivery.id]);
     } else if (disposition.kind === 'retry') {
       const { delayMs, failures, error } = disposition;
-      steps.push(['retry', take, position, delayMs, '', '', failures, error ? writeError(error) : '']);
+      steps.push(['retry', take, position, delayMs, key ?? '', false, failures, error ? writeError(error) : '']);
     } else {
-      steps.push([disposition.kind, take, position, 0]);
+      steps.push([disposition.unstarted ? 'unstarted' : 'release', take, position, disposition.holdKeyMs ?? 0, key ?? '', chainId]);
     }
   }
   for (const [take, positions] of acks) {

@@ -16,6 +16,7 @@ const TRAITS: Traits = {
   orderedQueues: true,
   flushesDelayed: true,
   keys: true,
+  priority: true,
   exclusive: true,
 };
 

@@ -22,8 +22,11 @@ interface SendReply {
   repeats?: Record<string, string>;
 }
 
-const isPlain = ({ delayMs, key, dedupe, body }: Outgoing): boolean =>
-  delayMs === 0 && key === undefined && !dedupe && body.length <= LARGE_BYTES;
+const isPlain = ({ delayMs, key, priority, dedupe, body }: Outgoing): boolean =>
+  delayMs === 0 && key === undefined && !priority && !dedupe && body.length <= LARGE_BYTES;
+
+const termsOf = ({ delayMs, key = '', priority = 0, dedupe, keptId }: Outgoing): unknown[] =>
+  dedupe ? [delayMs, key, priority, dedupe.id, dedupe.ms, keptId ?? false] : [delayMs, key, priority];
 
 /** The copies of a broadcast share an id and differ only in their queue, which an entry does not name. */
 function writeEachIdOnce(): typeof writeEntry {
@@ -130,11 +133,7 @@ export class Sender {
   async #store(queue: string, messages: readonly Outgoing[], request: BrokerRequest, write = writeEntry): Promise<Outcome[]> {
     const { commands, registry, subscriber, idle, sweeper } = this.#parts;
     const slot = registry.slot(queue);
-    const terms = messages.every(isPlain)
-      ? ''
-      : JSON.stringify(
-          messages.map(({ delayMs, key, dedupe, keptId }) => [delayMs, key ?? '', dedupe?.id ?? '', dedupe?.ms ?? 0, keptId ?? false]),
-        );
+    const terms = messages.every(isPlain) ? '' : JSON.stringify(messages.map(termsOf));
     const commits = messages.some(({ commit }) => commit) ? messages.map(({ commit }) => commit) : undefined;
     // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
     const taking = terms === '' && messages.length === 1 ? idle.get(queue)?.takeNext() : undefined;

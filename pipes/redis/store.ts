@@ -7,7 +7,6 @@ import type { Parts } from './parts.js';
 import { COMMIT } from './scripts/committing.js';
 import type { Script } from './scripts/script.js';
 import { STORE_GET, STORE_RANGE } from './scripts/store.js';
-import { UPGRADING } from './scripts/upgrading.js';
 
 // While a watch has no subscription, it says this often that it may have missed a write.
 const UNSUBSCRIBED_MS = 1000;
@@ -36,12 +35,9 @@ export function storeFacet(parts: Parts): StoreFacet {
   const numbers = new WeakMap<BrokerRequest, number>();
 
   async function read<Reply extends GetReply | RangeReply>(script: Script, queue: string, args: Argument[]): Promise<Reply> {
-    for (;;) {
-      const reply = await registry.run<Reply | typeof UPGRADING>(script, queue, args);
-      if (reply === UPGRADING) continue;
-      sweeper.dueIn(queue, Number(reply[1]));
-      return reply;
-    }
+    const reply = await registry.run<Reply>(script, queue, args);
+    sweeper.dueIn(queue, Number(reply[1]));
+    return reply;
   }
 
   return {

@@ -1,9 +1,10 @@
 import { isAscii, isUtf8 } from 'node:buffer';
-import { isRecord, JSON_TYPE, newId, reasonOf } from '../../lib/pipe/index.js';
+import { isPriority, isRecord, JSON_TYPE, newId, reasonOf } from '../../lib/pipe/index.js';
 import type { Body, Broadcast, Content, Headers, Outgoing, Stored, StoredError } from '../../lib/pipe/index.js';
 
 // The formats are in docs/redis-format.md.
 const BAR = 0x7c;
+const MARK = 0x01;
 const NEWLINE = 0x0a;
 const TILDE = 0x7e;
 const SHORT_BYTES = 512;
@@ -20,6 +21,8 @@ interface Meta {
   channel?: string | undefined;
   base64?: boolean | undefined;
   lastError?: unknown;
+  /** Last, so that Lua can find it. */
+  priority?: number | undefined;
 }
 
 const NO_META: Meta = {};
@@ -49,6 +52,7 @@ function readMeta(text: string): Meta {
       (field) => optional(field, 'string') && !/[\p{Cc}\p{Cs}]/u.test((field as string) ?? ''),
     ) &&
     optional(meta.expiresAt, 'number') &&
+    isPriority(meta.priority ?? 0) &&
     (meta.headers === undefined || (isRecord(meta.headers) && Object.values(meta.headers).every((value) => typeof value !== 'object')))
   ) {
     return meta;
@@ -57,9 +61,10 @@ function readMeta(text: string): Meta {
 }
 
 export function writeEntry(item: Outgoing): string | Buffer {
-  const { id, keptId, contentType, headers, expiresAt, key, channel, body } = item;
-  const bare = contentType === JSON_TYPE && !headers && !keptId && expiresAt === undefined && key === undefined && channel === undefined;
-  const head = `1|${id}|${item.createdAt}|${bare ? '' : writeMeta({ id: keptId, contentType, headers, expiresAt, key, channel })}|`;
+  const { id, keptId, contentType, headers, expiresAt, key, channel, priority, body } = item;
+  const bare =
+    contentType === JSON_TYPE && !headers && !keptId && !priority && expiresAt === undefined && key === undefined && channel === undefined;
+  const head = `1|${id}|${item.createdAt}|${bare ? '' : writeMeta({ id: keptId, contentType, headers, expiresAt, key, channel, priority })}|`;
   if (typeof body !== 'string') return Buffer.concat([Buffer.from(head), body]);
   if (body.length <= LONG_TEXT) return head + body;
   const headBytes = Buffer.byteLength(head);
@@ -82,11 +87,18 @@ const textOf = (raw: string | Buffer, from: number, to: number): string =>
   typeof raw === 'string' ? raw.slice(from, to) : raw.toString('utf8', from, to);
 const rest = (raw: string | Buffer, from: number): Body => (typeof raw === 'string' ? raw.slice(from) : raw.subarray(from));
 
+const codeAt = (raw: string | Buffer, index: number): number | undefined => (typeof raw === 'string' ? raw.charCodeAt(index) : raw[index]);
+
+/** Where the entry starts in an item that has its key's two lines in front, as scripts/keyed.ts makes it. */
+const afterKeyPart = (raw: string | Buffer): number => raw.indexOf('\n', raw.indexOf('\n') + 1) + 1;
+
 /** A stored message, parsed. */
 export class Entry implements Stored {
   id = '';
-  /** What chains the messages of a key. It differs from `id` for a shovelled message, whose id may be on the queue twice. */
+  /** It differs from `id` for a shovelled message, whose id may be on the queue twice. */
   entryId = '';
+  /** It came from its key's list, and so has one of the key's places. */
+  isInKey = false;
   createdAt = 0;
   expiresAt: number | undefined;
   queueTtlMs: number | undefined;
@@ -96,6 +108,7 @@ export class Entry implements Stored {
   body: Body = '';
   headers: Headers | undefined;
   key: string | undefined;
+  priority: number | undefined;
   channel: string | undefined;
   unreadable: string | undefined;
   lastError: StoredError | undefined;
@@ -104,11 +117,11 @@ export class Entry implements Stored {
 
   /** Never throws: what cannot be read is marked so, and kept whole. */
   constructor(raw: string | Buffer, queueTtlMs = 0) {
-    let start = 0;
-    const counts =
-      (typeof raw === 'string' ? raw.charCodeAt(0) : raw[0]) === TILDE && /^~(\d{1,9}),(\d{1,9}),(r?)~/.exec(textOf(raw, 0, 24));
+    let start = codeAt(raw, 0) === MARK ? afterKeyPart(raw) : 0;
+    this.isInKey = start > 0;
+    const counts = codeAt(raw, start) === TILDE && /^~(\d{1,9}),(\d{1,9}),(r?)~/.exec(textOf(raw, start, start + 24));
     if (counts) {
-      start = counts[0].length;
+      start += counts[0].length;
       this.failures = Number(counts[1]);
       this.crashes = Number(counts[2]);
       this.redelivered = true;
@@ -147,6 +160,7 @@ export class Entry implements Stored {
     if (dated && queueTtlMs > 0) this.queueTtlMs = queueTtlMs;
     if (isError(meta.lastError)) this.lastError = meta.lastError;
     this.key = meta.key;
+    this.priority = meta.priority;
     this.channel = meta.channel;
     this.body = rest(raw, afterMeta + 1);
   }

@@ -1,9 +1,10 @@
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
 import { RedisPipe } from '../../pipes/redis/index.js';
-import { SETTLE, TAKE } from '../../pipes/redis/scripts/consuming.js';
 import { CLEAR_DEAD } from '../../pipes/redis/scripts/managing.js';
 import { PUBLISH, SEND } from '../../pipes/redis/scripts/sending.js';
+import { SETTLE } from '../../pipes/redis/scripts/settling.js';
+import { TAKE } from '../../pipes/redis/scripts/taking.js';
 import { codesOf, counts, eventually, failure, healthy, Log, range, scenarios, sleep, type Rig } from './rig.js';
 import { startSwitchboard } from './switchboard.js';
 import { Traffic } from './traffic.js';

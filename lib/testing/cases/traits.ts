@@ -39,6 +39,15 @@ const USES: Use[] = [
   ['dedupeId', 'keys', (notices, t) => notices.queue(t.keyedQueue, 1, { dedupeId: 'a' })],
   ['key on any queue', 'keysOnAnyQueue', (notices) => notices.queue('plain', 1, { key: 'a' })],
   ['dedupeId on any queue', 'keysOnAnyQueue', (notices) => notices.queue('plain', 1, { dedupeId: 'a' })],
+  ['priority', 'priority', (notices) => notices.queue('jobs', 1, { priority: 1 })],
+  ['keyConcurrency', 'tenants', (notices) => notices.configureQueue('jobs', { keyConcurrency: 2 })],
+  ['configureKey', 'tenants', (notices) => notices.configureKey('jobs', 'a', { concurrency: 2 })],
+  ['keys', 'tenants', (notices) => notices.keys('jobs')],
+  ...(['stats', 'peek', 'flushQueue', 'pauseQueue', 'resumeQueue'] as const).map((method): Use => [
+    `${method} for one key`,
+    'tenants',
+    (notices) => (notices[method] as Notices['flushQueue'])('jobs', { key: 'a' }),
+  ]),
   ['exclusive', 'exclusive', async (notices) => notices.work('jobs', () => {}, { exclusive: true }).stop()],
   ["a send's amqp option", 'amqp', (notices) => notices.queue('jobs', 1, { amqp: {} })],
   ["a worker's amqp option", 'amqp', async (notices) => notices.work('jobs', () => {}, { amqp: {} }).stop()],
@@ -53,6 +62,7 @@ const STORE_USES: [name: string, call: (notices: Notices) => Promise<unknown>][]
   ['pauseQueue', (notices) => notices.pauseQueue('jobs')],
   ['resumeQueue', (notices) => notices.resumeQueue('jobs')],
   ['track', (notices) => notices.queue('jobs', 1, { track: true })],
+  ['debounce', (notices) => notices.queue('jobs', 1, { debounce: { id: 'a', ms: 1 } })],
   ['status', (notices) => notices.status('jobs', 'unknown')],
   ['cancel', (notices) => notices.cancel('jobs', 'unknown')],
 ];
@@ -78,10 +88,10 @@ export const traits: Case[] = [
   ),
 
   test('tells its capabilities', async (t) => {
-    const { store, transactions } = t.features;
+    const { store, transactions, tenants, priority = false } = t.features;
     const keys = Boolean(t.features.keys);
-    const stored = { schedules: store, limits: store, pause: store, tracking: store, steps: store };
-    assert.deepEqual(await t.open().capabilities(), { keys, dedupe: keys, transactions, ...stored });
+    const stored = { debounce: store, schedules: store, limits: store, pause: store, tracking: store, steps: store };
+    assert.deepEqual(await t.open().capabilities(), { keys, tenants, priority, dedupe: keys, transactions, ...stored });
   }),
 
   test('refuses a send in a transaction that it cannot join, and stores nothing', async (t) => {

@@ -3,6 +3,18 @@ export const READY = 0;
 export const BEHIND_KEY = -1;
 export const DEAD = -2;
 
+/** A row's `seq` is a value of the sequence less its priority times this, so that one index gives both orders. It fits a JavaScript number. */
+export const LEVEL_SIZE = 2 ** 46;
+export const LEVEL = `${LEVEL_SIZE}::bigint`;
+/** This is taken off the `seq` of a row that has started and is behind its key again. */
+export const STARTED = `${2n ** 60n}::bigint`;
+export const FIRST_SEQ = '-9223372036854775807';
+/** The SQL for a `seq` at the back of a row's priority. */
+export const NEXT_SEQ = `nextval('seq') - priority * ${LEVEL}`;
+
+/** How many delayed messages, and how many keys, one take makes ready. */
+export const MOST_PROMOTED = 1000;
+
 /** The SQL for the separators of wire.ts. */
 export const [COLUMN, ROW, FIELD] = [`E'\\x1d'`, `E'\\x1e'`, `E'\\x1f'`];
 

@@ -1,4 +1,6 @@
-import { BEHIND_KEY, FIELD, PLPGSQL, REPLY_BYTES, ROW } from './constants.js';
+import { HIGHEST_PRIORITY } from '../../../lib/pipe/index.js';
+import { BEHIND_KEY, FIELD, FIRST_SEQ, LEVEL, PLPGSQL, READY, REPLY_BYTES, ROW, STARTED } from './constants.js';
+import { DELAYED_BEHIND_KEY } from './keys.js';
 
 const MOST_SUMMED = 5000;
 
@@ -21,10 +23,24 @@ BEGIN
   RETURN added = ${MOST_SUMMED};
 END $$;
 
-CREATE OR REPLACE FUNCTION read_totals(q text) RETURNS json ${PLPGSQL} AS $$
+CREATE OR REPLACE FUNCTION read_activity(q text) RETURNS json ${PLPGSQL} AS $$
+DECLARE
+  moment bigint := now_ms();
+  oldest bigint;
 BEGIN
+  -- The first waiting row of each priority: of those that are ready, those behind their keys, and those that have started there.
+  SELECT min(substring(head FROM '^\\{"at":(\\d+)')::bigint) INTO oldest FROM (
+    SELECT head FROM (VALUES (${READY}, 0), (${BEHIND_KEY}, 0), (${BEHIND_KEY}, ${STARTED})) v (its_due, shift),
+      generate_series(-${HIGHEST_PRIORITY}, ${HIGHEST_PRIORITY}) level, LATERAL (
+        SELECT substr(content, 1, 30) AS head FROM messages
+        WHERE queue = q AND due = its_due AND seq >= level * ${LEVEL} - shift AND seq < (level + 1) * ${LEVEL} - shift
+          AND (not_before > moment) IS NOT TRUE AND (due = ${BEHIND_KEY} OR (seq, turn) NOT IN (SELECT * FROM leased(q, ${FIRST_SEQ}, moment)))
+        ORDER BY seq LIMIT 1
+      ) m
+    UNION ALL (SELECT substr(content, 1, 30) FROM messages WHERE queue = q AND due BETWEEN 1 AND moment ORDER BY due, seq LIMIT 1)
+  ) firsts;
   RETURN (
-    SELECT json_build_object('finished', coalesce(sum(finished), 0), 'failed', coalesce(sum(failed), 0))
+    SELECT json_build_object('finished', coalesce(sum(finished), 0), 'failed', coalesce(sum(failed), 0), 'nextCreatedAt', oldest)
     FROM totals WHERE summed IN (false, true) AND queue = q
   );
 END $$;
@@ -39,13 +55,11 @@ DECLARE
   bytes bigint := 0;
   one record;
 BEGIN
-  SELECT array_agg(seq), array_agg(turn) INTO held, held_turns FROM leased(q, 0, moment) WHERE NOT delayed;
+  SELECT array_agg(seq), array_agg(turn) INTO held, held_turns FROM leased(q, ${FIRST_SEQ}, moment) WHERE NOT delayed;
   FOR one IN
     SELECT m, due_at FROM (
       (SELECT m, due AS due_at, seq FROM messages m WHERE delayed AND queue = q AND due > moment ORDER BY due, seq LIMIT skip + most)
-      -- The queue is named as messages_delayed_behind_key has it, so that this passes over those that only wait for their key.
-      UNION ALL SELECT m, not_before, seq FROM messages m WHERE delayed AND due = ${BEHIND_KEY} AND not_before > moment
-        AND queue || E'\\t' || id >= q || E'\\t' AND queue || E'\\t' || id < q || E'\\n'
+      UNION ALL (SELECT m, not_before, seq FROM messages m WHERE delayed AND ${DELAYED_BEHIND_KEY} AND not_before > moment ORDER BY not_before, seq LIMIT skip + most)
       UNION ALL SELECT m, 0, seq FROM messages m WHERE ctid = ANY (ARRAY(SELECT place FROM find(q, held, held, held_turns)))
     ) candidates ORDER BY due_at, seq OFFSET skip LIMIT most
   LOOP

@@ -1,6 +1,5 @@
 import { deadLetterRef } from '../../../lib/pipe/index.js';
-import { BEHIND_KEY, DEAD, EVENT_MS, INNER_PLPGSQL, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
-import { MOST_PROMOTED } from './consuming.js';
+import { BEHIND_KEY, DEAD, EVENT_MS, FIRST_SEQ, INNER_PLPGSQL, NEXT_SEQ, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
 import { MOST_PENDING, startsWith } from './store.js';
 
 const MOST_SWEPT = 5000;
@@ -22,7 +21,7 @@ BEGIN
       'delayed', count(*) FILTER (WHERE state = 'delayed'), 'dead', count(*) FILTER (WHERE state = 'dead')
     ) FROM (
       SELECT CASE WHEN due = ${DEAD} THEN 'dead' WHEN due > moment OR due = ${BEHIND_KEY} AND not_before > moment THEN 'delayed'
-        WHEN (seq, turn) IN (SELECT * FROM leased(q, 0, moment)) THEN 'processing' ELSE 'waiting' END AS state
+        WHEN (seq, turn) IN (SELECT * FROM leased(q, ${FIRST_SEQ}, moment)) THEN 'processing' ELSE 'waiting' END AS state
       FROM messages WHERE queue = q OFFSET 0
     ) m
   );
@@ -31,12 +30,12 @@ END $$;
 -- Does for changed keys what one take would, so that page() finds their first messages. It holds the lock for no longer than a take.
 CREATE OR REPLACE FUNCTION release_keys(q text, from_change bigint) RETURNS json ${PLPGSQL} AS $$
 BEGIN
-  IF NOT EXISTS (SELECT FROM changed_keys WHERE queue = q AND seq >= from_change) THEN RETURN '{"released":0,"next":null}'; END IF;
+  IF NOT EXISTS (SELECT FROM messages WHERE queue = q AND due = ${BEHIND_KEY}) THEN RETURN '{"released":0,"next":null}'; END IF;
   SET LOCAL synchronous_commit = off;
   PERFORM lock('take', q);
   RETURN (
-    SELECT json_build_object('released', coalesce(released, 0), 'next', CASE WHEN changes = ${MOST_PROMOTED} THEN last_change + 1 END)
-    FROM advance_keys(q, from_change)
+    SELECT json_build_object('released', coalesce(released, 0), 'next', CASE WHEN more THEN last_change + 1 END)
+    FROM advance_keys(q, from_change, 0)
   );
 END $$;
 
@@ -54,11 +53,11 @@ BEGIN
       (SELECT m, 0 AS later, seq FROM messages m WHERE dead AND queue = q AND due = ${DEAD} ORDER BY seq LIMIT skip + most)
       UNION ALL (
         SELECT m, 0, seq FROM messages m WHERE NOT dead AND queue = q AND due = ${READY}
-          AND (seq, turn) NOT IN (SELECT * FROM leased(q, 0, moment)) ORDER BY seq LIMIT skip + most
+          AND (seq, turn) NOT IN (SELECT * FROM leased(q, ${FIRST_SEQ}, moment)) ORDER BY seq LIMIT skip + most
       ) UNION ALL (
         SELECT m, due, seq FROM messages m WHERE NOT dead AND queue = q AND due BETWEEN 1 AND moment ORDER BY due, seq LIMIT skip + most
       )
-    ) candidates ORDER BY later, seq OFFSET skip LIMIT most
+    ) candidates ORDER BY CASE WHEN NOT dead THEN -(m).priority END, later, seq OFFSET skip LIMIT most
   LOOP
     found_rows := found_rows || pack(one.m);
     bytes := bytes + octet_length((one.m).content);
@@ -79,8 +78,8 @@ BEGIN
       ORDER BY seq LIMIT most FOR UPDATE SKIP LOCKED
     )) RETURNING *
   ), sent AS (
-    INSERT INTO messages (queue, due, seq, turn, redriven, redelivered, id, key, content)
-    SELECT q, CASE WHEN key IS NULL THEN ${READY} ELSE ${BEHIND_KEY} END, nextval('seq'), (SELECT new_turn()), true, true, id, key, content
+    INSERT INTO messages (queue, due, seq, turn, redriven, redelivered, id, key, priority, content)
+    SELECT q, CASE WHEN key IS NULL THEN ${READY} ELSE ${BEHIND_KEY} END, ${NEXT_SEQ}, (SELECT new_turn()), true, true, id, key, priority, content
     FROM (SELECT * FROM gone WHERE redrive ORDER BY seq) g
   ), changed AS (
     INSERT INTO changed_keys (queue, key) SELECT DISTINCT q, key FROM gone WHERE redrive AND key IS NOT NULL
@@ -113,11 +112,13 @@ BEGIN
   IF everything THEN
     DELETE FROM bindings WHERE namespace = split_part(q, E'\\t', 1) AND queue = q;
     DELETE FROM queues WHERE queue = q;
+    DELETE FROM key_settings WHERE queue = q;
+    DELETE FROM key_holds WHERE queue = q;
     DELETE FROM totals WHERE summed IN (false, true) AND queue = q;
   ELSE
     UPDATE queues SET flushed_seq = nextval('seq') WHERE queue = q;
   END IF;
-  RETURN to_json(ARRAY(SELECT id FROM messages WHERE queue = q AND due = ${READY} AND (seq, turn) IN (SELECT * FROM leased(q, 0, 0))));
+  RETURN to_json(ARRAY(SELECT id FROM messages WHERE queue = q AND due = ${READY} AND (seq, turn) IN (SELECT * FROM leased(q, ${FIRST_SEQ}, 0))));
 END $$;
 
 -- A send in a user's transaction does not list its queue, since others would wait for that row. So this also skips through messages.

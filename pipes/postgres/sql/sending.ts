@@ -1,4 +1,4 @@
-import { BEHIND_KEY, COLUMN, DEAD, EVENT_MS, INNER_PLPGSQL, LOCK_WAIT, PLPGSQL, READY, ROW } from './constants.js';
+import { BEHIND_KEY, COLUMN, DEAD, EVENT_MS, FIRST_SEQ, INNER_PLPGSQL, LEVEL, LOCK_WAIT, PLPGSQL, READY, ROW } from './constants.js';
 
 /** `batch` and `columns` are as `packBatch` in wire.ts makes them, followed for a send by those of `packSentCommits`. */
 export const sending = `
@@ -10,13 +10,14 @@ DECLARE
   contents text[] := string_to_array(columns[3], ${ROW});
   keys text[] := string_to_array(columns[4], ${ROW}, '');
   delays bigint[] := string_to_array(columns[5], ${ROW}, '');
-  only_adds boolean[] := string_to_array(columns[11], ${ROW}, '');
+  priorities smallint[] := string_to_array(columns[10], ${ROW}, '');
+  only_adds boolean[] := string_to_array(columns[12], ${ROW}, '');
   moment bigint := now_ms();
   fresh int := new_turn();
 BEGIN
-  INSERT INTO messages (queue, due, seq, turn, not_before, id, key, content, wakeable)
+  INSERT INTO messages (queue, due, seq, turn, not_before, id, key, priority, content, wakeable)
   SELECT queue, CASE WHEN keys[n] IS NULL THEN coalesce(moment + delays[n], ${READY}) ELSE ${BEHIND_KEY} END,
-    nextval('seq'), fresh, moment + delays[n], ids[n], keys[n], contents[n], by_commit OR only_adds[n] IS NOT NULL
+    nextval('seq') - coalesce(priorities[n], 0) * ${LEVEL}, fresh, moment + delays[n], ids[n], keys[n], coalesce(priorities[n], 0), contents[n], by_commit OR only_adds[n] IS NOT NULL
   FROM (SELECT queue, coalesce(picks[i], i::int) AS n FROM unnest(targets) WITH ORDINALITY t (queue, i) WHERE queue IS NOT NULL) t;
   IF columns[4] <> '' THEN
     INSERT INTO changed_keys (queue, key)
@@ -31,7 +32,7 @@ DECLARE
   moment bigint := now_ms();
 BEGIN
   RETURN most - (
-    SELECT count(*) FROM (SELECT FROM messages WHERE queue = q AND due > ${DEAD} AND (seq, turn) NOT IN (SELECT * FROM leased(q, 0, moment)) LIMIT most) m
+    SELECT count(*) FROM (SELECT FROM messages WHERE queue = q AND due > ${DEAD} AND (seq, turn) NOT IN (SELECT * FROM leased(q, ${FIRST_SEQ}, moment)) LIMIT most) m
   );
 END $$;
 
@@ -69,7 +70,7 @@ DECLARE
 BEGIN
   FOR each_queue IN
     SELECT q, '[' || string_agg(substr(changes, 2, length(changes) - 2), ',') || ']' AS changes
-    FROM unnest(string_to_array(columns[1], ${ROW}), string_to_array(columns[10], ${ROW})) t (q, changes) WHERE changes NOT IN ('', '[]') GROUP BY q
+    FROM unnest(string_to_array(columns[1], ${ROW}), string_to_array(columns[11], ${ROW})) t (q, changes) WHERE changes NOT IN ('', '[]') GROUP BY q
   LOOP
     woken := woken || announce(each_queue.q, add_entries(each_queue.q, each_queue.changes::json), own_transaction);
   END LOOP;
@@ -86,7 +87,7 @@ DECLARE
   modes text[] := string_to_array(columns[7], ${ROW}, '');
   dedupe_ids text[] := string_to_array(columns[8], ${ROW}, '');
   dedupe_ms bigint[] := string_to_array(columns[9], ${ROW}, '');
-  only_adds boolean[] := string_to_array(columns[11], ${ROW}, '');
+  only_adds boolean[] := string_to_array(columns[12], ${ROW}, '');
   commits text[]; applied record; topics text[]; one_by_one boolean;
   picks int[]; unrouted int[]; ids text[]; limited text[]; rooms bigint[]; outcomes json[];
   q text; most bigint; item int; place int; earlier text;
@@ -121,7 +122,7 @@ BEGIN
       limited := limited || q;
       rooms := rooms || room(q, most);
     END IF;
-    IF own_transaction AND columns[10] <> '' THEN
+    IF own_transaction AND columns[11] <> '' THEN
       IF false = ANY (only_adds) THEN PERFORM lock('take', q); END IF;
       PERFORM apply_pending(q, NULL);
     END IF;
@@ -129,15 +130,15 @@ BEGIN
   END LOOP;
 
   one_by_one := limited IS NOT NULL OR columns[8] <> '';
-  IF own_transaction AND (one_by_one OR columns[10] <> '') THEN SET LOCAL lock_timeout = '${LOCK_WAIT}'; END IF;
-  IF columns[10] <> '' AND NOT one_by_one THEN
+  IF own_transaction AND (one_by_one OR columns[11] <> '') THEN SET LOCAL lock_timeout = '${LOCK_WAIT}'; END IF;
+  IF columns[11] <> '' AND NOT one_by_one THEN
     IF (false = ANY (only_adds)) IS NOT TRUE THEN topics := add_all_entries(columns, own_transaction); END IF;
     one_by_one := topics IS NULL;
     woken := woken || topics;
   END IF;
 
   IF one_by_one THEN
-    commits := string_to_array(columns[10], ${ROW}, '');
+    commits := string_to_array(columns[11], ${ROW}, '');
     ids := string_to_array(columns[2], ${ROW});
     FOR i IN 1 .. cardinality(targets) LOOP
       item := coalesce(picks[i], i);

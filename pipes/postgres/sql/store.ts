@@ -1,4 +1,4 @@
-import { BEHIND_KEY, COLUMN, INNER_PLPGSQL, LOCK_WAIT, PLPGSQL, READY, ROW, EVENT_MS } from './constants.js';
+import { BEHIND_KEY, COLUMN, INNER_PLPGSQL, LOCK_WAIT, NEXT_SEQ, PLPGSQL, READY, ROW, EVENT_MS } from './constants.js';
 
 /** A longer key is cut to this many characters in the index, and a digest is added. An index entry holds about 2,700 bytes. */
 export const LONGEST_KEY = 500;
@@ -131,17 +131,20 @@ END $$;
 CREATE OR REPLACE FUNCTION end_delays(q text, ids text[]) RETURNS void ${INNER_PLPGSQL} AS $$
 BEGIN
   WITH woken AS MATERIALIZED (
-    SELECT place, nextval('seq') AS new_seq FROM unnest(ids) its_id, LATERAL (
-      SELECT ctid AS place FROM messages WHERE queue || E'\\t' || id = q || E'\\t' || its_id AND wakeable AND due > ${READY} OFFSET 0
+    SELECT place, ${NEXT_SEQ} AS new_seq FROM unnest(ids) its_id, LATERAL (
+      SELECT ctid AS place, priority FROM messages WHERE queue || E'\\t' || id = q || E'\\t' || its_id AND wakeable AND due > ${READY} OFFSET 0
     ) m
   )
   UPDATE messages SET due = ${READY}, seq = new_seq, turn = (SELECT new_turn()) FROM woken WHERE ctid = place;
-  UPDATE messages SET not_before = NULL WHERE ctid = ANY (ARRAY(
-    SELECT place FROM unnest(ids) its_id, LATERAL (
-      SELECT ctid AS place FROM messages
-      WHERE queue || E'\\t' || id = q || E'\\t' || its_id AND due = ${BEHIND_KEY} AND not_before IS NOT NULL OFFSET 0
-    ) m
-  ));
+  WITH woken AS (
+    UPDATE messages SET not_before = NULL WHERE ctid = ANY (ARRAY(
+      SELECT place FROM unnest(ids) its_id, LATERAL (
+        SELECT ctid AS place FROM messages
+        WHERE queue || E'\\t' || id = q || E'\\t' || its_id AND due = ${BEHIND_KEY} AND not_before IS NOT NULL OFFSET 0
+      ) m
+    )) RETURNING key
+  )
+  INSERT INTO changed_keys (queue, key, freed) SELECT q, key, true FROM woken;
   PERFORM wake(q);
 END $$;
 
@@ -197,6 +200,16 @@ BEGIN
   IF NOT in_transaction(proof) THEN RETURN 'outside'; END IF;
   INSERT INTO pending_commits (queue, content) VALUES (q, commits);
   RETURN wake_later('done', string_to_array(topics, ${ROW}));
+END $$;
+
+-- Applies one commit's changes now, and returns its conflict or null.
+CREATE OR REPLACE FUNCTION write_in_transaction(proof text, q text, changes text) RETURNS text ${PLPGSQL} AS $$
+DECLARE
+  applied record;
+BEGIN
+  IF NOT in_transaction(proof) THEN RETURN 'outside'; END IF;
+  applied := apply_sent_commit(q, changes::json, false, false);
+  RETURN wake_later(coalesce(to_json(applied.conflict), 'null')::text, announce(q, applied.changed, false));
 END $$;
 
 CREATE OR REPLACE FUNCTION store_commit(receipt text, keep_until bigint, q text, commits text) RETURNS json ${PLPGSQL} AS $$

@@ -1,4 +1,4 @@
-import { BEHIND_KEY, DEAD, READY } from './constants.js';
+import { BEHIND_KEY, DEAD, READY, STARTED } from './constants.js';
 
 // Times are milliseconds since 1970. A `queue` is the namespace, a tab and the queue's name.
 const version1 = `
@@ -138,6 +138,35 @@ ALTER TABLE messages
 ALTER TABLE messages ALTER redelivered SET DEFAULT false, ALTER wakeable SET DEFAULT false;
 CREATE INDEX messages_to_wake ON messages ((queue || E'\\t' || id)) WHERE wakeable AND due > ${READY};
 
+-- See keys.ts.
+ALTER TABLE messages
+  ADD priority smallint NOT NULL DEFAULT 0,
+  -- The seq that a ready row had behind its key.
+  ADD key_seq bigint,
+  -- Its key was flushed while it was leased, so it is deleted if it comes back.
+  ADD flushed boolean NOT NULL DEFAULT false;
+UPDATE messages SET due = ${BEHIND_KEY}, not_before = due, seq = seq - ${STARTED} WHERE key IS NOT NULL AND due > ${READY};
+CREATE INDEX messages_delayed_by_time ON messages ((queue || E'\\t'), not_before) WHERE due = ${BEHIND_KEY} AND not_before IS NOT NULL;
+CREATE INDEX dead_letters_by_key ON messages ((queue || E'\\t' || key)) WHERE key IS NOT NULL AND due = ${DEAD};
+ALTER TABLE queues ADD key_concurrency bigint;
+
+CREATE TABLE key_settings (
+  queue text COLLATE "C",
+  key text COLLATE "C",
+  concurrency bigint NOT NULL,
+  PRIMARY KEY (queue, key)
+);
+
+CREATE TABLE key_holds (
+  queue text COLLATE "C",
+  key text COLLATE "C",
+  -- 'paused' or 'limited'.
+  reason text,
+  until bigint NOT NULL,
+  PRIMARY KEY (queue, key, reason)
+) WITH (vacuum_truncate = false);
+CREATE INDEX ON key_holds ((queue || E'\\t'), until);
+
 -- The prefixes of the keys that go when this entry has expired.
 ALTER TABLE store ADD owns text[];
 -- A long key was its kind, a tab and a digest. It now starts with its first 500 characters, so that a range finds it.
@@ -165,19 +194,21 @@ DECLARE
   granted record;
 BEGIN
   FOR granted IN SELECT a.* FROM pg_class, aclexplode(relacl) a WHERE oid = 'store'::regclass LOOP
-    EXECUTE format('GRANT %s ON orphans, pending_commits TO %s', granted.privilege_type, coalesce(nullif(granted.grantee, 0)::regrole::text, 'PUBLIC'));
+    EXECUTE format('GRANT %s ON orphans, pending_commits, key_settings, key_holds TO %s', granted.privilege_type, coalesce(nullif(granted.grantee, 0)::regrole::text, 'PUBLIC'));
   END LOOP;
 END;
 
 DROP FUNCTION IF EXISTS
   put(text[], int[], text[]),
   clear(text, boolean),
+  read_totals(text),
   end_delay(text, text, bigint),
   store_list(text, text, text, int),
   store_create(text, text, text, text),
   store_write(text, text, json, text, int[]),
   find(text, bigint[], bigint[]),
   advance_keys(text, bigint),
+  take(text, text, text, int, bigint, boolean, boolean, boolean, bigint, bigint, bigint, text[], text[]),
   settle(text, bigint, text, text, bigint, boolean, json, text[], bigint),
   ack_in_transaction(text, text, text, text),
   send_batch(text, text, boolean),

@@ -1,6 +1,6 @@
 import { SWEEP_SIZE, SWEEPING } from './expiring.js';
-import { KEYS, STORING } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
+import { STORING } from './storing.js';
 import { UPGRADE } from './upgrading.js';
 import { END_DELAY } from './waking.js';
 
@@ -80,7 +80,7 @@ end`;
  * - `apply(commit)` makes its changes. Call `store()` afterwards, as for any message.
  * - `finish(text)` writes the entries, and returns the script's reply.
  *
- * A repeat returns here. Until `apply` or `finish`, nothing is written. Needs ONCE, STORING, KEYS, and the marker's value in `last`.
+ * A repeat returns here. Until `apply` or `finish`, nothing is written. Needs ONCE, STORING, and the marker's value in `last`.
  */
 export const COMMITS = `
 local commits, admits, refuse, apply, finish = nil, nil, nil, nil, remember
@@ -134,7 +134,7 @@ if ARGV[6] and ARGV[6] ~= '' then
     end
     if not terms[commit + 3] then return end
     local sends, wakes = unpack(terms[commit + 3])
-    for index = 1, #sends, 3 do add(ARGV[sends[index]], sends[index + 1], sends[index + 2], true) end
+    for index = 1, #sends, 4 do add(ARGV[sends[index]], sends[index + 1], sends[index + 2], sends[index + 3], true) end
     for index = 1, #wakes do endDelay(wakes[index]) end
   end
   function finish(text)
@@ -159,7 +159,6 @@ local last = call('GET', marker)
 if tonumber(last or 0) < tonumber(ARGV[5]) then return 'early' end
 if ARGV[4] ~= 'add' then ${DRAINING} end`,
   STORING,
-  KEYS,
   COMMITS,
   `
 -- For "add" this is the first write, and it needs memory.

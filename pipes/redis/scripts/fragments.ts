@@ -1,3 +1,5 @@
+import { HIGHEST_PRIORITY } from '../../../lib/pipe/index.js';
+
 // Lua that several scripts share. No fragment looks into a payload.
 
 /** A reply or a move stops growing at this many bytes, so that no script holds Redis up or fills a heap. */
@@ -42,21 +44,59 @@ local function inChunks(command, key, values)
   for first = 1, #values, 2000 do call(command, key, unpack(values, first, math.min(first + 1999, #values))) end
 end`;
 
-/** The id that users know an entry by, if it has one. A shovelled message has it in its meta. */
-export const ID_OF = `
-local function idOf(entry, from)
-  local id, meta = string.match(entry, '^[^|]*1|([^|]*)|[^|]*|([^|]*)|', from)
+/** What `keyed.ts` puts first in a turn, or before an entry that belongs to a key. No entry starts with it. */
+export const MARK = '\\1';
+
+/** Reads an entry without parsing it. */
+export const ENTRY = `
+-- The entry of an item that may have its key's part in front.
+local function entryIn(item)
+  if string.byte(item) ~= 1 then return item end
+  return string.sub(item, (select(2, string.find(item, '^${MARK}%d* [^\\n]*\\n[^\\n]*\\n')) or 0) + 1)
+end
+-- The id that users know it by, if it has one. A shovelled message has it in its meta.
+local function idOf(entry)
+  local id, meta = string.match(entry, '^[^|]*1|([^|]*)|[^|]*|([^|]*)|')
   if meta and string.find(meta, '"id":', 1, true) then
     local parsed, fields = pcall(cjson.decode, meta)
     if parsed and type(fields) == 'table' and type(fields.id) == 'string' then return fields.id end
   end
   return id ~= '' and id or nil
+end
+-- It is the last field of the meta.
+local function priorityOf(entry)
+  local meta = string.match(entry, '^[^|]*1|[^|]*|[^|]*|([^|]+)|')
+  local priority = meta and tonumber(string.match(string.sub(meta, -16), '[{,]"priority":(-?%d+)}$') or 0) or 0
+  return math.abs(priority) <= ${HIGHEST_PRIORITY} and priority or 0
 end`;
 
-/**
- * Ways into the queue. They collect, and `store` writes each kind with one command. A delayed message that is offered
- * with a `wakeId` is listed in `wakeable`. Needs WAKE and CLOCK.
- */
+/** Each priority has a list, and 0 has `waiting`. The string `levels` names the other priorities whose lists may have something. */
+export const LINES = `
+local function lineOf(priority) return priority == 0 and main or main .. ':' .. priority end
+-- The priorities in use, highest first.
+local function levelsIn(text)
+  local levels = {0}
+  for level in string.gmatch(text or '', '%S+') do levels[#levels + 1] = tonumber(level) end
+  table.sort(levels, function(a, b) return a > b end)
+  return levels
+end
+local function saveLevels(levels)
+  local others = {}
+  for _, level in ipairs(levels) do if level ~= 0 then others[#others + 1] = level end end
+  if #others > 0 then call('SET', stem .. 'levels', table.concat(others, ' ')) else call('DEL', stem .. 'levels') end
+end
+-- All the waiting messages that are not in "delayed" or in a lapsed take. "next" is from before an upgrade.
+local function countWaiting()
+  local levels, turns, keyed = unpack(call('MGET', stem .. 'levels', stem .. 'turns', stem .. 'keyed:waiting'))
+  local total = call('HLEN', stem .. 'next') + (tonumber(keyed) or 0) - (tonumber(turns) or 0)
+  for _, level in ipairs(levelsIn(type(levels) == 'string' and levels)) do total = total + call('LLEN', lineOf(level)) end
+  return total
+end
+local function count(counter, change)
+  if change ~= 0 and call('INCRBY', stem .. counter, change) <= 0 then call('DEL', stem .. counter) end
+end`;
+
+/** Ways into the lists and into `delayed`. They collect, and `storeCollected` writes each kind with one command. Needs WAKE, CLOCK and LINES. */
 export const COLLECTING = `${IN_CHUNKS}
 local function largestIn(place) return tonumber(call('GET', stem .. 'largest:' .. place)) or 1 end
 local function noteLargest(place, values, first, step)
@@ -64,66 +104,62 @@ local function noteLargest(place, values, first, step)
   for index = first, #values, step do if #values[index] > largest then largest = #values[index] end end
   if largest > ${LARGE_BYTES} and largest > largestIn(place) then call('SET', stem .. 'largest:' .. place, largest) end
 end
-local front, back, later, soonest = {}, {}, {}, nil
-local function offer(entry, dueAt, wakeId)
-  if dueAt == 0 or dueAt <= now() then back[#back + 1] = entry return end
-  -- The tag keeps equal entries apart, and those due together in order.
+local fronts, backs, later, soonest = {}, {}, {}, nil
+local function enqueue(item, priority, toFront)
+  local lists = toFront and fronts or backs
+  local list = lists[priority]
+  if list then list[#list + 1] = item else lists[priority] = {item} end
+end
+-- With a "wakeId" it is listed in "wakeable". Returns its tag, which keeps equal items apart, and those due together in order.
+local function delay(item, dueAt, wakeId)
   local place = #later / 2
   local tag = string.format('%016.0f%04.0f', microseconds + math.floor(place / 10000), place % 10000)
   later[#later + 1] = dueAt
-  later[#later + 1] = tag .. entry
+  later[#later + 1] = tag .. item
   if wakeId then call('HSET', stem .. 'wakeable', wakeId, string.format('%.0f ', dueAt) .. tag) end
   soonest = math.min(soonest or dueAt, dueAt)
+  return tag
 end
-local function store()
-  local wasEmpty = #front + #back > 0 and call('EXISTS', main) == 0
-  local dueFirst = soonest and call('ZCOUNT', stem .. 'delayed', '-inf', soonest) == 0
-  inChunks('ZADD', stem .. 'delayed', later)
-  inChunks('LPUSH', main, front)
-  inChunks('RPUSH', main, back)
-  noteLargest('delayed', later, 2, 2)
-  noteLargest('waiting', front, 1, 1)
-  noteLargest('waiting', back, 1, 1)
-  -- Every idle consumer must learn of a new earliest due time.
-  if dueFirst then redis.pcall('PUBLISH', stem .. 'wake', '') elseif wasEmpty then wake(#front + #back, true) end
-  -- So that the tags of the next ones differ from these.
-  if soonest then microseconds = microseconds + math.ceil(#later / 20000) end
-  front, back, later, soonest = {}, {}, {}, nil
-end`;
-
-export const STORING = WAKE + CLOCK + STEP + COLLECTING;
-
-/** The messages of a key form a chain: `tails` has each key's last id, and `next` the entry that follows an id. */
-export const KEYS = `${ID_OF}
-local function join(key, id, entry, dueAt, wakeId)
-  local tail = call('HGET', stem .. 'tails', key)
-  call('HSET', stem .. 'tails', key, id)
-  if not tail then return offer(entry, dueAt, wakeId) end
-  call('HSET', stem .. 'next', tail, dueAt .. '|' .. entry)
-  if wakeId then call('HSET', stem .. 'wakeable', wakeId, '@' .. tail) end
-end
-local function add(entry, delayMs, key, wakeable)
-  local dueAt, wakeId = delayMs > 0 and now() + delayMs + 1 or 0, wakeable and delayMs > 0 and idOf(entry)
-  if key == '' then offer(entry, dueAt, wakeId) else join(key, string.match(entry, '^1|([^|]*)'), entry, dueAt, wakeId) end
-end
-local function leave(keys, ids)
-  if #ids == 0 then return end
-  local tails = call('HMGET', stem .. 'tails', unpack(keys))
-  local followed, finished = {}, {}
-  for index, follower in ipairs(call('HMGET', stem .. 'next', unpack(ids))) do
-    if follower then
-      local bar = string.find(follower, '|', 1, true)
-      local id = bar > 2 and idOf(follower, bar + 1)
-      local wakeable = id and call('HGET', stem .. 'wakeable', id) == '@' .. ids[index]
-      if wakeable then call('HDEL', stem .. 'wakeable', id) end
-      offer(string.sub(follower, bar + 1), tonumber(string.sub(follower, 1, bar - 1)), wakeable and id)
-      followed[#followed + 1] = ids[index]
-    elseif tails[index] == ids[index] then
-      finished[#finished + 1] = keys[index]
+local function storeCollected()
+  local dueFirst, arrived = soonest and call('ZCOUNT', stem .. 'delayed', '-inf', soonest) == 0, 0
+  local function push(command, lists)
+    for priority, items in pairs(lists) do
+      if call('EXISTS', lineOf(priority)) == 0 then
+        arrived = arrived + #items
+        local text = priority ~= 0 and (call('GET', stem .. 'levels') or '')
+        if text and not string.find(' ' .. text .. ' ', ' ' .. priority .. ' ', 1, true) then saveLevels(levelsIn(text .. ' ' .. priority)) end
+      end
+      inChunks(command, lineOf(priority), items)
+      noteLargest('waiting', items, 1, 1)
     end
   end
-  inChunks('HDEL', stem .. 'next', followed)
-  inChunks('HDEL', stem .. 'tails', finished)
+  inChunks('ZADD', stem .. 'delayed', later)
+  noteLargest('delayed', later, 2, 2)
+  push('LPUSH', fronts)
+  push('RPUSH', backs)
+  -- Every idle consumer must learn of a new earliest due time.
+  if dueFirst then redis.pcall('PUBLISH', stem .. 'wake', '') elseif arrived > 0 then wake(arrived, true) end
+  -- So that the tags of the next ones differ from these.
+  if soonest then microseconds = microseconds + math.ceil(#later / 20000) end
+  fronts, backs, later, soonest = {}, {}, {}, nil
+end
+-- The item in "delayed" with this time and tag, if there is one. With "remove" it takes it out.
+local function findDelayed(dueAt, tag, remove)
+  -- A tag alone sorts just before its member, so adding it for a moment finds the member without a search.
+  local delayed = stem .. 'delayed'
+  call('ZADD', delayed, dueAt, tag)
+  local rank = call('ZRANK', delayed, tag)
+  local member = call('ZRANGE', delayed, rank + 1, rank + 1)[1] or ''
+  local found = string.sub(member, 1, 20) == tag
+  call('ZREMRANGEBYRANK', delayed, rank, found and remove and rank + 1 or rank)
+  if rank == 0 and call('EXISTS', delayed) == 0 then call('DEL', stem .. 'largest:delayed') end
+  return found and string.sub(member, 21)
+end
+-- For an item that leaves "delayed". Another message may have the same id, and then the tag differs.
+local function unlistWakeable(item, tag)
+  local id = idOf(entryIn(item))
+  local place = id and call('HGET', stem .. 'wakeable', id)
+  if place and string.sub(place, -20) == tag then call('HDEL', stem .. 'wakeable', id) end
 end`;
 
 /** An entry that has come back carries its counts in front: ~failures,crashes,redriven~ */
@@ -146,78 +182,6 @@ local function withError(entry, json)
   local fields = string.gsub(string.match(meta, '^%s*{%s*(.-)}%s*$') or '', '^"lastError":%b{},?', '')
   if json ~= '' then fields = '"lastError":' .. json .. (fields == '' and '' or ',') .. fields end
   return head .. (fields == '' and '' or '{' .. fields .. '}') .. string.sub(entry, last)
-end`;
-
-/**
- * A take has a list of its own, a lease, and a record in `takes`: 13 digits of time, then a 0 for each
- * message that is open and a 1 for each that is settled. A lease with no record belongs to a flushed queue.
- */
-export const TAKES = `
-local function count(change)
-  if change ~= 0 and call('INCRBY', stem .. 'processing', change) <= 0 then call('DEL', stem .. 'processing') end
-end
-local function drop(take)
-  call('DEL', stem .. 'processing:' .. take)
-  call('ZREM', stem .. 'leases', take)
-  call('HDEL', stem .. 'takes', take)
-end
-local reclaimedBytes = 0
--- As much as one worker reads ahead, so that its messages mostly come back together and in order.
-local function reclaimedEnough() return #front >= 1000 or reclaimedBytes >= ${8 * CALL_BYTES} end
-local function reclaim(take, crashed)
-  local record, returned = call('HGET', stem .. 'takes', take), 0
-  local entries = record and call('LRANGE', stem .. 'processing:' .. take, 0, -1) or {}
-  for index = #entries, 1, -1 do
-    if string.byte(record, 13 + index) == 48 then
-      front[#front + 1] = crashed and withCounts(entries[index], nil, 1) or entries[index]
-      returned, reclaimedBytes = returned + 1, reclaimedBytes + #entries[index]
-    end
-  end
-  drop(take)
-  count(-returned)
-  return returned
-end`;
-
-/** Brings back a bounded share of due messages, and of lapsed takes that `spare` does not keep. Returns the time until more, or -1. */
-export const TIDY = `
-local function earliest(key)
-  return tonumber(call('ZRANGE', stem .. key, 0, 0, 'WITHSCORES')[2]) or math.huge
-end
-local function tidy(spare)
-  local lapse, due = earliest('leases'), earliest('delayed')
-  if lapse <= now() then
-    -- Latest first, since each goes to the front.
-    for _, take in ipairs(call('ZREVRANGEBYSCORE', stem .. 'leases', now(), '-inf', 'LIMIT', 0, 200)) do
-      if not spare(take) then reclaim(take, true) end
-      if reclaimedEnough() then break end
-    end
-    lapse = earliest('leases')
-  end
-  local moved, bytes, largest = 0, 0, due <= now() and largestIn('delayed') or 1
-  local anyWakeable = due <= now() and call('EXISTS', stem .. 'wakeable') == 1
-  while due <= now() and moved < 1000 and bytes < ${CALL_BYTES} do
-    local members = call('ZRANGEBYSCORE', stem .. 'delayed', '-inf', now(), 'LIMIT', 0, stepAfter(moved, bytes, largest))
-    for _, member in ipairs(members) do
-      back[#back + 1] = string.sub(member, 21)
-      bytes = bytes + #member
-    end
-    if anyWakeable then
-      ${ID_OF}
-      for _, member in ipairs(members) do
-        local id = idOf(member, 21)
-        -- Another message may have the same id, and then the tag differs.
-        local place = id and call('HGET', stem .. 'wakeable', id)
-        if place and string.sub(place, -20) == string.sub(member, 1, 20) then call('HDEL', stem .. 'wakeable', id) end
-      end
-    end
-    call('ZREMRANGEBYRANK', stem .. 'delayed', 0, #members - 1)
-    moved = moved + #members
-    due = earliest('delayed')
-  end
-  if largest > 1 and due == math.huge then call('DEL', stem .. 'largest:delayed') end
-  store()
-  local soon = math.min(lapse, due)
-  return soon == math.huge and -1 or math.max(soon - now(), 0)
 end`;
 
 /** The active exclusive consumer, as "name until". Returns how long another still has it, or 0 once it is ours. */

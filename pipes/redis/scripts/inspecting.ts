@@ -1,16 +1,95 @@
-import { CALL_BYTES, STORING } from './fragments.js';
+import { CALL_BYTES, COUNTS, LINES, MARK } from './fragments.js';
+import { TURN, TURN_PRIORITY } from './keyed.js';
 import { DRAINING, script } from './script.js';
+import { PROMOTE, STORING } from './storing.js';
 
 const MOST_TAKES = 10_000;
+// Where keys have turns, a peek looks at this many items in one call.
+const MOST_LOOKED = 1000;
 
-/** ARGV: offset, limit. The reply is the settings, then an entry and any due time for each message. */
+/** Takes whose lease has lapsed, oldest first. Reading counts their messages as waiting, but only a take moves them. */
+const LAPSED = `local lapsed = call('ZRANGEBYSCORE', stem .. 'leases', '-inf', now(), 'LIMIT', 0, 1000)`;
+
+export const STATS = script(
+  DRAINING,
+  STORING,
+  LAPSED,
+  `
+local due, returning = call('ZCOUNT', stem .. 'delayed', '-inf', now()), 0
+for _, take in ipairs(lapsed) do
+  returning = returning + #string.gsub(string.sub(call('HGET', stem .. 'takes', take) or '', 14), '1+', '')
+end
+return {
+  countWaiting() + due + returning,
+  (tonumber(call('GET', stem .. 'processing')) or 0) - returning,
+  call('ZCARD', stem .. 'delayed') - due,
+  call('ZCARD', stem .. 'dead'),
+}`,
+);
+
+/**
+ * ARGV: how many to skip, a limit, and a cursor or 0. The reply is the settings; a cursor to go on from or 0, and how many
+ * are then still to skip; and an item and any due time for each message.
+ */
 const PAGE = `
-local reply, bytes, skip, limit = {call('GET', stem .. 'settings') or '0 0'}, 0, tonumber(ARGV[1]), math.min(tonumber(ARGV[2]), 256)
-local function full() return bytes > ${CALL_BYTES} or #reply > limit end
-local function add(entry, dueAt)
-  reply[#reply + 1] = {entry, dueAt}
-  bytes = bytes + #entry
+local reply, bytes, skip, limit = {call('GET', stem .. 'settings') or '0 0', 0, 0}, 0, tonumber(ARGV[1]), math.min(tonumber(ARGV[2]), 256)
+local function room() return bytes > ${CALL_BYTES} and 0 or limit + 3 - #reply end
+local function full() return room() == 0 end
+local function add(item, dueAt)
+  reply[#reply + 1] = {item, dueAt}
+  bytes = bytes + #item
 end`;
+
+/** Messages in the order that takes would give them, with only the first of each key. The cursor counts the items of all lists. */
+export const PEEK = script(
+  DRAINING,
+  STORING,
+  COUNTS,
+  PROMOTE,
+  LAPSED,
+  PAGE,
+  `
+local cursor, position, looked = tonumber(ARGV[3]), 0, 0
+if cursor == 0 then promote(true) end
+for _, take in ipairs(cursor == 0 and lapsed or {}) do
+  for place in string.gmatch(string.sub(call('HGET', stem .. 'takes', take) or '', 14), '()0') do
+    if full() then return reply end
+    local item = skip == 0 and call('LINDEX', stem .. 'processing:' .. take, place - 1)
+    if item then add(withCounts(entryIn(item), nil, 1)) end
+    skip = math.max(skip - 1, 0)
+  end
+end
+local anyTurns = call('EXISTS', stem .. 'turns') == 1
+local function messageAt(item, priority)
+  local turnStamp, key = string.match(item, '^${MARK}(%d+)|(.*)')
+  if not key then return item end
+  local state = stateOf(key)
+  local at = state[${TURN}] == turnStamp and state[${TURN_PRIORITY}] == priority and nextList(key, state)
+  return at and headOf(key, state, at)
+end
+local function read(command, key, length, priority, largest)
+  local index = math.min(math.max(cursor - position, 0), length)
+  if not anyTurns or not priority then
+    local passed = math.min(skip, length - index)
+    index, skip = index + passed, skip - passed
+  end
+  while index < length and not full() and looked < ${MOST_LOOKED} do
+    local step = math.min(room() + skip, 16, stepAfter(looked, bytes, largest))
+    for _, item in ipairs(call(command, key, index, math.min(index + step, length) - 1)) do
+      local entry = not full() and (priority and messageAt(item, priority) or not priority and string.sub(item, 21))
+      if entry and skip > 0 then skip = skip - 1 elseif entry then add(entry) end
+      index, looked = index + 1, looked + 1 + (entry and #entry / 10000 or 0)
+    end
+  end
+  if looked >= ${MOST_LOOKED} and reply[2] == 0 then reply[2], reply[3] = position + index, skip end
+  position = position + length
+end
+for _, level in ipairs(levelsIn(call('GET', stem .. 'levels'))) do
+  read('LRANGE', lineOf(level), call('LLEN', lineOf(level)), level, largestIn('waiting'))
+end
+read('ZRANGE', stem .. 'delayed', call('ZCOUNT', stem .. 'delayed', '-inf', now()), nil, largestIn('delayed'))
+return reply`,
+);
 
 /** Those that are due already count as waiting. */
 export const PEEK_DELAYED = script(
@@ -52,7 +131,18 @@ end
 return reply`,
 );
 
-/** Replies with the two totals, and how many messages wait for their key. */
-export const ACTIVITY = script(`
+/** Replies with the two totals, 1 if a message with a key waits, and the time of the first message in each priority's list. */
+export const ACTIVITY = script(`${LINES}
 local totals = call('HMGET', stem .. 'totals', 'finished', 'failed')
-return {totals[1] or 0, totals[2] or 0, call('HLEN', stem .. 'next')}`);
+local reply = {totals[1] or 0, totals[2] or 0, math.min(call('EXISTS', stem .. 'keyed:waiting', stem .. 'next'), 1)}
+for _, level in ipairs(levelsIn(call('GET', stem .. 'levels'))) do
+  -- Behind many turns, a message is no older than those of their keys.
+  for index = 0, 99 do
+    local item = call('LINDEX', lineOf(level), index) or ''
+    if string.byte(item) ~= 1 then
+      reply[#reply + 1] = string.match(item, '^[^|]*1|[^|]*|(%d+)')
+      break
+    end
+  end
+end
+return reply`);

@@ -5,6 +5,9 @@ export interface Script {
   sha: string;
 }
 
+/** The reply of a script that did a piece of an upgrade, and nothing else. `Commands` calls it again. */
+export const UPGRADING = 'upgrading';
+
 // A comment to Redis. Dragonfly otherwise refuses keys that a script works out for itself.
 const DRAGONFLY = '--!df flags=allow-undeclared-keys';
 

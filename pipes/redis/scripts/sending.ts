@@ -1,7 +1,9 @@
 import { COMMITS } from './committing.js';
 import { SWEEP_SEEN } from './expiring.js';
-import { KEYS, STORING, WAKE } from './fragments.js';
+import { WAKE } from './fragments.js';
 import { DRAINING, ONCE, script } from './script.js';
+import { STORING } from './storing.js';
+import { UPGRADE_KEYS } from './upgrading-keys.js';
 
 /** In place of an empty ARGV 4 of SEND: the sender's own consumer is about to take the message, so nobody need be called. */
 export const QUIET = 'quiet';
@@ -25,7 +27,7 @@ local function noteFirst(dedupeId, id, ms)
 end`;
 
 /**
- * ARGV 4 is empty if all are plain and small, or JSON with [delayMs, key, dedupeId, dedupeMs, keptId] for each entry. ARGV 5 is the number of a call that
+ * ARGV 4 is empty if all are plain and small, or JSON with [delayMs, key, priority, dedupeId, dedupeMs, keptId] for each entry. ARGV 5 is the number of a call that
  * must have been stored first, or 0; if it was not, the reply is "early" and nothing is done. ARGV 6 is as in COMMITS.
  * The entries follow.
  * Otherwise the reply is empty, or JSON: `new` for a queue's first use, `full` and `repeats` by message id.
@@ -53,16 +55,18 @@ end`,
 local earlier = ARGV[6] == '' and earlierReply(found[1])
 if earlier then return earlier end`,
   STORING,
-  KEYS,
+  `if not plain and ARGV[6] == '' then ${UPGRADE_KEYS} end`,
   COMMITS,
   DEDUPLICATING,
   `
 -- A list of the wrong type must fail before anything is written.
-local waiting = call('LLEN', main)
+call('LLEN', main)
 local maxLength = tonumber(string.match(found[2] or '0', '^%d+'))
-local room = maxLength == 0 and math.huge or maxLength - waiting - call('HLEN', stem .. 'next') - call('ZCARD', stem .. 'delayed')
+local room = maxLength == 0 and math.huge or maxLength - countWaiting() - call('ZCARD', stem .. 'delayed')
 local terms = plain and {} or cjson.decode(ARGV[4])
-local reply, none = {}, {0, '', ''}
+local reply, none, keys = {}, {0, '', 0}, {}
+for _, term in ipairs(terms) do if term[2] ~= '' then keys[#keys + 1] = term[2] end end
+if #keys > 0 then loadStates(keys) end
 local function note(kind, id, value)
   reply[kind] = reply[kind] or {}
   reply[kind][id] = value
@@ -70,15 +74,15 @@ end
 for index = 7, #ARGV do
   local entry, term, commit = ARGV[index], terms[index - 6] or none, commits and commits[index - 6]
   if not commit or admits(commit) then
-    local first = term[3] ~= '' and firstWith(term[3])
+    local first = term[4] and firstWith(term[4])
     if first then
       note('repeats', string.sub(entry, 3, 38), first)
     elseif room <= 0 then
       note('full', string.sub(entry, 3, 38), true)
     else
       room = room - 1
-      if term[3] ~= '' then noteFirst(term[3], term[5] or string.sub(entry, 3, 38), term[4]) end
-      add(entry, term[1], term[2], commit)
+      if term[4] then noteFirst(term[4], term[6] or string.sub(entry, 3, 38), term[5]) end
+      add(entry, term[1], term[2], term[3], commit)
       if commit then apply(commit) end
     end
   end

@@ -1,36 +1,30 @@
-import { CALL_BYTES, ID_OF } from './fragments.js';
-import { DRAINING } from './script.js';
+import { CALL_BYTES, ENTRY, STEP, WAKE } from './fragments.js';
+import { DRAINING, UPGRADING } from './script.js';
+import { MOVING } from './storing.js';
+import { UPGRADE_KEYS } from './upgrading-keys.js';
 
 // Version 1 of the store, from release 0.2.0, kept each entry at store:KEY as "1|version|value", with a TTL if it expires.
 // The set kept:KIND and the sorted set expiring:KIND listed the keys. No index led to a delayed message.
-
-/** The reply of a script that did a piece of the upgrade, and nothing else. Call it again. */
-export const UPGRADING = 'upgrading';
 
 const KINDS = 'record step wait committed gather children queue schedule rate keyrate slots probe';
 // Moving this many entries takes about two milliseconds.
 const PIECE = 200;
 
-/** Scans `next` and then `delayed`, since messages move only that way meanwhile. Returns the stage and cursor that come next. */
-const INDEX_DELAYED = `${ID_OF}
-local function indexDelayed(stage, cursor)
+/** Lists a piece of `delayed` in `wakeable`. Returns the stage and cursor that come next. */
+const INDEX_DELAYED = `
+local function indexDelayed(cursor)
   local read, bytes, page = 0, 0, nil
   repeat
-    cursor, page = unpack(call(stage == 'next' and 'HSCAN' or 'ZSCAN', stem .. stage, cursor, 'COUNT', 1))
+    cursor, page = unpack(call('ZSCAN', stem .. 'delayed', cursor, 'COUNT', 1))
     for index = 1, #page, 2 do
-      local name, value, id, place = page[index], page[index + 1], nil, nil
-      if stage == 'delayed' then
-        id, place = idOf(name, 21), string.format('%.0f ', tonumber(value)) .. string.sub(name, 1, 20)
-      elseif string.sub(value, 1, 2) ~= '0|' then
-        id, place = idOf(value, string.find(value, '|', 1, true) + 1), '@' .. name
-      end
-      if id then call('HSET', stem .. 'wakeable', id, place) end
-      bytes = bytes + #name + #value
+      local member = page[index]
+      local id = idOf(entryIn(string.sub(member, 21)))
+      if id then call('HSET', stem .. 'wakeable', id, string.format('%.0f ', tonumber(page[index + 1])) .. string.sub(member, 1, 20)) end
+      bytes = bytes + #member
     end
     read = read + 1
   until cursor == '0' or read >= ${PIECE} or bytes >= ${CALL_BYTES}
-  if cursor ~= '0' then return stage .. ' ' .. cursor end
-  return stage == 'next' and 'delayed 0' or 'entries 0'
+  return cursor == '0' and 'entries 0' or 'delayed ' .. cursor
 end`;
 
 /** Returns whether any may be left. */
@@ -63,8 +57,11 @@ end`;
 /** Comes before any use of the store. `upgrade` holds the stage and cursor of one that is under way. Needs CLOCK. */
 export const UPGRADE = `
 -- EXISTS counts a key each time that it is named, so 1 means that there are entries of version 2, and no upgrade.
-local storeState = call('EXISTS', stem .. 'keys', stem .. 'upgrade', stem .. 'upgrade')
+local storeState = call('EXISTS', stem .. 'keys', stem .. 'upgrade', stem .. 'upgrade', stem .. 'tails', stem .. 'tails')
 if storeState ~= 1 then
+  if storeState > 1 then
+    ${WAKE}${STEP}${MOVING}${UPGRADE_KEYS}
+  end
   local indexes = {}
   for kind in string.gmatch('${KINDS}', '%S+') do
     indexes[#indexes + 1] = stem .. 'kept:' .. kind
@@ -72,11 +69,11 @@ if storeState ~= 1 then
   end
   if storeState > 1 or call('EXISTS', unpack(indexes)) > 0 then
     now()
-    ${DRAINING}${INDEX_DELAYED}${MOVE_ENTRIES}
+    ${DRAINING}${ENTRY}${INDEX_DELAYED}${MOVE_ENTRIES}
     -- Only a message with a record, a step or a wait is ever woken.
-    local progress = call('GET', stem .. 'upgrade') or (call('EXISTS', unpack(indexes, 1, 6)) > 0 and 'next 0' or 'entries 0')
+    local progress = call('GET', stem .. 'upgrade') or (call('EXISTS', unpack(indexes, 1, 6)) > 0 and 'delayed 0' or 'entries 0')
     local stage, cursor = string.match(progress, '(%S+) (%S+)')
-    if stage ~= 'entries' then progress = indexDelayed(stage, cursor) elseif not moveEntries() then progress = nil end
+    if stage ~= 'entries' then progress = indexDelayed(cursor) elseif not moveEntries() then progress = nil end
     if progress then call('SET', stem .. 'upgrade', progress) else call('DEL', stem .. 'upgrade') end
     return '${UPGRADING}'
   end

@@ -1,0 +1,44 @@
+import type { Stored } from './envelope.js';
+import type { Page, Peeked, Spared, Stats } from './reading.js';
+
+/** Why a key starts nothing for now. Each reason has a time of its own. */
+export type HoldReason = 'paused' | 'limited';
+
+/**
+ * Keys as tenants. A pipe with this facet also supports `keyConcurrency`, and follows these rules:
+ *
+ * - A key has as many places as its concurrency. A message takes one when it is first taken, and keeps it until it leaves the
+ *   queue. Only an `unstarted` release of that first delivery gives the place back, and puts the message where it was.
+ * - The other messages get places by priority, and then in order. A delayed one holds up the later ones of its own priority.
+ * - Keys take turns: after one has had up to its concurrency, it goes to the back of the queue.
+ * - A key that is full or held is passed over, at no cost to later takes. Waiting consumers wake when it can go on.
+ */
+export interface KeysFacet {
+  /** A message that a consumer has taken counts as `processing` until it is settled or taken back. */
+  stats(queue: string, key: string): Promise<Stats>;
+  /** Paged as dead letters are. Waiting messages come next first, and delayed ones soonest first. */
+  peek(queue: string, key: string, state: 'waiting' | 'delayed' | 'running', page: Page): Promise<Peeked[]>;
+  /**
+   * Deletes up to `limit` of the key's waiting and delayed messages, and says whether there may be more.
+   * Those that consumers hold keep their places, but are deleted if they come back.
+   */
+  flush(queue: string, key: string, limit: number): Promise<{ deleted: Stored[]; more: boolean; spared?: Spared }>;
+  /** The `limit` keys with the most messages that wait or run, in any order. Keys with only delayed ones come last. */
+  largest(queue: string, limit: number): Promise<KeyCounts[]>;
+  /** Flushing leaves these, and deleting the queue removes them. */
+  read(queue: string, key: string): Promise<{ concurrency: number | undefined; paused: boolean }>;
+  /** `undefined` removes the override of `keyConcurrency`. */
+  configure(queue: string, key: string, concurrency: number | undefined): Promise<void>;
+  /** Nothing of the key is taken for `ms`, which may be `Infinity`. It never shortens a hold for the same reason. */
+  hold(queue: string, key: string, reason: HoldReason, ms: number): Promise<void>;
+  /** With no key, for every key. */
+  endHold(queue: string, key: string | undefined, reason: HoldReason): Promise<void>;
+  /** Up to `limit` keys that are held as `limited`, soonest free first. `until` is in milliseconds since 1970. */
+  limited(queue: string, limit: number): Promise<{ key: string; until: number }[]>;
+}
+
+export interface KeyCounts {
+  key: string;
+  waiting: number;
+  processing: number;
+}
