@@ -65,7 +65,10 @@ export class KeyAdmin {
   pause(queue: string, options: PauseOptions): Promise<void> {
     const key = keyOf(options, 'pauseQueue', { forMs: pauseLength });
     const ms = Math.ceil(options.forMs ?? Infinity);
-    return this.#run('pausing one key', { queue }, (ask) => ask((keys) => keys.hold(queue, key, 'paused', ms)));
+    return this.#run('pausing one key', { queue }, async (ask) => {
+      await ask((keys) => keys.hold(queue, key, 'paused', ms));
+      this.#admin.discard(queue);
+    });
   }
 
   resume(queue: string, options: KeyOptions): Promise<void> {
@@ -116,28 +119,38 @@ export class KeyAdmin {
     const peek = (state: 'waiting' | 'delayed' | 'running', offset = 0): Promise<Stored[]> =>
       ask((keys) => keys.peek(queue, key, state, { offset, limit: FLUSH_PAGE }));
 
-    await hold();
     const hasStore = records.store.exists !== false;
-    const held: Stored[] = [];
-    for (let page; hasStore && (page = await peek('running', held.length)).length > 0;) held.push(...page);
+    const peekHeld = async (): Promise<Stored[]> => {
+      const held: Stored[] = [];
+      for (let page; hasStore && (page = await peek('running', held.length)).length > 0;) held.push(...page);
+      return held;
+    };
+
+    await hold();
+    const held = await peekHeld();
+    await emptying.endForKeyFlush(queue, [], held, true);
     const spared = new Set<string>();
-    for (let more = true, next = held; more; next = []) {
-      const hasRecords = hasStore && (await records.hasAny(queue));
-      if (hasRecords)
-        await emptying.beforeFlush(queue, [await records.of(queue, [...next, ...(await peek('waiting')), ...(await peek('delayed'))])]);
+    for (let more = true; more;) {
+      // In this order, since one may fall due between the two looks.
+      if (hasStore && (await records.hasAny(queue)))
+        await emptying.endForKeyFlush(queue, [...(await peek('delayed')), ...(await peek('waiting'))], [], true);
       const flushed = await ask((keys) => keys.flush(queue, key, FLUSH_PAGE), false);
-      if (hasRecords) await emptying.afterFlush(queue, [await records.of(queue, flushed.deleted)], false, Infinity);
+      // Some may have been sent since the last look.
+      if (hasStore && (await records.hasAny(queue)))
+        await emptying.afterFlush(queue, [await records.of(queue, flushed.deleted)], false, Infinity);
       for (const id of flushed.spared ?? []) spared.add(id);
       if ((more = flushed.more)) await hold();
     }
     this.#admin.discard(queue);
-    if (hasStore) {
-      await emptying.afterFlushOfHeld(
-        queue,
-        held.filter(({ id }) => !spared.has(id)),
-      );
-      if ((await states.read(queue))?.hasSchedules) await schedules.emptiedKey(queue, key);
-    }
+    // Another flush or a change of rate may have ended the hold, so more may have been taken.
+    const allHeld = new Map([...held, ...(await peekHeld())].map((message) => [message.id, message]));
+    await emptying.endForKeyFlush(
+      queue,
+      [],
+      [...allHeld.values()].filter(({ id }) => !spared.has(id)),
+      false,
+    );
+    if (hasStore && (await states.read(queue))?.hasSchedules) await schedules.emptiedKey(queue, key);
     await ask((keys) => keys.endHold(queue, key, 'limited'));
   }
 

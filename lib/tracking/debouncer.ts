@@ -144,7 +144,7 @@ export class Debouncer {
       } else {
         // It has used up its place, and a later one could be behind a call that waits for this.
         if (isNew && store.holdsQueues) draft.send = [{ ...message, commit: undefined }];
-        conflict = await store.commit(message.queue!, draft);
+        conflict = await store.commit(message.queue!, draft).catch(explainCommit);
       }
       draft.answered(conflict);
       if (conflict) continue;
@@ -237,6 +237,12 @@ export class Debouncer {
 }
 
 const ignore = (): void => {};
+
+/** Closing gives up on a commit that may already be on its way. */
+function explainCommit(thrown: unknown): never {
+  const error = asNoticesError(thrown);
+  throw error.code === 'CLOSED' && error.mayBeStored === undefined ? explain(error, true) : error;
+}
 
 const conflictIn = (answer: Answer): Conflict | undefined => (typeof answer === 'object' ? answer : undefined);
 

@@ -3,7 +3,7 @@ import type { Envelope } from '../pipe/index.js';
 import type { Known } from '../store/draft.js';
 import type { Families } from './families.js';
 import { leaveQueue } from './one-at-a-time.js';
-import { cancelled, firstRecord, hasEnded, revived, LATE_COPY_MS, type MessageRecord } from './record.js';
+import { cancelled, firstRecord, hasEnded, inState, revived, LATE_COPY_MS, type MessageRecord } from './record.js';
 import type { FoundRecord, RecordChange } from './records.js';
 
 /** Whether it has ended, and a worker has yet to throw its message away, or to release its children. A flush takes that work over. */
@@ -28,15 +28,11 @@ export class Emptying {
 
   /** Before a flush, so that no record waits for a deleted message if this process dies. */
   beforeFlush(queue: string, pages: Pages): Promise<void> {
-    // An open transaction may have acknowledged one that is running, and only the flush itself finds that out.
-    const mayBeAcknowledged = this.#families.records.runtime.broker.connection?.transactions !== undefined;
-    return forEach(pages, async (id, known) =>
-      mayBeAcknowledged && known.value!.state === 'running' ? undefined : this.#cancel(queue, id, known),
-    );
+    return forEach(pages, async (id, known) => (this.#mayBeAcknowledged(known) ? undefined : this.#cancel(queue, id, known)));
   }
 
   /** After a flush that began at `startedAt` by the store's clock. A deleted queue's records go too. */
-  afterFlush(queue: string, pages: Pages, deleted: boolean, startedAt: number, areHeld = false): Promise<void> {
+  afterFlush(queue: string, pages: Pages, deleted: boolean, startedAt: number): Promise<void> {
     const { runtime, store } = this.#families.records;
     let letters: Promise<Set<string>> | undefined;
     return forEach(pages, async (id, found) => {
@@ -50,7 +46,7 @@ export class Emptying {
       const before = known.value;
       // Another process may have sent one during the flush, on either side of it. Its record stays to turn it away.
       const wasThere = hasEnded(before) ? before.finishedAt! <= startedAt : runtime.broker.local !== undefined;
-      const isGone = wasThere && !areHeld && runtime.broker.traits!.flushesDelayed;
+      const isGone = wasThere && runtime.broker.traits!.flushesDelayed;
       const record = await this.#cancel(queue, id, known);
       if (!record || !(deleted || awaitsWorker(record))) return;
       const staysUntil = isGone || !(record.state === 'cancelled' || awaitsWorker(record)) ? 0 : store.clock.now() + LATE_COPY_MS;
@@ -58,14 +54,27 @@ export class Emptying {
     });
   }
 
-  /** After a flush that leaves these messages with their workers, and deletes them if they come back. */
-  async afterFlushOfHeld(queue: string, messages: readonly Envelope[]): Promise<void> {
+  /**
+   * For messages that a key's flush is about to delete, or that are `held` and are deleted if they come back. Once they are gone
+   * nothing leads to their records, so those are left to expire first. They stay long enough to turn away a message that remains.
+   */
+  async endForKeyFlush(queue: string, messages: readonly Envelope[], held: readonly Envelope[], mayBeSpared: boolean): Promise<void> {
     const { records } = this.#families;
     // One that has no record gets one, so that it cannot save a first step that nobody would remove.
     const add = (message: Envelope): Promise<unknown> =>
-      records.change(queue, message.id, (found) => (found ? undefined : firstRecord(message.createdAt, {})));
-    await Promise.all(messages.filter((message) => extraOf(message)?.keepMs === undefined).map(add));
-    await this.afterFlush(queue, [await records.of(queue, messages)], false, 0, true);
+      records.change(queue, message.id, (found, now) =>
+        found ? undefined : inState(firstRecord(message.createdAt, {}), 'cancelled', { finishedAt: now, staysUntil: now + LATE_COPY_MS }),
+      );
+    await Promise.all(held.filter((message) => extraOf(message)?.keepMs === undefined).map(add));
+    await forEach([await records.of(queue, [...held, ...messages])], async (id, known) => {
+      const { dueAt = 0, wait, staysUntil = 0 } = known.value!;
+      if (mayBeSpared && this.#mayBeAcknowledged(known)) return;
+      if (known.value!.redriving) known = await records.change(queue, id, revive, known).then(() => records.get(queue, id));
+      const record = await this.#cancel(queue, id, known);
+      const comesAt = Math.max(records.store.clock.now(), wait?.until ?? dueAt);
+      if (record && awaitsWorker(record))
+        await this.#retire(queue, id, record, { staysUntil: Math.max(staysUntil, comesAt + LATE_COPY_MS) });
+    });
   }
 
   /** Runs a redrive of these dead letters, and makes their records wait again, unless a worker has written them first. */
@@ -110,6 +119,11 @@ export class Emptying {
         ? { ...record, finishedAt: record.finishedAt ?? now, inBroker: undefined, redriving: undefined, unconfirmed, staysUntil }
         : undefined;
     return (await records.change(queue, id, change, known)).record;
+  }
+
+  /** An open transaction may have acknowledged one that is running, and only the flush itself finds that out. */
+  #mayBeAcknowledged({ value }: Known<MessageRecord>): boolean {
+    return value!.state === 'running' && this.#families.records.runtime.broker.connection?.transactions !== undefined;
   }
 
   async #deadLetterIds(queue: string): Promise<Set<string>> {

@@ -2,7 +2,9 @@ import {
   NoticesError,
   type Commit,
   type Connection,
+  type Delivery,
   type Disposition,
+  type KeysFacet,
   type Outgoing,
   type Pipe,
   type StoreFacet,
@@ -29,6 +31,18 @@ const inStore =
   (replace: (store: StoreFacet) => Partial<StoreFacet>): Bug =>
   (server) =>
     withConnections(server, ({ store }) => ({ store: { ...store!, ...replace(store!) } }));
+
+const inKeys =
+  (replace: (keys: KeysFacet) => Partial<KeysFacet>): Bug =>
+  (server) =>
+    withConnections(server, ({ keys }) => ({ keys: { ...keys!, ...replace(keys!) } }));
+
+const inDeliveries =
+  (change: (delivery: Delivery) => Partial<Delivery>): Bug =>
+  (server) =>
+    withConsumers(server, (consumer) => ({
+      take: async (...args) => (await consumer.take(...args)).map((delivery) => Object.assign(delivery, change(delivery))),
+    }));
 
 const inCommits = (change: (commit: Commit) => Commit): Bug =>
   inStore((store) => ({ commit: (queue, commits, request) => store.commit(queue, commits.map(change), request) }));
@@ -85,11 +99,56 @@ export const BUGS: Record<keyof typeof INVARIANTS, [what: string, bug: Bug]> = {
     'messages of one key get separate lines',
     (server) => {
       const separate = inSends((batch) => batch.map((message) => ({ ...message, key: message.key && `${message.key} ${message.id}` })));
-      return withConsumers(separate(server), (consumer) => ({
-        take: async (...args) =>
-          (await consumer.take(...args)).map((delivery) => Object.assign(delivery, { key: delivery.key?.split(' ')[0] })),
-      }));
+      return inDeliveries(({ key }) => ({ key: key?.split(' ')[0] }))(separate(server));
     },
+  ],
+  keyConcurrency: [
+    "a key's own concurrency is too high",
+    inKeys((keys) => ({ configure: (queue, key, concurrency) => keys.configure(queue, key, concurrency && 10) })),
+  ],
+  keyRate: ["the store loses a key's own rate", losesWritesTo('keylimit:')],
+  pausedKeyWaits: [
+    'a pause ends early',
+    inKeys((keys) => ({ hold: (queue, key, reason, ms) => keys.hold(queue, key, reason, reason === 'paused' ? 50 : ms) })),
+  ],
+  flushedKeyStaysEmpty: [
+    "a key's flush stops after one message",
+    inKeys((keys) => ({ flush: async (queue, key) => ({ ...(await keys.flush(queue, key, 1)), more: false }) })),
+  ],
+  priorityIsKept: [
+    'a message that comes back has no priority',
+    inDeliveries(({ redelivered }) => (redelivered ? { priority: undefined } : {})),
+  ],
+  higherGoesFirst: [
+    'lower priorities go first',
+    (server) => {
+      const negated = ({ priority }: { priority?: number | undefined }) => ({ priority: priority && -priority });
+      return inDeliveries(negated)(inSends((batch) => batch.map((message) => ({ ...message, ...negated(message) })))(server));
+    },
+  ],
+  debouncedRunAlone: [
+    'the store loses which debounced message runs',
+    inAllCommits((commit) => ({ ...commit, writes: commit.writes.filter(({ key }) => !key.startsWith('running:')) })),
+  ],
+  debouncedCallsJoin: [
+    'the store loses which debounced message waits',
+    inCommits((commit) => ({
+      ...commit,
+      writes: commit.writes.map((write) => (write.key.startsWith('debounce:') ? { ...write, ttlMs: 1 } : write)),
+    })),
+  ],
+  debounceWaits: [
+    'a call that joins a message makes it due',
+    inCommits((commit) => ({
+      ...commit,
+      writes: commit.writes.map((write) =>
+        write.value?.includes('"call"') ? { ...write, value: write.value.replace(/"dueAt":\d+/, '"dueAt":0') } : write,
+      ),
+    })),
+  ],
+  lastCallIsHandled: [
+    "the store loses a later call's payload",
+    inCommits((commit) => ({ ...commit, writes: commit.writes.filter(({ key }) => !key.startsWith('call:')) })),
   ],
   concurrencyLimit: ['the store loses who has which slots', losesWritesTo('slots:')],
   rateLimit: ['the store loses the log of a rate', losesWritesTo('rate:')],

@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import type { MessageStatus, NoticesError } from '../../lib/index.js';
+import type { MessageStatus, NoticesError, QueueOptions } from '../../lib/index.js';
 import type { Disposition } from '../../lib/pipe/index.js';
 import type { MessageRecord } from '../../lib/tracking/record.js';
 import { FlowHistory, type Effect } from './flow-history.js';
@@ -17,6 +17,8 @@ export const uniqueId = (id: string, uid: string | undefined): string => (id ===
 export interface Hold {
   queue: string;
   id: string;
+  key: string | undefined;
+  priority: number;
   takenAt: number;
   /** The count of the timeline's events when it was taken. */
   moment: number;
@@ -24,6 +26,10 @@ export interface Hold {
   until: number;
   /** The disposition that the broker accepted, or how else it ended. */
   ending?: Disposition['kind'] | 'flushed';
+  /** After a release or a retry, when it is due again. */
+  backAt?: number;
+  /** It was released before any user code had it. */
+  isUnstarted?: boolean | undefined;
 }
 
 /** One call of a handler. */
@@ -33,12 +39,15 @@ export interface Run {
   /** The workload's name for the message. It is known even if the send never gave an id. With none, it is the id. */
   label: string;
   key: string | undefined;
+  priority: number;
   scheduledAt: number | undefined;
   machine: Machine;
   hold: Hold;
   startedAt: number;
   /** A handler that stops to wait in `sleep` or `gather` has neither. */
   ending?: 'returned' | 'threw';
+  /** It has come to its last `sleep` or `gather`, where it may stop and leave its slot to another. */
+  isWaiting?: boolean;
   result?: unknown;
 }
 
@@ -49,7 +58,7 @@ export interface Call {
   /** The message that it is about. */
   id?: string;
   label?: string;
-  options?: { key?: string | undefined; delayMs?: number | undefined; track?: unknown; [other: string]: unknown };
+  options?: Pick<QueueOptions, 'key' | 'delayMs' | 'priority' | 'debounce'> & Record<string, unknown>;
   machine: Machine;
   calledAt: number;
   /** `Infinity` until it has its answer. */
@@ -61,6 +70,7 @@ export interface Call {
 interface Events {
   /** A server has applied a call from this machine. */
   applied: [caller: Machine];
+  taken: [hold: Hold];
   started: [run: Run];
   /** A handler got past a `step`, `sleep` or `gather`. */
   stepped: [run: Run, step: { name: string; value: unknown }];
@@ -98,13 +108,31 @@ export class History extends EventEmitter<Events> {
     return this.calls.filter((call) => call.method === method && (queue === undefined || call.queue === queue));
   }
 
+  callsOfKey(method: string, queue: string, key: string): Call[] {
+    return this.callsOf(method, queue).filter(({ options }) => options?.key === key);
+  }
+
+  debouncedCalls(debounceId: string): Call[] {
+    return this.calls.filter(({ options }) => options?.debounce?.id === debounceId);
+  }
+
+  /** The first send with this label. A child or a tick has none. */
+  sendOf(label: string): Call {
+    return this.calls.find((call) => call.label === label)!;
+  }
+
+  wasDead(id: string): boolean {
+    return this.holds.some((hold) => hold.id === id && hold.ending === 'deadLetter');
+  }
+
   /** The sends that gave an id, which no other message can have. */
   get confirmed(): (Call & { value: string })[] {
     return this.callsOf('queue').filter((call): call is Call & { value: string } => call.value !== undefined && call.value !== REUSED_ID);
   }
 
   /** Whether such a call may have taken effect at `time` or later. One that failed may still be on its way. */
-  mayHaveActed(method: string, queue: string, time: number): boolean {
-    return this.callsOf(method, queue).some((call) => call.error || call.answeredAt >= time);
+  mayHaveActed(method: string, queue: string, time: number, keys?: (string | undefined)[]): boolean {
+    const applies = ({ options }: Call) => !keys || options?.key === undefined || keys.includes(options.key);
+    return this.callsOf(method, queue).some((call) => applies(call) && (call.error || call.answeredAt >= time));
   }
 }

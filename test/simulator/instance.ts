@@ -63,9 +63,9 @@ export class Instance {
     const noted = async (message: Message) => {
       const payload = message.payload() as P & { label?: string };
       const hold = history.holds[(message.raw as { hold: number }).hold]!;
-      const [{ id }, { key }] = [hold, message];
+      const [{ id }, { key, priority }] = [hold, message];
       const scheduledAt = message.scheduledAt()?.getTime();
-      const run: Run = { queue, id, key, label: payload.label ?? id, scheduledAt, machine, hold, startedAt: timeline.now };
+      const run: Run = { queue, id, key, priority, label: payload.label ?? id, scheduledAt, machine, hold, startedAt: timeline.now };
       trace?.(machine.name, `START ${run.label} ${id}, attempt ${message.attempt}`);
       history.runs.push(run);
       history.emit('started', run);

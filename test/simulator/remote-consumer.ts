@@ -43,9 +43,11 @@ export class RemoteConsumer implements Consumer {
       for (const delivery of deliveries) {
         delivery.id = idOfRef(delivery.id);
         const id = uniqueId(delivery.id, extraOf(delivery)?.uid);
-        const hold = { queue: this.#queue, id, takenAt: timeline.now, moment: timeline.count, until: timeline.now + this.#leaseMs };
+        const [{ key, priority = 0 }, { now, count }] = [delivery, timeline];
+        const hold = { queue: this.#queue, id, key, priority, takenAt: now, moment: count, until: now + this.#leaseMs };
         take.holds.push(hold);
         this.#takes.set(Object.assign(delivery, { raw: { hold: history.holds.push(hold) - 1 } }), { take, hold });
+        history.emit('taken', hold);
       }
       return deliveries;
     });
@@ -69,7 +71,10 @@ export class RemoteConsumer implements Consumer {
     const { take, hold } = this.#takes.get(disposition.delivery)!;
     const [outcome] = await take.consumer.settle([disposition], request);
     if (outcome) return outcome;
-    if (disposition.kind === 'renew') hold.until = Math.max(hold.until, this.#world.timeline.now + disposition.leaseMs);
+    const { now } = this.#world.timeline;
+    if (disposition.kind === 'retry') hold.backAt = now + disposition.delayMs;
+    if (disposition.kind === 'release') Object.assign(hold, { backAt: now, isUnstarted: disposition.unstarted });
+    if (disposition.kind === 'renew') hold.until = Math.max(hold.until, now + disposition.leaseMs);
     else hold.ending ??= disposition.kind;
     if (take.holds.every(({ ending }) => ending)) void take.consumer.close();
     return undefined;

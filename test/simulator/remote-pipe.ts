@@ -29,6 +29,7 @@ export function fencedPipe(world: World, link: Link, server: Pipe): Pipe {
             () => applyOnce(request, batch, (fresh) => connection.send(fresh.map(copy), request)),
           ),
         admin: remote(link, { ...admin!, flush }),
+        keys: remote(link, connection.keys!),
         store: remoteStore(link, store!),
       };
     },
@@ -38,7 +39,7 @@ export function fencedPipe(world: World, link: Link, server: Pipe): Pipe {
 /** `server` as a remote broker like RabbitMQ. It has no store, keys or clock, may store a send twice, and flushes only what waits. */
 export function unfencedPipe(world: World, link: Link, server: Pipe): Pipe {
   return {
-    traits: { ...server.traits, keys: false, flushesDelayed: false },
+    traits: { ...server.traits, keys: false, priority: false, flushesDelayed: false },
     open(host) {
       const connection = server.open((link.host = host));
       const flush = async (queue: string) => {

@@ -23,6 +23,7 @@ export interface WorldOptions {
 export class World {
   readonly timeline = new Timeline();
   readonly history = new History().setMaxListeners(0);
+  readonly seed: number;
   readonly random: Random;
   readonly settings: Settings;
   readonly trace: ((who: string, what: string) => void) | undefined;
@@ -31,6 +32,8 @@ export class World {
   readonly servers: { broker: Pipe; store: Pipe };
   /** An instance that no fault touches. It sets the run up, and reads for the invariants. */
   readonly auditor: Notices;
+  /** The auditor, for calls that the history must have. */
+  readonly auditing: Instance;
   readonly instances: Instance[] = [];
   /** The queues that workloads use, with their settings. */
   readonly queues = new Map<string, QueueConfiguration>();
@@ -40,6 +43,7 @@ export class World {
   isStormy = false;
 
   constructor(seed: number, { trace, bug = (server) => server }: WorldOptions) {
+    this.seed = seed;
     this.random = new Random(Math.imul(seed, 0x2545f491));
     this.settings = drawSettings(this.random);
     this.trace = trace && ((who, what) => trace(this.timeline.now, who, what));
@@ -47,7 +51,8 @@ export class World {
     const broker = new MemoryPipe(options);
     this.storage = this.settings.separateStore ? new MemoryPipe(options) : broker;
     this.servers = { broker: bug(broker), store: bug(this.storage) };
-    this.auditor = new Instance(this, 'auditor', PerfectLink).notices;
+    this.auditing = new Instance(this, 'auditor', PerfectLink);
+    this.auditor = this.auditing.notices;
   }
 
   /** Those that can make a call now. */

@@ -9,13 +9,16 @@ import { messageFor, openStore, request, type Opened } from './store-contract.js
 // The simulator cannot run Lua or SQL. This makes the same contract calls on memory and on a real server, and compares the answers.
 // DIFFERENTIAL_SEEDS=500 runs more seeds, and DIFFERENTIAL_SEED=7 runs that one alone.
 
+const { DIFFERENTIAL_SEED: only, DIFFERENTIAL_SEEDS: count = 10 } = process.env;
+export const seeds = only ? [Number(only)] : range(Number(count));
+
 const CALLS = 120;
-const HOUR_MS = 3_600_000;
+export const HOUR_MS = 3_600_000;
 // Few, so that commits collide. Those of kind `i` are an index's, with no value.
 const KEYS = ['a:1', 'a:2', 'a:3', 'b:1', 'b:2'];
 const INDEX_KEYS = range(6).map((n) => `i:${n}`);
 
-interface Side extends Opened {
+export interface Side extends Opened {
   consumers: ReturnType<Opened['connection']['consume']>[];
 }
 
@@ -27,9 +30,15 @@ interface Taken {
   state: 'held' | 'reclaimed' | 'settled' | 'flushed';
 }
 
-const plain = (value: unknown): any => JSON.parse(JSON.stringify(value ?? null));
-const outcomesOf = (outcomes: readonly Outcome[]) =>
+export const plain = (value: unknown): any => JSON.parse(JSON.stringify(value ?? null));
+export const outcomesOf = (outcomes: readonly Outcome[]) =>
   outcomes.map((each) => ('error' in each ? { index: each.index, code: each.error.code } : each)).toSorted((a, b) => a.index - b.index);
+
+export async function openSide(pipe: Pipe, namespace = newId().slice(-8)): Promise<Side> {
+  const opened = await openStore(pipe, namespace);
+  const options = () => ({ leaseMs: HOUR_MS, exclusive: false, streaming: false });
+  return { ...opened, consumers: range(2).map(() => opened.connection.consume('jobs', options())) };
+}
 
 class Run {
   readonly trace: string[] = [];
@@ -228,19 +237,11 @@ class Run {
 
 /** Call it in a `describe`: the pipe must answer seeded sequences of contract calls as the memory pipe does. */
 export function differential(makePipe: () => Pipe): void {
-  const { DIFFERENTIAL_SEED: only, DIFFERENTIAL_SEEDS: count = 10 } = process.env;
-
-  async function open(pipe: Pipe): Promise<Side> {
-    const opened = await openStore(pipe, newId().slice(-8));
-    const options = () => ({ leaseMs: HOUR_MS, exclusive: false, streaming: false });
-    return { ...opened, consumers: range(2).map(() => opened.connection.consume('jobs', options())) };
-  }
-
   it('answers seeded sequences of calls as the memory pipe does', async function () {
-    this.timeout(30_000 + 3000 * Number(count));
+    this.timeout(30_000 + 3000 * seeds.length);
     const met = new Set<string>();
-    for (const seed of only ? [Number(only)] : range(Number(count))) {
-      const sides = await Promise.all([open(new MemoryPipe()), open(makePipe())]);
+    for (const seed of seeds) {
+      const sides = await Promise.all([openSide(new MemoryPipe()), openSide(makePipe())]);
       const run = new Run(seed, sides, met);
       run.trace.push(`DIFFERENTIAL_SEED=${seed}`);
       try {

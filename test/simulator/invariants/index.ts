@@ -1,11 +1,14 @@
 import { cancelIsCertain } from './cancels.js';
+import { debouncedCallsJoin, debouncedRunAlone, debounceWaits, lastCallIsHandled } from './debounce.js';
 import { noCallerHangs, noEntryIsLeft, queuesEmpty, recordsEnd } from './endings.js';
 import { onlyExpectedErrors } from './errors.js';
 import { eventsArriveOnce } from './events.js';
-import { keyOrder, oneHolder } from './holders.js';
+import { oneHolder } from './holders.js';
 import { oneMessagePerId } from './ids.js';
 import type { Invariant } from './invariant.js';
+import { flushedKeyStaysEmpty, keyConcurrency, keyOrder, keyRate, pausedKeyWaits } from './keys.js';
 import { concurrencyLimit, rateLimit } from './limits.js';
+import { higherGoesFirst, priorityIsKept } from './priorities.js';
 import { finalStaysFinal, trueResults } from './records.js';
 import { redriveStartsAgain, sameOutcomes, savedStepsStay } from './replay.js';
 import { noOverlap, noTickIsMissed } from './schedules.js';
@@ -17,6 +20,16 @@ import { noStepAfterCancel, stepsAreUndone } from './undoing.js';
 export const INVARIANTS = {
   oneHolder,
   keyOrder,
+  keyConcurrency,
+  keyRate,
+  pausedKeyWaits,
+  flushedKeyStaysEmpty,
+  priorityIsKept,
+  higherGoesFirst,
+  debouncedRunAlone,
+  debouncedCallsJoin,
+  debounceWaits,
+  lastCallIsHandled,
   concurrencyLimit,
   rateLimit,
   noOverlap,

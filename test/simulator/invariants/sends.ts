@@ -15,12 +15,14 @@ export const nothingIsLost: Invariant = ({ history }, fail) => ({
   atEnd() {
     for (const { queue, value: id, label } of history.confirmed) {
       // An own id may be sent several times, and the first send may be the one that counts.
-      const { calledAt } = history.calls.find((call) => call.label === label)!;
+      const { calledAt, options } = history.sendOf(label!);
+      // A debounced message has the key of the call that sent it.
+      const keys = options?.debounce ? history.debouncedCalls(options.debounce.id).map((call) => call.options!.key) : [options?.key];
       const isAccountedFor =
         history.runs.some((run) => run.id === id && run.ending === 'returned') ||
-        history.holds.some((hold) => hold.id === id && hold.ending === 'deadLetter') ||
+        history.wasDead(id) ||
         history.callsOf('cancel').some((call) => call.id === id && call.value !== false) ||
-        history.mayHaveActed('flushQueue', queue, calledAt);
+        history.mayHaveActed('flushQueue', queue, calledAt, keys);
       if (!isAccountedFor) fail(`${label} (${id}) was confirmed, and never handled`);
     }
   },

@@ -1,4 +1,5 @@
 import type { Invariant } from './invariant.js';
+import { precedes } from './key-settings.js';
 
 /** No message starts before its delay, or the one that `reschedule` gave it, is over. No sleep or timeout ends early. */
 export const nothingIsEarly: Invariant = (world, fail) => {
@@ -13,7 +14,10 @@ export const nothingIsEarly: Invariant = (world, fail) => {
     const moves = history.callsOf('reschedule').filter(({ id, value }) => id === run.id && value !== false);
     // Of several reschedules, or of one with no answer, nobody can say which stands.
     if (moves.length > 1 || (moves[0] && !(moves[0].value && world.isUndisturbed(run)))) return;
-    const call = moves[0] ?? history.calls.find(({ label }) => label === run.label);
+    // A debounced call that comes after a reschedule sets the time again.
+    const send = history.sendOf(run.label);
+    if (moves[0] && send?.options?.debounce && !precedes(send, moves[0])) return;
+    const call = moves[0] ?? send;
     const dueAt = call ? call.calledAt + (call.options?.delayMs ?? 0) : 0;
     if (run.startedAt < dueAt) fail(`${run.label} started ${dueAt - run.startedAt} ms before the time that ${call!.method} gave it`);
   });

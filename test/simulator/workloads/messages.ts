@@ -1,4 +1,5 @@
 import { PlannedFailure } from '../instance.js';
+import { KEY_WINDOW_MS } from './tenants.js';
 import { times, type Workload } from './workload.js';
 
 interface Job {
@@ -12,7 +13,7 @@ interface Job {
 export const messages: Workload = ({ random, settings, queues, history }) => {
   const queue = 'jobs';
   const hasKeys = !settings.separateStore;
-  const rate = { max: random.between(1, 2), perMs: 400 };
+  const rate = { max: random.between(1, 2), perMs: KEY_WINDOW_MS };
   const limits = [{}, {}, { concurrency: random.between(1, 2) }, { rate }, { maxLength: 2 }, hasKeys ? { keyRate: rate } : {}];
   queues.set(queue, random.pick(limits));
 

@@ -15,8 +15,8 @@ export const operator: Workload = ({ random, queues, history, auditor }) => {
     ],
     /** A flush that failed, or whose caller died, may be half done. So it is made again, as an operator would. */
     async windDown() {
-      for (const { queue, error, answeredAt } of history.callsOf('flushQueue'))
-        if (error || answeredAt === Infinity) await auditor.flushQueue(queue);
+      for (const { queue, options, error, answeredAt } of history.callsOf('flushQueue'))
+        if (error || answeredAt === Infinity) await auditor.flushQueue(queue, options && { key: options.key! });
     },
   };
 };

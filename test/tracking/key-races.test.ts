@@ -1,0 +1,126 @@
+import { expect } from 'chai';
+import { createNotices, type Notices } from '../../lib/index.js';
+import type { KeysFacet, Pipe } from '../../lib/pipe/index.js';
+import { withConnections } from '../../lib/testing/overrides.js';
+import { MemoryPipe } from '../../pipes/memory/index.js';
+import { failure, range } from '../support/instances.js';
+import { simulated, sleep } from '../support/simulated-time.js';
+import { HOUR_MS, intercepted } from './rig.js';
+
+// Faults in managing one key and in debouncing, each without the simulator.
+
+const never = () => new Promise<never>(() => {});
+
+interface Scene {
+  /** `replace` changes that instance's `keys` facet. */
+  open: (replace?: (keys: KeysFacet) => Partial<KeysFacet>) => Notices;
+  /** Closes every instance, lets three days pass, and gives the keys that the store still has about messages. */
+  leftovers: () => Promise<string[]>;
+}
+
+function scene(title: string, play: (scene: Scene) => Promise<void>): void {
+  simulated(title, async () => {
+    const [memory, instances] = [new MemoryPipe(), [] as Notices[]];
+    // The library takes short cuts for a pipe in its own process.
+    const remote: Pipe = { traits: memory.traits, open: (host) => memory.open(host) };
+    const open: Scene['open'] = (replace) => {
+      const notices = createNotices({ pipe: withConnections(remote, ({ keys }) => ({ keys: { ...keys!, ...replace?.(keys!) } })) });
+      instances.push(notices);
+      return notices;
+    };
+    const closeAll = () => Promise.allSettled(instances.map((notices) => notices.close({ timeoutMs: 0 })));
+    const leftovers = async () => {
+      await closeAll();
+      await sleep(72 * HOUR_MS);
+      return (memory.getState().store ?? []).map(({ key }) => key).filter((key) => !key.startsWith('queue:'));
+    };
+    await play({ open, leftovers }).finally(closeAll);
+  });
+}
+
+describe("a key's flush", () => {
+  scene('leaves no entry if its process stops once the messages are deleted', async ({ open, leftovers }) => {
+    const notices = open((keys) => ({ flush: (...args) => keys.flush(...args).then(never) }));
+    await notices.queue('jobs', 1, { key: 'a', track: true });
+    for (const payload of [2, 3]) await notices.queue('jobs', payload, { key: 'a', debounce: { id: 'x', ms: 1000 } });
+    notices.flushQueue('jobs', { key: 'a' }).catch(() => {});
+    await sleep(100);
+    expect(await open().stats('jobs')).to.include({ waiting: 0, delayed: 0 });
+    expect(await leftovers()).to.deep.equal([]);
+  });
+
+  scene('leaves no debounced message open that falls due while it looks, if its process stops', async ({ open }) => {
+    const notices = open((keys) => ({
+      peek: (...args) => keys.peek(...args).then((page) => (args[2] === 'running' ? page : sleep(100).then(() => page))),
+      flush: (...args) => keys.flush(...args).then(never),
+    }));
+    const [other, handled] = [open(), [] as unknown[]];
+    const options = { key: 'a', debounce: { id: 'x', ms: 50 } };
+    await notices.queue('jobs', 1, options);
+    notices.flushQueue('jobs', { key: 'a' }).catch(() => {});
+    await sleep(1000);
+    await other.flushQueue('jobs', { key: 'a' });
+    await other.queue('jobs', 2, options);
+    other.work('jobs', (message) => void handled.push(message.payload()));
+    await sleep(1000);
+    expect(handled).to.deep.equal([2]);
+  });
+
+  scene('keeps a message cancelled if its process stops before that is deleted', async ({ open }) => {
+    const [notices, other, handled] = [open(() => ({ flush: never })), open(), [] as unknown[]];
+    await notices.queue('jobs', 1, { key: 'a', track: true, delayMs: 50 * HOUR_MS });
+    notices.flushQueue('jobs', { key: 'a' }).catch(() => {});
+    await sleep(50 * HOUR_MS);
+    other.work('jobs', (message) => void handled.push(message.payload()));
+    await sleep(1000);
+    expect(await other.stats('jobs')).to.include({ waiting: 0, delayed: 0 });
+    expect(handled).to.deep.equal([]);
+  });
+
+  scene('ends the record of a message that is taken because another call ended its hold', async ({ open }) => {
+    const other = open();
+    let id = '';
+    const notices = open((keys) => ({
+      async flush(...args) {
+        await other.configureKey('jobs', 'a', {});
+        id = await other.queue('jobs', 1, { key: 'a', track: true });
+        await sleep(10);
+        return keys.flush(...args);
+      },
+    }));
+    other.work('jobs', (message) => sleep(100).then(() => message.postpone(100)));
+    await notices.flushQueue('jobs', { key: 'a' });
+    await sleep(1000);
+    expect((await other.status('jobs', id))!.state).to.equal('cancelled');
+  });
+});
+
+describe("a key's pause", () => {
+  scene('also stops what its own instance has read ahead', async ({ open }) => {
+    const notices = open();
+    let started = 0;
+    await notices.configureQueue('jobs', { keyConcurrency: 50 });
+    await notices.queueMany('jobs', range(1000), { key: 'a' });
+    notices.work('jobs', () => (started++, sleep(1)), { concurrency: 4 });
+    await sleep(100);
+    await notices.pauseQueue('jobs', { key: 'a' });
+    const before = started;
+    await sleep(1000);
+    expect(started).to.equal(before);
+    expect(await notices.stats('jobs', { key: 'a' })).to.include({ waiting: 1000 - before, processing: 0 });
+  });
+});
+
+describe('a debounced call', () => {
+  simulated('says that it may be stored if its instance closes while it joins a message', async () => {
+    const memory = new MemoryPipe();
+    const remote: Pipe = { traits: memory.traits, open: (host) => memory.open(host) };
+    const notices = createNotices({ pipe: intercepted(remote, ({ name }, run) => (name === 'commit' ? run().then(never) : run())) });
+    const options = { debounce: { id: 'x', ms: 1000 } };
+    await notices.queue('jobs', 1, options);
+    const joining = failure(notices.queue('jobs', 2, options), 'CLOSED');
+    await sleep(10);
+    await notices.close({ timeoutMs: 0 }).catch(() => {});
+    expect((await joining).mayBeStored).to.equal(true);
+  });
+});
