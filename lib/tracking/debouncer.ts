@@ -251,7 +251,9 @@ async function withoutInvalid(calls: PlacedCall[]): Promise<PlacedCall[]> {
   const results = await Promise.allSettled(calls.map(({ checked }) => Promise.resolve(checked)));
   return calls.filter((call, index) => {
     const result = results[index]!;
-    if (result.status === 'rejected') (call.withdraw(), call.fail(explain(asNoticesError(result.reason), false)));
-    return result.status === 'fulfilled';
+    if (result.status === 'fulfilled') return true;
+    call.withdraw();
+    call.fail(explain(asNoticesError(result.reason), false));
+    return false;
   });
 }

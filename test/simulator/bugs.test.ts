@@ -5,7 +5,7 @@ import { BUGS } from './bugs.js';
 import { simulate } from './simulate.js';
 
 // seeds.test.ts shows that these pass with no bug.
-const SEEDS = 300;
+const SEEDS = 400;
 // The seed that showed each bug last time. It is tried first, and mostly saves the search.
 const FOUND = new URL('../../node_modules/.cache/planted-bugs/', import.meta.url);
 

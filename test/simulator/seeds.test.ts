@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { simulate } from './simulate.js';
 
-const SEEDS = 300;
+const SEEDS = 400;
 const SEEDS_PER_TEST = 50;
 
 async function traceOf(seed: number): Promise<string> {

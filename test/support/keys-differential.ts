@@ -152,8 +152,8 @@ class Run {
         settings: await keys!.read('jobs', key),
         peeked: [waiting!, delayed!, running!].map((page) => idsOf(page).toSorted()),
         order: idsOf(waiting!).filter((id) => !this.#started.has(id)),
-        keys: all.map((each) => [each.key, each.waiting, each.processing]).toSorted(),
-        largest: (await keys!.largest('jobs', limit)).map((each) => each.waiting + each.processing).toSorted(),
+        keys: all.map((each) => `${each.key}: ${each.waiting}, ${each.processing}`).toSorted(),
+        largest: (await keys!.largest('jobs', limit)).map((each) => each.waiting + each.processing).toSorted((a, b) => a - b),
         limited: (await keys!.limited('jobs', 10)).map((each) => each.key).toSorted(),
         total: [total.waiting, total.delayed, total.processing, total.dead],
       };

@@ -14,6 +14,6 @@ const SOURCES: Workload[] = [messages, messages, flows, programs, programs, prog
 const ALWAYS: Workload[] = [records, operator];
 
 export function drawWorkloads(world: World) {
-  const source = world.seed % 4 === 1 ? tenants : world.random.pick(SOURCES);
+  const source = world.seed % 4 === 3 ? tenants : world.random.pick(SOURCES);
   return [source, ...ALWAYS].map((workload) => workload(world));
 }
