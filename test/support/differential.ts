@@ -158,7 +158,7 @@ class Run {
     const held = this.#taken.filter(({ state }) => state === 'held');
     const choice = this.#below(4);
     if (choice === 0) {
-      await this.#both('flush', [], ({ connection }) => connection.admin!.flush('jobs'));
+      await this.#both('flush', [], async ({ connection }) => (await connection.admin!.flush('jobs')) ?? []);
       // Whether a delivery that was lost before a flush counts as lost or as flushed is up to the pipe.
       this.#taken = held;
       for (const each of held) each.state = 'flushed';
