@@ -58,7 +58,7 @@ BEGIN
       array_agg(ctid) FILTER (WHERE due = ${BEHIND_KEY} AND not_before IS NULL)
     INTO under_way, resting, newest, chosen FROM messages WHERE ${OF_KEY} AND (due = ${BEHIND_KEY}, seq) < (true, ${UNSTARTED});
     fresh := startable(q, k, greatest(least(places - under_way - resting, ${MOST_PROMOTED}), (newest > ${UNSTARTED})::int));
-    EXIT WHEN look = 2 OR (under_way > places OR fresh.first_seq < newest) IS NOT TRUE;
+    EXIT WHEN look = 2 OR (under_way > places OR under_way + resting > places AND newest > ${UNSTARTED} OR fresh.first_seq < newest) IS NOT TRUE;
     -- Too many are ready, or one that is behind the key should come before them. Those that nobody has taken go back.
     UPDATE messages SET due = ${BEHIND_KEY}, seq = ${FORMER_SEQ}, not_before = NULL WHERE ctid = ANY (ARRAY(
       SELECT ctid FROM messages WHERE ${OF_KEY} AND (due = ${BEHIND_KEY}, seq) < (true, ${FIRST_SEQ}) AND NOT ${IS_LEASED} FOR UPDATE SKIP LOCKED
@@ -253,8 +253,11 @@ BEGIN
     SELECT m, due_at FROM (
       SELECT m, 0 AS due_at, ${FORMER_SEQ} AS rank FROM messages m
       WHERE state <> 'delayed' AND ${OF_KEY} AND (due = ${BEHIND_KEY}, seq) < (true, ${FIRST_SEQ}) AND ${IS_LEASED} = (state = 'running')
+      UNION ALL SELECT m, 0, seq FROM messages m
+      WHERE state = 'waiting' AND ${OF_KEY} AND due = ${BEHIND_KEY} AND seq < ${UNSTARTED} AND (not_before > moment) IS NOT TRUE
       UNION ALL (
-        SELECT m, 0, seq FROM messages m WHERE state = 'waiting' AND ${OF_KEY} AND due = ${BEHIND_KEY} AND (not_before > moment) IS NOT TRUE
+        SELECT m, 0, seq FROM messages m
+        WHERE state = 'waiting' AND ${OF_KEY} AND due = ${BEHIND_KEY} AND seq >= ${UNSTARTED} AND (not_before > moment) IS NOT TRUE
         ORDER BY seq LIMIT skip + most
       )
       UNION ALL SELECT m, not_before, seq FROM messages m WHERE state = 'delayed' AND ${OF_KEY} AND due = ${BEHIND_KEY} AND (not_before > moment) IS TRUE
