@@ -1,8 +1,8 @@
-import { parse as parseContentType } from 'content-type';
 import { parse, stringify } from 'devalue';
 import type { Codec } from '../api/options.js';
 import { BYTES_TYPE, JSON_TYPE, NoticesError, reasonOf, show, toBytes, type Body, type Content } from '../pipe/index.js';
-import { decompressed, mediaType, readForeign, toText } from './foreign.js';
+import { decompressed, isSameType, mediaType, readForeign } from './foreign.js';
+import { toText } from './media-types.js';
 import { copyBytes, isBuffer, isBytes, plainBudget, PayloadNormalizer, tagOf } from './normalizer.js';
 
 const RICH_TYPE = 'application/vnd.notices.devalue.v1+json';
@@ -22,14 +22,10 @@ function asArrayBuffer(value: unknown): ArrayBuffer {
   return value as ArrayBuffer;
 }
 
-/** Other programs add parameters, such as a charset. Those that the codec itself names, such as a version, must agree. */
-function isFor(codec: Codec, contentType: string | undefined): boolean {
-  if (contentType === undefined || contentType === codec.contentType) return true;
-  if (contentType === BYTES_TYPE + PLAIN_BYTES) return false;
-  const [own, given] = [parseContentType(codec.contentType), parseContentType(contentType)];
-  const agrees = ([name, value]: [string, string]): boolean => name === 'charset' || given.parameters[name] === value;
-  return own.type === given.type && Object.entries(own.parameters).every(agrees);
-}
+const isFor = (codec: Codec, contentType: string | undefined): boolean =>
+  contentType === undefined ||
+  contentType === codec.contentType ||
+  (contentType !== BYTES_TYPE + PLAIN_BYTES && isSameType(codec.contentType, contentType));
 
 /** A payload that is sent as the bytes it came in, since decoding and encoding could change it. */
 export class RawPayload {

@@ -1,18 +1,18 @@
 import { parse as parseContentType } from 'content-type';
-import { JSON_TYPE, show, toBytes, type Body, type Content } from '../pipe/index.js';
+import { show, toBytes, type Body, type Content } from '../pipe/index.js';
+import { isJson, isText, toText } from './media-types.js';
 import { copyBytes } from './normalizer.js';
 
 // How bodies that other programs wrote are read: by their media type, charset and compression.
 
-const utf8 = new TextDecoder('utf-8', { fatal: true });
-
-export const toText = (body: Body): string => (typeof body === 'string' ? body : utf8.decode(body));
-
 export const mediaType = (contentType: string | undefined): string => parseContentType(contentType ?? '', { parameters: false }).type;
 
-export const isJson = (type: string): boolean => type === JSON_TYPE || type === 'text/json' || type.endsWith('+json');
-
-const isText = (type: string): boolean => type.startsWith('text/') || type === 'application/xml' || type.endsWith('+xml');
+/** Other programs add parameters, such as a charset. Those that `ours` names, such as a version, must agree. */
+export function isSameType(ours: string, theirs: string): boolean {
+  const [own, given] = [parseContentType(ours), parseContentType(theirs)];
+  const agrees = ([name, value]: [string, string]): boolean => name === 'charset' || given.parameters[name] === value;
+  return own.type === given.type && Object.entries(own.parameters).every(agrees);
+}
 
 // An object, or an array that begins with a value. A log line such as "[INFO] started" is neither.
 const LOOKS_LIKE_JSON = /^\s*(\{|\[\s*([[{"\d-]|true|false|null|$))/;
@@ -43,7 +43,7 @@ export function decompressed(content: Content, maxBytes: number): Body {
 function inCharset(body: Body, charset: string | undefined): string {
   // A string has been decoded by its broker already.
   if (typeof body === 'string') return body.replace(/^\uFEFF/, '');
-  return charset ? new TextDecoder(charset.replace(/^latin-/i, 'latin'), { fatal: true }).decode(body) : utf8.decode(body);
+  return charset ? new TextDecoder(charset.replace(/^latin-/i, 'latin'), { fatal: true }).decode(body) : toText(body);
 }
 
 /** With no content type: JSON if it is JSON, else text if it is text, else bytes. Damaged JSON throws. */

@@ -1,5 +1,6 @@
 import { RawPayload, type PayloadCodec } from '../message/codec.js';
-import { hasUnknownEncoding, isJson, mediaType, toText } from '../message/foreign.js';
+import { hasUnknownEncoding, mediaType } from '../message/foreign.js';
+import { isJson, toText } from '../message/media-types.js';
 import { BYTES_TYPE, JSON_TYPE, toBytes, type Body, type Content } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 

@@ -1,10 +1,10 @@
 import { FanOut, hasBroadcast, queueFull } from '../../lib/pipe/index.js';
-import type { Broadcast, CommitConflict, Connection, Host, Outcome, Outgoing, StoreFacet } from '../../lib/pipe/index.js';
+import type { Broadcast, Connection, Host, Outcome, Outgoing } from '../../lib/pipe/index.js';
 import type { Broker, Namespace } from './broker.js';
 import { MemoryConsumer } from './consumer.js';
+import { enabled } from './enabled.js';
 import { deliveryOf, newEntry } from './entry.js';
-import { activity, pageOf, peek } from './inspect.js';
-import { keysFacet } from './keys.js';
+import { pageOf, peek } from './inspect.js';
 import type { MemoryQueue } from './queue.js';
 
 function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Outcome[] {
@@ -31,32 +31,6 @@ function send(broker: Broker, namespace: Namespace, batch: readonly Outgoing[]):
   plan?.messages.forEach((messages, queue) => plan.stored(queue, storeMessages(namespace, messages)));
   broker.deliver(namespace, (plan?.toPublish() ?? batch) as readonly Broadcast[]);
   return plan?.outcomes() ?? [];
-}
-
-/** `watches` collects the undo of each watch that is running. */
-function storeFacet(broker: Broker, namespace: Namespace, watches: Set<() => void>): StoreFacet {
-  const { store } = namespace;
-  const answer = <T>(reply: T): Promise<T & { now: number }> => broker.answer({ ...reply, now: broker.time.clock.now() });
-  return {
-    get: (queue, keys) => answer({ entries: store.get(queue, keys) }),
-    range: (queue, range) => answer(store.range(queue, range)),
-    commit(queue, commits) {
-      const conflicts: CommitConflict[] = [];
-      commits.forEach((commit, index) => {
-        const conflict = store.conflictOf(queue, commit);
-        if (conflict) conflicts.push({ index, conflict });
-        else namespace.apply(queue, commit);
-      });
-      return answer({ conflicts });
-    },
-    async watch(queue, kind, listener) {
-      const stop = store.watch(queue, kind, (keys) => listener(keys));
-      watches.add(stop);
-      return () => {
-        if (watches.delete(stop)) stop();
-      };
-    },
-  };
 }
 
 /** Every call takes effect before it returns. */
@@ -121,11 +95,9 @@ export function connect(broker: Broker, host: Host): Connection {
       read: (name) => withQueue(name, (queue) => ({ ...queue.settings })),
       configure: (name, settings) => withQueue(name, (queue) => queue.configure(settings)),
     },
-    store: storeFacet(broker, namespace, watches),
-    keys: keysFacet(withQueue),
+    ...enabled.facets?.({ broker, namespace, watches, withQueue }),
     peek: (name, page) => withQueue(name, (queue) => peek(queue, 'waiting', page)),
     peekState: (name, state, page) => withQueue(name, (queue) => peek(queue, state, page)),
-    activity: (name) => withQueue(name, activity),
     queues: () => broker.answer([...namespace.queues].flatMap(([name, queue]) => (queue.listed ? name : []))),
     requeueExpired: (name, olderThanMs) =>
       withQueue(name, (queue) => [...queue.leases].reduce((sum, lease) => sum + queue.reclaim(lease, broker.time.now() - olderThanMs), 0)),

@@ -12,10 +12,6 @@ export class ExpiringMap<V extends { until: number }> {
     this.#time = time;
   }
 
-  get empty(): boolean {
-    return this.#values.size === 0;
-  }
-
   get(key: string): V | undefined {
     const value = this.#values.get(key);
     return value && value.until > this.#time.now() ? value : undefined;
@@ -24,10 +20,6 @@ export class ExpiringMap<V extends { until: number }> {
   set(key: string, value: V): void {
     if (this.#values.size >= this.#sweepAt) this.#sweepAt = Math.max(FIRST_SWEEP_AT, this.sweep().size * 2);
     this.#values.set(key, value);
-  }
-
-  delete(key: string): void {
-    this.#values.delete(key);
   }
 
   /** Drops what has expired, and returns the rest. */

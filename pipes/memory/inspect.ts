@@ -1,4 +1,4 @@
-import type { Page, Peeked, QueueActivity } from '../../lib/pipe/index.js';
+import type { Page, Peeked } from '../../lib/pipe/index.js';
 import { deliveryOf, type Entry } from './entry.js';
 import type { MemoryQueue } from './queue.js';
 
@@ -25,15 +25,3 @@ function* inState(queue: MemoryQueue, state: 'waiting' | 'delayed' | 'running'):
 
 export const peek = (queue: MemoryQueue, state: 'waiting' | 'delayed' | 'running', page: Page): Peeked[] =>
   pageOf(inState(queue, state), page).map((entry) => peekedOf(queue, entry));
-
-export function activity(queue: MemoryQueue): QueueActivity {
-  const { backlog } = queue;
-  backlog.promote();
-  let oldest = Infinity;
-  const note = (entry: Entry | undefined): void =>
-    void (oldest = Math.min(oldest, entry?.dueAt === 0 ? entry.envelope.createdAt : Infinity));
-  note(queue.lapsed()[0]);
-  for (const line of backlog.lines.inUse) note(backlog.next([line]).next().value as Entry | undefined);
-  for (const its of backlog.keys.values()) for (const head of its.heads()) note(head);
-  return { ...queue.totals, nextCreatedAt: oldest < Infinity ? oldest : null };
-}

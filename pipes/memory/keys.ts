@@ -4,7 +4,7 @@ import { pageOf, peekedOf } from './inspect.js';
 import { KeyQueue } from './key-queue.js';
 import type { MemoryQueue } from './queue.js';
 
-type WithQueue = <T>(name: string, action: (queue: MemoryQueue) => T) => Promise<T>;
+export type WithQueue = <T>(name: string, action: (queue: MemoryQueue) => T) => Promise<T>;
 
 function* waitingIn({ line }: KeyQueue): Generator<Entry> {
   for (const entry of line.from(() => true)) if (entry.dueAt === 0) yield entry;

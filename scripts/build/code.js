@@ -50,7 +50,12 @@ export async function buildForBrowsers() {
   const external = dependencies.filter((name) => name !== 'denque');
   const { output } = await bundle(external, {
     input: entries,
-    plugins: [swap(/\/drivers\.js$/, 'lib/client/drivers.browser.ts'), swap(/^denque$/, 'scripts/build/browser-deque.js')],
+    plugins: [
+      swap(/\/drivers\.js$/, 'lib/client/drivers.browser.ts'),
+      swap(/\/foreign\.js$/, 'lib/message/foreign.browser.ts'),
+      swap(/\/enabled\.js$/, 'pipes/memory/enabled.browser.ts'),
+      swap(/^denque$/, 'scripts/build/browser-deque.js'),
+    ],
     // This saves a page more than its own bundler would, and leaves the names readable.
     output: {
       dir: 'dist/browser',

@@ -65,7 +65,7 @@ describe('in a browser', () => {
 
   it('bundles with no driver or polyfill', () => {
     const packages = new Set(inputs.flatMap((input) => /node_modules\/([^/]+)/.exec(input)?.[1] ?? []));
-    expect([...packages]).to.have.members(['content-type', 'devalue', 'tinyqueue', 'uuid']);
+    expect([...packages]).to.have.members(['devalue', 'tinyqueue', 'uuid']);
     expect(inputs.filter((input) => /redis|rabbitmq|sqs|dashboard|^dist\/(?!browser)/.test(input))).to.deep.equal([]);
   });
 
