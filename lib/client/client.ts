@@ -19,7 +19,7 @@ import { WorkerRunner, type Handle } from '../work/worker-runner.js';
 import { inThreads } from './drivers.js';
 import { enabled } from './enabled-features.js';
 import type { Features } from './features.js';
-import { pipeFor } from './pipe-for-url.js';
+import { pipeFor, storeFor } from './pipe-for-url.js';
 
 /** Wires one instance's parts together, and owns its shutdown. */
 export class Client {
@@ -46,7 +46,7 @@ export class Client {
     );
     this.producer = new Producer(this.runtime, (what) => this.features(what));
     this.subscriptions = new Subscriptions(this.runtime);
-    this.#features = enabled.Features && new enabled.Features(this, options);
+    this.#features = enabled.Features && new enabled.Features(this, this.#storePipe(options));
     const consumers: Consumers = {
       leasesOf: (queue) => [...this.#runners, this.dequeuer].flatMap((consumer) => consumer.leasesOf(queue)),
       discard: (queue) => this.#discard(queue),
@@ -123,6 +123,16 @@ export class Client {
       runtime.handlers.end();
     }
     return (runtime.lastClose = attempt(runtime.events, () => this.#closed));
+  }
+
+  #storePipe(options: NoticesOptions): ReturnType<typeof storeFor> {
+    try {
+      return storeFor(options, this.runtime.broker.connection);
+    } catch (error) {
+      // The caller never gets an instance to close.
+      void this.runtime.broker.close(AbortSignal.abort());
+      throw error;
+    }
   }
 
   #discard(queue?: string): void {

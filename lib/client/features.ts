@@ -1,6 +1,6 @@
 import type { Admin, AdminHooks } from '../admin/admin.js';
 import type { Capabilities, EventOptions, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
-import type { NoticesOptions, QueueOptions } from '../api/options.js';
+import type { QueueOptions } from '../api/options.js';
 import { until } from '../async/time.js';
 import type { Subscriptions } from '../broadcast/subscriptions.js';
 import { EventSender } from '../flows/events.js';
@@ -30,7 +30,6 @@ import { Observer } from '../tracking/observer.js';
 import { Records } from '../tracking/records.js';
 import { TrackedSender } from '../tracking/tracked-sender.js';
 import type { MakeQueueHooks } from '../work/queue-hooks.js';
-import { storeFor } from './pipe-for-url.js';
 
 const KEEP_MS = 86_400_000;
 
@@ -46,16 +45,6 @@ export interface Core {
 }
 
 const ignore = (): void => {};
-
-function storePipeOf(options: NoticesOptions, { broker }: Runtime): ReturnType<typeof storeFor> {
-  try {
-    return storeFor(options, broker.connection);
-  } catch (error) {
-    // The caller never gets an instance to close.
-    void broker.close(AbortSignal.abort());
-    throw error;
-  }
-}
 
 /** A connection that serves only as a store. Its outages are reported as errors, but are not the instance's status. */
 function connectStore(pipe: Pipe | Promise<Pipe>, { broker, clock, events, namespace }: Runtime): ConnectionManager {
@@ -89,9 +78,8 @@ export class Features {
   readonly #requester: Requester;
   readonly #events: EventSender;
 
-  constructor(core: Core, options: NoticesOptions) {
+  constructor(core: Core, storePipe: Pipe | Promise<Pipe> | undefined) {
     const { runtime, producer, subscriptions } = core;
-    const storePipe = storePipeOf(options, runtime);
     const store = storePipe ? new Store(connectStore(storePipe, runtime), false) : new Store(runtime.broker, true);
     const states = new QueueStates(store, runtime.events.report);
     const records = new Records(runtime, store);

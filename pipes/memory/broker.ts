@@ -3,22 +3,32 @@ import type { Broadcast, Commit, Host } from '../../lib/pipe/index.js';
 import { SteadyTime } from './clock.js';
 import { newEntry } from './entry.js';
 import { MemoryQueue } from './queue.js';
-import { MemoryStore } from './store.js';
+import type { Kept, MemoryStore } from './store.js';
 
 export class Namespace {
   readonly queues = new Map<string, MemoryQueue>();
   /** The patterns bound to each queue. */
   readonly bindings = new Map<string, Set<string>>();
   readonly routes = new PatternIndex<string>();
-  readonly store: MemoryStore;
+  /** Made by the first connection that has the features. Until then, a snapshot's entries are only kept. */
+  store: MemoryStore | undefined;
+  #unopened: readonly Kept[] = [];
   readonly listeners = new Set<Host>();
   readonly time: SteadyTime;
   readonly #changed: Condition;
 
   constructor(time: SteadyTime, changed: Condition) {
     this.time = time;
-    this.store = new MemoryStore(time);
     this.#changed = changed;
+  }
+
+  get entries(): readonly Kept[] {
+    return this.store?.all() ?? this.#unopened;
+  }
+
+  set entries(entries: readonly Kept[]) {
+    this.store?.replace(entries);
+    this.#unopened = this.store ? [] : entries;
   }
 
   queue(name: string): MemoryQueue {
@@ -29,7 +39,7 @@ export class Namespace {
 
   /** Call it right after `store.conflictOf` has found none. */
   apply(name: string, commit: Commit): void {
-    this.store.write(name, commit);
+    this.store!.write(name, commit);
     for (const message of commit.send ?? []) this.queue(name).add(newEntry(message, this.time));
     for (const id of commit.wake ?? []) this.queues.get(name)?.backlog.makeDue(id);
   }
@@ -106,7 +116,7 @@ export class Broker {
   /** Instances stay attached, and their dispositions on what they hold do nothing. */
   reset(): void {
     for (const namespace of this.namespaces.values()) {
-      namespace.store.clear();
+      namespace.entries = [];
       for (const [name, queue] of namespace.queues) {
         queue.flush();
         namespace.deleteQueue(name);

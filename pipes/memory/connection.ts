@@ -11,7 +11,7 @@ function storeMessages(namespace: Namespace, messages: readonly Outgoing[]): Out
   const outcomes: Outcome[] = [];
   messages.forEach((message, index) => {
     const { id, keptId, dedupe, commit } = message;
-    const conflict = commit && namespace.store.conflictOf(message.queue!, commit);
+    const conflict = commit && namespace.store!.conflictOf(message.queue!, commit);
     if (conflict) return void outcomes.push({ index, conflict });
     const queue = namespace.queue(message.queue!);
     const duplicateOf = dedupe && queue.seen.get(dedupe.id)?.id;

@@ -52,7 +52,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
       const { entry } = delivery;
       if (delivery.deleted && commit) outcomes.push({ index, error: flushedAway(this.#name) });
       if (delivery.deleted) return;
-      const conflict = commit && held.has(delivery) && this.#namespace.store.conflictOf(this.#name, commit);
+      const conflict = commit && held.has(delivery) && this.#namespace.store!.conflictOf(this.#name, commit);
       if (conflict) return void outcomes.push({ index, conflict });
       const wasHeld = disposition.kind === 'renew' ? held.has(delivery) : held.delete(delivery);
       if (!wasHeld) return void outcomes.push({ index, error: leaseLost(this.#name) });

@@ -3,6 +3,7 @@ import type { Broker, Namespace } from './broker.js';
 import type { Entry } from './entry.js';
 import { keysFacet, type WithQueue } from './keys.js';
 import type { MemoryQueue } from './queue.js';
+import { MemoryStore } from './store.js';
 
 interface Parts {
   broker: Broker;
@@ -13,7 +14,7 @@ interface Parts {
 }
 
 function storeFacet({ broker, namespace, watches }: Parts): StoreFacet {
-  const { store } = namespace;
+  const store = (namespace.store ??= new MemoryStore(namespace.time, namespace.entries));
   const answer = <T>(reply: T): Promise<T & { now: number }> => broker.answer({ ...reply, now: broker.time.clock.now() });
   return {
     get: (queue, keys) => answer({ entries: store.get(queue, keys) }),

@@ -112,8 +112,8 @@ function keysState({ backlog }: MemoryQueue, offsetMs: number): unknown {
 }
 
 function storeState(broker: Broker, offsetMs: number): StoreEntryState[] {
-  return [...broker.namespaces].flatMap(([namespace, { store }]) =>
-    store.all().map(({ until, ...entry }) => {
+  return [...broker.namespaces].flatMap(([namespace, { entries }]) =>
+    entries.map(({ until, ...entry }) => {
       return { namespace, ...entry, expiresAt: until === Infinity ? undefined : Math.ceil(shifted(until, offsetMs)) };
     }),
   );
@@ -248,12 +248,13 @@ function read(state: MemoryState, offsetMs: number): ParsedQueue[] {
 export function restore(broker: Broker, state: MemoryState): void {
   const offsetMs = -broker.time.offsetMs();
   const queues = read(state, offsetMs);
-  for (const namespace of broker.namespaces.values()) {
+  for (const { namespace } of state.store ?? []) broker.namespace(namespace);
+  for (const [its, namespace] of broker.namespaces) {
     for (const name of namespace.queues.keys()) namespace.deleteQueue(name);
-    namespace.store.clear();
+    namespace.entries = (state.store ?? [])
+      .filter((entry) => entry.namespace === its)
+      .map(({ namespace: _, expiresAt = Infinity, ...entry }) => ({ ...entry, until: shifted(expiresAt, offsetMs) }));
   }
-  for (const { namespace, expiresAt = Infinity, ...entry } of state.store ?? [])
-    broker.namespace(namespace).store.set({ ...entry, until: shifted(expiresAt, offsetMs) });
   for (const { namespace, name, settings, bindings, entries, dead, seen, keys } of queues) {
     const queue = broker.namespace(namespace).queue(name);
     queue.configure(settings);

@@ -30,8 +30,9 @@ export class MemoryStore {
   /** By queue and kind. */
   readonly #watchers = new Map<string, Set<Watcher>>();
 
-  constructor(time: SteadyTime) {
+  constructor(time: SteadyTime, entries: readonly Kept[]) {
     this.#time = time;
+    this.replace(entries);
   }
 
   all(): Kept[] {
@@ -71,12 +72,12 @@ export class MemoryStore {
   write(queue: string, { version, writes }: Commit): void {
     for (const { key, value, ttlMs = Infinity, owns } of writes) {
       if (value === undefined) this.#delete(queue, key);
-      else this.set({ queue, key, value, version, until: this.#time.now() + ttlMs, owns });
+      else this.#set({ queue, key, value, version, until: this.#time.now() + ttlMs, owns });
       this.#tell(nameOf(queue, kindOf(key)), [key]);
     }
   }
 
-  set(kept: Kept): void {
+  #set(kept: Kept): void {
     const name = nameOf(kept.queue, kept.key);
     const before = this.#entries.get(name);
     if (before) this.#expiring.delete(before);
@@ -95,8 +96,9 @@ export class MemoryStore {
     };
   }
 
-  clear(): void {
+  replace(entries: readonly Kept[]): void {
     for (const { queue, key } of this.#entries.values()) this.#delete(queue, key);
+    for (const kept of entries) this.#set(kept);
     for (const name of this.#watchers.keys()) this.#tell(name, undefined);
   }
 

@@ -21,8 +21,8 @@ const COSTS = [
   // kind      messages  pipe calls  Redis scripts  Redis commands  PostgreSQL statements
   ['plain',    1,        7,          7,             53,             6],
   ['plain',    1000,     13,         13,            123,            12],
-  ['keyed',    1,        7,          7,             60,             6],
-  ['keyed',    1000,     29,         29,            3243,           28],
+  ['keyed',    1,        7,          7,             83,             6],
+  ['keyed',    1000,     29,         29,            506,            28],
   ['tracked',  1,        13,         14,            140,            13],
   ['tracked',  1000,     28,         29,            458,            28],
   ['one step', 1,        15,         16,            168,            15],

@@ -304,7 +304,9 @@ describe('a reschedule', () => {
   });
 
   scene('stands when a worker that has not started the message postpones it for less', async ({ pipe, open }) => {
-    const postponing = stalling(pipe, (call) => call.name === 'settle' && writes(call, '"delayed"'));
+    // Where the broker cannot hold a key, a message at its key's rate is postponed.
+    const cannotHold = withConnections(pipe, () => ({ keys: undefined }) as object);
+    const postponing = stalling(cannotHold, (call) => call.name === 'settle' && writes(call, '"delayed"'));
     const [notices, starts] = [open(), [] as number[]];
     await notices.configureQueue('q', { keyRate: { max: 1, perMs: 1000 } });
     await notices.queue('q', 1, { key: 'a' });
