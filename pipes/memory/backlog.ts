@@ -50,14 +50,14 @@ export class Backlog {
     const { key } = entry.envelope;
     if (entry.flushed) return this.finish(entry);
     if (!toFront) this.promote();
-    if (entry.dueAt > 0 && entry.dueAt <= this.#time.now()) entry.dueAt = 0;
-    if (entry.dueAt === 0) this.waiting++;
+    entry.isDue = entry.dueAt === 0 || entry.dueAt <= this.#time.now();
+    if (entry.isDue) this.waiting++;
     else {
       this.delayed.add(entry);
       this.#wakeable.set(entry.id, entry);
     }
     if (key !== undefined) this.#addToKey(key, entry, toFront);
-    else if (entry.dueAt === 0) this.lines.of(entry.envelope.priority)[toFront ? 'unshift' : 'push'](entry);
+    else if (entry.isDue) this.lines.of(entry.envelope.priority)[toFront ? 'unshift' : 'push'](entry);
     this.#wake();
   }
 
@@ -114,7 +114,9 @@ export class Backlog {
   makeDue(id: string): void {
     this.promote();
     const entry = this.#wakeable.get(id);
-    if (entry) this.#endDelay(entry);
+    if (!entry) return;
+    this.#endDelay(entry);
+    entry.dueAt = 0;
     this.#wake();
   }
 
@@ -170,9 +172,9 @@ export class Backlog {
     // One that a snapshot has as started gets its place here.
     if (!queue.running.delete(entry) && entry.started) queue.started++;
     if (!toFront) entry.order = ++this.#added;
-    if (entry.dueAt === 0) queue.waiting++;
+    if (entry.isDue) queue.waiting++;
     else queue.delayed.add(entry);
-    if (entry.dueAt === 0 || !entry.started) queue.line.add(entry);
+    if (entry.isDue || !entry.started) queue.line.add(entry);
     this.offerTurn(queue, toFront);
   }
 
@@ -192,7 +194,7 @@ export class Backlog {
   #endDelay(entry: Entry): void {
     const queue = this.#keyOf(entry);
     this.#forgetDelay(entry);
-    entry.dueAt = 0;
+    entry.isDue = true;
     this.waiting++;
     if (!queue) return void this.lines.of(entry.envelope.priority).push(entry);
     queue.delayed.delete(entry);

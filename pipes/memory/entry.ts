@@ -10,8 +10,9 @@ export interface Entry {
   redriven: boolean;
   redelivered: boolean;
   lastError: StoredError | undefined;
-  /** By `SteadyTime`, or 0 once it is due. */
+  /** By `SteadyTime`, or 0. */
   dueAt: number;
+  isDue: boolean;
   /** Keeps messages that are due together in the order they were delayed. */
   serial: number;
 
@@ -43,6 +44,7 @@ export function entryOf(envelope: Envelope, id: string, dueAt: number): Entry {
     redelivered: false,
     lastError: undefined,
     dueAt,
+    isDue: true,
     serial: 0,
     order: 0,
     started: false,

@@ -11,7 +11,7 @@ export function pageOf<T>(items: Iterable<T>, { offset, limit }: Page): T[] {
 
 export const peekedOf = ({ settings, time }: MemoryQueue, entry: Entry): Peeked => ({
   ...deliveryOf(entry, settings.ttlMs),
-  dueAt: entry.dueAt ? entry.dueAt + time.offsetMs() : undefined,
+  dueAt: entry.isDue ? undefined : entry.dueAt + time.offsetMs(),
 });
 
 function* inState(queue: MemoryQueue, state: 'waiting' | 'delayed' | 'running'): Generator<Entry> {

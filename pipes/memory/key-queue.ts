@@ -36,7 +36,7 @@ export class KeyQueue {
   /** The message that may start now, if the key has this many places. */
   next(places: number): Entry | undefined {
     if (this.running.size >= places || this.waiting === 0) return undefined;
-    const mayStart = (entry: Entry): boolean => entry.dueAt === 0 && (entry.started || this.started < places);
+    const mayStart = (entry: Entry): boolean => entry.isDue && (entry.started || this.started < places);
     if (mayStart(this.line.first!)) return this.line.first;
     for (const head of this.heads()) if (mayStart(head)) return head;
     return undefined;

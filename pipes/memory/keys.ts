@@ -7,7 +7,7 @@ import type { MemoryQueue } from './queue.js';
 export type WithQueue = <T>(name: string, action: (queue: MemoryQueue) => T) => Promise<T>;
 
 function* waitingIn({ line }: KeyQueue): Generator<Entry> {
-  for (const entry of line.from(() => true)) if (entry.dueAt === 0) yield entry;
+  for (const entry of line.from(() => true)) if (entry.isDue) yield entry;
 }
 
 const countsOf = ({ waiting, running }: KeyQueue): { waiting: number; processing: number } => ({ waiting, processing: running.size });

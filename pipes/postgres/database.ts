@@ -169,7 +169,11 @@ export class Database {
 
   async #migrate(): Promise<void> {
     try {
-      await this.clients.use(10 * this.timeoutMs, (client) => client.query(migrationWithin(this.schema, MIGRATION_LOCK_MS)));
+      await this.clients.use(10 * this.timeoutMs, async (client) => {
+        // By itself first. `pg` reports a failure before it hears that a transaction is open, and the client would go back to the pool in it.
+        await client.query('BEGIN ISOLATION LEVEL READ COMMITTED');
+        await client.query(migrationWithin(this.schema, MIGRATION_LOCK_MS));
+      });
     } catch (thrown) {
       const { cause } = thrown as NoticesError;
       if (stateOf(cause) === '55P03')

@@ -19,9 +19,9 @@ export { schemaIn } from './options.js';
 export const VERSION = TABLE_CHANGES.length;
 
 /** The SQL that brings a schema up to date from any version, or from nothing. Any number of sessions may run it at once. */
-export const migrationSql = (schema = DEFAULT_SCHEMA): string => migrationWithin(schema, 0);
+export const migrationSql = (schema = DEFAULT_SCHEMA): string => `BEGIN ISOLATION LEVEL READ COMMITTED;\n${migrationWithin(schema, 0)}`;
 
-/** The same, but it fails if it has waited `lockMs` for a table. 0 is no limit. */
+/** The same without its `BEGIN`, and it fails if it has waited `lockMs` for a table. 0 is no limit. */
 export function migrationWithin(schema: string, lockMs: number): string {
   schemaName(schema, 'schema');
   const steps = TABLE_CHANGES.map(
@@ -33,8 +33,7 @@ INSERT INTO migrations (version) VALUES (${index + 1});
 END $migration$;
 `,
   );
-  return `BEGIN ISOLATION LEVEL READ COMMITTED;
-SET LOCAL client_min_messages = warning;
+  return `SET LOCAL client_min_messages = warning;
 SET LOCAL search_path = "${schema}", pg_temp;
 DO $$ BEGIN
   PERFORM pg_advisory_xact_lock(hashtextextended('${schema} migrate', 0));

@@ -88,7 +88,7 @@ export function stepsFor(
       steps.push(['deadLetter', take, position, JSON.stringify(disposition.failure), key ?? '', chainId, 0, '', disposition.delivery.id]);
     } else if (disposition.kind === 'retry') {
       const { delayMs, failures, error } = disposition;
-      steps.push(['retry', take, position, delayMs, key ?? '', false, failures, error ? writeError(error) : '']);
+      steps.push(['retry', take, position, delayMs, key ?? '', chainId, failures, error ? writeError(error) : '']);
     } else {
       steps.push([disposition.unstarted ? 'unstarted' : 'release', take, position, disposition.holdKeyMs ?? 0, key ?? '', chainId]);
     }

@@ -106,7 +106,6 @@ for _, member in ipairs(isFull() and {} or call('ZRANGEBYLEX', stem .. 'keyed:de
   deleteDelayed(member)
 end
 if state[${RUNNING}] > 0 then state[${FLUSHES}] = state[${FLUSHES}] + 1 end
-call('HDEL', stem .. 'keyed:chained', key)
 offerTurn(key, state)
 store()
 return {isFull() and 1 or 0, deleted}`);

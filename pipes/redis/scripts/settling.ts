@@ -1,5 +1,5 @@
 import { COMMITS } from './committing.js';
-import { COUNTS, LAST_ERROR, OWNER } from './fragments.js';
+import { COUNTS, LAST_ERROR, MARK, OWNER } from './fragments.js';
 import { LISTS, TURN } from './keyed.js';
 import { DRAINING, ONCE, script } from './script.js';
 import { STORING, TAKES } from './storing.js';
@@ -39,7 +39,7 @@ end`;
 
 /**
  * ARGV 4 is JSON with one [kind, take, position, argument, key, chain id, failures, error, letter id] for each disposition, or run of acknowledgements.
- * Only a message that an earlier release sent with a key has a chain id.
+ * Only an entry that has a key and did not come from its key's list has a chain id: see upgrading-keys.ts.
  * It is empty for ONLY_ACKS. ARGV 5 is the consumer's name if it is exclusive. Replies with the takes that are no longer ours.
  * Unless ARGV 4 is empty, 6 is as in COMMITS. With commits, each disposition has a step at its own index.
  * The step `true` is the one before it again, for the next position.
@@ -73,14 +73,13 @@ end
 local function mark(take, position, length)
   take.record = string.sub(take.record, 1, 13 + position) .. string.rep('1', length) .. string.sub(take.record, 14 + position + length)
 end
+-- Whether an entry that is in no key's list has its key's place. Another program's may name a key that it never joined.
+local function unchain(key, chainId)
+  return call('HGET', stem .. 'keyed:chained', key) == chainId and call('HDEL', stem .. 'keyed:chained', key)
+end
 -- Frees the place of a message that leaves the queue, and returns its key if it had one.
 local function leave(key, chainId)
-  if not key or key == '' then return end
-  if chainId then
-    -- Another program's entry may name a key that it never joined.
-    if call('HGET', stem .. 'keyed:chained', key) ~= chainId then return end
-    call('HDEL', stem .. 'keyed:chained', key)
-  end
+  if not key or key == '' or (chainId and not unchain(key, chainId)) then return end
   local state = freePlace(key)
   if state[${TURN}] == '' or state[${LISTS + 4}] then offerTurn(key, state) end
   return key
@@ -149,6 +148,9 @@ for index, step in ipairs(steps) do
       end
     else
       local item = call('LINDEX', stem .. 'processing:' .. name, position)
+      if item and chainId and kind ~= 'deadLetter' and unchain(key, chainId) then
+        item, chainId = '${MARK} ' .. listName(key, rankOf(0, true)) .. '\\n' .. item, false
+      end
       if not item then
       elseif kind == 'retry' then
         giveBack(item, retried, false, argument > 0 and now() + argument + 1 or 0, commit)

@@ -4,6 +4,7 @@ import { UPGRADING } from './script.js';
 
 // Up to release 0.2.0, a key's messages formed a chain. Its first message was an ordinary entry, `tails` had the id of its last,
 // and `next` had "dueAt|entry" for the message behind each id. The first message stays where it is, and has the key's place.
+// `keyed:chained` has its id, until it leaves the queue or comes back to its key's list.
 
 const PIECE = 500;
 
