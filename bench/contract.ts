@@ -15,6 +15,10 @@ export interface Work {
   attempts?: number;
   /** How many keys the messages are spread over. */
   keys?: number;
+  /** How many priorities they are spread over. */
+  priorities?: number;
+  /** How many debounce ids they are spread over. Each message waits for a minute after its last call. */
+  debounceIds?: number;
   /** Take this many at a time by hand, in place of a worker. */
   dequeue?: number;
   /** The queue's rate limit. */
@@ -36,6 +40,7 @@ export interface Work {
   workers?: number;
   /** The queue's limit, across all workers. */
   sharedConcurrency?: number;
+  keyConcurrency?: number;
   callbacks?: boolean;
   /** Each `ack` is awaited together with the next `dequeue`. */
   together?: boolean;

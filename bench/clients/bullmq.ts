@@ -1,6 +1,6 @@
-import { Job, Queue, Worker } from 'bullmq';
+import { Job, Queue, Worker, type JobsOptions } from 'bullmq';
 import { Redis } from 'ioredis';
-import type { Connect, Handler } from '../contract.js';
+import type { Connect, Handler, Setup } from '../contract.js';
 
 async function tracer() {
   await import('./tracing.js');
@@ -17,6 +17,13 @@ async function takeByHand(worker: Worker, token: string, handler: Handler): Prom
   }
 }
 
+function optionsFor({ id }: { id: number }, { priorities, debounceIds }: Setup): JobsOptions | undefined {
+  if (priorities) return { priority: 1 + (id % priorities) };
+  return debounceIds
+    ? { delay: 60_000, deduplication: { id: `d${id % debounceIds}`, ttl: 60_000, extend: true, replace: true } }
+    : undefined;
+}
+
 export const connect: Connect = async (setup) => {
   const { url, concurrency = 1, delayMs, failing, attempts = failing ? 10 : 1, dequeue, traced } = setup;
   const connection = new Redis(url, { maxRetriesPerRequest: null });
@@ -30,7 +37,7 @@ export const connect: Connect = async (setup) => {
       await queue.waitUntilReady();
       let worker: Worker | undefined;
       return {
-        send: (payload) => queue.add('m', payload),
+        send: (payload) => queue.add('m', payload, optionsFor(payload, setup)),
         sendMany: (payloads) => queue.addBulk(payloads.map((data) => ({ name: 'm', data }))),
         async worker(handler) {
           const started = (worker = new Worker(name, dequeue ? null : async (job) => handler(job.data), {
@@ -43,7 +50,7 @@ export const connect: Connect = async (setup) => {
           return () =>
             dequeue ? Promise.all(Array.from({ length: dequeue }, (_, id) => takeByHand(started, `t${id}`, handler))) : started.run();
         },
-        size: () => queue.getJobCountByTypes('wait', 'active', 'delayed'),
+        size: () => queue.getJobCountByTypes('wait', 'active', 'delayed', 'prioritized'),
         redrive: () => queue.retryJobs(),
         close: async () => worker?.close(true),
       };

@@ -94,6 +94,7 @@ async function open(notices: Notices, name: string, setup: Setup): Promise<Queue
   if (fanOut === 'bound') await Promise.all(names.map((queue) => notices.bind(name, queue)));
   const limits = { rate: setup.perSecond ? { max: setup.perSecond, perMs: 1000 } : undefined, concurrency: setup.sharedConcurrency };
   if (limits.rate || limits.concurrency) await notices.configureQueue(name, limits);
+  if (setup.keyConcurrency) await notices.configureQueue(name, { keyConcurrency: setup.keyConcurrency });
   // The peers declare their queue before the clock starts, too.
   if (url.startsWith('amqp:')) await notices.dequeue(name);
   let worker: { stop(): Promise<void> } | undefined;
@@ -104,6 +105,16 @@ async function open(notices: Notices, name: string, setup: Setup): Promise<Queue
     if (elsewhere) return (payload) => elsewhere.queue(name, payload);
     if (fanOut === 'bound') return (payload) => calls.publish(name, payload);
     if (fanOut) return (payload) => Promise.all(names.map((queue) => calls.queue(queue, payload)));
+    const { priorities, debounceIds } = setup;
+    if (priorities) return (payload) => calls.queue(name, payload, { priority: payload.id % priorities });
+    if (debounceIds) {
+      const optionsFor = ({ id }: { id: number }) => ({ debounce: { id: `d${id % debounceIds}`, ms: 60_000 } });
+      if (!setup.callbacks) return (payload) => calls.queue(name, payload, optionsFor(payload));
+      return (payload) =>
+        new Promise((resolve, reject) =>
+          calls.queue(name, payload, optionsFor(payload), (error, id) => (error ? reject(error) : resolve(id))),
+        );
+    }
     if (setup.callbacks)
       return (payload) =>
         new Promise((resolve, reject) => calls.queue(name, payload, (error, id) => (error ? reject(error) : resolve(id))));

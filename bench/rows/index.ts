@@ -1,9 +1,10 @@
 import { brokerRows } from './brokers.js';
 import { limitRows } from './limits.js';
+import { tenantRows } from './tenants.js';
 import { trackingRows } from './tracking.js';
 import { wideRows } from './wide.js';
 
-export const rows = [...brokerRows, ...wideRows, ...limitRows, ...trackingRows];
+export const rows = [...brokerRows, ...wideRows, ...tenantRows, ...limitRows, ...trackingRows];
 
 /** By the part of a row's name before the slash. */
 export const GROUPS: Record<string, string> = {
@@ -16,6 +17,7 @@ export const GROUPS: Record<string, string> = {
   load: 'Slow handlers, networks and processes',
   calls: 'dequeue and callbacks',
   features: 'Features',
+  tenants: 'Priorities, tenants and debounce',
   limits: 'Limits and schedules',
   tracking: 'Results, requests and flows',
   scale: 'Scale',

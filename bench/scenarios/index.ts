@@ -6,6 +6,7 @@ import * as limits from './limits.js';
 import { longFlow } from './long-flow.js';
 import { processes } from './processes.js';
 import * as queues from './queues.js';
+import * as tenants from './tenants.js';
 import { threads } from './threads.js';
 import { threeSteps } from './three-steps.js';
 import * as tools from './tools.js';
@@ -16,6 +17,7 @@ export const scenarios = {
   ...queues,
   ...tools,
   ...limits,
+  ...tenants,
   ...tracking,
   bloat,
   broadcast,

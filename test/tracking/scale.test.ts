@@ -5,6 +5,7 @@ import { withConnections, withConsumers } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { useRedis } from '../servers/redis.js';
 import { eventually, range, useInstances } from '../support/instances.js';
+import { simulated } from '../support/simulated-time.js';
 import { keysLeftAfter } from './leftovers.js';
 import { storedKeys } from './rig.js';
 
@@ -40,7 +41,8 @@ describe('Tracking at scale', function () {
   const open = useInstances();
 
   for (const order of ['first to last', 'last to first']) {
-    it(`costs the store as much for each of 10,000 children as for each of 1,000, ending ${order}`, async () => {
+    // On real time, the longer run would also pay for the checks that are made while messages are held.
+    simulated(`costs the store as much for each of 10,000 children as for each of 1,000, ending ${order}`, async () => {
       async function costOfEach(count: number): Promise<number[]> {
         const traffic = { entries: 0, characters: 0 };
         const notices = open({ pipe: metered(new MemoryPipe(), traffic) });
