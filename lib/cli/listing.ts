@@ -5,10 +5,11 @@ import { causesOf, errorLine } from '../dashboard/views.js';
 import type { DeadLetter, Notices, PeekedMessage } from '../index.js';
 import { EXIT, CliError } from './exit.js';
 import { jsonLine } from './json.js';
-import { connected, wholeNumber, withFlags, type Globals } from './session.js';
+import { keyIn, keyOption, type KeyFlags } from './key-option.js';
+import { connected, wholeNumber, withFlags } from './session.js';
 import { fieldLines, note, print } from './terminal.js';
 
-export interface ListFlags extends Globals {
+export interface ListFlags extends KeyFlags {
   limit?: number;
   offset: number;
   all?: boolean;
@@ -22,10 +23,10 @@ const PAGE = 1000;
 const PAGE_BYTES = 16 * 1024 * 1024;
 
 /** Holds one page at a time. */
-async function* read(notices: Notices, state: State, queue: string, offset: number, limit: number): AsyncGenerator<Listed> {
+async function* read(notices: Notices, state: State, queue: string, limit: number, flags: ListFlags): AsyncGenerator<Listed> {
   for (let count = 0; count < limit;) {
-    const which = { offset: offset + count, limit: Math.min(PAGE, limit - count), maxBytes: PAGE_BYTES };
-    const page = await (state === 'dead' ? notices.deadLetters(queue, which) : notices.peek(queue, { ...which, state }));
+    const which = { offset: flags.offset + count, limit: Math.min(PAGE, limit - count), maxBytes: PAGE_BYTES };
+    const page = await (state === 'dead' ? notices.deadLetters(queue, which) : notices.peek(queue, { ...which, ...keyIn(flags), state }));
     if (page.length === 0) return;
     count += page.length;
     yield* page;
@@ -36,7 +37,7 @@ const extrasOf = (message: Listed): { ref?: string; dueAt?: string | undefined }
   'ref' in message ? { ref: message.ref } : { dueAt: message.dueAt()?.toJSON() };
 
 function linesOf(message: Listed): string[] {
-  const { id, attempt, createdAt, expiresAt, diedAt, key, channel, contentType, headers, error } = factsOf(message);
+  const { id, attempt, createdAt, expiresAt, diedAt, key, priority, channel, contentType, headers, error } = factsOf(message);
   const reading = readStored(message);
   const { ref, dueAt } = extrasOf(message);
   const fields = {
@@ -46,6 +47,7 @@ function linesOf(message: Listed): string[] {
     expires: expiresAt,
     died: diedAt,
     key,
+    priority: priority !== 0 && String(priority),
     channel,
     headers: Object.keys(headers).length > 0 && JSON.stringify(headers),
     type: contentType !== 'application/json' && contentType,
@@ -68,7 +70,7 @@ export function list(state: State, queue: string, ids: string[], flags: ListFlag
   const missing = new Set(ids);
   return connected(flags, async (notices) => {
     let count = 0;
-    for await (const message of read(notices, state, queue, flags.offset, limit)) {
+    for await (const message of read(notices, state, queue, limit, flags)) {
       count++;
       if (ids.length > 0 && !missing.delete(message.id) && !missing.delete((message as DeadLetter).ref)) continue;
       print(...(flags.json ? [jsonLine({ ...factsOf(message), ...extrasOf(message) }, readStored(message))] : linesOf(message)));
@@ -76,15 +78,16 @@ export function list(state: State, queue: string, ids: string[], flags: ListFlag
       if (ids.length > 0 && missing.size === 0) return;
     }
     if (missing.size > 0) throw new CliError(EXIT.failed, `Not among the dead letters of ${queue}: ${[...missing].join(', ')}`);
-    if (count === 0) note(state === 'dead' ? 'No dead letters.' : await whyNone(notices, state, queue, flags.offset));
+    if (count === 0) note(state === 'dead' ? 'No dead letters.' : await whyNone(notices, state, queue, flags));
     if (count === limit) note(`There may be more: pass --offset ${flags.offset + count}, or --all.`);
   });
 }
 
-async function whyNone(notices: Notices, state: State, queue: string, offset: number): Promise<string> {
-  if (offset > 0) return `No ${state} messages past the first ${offset}.`;
+async function whyNone(notices: Notices, state: State, queue: string, flags: ListFlags): Promise<string> {
+  if (flags.offset > 0) return `No ${state} messages past the first ${flags.offset}.`;
+  if (flags.key !== undefined) return `No ${state} messages have that key.`;
   if (state !== 'waiting' || (await notices.length(queue)) === 0) return `No ${state} messages.`;
-  return 'No waiting message can be listed. Those that wait behind another of their key are only counted.';
+  return 'No waiting message can be listed. Those that wait behind another of their key are listed only with --key.';
 }
 
 export const paged = (command: Command): Command =>
@@ -97,5 +100,6 @@ export function addPeekCommand(program: Command): void {
   paged(program.command('peek <queue>'))
     .description('print messages without taking them')
     .addOption(new Option('--state <state>', 'which ones').choices(['waiting', 'delayed', 'running']).default('waiting'))
+    .addOption(keyOption('only those of this key'))
     .action(withFlags((queue: string, flags: ListFlags & { state: State }) => list(flags.state, queue, [], flags)));
 }

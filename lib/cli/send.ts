@@ -3,6 +3,7 @@ import type { Headers } from '../index.js';
 import { EXIT, CliError } from './exit.js';
 import { queueFile } from './file.js';
 import { problemWith, verbatim } from './json.js';
+import { keyOption } from './key-option.js';
 import { connected, wholeNumber, type Globals } from './session.js';
 import { report } from './terminal.js';
 
@@ -18,12 +19,19 @@ interface QueueFlags extends PublishFlags {
   delayMs?: number;
   ttlMs?: number;
   key?: string;
+  priority?: number;
 }
 
 function addHeader(text: string, earlier: Headers | undefined): Headers {
   const at = text.indexOf('=');
   if (at < 1) throw new InvalidArgumentError('It must be name=value.');
   return { ...earlier, [text.slice(0, at)]: text.slice(at + 1) };
+}
+
+/** The library checks the range. */
+function integer(text: string): number {
+  if (/^[+-]?\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be an integer.');
 }
 
 function checked(json: string, { bigNumbers }: PublishFlags): string {
@@ -43,8 +51,8 @@ async function publish(channel: string, json: string, flags: PublishFlags): Prom
 }
 
 async function queue(name: string, json: string | undefined, flags: QueueFlags): Promise<void> {
-  const { file, fromLine, delayMs, ttlMs, key, header: headers } = flags;
-  const options = { delayMs, ttlMs, key, headers };
+  const { file, fromLine, delayMs, ttlMs, key, priority, header: headers } = flags;
+  const options = { delayMs, ttlMs, key, priority, headers };
   if (file !== undefined && json === undefined) return queueFile(name, file, options, { ...flags, fromLine: fromLine ?? 1 });
   if (file !== undefined || json === undefined) throw new CliError(EXIT.badInput, 'Give either a JSON payload or --file.');
   if (fromLine !== undefined) throw new CliError(EXIT.badInput, '--from-line needs --file.');
@@ -75,7 +83,8 @@ export function addSendCommands(program: Command): void {
     .option('--keep-array', 'queue a file whose only line is an array as one message')
     .option('--delay-ms <ms>', 'hold it back this long', wholeNumber(0, Number.MAX_SAFE_INTEGER))
     .option('--ttl-ms <ms>', 'make it a dead letter if not started in this time', wholeNumber(1, Number.MAX_SAFE_INTEGER))
-    .option('--key <key>', 'run in order with other messages of this key')
+    .addOption(keyOption('run in order with other messages of this key'))
+    .option('--priority <number>', 'from -10 to 10; higher runs first (default: 0)', integer)
     .addOption(header)
     .addOption(bigNumbers)
     .action((name: string, json: string | undefined, _, command: Command) => queue(name, json, command.optsWithGlobals()));

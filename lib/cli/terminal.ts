@@ -1,9 +1,11 @@
 import { createInterface } from 'node:readline';
+import type { Rate } from '../index.js';
 import { EXIT, CliError } from './exit.js';
 
+const asEscapes = (text: string): string => text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
 /** Writes what could drive a terminal, forge a line or reorder text as `\uXXXX`. Inside a JSON string, that means the same. */
-export const escaped = (text: string): string =>
-  text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`);
+export const escaped = (text: string): string => text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, asEscapes);
 
 /** Errors and reports repeat arguments, and a URL in the wrong place may hold a password. */
 export const withoutUrls = (text: string): string =>
@@ -16,6 +18,10 @@ export const withoutUrls = (text: string): string =>
 
 export const format = (count: number): string => count.toLocaleString('en-US');
 export const counted = (count: number, noun: string): string => `${format(count)} ${noun}${count === 1 ? '' : 's'}`;
+export const rateText = ({ max, perMs }: Rate): string => `${format(max)} in ${format(perMs)} ms`;
+
+/** A key as a JSON string, in which spaces at its ends and characters with no width can be seen. */
+export const quoted = (key: string): string => JSON.stringify(key).replace(/\p{Default_Ignorable_Code_Point}/gu, asEscapes);
 
 /** A figure that the broker may be unable to give. */
 export const figure = (count: number | null | undefined): string => (typeof count === 'number' ? format(count) : 'unknown');

@@ -34,6 +34,10 @@ export function createChanges(notices: Notices, scope: Scope): Record<string, Ch
     delete: async (query) => ({ count: await notices.purgeDeadLetters(scope.queueIn(query), selectionIn(query)) }),
     pause: (query) => notices.pauseQueue(scope.queueIn(query)),
     resume: (query) => notices.resumeQueue(scope.queueIn(query)),
+    // These have routes of their own, so that a request that lost its key is never taken to mean the whole queue.
+    'pause-key': (query) => notices.pauseQueue(scope.queueIn(query), { key: required(query, 'key') }),
+    'resume-key': (query) => notices.resumeQueue(scope.queueIn(query), { key: required(query, 'key') }),
+    'flush-key': (query) => notices.flushQueue(scope.queueIn(query), { key: required(query, 'key') }),
     cancel: async (query) => ({ changed: await notices.cancel(scope.queueIn(query), required(query, 'id')) }),
     'run-message': async (query) => ({ changed: await notices.reschedule(scope.queueIn(query), required(query, 'id'), { delayMs: 0 }) }),
     'run-schedule': async (query) => ({ id: await notices.runSchedule(await scheduleIn(query)) }),

@@ -73,9 +73,9 @@ export function viewOfPayload(reading: Reading, longest: number): PayloadView {
 
 /** All but the payload. A time is null if it is unknown or impossible, for which `toISOString` would throw. */
 export function factsOf(message: StoredMessage | DeadLetter): Omit<MessageView, 'payload'> {
-  const { id, attempt, key, channel, contentType, headers } = message;
+  const { id, attempt, key, priority, channel, contentType, headers } = message;
   const createdAt = message.timestamped ? message.createdAt().toJSON() : null;
-  const facts = { id, attempt, createdAt, expiresAt: message.expiresAt()?.toJSON(), key, channel, contentType, headers };
+  const facts = { id, attempt, createdAt, expiresAt: message.expiresAt()?.toJSON(), key, priority, channel, contentType, headers };
   return 'error' in message
     ? { ...facts, diedAt: message.deathTimestamped ? message.diedAt().toJSON() : null, error: message.error }
     : facts;

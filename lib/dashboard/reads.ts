@@ -1,10 +1,11 @@
 import type { DeadLetter, Notices, PeekedMessage, Step } from '../index.js';
-import { required } from './http.js';
+import { HttpError, required } from './http.js';
+import { readKey, readLargestKeys } from './keys.js';
 import { orUnknown } from './overview.js';
 import { factsOf, readStored, readValue, viewOfPayload } from './payloads.js';
 import type { Scope } from './scope.js';
-import { LISTS, PAGE_SIZE } from './views.js';
-import type { GroupList, List, ListedMessage, MessagePage, MessageReport, PayloadView, QueueSetup, StepView } from './views.js';
+import { LARGEST_KEYS, LISTS, PAGE_SIZE } from './views.js';
+import type { GroupList, KeyList, List, ListedMessage, MessagePage, MessageReport, PayloadView, QueueSetup, StepView } from './views.js';
 
 export type Read = (query: URLSearchParams) => Promise<object>;
 
@@ -22,17 +23,18 @@ const viewOfMessage = (message: PeekedMessage | DeadLetter): ListedMessage => ({
   payload: viewOfPayload(readStored(message), LONGEST_PAYLOAD),
 });
 
-async function readList(notices: Notices, queue: string, list: List, start: number): Promise<MessagePage> {
+async function readList(notices: Notices, queue: string, list: List, start: number, only: { key?: string }): Promise<MessagePage> {
+  if (list === 'dead' && 'key' in only) throw new HttpError(400, 'Dead letters cannot be listed by key.');
   const at = new Date().toISOString();
   const views: ListedMessage[] = [];
   // Large messages come a few at a time, and only their cut-down views are kept.
   while (views.length <= PAGE_SIZE) {
     const page = { offset: start + views.length, limit: PAGE_SIZE + 1 - views.length, maxBytes: READ_BYTES };
-    const found = await (list === 'dead' ? notices.deadLetters(queue, page) : notices.peek(queue, { ...page, state: list }));
+    const found = await (list === 'dead' ? notices.deadLetters(queue, page) : notices.peek(queue, { ...page, ...only, state: list }));
     if (found.length === 0) break;
     views.push(...found.map(viewOfMessage));
   }
-  const total = (await orUnknown(notices.stats(queue)))?.[LISTS[list]] ?? null;
+  const total = (await orUnknown(notices.stats(queue, only)))?.[LISTS[list]] ?? null;
   return { at, messages: views.slice(0, PAGE_SIZE), more: views.length > PAGE_SIZE, total };
 }
 
@@ -60,7 +62,7 @@ export function createReads(notices: Notices, scope: Scope): Record<string, Read
   const list =
     (name: List): Read =>
     (query) =>
-      readList(notices, scope.queueIn(query), name, Number(query.get('offset')));
+      readList(notices, scope.queueIn(query), name, Number(query.get('offset')), query.has('key') ? { key: required(query, 'key') } : {});
   return {
     waiting: list('waiting'),
     running: list('running'),
@@ -81,6 +83,12 @@ export function createReads(notices: Notices, scope: Scope): Record<string, Read
       const queue = scope.queueIn(query);
       return { can: await notices.capabilities(), limits: await orUnknown(notices.queueSettings(queue)) };
     },
+    async keys(query): Promise<KeyList> {
+      const at = Date.now();
+      const keys = await readLargestKeys(notices, scope.queueIn(query), LARGEST_KEYS + 1);
+      return { at, keys: keys.slice(0, LARGEST_KEYS), more: keys.length > LARGEST_KEYS };
+    },
+    key: (query) => readKey(notices, scope.queueIn(query), required(query, 'key')),
     message: (query) => readMessage(notices, scope, scope.queueIn(query), required(query, 'id')),
     schedules: async () => scope.filter(await notices.schedules()),
     bindings: async () => scope.filter(await notices.bindings()),

@@ -14,6 +14,7 @@ export interface QueueCounts extends Counts {
 export type BlockerView =
   | { reason: 'paused'; until?: string }
   | { reason: 'rate'; max: number; perMs: number; until: string }
+  | { reason: 'keyRate'; max: number; perMs: number; until: string; keys: string[] }
   | { reason: 'concurrency'; max: number; running: number }
   | { reason: 'store'; error: string };
 
@@ -52,14 +53,36 @@ export interface RateView {
 }
 
 export interface QueueSetup {
-  can: { pause: boolean; tracking: boolean };
+  can: { pause: boolean; tracking: boolean; tenants: boolean };
   limits: {
     rate?: RateView | undefined;
     keyRate?: RateView | undefined;
     concurrency?: number | undefined;
+    keyConcurrency?: number | undefined;
     maxLength?: number | undefined;
     ttlMs?: number | undefined;
   } | null;
+}
+
+export interface KeyRow {
+  key: string;
+  waiting: number;
+  processing: number;
+  paused: boolean;
+  /** This and `rate` override the queue's `keyConcurrency` and `keyRate`. */
+  concurrency?: number | undefined;
+  rate?: RateView | undefined;
+}
+
+export interface KeyReport extends KeyRow {
+  delayed: number;
+  dead: number;
+}
+
+export interface KeyList {
+  at: number;
+  keys: KeyRow[];
+  more: boolean;
 }
 
 export interface Settings {
@@ -102,6 +125,7 @@ export interface MessageView {
   expiresAt: string | null | undefined;
   diedAt?: string | null;
   key: string | undefined;
+  priority: number;
   channel: string | undefined;
   contentType: string | undefined;
   headers: HeadersView;
@@ -190,6 +214,8 @@ export interface TailReading {
 export const TAIL_SIZE = 200;
 
 export const PAGE_SIZE = 25;
+
+export const LARGEST_KEYS = 10;
 
 /** Other origins cannot send this header without a preflight, which the handler refuses. */
 export const CHANGE_HEADER = 'x-notices-dashboard';

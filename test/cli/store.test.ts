@@ -65,6 +65,15 @@ describe('the command with a separate store', () => {
       expect((await cli.notices.queueSettings('q')).paused).to.equal(true);
     });
 
+    it('refuses to act on one key, and leaves the queue alone', async () => {
+      await cli.notices.queue('q', 1);
+      for (const command of ['keys q', 'purge q --yes --key a', 'pause q --key a']) {
+        const { code, stderr } = await cli.run([...command.split(' '), '--json']);
+        expect([code, JSON.parse(stderr).code], command).to.deep.equal([1, 'UNSUPPORTED']);
+      }
+      expect([await cli.notices.length('q'), (await cli.notices.queueSettings('q')).paused]).to.deep.equal([1, false]);
+    });
+
     it('names a store that is away as what holds a queue back, without its password', async () => {
       const { code, stdout, stderr } = await cli.run(['info', 'q', '--store', `redis://app:hunter2@127.0.0.1:${await freePort()}`]);
       expect(code).to.equal(0);

@@ -126,7 +126,7 @@ describe("the dashboard's controls", function () {
       await sees(text);
       expect(await tab.page.locator('img').count()).to.equal(0);
       expect(await tab.page.locator('main').innerText()).to.not.include('\u202e');
-      expect(['Find', 'Refresh']).to.include.members(await tab.page.getByRole('button').allTextContents());
+      expect(['Find', 'Find key', 'Refresh']).to.include.members(await tab.page.getByRole('button').allTextContents());
     }
   });
 });

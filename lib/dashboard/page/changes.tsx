@@ -73,7 +73,7 @@ function Dialog({ question: { title, detail, verb, kind }, answer }: { question:
       <p>{visible(detail)}</p>
       <div class="toolbar">
         <Action onClick={() => dialog.current!.close()}>{verb.startsWith('Cancel') ? 'Keep it' : 'Cancel'}</Action>
-        <Action kind={kind} onClick={() => dialog.current!.close('yes')}>
+        <Action single kind={kind} onClick={() => dialog.current!.close('yes')}>
           {verb}
         </Action>
       </div>

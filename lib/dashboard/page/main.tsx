@@ -2,6 +2,7 @@ import { render, type VNode } from 'preact';
 import 'uplot/dist/uPlot.min.css';
 import type { Settings } from '../views.js';
 import { BindingsView } from './bindings.js';
+import { KeyView } from './key.js';
 import { MessageView } from './message.js';
 import { linkTo, usePlace } from './place.js';
 import { QueueView } from './queue.js';
@@ -21,13 +22,15 @@ const sectionOf = (place: URLSearchParams): string => Object.keys(SECTIONS).find
 
 /** A view that finds `settings.problem` set knows that a banner tells of it, and does not repeat it. */
 function viewFor(place: URLSearchParams, settings: Settings): VNode {
-  const [section, queue, id] = [sectionOf(place), place.get('queue'), place.get('id')];
+  const [section, queue, id, key] = [sectionOf(place), place.get('queue'), place.get('id'), place.get('key')];
+  const show = place.get('show') ?? '';
   if (section === 'schedules') return <SchedulesView settings={settings} />;
   if (section === 'bindings') return <BindingsView settings={settings} />;
   if (section === 'tail') return <TailView pattern={place.get('tail')!} settings={settings} />;
   if (!queue) return <QueuesView settings={settings} />;
   if (id) return <MessageView key={linkTo({ queue, id })} queue={queue} id={id} settings={settings} />;
-  return <QueueView key={queue} name={queue} show={place.get('show') ?? ''} settings={settings} />;
+  if (key) return <KeyView key={linkTo({ queue, key })} queue={queue} name={key} show={show} settings={settings} />;
+  return <QueueView key={queue} name={queue} show={show} settings={settings} />;
 }
 
 function App(): VNode {

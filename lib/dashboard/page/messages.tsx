@@ -8,6 +8,8 @@ import { clock, counted, format, visible } from './words.js';
 
 export interface ListProps {
   queue: string;
+  /** Lists the messages of this key alone. */
+  onlyKey?: string;
   counts: Counts;
   settings: Settings;
   /** Whether a message can be looked up by its id. */
@@ -17,9 +19,10 @@ export interface ListProps {
   reload: () => void;
 }
 
-export function useList({ queue, version }: ListProps, list: List): Answer<MessagePage> {
+export function useList({ queue, onlyKey, version }: ListProps, list: List): Answer<MessagePage> {
   const offset = offsetIn(usePlace());
-  const answer = useAnswer<MessagePage>(urlOf(list, { queue, offset: String(offset) }), undefined, version);
+  const query = { queue, ...(onlyKey !== undefined && { key: onlyKey }), offset: String(offset) };
+  const answer = useAnswer<MessagePage>(urlOf(list, query), undefined, version);
   useEffect(() => {
     if (answer.value?.messages.length !== 0 || offset === 0) return;
     const { total } = answer.value;
@@ -29,10 +32,17 @@ export function useList({ queue, version }: ListProps, list: List): Answer<Messa
 }
 
 /** Explains a list that ends short of the broker's count. `countNow` may be newer than the list. */
-function noteOn(list: List, { messages, more, total }: MessagePage, offset: number, countNow: number | null): string | undefined {
+function noteOn(
+  list: List,
+  { messages, more, total }: MessagePage,
+  offset: number,
+  countNow: number | null,
+  ofOneKey: boolean,
+): string | undefined {
   const listed = offset + messages.length;
   if (!more && total !== null && total > listed) {
-    const why = list === 'waiting' ? 'A message is left out while it waits behind another with its key.' : 'Refresh to try again.';
+    const why =
+      list === 'waiting' && !ofOneKey ? 'A message is left out while it waits behind another with its key.' : 'Refresh to try again.';
     return `${format(total - listed)} that the broker counted cannot be listed. ${why}`;
   }
   if (listed > 0) return undefined;
@@ -55,6 +65,7 @@ interface MessageListProps extends ListProps {
 
 export function MessageList({
   queue,
+  onlyKey,
   list,
   counts,
   settings,
@@ -67,7 +78,7 @@ export function MessageList({
 }: MessageListProps): VNode {
   const offset = offsetIn(usePlace());
   const { value: page } = answer;
-  const note = page && noteOn(list, page, offset, counts[LISTS[list]]);
+  const note = page && noteOn(list, page, offset, counts[LISTS[list]], onlyKey !== undefined);
   return (
     <>
       <div class="toolbar">
@@ -95,7 +106,7 @@ export function MessageList({
 }
 
 function Row({ message, link }: { message: ListedMessage; link: string | undefined }): VNode {
-  const { error, payload, dueAt } = message;
+  const { error, payload, dueAt, priority } = message;
   const [open, setOpen] = useState(false);
   return (
     <details onToggle={(event) => setOpen(event.currentTarget.open)}>
@@ -106,6 +117,7 @@ function Row({ message, link }: { message: ListedMessage; link: string | undefin
         </span>
         {error && <span class="clip failure">{visible(error.message)}</span>}
         <Preview payload={payload} />
+        {priority !== 0 && <span class="badge">priority {priority}</span>}
         <span class="badge">{error ? counted(message.attempt, 'attempt') : `attempt ${message.attempt}`}</span>
       </summary>
       {open && (
@@ -116,6 +128,7 @@ function Row({ message, link }: { message: ListedMessage; link: string | undefin
               ['Created', <Time iso={message.createdAt} />],
               ['Expires', message.expiresAt ? <Time iso={message.expiresAt} /> : undefined],
               ['Key', message.key],
+              ['Priority', priority === 0 ? undefined : String(priority)],
               ['Channel', message.channel],
               ['Content type', message.contentType],
               ...headerFacts(message.headers),

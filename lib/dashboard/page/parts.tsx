@@ -66,17 +66,40 @@ export function Placeholder({ answer: { value, failure, late }, settings, empty,
 
 interface ActionProps {
   off?: boolean;
+  /** Ignores the second click of a double click, by when the button under the pointer may do something else. */
+  single?: boolean;
   kind?: 'danger' | 'primary' | undefined;
   onClick: () => void;
   children: ComponentChildren;
 }
 
 /** A button that is `disabled` would drop the keyboard's focus. */
-export function Action({ off = false, kind, onClick, children }: ActionProps): VNode {
+export function Action({ off = false, single = false, kind, onClick, children }: ActionProps): VNode {
   return (
-    <button type="button" class={kind} aria-disabled={off} onClick={() => off || onClick()}>
+    <button type="button" class={kind} aria-disabled={off} onClick={({ detail }) => off || (single && detail > 1) || onClick()}>
       {children}
     </button>
+  );
+}
+
+/** Links to the kinds of message at `place`. */
+export function Tabs({
+  labels,
+  current,
+  place,
+}: {
+  labels: Record<string, string>;
+  current: string;
+  place: Record<string, string>;
+}): VNode {
+  return (
+    <nav class="tabs" aria-label="Kind of message">
+      {Object.entries(labels).map(([show, label]) => (
+        <a key={show} href={linkTo({ ...place, show })} aria-current={show === current ? 'page' : undefined}>
+          {label}
+        </a>
+      ))}
+    </nav>
   );
 }
 

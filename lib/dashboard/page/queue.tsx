@@ -3,9 +3,10 @@ import { useState } from 'preact/hooks';
 import { UNKNOWN, type QueueSetup, type Settings } from '../views.js';
 import { DeadLetters, ErrorGroups } from './dead.js';
 import { useCounts } from './history.js';
+import { LargestKeys } from './keys.js';
 import { Limits } from './limits.js';
 import { Messages, type ListProps } from './messages.js';
-import { Heading, Trouble } from './parts.js';
+import { Heading, Tabs, Trouble } from './parts.js';
 import { linkTo } from './place.js';
 import { urlOf, useAnswer, useVersion } from './server.js';
 import { Summary } from './summary.js';
@@ -29,13 +30,16 @@ export function QueueView({ name, show, settings }: { name: string; show: string
   const { value: setup } = useAnswer<QueueSetup>(urlOf('setup', { queue: name }), settings.refreshMs * SETUP_EVERY_REFRESHES);
   const row = answer.value?.queues[0];
   const stale = Boolean(answer.failure || answer.late || settings.problem);
-  const tracking = setup?.can.tracking ?? false;
+  const { tracking = false, tenants = false } = setup?.can ?? {};
   const problem = settings.problem ?? answer.failure?.message ?? row?.error;
   return (
     <>
       <div class="title">
         <Heading>{visible(name)}</Heading>
-        {tracking && <FindMessage queue={name} />}
+        <div class="finders">
+          {tenants && <Find label="Key" verb="Find key" placeOf={(key) => ({ queue: name, key })} />}
+          {tracking && <Find label="Message id" verb="Find" placeOf={(id) => ({ queue: name, id: id.trim() })} />}
+        </div>
       </div>
       <Trouble answer={answer} settings={settings} />
       {row?.error && (
@@ -45,37 +49,32 @@ export function QueueView({ name, show, settings }: { name: string; show: string
       )}
       {row && !row.error && <Limits row={row} setup={setup} settings={settings} stale={stale} reload={reload} />}
       <Summary name={name} figures={row ?? UNKNOWN} stale={stale} />
+      {tenants && <LargestKeys queue={name} settings={{ ...settings, problem }} version={version} reload={reload} />}
       <section class="card" aria-label="Messages">
-        <nav class="tabs" aria-label="Kind of message">
-          {Object.entries(TABS).map(([each, label]) => (
-            <a key={each} href={linkTo({ queue: name, show: each })} aria-current={each === tab ? 'page' : undefined}>
-              {label}
-            </a>
-          ))}
-        </nav>
+        <Tabs labels={TABS} current={tab} place={{ queue: name }} />
         {listFor(tab, { queue: name, counts: row ?? UNKNOWN, settings: { ...settings, problem }, tracking, version, reload })}
       </section>
     </>
   );
 }
 
-function FindMessage({ queue }: { queue: string }): VNode {
-  const [id, setId] = useState('');
+function Find({ label, verb, placeOf }: { label: string; verb: string; placeOf: (text: string) => Record<string, string> }): VNode {
+  const [text, setText] = useState('');
   const find = (event: Event): void => {
     event.preventDefault();
-    location.hash = linkTo({ queue, id: id.trim() });
+    location.hash = linkTo(placeOf(text));
   };
   return (
     <form onSubmit={find}>
       <input
         type="text"
-        aria-label="Message id"
-        placeholder="Message id"
+        aria-label={label}
+        placeholder={label}
         required
-        value={id}
-        onInput={(event) => setId(event.currentTarget.value)}
+        value={text}
+        onInput={(event) => setText(event.currentTarget.value)}
       />
-      <button>Find</button>
+      <button>{verb}</button>
     </form>
   );
 }

@@ -1,4 +1,4 @@
-import type { RateView } from '../views.js';
+import type { KeyRow, RateView } from '../views.js';
 
 const numbers = new Intl.NumberFormat();
 const rough = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 2 });
@@ -28,6 +28,11 @@ export const duration = (ms: number): string => inUnit(ms, (unitMs) => ms % unit
 /** Rounded down, for a measurement. */
 export const age = (ms: number): string => (ms === 0 ? 'none' : inUnit(ms, (unitMs) => ms >= 2 * unitMs));
 export const rateLimit = ({ max, perMs }: RateView): string => `${format(max)} per ${duration(perMs)}`;
+export const quoted = (key: string): string => `“${key}”`;
+
+/** Empty for a key that follows its queue's limits. */
+export const overrides = ({ rate, concurrency }: KeyRow): string =>
+  [rate && rateLimit(rate), concurrency && `${format(concurrency)} at once`].filter(Boolean).join(' · ');
 
 /** Direction marks and control characters could make one name or payload look like another. */
 export const visible = (text: string): string =>
