@@ -1,10 +1,26 @@
 import { expect } from 'chai';
 import { eventually } from '../../lib/testing/waiting.js';
 import { numbered } from '../dashboard/fixtures.js';
+import { usePostgres } from '../servers/postgres.js';
 import { useRedis } from '../servers/redis.js';
 import { useCommand } from './run.js';
 
 const HOURLY = { max: 1, perMs: 3_600_000 };
+
+describe('the command, for keys on PostgreSQL', () => {
+  const postgres = usePostgres();
+  const cli = useCommand(() => postgres.url);
+
+  it('pauses, lists, peeks at and purges a key', async () => {
+    await cli.notices.queueMany('q', [1, 2], { key: 'a' });
+    await cli.notices.queue('q', 3, { key: 'b' });
+    await cli.run(['pause', 'q', '--key', 'a']);
+    expect((await cli.run(['keys', 'q'])).stdout).to.match(/\n2 +0 +yes +- +- +"a"\n1 +0 +no +- +- +"b"\n$/);
+    expect((await cli.run(['peek', 'q', '--key', 'a', '--json'])).json.map(({ payload }) => payload)).to.deep.equal([1, 2]);
+    await cli.run(['purge', 'q', '--key', 'a', '--yes']);
+    expect(await cli.notices.keys('q')).to.deep.equal([{ key: 'b', waiting: 1, processing: 0 }]);
+  });
+});
 
 describe('the command, for keys and priorities', () => {
   const redis = useRedis();

@@ -197,7 +197,7 @@ describe('the dashboard in Chromium', function () {
     await open('#queue=q&show=dead', { readOnly: true });
     await sees('card declined');
     await sees('Limits: none');
-    expect(await page.getByRole('button').allTextContents()).to.deep.equal(['Find', 'Refresh']);
+    expect(await page.getByRole('button').allTextContents()).to.deep.equal(['Find key', 'Find', 'Refresh']);
   });
 
   it('gives nothing to a page of another origin, even for an authorized visitor', async () => {

@@ -42,7 +42,9 @@ function noteOn(
   const listed = offset + messages.length;
   if (!more && total !== null && total > listed) {
     const why =
-      list === 'waiting' && !ofOneKey ? 'A message is left out while it waits behind another with its key.' : 'Refresh to try again.';
+      list === 'waiting' && !ofOneKey
+        ? 'A message is left out while it waits behind another with its key, or while its key is paused or at its rate limit.'
+        : 'Refresh to try again.';
     return `${format(total - listed)} that the broker counted cannot be listed. ${why}`;
   }
   if (listed > 0) return undefined;
@@ -117,7 +119,7 @@ function Row({ message, link }: { message: ListedMessage; link: string | undefin
         </span>
         {error && <span class="clip failure">{visible(error.message)}</span>}
         <Preview payload={payload} />
-        {priority !== 0 && <span class="badge">priority {priority}</span>}
+        {priority !== 0 && <span class="badge priority">priority {priority}</span>}
         <span class="badge">{error ? counted(message.attempt, 'attempt') : `attempt ${message.attempt}`}</span>
       </summary>
       {open && (
