@@ -3,6 +3,7 @@ import { answerOf } from '../runtime/answers.js';
 import type { Answer, ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { explain, refusalOf } from '../runtime/send-buffer.js';
+import { pin } from './pinned.js';
 
 interface Send {
   item: Outgoing;
@@ -52,7 +53,7 @@ export class TransactionalSender {
     const result = middleware({ ...sending, [HELD]: held });
     this.#inMiddleware--;
     if (held.added) return result;
-    held.pinned = this.#pins.get(held.transaction) ?? this.#pin(held.transaction);
+    held.pinned = this.#pins.get(held.transaction) ?? pin(this.#runtime.broker, held.transaction);
     this.#pins.set(held.transaction, held.pinned);
     return result;
   }
@@ -63,15 +64,6 @@ export class TransactionalSender {
     const gathered = [...this.#gathered];
     this.#gathered.clear();
     for (const [transaction, sends] of gathered) this.#runtime.sending.track(this.#send(transaction, sends));
-  }
-
-  /** An object that is not a transaction is returned as it is, and `send` refuses it. */
-  #pin(transaction: object): object {
-    try {
-      return this.#runtime.broker.connection?.transactions?.pin(transaction) ?? transaction;
-    } catch {
-      return transaction;
-    }
   }
 
   /** A caller may commit without awaiting the send. So unless a schema must be awaited, the statement is issued before this returns. */
@@ -85,7 +77,7 @@ export class TransactionalSender {
     passedOn.count++;
     try {
       const checks = all.flatMap((send) => send.checked?.catch((error: NoticesError) => fail(send, error)) ?? []);
-      const joined = checks.length > 0 ? this.#pin(transaction) : transaction;
+      const joined = checks.length > 0 ? pin(broker, transaction) : transaction;
       if (checks.length > 0) await Promise.all(checks);
       if (!broker.connection) await broker.request(async () => {});
       const transactions = broker.facet('transactions', 'transactions');

@@ -2,6 +2,7 @@ import { WaitGroup } from '../async/wait-group.js';
 import { addExtra, type Extra } from '../message/extra.js';
 import { asNoticesError, NoticesError, type Outgoing } from '../pipe/index.js';
 import type { Encoded } from '../send/options.js';
+import { pinAfterSend, sendAgain } from '../send/pinned.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import { partOf } from './delays.js';
@@ -93,7 +94,7 @@ export class TrackedSender {
   }
 
   async #sendWithRecord({ message, post, transaction }: Encoded, extra: Extra): Promise<string | undefined> {
-    const { store } = this.#records;
+    const { store, runtime } = this.#records;
     const entries: KnownEntries = new Map();
     let draft!: Draft;
     const addRecord = (): boolean => {
@@ -108,7 +109,9 @@ export class TrackedSender {
           .require('track')
           .then(() => store.synchronised())
           .then(addRecord);
-    for (let answer = await post(ready); ; answer = await post()) {
+    const sent = post(ready);
+    const pinned = transaction && extra.uid !== undefined ? pinAfterSend(runtime, transaction) : undefined;
+    for (let answer = await sent; ; answer = await (pinned ? sendAgain(runtime, message, await pinned) : post())) {
       if (typeof answer !== 'object') return answer;
       draft.answered(answer);
       if (!addRecord()) return idOf(message);

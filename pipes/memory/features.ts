@@ -42,8 +42,7 @@ function activity(queue: MemoryQueue): QueueActivity {
   const { backlog } = queue;
   backlog.promote();
   let oldest = Infinity;
-  const note = (entry: Entry | undefined): void =>
-    void (oldest = Math.min(oldest, entry?.isDue ? entry.envelope.createdAt : Infinity));
+  const note = (entry: Entry | undefined): void => void (oldest = Math.min(oldest, entry?.isDue ? entry.envelope.createdAt : Infinity));
   note(queue.lapsed()[0]);
   for (const line of backlog.lines.inUse) note(backlog.next([line]).next().value as Entry | undefined);
   for (const its of backlog.keys.values()) for (const head of its.heads()) note(head);

@@ -32,6 +32,34 @@ describe('MemoryPipe snapshots', () => {
     expect((await restored.dequeue('retried'))!.attempt).to.equal(2);
   });
 
+  it("restore priorities, a key's started message, its settings and its pause, and a debounced call, as version 3", async () => {
+    const pipe = new MemoryPipe();
+    const notices = open({ pipe });
+    await notices.queue('jobs', 'started', { key: 'a' });
+    await (await notices.dequeue('jobs'))!.requeue();
+    await notices.queue('jobs', 'behind it', { key: 'a', priority: 9 });
+    await notices.queue('jobs', 'urgent', { priority: 5 });
+    await notices.queueMany('jobs', ['b1', 'b2', 'b3'], { key: 'b', priority: -1 });
+    await notices.configureKey('jobs', 'b', { concurrency: 2 });
+    await notices.pauseQueue('jobs', { key: 'b' });
+    const id = await notices.queue('saves', 1, { debounce: { id: 'doc', ms: 3_600_000 } });
+    expect(pipe.getState().version).to.equal(3);
+
+    const restored = open({ pipe: copyOf(pipe) });
+    const take = async () => (await restored.dequeue('jobs', { count: 9 })).map((each) => [each.payload(), each.priority]);
+    expect(await take()).to.deep.equal([
+      ['urgent', 5],
+      ['started', 0],
+    ]);
+    await restored.resumeQueue('jobs', { key: 'b' });
+    expect(await take()).to.deep.equal([
+      ['b1', -1],
+      ['b2', -1],
+    ]);
+    expect(await restored.queue('saves', 2, { debounce: { id: 'doc', ms: 0 } })).to.equal(id);
+    expect((await restored.dequeue('saves', { waitMs: 5000 }))!.payload()).to.equal(2);
+  });
+
   it("restore a dead letter's whole error, and a retried message's last one, as version 2", async () => {
     const pipe = new MemoryPipe();
     const notices = open({ pipe });

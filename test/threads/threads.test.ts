@@ -29,6 +29,12 @@ describe('a handler in a thread', () => {
     expect([threadId > 0, seen.payload.bytes.toString()]).to.deep.equal([true, 'hé']);
   });
 
+  it("knows its message's key and priority", async () => {
+    const { notices } = working();
+    const id = await notices.queue('jobs', { action: 'place' }, { key: 'a', priority: -3, track: true });
+    expect(await notices.result('jobs', id)).to.deep.equal(['a', -3]);
+  });
+
   it('keeps its lease while it computes, beside another thread', async () => {
     const { notices, send, started } = working({ concurrency: 2, leaseMs: 1500 }, { url: server.url });
     const ids = await Promise.all([send('compute', { ms: 3500 }), send('compute', { ms: 3500 })]);

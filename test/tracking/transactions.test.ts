@@ -61,6 +61,15 @@ describe('A tracked message in a PostgreSQL transaction', () => {
     expect((await storedKeys(notices, 'jobs')).filter((key) => key.startsWith('event:') && !key.endsWith(':inbox'))).to.deep.equal([]);
   });
 
+  it('takes an id whose former record has run out but is still stored', async () => {
+    await notices.queue('jobs', 'cancelled', { id: 'x', track: { keepMs: 0 } });
+    await notices.cancel('jobs', 'x');
+    await eventually(async () => expect(await notices.status('jobs', 'x')).to.equal(undefined));
+    expect(await within('COMMIT', () => notices.queue('jobs', 'new', { id: 'x', transaction }))).to.equal('x');
+    notices.work('jobs', (message) => message.payload());
+    expect(await notices.result('jobs', 'x')).to.equal('new');
+  });
+
   for (const method of ['flushQueue', 'deleteQueue'] as const)
     it(`keeps its record and its id through ${method} while its acknowledgement is open`, async () => {
       await notices.queue('jobs', 1, { id: 'x' });

@@ -120,7 +120,10 @@ BEGIN
     EXCEPTION WHEN unique_violation THEN conflict := '{}'; RETURN;
     END;
     -- The sender expects what it was told is there, and this snapshot will never show that.
-    IF result.refused <> '{}' AND NOT only_adds THEN
+    IF result.refused <> '{}' AND EXISTS (
+      SELECT FROM json_to_recordset(changes) c ${CHANGE} JOIN unnest(result.conflicts) seen ON seen ->> 1 = c.key
+      WHERE c.expected NOT IN ('', coalesce(seen ->> 3, ''))
+    ) THEN
       RAISE serialization_failure USING MESSAGE = 'could not serialize access to a message with the same id';
     END IF;
   END IF;
