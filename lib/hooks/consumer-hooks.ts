@@ -20,6 +20,8 @@ export class ConsumerHooks implements QueueHooks {
   readonly #stopFiring: (() => void) | undefined;
   readonly #checkMs: number;
   readonly #running = new IndexedSet<MessageHooks>();
+  /** By key, the answer for the latest message that has yet to start. */
+  readonly #admitting = new Map<string, Promise<boolean>>();
   #cancelCheck: (() => void) | undefined;
   #toldOfNoStore = false;
 
@@ -48,7 +50,7 @@ export class ConsumerHooks implements QueueHooks {
 
   beforeStart(lease: Lease): Promise<boolean> | undefined {
     this.adopt(lease);
-    const admitting = (lease.features as MessageHooks | undefined)?.admit();
+    const admitting = this.#inKeyOrder(lease.delivery.key, (lease.features as MessageHooks | undefined)?.admit());
     if (!admitting) return undefined;
     const tellRate = this.permits.delay();
     const answer = (mayRun: boolean): boolean => (tellRate?.(mayRun), mayRun);
@@ -75,6 +77,17 @@ export class ConsumerHooks implements QueueHooks {
     this.#cancelCheck?.();
     this.#stopFiring?.();
     return this.permits.close();
+  }
+
+  /** Some messages must ask the store before they start. A later one of their key waits for that, or it would start first. */
+  #inKeyOrder(key: string | undefined, own: Promise<boolean> | undefined): Promise<boolean> | undefined {
+    const earlier = key === undefined || this.#admitting.size === 0 ? undefined : this.#admitting.get(key);
+    if (key === undefined || (!own && !earlier)) return own;
+    const answer = earlier ? Promise.allSettled([own, earlier]).then(() => own ?? true) : own!;
+    const forget = (): unknown => this.#admitting.get(key) === answer && this.#admitting.delete(key);
+    this.#admitting.set(key, answer);
+    answer.then(forget, forget);
+    return answer;
   }
 
   #hooksOf(lease: Lease): MessageHooks {

@@ -14,7 +14,10 @@ import type { Families } from '../tracking/families.js';
 
 const MOST_KEYS = 10_000;
 // A key is flushed this many messages at a time, so that no call holds the broker up.
-const FLUSH_PAGE = 250;
+const FLUSH_PAGE = 1000;
+const MANY = 100;
+// In this order, since a message may come back or fall due between two looks.
+const STATES = ['running', 'delayed', 'waiting'] as const;
 // It starts nothing meanwhile. If the flushing process dies, it goes on after this long.
 const FLUSH_HOLD_MS = 30_000;
 
@@ -110,46 +113,32 @@ export class KeyAdmin {
     return this.#run('flushing one key', { queue, changes: true, isLong: true }, (ask) => this.#flush(ask, queue, key));
   }
 
-  /** As in a flush of the whole queue, records are cancelled first, so that none waits for a deleted message if this process dies. */
+  /** A message's record is ended before the message is deleted, so that none waits for a deleted message if this process dies. */
   async #flush(ask: AskKeys, queue: string, key: string): Promise<void> {
     const { families, states, schedules } = this.#parts;
-    const { records } = families;
-    const emptying = new Emptying(families);
-    const hold = (): Promise<void> => ask((keys) => keys.hold(queue, key, 'limited', FLUSH_HOLD_MS));
+    const { store, runtime } = families.records;
+    const [emptying, hasStore, startedAt] = [new Emptying(families), store.exists !== false, runtime.brokerClock.now()];
     const peek = (state: 'waiting' | 'delayed' | 'running', offset = 0): Promise<Stored[]> =>
       ask((keys) => keys.peek(queue, key, state, { offset, limit: FLUSH_PAGE }));
-
-    const hasStore = records.store.exists !== false;
+    const seenHeld = new Set<string>();
     const peekHeld = async (): Promise<Stored[]> => {
-      const held: Stored[] = [];
-      for (let page; hasStore && (page = await peek('running', held.length)).length > 0;) held.push(...page);
-      return held;
+      const all: Stored[] = [];
+      for (let page; (page = await peek('running', all.length)).length > 0;) all.push(...page);
+      return all.filter(({ id }) => !seenHeld.has(id) && seenHeld.add(id));
     };
-
-    await hold();
-    const held = await peekHeld();
-    await emptying.endForKeyFlush(queue, [], held, true);
-    const spared = new Set<string>();
-    for (let more = true; more;) {
-      // In this order, since one may fall due between the two looks.
-      if (hasStore && (await records.hasAny(queue)))
-        await emptying.endForKeyFlush(queue, [...(await peek('delayed')), ...(await peek('waiting'))], [], true);
-      const flushed = await ask((keys) => keys.flush(queue, key, FLUSH_PAGE), false);
-      // Some may have been sent since the last look.
-      if (hasStore && (await records.hasAny(queue)))
-        await emptying.afterFlush(queue, [await records.of(queue, flushed.deleted)], false, Infinity);
-      for (const id of flushed.spared ?? []) spared.add(id);
-      if ((more = flushed.more)) await hold();
+    /** Resolves with whether to look for more. Others may go on sending, so a few new messages are no reason. */
+    const flushPage = async (state: (typeof STATES)[number]): Promise<boolean> => {
+      await ask((keys) => keys.hold(queue, key, 'limited', FLUSH_HOLD_MS));
+      const found = await (state === 'running' ? peekHeld() : peek(state));
+      const ids = hasStore ? await emptying.beforeKeyFlush(queue, found, state === 'running') : found.map(({ id }) => id);
+      if (ids.length > 0) await ask((keys) => keys.flush(queue, key, ids), false);
+      return found.length >= MANY || found.some(({ createdAt }) => createdAt <= startedAt);
+    };
+    for (let again = true; again;) {
+      again = false;
+      for (const state of STATES) while (await flushPage(state)) again = true;
     }
     this.#admin.discard(queue);
-    // Another flush or a change of rate may have ended the hold, so more may have been taken.
-    const allHeld = new Map([...held, ...(await peekHeld())].map((message) => [message.id, message]));
-    await emptying.endForKeyFlush(
-      queue,
-      [],
-      [...allHeld.values()].filter(({ id }) => !spared.has(id)),
-      false,
-    );
     if (hasStore && (await states.read(queue))?.hasSchedules) await schedules.emptiedKey(queue, key);
     await ask((keys) => keys.endHold(queue, key, 'limited'));
   }

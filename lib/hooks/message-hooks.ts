@@ -81,7 +81,8 @@ export class MessageHooks implements LeaseFeatures {
     const { keyRates, forwarding } = this.#parts;
     const keyRate = this.#lease.delivery.key !== undefined && keyRates.exist;
     const isPlain = !keyRate && !forwarding && this.#extra.schedule === undefined && this.#lease.hasSteps === false;
-    return isPlain ? this.#start() : this.#admitInTurn();
+    if (isPlain) return this.#start();
+    return keyRate ? keyRates.inTurn(this.#lease, () => this.#admitInTurn()) : this.#admitInTurn();
   }
 
   run(handler: () => unknown): unknown {

@@ -42,12 +42,12 @@ export class KeyRates {
     return (info?.limits?.keyRate ?? info?.hasKeyRates) !== undefined;
   }
 
-  /** Counts one attempt against its key's rate. Resolves with whether it may start; if not, it has been put back. */
-  admit(lease: Lease): Promise<boolean> {
+  /** Runs all that decides whether a message starts, once that has ended for the earlier ones of its key. */
+  inTurn(lease: Lease, decide: () => Promise<boolean>): Promise<boolean> {
     const key = lease.delivery.key!;
-    const ask = (): Promise<boolean> => this.#ask(lease, key);
+    const ask = (): Promise<boolean> | boolean => lease.state === 'held' && decide();
     this.#asking.add(lease);
-    const answer = (this.#latest.get(key)?.then(ask, ask) ?? ask()).finally(() => {
+    const answer = (this.#latest.get(key)?.then(ask, ask) ?? decide()).finally(() => {
       this.#asking.delete(lease);
       if (this.#latest.get(key) === answer) this.#latest.delete(key);
     });
@@ -55,7 +55,9 @@ export class KeyRates {
     return answer;
   }
 
-  async #ask(lease: Lease, key: string): Promise<boolean> {
+  /** Counts one attempt against its key's rate. Resolves with whether it may start; if not, it has been put back. */
+  async admit(lease: Lease): Promise<boolean> {
+    const key = lease.delivery.key!;
     if (lease.state !== 'held') return false;
     const { waitMs, rate } = await this.#takeToken(key);
     if (waitMs === 0) return (this.#admitted.add(lease), true);

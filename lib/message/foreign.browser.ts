@@ -14,5 +14,6 @@ export const decompressed = ({ body }: Content): Body => body;
 
 export function readForeign({ contentType }: Content, body: Body): unknown {
   const type = mediaType(contentType);
+  if (type.startsWith('application/vnd.notices.')) throw new Error(`this release of notices does not read ${type}`);
   return isJson(type) ? JSON.parse(toText(body)) : isText(type) ? toText(body) : copyBytes(toBytes(body));
 }

@@ -140,10 +140,10 @@ type Action<D extends Delivery> =
    */
   | { kind: 'release'; delivery: D; unstarted?: boolean | undefined; holdKeyMs?: number | undefined }
   /**
-   * Back to the queue after `delayMs`, with this count of `failures`: one more, or the same if postponed. Its key stays taken meanwhile.
+   * Back to the queue after `delayMs`, with this count of `failures`: one more, or the same if postponed. Its key stays taken meanwhile, unless it is `unstarted`.
    * A message that can expire has a short `error`, to come back as its `lastError`.
    */
-  | { kind: 'retry'; delivery: D; delayMs: number; failures: number; error?: StoredError | undefined }
+  | { kind: 'retry'; delivery: D; delayMs: number; failures: number; error?: StoredError | undefined; unstarted?: boolean | undefined }
   | { kind: 'deadLetter'; delivery: D; failure: FailureInfo }
   /** Keep it for `leaseMs` from now. One that overlaps the delivery's final disposition must not undo it. */
   | { kind: 'renew'; delivery: D; leaseMs: number };

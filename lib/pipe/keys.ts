@@ -1,5 +1,4 @@
-import type { Stored } from './envelope.js';
-import type { Page, Peeked, Spared, Stats } from './reading.js';
+import type { Page, Peeked, Stats } from './reading.js';
 
 /** Why a key starts nothing for now. Each reason has a time of its own. */
 export type HoldReason = 'paused' | 'limited';
@@ -8,7 +7,7 @@ export type HoldReason = 'paused' | 'limited';
  * Keys as tenants. A pipe with this facet also supports `keyConcurrency`, and follows these rules:
  *
  * - A key has as many places as its concurrency. A message takes one when it is first taken, and keeps it until it leaves the
- *   queue. Only an `unstarted` release of that first delivery gives the place back, and puts the message where it was.
+ *   queue. Only an `unstarted` release or retry of that first delivery gives the place back, and puts the message where it was.
  * - The other messages get places by priority, and then in order. A delayed one holds up the later ones of its own priority.
  * - Keys take turns: after one has had up to its concurrency, it goes to the back of the queue.
  * - A key that is full or held is passed over, at no cost to later takes. Waiting consumers wake when it can go on.
@@ -19,10 +18,11 @@ export interface KeysFacet {
   /** Paged as dead letters are. Waiting messages come next first, and delayed ones soonest first. */
   peek(queue: string, key: string, state: 'waiting' | 'delayed' | 'running', page: Page): Promise<Peeked[]>;
   /**
-   * Deletes up to `limit` of the key's waiting and delayed messages, and says whether there may be more.
-   * Those that consumers hold keep their places, but are deleted if they come back.
+   * Deletes the key's messages with these ids, and never another, since lib must first end a message's record. Those that consumers
+   * hold keep their places, but are deleted if they come back. Lib names those that are held, or the first page of those that wait
+   * or are delayed. It asks again for what is left, so a call may leave some of a page.
    */
-  flush(queue: string, key: string, limit: number): Promise<{ deleted: Stored[]; more: boolean; spared?: Spared }>;
+  flush(queue: string, key: string, ids: readonly string[]): Promise<void>;
   /** The `limit` keys with the most messages that wait or run, in any order. Keys with only delayed ones come last. */
   largest(queue: string, limit: number): Promise<KeyCounts[]>;
   /** Flushing leaves these, and deleting the queue removes them. */

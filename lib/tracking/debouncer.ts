@@ -7,6 +7,7 @@ import type { Headers, Outgoing } from '../pipe/index.js';
 import type { Answer } from '../runtime/reporting-promise.js';
 import { explain, refusalOf } from '../runtime/send-buffer.js';
 import type { Encoded } from '../send/options.js';
+import { pinAfterSend, sendAgain } from '../send/pinned.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import { packContent } from '../store/values.js';
@@ -179,18 +180,14 @@ export class Debouncer {
     message.commit = plan.draft;
     const sent = post();
     sent.catch(ignore);
-    // Now that the first statement has left, later ones are tied to its transaction.
-    await Promise.resolve();
-    const { broker } = this.#records.runtime;
-    const pinned = broker.connection?.transactions?.pin(transaction!) ?? transaction!;
+    const { runtime } = this.#records;
+    const pinned = await pinAfterSend(runtime, transaction!);
     for (let conflict = conflictIn(await sent); conflict;) {
-      const transactions = broker.facet('transactions', 'transactions');
+      const transactions = runtime.broker.facet('transactions', 'transactions');
       plan.draft.answered(conflict);
       const { draft, isNew } = (plan = this.#plan(call, entries));
       if (isNew) {
-        const [outcome] = await transactions.send([{ ...message, commit: draft }], pinned);
-        if (outcome && 'error' in outcome) throw outcome.error;
-        conflict = outcome && 'conflict' in outcome ? outcome.conflict : undefined;
+        conflict = conflictIn(await sendAgain(runtime, { ...message, commit: draft }, pinned));
       } else {
         const { version, wake } = draft;
         conflict = await transactions.write(message.queue!, draft, pinned);

@@ -28,7 +28,11 @@ export class Emptying {
 
   /** Before a flush, so that no record waits for a deleted message if this process dies. */
   beforeFlush(queue: string, pages: Pages): Promise<void> {
-    return forEach(pages, async (id, known) => (this.#mayBeAcknowledged(known) ? undefined : this.#cancel(queue, id, known)));
+    // An open transaction may have acknowledged one that is running, and only the flush itself finds that out.
+    const mayBeAcknowledged = this.#families.records.runtime.broker.connection?.transactions !== undefined;
+    return forEach(pages, async (id, known) =>
+      mayBeAcknowledged && known.value!.state === 'running' ? undefined : this.#cancel(queue, id, known),
+    );
   }
 
   /** After a flush that began at `startedAt` by the store's clock. A deleted queue's records go too. */
@@ -55,26 +59,35 @@ export class Emptying {
   }
 
   /**
-   * For messages that a key's flush is about to delete, or that are `held` and are deleted if they come back. Once they are gone
+   * For messages that a key's flush is about to delete, or that are held and are deleted if they come back. Once they are gone
    * nothing leads to their records, so those are left to expire first. They stay long enough to turn away a message that remains.
+   * One that runs is cancelled as by `cancel`, and left to its worker. Resolves with the ids of the others.
    */
-  async endForKeyFlush(queue: string, messages: readonly Envelope[], held: readonly Envelope[], mayBeSpared: boolean): Promise<void> {
+  async beforeKeyFlush(queue: string, messages: readonly Envelope[], areHeld: boolean): Promise<string[]> {
     const { records } = this.#families;
+    const ids = new Set(messages.map(({ id }) => id));
     // One that has no record gets one, so that it cannot save a first step that nobody would remove.
     const add = (message: Envelope): Promise<unknown> =>
       records.change(queue, message.id, (found, now) =>
         found ? undefined : inState(firstRecord(message.createdAt, {}), 'cancelled', { finishedAt: now, staysUntil: now + LATE_COPY_MS }),
       );
-    await Promise.all(held.filter((message) => extraOf(message)?.keepMs === undefined).map(add));
-    await forEach([await records.of(queue, [...held, ...messages])], async (id, known) => {
-      const { dueAt = 0, wait, staysUntil = 0 } = known.value!;
-      if (mayBeSpared && this.#mayBeAcknowledged(known)) return;
-      if (known.value!.redriving) known = await records.change(queue, id, revive, known).then(() => records.get(queue, id));
-      const record = await this.#cancel(queue, id, known);
+    if (areHeld) await Promise.all(messages.filter((message) => extraOf(message)?.keepMs === undefined).map(add));
+    if (ids.size === 0 || !(await records.hasAny(queue))) return [...ids];
+    await forEach([await records.of(queue, messages)], async (id, known) => {
+      const { dueAt = 0, wait, staysUntil = 0, redriving } = known.value!;
+      if (redriving) await records.change(queue, id, revive, known);
+      const cancel: RecordChange = (found, now) => {
+        if (!found || hasEnded(found)) return undefined;
+        return found.state === 'running' && areHeld ? { ...found, cancelling: true } : cancelled(found, now);
+      };
+      const { record, changed } = await records.change(queue, id, cancel, redriving ? undefined : known);
+      if (record && !hasEnded(record)) return ids.delete(id);
+      if (changed) await this.#families.tellParent(record!);
       const comesAt = Math.max(records.store.clock.now(), wait?.until ?? dueAt);
       if (record && awaitsWorker(record))
         await this.#retire(queue, id, record, { staysUntil: Math.max(staysUntil, comesAt + LATE_COPY_MS) });
     });
+    return [...ids];
   }
 
   /** Runs a redrive of these dead letters, and makes their records wait again, unless a worker has written them first. */
@@ -119,11 +132,6 @@ export class Emptying {
         ? { ...record, finishedAt: record.finishedAt ?? now, inBroker: undefined, redriving: undefined, unconfirmed, staysUntil }
         : undefined;
     return (await records.change(queue, id, change, known)).record;
-  }
-
-  /** An open transaction may have acknowledged one that is running, and only the flush itself finds that out. */
-  #mayBeAcknowledged({ value }: Known<MessageRecord>): boolean {
-    return value!.state === 'running' && this.#families.records.runtime.broker.connection?.transactions !== undefined;
   }
 
   async #deadLetterIds(queue: string): Promise<Set<string>> {

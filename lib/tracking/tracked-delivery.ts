@@ -252,6 +252,8 @@ export class TrackedDelivery implements Circumstances {
           given.kind === 'retry' && !record.undoing
             ? { ...given, delayMs }
             : { kind: 'retry', delivery, delayMs, failures: delivery.failures };
+      // It came before its time, and so takes no place in its key yet.
+      if (this.#turnedAway && disposition.kind === 'retry' && record.attempt === 0) disposition.unstarted = true;
     } else if (record.state === 'dead') {
       const failure = { attempt: record.attempt, diedAt: record.finishedAt!, error: storedError(reviveError(record.error!)) };
       if (before.state === 'dead') disposition = { kind: 'deadLetter', delivery, failure };

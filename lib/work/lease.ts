@@ -259,10 +259,11 @@ export class Lease implements ResultSink {
     else if (!this.revoked) this.manager.runtime.events.report(error);
   }
 
-  /** Whether it has a key, a place under the queue's `concurrency`, or is a tick that the next must not overlap. */
+  /** Whether it has a key or a place under the queue's `concurrency`, or is a tick or debounced message that the next must not overlap. */
   get #holdsOthersBack(): boolean {
     const { delivery, execution } = this;
-    return delivery.key !== undefined || execution?.leases[0]!.releaseSlot !== undefined || extraOf(delivery)?.schedule !== undefined;
+    const extra = extraOf(delivery);
+    return (delivery.key ?? execution?.leases[0]!.releaseSlot ?? extra?.schedule ?? extra?.debounce) !== undefined;
   }
 
   #end(ending: Ending, caller?: ResultSink): void {

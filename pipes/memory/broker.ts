@@ -1,6 +1,7 @@
 import { Condition, Deque, TimeSlicer, PatternIndex, type Clock } from '../../lib/pipe/index.js';
 import type { Broadcast, Commit, Host } from '../../lib/pipe/index.js';
 import { SteadyTime } from './clock.js';
+import { enabled } from './enabled.js';
 import { newEntry } from './entry.js';
 import { MemoryQueue } from './queue.js';
 import type { Kept, MemoryStore } from './store.js';
@@ -10,9 +11,9 @@ export class Namespace {
   /** The patterns bound to each queue. */
   readonly bindings = new Map<string, Set<string>>();
   readonly routes = new PatternIndex<string>();
-  /** Made by the first connection that has the features. Until then, a snapshot's entries are only kept. */
+  /** Made on first use, if the features are there. Until then, a snapshot's entries are only kept. */
   store: MemoryStore | undefined;
-  #unopened: readonly Kept[] = [];
+  unopened: Kept[] = [];
   readonly listeners = new Set<Host>();
   readonly time: SteadyTime;
   readonly #changed: Condition;
@@ -23,12 +24,12 @@ export class Namespace {
   }
 
   get entries(): readonly Kept[] {
-    return this.store?.all() ?? this.#unopened;
+    return enabled.features?.storeOf(this).all() ?? this.unopened;
   }
 
   set entries(entries: readonly Kept[]) {
     this.store?.replace(entries);
-    this.#unopened = this.store ? [] : entries;
+    this.unopened = this.store ? [] : [...entries];
   }
 
   queue(name: string): MemoryQueue {

@@ -95,7 +95,7 @@ export function connect(broker: Broker, host: Host): Connection {
       read: (name) => withQueue(name, (queue) => ({ ...queue.settings })),
       configure: (name, settings) => withQueue(name, (queue) => queue.configure(settings)),
     },
-    ...enabled.facets?.({ broker, namespace, watches, withQueue }),
+    ...enabled.features?.facets({ broker, namespace, watches, withQueue }),
     peek: (name, page) => withQueue(name, (queue) => peek(queue, 'waiting', page)),
     peekState: (name, state, page) => withQueue(name, (queue) => peek(queue, state, page)),
     queues: () => broker.answer([...namespace.queues].flatMap(([name, queue]) => (queue.listed ? name : []))),

@@ -61,7 +61,7 @@ export class MemoryConsumer implements Consumer<MemoryDelivery> {
       else if (disposition.kind === 'release') queue.putBack(entry, disposition.unstarted, disposition.holdKeyMs);
       else if (disposition.kind === 'deadLetter') queue.deadLetter(entry, disposition.failure);
       else if (disposition.kind === 'renew') this.#renew(disposition.leaseMs);
-      else queue.retry(entry, disposition.delayMs, disposition.failures, disposition.error);
+      else queue.retry(entry, disposition);
     });
     // Others that wait have a timer on this lease, which would keep the process alive.
     if (held.size === 0 && queue.leases.size > 1) queue.wake();

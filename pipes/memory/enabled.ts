@@ -1,4 +1,4 @@
-import { featureFacets } from './features.js';
+import { features } from './features.js';
 
 /** In Node they are always there. The build for browsers takes enabled.browser.ts for this file. */
-export const enabled: { facets: typeof featureFacets | undefined } = { facets: featureFacets };
+export const enabled: { features: typeof features | undefined } = { features };

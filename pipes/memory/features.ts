@@ -13,8 +13,10 @@ interface Parts {
   withQueue: WithQueue;
 }
 
+const storeOf = (namespace: Namespace): MemoryStore => (namespace.store ??= new MemoryStore(namespace.time, namespace.unopened.splice(0)));
+
 function storeFacet({ broker, namespace, watches }: Parts): StoreFacet {
-  const store = (namespace.store ??= new MemoryStore(namespace.time, namespace.entries));
+  const store = storeOf(namespace);
   const answer = <T>(reply: T): Promise<T & { now: number }> => broker.answer({ ...reply, now: broker.time.clock.now() });
   return {
     get: (queue, keys) => answer({ entries: store.get(queue, keys) }),
@@ -50,8 +52,10 @@ function activity(queue: MemoryQueue): QueueActivity {
 }
 
 /** The facets that only the library's features use. */
-export const featureFacets = (parts: Parts): Facets => ({
+const facets = (parts: Parts): Facets => ({
   store: storeFacet(parts),
   keys: keysFacet(parts.withQueue),
   activity: (name) => parts.withQueue(name, activity),
 });
+
+export const features = { storeOf, facets };

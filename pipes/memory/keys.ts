@@ -26,14 +26,15 @@ export function keysFacet(withQueue: WithQueue): KeysFacet {
           state === 'waiting' ? waitingIn(its) : state === 'running' ? its.running : [...its.delayed].toSorted((a, b) => a.dueAt - b.dueAt);
         return pageOf(entries, page).map((entry) => peekedOf(queue, entry));
       }),
-    flush: (name, key, limit) =>
+    flush: (name, key, ids) =>
       withKey(name, key, (its, queue) => {
-        const entries = pageOf(its.line.size > 0 ? its.line.from(() => true) : its.delayed, { offset: 0, limit });
-        for (const entry of entries) queue.backlog.delete(its, entry);
-        for (const entry of its.running) entry.flushed = true;
+        const named = new Set(ids);
+        const isNamed = (entry: Entry): boolean => named.has(deliveryOf(entry, undefined).id);
+        const entries = [...pageOf(waitingIn(its), { offset: 0, limit: ids.length }), ...its.delayed];
+        for (const entry of entries.filter(isNamed)) queue.backlog.delete(its, entry);
+        for (const entry of its.running) entry.flushed ||= isNamed(entry);
         queue.backlog.offerTurn(its);
         queue.changed();
-        return { deleted: entries.map((entry) => deliveryOf(entry, undefined)), more: its.waiting + its.delayed.size > 0 };
       }),
     largest: (name, limit) =>
       withKey(name, '', (_, { backlog }) =>

@@ -1,5 +1,5 @@
 import { Condition } from '../../lib/pipe/index.js';
-import type { FailureInfo, QueueSettings, Selection, Stats, StoredError } from '../../lib/pipe/index.js';
+import type { FailureInfo, QueueSettings, Selection, Stats, Disposition } from '../../lib/pipe/index.js';
 import { Backlog } from './backlog.js';
 import type { SteadyTime } from './clock.js';
 import { entryOf, type Entry, type MemoryDelivery } from './entry.js';
@@ -57,9 +57,11 @@ export class MemoryQueue {
     this.backlog.add(entry);
   }
 
-  retry(entry: Entry, delayMs: number, failures: number, lastError: StoredError | undefined): void {
+  retry(entry: Entry, { delayMs, failures, error: lastError, unstarted }: Extract<Disposition, { kind: 'retry' }>): void {
     if (failures > entry.failures) this.totals.failed++;
-    this.backlog.add(Object.assign(entry, { failures, dueAt: this.time.now() + delayMs, lastError, redelivered: true }));
+    if (unstarted) this.backlog.unstart(entry);
+    Object.assign(entry, { failures, dueAt: this.time.now() + delayMs, lastError, redelivered: true });
+    this.backlog.add(entry, unstarted && entry.envelope.key !== undefined && !entry.started);
   }
 
   putBack(entry: Entry, unstarted?: boolean, holdKeyMs?: number): void {

@@ -1,6 +1,6 @@
 import type { KeyCounts, KeysFacet, Stats } from '../../lib/pipe/index.js';
 import { readDatedPage, type CallOn } from './inspect.js';
-import { readRow, ROW, unescape } from './wire.js';
+import { escape } from './wire.js';
 
 const MOST_ROWS = 1000;
 
@@ -12,11 +12,7 @@ export function keysFacet(callOn: CallOn, changed: (queue: string) => void): Key
     stats: (queue, key) => read<Stats>(queue, 'key_stats', key),
     peek: async (queue, key, state, { offset, limit }) =>
       readDatedPage(await callOn(queue, 'page_of_key', key, state, offset, Math.min(limit, MOST_ROWS))),
-    async flush(queue, key, limit) {
-      const [head, ...rows] = (await callOn(queue, 'flush_key', key, Math.min(limit, MOST_ROWS))).split(ROW);
-      const { more, spared } = JSON.parse(head!) as { more: boolean; spared: string[] };
-      return { deleted: rows.map((row) => readRow(row, undefined)), more, spared: spared.map(unescape) };
-    },
+    flush: (queue, key, ids) => change(queue, 'flush_key', key, ids.map(escape)),
     largest: (queue, limit) => read<KeyCounts[]>(queue, 'largest_keys', limit),
     read: (queue, key) => read(queue, 'read_key', key),
     configure: (queue, key, concurrency) => change(queue, 'configure_key', key, concurrency),

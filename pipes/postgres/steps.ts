@@ -35,7 +35,6 @@ interface Step {
   error?: string | undefined;
   /** It is a retry with a commit. */
   wakeable?: boolean;
-  /** Of a release. */
   unstarted?: boolean | undefined;
   holdMs?: number | undefined;
   lease?: string;
@@ -85,10 +84,17 @@ export function plan(dispositions: readonly Disposition<PostgresDelivery>[], pre
     next.set(delivery, undefined);
     if (kind === 'deadLetter') add(newStep(kind, { failed: true, error: JSON.stringify(disposition.failure) }), delivery);
     else if (kind === 'retry') {
-      const { delayMs, failures, error, commit } = disposition;
+      const { delayMs, failures, error, commit, unstarted } = disposition;
       const failed = failures > delivery.failures;
       add(
-        newStep(kind, { ms: Math.ceil(delayMs), failures, failed, error: error && JSON.stringify(error), wakeable: commit !== undefined }),
+        newStep(kind, {
+          ms: Math.ceil(delayMs),
+          failures,
+          failed,
+          error: error && JSON.stringify(error),
+          wakeable: commit !== undefined,
+          unstarted,
+        }),
         delivery,
       );
     } else if (kind === 'release') {

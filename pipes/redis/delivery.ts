@@ -87,8 +87,8 @@ export function stepsFor(
     } else if (disposition.kind === 'deadLetter') {
       steps.push(['deadLetter', take, position, JSON.stringify(disposition.failure), key ?? '', chainId, 0, '', disposition.delivery.id]);
     } else if (disposition.kind === 'retry') {
-      const { delayMs, failures, error } = disposition;
-      steps.push(['retry', take, position, delayMs, key ?? '', chainId, failures, error ? writeError(error) : '']);
+      const { delayMs, failures, error, unstarted } = disposition;
+      steps.push([unstarted ? 'early' : 'retry', take, position, delayMs, key ?? '', chainId, failures, error ? writeError(error) : '']);
     } else {
       steps.push([disposition.unstarted ? 'unstarted' : 'release', take, position, disposition.holdKeyMs ?? 0, key ?? '', chainId]);
     }

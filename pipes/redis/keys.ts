@@ -2,7 +2,6 @@ import type { KeysFacet } from '../../lib/pipe/index.js';
 import { readPage } from './pages.js';
 import type { Registry } from './registry.js';
 import * as Scripts from './scripts/managing-keys.js';
-import { Entry, textOrBytes } from './wire.js';
 
 // How many scores one call corrects, beyond those that are asked for.
 const PIECE = 500;
@@ -45,9 +44,8 @@ export function keysFacet(registry: Registry): KeysFacet {
       return { waiting: waiting!, processing, delayed, dead };
     },
     peek: (queue, key, state, page) => readPage(registry, Scripts.KEY_PEEK, queue, page, [key, state]),
-    async flush(queue, key, limit) {
-      const [more, deleted] = await registry.run<[unknown, Buffer[]]>(Scripts.KEY_FLUSH, queue, [key, limit], true);
-      return { deleted: deleted.map((raw) => new Entry(textOrBytes(raw))), more: Number(more) === 1 };
+    async flush(queue, key, ids) {
+      await registry.run(Scripts.KEY_FLUSH, queue, [key, JSON.stringify(ids)]);
     },
     largest: async (queue, limit) =>
       (await highest(registry, queue, 'sizes', limit)).map(([key, , waiting, processing]) => ({ key, waiting, processing })),

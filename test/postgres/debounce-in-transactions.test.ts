@@ -102,8 +102,8 @@ describe('debounce in a PostgreSQL transaction', () => {
 describe('flushing a key on PostgreSQL', () => {
   const db = useDatabase();
 
-  for (const [end, left] of Object.entries({ COMMIT: ['later'], ROLLBACK: ['held', 'later'] }))
-    it(`leaves a message to the transaction that is acknowledging it, up to its ${end}`, async () => {
+  for (const [end, state] of Object.entries({ COMMIT: 'done', ROLLBACK: 'cancelled' }))
+    it(`does not wait for an open acknowledgement, whose message is ${state} after a ${end}`, async () => {
       const notices = db.open();
       const [id] = await notices.queueMany('jobs', ['held', 'waiting'], { key: 'a', track: true });
       const [message, transaction] = [(await notices.dequeue('jobs'))!, await db.begin()];
@@ -113,8 +113,8 @@ describe('flushing a key on PostgreSQL', () => {
       await transaction.query(end);
       const handled = new Log();
       notices.work('jobs', handled.handler);
-      expect(await handled.reach(left.length)).to.deep.equal(left);
-      await eventually(async () => expect((await notices.status('jobs', id!))!.state).to.equal('done'));
+      expect(await handled.reach(1)).to.deep.equal(['later']);
+      await eventually(async () => expect((await notices.status('jobs', id!))!.state).to.equal(state));
       await emptied(notices);
     });
 });

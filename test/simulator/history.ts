@@ -28,7 +28,7 @@ export interface Hold {
   ending?: Disposition['kind'] | 'flushed';
   /** After a release or a retry, when it is due again. */
   backAt?: number;
-  /** It was released before any user code had it. */
+  /** It was put back before any user code had it. */
   isUnstarted?: boolean | undefined;
 }
 

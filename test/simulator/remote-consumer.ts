@@ -73,7 +73,8 @@ export class RemoteConsumer implements Consumer {
     if (outcome) return outcome;
     const { now } = this.#world.timeline;
     if (disposition.kind === 'retry') hold.backAt = now + disposition.delayMs;
-    if (disposition.kind === 'release') Object.assign(hold, { backAt: now, isUnstarted: disposition.unstarted });
+    if (disposition.kind === 'release') hold.backAt = now;
+    if ('unstarted' in disposition) hold.isUnstarted = disposition.unstarted;
     if (disposition.kind === 'renew') hold.until = Math.max(hold.until, now + disposition.leaseMs);
     else hold.ending ??= disposition.kind;
     if (take.holds.every(({ ending }) => ending)) void take.consumer.close();

@@ -92,7 +92,7 @@ class Run {
     const consumer = random.between(0, 1);
     // Lib releases the last message first.
     const batch = this.#taken.filter((each) => each.consumer === consumer && random.chance(0.6)).toReversed();
-    const draw = ({ key, deliveries }: Taken) =>
+    const draw = ({ id, key, deliveries }: Taken) =>
       random.pick<object>([
         { kind: 'ack' },
         { kind: 'release' },
@@ -100,7 +100,7 @@ class Run {
         { kind: 'release', unstarted: true, holdKeyMs: key && random.maybe(0.4, HOUR_MS) },
         { kind: 'renew', leaseMs: HOUR_MS },
         { kind: 'retry', delayMs: 0, failures: deliveries[0]!.failures + 1 },
-        { kind: 'retry', delayMs: HOUR_MS, failures: deliveries[0]!.failures, commit: this.#commit() },
+        { kind: 'retry', delayMs: HOUR_MS, failures: deliveries[0]!.failures, commit: this.#commit(), unstarted: /[13579]$/.test(id) },
         { kind: 'deadLetter', failure: { attempt: 1, diedAt: 1, error: { message: 'no' } } },
       ]);
     await this.#settle(consumer, batch, batch.map(draw));
@@ -213,13 +213,11 @@ class Run {
 
   async #flushKey(key: string, limit: number): Promise<void> {
     await this.#both('flush key', [key, limit], async ({ connection }) => {
-      const deleted: string[] = [];
-      for (let more = true; more;) {
-        const page = await connection.keys!.flush('jobs', key, limit);
-        expect(page.deleted).to.have.length.at.most(limit);
-        deleted.push(...idsOf(page.deleted));
-        ({ more } = page);
-      }
+      const peek = async (state, most) => idsOf(await connection.keys!.peek('jobs', key, state, { offset: 0, limit: most }));
+      const [held, deleted] = [await peek('running', 1000), [] as string[]];
+      await connection.keys!.flush('jobs', key, held);
+      for (let ids; (ids = [...(await peek('delayed', limit)), ...(await peek('waiting', limit))]).length > 0; deleted.push(...ids))
+        await connection.keys!.flush('jobs', key, ids);
       return deleted.toSorted();
     });
     for (const each of this.#taken) if (each.key === key && each.state === 'held') each.state = 'key flushed';

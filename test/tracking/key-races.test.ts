@@ -40,7 +40,8 @@ function scene(title: string, play: (scene: Scene) => Promise<void>): void {
 
 describe("a key's flush", () => {
   scene('leaves no entry if its process stops once the messages are deleted', async ({ open, leftovers }) => {
-    const notices = open((keys) => ({ flush: (...args) => keys.flush(...args).then(never) }));
+    let deleted = 0;
+    const notices = open((keys) => ({ flush: (...args) => keys.flush(...args).then(() => (++deleted === 2 ? never() : undefined)) }));
     await notices.queue('jobs', 1, { key: 'a', track: true });
     for (const payload of [2, 3]) await notices.queue('jobs', payload, { key: 'a', debounce: { id: 'x', ms: 1000 } });
     notices.flushQueue('jobs', { key: 'a' }).catch(() => {});
@@ -77,22 +78,30 @@ describe("a key's flush", () => {
     expect(handled).to.deep.equal([]);
   });
 
-  scene('ends the record of a message that is taken because another call ended its hold', async ({ open }) => {
-    const other = open();
-    let id = '';
-    const notices = open((keys) => ({
-      async flush(...args) {
-        await other.configureKey('jobs', 'a', {});
-        id = await other.queue('jobs', 1, { key: 'a', track: true });
-        await sleep(10);
-        return keys.flush(...args);
-      },
-    }));
-    other.work('jobs', (message) => sleep(100).then(() => message.postpone(100)));
-    await notices.flushQueue('jobs', { key: 'a' });
-    await sleep(1000);
-    expect((await other.status('jobs', id))!.state).to.equal('cancelled');
-  });
+  for (const how of ['waits', 'is taken because another call ended its hold'])
+    scene(`leaves a message whole that is sent after its last look and ${how}, if its process stops`, async ({ open }) => {
+      const [other, handled] = [open(), [] as unknown[]];
+      const options = { key: 'a', debounce: { id: 'x', ms: 0 } };
+      const work = () =>
+        other.work('jobs', (message) =>
+          sleep(100).then(() => (message.attempt === 1 ? message.requeue() : handled.push(message.payload()))),
+        );
+      const notices = open((keys) => ({
+        async flush(...args) {
+          await other.queue('jobs', 'late', options);
+          if (how !== 'waits') await Promise.all([other.configureKey('jobs', 'a', {}), work(), sleep(10)]);
+          return keys.flush(...args).then(never);
+        },
+      }));
+      await notices.queue('jobs', 'flushed', { key: 'a', track: true });
+      notices.flushQueue('jobs', { key: 'a' }).catch(() => {});
+      await sleep(60_000);
+      if (how === 'waits') work();
+      await sleep(1000);
+      await other.queue('jobs', 'next', options);
+      await sleep(1000);
+      expect(handled).to.deep.equal(['late', 'next']);
+    });
 });
 
 describe("a key's pause", () => {
@@ -112,6 +121,20 @@ describe("a key's pause", () => {
 });
 
 describe('a debounced call', () => {
+  scene('does not start beside a handler of its id that has timed out', async ({ open }) => {
+    const [notices, events] = [open(), [] as string[]];
+    const handler = async (message) => {
+      events.push(`start ${message.payload()}`);
+      if (message.payload() === 1) await notices.queue('jobs', 2, { debounce: { id: 'x', ms: 0 } }).then(() => sleep(1000));
+      events.push(`end ${message.payload()}`);
+    };
+    notices.on('dead', () => {});
+    notices.work('jobs', handler, { concurrency: 2, timeoutMs: 200, attempts: 1 });
+    await notices.queue('jobs', 1, { debounce: { id: 'x', ms: 0 } });
+    await sleep(5000);
+    expect(events).to.deep.equal(['start 1', 'end 1', 'start 2', 'end 2']);
+  });
+
   simulated('says that it may be stored if its instance closes while it joins a message', async () => {
     const memory = new MemoryPipe();
     const remote: Pipe = { traits: memory.traits, open: (host) => memory.open(host) };

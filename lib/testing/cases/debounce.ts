@@ -128,6 +128,29 @@ export const debounce: Case[] = [
     await t.assertHolds(notices, 'jobs', ['after the flush']);
   }),
 
+  testIf(['tenants', 'priority'], 'lets an urgent message of its key pass while later calls put it off', async (t) => {
+    const notices = t.open();
+    await notices.queue('jobs', 'first', { ...after(0), key: 'a' });
+    await notices.queue('jobs', 'last', { ...after(HOUR_MS), key: 'a' });
+    await notices.queue('jobs', 'behind it', { key: 'a' });
+    assert.equal(await notices.dequeue('jobs', { waitMs: 100 }), undefined);
+    await notices.queue('jobs', 'urgent', { key: 'a', priority: 1 });
+    assert.equal((await t.takeOne(notices, 'jobs', { autoAck: true })).payload(), 'urgent');
+    await notices.queue('jobs', 'now', { ...after(0), key: 'a' });
+    await t.assertHolds(notices, 'jobs', ['now', 'behind it']);
+  }),
+
+  testIf('tenants', "waits for the run before it, though that message's key was flushed", async (t) => {
+    const notices = t.open();
+    await notices.queue('jobs', 'flushed', { ...after(0), key: 'a' });
+    const running = await t.takeOne(notices, 'jobs');
+    await notices.flushQueue('jobs', { key: 'a' });
+    await notices.queue('jobs', 'next', after(0));
+    assert.equal(await notices.dequeue('jobs', { waitMs: 100 }), undefined);
+    await running.requeue();
+    await t.assertHolds(notices, 'jobs', ['next']);
+  }),
+
   test('counts ttlMs from the last call', async (t) => {
     const notices = t.open();
     await notices.queue('jobs', 'expired', { ...after(0), ttlMs: 1 });

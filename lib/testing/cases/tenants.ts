@@ -38,6 +38,14 @@ export const tenants: Case[] = [
     await assertKeyCounts(notices, 'a', { waiting: 2, processing: 2, delayed: 1 });
   }),
 
+  testIf('store', "starts a key's messages in order, though only some are tracked", async (t) => {
+    const [notices, started] = [t.open(), new Log()];
+    await notices.configureQueue('jobs', { keyConcurrency: 6 });
+    for (const n of range(6)) await notices.queue('jobs', n, { ...A, track: n % 3 === 0 });
+    notices.work('jobs', started.handler, { concurrency: 6 });
+    assert.deepEqual(await started.reach(6), range(6));
+  }),
+
   test('follows a change of keyConcurrency, and of one key', async (t) => {
     const notices = t.open();
     await Promise.all([A, B].map((options) => notices.queueMany('jobs', range(9), options)));
@@ -249,6 +257,18 @@ export const tenants: Case[] = [
     await notices.configureKey('jobs', 'a', {});
     assert.deepEqual((await handled.reach(11 + urgent.length)).slice(5), [...urgent, 2, 3, 4, 5, 6, 7]);
     assert.deepEqual(await notices.blockers('jobs'), []);
+  }),
+
+  testIf('store', "spends a key's rate on its first message, though that has been handed back and the next has not", async (t) => {
+    const [notices, handled] = [t.open(), new Log()];
+    await notices.configureQueue('jobs', { keyConcurrency: 2, keyRate: { max: 1, perMs: HOUR_MS } });
+    await notices.queue('jobs', 'first', A);
+    const waiting = notices.workBatch('jobs', () => {}, { size: 2, waitMs: HOUR_MS });
+    await eventually(() => assertKeyCounts(notices, 'a', { processing: 1 }));
+    await waiting.stop();
+    await notices.queue('jobs', 'second', A);
+    notices.work('jobs', handled.handler, { concurrency: 2 });
+    assert.equal(await handled.first(), 'first');
   }),
 
   testIf('store', "keeps a keyed schedule's runs apart under overlap: false, though its key has more places", async (t) => {

@@ -21,6 +21,8 @@ import {
 const OF_KEY = `queue || E'\\t' || key = q || E'\\t' || k AND key IS NOT NULL AND due <> ${DEAD}`;
 /** The SQL for the delayed rows that are behind their keys, as the index `messages_delayed_by_time` has them. */
 export const DELAYED_BEHIND_KEY = `queue || E'\\t' = q || E'\\t' AND due = ${BEHIND_KEY} AND not_before IS NOT NULL`;
+/** The same for key `k`, as the index `messages_delayed_by_key` has them. */
+const DELAYED_OF_KEY = `key || E'\\t' || queue = k || E'\\t' || q AND due = ${BEHIND_KEY} AND not_before IS NOT NULL`;
 const IS_LEASED = `(seq, turn) IN (SELECT * FROM leased(q, ${FIRST_SEQ}, 0))`;
 // The `seq` of every row that has started is below this.
 const UNSTARTED = `-${STARTED} / 2`;
@@ -260,7 +262,10 @@ BEGIN
         WHERE state = 'waiting' AND ${OF_KEY} AND due = ${BEHIND_KEY} AND seq >= ${UNSTARTED} AND (not_before > moment) IS NOT TRUE
         ORDER BY seq LIMIT skip + most
       )
-      UNION ALL SELECT m, not_before, seq FROM messages m WHERE state = 'delayed' AND ${OF_KEY} AND due = ${BEHIND_KEY} AND (not_before > moment) IS TRUE
+      UNION ALL (
+        SELECT m, not_before, seq FROM messages m WHERE state = 'delayed' AND ${DELAYED_OF_KEY} AND not_before > moment
+        ORDER BY not_before, seq LIMIT skip + most
+      )
     ) candidates ORDER BY due_at, CASE WHEN state = 'waiting' THEN -(m).priority END, rank OFFSET skip LIMIT most
   LOOP
     found_rows := found_rows || (one.due_at || ${FIELD} || pack(one.m));
@@ -270,30 +275,28 @@ BEGIN
   RETURN array_to_string(reply || found_rows, ${ROW});
 END $$;
 
--- Returns a line of JSON with "more" and "spared", and the rows that it deleted.
-CREATE OR REPLACE FUNCTION flush_key(q text, k text, most int) RETURNS text ${PLPGSQL} AS $$
+-- It looks as far into the key's delayed and unstarted rows as there are ids.
+CREATE OR REPLACE FUNCTION flush_key(q text, k text, ids text[]) RETURNS text ${PLPGSQL} AS $$
 DECLARE
-  deleted text; spared text[];
+  moment bigint := now_ms();
 BEGIN
   PERFORM lock('take', q);
-  WITH gone AS (
-    DELETE FROM messages m WHERE ctid = ANY (ARRAY(
-      SELECT ctid FROM (
-        SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS bytes_before FROM (
-          SELECT ctid, octet_length(content) AS size FROM messages WHERE ${OF_KEY} AND NOT (due = ${READY} AND ${IS_LEASED})
-          ORDER BY due = ${BEHIND_KEY}, seq LIMIT most
-        ) some_rows
-      ) sized WHERE bytes_before < ${REPLY_BYTES}
-    )) RETURNING pack(m) AS packed
-  )
-  SELECT string_agg(packed, ${ROW}) INTO deleted FROM gone;
-  UPDATE messages SET flushed = true WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM messages WHERE ${OF_KEY} AND (due = ${BEHIND_KEY}, seq) < (true, ${FIRST_SEQ}) AND NOT flushed AND ${IS_LEASED} FOR UPDATE SKIP LOCKED
+  DELETE FROM messages WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM (
+      SELECT ctid, id FROM messages WHERE ${OF_KEY} AND (due = ${BEHIND_KEY}, seq) < (true, ${UNSTARTED}) AND NOT (due = ${READY} AND ${IS_LEASED})
+      UNION ALL (
+        SELECT ctid, id FROM messages WHERE ${OF_KEY} AND due = ${BEHIND_KEY} AND seq >= ${UNSTARTED} AND (not_before > moment) IS NOT TRUE
+        ORDER BY seq LIMIT cardinality(ids)
+      )
+      UNION ALL (SELECT ctid, id FROM messages WHERE ${DELAYED_OF_KEY} AND not_before > moment ORDER BY not_before, seq LIMIT cardinality(ids))
+    ) candidates WHERE id IN (SELECT unnest(ids)) IS TRUE
   ));
-  spared := ARRAY(SELECT id FROM messages WHERE ${OF_KEY} AND (due = ${BEHIND_KEY}, seq) < (true, ${FIRST_SEQ}) AND NOT flushed AND ${IS_LEASED});
+  UPDATE messages SET flushed = true WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM messages
+    WHERE ${OF_KEY} AND (due = ${BEHIND_KEY}, seq) < (true, ${FIRST_SEQ}) AND NOT flushed AND ${IS_LEASED} AND id IN (SELECT unnest(ids)) IS TRUE
+    FOR UPDATE SKIP LOCKED
+  ));
   PERFORM review_key(q, k);
-  RETURN concat_ws(${ROW}, json_build_object(
-    'spared', spared, 'more', (SELECT true FROM messages WHERE ${OF_KEY} AND NOT (due = ${READY} AND ${IS_LEASED}) ORDER BY due = ${BEHIND_KEY}, seq LIMIT 1) IS TRUE
-  ), deleted);
+  RETURN '';
 END $$;
 `;

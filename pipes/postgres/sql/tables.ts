@@ -147,6 +147,7 @@ ALTER TABLE messages
   ADD flushed boolean NOT NULL DEFAULT false;
 UPDATE messages SET due = ${BEHIND_KEY}, not_before = due, seq = seq - ${STARTED} WHERE key IS NOT NULL AND due > ${READY};
 CREATE INDEX messages_delayed_by_time ON messages ((queue || E'\\t'), not_before) WHERE due = ${BEHIND_KEY} AND not_before IS NOT NULL;
+CREATE INDEX messages_delayed_by_key ON messages ((key || E'\\t' || queue), not_before, seq) WHERE due = ${BEHIND_KEY} AND not_before IS NOT NULL;
 CREATE INDEX dead_letters_by_key ON messages ((queue || E'\\t' || key)) WHERE key IS NOT NULL AND due = ${DEAD};
 ALTER TABLE queues ADD key_concurrency bigint;
 

@@ -8,7 +8,7 @@ import { MARK } from './fragments.js';
 // While a key can start a message, it has a turn in the queue's list for that message's priority.
 
 /** Places in a key's state. From `LISTS` on, each list has four: its rank, first slot, end, and how many messages it has. */
-export const [TURN, TURN_PRIORITY, RUNNING, SLEEPING, DELAYED, FLUSHES, LISTS] = [1, 2, 3, 4, 5, 6, 7];
+export const [TURN, TURN_PRIORITY, RUNNING, SLEEPING, DELAYED, LISTS] = [1, 2, 3, 4, 5, 6];
 // A message that is handed back returns to its own slot, unless so many have been taken since that passing their slots would be slow.
 const WIDEST_GAP = 1000;
 
@@ -28,7 +28,7 @@ local function loadStates(keys)
   for first = 1, #keys, 2000 do
     for index, packed in ipairs(call('HMGET', stem .. 'keyed:states', unpack(keys, first, math.min(first + 1999, #keys)))) do
       local key = keys[first + index - 1]
-      states[key] = states[key] or packed and cmsgpack.unpack(packed) or {'', 0, 0, 0, 0, 0}
+      states[key] = states[key] or packed and cmsgpack.unpack(packed) or {'', 0, 0, 0, 0}
     end
   end
 end
@@ -122,7 +122,7 @@ end`;
 
 /**
  * Ways into a key's lists. An item in a take or in `delayed` is the mark, a number, a space, the name of its slot, a newline and
- * the entry. The number is the key's count of flushes in a take, and the due time in `delayed`.
+ * the entry. In `delayed` the number is the due time. In a take it is empty, or 1 once the message has been flushed.
  */
 const LISTING = `
 local function partsOf(item)
@@ -186,7 +186,7 @@ local function add(entry, delayMs, key, priority, wakeable)
 end
 -- An item from a take, with its entry as "change" makes it. An "unstarted" one that had no place before gives its place up.
 local function giveBack(item, change, toFront, dueAt, wakeable, unstarted)
-  local key, rank, slot, flushes, entry = partsOf(item)
+  local key, rank, slot, flushed, entry = partsOf(item)
   entry = change(entry or item)
   local wakeId = wakeable and dueAt > 0 and idOf(entry)
   if not key then
@@ -194,10 +194,10 @@ local function giveBack(item, change, toFront, dueAt, wakeable, unstarted)
     return
   end
   local state, started = freePlace(key), rank - rank % 2
-  if flushes ~= state[${FLUSHES}] then
+  if flushed == 1 then
     -- Its key was flushed meanwhile.
-  elseif unstarted then
-    addToList(key, state, rank, entry, 0, nil, true, slot)
+  elseif unstarted and (dueAt == 0 or rank ~= started) then
+    addToList(key, state, rank, entry, dueAt, wakeId, true, slot)
   elseif dueAt == 0 then
     addToList(key, state, started, entry, 0, nil, toFront)
   else

@@ -1,5 +1,5 @@
-import { CALL_BYTES } from './fragments.js';
-import { DELAYED, FLUSHES, LISTS, RUNNING, SLEEPING } from './keyed.js';
+import { CALL_BYTES, MARK } from './fragments.js';
+import { DELAYED, LISTS, RUNNING, SLEEPING } from './keyed.js';
 import { DRAINING, script, type Script } from './script.js';
 import { PROMOTE, STORING } from './storing.js';
 import { INDEX_DEAD_KEYS, UPGRADE_KEYS } from './upgrading-keys.js';
@@ -72,43 +72,58 @@ elseif state[${RUNNING}] > 0 then
 end
 return {call('GET', stem .. 'settings') or '0 0', isFull() and position or 0, skip, unpack(items)}`);
 
-/** ARGV 2 is a limit. Replies with 1 if there may be more, and the entries. */
+/** ARGV 2 is a JSON list of ids. */
 export const KEY_FLUSH = keyScript(`
-local key, limit = ARGV[1], math.min(tonumber(ARGV[2]), ${PIECE})
-local state, deleted, bytes = stateOf(key), {}, 0
-local function isFull() return #deleted >= limit or bytes > ${CALL_BYTES} end
-local function note(entry) deleted[#deleted + 1], bytes = entry, bytes + #entry end
-local function deleteDelayed(pointer)
-  local tag = string.sub(pointer, -20)
-  local item = findDelayed(string.sub(pointer, -36, -21), tag, true) or ''
-  unlistWakeable(item, tag)
-  call('ZREM', stem .. 'keyed:delayed', key .. '\\n' .. string.sub(pointer, -36))
-  note(item)
+local key, named, bytes, looked = ARGV[1], {}, 0, 0
+local state, ids = stateOf(key), cjson.decode(ARGV[2])
+for _, id in ipairs(ids) do named[id] = true end
+-- Nobody can name an entry that has lost its id.
+local function isNamed(entry)
+  local id = idOf(entry)
+  return not id or named[id]
+end
+local function emptySlot(at, slot)
+  call('HDEL', stem .. 'keyed:entries', listName(key, state[at]) .. slot)
+  state[at + 3] = state[at + 3] - 1
+end
+for _, member in ipairs(call('ZRANGEBYLEX', stem .. 'keyed:delayed', ${OF_KEY}, 'LIMIT', 0, #ids)) do
+  if bytes > ${CALL_BYTES} then break end
+  local dueAt, tag = string.sub(member, -36, -21), string.sub(member, -20)
+  local item = findDelayed(dueAt, tag) or ''
+  local _, rank, slot, _, entry = partsOf(item)
+  bytes = bytes + #item
+  if isNamed(entry or '') then
+    findDelayed(dueAt, tag, true)
+    unlistWakeable(item, tag)
+    call('ZREM', stem .. 'keyed:delayed', member)
+    local count = slot and ${DELAYED} or ${SLEEPING}
+    state[count] = state[count] - 1
+    if slot then emptySlot(listOf(state, rank), slot) end
+  end
 end
 for at = ${LISTS}, #state, 4 do
-  while state[at + 3] > 0 and not isFull() do
-    local head = headOf(key, state, at) or ''
-    call('HDEL', stem .. 'keyed:entries', listName(key, state[at]) .. state[at + 1])
-    state[at + 1], state[at + 3] = state[at + 1] + 1, state[at + 3] - 1
-    if string.byte(head) == 1 then
-      state[${DELAYED}] = state[${DELAYED}] - 1
-      deleteDelayed(head)
-    else
+  headOf(key, state, at)
+  for slot = state[at + 1], state[at + 2] - 1 do
+    if bytes > ${CALL_BYTES} or looked >= ${2 * PIECE} then break end
+    local entry = call('HGET', stem .. 'keyed:entries', listName(key, state[at]) .. slot)
+    looked, bytes = looked + 1, bytes + #(entry or '')
+    if entry and string.byte(entry) ~= 1 and isNamed(entry) then
+      emptySlot(at, slot)
       waitingAdded = waitingAdded - 1
-      note(head)
+    end
+  end
+  headOf(key, state, at)
+end
+for _, take in ipairs(state[${RUNNING}] > 0 and call('HKEYS', stem .. 'takes') or {}) do
+  for index, item in ipairs(call('LRANGE', stem .. 'processing:' .. take, 0, -1)) do
+    local itsKey, _, _, flushed, entry = partsOf(item)
+    if itsKey == key and flushed == 0 and isNamed(entry) then
+      call('LSET', stem .. 'processing:' .. take, index - 1, '${MARK}' .. '1' .. string.sub(item, 2))
     end
   end
 end
--- The lists are empty by now, so these are the ones that have started.
-for _, member in ipairs(isFull() and {} or call('ZRANGEBYLEX', stem .. 'keyed:delayed', ${OF_KEY}, 'LIMIT', 0, limit)) do
-  if isFull() then break end
-  state[${SLEEPING}] = state[${SLEEPING}] - 1
-  deleteDelayed(member)
-end
-if state[${RUNNING}] > 0 then state[${FLUSHES}] = state[${FLUSHES}] + 1 end
 offerTurn(key, state)
-store()
-return {isFull() and 1 or 0, deleted}`);
+store()`);
 
 /**
  * ARGV: "sizes" or "ages", and a count. Corrects that many of the index's highest scores.

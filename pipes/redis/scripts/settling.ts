@@ -152,8 +152,8 @@ for index, step in ipairs(steps) do
         item, chainId = '${MARK} ' .. listName(key, rankOf(0, true)) .. '\\n' .. item, false
       end
       if not item then
-      elseif kind == 'retry' then
-        giveBack(item, retried, false, argument > 0 and now() + argument + 1 or 0, commit)
+      elseif kind == 'retry' or kind == 'early' then
+        giveBack(item, retried, false, argument > 0 and now() + argument + 1 or 0, commit, kind == 'early')
       elseif kind == 'deadLetter' then
         deadLetter(entryIn(item), argument, leave(key, chainId), letterId)
       elseif argument > 0 and chainId then

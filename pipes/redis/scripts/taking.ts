@@ -1,5 +1,5 @@
 import { CALL_BYTES, CLOCK, COUNTS, MARK, OWNER, STEP, WAKE } from './fragments.js';
-import { DELAYED, FLUSHES, RUNNING, TURN, TURN_PRIORITY } from './keyed.js';
+import { DELAYED, RUNNING, TURN, TURN_PRIORITY } from './keyed.js';
 import { DRAINING, script } from './script.js';
 import { MOVING, TAKES, TIDY } from './storing.js';
 
@@ -10,7 +10,7 @@ const MOST_POPPED = 3000;
 const TAKE_BY_PRIORITY = `
 -- Puts a key's messages in the place of each turn, up to "room" in all.
 local function expand(popped, priority, room)
-  local keys, turnKeys, turnStamps, names, places, numbers = {}, {}, {}, {}, {}, {}
+  local keys, turnKeys, turnStamps, names, places = {}, {}, {}, {}, {}
   for index, item in ipairs(popped) do
     if string.byte(item) == 1 then turnStamps[index], turnKeys[index] = string.match(item, '^${MARK}(%d+)|(.*)') end
     keys[#keys + 1] = turnKeys[index]
@@ -28,13 +28,13 @@ local function expand(popped, priority, room)
       state[${TURN}], served[#served + 1] = '', key
       local at, free = nextList(key, state)
       if at and priorityAt(state[at]) == priority then
-        local name, number = listName(key, state[at]), state[${FLUSHES}] == 0 and '${MARK} ' or '${MARK}' .. state[${FLUSHES}] .. ' '
+        local name = listName(key, state[at])
         -- Each later item keeps room for one message.
         for _ = 1, math.min(free, state[at + 3], room - size - (#popped - index)) do
           local isPlain = state[${DELAYED}] == 0 and state[at + 3] == state[at + 2] - state[at + 1]
           if not isPlain and string.byte(headOf(key, state, at) or '${MARK}') == 1 then break end
           size = size + 1
-          names[#names + 1], places[#names + 1], numbers[#names + 1] = name .. state[at + 1], size, number
+          names[#names + 1], places[#names + 1] = name .. state[at + 1], size
           state[at + 1], state[at + 3], state[${RUNNING}] = state[at + 1] + 1, state[at + 3] - 1, state[${RUNNING}] + 1
         end
         if state[at + 3] == 0 then state[at + 1] = state[at + 2] end
@@ -43,7 +43,7 @@ local function expand(popped, priority, room)
   end
   if #names > 0 then
     for index, entry in ipairs(call('HMGET', stem .. 'keyed:entries', unpack(names))) do
-      found[places[index]] = numbers[index] .. names[index] .. '\\n' .. (entry or '')
+      found[places[index]] = '${MARK} ' .. names[index] .. '\\n' .. (entry or '')
     end
     call('HDEL', stem .. 'keyed:entries', unpack(names))
     waitingAdded = waitingAdded - #names

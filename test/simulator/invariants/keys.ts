@@ -1,4 +1,4 @@
-import type { Run } from '../history.js';
+import type { Hold, Run } from '../history.js';
 import { KEY_WINDOW_MS } from '../workloads/tenants.js';
 import type { World } from '../world.js';
 import type { Invariant } from './invariant.js';
@@ -70,12 +70,14 @@ export const pausedKeyWaits: Invariant = ({ history }, fail) => {
   });
 };
 
-/** What a key had before its flush is never handed out after it, except for its dead letters. */
+/** What a key had before its flush is never handed out after it, except for its dead letters. One that a worker had may be, but does not run. */
 export const flushedKeyStaysEmpty: Invariant = ({ history }, fail) => {
-  history.on('taken', ({ queue, id, key, takenAt }) => {
+  const check = ({ queue, id, key, takenAt }: Hold, what: string): void => {
     const send = history.confirmed.find(({ value }) => value === id);
     if (key === undefined || !send || history.wasDead(id)) return;
     if (history.callsOfKey('flushQueue', queue, key).some((flush) => precedes(send, flush) && !flush.error && flush.answeredAt < takenAt))
-      fail(`${send.label} (${id}) was taken after its key was flushed`);
-  });
+      fail(`${send.label} (${id}) was ${what} after its key was flushed`);
+  };
+  history.on('taken', (hold) => history.holds.some((each) => each !== hold && each.id === hold.id) || check(hold, 'taken'));
+  history.on('started', ({ hold }) => check(hold, 'taken and started'));
 };
