@@ -28,7 +28,8 @@ export class KeyRates {
   /** By key, the answer that was asked for last. A key's messages ask in turn, so that they start in order. */
   readonly #latest = new Map<string, Promise<boolean>>();
   readonly #asking = new Set<Lease>();
-  readonly #admitted = new WeakSet<Lease>();
+  /** Those that have a token, each with what to call when it starts. */
+  readonly #admitted = new WeakMap<Lease, () => void>();
   #lastRecheckAt = 0;
 
   constructor(store: Store, state: QueueState, queue: string) {
@@ -49,6 +50,7 @@ export class KeyRates {
     this.#asking.add(lease);
     const answer = (this.#latest.get(key)?.then(ask, ask) ?? decide()).finally(() => {
       this.#asking.delete(lease);
+      this.#admitted.get(lease)?.();
       if (this.#latest.get(key) === answer) this.#latest.delete(key);
     });
     this.#latest.set(key, answer);
@@ -59,8 +61,8 @@ export class KeyRates {
   async admit(lease: Lease): Promise<boolean> {
     const key = lease.delivery.key!;
     if (lease.state !== 'held') return false;
-    const { waitMs, rate } = await this.#takeToken(key);
-    if (waitMs === 0) return (this.#admitted.add(lease), true);
+    const { waitMs, rate, starts } = await this.#takeToken(key);
+    if (waitMs === 0) return (this.#admitted.set(lease, starts), true);
     if (!lease.manager.runtime.broker.connection!.keys) return (lease.postpone(this.#untilRecheck(waitMs)), false);
     // The key's other unstarted messages go back too, or one could start ahead of this.
     const isUnstarted = (other: Lease): boolean => !this.#admitted.has(other) && (!other.execution || this.#asking.has(other));
@@ -89,7 +91,7 @@ export class KeyRates {
   }
 
   /** `waitMs` is 0 if the attempt may start. */
-  async #takeToken(key: string): Promise<{ waitMs: number; rate: Rate | undefined }> {
+  async #takeToken(key: string): Promise<{ waitMs: number; rate: Rate | undefined; starts: () => void }> {
     const [store, queue] = [this.#store, this.#queue];
     const { clock } = store;
     const withAttempt = (log: RateLog, rate: Rate, at: number): Change<RateLog> => {
@@ -110,16 +112,16 @@ export class KeyRates {
     await store.synchronised();
     const entries = new Map<string, Known<unknown>>();
     const { loggedAt = Infinity, ...answer } = await store.transact(queue, take, entries);
-    const startsAt = clock.latest();
-    if (startsAt <= loggedAt) return answer;
-
-    // The answer was slow, so the attempt starts later than the log says. The key's next message comes after this write.
-    const correct = (found: RateLog = []): Change<RateLog> => {
-      const log: RateLog = found.map(([at, count]) => [at, at === loggedAt ? count - 1 : count]);
-      const others = log.filter(([, count]) => count > 0);
-      return withAttempt(others, answer.rate!, startsAt);
+    // If the store was slow, the attempt starts later than the log says. The key's next message comes after this write.
+    const starts = (): void => {
+      const startsAt = clock.latest();
+      const correct = (found: RateLog = []): Change<RateLog> => {
+        const log: RateLog = found.map(([at, count]) => [at, at === loggedAt ? count - 1 : count]);
+        const others = log.filter(([, count]) => count > 0);
+        return withAttempt(others, answer.rate!, startsAt);
+      };
+      if (startsAt > loggedAt) store.pending.track(store.update(queue, logKey(key), correct, entries.get(logKey(key)) as Known<RateLog>));
     };
-    store.pending.track(store.update(queue, logKey(key), correct, entries.get(logKey(key)) as Known<RateLog>));
-    return answer;
+    return { ...answer, starts };
   }
 }

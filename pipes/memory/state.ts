@@ -253,7 +253,14 @@ export function restore(broker: Broker, state: MemoryState): void {
     for (const name of namespace.queues.keys()) namespace.deleteQueue(name);
     namespace.entries = (state.store ?? [])
       .filter((entry) => entry.namespace === its)
-      .map(({ namespace: _, expiresAt = Infinity, ...entry }) => ({ ...entry, until: shifted(expiresAt, offsetMs) }));
+      .map(({ queue, key, value, version, owns, expiresAt = Infinity }) => ({
+        queue,
+        key,
+        value,
+        version,
+        owns,
+        until: shifted(expiresAt, offsetMs),
+      }));
   }
   for (const { namespace, name, settings, bindings, entries, dead, seen, keys } of queues) {
     const queue = broker.namespace(namespace).queue(name);

@@ -89,7 +89,11 @@ describe("a key's flush", () => {
       const notices = open((keys) => ({
         async flush(...args) {
           await other.queue('jobs', 'late', options);
-          if (how !== 'waits') await Promise.all([other.configureKey('jobs', 'a', {}), work(), sleep(10)]);
+          if (how !== 'waits')
+            await other
+              .configureKey('jobs', 'a', {})
+              .then(work)
+              .then(() => sleep(10));
           return keys.flush(...args).then(never);
         },
       }));

@@ -32,7 +32,9 @@ export const higherGoesFirst: Invariant = ({ history }, fail) => {
   function keyAllowed(hold: Hold, other: Hold): boolean {
     const { queue, key } = hold;
     if (key === undefined) return true;
-    const wasHeldUp = history.callsOfKey('queue', queue, key).some(({ options }) => options!.delayMs ?? options!.debounce);
+    const isRescheduled = (id: unknown) => history.callsOf('reschedule', queue).some((call) => call.id === id);
+    const sends = history.callsOfKey('queue', queue, key);
+    const wasHeldUp = sends.some(({ options, value }) => options!.delayMs ?? options!.debounce ?? isRescheduled(value));
     if (other.key === key && !hadPlace(other)) return !wasHeldUp;
     const changes = ['pauseQueue', 'flushQueue', 'configureKey', 'configureQueue'].flatMap((method) => history.callsOf(method, queue));
     const wasLimited = earlierHolds(hold).some((each) => each.key === key && each.isUnstarted);
