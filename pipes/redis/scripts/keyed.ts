@@ -23,7 +23,7 @@ local function loadStates(keys)
     local present = call('EXISTS', stem .. 'keyed:concurrency', stem .. 'keyed:holds', stem .. 'keyed:holds')
     anyOverride, anyHold = present % 2 == 1, present > 1
     now()
-    stamp = string.format('%.0f', microseconds)
+    stamp = string.format('%016.0f', microseconds)
   end
   for first = 1, #keys, 2000 do
     for index, packed in ipairs(call('HMGET', stem .. 'keyed:states', unpack(keys, first, math.min(first + 1999, #keys)))) do
@@ -49,15 +49,14 @@ local function saveSlots()
 end
 local function saveStates()
   if not concurrency then return end
-  local packed, ended, sizes, ages = {}, {}, {}, {}
+  local packed, ended, sizes, ages, last = {}, {}, {}, {}, 0
   for key, state in pairs(states) do
-    local size = state[${RUNNING}] + waitingIn(state)
-    if size + state[${SLEEPING}] + state[${DELAYED}] == 0 then
+    if state[${RUNNING}] + state[${SLEEPING}] + (state[${LISTS + 3}] or 0) == 0 and waitingIn(state) + state[${DELAYED}] == 0 then
       ended[#ended + 1] = key
     else
-      packed[#packed + 1], packed[#packed + 2] = key, cmsgpack.pack(state)
+      packed[last + 1], packed[last + 2], last = key, cmsgpack.pack(state), last + 2
       if grown[key] then
-        sizes[#sizes + 1], sizes[#sizes + 2] = size, key
+        sizes[#sizes + 1], sizes[#sizes + 2] = state[${RUNNING}] + waitingIn(state), key
         ages[#ages + 1], ages[#ages + 2] = '-' .. grown[key], key
       end
     end

@@ -5,48 +5,54 @@ import { MOVING, TAKES, TIDY } from './storing.js';
 
 // A take passes over about this many turns that no longer count, and then has its consumer ask again.
 const MOST_POPPED = 3000;
+// A turn is the mark, a stamp of 16 digits, a bar and the key.
+const STAMP_END = 17;
 
 /** For a queue with priorities or keys: fills `entries` from each list in turn, and sets `more`. Needs MOVING. */
 const TAKE_BY_PRIORITY = `
 -- Puts a key's messages in the place of each turn, up to "room" in all.
 local function expand(popped, priority, room)
-  local keys, turnKeys, turnStamps, names, places = {}, {}, {}, {}, {}
-  for index, item in ipairs(popped) do
-    if string.byte(item) == 1 then turnStamps[index], turnKeys[index] = string.match(item, '^${MARK}(%d+)|(.*)') end
-    keys[#keys + 1] = turnKeys[index]
+  -- This runs for each message, so it counts for itself: in Lua a "#" is a search.
+  local byte, sub, total = string.byte, string.sub, #popped
+  local keys, turnKeys, names, places, turnCount, nameCount = {}, {}, {}, {}, 0, 0
+  for index = 1, total do
+    local key = byte(popped[index]) == 1 and sub(popped[index], ${STAMP_END + 2})
+    turnKeys[index] = key
+    if key then keys[turnCount + 1], turnCount = key, turnCount + 1 end
   end
-  if #keys > 0 then loadStates(keys) end
-  turnsAdded = turnsAdded - #keys
+  if turnCount > 0 then loadStates(keys) end
+  turnsAdded = turnsAdded - turnCount
   local found, size, served = {}, 0, {}
-  for index, item in ipairs(popped) do
-    local key = turnKeys[index]
+  for index = 1, total do
+    local item, key = popped[index], turnKeys[index]
     local state = key and states[key]
     if not key then
       size = size + 1
       found[size] = item
-    elseif state[${TURN}] == turnStamps[index] and state[${TURN_PRIORITY}] == priority then
-      state[${TURN}], served[#served + 1] = '', key
+    elseif state[${TURN}] == sub(item, 2, ${STAMP_END}) and state[${TURN_PRIORITY}] == priority then
+      state[${TURN}] = ''
       local at, free = nextList(key, state)
+      local sizeBefore = size
       if at and priorityAt(state[at]) == priority then
         local name = listName(key, state[at])
         -- Each later item keeps room for one message.
-        for _ = 1, math.min(free, state[at + 3], room - size - (#popped - index)) do
+        for _ = 1, math.min(free, state[at + 3], room - size - (total - index)) do
           local isPlain = state[${DELAYED}] == 0 and state[at + 3] == state[at + 2] - state[at + 1]
-          if not isPlain and string.byte(headOf(key, state, at) or '${MARK}') == 1 then break end
-          size = size + 1
-          names[#names + 1], places[#names + 1] = name .. state[at + 1], size
+          if not isPlain and byte(headOf(key, state, at) or '${MARK}') == 1 then break end
+          size, nameCount = size + 1, nameCount + 1
+          names[nameCount], places[nameCount], found[size] = name .. string.format('%d', state[at + 1]), size, false
           state[at + 1], state[at + 3], state[${RUNNING}] = state[at + 1] + 1, state[at + 3] - 1, state[${RUNNING}] + 1
         end
         if state[at + 3] == 0 then state[at + 1] = state[at + 2] end
       end
+      if size - sizeBefore ~= free then served[#served + 1] = key end
     end
   end
-  if #names > 0 then
-    for index, entry in ipairs(call('HMGET', stem .. 'keyed:entries', unpack(names))) do
-      found[places[index]] = '${MARK} ' .. names[index] .. '\\n' .. (entry or '')
-    end
+  if nameCount > 0 then
+    local stored = call('HMGET', stem .. 'keyed:entries', unpack(names))
+    for index = 1, nameCount do found[places[index]] = '${MARK} ' .. names[index] .. '\\n' .. (stored[index] or '') end
     call('HDEL', stem .. 'keyed:entries', unpack(names))
-    waitingAdded = waitingAdded - #names
+    waitingAdded = waitingAdded - nameCount
   end
   for _, key in ipairs(served) do offerTurn(key, states[key]) end
   return found
@@ -68,7 +74,8 @@ while #entries < max and bytes < ${CALL_BYTES} and passed < ${MOST_POPPED} do
     saveLevels(order)
   end
   local found = turns and expand(popped, priority, room) or popped
-  for _, item in ipairs(found) do entries[#entries + 1], bytes = item, bytes + #item end
+  local before = #entries
+  for index = 1, #found do entries[before + index], bytes = found[index], bytes + #found[index] end
   passed, perItem = passed + #popped, math.max(#found / math.max(#popped, 1), 1)
   if next(backs) then
     isBare = isBare and not backs[0]
