@@ -1,5 +1,5 @@
 import type { Headers, QueueSettings, StoredError } from '../pipe/index.js';
-import type { KeyOptions } from './options.js';
+import type { KeyOptions, TrackOptions } from './options.js';
 
 export interface Rate {
   max: number;
@@ -29,7 +29,7 @@ export interface PauseOptions extends KeyOptions {
   forMs?: number | undefined;
 }
 
-export interface ScheduleOptions<Queue = string, Payload = unknown> {
+export interface ScheduleOptions<Queue = string, Payload = unknown> extends TrackOptions {
   queue: Queue;
   /** Five fields, six with seconds first, or a nickname such as `@daily`. Give this or `everyMs`. */
   cron?: string | undefined;
@@ -57,24 +57,105 @@ export interface Schedule {
   cron?: string;
   everyMs?: number;
   timeZone: string;
+  /** `undefined` if this instance's codec cannot read it. */
+  payload: unknown;
   /** `undefined` once it has ended. */
   nextAt: Date | undefined;
   lastAt: Date | undefined;
 }
 
+export interface ScheduleFilter {
+  queue?: string | undefined;
+  /** The start of the schedules' ids. */
+  prefix?: string | undefined;
+}
+
 export type MessageState = 'delayed' | 'waiting' | 'running' | 'done' | 'dead' | 'cancelled';
 
-export interface MessageStatus<Result = unknown> {
+/** A tracked message, as `find` lists it. */
+export interface FoundMessage {
+  id: string;
   state: MessageState;
+  key: string | undefined;
+  tags: string[];
   /** The latest attempt that started; 0 before the first. */
   attempt: number;
+  createdAt: Date;
+  finishedAt: Date | undefined;
+}
+
+export interface FindOptions {
+  state?: MessageState | undefined;
+  /** `undefined` is refused, so that a missing tenant never means everybody. So it is for `tag`. */
+  key?: string;
+  tag?: string;
+  /** Created at this time or later. */
+  since?: Date | undefined;
+  /** Created before this time. */
+  until?: Date | undefined;
+  /** Default 100, and at most 1,000. */
+  limit?: number | undefined;
+  /** That of the page before. */
+  cursor?: string | undefined;
+}
+
+export interface FoundPage {
+  /** Newest first. A page may be short or empty and still have a cursor. */
+  records: FoundMessage[];
+  /** The last page has none. */
+  cursor?: string;
+}
+
+export interface FailedAttempt {
+  attempt: number;
+  at: Date;
+  error: StoredError;
+  /** The step or gather that threw. */
+  step?: string | undefined;
+}
+
+/** What a flow is postponed for. A `step` waits for its next try. */
+export interface WaitingFor {
+  kind: 'sleep' | 'event' | 'gather' | 'step';
+  name: string;
+}
+
+export interface MessageStatus<Result = unknown, Payload = unknown> extends FoundMessage {
+  /** `undefined` if it is over 64 KiB. */
+  payload: Payload | undefined;
   // oxlint-disable-next-line typescript/no-explicit-any
   progress: any;
   result: Result | undefined;
   /** Of the latest attempt that failed, or why the result could not be kept. */
   error: StoredError | undefined;
-  createdAt: Date;
-  finishedAt: Date | undefined;
+  /** The last 20, oldest first. */
+  failures: FailedAttempt[];
+  /** When the latest attempt started. */
+  startedAt: Date | undefined;
+  /** While it is delayed: when its delay, backoff or sleep ends, or its wait for an event times out. */
+  dueAt: Date | undefined;
+  parent: { queue: string; id: string } | undefined;
+  /** It has been cancelled, and has yet to stop or to undo its steps. */
+  cancelling: boolean;
+  waitingFor: WaitingFor | undefined;
+}
+
+export interface LogEntry {
+  /** From 0, across all attempts. */
+  index: number;
+  attempt: number;
+  at: Date;
+  // oxlint-disable-next-line typescript/no-explicit-any
+  value: any;
+}
+
+export interface LogOptions {
+  /** Only the entries that follow this index. */
+  after?: number | undefined;
+  /** Goes on until the message ends. */
+  follow?: boolean | undefined;
+  /** Ends the iteration. */
+  signal?: AbortSignal | undefined;
 }
 
 export interface WaitOptions {
@@ -96,6 +177,8 @@ export interface Child<Queue = string, Payload = unknown> {
   key?: string | undefined;
   /** Default: its parent's. */
   priority?: number | undefined;
+  /** Beside its parent's. */
+  tags?: readonly string[] | undefined;
 }
 
 export type Capabilities = Record<

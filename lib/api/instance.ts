@@ -72,8 +72,12 @@ interface Read<M, Kind extends 'waiting' | 'dead', O> {
 }
 
 interface Status<M> {
-  <Q extends QueueName<M>>(name: Q, id: string): Promise<Features.MessageStatus<QueueResult<M, Q>> | undefined>;
-  <Q extends QueueName<M>>(name: Q, id: string, callback: Callback<Features.MessageStatus<QueueResult<M, Q>> | undefined>): void;
+  <Q extends QueueName<M>>(name: Q, id: string): Promise<Features.MessageStatus<QueueResult<M, Q>, QueuePayload<M, Q>> | undefined>;
+  <Q extends QueueName<M>>(
+    name: Q,
+    id: string,
+    callback: Callback<Features.MessageStatus<QueueResult<M, Q>, QueuePayload<M, Q>> | undefined>,
+  ): void;
 }
 
 interface Result<M> {
@@ -181,7 +185,7 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   unschedule: OneShot<[id: string], boolean>;
   /** Queues one of its messages now, and resolves with that message's id. */
   runSchedule: OneShot<[id: string], string>;
-  schedules: OneShot<[], Features.Schedule[]>;
+  schedules: OneShot<[], Features.Schedule[], Features.ScheduleFilter>;
 
   status: Status<Out>;
   /** Waits for a tracked message to end. `timeoutMs` defaults to 15 minutes. */
@@ -190,8 +194,12 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
     name: Q,
     id: string,
     options?: Options.ListenOptions,
-  ): AsyncIterableIterator<Features.MessageStatus<QueueResult<Out, Q>>>;
-  /** What an unfinished or dead message has saved, in order. */
+  ): AsyncIterableIterator<Features.MessageStatus<QueueResult<Out, Q>, QueuePayload<Out, Q>>>;
+  /** A page of a queue's tracked messages, newest first. */
+  find: OneShot<[name: QueueName<In>], Features.FoundPage, Features.FindOptions>;
+  /** What a tracked message's handlers gave to `message.log`, in order. */
+  logs(name: QueueName<In>, id: string, options?: Features.LogOptions): AsyncIterableIterator<Features.LogEntry>;
+  /** A message's steps and waits, in order. */
   steps: OneShot<[name: QueueName<In>, id: string], Operations.Step[], Operations.StepsOptions>;
   cancel: OneShot<[name: QueueName<In>, id: string], boolean>;
   reschedule: OneShot<[name: QueueName<In>, id: string, options: { delayMs: number }], boolean>;

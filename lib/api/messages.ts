@@ -83,6 +83,8 @@ export interface Message<P = unknown, M = AnyMap> extends StoredMessage<P> {
   extend: OneShot<[ms: number], void>;
   /** Saves any payload in a tracked message's record. Frequent calls are merged. */
   progress: OneShot<[value: unknown], void>;
+  /** Appends any payload to a tracked message's log. It need not be awaited. */
+  log: OneShot<[value: unknown], void>;
   /** Saves what `run` returns. A later attempt gets that, and does not run it. */
   step<T>(name: string, run: () => T, options?: StepOptions<Awaited<T>>): Promise<Awaited<T>>;
   /** Waits with no slot held and no attempt spent. The handler then runs again from the top. */

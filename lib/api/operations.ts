@@ -34,23 +34,39 @@ export type Blocker =
   | { reason: 'concurrency'; max: number; running: number }
   | { reason: 'store'; /** Why the store cannot be read. */ error: string };
 
-/** What a message saved with `step`, `sleep` or `gather`. */
-export type Step =
-  | { kind: 'step'; name: string; value: unknown }
-  | { kind: 'sleep'; name: string; until: Date }
-  | { kind: 'event'; name: string; /** When the wait times out. */ until: Date | undefined; /** The event's payload. */ value: unknown }
-  | { kind: 'gather'; name: string; /** How many it has. `children` lists the first ones. */ count: number; children: ChildStatus[] };
+/** A wait that was still open when its message ended stays `waiting`. */
+export type StepState = 'running' | 'waiting' | 'done' | 'failed' | 'undone';
+
+/** One of a message's steps or waits. `error` is that of a step's last try, or of its undo. */
+export type Step = { name: string; state: StepState; error?: StoredError } & (
+  | { kind: 'step'; value: unknown }
+  | { kind: 'sleep'; until: Date }
+  | { kind: 'event'; /** When the wait times out. */ until: Date | undefined; /** The event's payload. */ value: unknown }
+  | {
+      kind: 'gather';
+      /** How many children it has, and how many are in each state. `children` is one page of them. */
+      count: number;
+      counts: Record<MessageState, number>;
+      children: ChildStatus[];
+    }
+);
 
 export interface ChildStatus {
   queue: string;
   id: string;
+  /** Its place in the gather. */
+  index: number;
   /** `undefined` before it is queued, and once its record has gone. */
   state: MessageState | undefined;
 }
 
+/** Which children to list for each `gather`. */
 export interface StepsOptions {
-  /** The most children to list for each `gather`. Default 100. */
+  /** Default 100. */
   limit?: number | undefined;
+  /** How many of those in `state` to pass over. */
+  offset?: number | undefined;
+  state?: MessageState | undefined;
 }
 
 export interface KeysOptions {

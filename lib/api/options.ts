@@ -38,7 +38,14 @@ export interface PublishOptions extends TransactionOptions {
   mandatory?: boolean | undefined;
 }
 
-export interface QueueOptions extends TransactionOptions {
+export interface TrackOptions {
+  /** Keeps a record of the message until `keepMs` after it ends. Default a day. */
+  track?: boolean | { keepMs?: number | undefined } | undefined;
+  /** Up to 8 strings of 128 bytes, by which `find` finds the message. They imply `track`, and its children inherit them. */
+  tags?: readonly string[] | undefined;
+}
+
+export interface QueueOptions extends TransactionOptions, TrackOptions {
   /** Your own id for the message, of up to 128 bytes. It implies `track`. While it has a record, another send with it stores nothing. */
   id?: string | undefined;
   delayMs?: number | undefined;
@@ -55,8 +62,6 @@ export interface QueueOptions extends TransactionOptions {
   dedupeId?: string | undefined;
   /** Default: until 5 minutes after the message is due. */
   dedupeMs?: number | undefined;
-  /** Keeps a record of the message until `keepMs` after it ends. Default a day. */
-  track?: boolean | { keepMs?: number | undefined } | undefined;
   /** RabbitMQ only: the message's AMQP properties. */
   amqp?: AmqpSendOptions | undefined;
 }

@@ -1,16 +1,22 @@
 import type { Admin, AdminHooks } from '../admin/admin.js';
 import type { Capabilities, EventOptions, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
+import type { FindOptions, FoundPage, LogEntry, LogOptions } from '../api/features.js';
+import type { Step, StepsOptions } from '../api/operations.js';
 import type { QueueOptions } from '../api/options.js';
 import { until } from '../async/time.js';
 import type { Subscriptions } from '../broadcast/subscriptions.js';
 import { EventSender } from '../flows/events.js';
 import type { SendChild } from '../flows/gather.js';
+import { checkFind, find } from '../history/find.js';
+import { checkLogs, readLog } from '../history/log-reader.js';
+import { checkSteps, readSteps } from '../history/steps.js';
 import { StoreAdmin } from '../hooks/admin-hooks.js';
 import { ConsumerHooks } from '../hooks/consumer-hooks.js';
 import { KeyAdmin } from '../hooks/key-admin.js';
 import { Inspection } from '../inspection/inspection.js';
 import { addExtra, extraOf } from '../message/extra.js';
 import { headers } from '../message/headers.js';
+import { trackingOf } from '../message/tracking.js';
 import { abortSignal, checkOptions, duration, label, orInfinity, positiveDuration, queueName, record, text } from '../pipe/index.js';
 import type { Outgoing, Pipe } from '../pipe/index.js';
 import { Requester } from '../requests/requester.js';
@@ -18,9 +24,10 @@ import { ConnectionManager } from '../runtime/connection-manager.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { refusalOf } from '../runtime/send-buffer.js';
 import { Schedules } from '../schedules/schedules.js';
-import { ROUTE, transaction, type Route } from '../send/options.js';
+import { ROUTE, transaction, type Encoded, type Route } from '../send/options.js';
 import type { Producer } from '../send/producer.js';
 import { TransactionalSender } from '../send/transactional-sender.js';
+import type { Draft } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import { QueueStates } from '../store/queue-state.js';
 import { Store } from '../store/store.js';
@@ -30,8 +37,6 @@ import { Observer } from '../tracking/observer.js';
 import { Records } from '../tracking/records.js';
 import { TrackedSender } from '../tracking/tracked-sender.js';
 import type { MakeQueueHooks } from '../work/queue-hooks.js';
-
-const KEEP_MS = 86_400_000;
 
 const WAIT_OPTIONS = { timeoutMs: orInfinity(duration), signal: abortSignal };
 const EVENT_OPTIONS = { dedupeId: label, transaction };
@@ -85,7 +90,8 @@ export class Features {
     const records = new Records(runtime, store);
     const families = new Families(records);
     const post = (message: Outgoing): Promise<unknown> => producer.post(message);
-    const schedules = new Schedules({ runtime, store, states, send: post }, (options) => this.#encodeTick(options));
+    const addRecord = (draft: Draft, message: Outgoing): void => this.#sender.addRecordOf(draft, message);
+    const schedules = new Schedules({ runtime, store, states, send: this.#sendTick, addRecord }, (options) => this.#encodeTick(options));
     [this.#core, this.store, this.states, this.families, this.schedules] = [core, store, states, families, schedules];
     this.transactional = new TransactionalSender(runtime);
     this.#sender = new TrackedSender(records);
@@ -100,10 +106,12 @@ export class Features {
 
   /** The route of a tracked or debounced message. */
   route(options: QueueOptions): Route {
-    const { track = options.id !== undefined, debounce } = options;
-    const keepMs = track ? Math.ceil((track === true ? undefined : track.keepMs) ?? KEEP_MS) : undefined;
-    if (debounce) return (checkDebounce(options), (encoded) => this.#debouncer.send(encoded, debounce, keepMs));
-    return (encoded) => this.#sender.send(encoded, { keepMs, priority: extraOf(encoded.message)?.priority });
+    const [{ keepMs, tags }, { debounce }] = [trackingOf(options), options];
+    if (debounce) return (checkDebounce(options), (encoded) => this.#debouncer.send(encoded, debounce, { keepMs, tags }));
+    return (encoded) => {
+      this.#sender.orderId(encoded.message);
+      return this.#sender.send(encoded, { keepMs, tags, priority: extraOf(encoded.message)?.priority });
+    };
   }
 
   keys(admin: Admin): KeyAdmin {
@@ -141,6 +149,25 @@ export class Features {
       options?.signal,
       this.#sender.inOrder(queue, id, async () => {}, false),
     );
+  }
+
+  find(queue: string, options?: FindOptions): Promise<FoundPage> {
+    checkFind(options);
+    queueName(queue, 'The queue name');
+    this.#core.runtime.assertOpen();
+    return this.store.require('find').then(() => find(this.families.records, queue, options ?? {}));
+  }
+
+  steps(queue: string, id: string, options?: StepsOptions): Promise<Step[]> {
+    checkSteps(options);
+    return this.#about('steps', queue, id, () => readSteps(this.families, queue, id, options ?? {}));
+  }
+
+  logs(queue: string, id: string, options?: LogOptions): AsyncIterableIterator<LogEntry> {
+    checkLogs(options);
+    this.#check(queue, id);
+    const sent = this.#sender.inOrder(queue, id, async () => {}, false);
+    return readLog(this.families.records, this.#observer, { queue, id, sent }, options ?? {});
   }
 
   cancel(queue: string, id: string): Promise<boolean> {
@@ -190,20 +217,26 @@ export class Features {
     if (!store.holdsQueues) await until(store.broker.close(deadline), deadline);
   }
 
-  readonly #sendChild: SendChild = ({ queue, payload, ...options }, id, parent, measured) => {
+  readonly #sendChild: SendChild = ({ queue, payload, ...options }, id, extra, measured) => {
     const route: Route = async (encoded) => {
       const { message, checked } = encoded;
       message.id = id;
       measured(message.body.length);
       if (checked) await checked;
       this.#screen(message);
-      return this.#sender.send(encoded, { keepMs: 0, parent });
+      return this.#sender.send(encoded, extra);
     };
     return this.#core.producer.send('queue', queue, payload, merged(options, { [ROUTE]: route }) as QueueOptions);
   };
 
-  async #encodeTick({ queue, payload = null, headers: given, ttlMs, key, priority }: ScheduleOptions): Promise<Outgoing> {
-    const message = await this.#core.producer.encode(queue, payload, { headers: given, ttlMs, key, priority });
+  readonly #sendTick = (message: Outgoing): Promise<unknown> => {
+    const extra = extraOf(message);
+    const post: Encoded['post'] = (ready) => this.#core.producer.post(message, ready);
+    return extra?.keepMs === undefined ? post() : this.#sender.send({ message, checked: undefined, transaction: undefined, post }, extra);
+  };
+
+  async #encodeTick({ queue, payload = null, headers: given, ttlMs, key, priority, track }: ScheduleOptions): Promise<Outgoing> {
+    const message = await this.#core.producer.encode(queue, payload, { headers: given, ttlMs, key, priority, track });
     await this.#core.runtime.broker.request(async () => this.#screen(message));
     return message;
   }

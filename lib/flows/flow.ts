@@ -7,7 +7,7 @@ import { Mailbox } from './events.js';
 import { checkChildren, digestOf, Gather, type SendChild } from './gather.js';
 import { PATCH } from './history.js';
 import type { FlowOwner } from './journal-writer.js';
-import { Pass } from './pass.js';
+import { Pass, type PassProgress } from './pass.js';
 import { savedError } from './saved-error.js';
 import { raise, Steps } from './steps.js';
 import { UndoPass } from './undo.js';
@@ -58,6 +58,8 @@ export class Flow {
         call,
         () => ({ kind: 'sleep', until: this.#after(ms) }),
         ({ until }, end) => ({
+          kind: 'sleep',
+          name,
           until,
           look: (now) => (ms === 0 || until! <= now ? { at: until!, end: () => end() } : undefined),
         }),
@@ -77,6 +79,8 @@ export class Flow {
     const { timeoutMs = Infinity } = options ?? {};
     const [nth, mailbox] = [this.#waited?.get(name) ?? 0, (this.#mailbox ??= new Mailbox(tracked))];
     const open = ({ until }: JournalEntry, end: End): OpenWait => ({
+      kind: 'event',
+      name,
       until,
       event: name,
       look: async (now): Promise<Ending | undefined> => {
@@ -151,6 +155,20 @@ export class Flow {
   /** While the message is postponed: wakes it, for a handler that turns out to have been busy. */
   get wake(): (() => void) | undefined {
     return this.#pass.suspension.wake;
+  }
+
+  get progress(): PassProgress {
+    return this.#pass.progress;
+  }
+
+  /** The step or gather that threw, if the handler started nothing after it. */
+  get failedStep(): string | undefined {
+    const { lastFailure, calls } = this.#pass;
+    return lastFailure?.calls === calls ? lastFailure.name : undefined;
+  }
+
+  stepsSlowerThan(ms: number): string[] {
+    return this.#steps.slowerThan(ms);
   }
 
   /** Whether it is the last failure of a step with `attempts`, which another attempt of the message would only repeat. */

@@ -2,7 +2,8 @@ import { v5 } from 'uuid';
 import type { Child } from '../api/features.js';
 import { retry } from '../async/retry.js';
 import type { PayloadCodec } from '../message/codec.js';
-import type { ParentLink } from '../message/extra.js';
+import { extraOf, type Extra } from '../message/extra.js';
+import { KEEP_MS, readTags } from '../message/tracking.js';
 import { asNoticesError, checkOptions, invalid, NoticesError, queueName, record, show } from '../pipe/index.js';
 import { SEND_OVERHEAD_BYTES } from '../runtime/send-buffer.js';
 import type { Draft } from '../store/draft.js';
@@ -26,7 +27,7 @@ const PAGE_BYTES = 4 * 1024 * 1024;
 const INTERRUPTIONS = ['UNAVAILABLE', 'BACKPRESSURE', 'LEASE_LOST', 'CANCELLED', 'CLOSED'];
 
 /** Queues a child unless it has a record, and tells `encoded` the size of its body as soon as that is known. */
-export type SendChild = (child: Child, id: string, parent: ParentLink, encoded: (bytes: number) => void) => Promise<unknown>;
+export type SendChild = (child: Child, id: string, extra: Extra, encoded: (bytes: number) => void) => Promise<unknown>;
 
 // `queue` checks the values.
 const anything = (): void => {};
@@ -38,6 +39,7 @@ const CHILD_OPTIONS = {
   headers: anything,
   key: anything,
   priority: anything,
+  tags: anything,
 };
 
 export function checkChildren(name: string, children: readonly Child[], { manager, delivery }: Lease): void {
@@ -49,6 +51,7 @@ export function checkChildren(name: string, children: readonly Child[], { manage
     record(child, what);
     checkOptions(child, CHILD_OPTIONS, what);
     queueName(child.queue, "A child's queue");
+    if (child.tags !== undefined) readTags([...(extraOf(delivery)?.tags ?? []), ...(readTags(child.tags) ?? [])]);
     if (child.key !== undefined && child.key === delivery.key && child.queue === manager.queue)
       throw new NoticesError('INVALID_ARGUMENT', `${what} has its parent's queue and key, so each would wait for the other for ever.`);
   }
@@ -104,7 +107,8 @@ export class Gather {
       return pass.refuse(this.#call);
     }
     if (this.#tracked.isCancelling && !this.#call.history) throw this.#tracked.refuseForCancel(this.#call.name);
-    const wait = { until: undefined as number | undefined, gather: this.#id, look: (now: number) => this.#look(wait, now) };
+    const look = (now: number): Promise<Ending | undefined> => this.#look(wait, now);
+    const wait = { kind: 'gather' as const, name: this.#call.name, until: undefined as number | undefined, gather: this.#id, look };
     pass.waits.add(wait);
   }
 
@@ -137,7 +141,7 @@ export class Gather {
   async #sendChildren(): Promise<void> {
     const { lease } = this.#pass;
     const { limits, clock } = lease.manager.runtime;
-    const { priority } = lease.delivery;
+    const [{ priority }, { tags: inherited, hidden }] = [lease.delivery, this.#tracked.record];
     const pageBytes = Math.min(PAGE_BYTES, limits.maxPendingBytes / 4);
     // Other parents and senders share the buffer.
     const when = (thrown: unknown): boolean => (thrown as NoticesError).code === 'BACKPRESSURE' && lease.state === 'held';
@@ -149,7 +153,10 @@ export class Gather {
         const link = { queue: this.#parent.queue, id: this.#parent.id, gather: this.#id, index };
         const given = this.#children[index]!;
         const child = priority === undefined ? given : { ...given, priority: given.priority ?? priority };
-        const once = (): Promise<unknown> => this.#sendChild(child, childId(this.#id, index), link, count);
+        const tags = given.tags ? readTags([...(inherited ?? []), ...given.tags]) : inherited;
+        // It is kept for as long as its parent. If that is not tracked, a child's own tags give it the usual time.
+        const extra = { keepMs: hidden && given.tags ? KEEP_MS : 0, tags, parent: link };
+        const once = (): Promise<unknown> => this.#sendChild(child, childId(this.#id, index), extra, count);
         return once().catch((thrown: unknown) => (when(thrown) ? retry(clock, once, { when }) : Promise.reject(thrown)));
       };
       while (next < this.#children.length && page.length < PAGE_CHILDREN && bytes < pageBytes) page.push(send(next++));

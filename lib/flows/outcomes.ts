@@ -15,6 +15,9 @@ interface Pending {
 export class Outcomes {
   /** One more than the highest index that was told. */
   position = 0;
+  /** The `position` after the last outcome that the journal had when the pass began, and after the last of those that was told. */
+  savedTo = 0;
+  replayedTo = 0;
   /** True for the turn that follows an outcome which the store has only just confirmed. */
   justSaved = false;
   readonly #pending = new TinyQueue<Pending>([], (a, b) => a.index - b.index);
@@ -54,6 +57,7 @@ export class Outcomes {
     if (!first.tell) return;
     this.#pending.pop();
     this.position = Math.max(this.position, first.index + 1);
+    if (this.position <= this.savedTo) this.replayedTo = this.position;
     this.justSaved = first.isNew;
     first.tell();
     this.look();

@@ -17,6 +17,16 @@ const MOST_CALLS = 10_000;
 /** Works towards a call's outcome, or opens its wait. What it throws fails the call. */
 type Action = (call: Call) => Promise<unknown> | void;
 
+/** How far a pass has got with what earlier ones did. */
+export interface PassProgress extends Pick<Outcomes, 'position' | 'replayedTo'> {
+  /** It has been told all that the journal has. */
+  hasCaughtUp: boolean;
+  /** It has started a step's function or an undo. */
+  hasBegun: boolean;
+  /** The handler runs only to reach its undos, or after it was postponed. */
+  isSilent: boolean;
+}
+
 /** One run of a handler from its top: what all of its calls have in common. */
 export class Pass {
   readonly owner: FlowOwner;
@@ -36,6 +46,9 @@ export class Pass {
   whenReplayed: (() => void) | undefined;
   /** The step whose undo is running. */
   undoing: string | undefined;
+  hasBegun = false;
+  /** The latest step or gather whose failure the handler was told, and how many calls it had made by then. */
+  lastFailure: { name: string; calls: number } | undefined;
   #loading: Promise<boolean> | undefined;
   /** How many calls wait for the journal to be read. */
   #awaitingLoad = 0;
@@ -58,6 +71,18 @@ export class Pass {
   /** How many calls the handler has made. */
   get calls(): number {
     return this.asked.size;
+  }
+
+  get progress(): PassProgress {
+    const { position, replayedTo, savedTo } = this.outcomes;
+    const isInUndo = this.undoing !== undefined;
+    return {
+      position,
+      replayedTo,
+      hasCaughtUp: isInUndo || (this.journal !== undefined && position >= savedTo),
+      hasBegun: isInUndo || this.hasBegun,
+      isSilent: !isInUndo && (this.whenReplayed !== undefined || this.suspension.isSuspended),
+    };
   }
 
   /** Checks a call, and runs `action` once the journal is read. */
@@ -123,6 +148,7 @@ export class Pass {
       false,
     )(() => {
       this.#failures.push([index, { kind: 'failure', name: call.name, started: call.started, of, error: saveError(thrown) }]);
+      this.lastFailure = { name: call.name, calls: this.calls };
       call.fail(thrown);
     });
   }
@@ -222,6 +248,8 @@ export class Pass {
 
   #open(history: History, journal: string | undefined): void {
     this.history = history;
+    for (const { outcome } of history.calls.values())
+      if (outcome && outcome.kind !== 'patch') this.outcomes.savedTo = Math.max(this.outcomes.savedTo, outcome.index + 1);
     this.journal = new JournalWriter(this.owner, journal ?? this.lease.manager.runtime.clock.newId(), history.nextIndex);
   }
 

@@ -22,6 +22,8 @@ export class Steps {
   /** The `undo` of each step that the handler has reached. */
   undos: Map<string, Undo> | undefined;
   readonly #pass: Pass;
+  /** When each step that runs was started. */
+  readonly #running = new Map<string, number>();
   #lastFailures: Map<string, LastFailure> | undefined;
 
   constructor(pass: Pass) {
@@ -31,6 +33,12 @@ export class Steps {
   run(call: Call, run: () => unknown, options: StepOptions): Promise<void> | void {
     if (options.undo) (this.undos ??= new Map()).set(call.name, options.undo);
     return call.history?.outcome ? this.#replay(call, call.history.outcome) : this.#tryUntilEnd(call, run, options);
+  }
+
+  /** The steps that have been running for this long. */
+  slowerThan(ms: number): string[] {
+    const now = this.#pass.lease.manager.runtime.clock.monotonicMs();
+    return [...this.#running].filter(([, since]) => now - since >= ms).map(([name]) => name);
   }
 
   /** Whether another attempt would only end in a step's last failure again. The handler, or middleware, may have wrapped that. */
@@ -50,13 +58,15 @@ export class Steps {
     const pass = this.#pass;
     let failedTry = call.history?.start;
     do {
-      if (failedTry && !pass.whenReplayed) await pass.idleUntil(this.#backOff(failedTry.until!));
+      if (failedTry && !pass.whenReplayed) await pass.idleUntil(this.#backOff(call.name, failedTry.until!));
       if (failedTry) call.isConfirmed = false;
       const mayBegin = pass.begin(call, true);
       if (mayBegin !== true && !(await mayBegin)) return;
       const tries = (failedTry?.tries ?? 0) + 1;
       let ran: { value: unknown } | { thrown: unknown };
       pass.running.count++;
+      pass.hasBegun = true;
+      this.#running.set(call.name, pass.lease.manager.runtime.clock.monotonicMs());
       try {
         ran = { value: await run() };
       } catch (thrown) {
@@ -68,6 +78,7 @@ export class Steps {
         failedTry =
           (await ('value' in ran ? this.#save(call, ran.value, options) : this.#failed(call, ran.thrown, options, tries))) ?? undefined;
       } finally {
+        this.#running.delete(call.name);
         pass.running.end();
       }
     } while (failedTry);
@@ -117,12 +128,16 @@ export class Steps {
   #lastFailure(name: string, thrown: unknown): () => never {
     const failure: LastFailure = { thrown };
     (this.#lastFailures ??= new Map()).set(name, failure);
-    return () => ((failure.calls = this.#pass.calls), raise(thrown));
+    return () => {
+      failure.calls = this.#pass.calls;
+      this.#pass.lastFailure = { name, calls: failure.calls };
+      return raise(thrown);
+    };
   }
 
-  #backOff(until: number): Promise<void> {
+  #backOff(name: string, until: number): Promise<void> {
     return new Promise((resolve) =>
-      this.#pass.waits.add({ until, look: (now) => (until <= now ? { at: until, end: () => resolve() } : undefined) }),
+      this.#pass.waits.add({ kind: 'step', name, until, look: (now) => (until <= now ? { at: until, end: () => resolve() } : undefined) }),
     );
   }
 
@@ -132,6 +147,7 @@ export class Steps {
     const [undone] = await Promise.allSettled([undo()]);
     const more = undone.status === 'rejected' ? ` Its undo failed too: ${reasonOf(undone.reason)}` : '';
     const error = new NoticesError(cause.code, `The value of step ${show(name)} cannot be saved. ${cause.message}${more}`, { cause });
+    this.#pass.lastFailure = { name, calls: this.#pass.calls };
     lease.deadLetter(error);
     if (!lease.execution?.hasHandler) throw error;
     this.#pass.abandonHandler();

@@ -1,3 +1,4 @@
+import type { WaitingFor } from '../api/features.js';
 import type { Clock } from '../pipe/index.js';
 import type { StoreClock } from '../store/clock.js';
 import type { Wait } from '../tracking/record.js';
@@ -13,7 +14,7 @@ export interface Ending {
   end(): Promise<unknown> | void;
 }
 
-export interface OpenWait {
+export interface OpenWait extends WaitingFor {
   /** When to look at it again at the latest. */
   readonly until: number | undefined;
   readonly gather?: string;
@@ -64,7 +65,11 @@ export class Waits {
     const open = [...this.#open];
     const until = open.reduce((first, wait) => Math.min(first, wait.until ?? Infinity), Infinity);
     const [gathers, events] = [open.flatMap(({ gather }) => gather ?? []), [...new Set(open.flatMap(({ event }) => event ?? []))]];
-    return { until: until < Infinity ? until : undefined, gathers, events: events.length > 0 ? events : undefined };
+    // A gather's time is only that of its next look.
+    const due = open.filter((wait) => wait.until !== undefined && !wait.gather).toSorted((a, b) => a.until! - b.until!)[0];
+    const { kind, name } = open.find(({ gather, event }) => (gather ?? event) !== undefined) ?? due!;
+    const shown = { for: { kind, name }, dueAt: due?.until };
+    return { until: until < Infinity ? until : undefined, gathers, events: events.length > 0 ? events : undefined, ...shown };
   }
 
   close(): void {

@@ -68,7 +68,7 @@ export class ConsumerHooks implements QueueHooks {
 
   call(lease: Lease, method: FeatureMethod, args: unknown[]): unknown {
     if (method === 'transaction') return new TransactionalAck(lease);
-    if (method === 'progress' && !lease.features) return undefined;
+    if ((method === 'progress' || method === 'log') && !lease.features) return undefined;
     return this.#hooksOf(lease).call(method, args);
   }
 

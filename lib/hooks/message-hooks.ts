@@ -1,5 +1,6 @@
 import { Flow } from '../flows/flow.js';
 import type { SendChild } from '../flows/gather.js';
+import { MessageLog } from '../history/message-log.js';
 import type { KeyRates } from '../limits/key-rate.js';
 import type { Extra } from '../message/extra.js';
 import { expiryOf } from '../message/stored.js';
@@ -22,6 +23,8 @@ import type { Forwarding } from '../work/queue-hooks.js';
 const TURN_MS = 1000;
 const PATIENCE_MS = 1000;
 const LOCKED_MS = 500;
+// A step that has run for this long when its message is next checked is shown as running.
+const SLOW_STEP_MS = 300;
 
 /** The parts of an instance that a message's features use. */
 export interface FeatureParts {
@@ -49,6 +52,9 @@ export class MessageHooks implements LeaseFeatures {
   readonly #extra: Extra;
   #tracked: TrackedDelivery | undefined;
   #flow: Flow | undefined;
+  #log: MessageLog | undefined;
+  /** The latest save that came after a committed acknowledgement. */
+  #lateSave: Promise<unknown> | undefined;
   /** The handler has not yet reached its first `await`. */
   #justStarted = false;
   #transaction: TransactionRecord | undefined;
@@ -98,6 +104,7 @@ export class MessageHooks implements LeaseFeatures {
   call(method: Exclude<FeatureMethod, 'transaction'>, args: unknown[]): unknown {
     // One handler may serve tracked and untracked messages, so a report with no record to go to is dropped.
     if (method === 'progress') return this.#tracked?.isTracked ? this.#save(this.#tracked.report(args[0])) : undefined;
+    if (method === 'log') return this.#tracked?.isTracked ? this.#logOf(this.#tracked).append(args[0]) : undefined;
     const flow = this.#flowOf();
     flow.justStarted = this.#justStarted || !this.#track().started;
     const call = (): unknown => (flow[method] as (...args: unknown[]) => unknown)(...args);
@@ -126,8 +133,9 @@ export class MessageHooks implements LeaseFeatures {
     const { delivery, manager } = this.#lease;
     if (!this.#tracked!.started) return;
     const { value: record } = await this.#parts.families.records.get(manager.queue, delivery.id);
-    if (!this.#transaction?.isCommitted(record)) await this.#tracked!.check(record);
-    else await this.#transaction.keepAlive();
+    if (this.#transaction?.isCommitted(record)) await this.#transaction.keepAlive();
+    else
+      await Promise.all([this.#tracked!.check(record), this.#showSlowSteps(), this.#log?.release(this.#flow?.progress.hasBegun === true)]);
   }
 
   settle(given: Disposition): Promise<Disposition> {
@@ -135,6 +143,8 @@ export class MessageHooks implements LeaseFeatures {
     const { replyTo } = this.#extra;
     const forwarded = given.kind === 'ack' && this.#parts.forwarding !== undefined;
     void this.stopSteps();
+    this.#log?.release(true)?.catch(() => {});
+    if (this.#flow) this.#tracked!.failedStep = this.#flow.failedStep;
     if (!lease.transaction) this.#parts.unwatch(this);
     if (replyTo === undefined || forwarded || lease.transaction || this.isUndoing) return this.#send(given);
     if (this.#tracked && lease.error) this.#tracked.isCutShort = true;
@@ -142,6 +152,7 @@ export class MessageHooks implements LeaseFeatures {
   }
 
   commitInTransaction(): Commit | undefined {
+    this.#log?.release(true)?.catch(this.#lease.manager.runtime.events.report);
     // A request gets a record too, since only that shows whether the transaction was committed.
     const needsRecord = this.#tracked?.hasRecord || (this.#extra.replyTo !== undefined && this.#parts.store.holdsQueues);
     return needsRecord ? (this.#transaction ??= new TransactionRecord(this.#track())).commit() : undefined;
@@ -181,6 +192,17 @@ export class MessageHooks implements LeaseFeatures {
       { tracked: this.#track(), start: () => this.#startForSteps(), save: (save) => this.#save(save) },
       sendChild,
     ));
+  }
+
+  #logOf(tracked: TrackedDelivery): MessageLog {
+    const save = (lines: Save): Promise<unknown> => this.#save(lines, true);
+    return (this.#log ??= new MessageLog(tracked, save, () => this.#flow?.progress));
+  }
+
+  #showSlowSteps(): Promise<unknown> | undefined {
+    const slow = this.#flow?.stepsSlowerThan(SLOW_STEP_MS) ?? [];
+    if (!this.#lease.isHeld || slow.join('\n') === (this.#tracked!.record.slowSteps ?? []).join('\n')) return undefined;
+    return this.#tracked!.save((_, record) => ({ ...record, slowSteps: slow }));
   }
 
   #start(): Promise<boolean> | undefined {
@@ -240,11 +262,13 @@ export class MessageHooks implements LeaseFeatures {
     return tracked.record.debounce!.call === loaded || loadLastCall(this.#parts.store, this.#lease);
   }
 
-  /** After a committed acknowledgement there is no lease to write under, and no later attempt that would need the write. */
-  #save(save: Save): Promise<unknown> {
-    const saved = this.#tracked!.save(save);
+  /** After a committed acknowledgement there is no lease to write under, and no later attempt that would need any write but the log's. */
+  #save(save: Save, isLog = false): Promise<unknown> {
+    const saved = this.#tracked!.save(save, isLog);
     const excuse = async (thrown: unknown): Promise<void> => {
-      if (asNoticesError(thrown).code !== 'LEASE_LOST' || !(await this.#transaction?.keepAlive())) throw thrown;
+      if (asNoticesError(thrown).code !== 'LEASE_LOST') throw thrown;
+      const saveLate = (): Promise<boolean> | undefined => this.#transaction?.keepAlive(isLog ? save : undefined);
+      if (!(await (this.#lateSave = Promise.resolve(this.#lateSave).then(saveLate, saveLate)))) throw thrown;
     };
     return this.#parts.store.broker.connection?.transactions ? saved.catch(excuse) : saved;
   }
@@ -257,6 +281,7 @@ export class MessageHooks implements LeaseFeatures {
 
   async #afterCommit(): Promise<void> {
     const [{ delivery }, { replyTo }] = [this.#lease, this.#extra];
+    await this.#log?.idle;
     if ((await this.#transaction?.finish()) && replyTo !== undefined)
       await reply(this.#lease, { kind: 'ack', delivery }, replyTo, this.#parts.publish);
   }

@@ -1,35 +1,29 @@
 import type { Admin } from '../admin/admin.js';
 import type { Rate } from '../api/features.js';
-import type { Activity, Blocker, ChildStatus, DeadLetterGroups, GroupOptions, Step, StepsOptions } from '../api/operations.js';
-import { History, type CallHistory } from '../flows/history.js';
+import type { Activity, Blocker, DeadLetterGroups, GroupOptions } from '../api/operations.js';
 import { SLOTS_KEY, type SlotsEntry } from '../limits/concurrency-slots.js';
 import { ownRateKey } from '../limits/key-rate.js';
 import { current, total, windowMs } from '../limits/rate-log.js';
 import { RATE_KEY, type RateEntry } from '../limits/rate-tokens.js';
-import { asNoticesError, checkOptions, orInfinity, positiveInteger, queueName, text } from '../pipe/index.js';
+import { asNoticesError, checkOptions, orInfinity, positiveInteger } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Store } from '../store/store.js';
-import { unpack } from '../store/values.js';
-import type { Address, Families } from '../tracking/families.js';
-import { readJournal } from '../tracking/journal.js';
-import { hasEnded } from '../tracking/record.js';
+import type { Families } from '../tracking/families.js';
 import { readGroups } from './error-groups.js';
 
 const MOST_LIMITED_KEYS = 100;
 const LIMIT_OPTIONS = { limit: orInfinity(positiveInteger) };
 
-/** The calls that tell an operator what a queue or a message is doing. They change nothing. */
+/** The calls that tell an operator what a queue is doing. They change nothing. */
 export class Inspection {
   readonly #admin: Admin;
-  readonly #families: Families;
   readonly #states: QueueStates;
   readonly #store: Store;
   readonly #runtime: Runtime;
 
   constructor(admin: Admin, families: Families, states: QueueStates) {
     this.#admin = admin;
-    this.#families = families;
     this.#states = states;
     this.#store = families.records.store;
     this.#runtime = families.records.runtime;
@@ -64,38 +58,6 @@ export class Inspection {
         return [{ reason: 'store', error: asNoticesError(thrown).message }];
       });
     });
-  }
-
-  async steps(queue: string, id: string, options?: StepsOptions): Promise<Step[]> {
-    queueName(queue, 'The queue name');
-    text(id, "The message's id");
-    checkOptions(options, LIMIT_OPTIONS, 'steps');
-    this.#runtime.assertOpen();
-    const families = this.#families;
-    const describe = async ({ name, start, outcome }: CallHistory): Promise<Step | never[]> => {
-      const { until, gather, children: count = 0 } = start ?? {};
-      if (start?.kind === 'sleep') return { kind: 'sleep', name, until: new Date(until!) };
-      if (start?.kind === 'wait')
-        return {
-          kind: 'event',
-          name,
-          until: until === undefined ? undefined : new Date(until),
-          value: unpack(this.#runtime.codec, outcome?.value),
-        };
-      if (gather === undefined)
-        return outcome?.kind === 'step' ? { kind: 'step', name, value: unpack(this.#runtime.codec, outcome.value) } : [];
-      const listed = (await families.childrenOf(queue, gather)).slice(0, options?.limit ?? 100);
-      return { kind: 'gather', name, count, children: await Promise.all(listed.map((child) => this.#childStatus(child))) };
-    };
-    await this.#store.require('steps');
-    const { value: record } = await families.records.get(queue, id);
-    if (!record || (hasEnded(record) && !record.inBroker)) return [];
-    const { calls } = new History(await readJournal(this.#store, queue, record.journal));
-    return (await Promise.all([...calls.values()].map(describe))).flat();
-  }
-
-  async #childStatus(child: Address): Promise<ChildStatus> {
-    return { ...child, state: (await this.#families.records.current(child.queue, child.id))?.state };
   }
 
   async #readBlockers(queue: string): Promise<Blocker[]> {

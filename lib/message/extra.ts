@@ -9,6 +9,7 @@ export const REPLY_PREFIX = 'notices-reply-';
 export interface Extra {
   /** It is tracked, and its record is kept this long after it ends. */
   keepMs?: number | undefined;
+  tags?: readonly string[] | undefined;
   /** The whole delay of a tracked message. The broker may have been given a part. It is 0 once a shovel has passed the message on. */
   delayMs?: number | undefined;
   /** For an id that the library did not make: tells this message from earlier and later ones with that id. */
@@ -48,8 +49,9 @@ function isExtra(value: unknown): value is Extra {
     parent,
     debounce = '',
     priority = 0,
+    tags = [],
   } = value;
-  if (!isText(debounce) || !isPriority(priority)) return false;
+  if (!isText(debounce) || !isPriority(priority) || !Array.isArray(tags) || !tags.every(isText)) return false;
   if (!isCount(keepMs) || !isCount(delayMs) || !isCount(scheduledAt) || !isText(schedule)) return false;
   if (!isText(uid) || !/^[\w-]{1,24}$/.test(uid)) return false;
   if (!isText(replyTo) || !replyTo.startsWith(REPLY_PREFIX)) return false;

@@ -1,4 +1,5 @@
 import type { Schedule, ScheduleOptions } from '../api/features.js';
+import type { PayloadCodec } from '../message/codec.js';
 import { headers } from '../message/headers.js';
 import {
   boolean,
@@ -15,7 +16,7 @@ import {
   text,
 } from '../pipe/index.js';
 import type { Check, Headers } from '../pipe/index.js';
-import type { Packed } from '../store/values.js';
+import { unpack, type Packed } from '../store/values.js';
 import { expandCron, hasCronShape } from './cron-pattern.js';
 import { tickAfter, type Timing } from './timetable.js';
 
@@ -30,6 +31,8 @@ export interface Definition extends Timing {
   ttlMs?: number | undefined;
   key?: string | undefined;
   priority?: number | undefined;
+  keepMs?: number | undefined;
+  tags?: readonly string[] | undefined;
 }
 
 /** The entry `schedule:ID`, among those of the schedule's queue. */
@@ -63,7 +66,9 @@ const OPTIONS = {
   cron: text,
   everyMs: interval,
   timeZone: text,
-  // `queue` checks these two.
+  // These are checked as for `queue`.
+  track: (): void => {},
+  tags: (): void => {},
   payload: (): void => {},
   priority: (): void => {},
   headers,
@@ -118,7 +123,16 @@ export function readTiming(
 
 export const isSame = (a: Definition | undefined, b: Definition): boolean => JSON.stringify(a) === JSON.stringify(b);
 
-export function describe(id: string, queue: string, { definition, nextAt, lastAt }: ScheduleEntry): Schedule {
+/** Another instance, with another codec, may have declared the schedule. That must not keep it from being listed. */
+function payloadOf({ content }: Definition, codec: PayloadCodec): unknown {
+  try {
+    return unpack(codec, content);
+  } catch {
+    return undefined;
+  }
+}
+
+export function describe(id: string, queue: string, { definition, nextAt, lastAt }: ScheduleEntry, codec: PayloadCodec): Schedule {
   const { everyMs, timeZone } = definition;
   const cron = definition.cronAsGiven ?? definition.cron;
   const dateOf = (time: number | undefined): Date | undefined => (time === undefined ? undefined : new Date(time));
@@ -127,6 +141,7 @@ export function describe(id: string, queue: string, { definition, nextAt, lastAt
     queue,
     ...(cron === undefined ? { everyMs: everyMs! } : { cron }),
     timeZone,
+    payload: payloadOf(definition, codec),
     nextAt: dateOf(nextAt),
     lastAt: dateOf(lastAt),
   };

@@ -1,6 +1,7 @@
-import type { Schedule, ScheduleOptions } from '../api/features.js';
+import type { Schedule, ScheduleFilter, ScheduleOptions } from '../api/features.js';
 import { PayloadCodec } from '../message/codec.js';
-import { label, NoticesError, show, type Outgoing } from '../pipe/index.js';
+import { trackingOf } from '../message/tracking.js';
+import { checkOptions, label, NoticesError, queueName, show, type Outgoing } from '../pipe/index.js';
 import type { Change, Draft } from '../store/draft.js';
 import { revisionOf } from '../store/queue-state.js';
 import { packContent } from '../store/values.js';
@@ -50,7 +51,7 @@ export class Schedules {
   schedule(id: string, options: ScheduleOptions): Promise<Schedule> {
     label(id, "The schedule's id");
     const timing = readTiming(id, options, this.#parts.runtime.clock.now());
-    const { queue, ttlMs } = options;
+    const [{ queue, ttlMs }, tracking] = [options, trackingOf(options)];
     const { store, states, runtime } = this.#parts;
     const encoding = this.#encode(options);
     encoding.catch(() => {});
@@ -64,6 +65,7 @@ export class Schedules {
         ttlMs: ttlMs && Math.ceil(ttlMs),
         key: message.key,
         priority: message.priority,
+        ...tracking,
       };
       const [moved, before] = await Promise.all([this.#assign(id, queue), store.get<ScheduleEntry>(queue, scheduleKey(id))]);
       const isNew = !isSame(before.value?.definition, definition);
@@ -80,7 +82,7 @@ export class Schedules {
         const isNewTime = isNew && entry.value!.nextAt !== (moved ?? before.value)?.nextAt;
         this.#schedulers.get(queue)!.scheduler.note(id, entry, isNewTime);
       }
-      return describe(id, queue, entry.value!);
+      return describe(id, queue, entry.value!, runtime.codec);
     });
   }
 
@@ -106,14 +108,18 @@ export class Schedules {
     });
   }
 
-  async list(): Promise<Schedule[]> {
-    const { store } = this.#parts;
+  async list(filter?: ScheduleFilter): Promise<Schedule[]> {
+    checkOptions(filter, { queue: queueName, prefix: (value, name) => value === '' || label(value, name) }, 'schedules');
+    const [{ store, runtime }, { queue, prefix = '' }] = [this.#parts, filter ?? {}];
     await Promise.allSettled(this.#latestById.values());
     await store.require('A schedule');
     const ids = new Set<string>();
-    for await (const page of store.list('', 'schedule')) for (const id of page) ids.add(id);
+    for await (const page of store.range(queue ?? '', { prefix: scheduleKey(prefix) }))
+      for (const { key } of page) ids.add(key.slice(scheduleKey('').length));
     const all = await Promise.all([...ids].toSorted().map((id) => this.#find(id)));
-    return all.flatMap((found) => (found ? describe(found.id, found.queue, found.entry) : []));
+    return all.flatMap((found) =>
+      found && found.queue === (queue ?? found.queue) ? describe(found.id, found.queue, found.entry, runtime.codec) : [],
+    );
   }
 
   /** For a message that was sent with `overlap: false`. Resolves with whether it may start now; if not, ask again later. */

@@ -1,6 +1,6 @@
 import { NoticesError, show, type Outgoing } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { Known } from '../store/draft.js';
+import type { Draft, Known } from '../store/draft.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Store, Update } from '../store/store.js';
 import { isSame, scheduleKey, type ScheduleEntry } from './definition.js';
@@ -19,6 +19,8 @@ export interface SchedulerParts {
   states: QueueStates;
   /** Sends a message as it is, with no middleware. */
   send: (message: Outgoing) => Promise<unknown>;
+  /** Drafts the record of a tick that is tracked, where that goes with a commit. */
+  addRecord: (draft: Draft, message: Outgoing) => void;
 }
 
 /** A schedule as an instance knows it. */
@@ -55,9 +57,11 @@ export async function sendTicks(
     if (blocked && now >= since + STUCK_MS && !entry.reported) stuckAt = since;
     const reported = blocked && (entry.reported || stuckAt !== undefined) ? true : undefined;
     const lastKey = ticks.length > 0 && !definition.overlap ? definition.key : entry.lastKey;
+    const send = ticks.map((tick) => messageFor(id, queue, definition, tick, runtime.brokerClock.now()));
     return {
       value: { ...entry, nextAt, lastAt: ticks.at(-1) ?? lastAt, lastKey, reported, claimedUntil: undefined },
-      send: ticks.map((tick) => messageFor(id, queue, definition, tick, runtime.brokerClock.now())),
+      send,
+      more: (draft) => send.forEach((message) => parts.addRecord(draft, message)),
     };
   };
   const entry = await (store.holdsQueues ? store.update(queue, scheduleKey(id), plan, known) : claimAndSend(parts, queue, id, known, plan));

@@ -30,7 +30,7 @@ export function dueTicks({ definition, nextAt }: ScheduleEntry, now: number, wat
 export const tickId = (schedule: string, tick: number): string => v5(`${schedule}\n${tick}`, TICK_IDS);
 
 export function messageFor(id: string, queue: string, definition: Definition, tick: number, now: number): Outgoing {
-  const { content, headers, ttlMs, key, priority, overlap } = definition;
+  const { content, headers, ttlMs, key, priority, overlap, keepMs, tags } = definition;
   const message: Outgoing = {
     ...unpackContent(content),
     id: tickId(id, tick),
@@ -45,6 +45,6 @@ export function messageFor(id: string, queue: string, definition: Definition, ti
     dedupe: undefined,
     mandatory: false,
   };
-  addExtra(message, { scheduledAt: tick, ...(!overlap && { schedule: id }) });
+  addExtra(message, { scheduledAt: tick, keepMs, tags, ...(!overlap && { schedule: id }) });
   return message;
 }

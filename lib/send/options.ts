@@ -25,7 +25,10 @@ const track: Check = (value) => (typeof value === 'boolean' ? undefined : checkO
 
 const priority = rule('an integer from -10 to 10', isPriority);
 
-const MANY_OPTIONS = { delayMs: duration, ttlMs: positiveDuration, headers, key: label, priority, amqp: record, transaction, track };
+// The features check it.
+const tags = (): void => {};
+
+const MANY_OPTIONS = { tags, delayMs: duration, ttlMs: positiveDuration, headers, key: label, priority, amqp: record, transaction, track };
 const QUEUE_OPTIONS = { ...MANY_OPTIONS, id: label, dedupeId: label, dedupeMs: positiveDuration, debounce: record };
 const PUBLISH_OPTIONS = { headers, mandatory: boolean, transaction };
 

@@ -103,10 +103,10 @@ export class Producer {
   }
 
   /** Sends a message that the library itself has encoded. */
-  post(message: Outgoing): Promise<unknown> {
+  post(message: Outgoing, ready?: Promise<unknown>): Promise<Answer> {
     const { maxMessageBytes } = this.#runtime.limits;
     if (exceeds(message.body, maxMessageBytes)) throw tooLarge(maxMessageBytes, 'the maxMessageBytes of this instance');
-    return new Promise((succeed, fail) => this.#post(message, SEND_OVERHEAD_BYTES + LAYER_BYTES, { succeed, fail }, undefined, undefined));
+    return new Promise((succeed, fail) => this.#post(message, SEND_OVERHEAD_BYTES + LAYER_BYTES, { succeed, fail }, ready, undefined));
   }
 
   get #inTransaction(): TransactionalSender {
@@ -212,7 +212,7 @@ export class Producer {
       const checked = result instanceof Promise ? this.#withTimeout(result, name) : undefined;
       const overhead = this.#overhead(options, copied?.memory, checked !== undefined);
       const within = options?.transaction && this.#inTransaction.target(options);
-      const feature = options?.debounce ? 'debounce' : (options?.track ?? options?.id) && 'track';
+      const feature = options?.debounce ? 'debounce' : (options?.tags !== undefined || (options?.track ?? options?.id)) && 'track';
       const route = options?.[ROUTE] ?? (feature && this.#features(feature).route(options!));
       if (!route) return this.#post(item, overhead, sink, checked, within);
 

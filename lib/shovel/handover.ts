@@ -1,6 +1,6 @@
 import type { Notices } from '../api/instance.js';
 import type { Message } from '../api/messages.js';
-import type { QueueOptions } from '../api/options.js';
+import type { QueueOptions, TrackOptions } from '../api/options.js';
 import { clientOf } from '../client/create-notices.js';
 import { extraOf, type Extra } from '../message/extra.js';
 import { MessageView } from '../message/stored.js';
@@ -41,19 +41,23 @@ export class Handover implements Forwarding {
 
   /** Options for the send. `sharesRecords` has resolved by now for any message that has something in the store. */
   optionsFor(message: Message): QueueOptions & { [SHOVELLED]: Shovelled } {
-    const { extra, track } = this.#carried(extraOf(MessageView.envelope(message)));
+    const { extra, ...tracking } = this.#carried(extraOf(MessageView.envelope(message)));
     const { id, channel, priority } = message;
     // Where the broker cannot act on a priority, the message still shows it, and takes it along to the next.
     const isCarried = priority !== 0 && !this.#to.broker.traits?.priority;
-    return { track, priority: isCarried ? 0 : priority, [SHOVELLED]: { id, channel, extra: isCarried ? { ...extra, priority } : extra } };
+    return {
+      ...tracking,
+      priority: isCarried ? 0 : priority,
+      [SHOVELLED]: { id, channel, extra: isCarried ? { ...extra, priority } : extra },
+    };
   }
 
-  #carried(extra: Extra | undefined): { extra?: Extra | undefined; track?: QueueOptions['track'] } {
+  #carried(extra: Extra | undefined): TrackOptions & { extra?: Extra | undefined } {
     if (!extra) return {};
     if (this.#shared) return { extra: { ...extra, delayMs: 0 } };
-    const { keepMs, parent, replyTo, scheduledAt } = extra;
+    const { keepMs, tags, parent, replyTo, scheduledAt } = extra;
     // It gets a new record at the destination. A child's record was only for its parent, who cannot see it there.
-    if (keepMs !== undefined && !parent && this.#destination?.exists) return { track: { keepMs } };
+    if (keepMs !== undefined && !parent && this.#destination?.exists) return { track: { keepMs }, tags };
     return (replyTo ?? scheduledAt) === undefined ? {} : { extra: { replyTo, scheduledAt } };
   }
 

@@ -16,7 +16,7 @@ export type KnownEntries = Map<string, Known<unknown>>;
 export const ABSENT: Known<never> = { value: undefined, version: undefined };
 
 export const known = <T>(entry: StoreEntry | undefined): Known<T> =>
-  entry ? { value: readValue<T>(entry.value), version: entry.version } : ABSENT;
+  entry ? { value: entry.value === '' ? undefined : readValue<T>(entry.value), version: entry.version } : ABSENT;
 
 /**
  * A commit in the making. It reads from what is known, and expects each entry that it reads to be unchanged.
@@ -46,6 +46,17 @@ export class Draft implements Commit {
     const { value, version = null } = this.#known.get(key) ?? ABSENT;
     if (!this.expect.some((each) => each.key === key)) this.expect.push({ key, version });
     return value as T | undefined;
+  }
+
+  /** As `get`, but the commit does not depend on it. */
+  peek<T>(key: string): T | undefined {
+    return this.#known.get(key)?.value as T | undefined;
+  }
+
+  /** Writes an entry of an index, which has only a key. */
+  mark(key: string, ttlMs: number): void {
+    this.writes.push({ key, value: '', ttlMs: ttlMs === Infinity ? undefined : Math.ceil(ttlMs), owns: undefined });
+    this.#values.push(undefined);
   }
 
   /** Call it once for a key. */

@@ -8,8 +8,8 @@ import { Draft, known, type Change, type Known, type KnownEntries } from './draf
 
 const PAGE_SIZE = 1000;
 
-/** A change to one entry, with messages for its queue that are stored if and only if the change is. */
-export type Update<T> = Change<T> & { send?: Outgoing[] };
+/** A change to one entry, with messages for its queue that are stored if and only if the change is. `more` drafts other writes. */
+export type Update<T> = Change<T> & { send?: Outgoing[]; more?: (draft: Draft) => void };
 
 /** Shared state as JSON values, over a pipe's `store` facet. */
 export class Store {
@@ -90,6 +90,7 @@ export class Store {
       const update = change(draft.get<T>(key));
       if (update) draft.set(key, update);
       draft.send = update?.send;
+      update?.more?.(draft);
     };
     await this.#transact(queue, plan, entries, new Set(guess ? [] : [key]));
     return entries.get(key) as Known<T>;

@@ -7,10 +7,12 @@ import { deadLetters } from './cases/dead-letters.js';
 import { debounce } from './cases/debounce.js';
 import { dequeue } from './cases/dequeue.js';
 import { events } from './cases/events.js';
+import { finding } from './cases/finding.js';
 import { handlerSends } from './cases/handler-sends.js';
 import { keys } from './cases/keys.js';
 import { leases } from './cases/leases.js';
 import { limits } from './cases/limits.js';
+import { logs } from './cases/logs.js';
 import { management } from './cases/management.js';
 import { middleware } from './cases/middleware.js';
 import { operations } from './cases/operations.js';
@@ -22,6 +24,7 @@ import { requests } from './cases/requests.js';
 import { retries } from './cases/retries.js';
 import { schedules } from './cases/schedules.js';
 import { schemas } from './cases/schemas.js';
+import { status } from './cases/status.js';
 import { steps } from './cases/steps.js';
 import { tenants } from './cases/tenants.js';
 import { timing } from './cases/timing.js';
@@ -80,6 +83,9 @@ const GROUPS: Record<string, readonly Case[]> = {
   'undoing a flow': allIf('store', undo),
   'events and ids': allIf('store', events),
   debounce: allIf('store', debounce),
+  'finding messages': allIf('store', finding),
+  "a message's status and steps": allIf('store', status),
+  "a message's log": allIf('store', logs),
   'request and reply': allIf('channels', requests),
 };
 

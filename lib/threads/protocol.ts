@@ -44,6 +44,7 @@ export type Method =
   | 'extend'
   | 'postpone'
   | 'progress'
+  | 'log'
   | 'step'
   | 'sleep'
   | 'gather'

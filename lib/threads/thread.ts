@@ -80,6 +80,10 @@ class ThreadMessage extends MessageView implements Message {
     return this.#ask('progress', 1, args);
   }
 
+  log(...args: unknown[]): Promise<void> {
+    return this.#ask('log', 1, args);
+  }
+
   waitForEvent(...args: unknown[]): Promise<never> {
     return this.#ask('waitForEvent', 1, args);
   }

@@ -1,7 +1,7 @@
 import QuickLRU from 'quick-lru';
 import type { DebounceOptions, QueueOptions } from '../api/options.js';
 import { PayloadCodec } from '../message/codec.js';
-import { addExtra } from '../message/extra.js';
+import { addExtra, type Extra } from '../message/extra.js';
 import { asNoticesError, checkOptions, duration, invalid, label, NEVER, NoticesError, orInfinity, type Conflict } from '../pipe/index.js';
 import type { Headers, Outgoing } from '../pipe/index.js';
 import type { Answer } from '../runtime/reporting-promise.js';
@@ -13,6 +13,7 @@ import { merged } from '../store/merged.js';
 import { packContent } from '../store/values.js';
 import type { LastCall } from './debounced.js';
 import { partOf } from './delays.js';
+import { savePayload } from './history.js';
 import { openKey } from './one-at-a-time.js';
 import { callKey, firstRecord, hasEnded, LATE_COPY_MS, recordKey, saveRecord, type MessageRecord } from './record.js';
 import type { Records } from './records.js';
@@ -36,6 +37,7 @@ interface Call extends DebounceOptions {
   /** The user's own. */
   headers: Headers | undefined;
   keepMs: number | undefined;
+  tags: Extra['tags'];
 }
 
 /** A call that holds a place among the instance's sends, so that it keeps its order with a flush, and closing waits for it. */
@@ -73,14 +75,14 @@ export class Debouncer {
     this.#sender = sender;
   }
 
-  send(encoded: Encoded, { id, ms, maxMs }: DebounceOptions, keepMs: number | undefined): Promise<string> {
+  send(encoded: Encoded, { id, ms, maxMs }: DebounceOptions, { keepMs, tags }: Extra): Promise<string> {
     const { store, runtime } = this.#records;
     const { message, transaction, checked, post } = encoded;
     if (store.exists === false) throw store.missing('debounce');
     if (transaction && !store.holdsQueues)
       throw new NoticesError('UNSUPPORTED', 'debounce works in a transaction only with no separate store');
     const { headers } = message;
-    if (transaction) return this.#sendInTransaction({ id, ms, maxMs, message, headers, keepMs }, encoded);
+    if (transaction) return this.#sendInTransaction({ id, ms, maxMs, message, headers, keepMs, tags }, encoded);
     this.#sender.spareFromFlushes(message.id);
     const answer = new Promise<string>((succeed, fail) => {
       let [release, refuse] = [ignore, ignore as (error: unknown) => void];
@@ -90,7 +92,21 @@ export class Debouncer {
         runtime.broker.local?.immediate && flushing.count > 0 ? flushing.idle(NEVER) : runtime.sequencer.queueLatch(message.queue!)?.opened;
       const posted = post(new Promise<void>((resolve, reject) => void ([release, refuse] = [resolve, reject])));
       const send = (): Promise<Answer> => (release(), posted);
-      const call = { id, ms, maxMs, message, headers, keepMs, checked, earlier, send, withdraw: () => refuse(NOT_SENT), succeed, fail };
+      const call = {
+        id,
+        ms,
+        maxMs,
+        message,
+        headers,
+        keepMs,
+        tags,
+        checked,
+        earlier,
+        send,
+        withdraw: () => refuse(NOT_SENT),
+        succeed,
+        fail,
+      };
       const name = `${message.queue}\n${id}`;
       const waiting = this.#waiting.get(name)?.add(call);
       // As any send, it is refused when too many wait, or when it has waited too long.
@@ -110,8 +126,9 @@ export class Debouncer {
       if (calls.some(({ checked }) => checked)) calls = await withoutInvalid(calls);
       const last = calls.at(-1);
       if (!last) continue;
-      for (const call of calls) {
+      for (const call of calls.toReversed()) {
         last.keepMs ??= call.keepMs;
+        last.tags ??= call.tags;
         if (call !== last) call.withdraw();
       }
       try {
@@ -199,7 +216,7 @@ export class Debouncer {
 
   #plan(call: Call, entries: KnownEntries): Plan {
     const { store } = this.#records;
-    const { message, ms, maxMs = Infinity, keepMs } = call;
+    const { message, ms, maxMs = Infinity, keepMs, tags } = call;
     const [draft, now] = [new Draft(entries, store.newVersion()), store.clock.now()];
     const open = draft.get<string>(openKey(call.id));
     const found = open === undefined ? undefined : draft.get<MessageRecord>(recordKey(open));
@@ -210,11 +227,12 @@ export class Debouncer {
     let record: MessageRecord;
     if (isNew) {
       const unsent = store.holdsQueues ? undefined : true;
-      record = merged(firstRecord(message.createdAt, { keepMs }), { state: 'delayed' as const, dueAt, unsent });
+      record = merged(firstRecord(message, { keepMs, tags }), { state: 'delayed' as const, dueAt, unsent });
       record.debounce = { id: call.id, openedAt };
+      savePayload(draft, id, record, message);
     } else {
       record = merged(found, { state: 'delayed' as const, dueAt, debounce: { id: call.id, openedAt, call: draft.version } });
-      if (keepMs !== undefined) Object.assign(record, { keepMs, hidden: undefined });
+      if (keepMs !== undefined) Object.assign(record, { keepMs, tags: tags ?? record.tags, hidden: undefined });
       const content = packContent(PayloadCodec.encoded(message));
       const value: LastCall = { content, headers: call.headers, madeAt: message.createdAt, expiresAt: message.expiresAt };
       draft.set(callKey(id), { value });
@@ -223,7 +241,7 @@ export class Debouncer {
     }
     if (isNew || record.unsent) {
       message.delayMs = Math.ceil(Math.min(ms, maxMs));
-      addExtra(message, { keepMs, debounce: call.id });
+      addExtra(message, { keepMs, tags, debounce: call.id });
       draft.set(openKey(call.id), { value: id, ttlMs: record.unsent && LATE_COPY_MS });
     }
     // So that the next call knows it.

@@ -6,7 +6,7 @@ import { firstRecord, revived, type MessageRecord } from './record.js';
 /** The record of a message that has just been delivered, where the store has none or one that has ended. */
 export function recordOfDelivery(stored: MessageRecord | undefined, lease: Lease, extra: Extra, store: Store): MessageRecord {
   const { createdAt, redriven, failures, crashes } = lease.delivery;
-  const first = firstRecord(createdAt, extra);
+  const first = firstRecord(lease.delivery, extra);
   if (!stored) {
     // This worker may have lost the message long ago, so the record expires unless a step is saved.
     if (first.hidden && !store.holdsQueues) first.unsent = true;
@@ -22,6 +22,8 @@ export function recordOfDelivery(stored: MessageRecord | undefined, lease: Lease
       ...first,
       parent: stored.parent,
       uid: stored.uid,
+      key: stored.key,
+      tags: stored.tags,
       debounce: stored.debounce,
       keepMs: stored.keepMs,
       hidden: stored.hidden,

@@ -69,7 +69,7 @@ export class Emptying {
     // One that has no record gets one, so that it cannot save a first step that nobody would remove.
     const add = (message: Envelope): Promise<unknown> =>
       records.change(queue, message.id, (found, now) =>
-        found ? undefined : inState(firstRecord(message.createdAt, {}), 'cancelled', { finishedAt: now, staysUntil: now + LATE_COPY_MS }),
+        found ? undefined : inState(firstRecord(message, {}), 'cancelled', { finishedAt: now, staysUntil: now + LATE_COPY_MS }),
       );
     if (areHeld) await Promise.all(messages.filter((message) => extraOf(message)?.keepMs === undefined).map(add));
     if (ids.size === 0 || !(await records.hasAny(queue))) return [...ids];

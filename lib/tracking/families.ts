@@ -116,7 +116,10 @@ export class Families {
       const release: RecordChange = (child, now) => {
         if (!child) return isOpen ? neverQueued(now) : undefined;
         const staysUntil = isOpen ? now + LATE_COPY_MS : (until ?? child.staysUntil);
-        return child.parent && merged(child, { parent: undefined, keepMs: parent.keepMs, staysUntil });
+        const formerParent = child.parent && { queue: child.parent.queue, id: child.parent.id };
+        return (
+          formerParent && merged(child, { parent: undefined, formerParent, keepMs: Math.max(parent.keepMs, child.keepMs), staysUntil })
+        );
       };
       const known = seen?.get(gather);
       const releaseRun = ([from, to]: [number, number]): Promise<void> =>

@@ -1,12 +1,14 @@
 import type { MessageStatus, WaitOptions } from '../api/features.js';
+import { retry } from '../async/retry.js';
 import { Condition } from '../async/time.js';
-import { NoticesError, onAbort, show } from '../pipe/index.js';
+import { asNoticesError, NoticesError, onAbort, show } from '../pipe/index.js';
 import { closedError } from '../runtime/connection-manager.js';
 import { unpack } from '../store/values.js';
 import { abortedError, failureOf } from './errors.js';
 import { Follower, type FollowerListener } from './follower.js';
-import { hasEnded, isForgotten, statusOf, type MessageRecord } from './record.js';
+import { hasEnded, isForgotten, type MessageRecord } from './record.js';
 import type { Records } from './records.js';
+import { readStatus } from './status.js';
 
 const RESULT_TIMEOUT_MS = 15 * 60_000;
 // A caller who waits for one result often waits for another soon, so a watch outlasts its last user.
@@ -30,9 +32,8 @@ export class Observer {
   }
 
   async status(queue: string, id: string): Promise<MessageStatus | undefined> {
-    const { store, runtime } = this.#records;
     const record = await this.#records.current(queue, id);
-    return record && !isForgotten(record, store.clock.now()) ? statusOf(record, runtime.codec) : undefined;
+    return record && !isForgotten(record, this.#records.store.clock.now()) ? readStatus(this.#records, queue, id, record) : undefined;
   }
 
   async result(queue: string, id: string, { timeoutMs = RESULT_TIMEOUT_MS, signal }: WaitOptions): Promise<unknown> {
@@ -41,23 +42,37 @@ export class Observer {
     return unpack(this.#records.runtime.codec, record.result);
   }
 
-  /** A reader that is slower than the changes gets the latest. */
   async *watch(queue: string, id: string, signal: AbortSignal | undefined, sent: Promise<void>): AsyncGenerator<MessageStatus> {
-    const { store, runtime } = this.#records;
+    const { store } = this.#records;
     await Promise.all([store.require('watch'), sent]);
+    const when = (thrown: unknown): boolean => asNoticesError(thrown).code === 'UNAVAILABLE' && !signal?.aborted;
+    let shown: string | undefined;
+    for await (const record of this.changes(queue, id, signal)) {
+      const { state, attempt, progress, failures, cancelling, wait } = record;
+      const visible = JSON.stringify([state, attempt, progress, failures, cancelling, wait?.for]);
+      if (visible === shown) continue;
+      shown = visible;
+      const [status] = await Promise.allSettled([retry(store.broker.clock, () => readStatus(this.#records, queue, id, record), { when })]);
+      if (signal?.aborted) return;
+      if (status.status === 'rejected') throw status.reason;
+      yield status.value;
+    }
+  }
+
+  /** The record, each time that it may have changed, until it ends. A reader that is slower than the changes gets the latest. */
+  async *changes(queue: string, id: string, signal: AbortSignal | undefined): AsyncGenerator<MessageRecord> {
     const changed = new Condition();
-    const latest: { record?: MessageRecord; error?: NoticesError } = {};
+    const latest: { record?: MessageRecord | undefined; error?: NoticesError } = {};
     const stop = this.#follow(queue, id, {
       read: (record) => ((latest.record = record), changed.notify()),
       failed: (error) => ((latest.error = error), changed.notify()),
     });
     try {
-      for (let shown: string | undefined; !signal?.aborted;) {
+      while (!signal?.aborted) {
         const { record, error } = latest;
-        const visible = record && JSON.stringify([record.state, record.attempt, record.progress]);
-        if (record && visible !== shown) {
-          shown = visible;
-          yield statusOf(record, runtime.codec);
+        latest.record = undefined;
+        if (record) {
+          yield record;
           if (hasEnded(record)) return;
         } else if (error) throw error;
         else await changed.next(signal);

@@ -2,6 +2,8 @@ import { shortError, storedError } from '../message/errors.js';
 import { show, type Disposition, type StoredError } from '../pipe/index.js';
 import { pack } from '../store/values.js';
 import type { Lease } from '../work/lease.js';
+import { attemptOf } from '../work/retry-policy.js';
+import type { Failure } from './history.js';
 import { cancelled, inState, type MessageRecord, type Wait } from './record.js';
 
 export const RESULT_BYTES = 1024 * 1024;
@@ -32,6 +34,29 @@ export function done(record: MessageRecord, { manager, result: value }: Lease, n
 /** The record of a message that must undo its steps before it ends. With no `error`, it is cancelled. */
 export const toUndo = (record: MessageRecord, error?: StoredError, attempt = record.attempt): MessageRecord =>
   inState(record, 'waiting', { error: error ?? record.error, undoing: { error, attempt, tries: 0 } });
+
+/** The failed attempt that a disposition ends, if any. A handler that stops for a cancel has not failed, and undoing is no attempt. */
+export function failedAttempt(
+  { undoing, cancelling }: MessageRecord,
+  disposition: Disposition,
+  { delivery, error }: Lease,
+  step: string | undefined,
+  now: number,
+): Failure | undefined {
+  const at = Math.round(now);
+  if (undoing ?? cancelling) return undefined;
+  if (disposition.kind === 'deadLetter') return { attempt: disposition.failure.attempt, at, error: disposition.failure.error, step };
+  const isFailure = disposition.kind === 'retry' && disposition.failures > delivery.failures;
+  return isFailure && error ? { attempt: attemptOf(delivery), at, error: storedError(error), step } : undefined;
+}
+
+/** For a record that still says `running` when the next attempt starts. */
+export const lostAttempt = ({ attempt, aliveUntil = Infinity, slowSteps }: MessageRecord, now: number): Failure => ({
+  attempt,
+  at: Math.round(Math.min(aliveUntil, now)),
+  error: { name: 'NoticesError', code: 'LEASE_LOST', message: 'Its worker died, or lost its lease.' },
+  step: slowSteps?.[0],
+});
 
 /** What a disposition makes of a record that has not ended. A message that is being cancelled ends, unless its handler succeeded. */
 export function recordAfter(

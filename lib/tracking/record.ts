@@ -1,9 +1,10 @@
-import type { MessageState, MessageStatus } from '../api/features.js';
-import type { PayloadCodec } from '../message/codec.js';
+import type { MessageState, WaitingFor } from '../api/features.js';
 import type { Extra, ParentLink } from '../message/extra.js';
-import type { StoredError } from '../pipe/index.js';
+import type { Envelope, StoredError } from '../pipe/index.js';
 import type { Draft } from '../store/draft.js';
-import { unpack, type Packed } from '../store/values.js';
+import type { Packed } from '../store/values.js';
+import { historyPrefix, payloadKey } from './history.js';
+import { reindex, type Indexed } from './indexes.js';
 import { eventsPrefix, journalPrefixes } from './journal.js';
 
 // A record stays at least this long after its end, so that those who wait for it can read it.
@@ -19,6 +20,9 @@ export interface Wait {
   /** The inbox's `mark` when none of those events was there. */
   mark?: string | undefined;
   since: number;
+  /** For users: the wait to name, and when one ends by itself. */
+  for?: WaitingFor | undefined;
+  dueAt?: number | undefined;
 }
 
 /** The message has failed or was cancelled, and ends once its steps are undone. */
@@ -39,6 +43,20 @@ export interface Debounced {
   call?: string | undefined;
 }
 
+/** How many lines a log has had, and their size. */
+export interface LogEnd {
+  lines: number;
+  bytes: number;
+}
+
+/** The lines that an attempt has logged since its handler was told the outcome before `position`. See lib/history/message-log.ts. */
+export interface LogMark {
+  position: number;
+  attempt: number;
+  count: number;
+  hashes: readonly number[];
+}
+
 /** The entry `record:ID`. Times are by the store's clock, except `createdAt`. */
 export interface MessageRecord {
   state: MessageState;
@@ -49,7 +67,17 @@ export interface MessageRecord {
   hidden?: true | undefined;
   /** For an id that the library did not make: tells this message from earlier and later ones with that id. */
   uid?: string | undefined;
+  key?: string | undefined;
+  tags?: readonly string[] | undefined;
+  startedAt?: number | undefined;
   finishedAt?: number | undefined;
+  /** How many failed attempts it has saved. See history.ts. */
+  failures?: number | undefined;
+  log?: (LogEnd & { mark: LogMark }) | undefined;
+  /** The steps that have been running for a while. */
+  slowSteps?: readonly string[] | undefined;
+  /** Its `parent`, once that has ended. */
+  formerParent?: Pick<ParentLink, 'queue' | 'id'> | undefined;
   progress?: Packed | undefined;
   result?: Packed | undefined;
   /** On a `done` record, why its result could not be kept. */
@@ -108,13 +136,18 @@ export const callKey = (id: string): string => `call:${id}`;
 export const hasEnded = ({ state }: MessageRecord): boolean => state === 'done' || state === 'dead' || state === 'cancelled';
 
 /** The record as its sender makes it. A worker can work out the same from the message, and so start with a write and no read. */
-export const firstRecord = (createdAt: number, { keepMs, parent, uid, debounce }: Extra): MessageRecord => ({
+export const firstRecord = (
+  { createdAt, key }: Pick<Envelope, 'createdAt' | 'key'>,
+  { keepMs, tags, parent, uid, debounce }: Extra,
+): MessageRecord => ({
   state: 'waiting',
   attempt: 0,
   createdAt,
   keepMs: keepMs ?? 0,
   hidden: keepMs === undefined || undefined,
   uid,
+  key,
+  tags,
   parent,
   debounce: debounce === undefined ? undefined : { id: debounce },
 });
@@ -123,8 +156,10 @@ export const firstVersion = ({ uid }: Extra): string => uid ?? 'new';
 
 /** The record in another state, without what belonged to the last. */
 export function inState(record: MessageRecord, state: MessageState, more?: Partial<MessageRecord>): MessageRecord {
-  const { attempt, createdAt, keepMs, hidden, uid, progress, error, parent, staysUntil } = record;
-  const next = { state, attempt, createdAt, keepMs, hidden, uid, progress, error, parent, staysUntil };
+  const { attempt, createdAt, keepMs, hidden, uid, key, tags, startedAt, progress, error, parent, staysUntil } = record;
+  const next = { state, attempt, createdAt, keepMs, hidden, uid, key, tags, startedAt, progress, error, parent, staysUntil };
+  const { failures, log, formerParent } = record;
+  if (failures ?? log ?? formerParent) Object.assign(next, { failures, log, formerParent });
   if (hidden && record.unsent) more = { unsent: true, ...more };
   if (record.debounce ?? record.excludes) more = { debounce: record.debounce, excludes: record.excludes, ...more };
   if (!record.journal && !record.hasEvents) return Object.assign(next, more);
@@ -140,10 +175,27 @@ export const revived = (record: MessageRecord): MessageRecord =>
 export const cancelled = (record: MessageRecord, now: number): MessageRecord =>
   inState(record, 'cancelled', { finishedAt: now, inBroker: true, unsent: record.unsent });
 
-/** Adds the record's write to a draft. What the message saved expires with it. A `key` that was used before is quicker to hash. */
+/**
+ * Adds the record's write to a draft that knows it as it is, with the changes to the indexes. What the message saved expires with it.
+ * A `key` that was used before is quicker to hash.
+ */
 export function saveRecord(draft: Draft, id: string, record: MessageRecord, now: number, key = recordKey(id)): void {
-  const ttlMs = expiryOf(record, now);
+  const [ttlMs, after] = [expiryOf(record, now), inSight(record, now)];
   draft.set(key, { value: record, ttlMs, owns: ttlMs === undefined ? undefined : ownedBy(id, record) });
+  reindex(draft, id, inSight(draft.peek(key), now), after && after.ms > 0 ? after : undefined);
+}
+
+/** For a message that was never stored. */
+export function deleteRecord(draft: Draft, id: string, record: MessageRecord, now: number): void {
+  draft.set(recordKey(id), { value: undefined });
+  draft.set(payloadKey(id, record), { value: undefined });
+  reindex(draft, id, inSight(record, now), undefined);
+}
+
+function inSight(record: MessageRecord | undefined, now: number): Indexed | undefined {
+  if (!record || record.hidden) return undefined;
+  const ms = record.resultDueFrom ? Infinity : forgottenAfter(record) + 1 - now;
+  return { record, ms: Math.min(ms, expiryOf(record, now) ?? Infinity) };
 }
 
 /** Adds to a draft in which a new message takes this record's id: what the last one saved can no longer expire with its record. */
@@ -152,9 +204,11 @@ export function expireSaved(draft: Draft, id: string, record: MessageRecord): vo
   if (owns) draft.set(`former:${record.uid ?? id}`, { value: true, ttlMs: SHORTEST_KEEP_MS, owns });
 }
 
-function ownedBy(id: string, { journal, oldGathers, hasEvents, uid, debounce }: MessageRecord): string[] | undefined {
-  if (!journal && !hasEvents && !debounce?.call) return undefined;
+function ownedBy(id: string, record: MessageRecord): string[] | undefined {
+  const { journal, oldGathers, hasEvents, uid, debounce, hidden } = record;
+  if (hidden && !journal && !hasEvents && !debounce?.call) return undefined;
   const owned = journal ? journalPrefixes(journal, oldGathers) : [];
+  if (!hidden) owned.push(historyPrefix(id, record));
   if (hasEvents) owned.push(eventsPrefix(uid ?? id));
   if (debounce?.call) owned.push(callKey(id));
   return owned;
@@ -177,26 +231,11 @@ export function recordAt(record: MessageRecord, now: number): MessageRecord {
   return isOver ? { ...record, state: 'waiting' } : record;
 }
 
-/**
- * Whether it is in the store only for the library's sake. An id of the user's stays taken, and so its record stays in sight,
- * while its message is a dead letter or has yet to release its children.
- */
-export const isForgotten = (record: MessageRecord, now: number): boolean =>
-  record.hidden ??
-  (hasEnded(record) &&
-    !record.parent &&
-    !(record.uid && record.inBroker && (record.state === 'dead' || record.hasChildren)) &&
-    record.finishedAt! + record.keepMs < now);
-
-export function statusOf(record: MessageRecord, codec: PayloadCodec): MessageStatus {
-  const { state, attempt, progress, result, error, createdAt, finishedAt } = record;
-  return {
-    state,
-    attempt,
-    progress: unpack(codec, progress),
-    result: unpack(codec, result),
-    error,
-    createdAt: new Date(createdAt),
-    finishedAt: finishedAt === undefined ? undefined : new Date(finishedAt),
-  };
+/** An id of the user's stays taken, and so its record stays in sight, while its message is a dead letter or has yet to release its children. */
+function forgottenAfter(record: MessageRecord): number {
+  const { parent, uid, inBroker, state, hasChildren, finishedAt = Infinity, keepMs } = record;
+  return !hasEnded(record) || parent || (uid && inBroker && (state === 'dead' || hasChildren)) ? Infinity : finishedAt + keepMs;
 }
+
+/** Whether it is in the store only for the library's sake. */
+export const isForgotten = (record: MessageRecord, now: number): boolean => record.hidden ?? forgottenAfter(record) < now;

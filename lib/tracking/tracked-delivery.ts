@@ -11,9 +11,10 @@ import { brokerDelayMs, waitForOtherMs } from './delays.js';
 import { recordOfDelivery } from './delivered-record.js';
 import { isOver, type Families, type SeenChildren } from './families.js';
 import { Fence, transmit } from './fence.js';
+import { saveFailure, savePayload } from './history.js';
 import { gatherKey, inboxKey, type Inbox } from './journal.js';
 import { isOtherRunning, leaveQueue, runningKey, startAlone } from './one-at-a-time.js';
-import { recordAfter, toUndo, type Circumstances } from './outcome.js';
+import { failedAttempt, lostAttempt, recordAfter, toUndo, type Circumstances } from './outcome.js';
 import {
   cancelled,
   firstRecord,
@@ -38,6 +39,8 @@ export class TrackedDelivery implements Circumstances {
   movesTo: string | undefined;
   isCutShort = false;
   isUndone = false;
+  /** The step that threw, if the handler started nothing after it. */
+  failedStep: string | undefined;
   /** The inbox's `mark` before the handler's latest look for an event. */
   eventMark: string | undefined;
   /** A shovel has it, and its destination goes on with the record. So the shovel's acknowledgement leaves that alone. */
@@ -128,7 +131,7 @@ export class TrackedDelivery implements Circumstances {
     if (!fence.known.has(this.#key)) {
       if (!isFresh || this.#extra.keepMs === undefined || this.families.records.upgrades.of(lease.manager.queue))
         return this.look().then((mayRun) => mayRun && this.start());
-      fence.known.set(this.#key, { value: firstRecord(delivery.createdAt, this.#extra), version: firstVersion(this.#extra) });
+      fence.known.set(this.#key, { value: firstRecord(delivery, this.#extra), version: firstVersion(this.#extra) });
     }
     if (!this.hasRecord) return Promise.resolve(true);
     const commit = (): Promise<boolean> =>
@@ -139,9 +142,9 @@ export class TrackedDelivery implements Circumstances {
     return this.#mayHaveDiedAgain ? this.#confirmLease().then(commit) : commit();
   }
 
-  /** Writes while the message runs. */
-  save(save: Save): Promise<unknown> {
-    if (!this.lease.isHeld) return Promise.reject(leaseLost(this.lease.manager.queue));
+  /** Writes while the message runs, or with `untilSent` for as long as its disposition has yet to leave. */
+  save(save: Save, untilSent = false): Promise<unknown> {
+    if (!this.lease.isHeld && !untilSent) return Promise.reject(leaseLost(this.lease.manager.queue));
     return (this.#saves ??= new Saves(this.fence, (draft, saves) => this.#planSaves(draft, saves))).add(save);
   }
 
@@ -200,7 +203,13 @@ export class TrackedDelivery implements Circumstances {
     if (!this.#mayStart(record) || this.#waitsForOther(draft)) return void this.#turnAway();
     const { undoing } = record.cancelling && !record.undoing ? toUndo(record) : record;
     const moved = this.movesTo === undefined ? undefined : true;
-    const running = inState(record, 'running', { attempt: undoing?.attempt ?? attemptOf(delivery), aliveUntil: now + leaseMs, moved });
+    const attempt = undoing?.attempt ?? attemptOf(delivery);
+    // A flow's attempt goes on after each wait.
+    const startedAt = (attempt === record.attempt && record.startedAt) || Math.round(now);
+    let running = inState(record, 'running', { attempt, startedAt, aliveUntil: now + leaseMs, moved });
+    if (record.state === 'running' && attempt > record.attempt)
+      running = saveFailure(draft, delivery.id, running, lostAttempt(record, now));
+    if (!this.#stored) savePayload(draft, delivery.id, running, delivery);
     // This worker may have lost the message long ago, so a record that it makes expires unless the message goes on.
     if (!this.#stored && !this.#store.holdsQueues) running.unsent = true;
     if (this.#runningKey) startAlone(draft, this.#runningKey, delivery.id, running);
@@ -218,7 +227,9 @@ export class TrackedDelivery implements Circumstances {
 
   #planSaves(draft: Draft, saves: readonly Save[]): Disposition {
     const before = this.#recordIn(draft);
-    if (hasEnded(before)) throw flushedAway(this.lease.manager.queue);
+    const { state, isHeld, manager } = this.lease;
+    if (state === 'sent' || state === 'ended') throw leaseLost(manager.queue);
+    if (hasEnded(before)) throw (isHeld ? flushedAway : leaseLost)(manager.queue);
     if (this.#wasRescheduled(before)) {
       const error = leaseLost(this.lease.manager.queue);
       this.lease.giveBack(error);
@@ -238,7 +249,11 @@ export class TrackedDelivery implements Circumstances {
     if (this.#wasRescheduled(before)) given = { kind: 'retry', delivery, delayMs: 0, failures: delivery.failures };
     else if (this.#turnedAway)
       record = !before.cancelling || hasEnded(before) ? before : before.undoable ? toUndo(before) : cancelled(before, now);
-    else if (!hasEnded(before)) record = recordAfter(this.progress ? merged(before, this.progress) : before, given, lease, this, now);
+    else if (!hasEnded(before)) {
+      record = recordAfter(this.progress ? merged(before, this.progress) : before, given, lease, this, now);
+      const failure = given.kind === 'ack' ? undefined : failedAttempt(before, given, lease, this.failedStep, now);
+      if (failure) record = saveFailure(draft, delivery.id, record, failure);
+    }
 
     let disposition = given;
     if (!hasEnded(record)) {

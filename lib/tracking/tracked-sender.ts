@@ -1,12 +1,23 @@
 import { WaitGroup } from '../async/wait-group.js';
-import { addExtra, type Extra } from '../message/extra.js';
+import { addExtra, extraOf, type Extra } from '../message/extra.js';
 import { asNoticesError, NoticesError, type Outgoing } from '../pipe/index.js';
 import type { Encoded } from '../send/options.js';
 import { pinAfterSend, sendAgain } from '../send/pinned.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import { partOf } from './delays.js';
-import { expireSaved, firstRecord, firstVersion, hasEnded, isForgotten, recordKey, saveRecord, type MessageRecord } from './record.js';
+import { savePayload } from './history.js';
+import {
+  deleteRecord,
+  expireSaved,
+  firstRecord,
+  firstVersion,
+  hasEnded,
+  isForgotten,
+  recordKey,
+  saveRecord,
+  type MessageRecord,
+} from './record.js';
 import type { Records } from './records.js';
 
 const DUPLICATE = new NoticesError('REFUSED', 'This id has a record already.');
@@ -22,6 +33,9 @@ export class TrackedSender {
 
   /** By queue and id, what a later call about that message waits for. */
   readonly #latestCalls = new Map<string, Promise<unknown>>();
+
+  /** `start` is the first eight digits of that id. */
+  #lastId = { createdAt: -1, start: 0 };
 
   constructor(records: Records) {
     this.#records = records;
@@ -46,6 +60,21 @@ export class TrackedSender {
     const sent = store.holdsQueues ? this.#sendWithRecord(encoded, extra) : this.#recordThenSend(encoded, extra);
     if (message.keptId !== undefined) this.#holdBack(message.queue!, message.keptId, sent);
     return sent;
+  }
+
+  /** For a message that goes with a commit of the library's own. */
+  addRecordOf(draft: Draft, message: Outgoing): void {
+    const extra = extraOf(message);
+    if (extra?.keepMs !== undefined) this.#addRecord(draft, message, extra);
+  }
+
+  /** Gives a new message an id that sorts after those of this millisecond's earlier ones, so that `find` lists them in order. */
+  orderId(message: Outgoing): void {
+    if (message.keptId !== undefined) return;
+    const isSameTime = message.createdAt === this.#lastId.createdAt;
+    const start = isSameTime ? (this.#lastId.start + 1) >>> 0 : Number.parseInt(message.id.slice(0, 8), 16);
+    this.#lastId = { createdAt: message.createdAt, start };
+    if (isSameTime) message.id = start.toString(16).padStart(8, '0') + message.id.slice(8);
   }
 
   /** A caller who chose an id can use it before its send is answered. This runs `action` after that send, and after earlier calls that `holdBack`. */
@@ -86,10 +115,11 @@ export class TrackedSender {
     // A shovel may bring a message back before it has acknowledged taking it away.
     if (found && (extra.uid === undefined || !(found.moved || isForgotten(found, now)))) return found;
     if (found) expireSaved(draft, idOf(message), found);
-    const first = firstRecord(message.createdAt, extra);
+    const first = firstRecord(message, extra);
     // With a separate store only the record keeps the delay, so it must not err on the early side.
     const delay = extra.delayMs && ({ state: 'delayed', dueAt: (holdsQueues ? now : clock.latest()) + extra.delayMs } as const);
     saveRecord(draft, idOf(message), delay || more ? Object.assign(first, delay, more) : first, now, key);
+    savePayload(draft, idOf(message), first, message);
     return undefined;
   }
 
@@ -144,11 +174,11 @@ export class TrackedSender {
       if (found) addExtra(message, { ...extra, uid: (uid = found.uid) });
     };
     const conclude = (isStored: boolean): Promise<unknown> =>
-      records.change(queue, id, (found, _, draft) => {
+      records.change(queue, id, (found, now, draft) => {
         if (!found?.unsent || found.uid !== uid) return undefined;
         if (isStored) return { ...found, unsent: undefined };
         // Events that came meanwhile expire with the record, or go to the next send of this id.
-        if (!hasEnded(found) && !found.hasEvents) draft.set(recordKey(id), { value: undefined });
+        if (!hasEnded(found) && !found.hasEvents) deleteRecord(draft, id, found, now);
         return undefined;
       });
     const send = async (): Promise<string | undefined> => {

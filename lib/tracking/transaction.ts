@@ -2,9 +2,13 @@ import { extraOf } from '../message/extra.js';
 import { NoticesError, within, type Commit, type Outgoing } from '../pipe/index.js';
 import { Draft } from '../store/draft.js';
 import { TIMEOUT_MS } from '../work/executions.js';
+import { unindexUnseen } from './indexes.js';
 import { done } from './outcome.js';
-import { saveRecord, type MessageRecord } from './record.js';
+import { recordKey, saveRecord, type MessageRecord } from './record.js';
+import type { Save } from './saves.js';
 import type { TrackedDelivery } from './tracked-delivery.js';
+
+type Change = (record: MessageRecord, now: number, draft: Draft) => MessageRecord;
 
 /**
  * The record of a message that is acknowledged in the user's transaction. It becomes `done` in that transaction, so nothing has to
@@ -28,11 +32,15 @@ export class TransactionRecord {
 
   commit(): Commit {
     const { lease, record, progress, families } = this.#tracked;
-    const { store } = families.records;
-    const [draft, now] = [new Draft(new Map(), store.newVersion()), store.clock.now()];
+    const [{ store }, { id }] = [families.records, lease.delivery];
+    const [draft, now] = [
+      new Draft(new Map([[recordKey(id), { value: record, version: undefined }]]), store.newVersion()),
+      store.clock.now(),
+    ];
     const needsCopy = record.hasChildren ?? ((record.excludes ?? extraOf(lease.delivery)?.schedule) === undefined ? undefined : true);
     const pending = lease.execution?.canSuspend ? { resultDueFrom: this.#name, aliveForMs: lease.leaseMs } : undefined;
-    saveRecord(draft, lease.delivery.id, { ...done({ ...record, ...progress }, lease, now), ...pending, inBroker: needsCopy }, now);
+    saveRecord(draft, id, { ...done({ ...record, ...progress }, lease, now), ...pending, inBroker: needsCopy }, now);
+    unindexUnseen(draft, id, record);
     // No worker is certain to be alive after the commit. The one that gets this copy finds the record done,
     // and releases the children, or lets the schedule or the next debounced message go on.
     if (needsCopy) draft.send = [this.#copy()];
@@ -43,10 +51,11 @@ export class TransactionRecord {
     return record?.resultDueFrom === this.#name;
   }
 
-  /** For a handler that goes on after its commit: saves its progress, and shows that its worker is alive. Resolves with whether it did. */
-  async keepAlive(): Promise<boolean> {
+  /** For a handler that goes on after its commit: saves its progress and `more`, and shows that its worker is alive. Resolves with whether it did. */
+  async keepAlive(more?: Save): Promise<boolean> {
     const { lease, progress } = this.#tracked;
-    return (await this.#change((record, now) => ({ ...record, ...progress, aliveUntil: now + lease.leaseMs }))).changed;
+    const change: Change = (record, now, draft) => ({ ...(more?.(draft, record) ?? record), ...progress, aliveUntil: now + lease.leaseMs });
+    return (await this.#change(change)).changed;
   }
 
   /** Waits for the commit, and adds the result. Resolves with whether it saw the commit. */
@@ -69,12 +78,12 @@ export class TransactionRecord {
     }
   }
 
-  #change(change: (record: MessageRecord, now: number) => MessageRecord): Promise<{ record: MessageRecord | undefined; changed: boolean }> {
+  #change(change: Change): Promise<{ record: MessageRecord | undefined; changed: boolean }> {
     const { lease, families } = this.#tracked;
     // A first step between the acknowledgement and the commit began a journal that the committed record does not name.
     const { journal } = this.#tracked.record;
-    return families.records.change(lease.manager.queue, lease.delivery.id, (found, now) =>
-      this.isCommitted(found) ? change({ journal, ...found! }, now) : undefined,
+    return families.records.change(lease.manager.queue, lease.delivery.id, (found, now, draft) =>
+      this.isCommitted(found) ? change({ journal, ...found! }, now, draft) : undefined,
     );
   }
 

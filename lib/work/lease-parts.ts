@@ -3,7 +3,7 @@ import type { Answer, ResultSink } from '../runtime/reporting-promise.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { HandlerSends } from '../send/handler-sends.js';
 
-export type FeatureMethod = 'progress' | 'step' | 'sleep' | 'gather' | 'waitForEvent' | 'patched' | 'transaction';
+export type FeatureMethod = 'progress' | 'log' | 'step' | 'sleep' | 'gather' | 'waitForEvent' | 'patched' | 'transaction';
 
 /** What a lease needs of the `LeaseManager` that holds it. */
 export interface LeaseOwner<Lease> {

@@ -112,6 +112,10 @@ export class LeasedMessage extends MessageView implements Message {
     return this.#feature('progress', args);
   }
 
+  log(...args: unknown[]): Promise<void> {
+    return this.#feature('log', args);
+  }
+
   waitForEvent(...args: unknown[]): Promise<never> {
     return this.#feature('waitForEvent', args);
   }

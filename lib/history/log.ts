@@ -1,0 +1,47 @@
+import type { Store } from '../store/store.js';
+import type { Packed } from '../store/values.js';
+import { numbered } from '../tracking/history.js';
+import type { LogEnd } from '../tracking/record.js';
+
+// A log is a row of chunks, each an entry whose key ends in the index of its first line.
+
+export const MOST_LINES = 100_000;
+export const MOST_BYTES = 16 * 1024 * 1024;
+
+/** When it was logged, and its value. */
+export type Line = [at: number, value?: Packed | undefined];
+
+export interface Chunk {
+  attempt: number;
+  /** The index of its first line, and the size of all the lines before that. */
+  index: number;
+  offset: number;
+  lines: Line[];
+}
+
+export const sizeOf = ([, value]: Line): number => value?.[1].length ?? 0;
+
+export const endOf = ({ index, offset, lines }: Chunk): LogEnd => ({
+  lines: index + lines.length,
+  bytes: lines.reduce((sum, line) => sum + sizeOf(line), offset),
+});
+
+/** Whether a line with this index and offset is past the limits of a log that ends at `end`. It may still be stored. */
+export const isDropped = (index: number, offset: number, end: LogEnd): boolean =>
+  index < end.lines - MOST_LINES || offset < end.bytes - MOST_BYTES;
+
+/** The last chunk that starts before this index. */
+export async function chunkBefore(store: Store, queue: string, prefix: string, index = Infinity): Promise<Chunk | undefined> {
+  const after = index === Infinity ? undefined : prefix + numbered(index);
+  return (await store.range<Chunk>(queue, { prefix, after, reverse: true, limit: 1 }).next()).value?.[0]?.value;
+}
+
+/** Deletes the chunks whose lines have all been dropped. Readers pass over those anyway, so this needs no lease. */
+export async function deleteDropped(store: Store, queue: string, prefix: string, end: LogEnd): Promise<void> {
+  const isGone = (chunk: Chunk): boolean => isDropped(endOf(chunk).lines - 1, endOf(chunk).bytes - sizeOf(chunk.lines.at(-1)!), end);
+  for await (const page of store.range<Chunk>(queue, { prefix })) {
+    const gone = page.filter(({ value }) => isGone(value!));
+    await store.transact(queue, (draft) => gone.forEach(({ key }) => draft.set(key, { value: undefined })));
+    if (gone.length < page.length) return;
+  }
+}
