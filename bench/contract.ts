@@ -26,6 +26,8 @@ export interface Work {
   traced?: boolean;
   /** How many children each parent has. */
   children?: number;
+  /** A handler awaits each log line before the next. */
+  awaitsEach?: boolean;
   /** Subscriptions that match nothing. */
   bystanders?: number;
   /** RabbitMQ peers: the prefetch count, if it is not the concurrency. */
@@ -41,6 +43,7 @@ export interface Work {
   /** The queue's limit, across all workers. */
   sharedConcurrency?: number;
   keyConcurrency?: number;
+  tagged?: boolean;
   callbacks?: boolean;
   /** Each `ack` is awaited together with the next `dequeue`. */
   together?: boolean;

@@ -1,10 +1,11 @@
 import { brokerRows } from './brokers.js';
+import { historyRows } from './history.js';
 import { limitRows } from './limits.js';
 import { tenantRows } from './tenants.js';
 import { trackingRows } from './tracking.js';
 import { wideRows } from './wide.js';
 
-export const rows = [...brokerRows, ...wideRows, ...tenantRows, ...limitRows, ...trackingRows];
+export const rows = [...brokerRows, ...wideRows, ...tenantRows, ...limitRows, ...trackingRows, ...historyRows];
 
 /** By the part of a row's name before the slash. */
 export const GROUPS: Record<string, string> = {
@@ -20,6 +21,7 @@ export const GROUPS: Record<string, string> = {
   tenants: 'Priorities, tenants and debounce',
   limits: 'Limits and schedules',
   tracking: 'Results, requests and flows',
+  history: 'History',
   scale: 'Scale',
   costs: 'Fixed costs',
 };

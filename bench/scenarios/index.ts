@@ -2,6 +2,7 @@ import { bloat } from './bloat.js';
 import { broadcast } from './broadcast.js';
 import { eventLatency } from './event-latency.js';
 import { footprint } from './footprint.js';
+import * as history from './history.js';
 import * as limits from './limits.js';
 import { longFlow } from './long-flow.js';
 import { processes } from './processes.js';
@@ -19,6 +20,7 @@ export const scenarios = {
   ...limits,
   ...tenants,
   ...tracking,
+  ...history,
   bloat,
   broadcast,
   footprint,

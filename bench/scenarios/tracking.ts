@@ -22,7 +22,7 @@ type Open = (name: string, handled: () => void) => Promise<Service>;
 
 const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0);
 
-async function ours({ url, concurrency, mixin }: Setup): Promise<Open> {
+async function ours({ url, concurrency, mixin, tagged }: Setup): Promise<Open> {
   const notices = (await import('notices')).createNotices(url);
   const target = notices.notify({});
   const queue = mixin ? target.notifyQueue.bind(target) : notices.queue;
@@ -38,7 +38,7 @@ async function ours({ url, concurrency, mixin }: Setup): Promise<Open> {
       }),
     ];
     return {
-      send: (order) => queue(name, order, { track: true }),
+      send: (order) => queue(name, order, tagged ? { tags: [`customer ${order.id % 1000}`] } : { track: true }),
       isIdle: () => notices.stats(name).then(({ waiting, processing }) => waiting === 0 && processing === 0),
       resultOf: (id) => notices.result(name, id),
       request: (order) => notices.request(name, order),

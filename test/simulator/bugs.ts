@@ -219,6 +219,14 @@ export const BUGS: Record<keyof typeof INVARIANTS, [what: string, bug: Bug]> = {
     'an acknowledgement loses its commit',
     inDispositions((disposition) => (disposition.kind === 'ack' ? { ...disposition, commit: undefined } : disposition)),
   ],
+  findAgreesWithStatus: [
+    'a commit loses its deletions from an index',
+    inAllCommits((commit) => ({ ...commit, writes: commit.writes.filter(({ key, value }) => !key.startsWith('index:') || value === '') })),
+  ],
+  logsAreWhole: [
+    "a commit loses a log's first lines",
+    inAllCommits((commit) => ({ ...commit, writes: commit.writes.filter(({ key }) => !/:log:0+$/.test(key)) })),
+  ],
   noEntryIsLeft: [
     'entries never expire',
     inCommits((commit) => ({ ...commit, writes: commit.writes.map(({ key, value }) => ({ key, value })) })),

@@ -49,6 +49,8 @@ export interface Run {
   /** It has come to its last `sleep` or `gather`, where it may stop and leave its slot to another. */
   isWaiting?: boolean;
   result?: unknown;
+  /** What it gave to `message.log`. */
+  logged?: string[];
 }
 
 /** One call of an instance's method. */

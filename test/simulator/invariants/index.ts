@@ -3,6 +3,7 @@ import { debouncedCallsJoin, debouncedRunAlone, debounceWaits, lastCallIsHandled
 import { noCallerHangs, noEntryIsLeft, queuesEmpty, recordsEnd } from './endings.js';
 import { onlyExpectedErrors } from './errors.js';
 import { eventsArriveOnce } from './events.js';
+import { findAgreesWithStatus, logsAreWhole } from './history.js';
 import { oneHolder } from './holders.js';
 import { oneMessagePerId } from './ids.js';
 import type { Invariant } from './invariant.js';
@@ -53,5 +54,7 @@ export const INVARIANTS = {
   noCallerHangs,
   queuesEmpty,
   recordsEnd,
+  findAgreesWithStatus,
+  logsAreWhole,
   noEntryIsLeft,
 } satisfies Record<string, Invariant>;

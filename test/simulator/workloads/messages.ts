@@ -23,7 +23,10 @@ export const messages: Workload = ({ random, settings, queues, history }) => {
         const number = history.runs.indexOf(run);
         const isFirst = history.runs.find((each) => each.label === label) === run;
         if (random.chance(0.2)) void message.progress(number);
+        const log = (line: string) => ((run.logged ??= []).push(line), message.log(line).catch(() => {}));
+        if (number % 3 === 0) void log(`run ${number} starts`);
         await instance.machine.sleep(workMs);
+        if (number % 3 === 0) void log(`run ${number} ends`);
         if (isFirst && first === 'throw') throw new PlannedFailure();
         if (isFirst && first === 'reject') await message.reject('planned');
         if (isFirst && first === 'postpone') await message.postpone(200);
@@ -34,8 +37,10 @@ export const messages: Workload = ({ random, settings, queues, history }) => {
       const label = `job${index}`;
       const first = random.maybe(0.4, random.pick(['throw', 'reject', 'postpone', 'requeue'] as const));
       const job: Job = { label, workMs: random.pick([0, 30, 200, 500]), first };
+      const track = random.maybe(0.7, true);
       const options = {
-        track: random.maybe(0.7, true),
+        track,
+        tags: track && ['all', 'even', 'odd'].filter((_, place) => place === 0 || place === 1 + (index % 2)),
         delayMs: random.maybe(0.25, random.pick([100, 800])),
         ttlMs: random.maybe(0.1, 1000),
         key: hasKeys ? random.maybe(0.6, random.pick(['a', 'a', 'b'])) : undefined,
