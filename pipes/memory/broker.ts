@@ -1,7 +1,6 @@
 import { Condition, Deque, TimeSlicer, PatternIndex, type Clock } from '../../lib/pipe/index.js';
 import type { Broadcast, Commit, Host } from '../../lib/pipe/index.js';
 import { SteadyTime } from './clock.js';
-import { enabled } from './enabled.js';
 import { newEntry } from './entry.js';
 import { MemoryQueue } from './queue.js';
 import type { Kept, MemoryStore } from './store.js';
@@ -24,7 +23,7 @@ export class Namespace {
   }
 
   get entries(): readonly Kept[] {
-    return enabled.features?.storeOf(this).all() ?? this.unopened;
+    return this.store?.all() ?? this.unopened;
   }
 
   set entries(entries: readonly Kept[]) {

@@ -13,6 +13,7 @@ import {
 import { reasonOf, record, rule, text, wholeNumber } from '../../lib/pipe/index.js';
 import type { Check, Envelope, Headers, FailureInfo, QueueSettings, StoredError } from '../../lib/pipe/index.js';
 import type { Broker } from './broker.js';
+import { enabled } from './enabled.js';
 import { entryOf, type Entry } from './entry.js';
 import type { MemoryQueue } from './queue.js';
 
@@ -112,6 +113,8 @@ function keysState({ backlog }: MemoryQueue, offsetMs: number): unknown {
 }
 
 function storeState(broker: Broker, offsetMs: number): StoreEntryState[] {
+  // Only a store leaves out what has expired.
+  for (const namespace of broker.namespaces.values()) enabled.features?.storeOf(namespace);
   return [...broker.namespaces].flatMap(([namespace, { entries }]) =>
     entries.map(({ until, ...entry }) => {
       return { namespace, ...entry, expiresAt: until === Infinity ? undefined : Math.ceil(shifted(until, offsetMs)) };

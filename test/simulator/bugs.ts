@@ -112,8 +112,8 @@ export const BUGS: Record<keyof typeof INVARIANTS, [what: string, bug: Bug]> = {
     inKeys((keys) => ({ hold: (queue, key, reason, ms) => keys.hold(queue, key, reason, reason === 'paused' ? 50 : ms) })),
   ],
   flushedKeyStaysEmpty: [
-    "a key's flush takes no look at what is delayed",
-    inKeys((keys) => ({ peek: async (...args) => (args[2] === 'delayed' ? [] : keys.peek(...args)) })),
+    "a key's flush takes no look at what waits",
+    inKeys((keys) => ({ peek: async (...args) => (args[2] === 'waiting' ? [] : keys.peek(...args)) })),
   ],
   priorityIsKept: [
     'a message that comes back has no priority',

@@ -30,9 +30,8 @@ local function expand(popped, priority, room)
       size = size + 1
       found[size] = item
     elseif state[${TURN}] == sub(item, 2, ${STAMP_END}) and state[${TURN_PRIORITY}] == priority then
-      state[${TURN}] = ''
+      state[${TURN}], served[#served + 1] = '', key
       local at, free = nextList(key, state)
-      local sizeBefore = size
       if at and priorityAt(state[at]) == priority then
         local name = listName(key, state[at])
         -- Each later item keeps room for one message.
@@ -45,7 +44,6 @@ local function expand(popped, priority, room)
         end
         if state[at + 3] == 0 then state[at + 1] = state[at + 2] end
       end
-      if size - sizeBefore ~= free then served[#served + 1] = key end
     end
   end
   if nameCount > 0 then
