@@ -16,9 +16,13 @@ const find = (broker: 'redis' | 'postgres', where: string): Row =>
   );
 
 export const historyRows: Row[] = [
-  row('tagged', { title: 'Tracked, with a tag each, end to end' }, 'tracked', { ...busy, tagged: true }, [...bothWays, bullmq], { least: 3000 }),
+  row('tagged', { title: 'Tracked, with a tag each, end to end' }, 'tracked', { ...busy, tagged: true }, [...bothWays, bullmq], {
+    least: 3000,
+  }),
   row('log', { title: 'Log lines, 100 a message' }, 'logging', busy, [instance, bullmq], { least: 20_000 }),
-  row('log-awaited', { title: 'Log lines, each awaited in turn' }, 'logging', { ...busy, awaitsEach: true }, [instance, bullmq], { least: 20_000 }),
+  row('log-awaited', { title: 'Log lines, each awaited in turn' }, 'logging', { ...busy, awaitsEach: true }, [instance, bullmq], {
+    least: 20_000,
+  }),
   find('redis', 'Redis'),
   find('postgres', 'PostgreSQL'),
 ];

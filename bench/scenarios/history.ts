@@ -12,7 +12,12 @@ const LINES = 100;
 export const finding: Scenario = (client, setup) => async (count) => {
   const [notices, name, { make }] = [(await import('notices')).createNotices(setup.url), newName(), payloadsFor(client, setup)];
   notices.on('dead', () => {});
-  const send = (length: number, options: object): Promise<string[]> => notices.queueMany(name, Array.from({ length }, (_, id) => make(id)), options);
+  const send = (length: number, options: object): Promise<string[]> =>
+    notices.queueMany(
+      name,
+      Array.from({ length }, (_, id) => make(id)),
+      options,
+    );
   await send(3 * PAGE, { track: true });
   const taken = await notices.dequeue(name, { count: 3 * PAGE, timeoutMs: Infinity, leaseMs: 3_600_000 });
   await Promise.all(taken.slice(PAGE).map((message, index) => (index < PAGE ? message.ack() : message.reject('planned'))));
@@ -48,7 +53,11 @@ async function ours({ url, concurrency }: Setup): Promise<Logger> {
   return async (messages, write) => {
     const name = newName();
     const worker = notices.work(name, async (message) => void (await write((line) => message.log(line))), { concurrency });
-    const ids = await notices.queueMany(name, Array.from({ length: messages }, () => null), { track: true });
+    const ids = await notices.queueMany(
+      name,
+      Array.from({ length: messages }, () => null),
+      { track: true },
+    );
     await Promise.all(ids.slice(-concurrency!).map((id) => notices.result(name, id)));
     await worker.stop();
     let lines = 0;

@@ -30,6 +30,13 @@ export const endOf = ({ index, offset, lines }: Chunk): LogEnd => ({
 export const isDropped = (index: number, offset: number, end: LogEnd): boolean =>
   index < end.lines - MOST_LINES || offset < end.bytes - MOST_BYTES;
 
+/** Whether all its lines are. */
+export function isGone(chunk: Chunk, end: LogEnd): boolean {
+  if (!isDropped(chunk.index, chunk.offset, end)) return false;
+  const { lines, bytes } = endOf(chunk);
+  return isDropped(lines - 1, bytes - sizeOf(chunk.lines.at(-1)!), end);
+}
+
 /** The last chunk that starts before this index. */
 export async function chunkBefore(store: Store, queue: string, prefix: string, index = Infinity): Promise<Chunk | undefined> {
   const after = index === Infinity ? undefined : prefix + numbered(index);
@@ -38,9 +45,8 @@ export async function chunkBefore(store: Store, queue: string, prefix: string, i
 
 /** Deletes the chunks whose lines have all been dropped. Readers pass over those anyway, so this needs no lease. */
 export async function deleteDropped(store: Store, queue: string, prefix: string, end: LogEnd): Promise<void> {
-  const isGone = (chunk: Chunk): boolean => isDropped(endOf(chunk).lines - 1, endOf(chunk).bytes - sizeOf(chunk.lines.at(-1)!), end);
   for await (const page of store.range<Chunk>(queue, { prefix })) {
-    const gone = page.filter(({ value }) => isGone(value!));
+    const gone = page.filter(({ value }) => isGone(value!, end));
     await store.transact(queue, (draft) => gone.forEach(({ key }) => draft.set(key, { value: undefined })));
     if (gone.length < page.length) return;
   }

@@ -1,11 +1,12 @@
 import type { PassProgress } from '../flows/pass.js';
+import { Deque } from '../pipe/index.js';
 import { pack } from '../store/values.js';
 import { RESULT_BYTES } from '../tracking/outcome.js';
 import type { LogMark } from '../tracking/record.js';
 import type { Save } from '../tracking/saves.js';
 import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
-import { LogWriter, PendingLines } from './log-writer.js';
-import { sizeOf, type Line } from './log.js';
+import { LogWriter } from './log-writer.js';
+import { MOST_BYTES, MOST_LINES, sizeOf, type Line } from './log.js';
 
 // A later attempt compares this many lines, of those that follow the last saved outcome.
 const MOST_HASHES = 50;
@@ -41,17 +42,14 @@ export class MessageLog {
   readonly #progress: () => PassProgress | undefined;
   readonly #earlier: LogMark | undefined;
   readonly #mayReplay: boolean;
-  #held: PendingLines<PlacedLine> | undefined;
+  readonly #held = new Deque<PlacedLine>();
+  #heldBytes = 0;
   #mark: LogMark | undefined;
 
   constructor(tracked: TrackedDelivery, save: (save: Save) => Promise<unknown>, progress: () => PassProgress | undefined) {
     const { journal, log } = tracked.record;
     [this.#tracked, this.#progress, this.#earlier, this.#mayReplay] = [tracked, progress, log?.mark, journal !== undefined];
     this.#writer = new LogWriter(tracked, save);
-  }
-
-  get idle(): Promise<unknown> | undefined {
-    return this.#writer.idle;
   }
 
   append(value: unknown): Promise<unknown> | undefined {
@@ -66,19 +64,30 @@ export class MessageLog {
     const hash = position > 0 && before.count < MOST_HASHES ? hashOf(line[1]?.[1]) : undefined;
     const hashes = hash === undefined ? before.hashes : [...before.hashes, hash];
     const mark = (this.#mark = { position, attempt: before.attempt, count: before.count + 1, hashes });
-    if (!this.#mayReplay) return this.#writer.append(line, mark);
-    (this.#held ??= new PendingLines((held) => sizeOf(held.line))).add({ line, mark, hash, isNew: hasBegun });
-    return this.release(false);
+    if (!this.#mayReplay) return (this.#writer.add(line, mark), this.#writer.save());
+    this.#held.push({ line, mark, hash, isNew: hasBegun });
+    this.#heldBytes += sizeOf(line);
+    while (this.#held.length > MOST_LINES || this.#heldBytes > MOST_BYTES) this.#heldBytes -= sizeOf(this.#held.shift()!.line);
+    return this.#progress()?.hasCaughtUp && this.release() ? this.#writer.save() : undefined;
   }
 
-  /** Appends the lines that are held, once it is known which are new. With `now`, the pass will replay no more. */
-  release(now: boolean): Promise<unknown> | undefined {
-    const progress = this.#held && this.#progress();
-    if (!this.#held || !(now || progress?.hasCaughtUp)) return undefined;
-    let saved: Promise<unknown> | undefined;
-    for (const held of this.#held) if (!this.#isRepeat(held, progress?.replayedTo ?? 0)) saved = this.#writer.append(held.line, held.mark);
-    this.#held = undefined;
-    return saved;
+  /** While the message runs: saves the lines that are held, if the pass will replay no more. */
+  check(): Promise<unknown> | undefined {
+    const { hasCaughtUp, hasBegun } = this.#progress() ?? {};
+    return (hasCaughtUp || hasBegun) && this.release() ? this.#writer.save() : undefined;
+  }
+
+  /** Lets the new ones of the lines that are held go with the next write. Returns whether there are any. */
+  release(): boolean {
+    const { replayedTo = 0 } = this.#progress() ?? {};
+    let hasNew = false;
+    for (let held; (held = this.#held.shift());) {
+      if (this.#isRepeat(held, replayedTo)) continue;
+      this.#writer.add(held.line, held.mark);
+      hasNew = true;
+    }
+    this.#heldBytes = 0;
+    return hasNew;
   }
 
   #isRepeat({ mark, hash, isNew }: PlacedLine, replayedTo: number): boolean {

@@ -53,8 +53,6 @@ export class MessageHooks implements LeaseFeatures {
   #tracked: TrackedDelivery | undefined;
   #flow: Flow | undefined;
   #log: MessageLog | undefined;
-  /** The latest save that came after a committed acknowledgement. */
-  #lateSave: Promise<unknown> | undefined;
   /** The handler has not yet reached its first `await`. */
   #justStarted = false;
   #transaction: TransactionRecord | undefined;
@@ -134,8 +132,7 @@ export class MessageHooks implements LeaseFeatures {
     if (!this.#tracked!.started) return;
     const { value: record } = await this.#parts.families.records.get(manager.queue, delivery.id);
     if (this.#transaction?.isCommitted(record)) await this.#transaction.keepAlive();
-    else
-      await Promise.all([this.#tracked!.check(record), this.#showSlowSteps(), this.#log?.release(this.#flow?.progress.hasBegun === true)]);
+    else await Promise.all([this.#tracked!.check(record), this.#showSlowSteps(), this.#log?.check()]);
   }
 
   settle(given: Disposition): Promise<Disposition> {
@@ -143,7 +140,7 @@ export class MessageHooks implements LeaseFeatures {
     const { replyTo } = this.#extra;
     const forwarded = given.kind === 'ack' && this.#parts.forwarding !== undefined;
     void this.stopSteps();
-    this.#log?.release(true)?.catch(() => {});
+    this.#log?.release();
     if (this.#flow) this.#tracked!.failedStep = this.#flow.failedStep;
     if (!lease.transaction) this.#parts.unwatch(this);
     if (replyTo === undefined || forwarded || lease.transaction || this.isUndoing) return this.#send(given);
@@ -152,7 +149,7 @@ export class MessageHooks implements LeaseFeatures {
   }
 
   commitInTransaction(): Commit | undefined {
-    this.#log?.release(true)?.catch(this.#lease.manager.runtime.events.report);
+    this.#log?.release();
     // A request gets a record too, since only that shows whether the transaction was committed.
     const needsRecord = this.#tracked?.hasRecord || (this.#extra.replyTo !== undefined && this.#parts.store.holdsQueues);
     return needsRecord ? (this.#transaction ??= new TransactionRecord(this.#track())).commit() : undefined;
@@ -195,7 +192,7 @@ export class MessageHooks implements LeaseFeatures {
   }
 
   #logOf(tracked: TrackedDelivery): MessageLog {
-    const save = (lines: Save): Promise<unknown> => this.#save(lines, true);
+    const save = (lines: Save): Promise<unknown> => this.#save(lines);
     return (this.#log ??= new MessageLog(tracked, save, () => this.#flow?.progress));
   }
 
@@ -262,13 +259,11 @@ export class MessageHooks implements LeaseFeatures {
     return tracked.record.debounce!.call === loaded || loadLastCall(this.#parts.store, this.#lease);
   }
 
-  /** After a committed acknowledgement there is no lease to write under, and no later attempt that would need any write but the log's. */
-  #save(save: Save, isLog = false): Promise<unknown> {
-    const saved = this.#tracked!.save(save, isLog);
+  /** After a committed acknowledgement there is no lease to write under, and no later attempt that would need the write. */
+  #save(save: Save): Promise<unknown> {
+    const saved = this.#tracked!.save(save);
     const excuse = async (thrown: unknown): Promise<void> => {
-      if (asNoticesError(thrown).code !== 'LEASE_LOST') throw thrown;
-      const saveLate = (): Promise<boolean> | undefined => this.#transaction?.keepAlive(isLog ? save : undefined);
-      if (!(await (this.#lateSave = Promise.resolve(this.#lateSave).then(saveLate, saveLate)))) throw thrown;
+      if (asNoticesError(thrown).code !== 'LEASE_LOST' || !(await this.#transaction?.keepAlive())) throw thrown;
     };
     return this.#parts.store.broker.connection?.transactions ? saved.catch(excuse) : saved;
   }
@@ -281,7 +276,7 @@ export class MessageHooks implements LeaseFeatures {
 
   async #afterCommit(): Promise<void> {
     const [{ delivery }, { replyTo }] = [this.#lease, this.#extra];
-    await this.#log?.idle;
+    this.#log?.release();
     if ((await this.#transaction?.finish()) && replyTo !== undefined)
       await reply(this.#lease, { kind: 'ack', delivery }, replyTo, this.#parts.publish);
   }

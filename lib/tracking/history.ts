@@ -4,7 +4,7 @@ import type { Draft } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import type { Store } from '../store/store.js';
 import { packContent } from '../store/values.js';
-import type { MessageRecord } from './record.js';
+import type { MessageRecord } from './record-fields.js';
 
 // What a tracked message keeps beside its record, so that the record stays small: its payload, its failures and its log.
 // The keys start with `history:RUN:`, where `RUN` is the record's `uid` or else the message's id. All expire with the record.

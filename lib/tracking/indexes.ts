@@ -1,6 +1,6 @@
 import type { MessageState } from '../api/features.js';
 import type { Draft } from '../store/draft.js';
-import type { MessageRecord } from './record.js';
+import type { MessageRecord } from './record-fields.js';
 
 // `find` reads indexes: empty entries `index:NAME:POSITION`, whose positions sort by when the messages were created.
 // They are written in the same commit as their record, and expire when that goes out of sight.

@@ -51,6 +51,8 @@ export class TrackedDelivery implements Circumstances {
   started = false;
   /** The latest report. It also goes with the last write, in case its own failed. */
   progress: { progress: Packed | undefined } | undefined;
+  /** Drafts the lines of its log that are not saved yet. They go with the last write too. */
+  saveLog: Save | undefined;
   seen: SeenChildren | undefined;
   readonly families: Families;
   readonly lease: Lease;
@@ -142,9 +144,9 @@ export class TrackedDelivery implements Circumstances {
     return this.#mayHaveDiedAgain ? this.#confirmLease().then(commit) : commit();
   }
 
-  /** Writes while the message runs, or with `untilSent` for as long as its disposition has yet to leave. */
-  save(save: Save, untilSent = false): Promise<unknown> {
-    if (!this.lease.isHeld && !untilSent) return Promise.reject(leaseLost(this.lease.manager.queue));
+  /** Writes while the message runs. */
+  save(save: Save): Promise<unknown> {
+    if (!this.lease.isHeld) return Promise.reject(leaseLost(this.lease.manager.queue));
     return (this.#saves ??= new Saves(this.fence, (draft, saves) => this.#planSaves(draft, saves))).add(save);
   }
 
@@ -227,9 +229,7 @@ export class TrackedDelivery implements Circumstances {
 
   #planSaves(draft: Draft, saves: readonly Save[]): Disposition {
     const before = this.#recordIn(draft);
-    const { state, isHeld, manager } = this.lease;
-    if (state === 'sent' || state === 'ended') throw leaseLost(manager.queue);
-    if (hasEnded(before)) throw (isHeld ? flushedAway : leaseLost)(manager.queue);
+    if (hasEnded(before)) throw flushedAway(this.lease.manager.queue);
     if (this.#wasRescheduled(before)) {
       const error = leaseLost(this.lease.manager.queue);
       this.lease.giveBack(error);
@@ -253,6 +253,7 @@ export class TrackedDelivery implements Circumstances {
       record = recordAfter(this.progress ? merged(before, this.progress) : before, given, lease, this, now);
       const failure = given.kind === 'ack' ? undefined : failedAttempt(before, given, lease, this.failedStep, now);
       if (failure) record = saveFailure(draft, delivery.id, record, failure);
+      record = this.saveLog?.(draft, record) ?? record;
     }
 
     let disposition = given;

@@ -5,10 +5,7 @@ import { TIMEOUT_MS } from '../work/executions.js';
 import { unindexUnseen } from './indexes.js';
 import { done } from './outcome.js';
 import { recordKey, saveRecord, type MessageRecord } from './record.js';
-import type { Save } from './saves.js';
 import type { TrackedDelivery } from './tracked-delivery.js';
-
-type Change = (record: MessageRecord, now: number, draft: Draft) => MessageRecord;
 
 /**
  * The record of a message that is acknowledged in the user's transaction. It becomes `done` in that transaction, so nothing has to
@@ -39,7 +36,7 @@ export class TransactionRecord {
     ];
     const needsCopy = record.hasChildren ?? ((record.excludes ?? extraOf(lease.delivery)?.schedule) === undefined ? undefined : true);
     const pending = lease.execution?.canSuspend ? { resultDueFrom: this.#name, aliveForMs: lease.leaseMs } : undefined;
-    saveRecord(draft, id, { ...done({ ...record, ...progress }, lease, now), ...pending, inBroker: needsCopy }, now);
+    saveRecord(draft, id, { ...done({ ...this.#withLog(draft, record), ...progress }, lease, now), ...pending, inBroker: needsCopy }, now);
     unindexUnseen(draft, id, record);
     // No worker is certain to be alive after the commit. The one that gets this copy finds the record done,
     // and releases the children, or lets the schedule or the next debounced message go on.
@@ -51,11 +48,10 @@ export class TransactionRecord {
     return record?.resultDueFrom === this.#name;
   }
 
-  /** For a handler that goes on after its commit: saves its progress and `more`, and shows that its worker is alive. Resolves with whether it did. */
-  async keepAlive(more?: Save): Promise<boolean> {
+  /** For a handler that goes on after its commit: saves its progress and its log, and shows that its worker is alive. Resolves with whether it did. */
+  async keepAlive(): Promise<boolean> {
     const { lease, progress } = this.#tracked;
-    const change: Change = (record, now, draft) => ({ ...(more?.(draft, record) ?? record), ...progress, aliveUntil: now + lease.leaseMs });
-    return (await this.#change(change)).changed;
+    return (await this.#change((record, now) => ({ ...record, ...progress, aliveUntil: now + lease.leaseMs }))).changed;
   }
 
   /** Waits for the commit, and adds the result. Resolves with whether it saw the commit. */
@@ -78,13 +74,17 @@ export class TransactionRecord {
     }
   }
 
-  #change(change: Change): Promise<{ record: MessageRecord | undefined; changed: boolean }> {
+  #change(change: (record: MessageRecord, now: number) => MessageRecord): Promise<{ record: MessageRecord | undefined; changed: boolean }> {
     const { lease, families } = this.#tracked;
     // A first step between the acknowledgement and the commit began a journal that the committed record does not name.
     const { journal } = this.#tracked.record;
     return families.records.change(lease.manager.queue, lease.delivery.id, (found, now, draft) =>
-      this.isCommitted(found) ? change({ journal, ...found! }, now, draft) : undefined,
+      this.isCommitted(found) ? change(this.#withLog(draft, { journal, ...found! }), now) : undefined,
     );
+  }
+
+  #withLog(draft: Draft, record: MessageRecord): MessageRecord {
+    return this.#tracked.saveLog?.(draft, record) ?? record;
   }
 
   #copy(): Outgoing {

@@ -146,7 +146,9 @@ function transactions(check: Check): void {
 
 function steps(check: Check): void {
   check('finishes a flow whose worker died, and a dead one that is redriven', async ({ notices, ids }) => {
-    expect(await notices.steps('checkout', ids.deadFlow)).to.deep.equal([{ kind: 'step', name: 'reserve', value: old('reserve') }]);
+    expect(await notices.steps('checkout', ids.deadFlow)).to.deep.equal([
+      { kind: 'step', name: 'reserve', state: 'done', value: old('reserve') },
+    ]);
     const { steps: ran, ended } = finishFlows(notices, 'checkout');
     await ended.reach(1);
     expect(await notices.redrive('checkout')).to.equal(1);

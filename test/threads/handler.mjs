@@ -37,6 +37,7 @@ const actions = {
     return message.attempt;
   },
   echo: (message) => ({ payload: message.payload(), id: message.id, headers: message.headers, attempt: message.attempt, threadId }),
+  logs: (message) => [1, new Date(2)].forEach((value) => void message.log(value)),
   place: (message) => [message.key, message.priority],
   compute: (message) => (message.progress('started'), block(message.payload().ms), threadId),
   spin(message) {

@@ -35,6 +35,13 @@ describe('a handler in a thread', () => {
     expect(await notices.result('jobs', id)).to.deep.equal(['a', -3]);
   });
 
+  it('has its log lines saved before its end, though it awaits none', async () => {
+    const { notices, send } = working();
+    const [id, values] = [await send('logs'), [] as unknown[]];
+    for await (const { value } of notices.logs('jobs', id, { follow: true })) values.push(value);
+    expect(values).to.deep.equal([1, new Date(2)]);
+  });
+
   it('keeps its lease while it computes, beside another thread', async () => {
     const { notices, send, started } = working({ concurrency: 2, leaseMs: 1500 }, { url: server.url });
     const ids = await Promise.all([send('compute', { ms: 3500 }), send('compute', { ms: 3500 })]);

@@ -10,7 +10,7 @@ import { bare, daysLater, dyingAfter, featuresOf, HOUR_MS, storedKeys } from './
 
 const WORK = { leaseMs: 1000, backoffMs: 0, attempts: 10 };
 const EMPTY = { waiting: 0, processing: 0, delayed: 0, dead: 0 };
-const RELEASED = ['state', 'attempt', 'createdAt', 'finishedAt', 'keepMs', 'result'];
+const RELEASED = ['state', 'attempt', 'createdAt', 'startedAt', 'finishedAt', 'keepMs', 'result', 'formerParent'];
 const WAIT = { timeoutMs: 25_000 };
 
 interface Scene {
@@ -86,8 +86,10 @@ function survivesKills(makePipe: () => Pipe): void {
       expect([saved.size, Math.max(...runs.parts) <= 2]).to.deep.equal([1, true]);
       await eventually(async () => {
         // If the kill cut the sending of the children short, their records expire only a day later.
-        for (const key of await storedKeys(survivor, 'jobs', 'parts'))
-          expect((await featuresOf(survivor).store.get('parts', key)).value).to.have.all.keys(...RELEASED, 'staysUntil');
+        for (const key of await storedKeys(survivor, 'jobs', 'parts')) {
+          const { failures: _, ...record } = (await featuresOf(survivor).store.get<any>('parts', key)).value;
+          expect(record).to.have.all.keys(...RELEASED, 'staysUntil');
+        }
         // Redis keeps its own time.
         if (pipe instanceof MemoryPipe) expect(await keysAfterADay(pipe, namespace)).to.deep.equal([]);
       });

@@ -193,7 +193,7 @@ describe('Dead letters with records', () => {
     expect([await stateOf(notices, dead), await stateOf(notices, waiting), await notices.steps('jobs', dead)]).to.deep.equal([
       'dead',
       'waiting',
-      [{ kind: 'step', name: 'charge', value: 1 }],
+      [{ kind: 'step', name: 'charge', state: 'done', value: 1 }],
     ]);
   });
 

@@ -574,7 +574,7 @@ describe('with a separate store', () => {
     late.resume();
     await sleep(72 * HOUR_MS);
     expect(await notices.stats('q')).to.include({ dead: 1 });
-    expect(await leftovers()).to.deep.equal([`record:${id}`]);
+    expect(await leftovers()).to.deep.equal([`record:${id}`, `history:${id}:payload`, `history:${id}:failure:000000000000`]);
   });
 
   scene('skipped ticks do not keep a run of runSchedule from starting on a slow store', async ({ pipe, broker, open }) => {

@@ -61,6 +61,35 @@ describe('A tracked message in a PostgreSQL transaction', () => {
     expect((await storedKeys(notices, 'jobs')).filter((key) => key.startsWith('event:') && !key.endsWith(':inbox'))).to.deep.equal([]);
   });
 
+  it('keeps the lines that it logs before, during and after its acknowledgement, and is found in its state', async () => {
+    const states = async () =>
+      Promise.all((['running', 'done'] as const).map(async (state) => (await notices.find('jobs', { state })).records.length));
+    const handler = async (message: Message) => {
+      await within('COMMIT', async () => {
+        void message.log('before');
+        await message.ack({ transaction });
+        await message.log('during');
+      });
+      await message.log('after');
+      void message.log('last');
+      return states();
+    };
+    const errors = errorsOf(notices);
+    await within('ROLLBACK', () => notices.queue('jobs', 0, { tags: ['a'], transaction }));
+    const id = await within('COMMIT', () => notices.queue('jobs', 1, { tags: ['a'], transaction }));
+    const worker = notices.work('jobs', handler);
+    const values: unknown[] = [];
+    for await (const { index, value } of notices.logs('jobs', id, { follow: true })) values[index] = value;
+    expect([values, await notices.result('jobs', id), await states()]).to.deep.equal([
+      ['before', 'during', 'after', 'last'],
+      [1, 0],
+      [0, 1],
+    ]);
+    expect((await notices.find('jobs', { tag: 'a' })).records.map((each) => each.id)).to.deep.equal([id]);
+    await worker.stop();
+    expect(errors.items).to.deep.equal([]);
+  });
+
   it('takes an id whose former record has run out but is still stored', async () => {
     await notices.queue('jobs', 'cancelled', { id: 'x', track: { keepMs: 0 } });
     await notices.cancel('jobs', 'x');

@@ -85,7 +85,7 @@ export const operations: Case[] = [
     await failure(notices.peek('jobs', { state: 'dead' as never }), 'INVALID_ARGUMENT');
     await failure(notices.deadLetters('jobs', { state: 'delayed' } as never), 'INVALID_ARGUMENT');
     await failure(notices.deadLetterGroups('jobs', { offset: 1 } as never), 'INVALID_ARGUMENT');
-    await failure(notices.steps('jobs', 'id', { offset: 1 } as never), 'INVALID_ARGUMENT');
+    await failure(notices.steps('jobs', 'id', { cursor: 1 } as never), 'INVALID_ARGUMENT');
     await failure(notices.redrive('jobs', { ids: ['a'], group: 'b' }), 'INVALID_ARGUMENT');
   }),
 
@@ -158,7 +158,7 @@ export const operations: Case[] = [
     const id = await notices.queue('jobs', 1);
     await eventually(async () => {
       const [step, pause, gather] = await notices.steps('jobs', id);
-      assert.deepEqual([step, pause?.kind], [{ kind: 'step', name: 'charge', value: { amount: 5 } }, 'sleep']);
+      assert.deepEqual([step, pause?.kind], [{ kind: 'step', name: 'charge', state: 'done', value: { amount: 5 } }, 'sleep']);
       assert.ok(gather?.kind === 'gather');
       assert.deepEqual(
         gather.children.map(({ queue, state }) => `${queue} ${state}`),

@@ -26,9 +26,11 @@ export const tracking: Case[] = [
     }
     const expected = { twice: 4, at: new Date(5), headers: { a: 1 } };
     assert.deepEqual([seen, await result, await sender.result('jobs', id)], [['waiting', 'running', 'done'], expected, expected]);
-    const { createdAt, finishedAt, ...status } = (await sender.status('jobs', id))!;
-    assert.deepEqual(status, { state: 'done', attempt: 1, progress: 99, result: expected, error: undefined });
-    assert.ok(finishedAt! >= createdAt);
+    const { createdAt, startedAt, finishedAt, ...status } = (await sender.status('jobs', id))!;
+    const unset = { key: undefined, error: undefined, dueAt: undefined, parent: undefined, waitingFor: undefined };
+    const empty = { ...unset, tags: [], failures: [], cancelling: false };
+    assert.deepEqual(status, { ...empty, id, state: 'done', attempt: 1, payload: 2, progress: 99, result: expected });
+    assert.ok(finishedAt! >= createdAt && startedAt instanceof Date, 'Its times are wrong');
   }),
 
   test('knows nothing of an untracked message, or of one past its keepMs', async (t) => {

@@ -10,7 +10,7 @@ const STATES = ['delayed', 'waiting', 'running', 'done', 'dead', 'cancelled'] as
 
 async function findAll(notices: Notices, queue: string, options: FindOptions): Promise<string[]> {
   const ids: string[] = [];
-  for (let cursor: string | undefined; ; ) {
+  for (let cursor: string | undefined; ;) {
     const page = await notices.find(queue, { ...options, limit: 7, cursor });
     ids.push(...page.records.map(({ id }) => id));
     if (!(cursor = page.cursor)) return ids;
