@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { Option, type Command } from 'commander';
 import { factsOf, readStored, textOf } from '../dashboard/payloads.js';
 import { causesOf, errorLine } from '../dashboard/views.js';
@@ -7,7 +6,7 @@ import { EXIT, CliError } from './exit.js';
 import { jsonLine } from './json.js';
 import { keyIn, keyOption, type KeyFlags } from './key-option.js';
 import { connected, wholeNumber, withFlags } from './session.js';
-import { fieldLines, note, print } from './terminal.js';
+import { fieldLines, note, printAndWait } from './terminal.js';
 
 export interface ListFlags extends KeyFlags {
   limit?: number;
@@ -73,8 +72,9 @@ export function list(state: State, queue: string, ids: string[], flags: ListFlag
     for await (const message of read(notices, state, queue, limit, flags)) {
       count++;
       if (ids.length > 0 && !missing.delete(message.id) && !missing.delete((message as DeadLetter).ref)) continue;
-      print(...(flags.json ? [jsonLine({ ...factsOf(message), ...extrasOf(message) }, readStored(message))] : linesOf(message)));
-      if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain');
+      await printAndWait(
+        ...(flags.json ? [jsonLine({ ...factsOf(message), ...extrasOf(message) }, readStored(message))] : linesOf(message)),
+      );
       if (ids.length > 0 && missing.size === 0) return;
     }
     if (missing.size > 0) throw new CliError(EXIT.failed, `Not among the dead letters of ${queue}: ${[...missing].join(', ')}`);

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
-import type { Schedule } from '../index.js';
+import type { Schedule, ScheduleFilter } from '../index.js';
 import { EXIT, CliError } from './exit.js';
+import { tagged } from './json.js';
 import { connected, withFlags, type Globals } from './session.js';
 import { format, report, table } from './terminal.js';
 
@@ -9,10 +10,15 @@ function rowOf({ id, queue, cron, everyMs, timeZone, nextAt, lastAt }: Schedule)
   return [nextAt?.toISOString() ?? 'ended', lastAt?.toISOString() ?? 'never', when, queue, id];
 }
 
-function list(flags: Globals): Promise<void> {
+function list(flags: Globals & ScheduleFilter): Promise<void> {
   return connected(flags, async (notices) => {
-    const all = await notices.schedules();
-    const schedules = all.map((schedule) => ({ ...schedule, nextAt: schedule.nextAt ?? null, lastAt: schedule.lastAt ?? null }));
+    const all = await notices.schedules({ queue: flags.queue, prefix: flags.prefix });
+    const schedules = all.map((schedule) => ({
+      ...schedule,
+      payload: tagged(schedule.payload),
+      nextAt: schedule.nextAt ?? null,
+      lastAt: schedule.lastAt ?? null,
+    }));
     report(
       flags.json,
       { schedules },
@@ -37,7 +43,12 @@ function remove(id: string, flags: Globals): Promise<void> {
 
 export function addScheduleCommands(program: Command): void {
   const schedule = program.command('schedule').description('list, run or remove schedules');
-  schedule.command('list').description('print each with its next and last times').action(withFlags(list));
+  schedule
+    .command('list')
+    .description('print each with its next and last times')
+    .option('--queue <name>', 'only those of this queue')
+    .option('--prefix <text>', 'only those whose id starts with this')
+    .action(withFlags(list));
   schedule.command('run <id>').description('queue one of its messages now').action(withFlags(run));
   schedule.command('remove <id>').description('remove a schedule').action(withFlags(remove));
 }

@@ -4,8 +4,8 @@ import { EXIT, CliError } from './exit.js';
 import { queueFile } from './file.js';
 import { problemWith, verbatim } from './json.js';
 import { keyOption } from './key-option.js';
-import { connected, wholeNumber, type Globals } from './session.js';
-import { report } from './terminal.js';
+import { connected, repeated, wholeNumber, withFlags, type Globals } from './session.js';
+import { quoted, report } from './terminal.js';
 
 interface PublishFlags extends Globals {
   header?: Headers;
@@ -20,6 +20,12 @@ interface QueueFlags extends PublishFlags {
   ttlMs?: number;
   key?: string;
   priority?: number;
+  tag?: string[];
+}
+
+interface EventFlags extends Globals {
+  dedupeId?: string;
+  bigNumbers?: boolean;
 }
 
 function addHeader(text: string, earlier: Headers | undefined): Headers {
@@ -34,7 +40,7 @@ function integer(text: string): number {
   throw new InvalidArgumentError('It must be an integer.');
 }
 
-function checked(json: string, { bigNumbers }: PublishFlags): string {
+function checked(json: string, { bigNumbers }: PublishFlags | EventFlags): string {
   // Node has already put this character in place of any bytes that were not UTF-8.
   if (json.includes('\ufffd'))
     throw new CliError(EXIT.badInput, 'The payload is not valid UTF-8. If it really holds U+FFFD, write \\ufffd.');
@@ -51,8 +57,8 @@ async function publish(channel: string, json: string, flags: PublishFlags): Prom
 }
 
 async function queue(name: string, json: string | undefined, flags: QueueFlags): Promise<void> {
-  const { file, fromLine, delayMs, ttlMs, key, priority, header: headers } = flags;
-  const options = { delayMs, ttlMs, key, priority, headers };
+  const { file, fromLine, delayMs, ttlMs, key, priority, header: headers, tag: tags } = flags;
+  const options = { delayMs, ttlMs, key, priority, headers, tags };
   if (file !== undefined && json === undefined) return queueFile(name, file, options, { ...flags, fromLine: fromLine ?? 1 });
   if (file !== undefined || json === undefined) throw new CliError(EXIT.badInput, 'Give either a JSON payload or --file.');
   if (fromLine !== undefined) throw new CliError(EXIT.badInput, '--from-line needs --file.');
@@ -60,6 +66,17 @@ async function queue(name: string, json: string | undefined, flags: QueueFlags):
   const payload = checked(json, flags);
   const id = await connected(flags, (notices) => notices.queue(name, payload, options), verbatim);
   report(flags.json, { id }, id);
+}
+
+async function event(queueName: string, id: string, name: string, json: string | undefined, flags: EventFlags): Promise<void> {
+  const payload = checked(json ?? 'null', flags);
+  const isStored = await connected(
+    flags,
+    (notices) => notices.sendEvent(queueName, id, name, payload, { dedupeId: flags.dedupeId }),
+    verbatim,
+  );
+  if (!isStored) throw new CliError(EXIT.failed, `${id} has ended, so the event was not sent.`);
+  report(flags.json, { id, event: name }, `Sent ${quoted(name)} to ${id}.`);
 }
 
 export function addSendCommands(program: Command): void {
@@ -85,7 +102,14 @@ export function addSendCommands(program: Command): void {
     .option('--ttl-ms <ms>', 'make it a dead letter if not started in this time', wholeNumber(1, Number.MAX_SAFE_INTEGER))
     .addOption(keyOption('run in order with other messages of this key'))
     .option('--priority <number>', 'from -10 to 10; higher runs first (default: 0)', integer)
+    .option('--tag <tag>', 'track it, and let find list it by this tag; may be repeated', repeated)
     .addOption(header)
     .addOption(bigNumbers)
     .action((name: string, json: string | undefined, _, command: Command) => queue(name, json, command.optsWithGlobals()));
+  program
+    .command('event <queue> <id> <name> [json]')
+    .description("send an event to a tracked message's waitForEvent")
+    .option('--dedupe-id <id>', 'the message gets only the first event with this id')
+    .addOption(bigNumbers)
+    .action(withFlags(event));
 }

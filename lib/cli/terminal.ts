@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import type { Rate } from '../index.js';
 import { EXIT, CliError } from './exit.js';
@@ -20,7 +21,7 @@ export const format = (count: number): string => count.toLocaleString('en-US');
 export const counted = (count: number, noun: string): string => `${format(count)} ${noun}${count === 1 ? '' : 's'}`;
 export const rateText = ({ max, perMs }: Rate): string => `${format(max)} in ${format(perMs)} ms`;
 
-/** A key as a JSON string, in which spaces at its ends and characters with no width can be seen. */
+/** A key or tag as a JSON string, in which spaces at its ends and characters with no width can be seen. */
 export const quoted = (key: string): string => JSON.stringify(key).replace(/\p{Default_Ignorable_Code_Point}/gu, asEscapes);
 
 /** A figure that the broker may be unable to give. */
@@ -62,6 +63,12 @@ function clearProgress(): void {
 export function print(...lines: string[]): void {
   clearProgress();
   process.stdout.write(lines.map((line) => `${escaped(line)}\n`).join(''));
+}
+
+/** Waits for a slow reader, so that a long listing does not pile up in memory. */
+export async function printAndWait(...lines: string[]): Promise<void> {
+  print(...lines);
+  if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain');
 }
 
 /** Everything else goes to standard error. */

@@ -30,7 +30,7 @@ export function operatesQueues(cli: ReturnType<typeof useCommand>) {
   it('lists schedules, runs one now and removes it', async () => {
     const { nextAt } = await cli.notices.schedule('hourly', { queue: 'q', everyMs: HOUR_MS, payload: 'tick' });
     expect((await json('schedule', 'list')).schedules).to.deep.equal([
-      { id: 'hourly', queue: 'q', everyMs: HOUR_MS, timeZone: 'UTC', nextAt: nextAt!.toISOString(), lastAt: null },
+      { id: 'hourly', queue: 'q', everyMs: HOUR_MS, timeZone: 'UTC', payload: 'tick', nextAt: nextAt!.toISOString(), lastAt: null },
     ]);
     const { id } = await json('schedule', 'run', 'hourly');
     expect((await cli.notices.dequeue('q', { waitMs: 10_000 }))!.id).to.equal(id);
@@ -47,7 +47,7 @@ export function operatesQueues(cli: ReturnType<typeof useCommand>) {
     const id = await cli.notices.queue('q', 1, { track: true });
     await eventually(async () => expect((await cli.notices.status('q', id))!.state).to.equal('delayed'));
     const { progress, steps } = await json('message', 'show', 'q', id);
-    expect([progress, steps[0]]).to.deep.equal([{ done: { $bigint: '1' } }, { kind: 'step', name: 'charge', value: 5 }]);
+    expect([progress, steps[0]]).to.deep.equal([{ done: { $bigint: '1' } }, { kind: 'step', name: 'charge', state: 'done', value: 5 }]);
     expect(steps[1].children[0]).to.include({ queue: 'labels', state: 'waiting' });
     await json('message', 'cancel', 'q', id);
     expect((await cli.notices.status('labels', steps[1].children[0].id))!.state).to.equal('cancelled');
