@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { chromium } from 'playwright-core';
+import { chromium, type Browser, type Page } from 'playwright-core';
 import { needs, which } from '../servers/installed.js';
 import { useRedis } from '../servers/redis.js';
 import { eventually, useInstances } from '../support/instances.js';
@@ -27,26 +27,61 @@ describe('examples/', () => {
     expect(await orders(undefined)).to.deep.equal(STORY.toSorted());
   });
 
-  it('export.js shows progress in a browser, cancels an export, and serves a finished one', async function () {
-    needs(this, which('chromium'), 'Chromium', 'apt-get install chromium');
-    const program = startNode(['examples/export.js']);
-    await program.prints('http://');
-    const browser = await chromium.launch({ executablePath: which('chromium')!, args: ['--disable-gpu', '--disable-quic'] });
-    try {
-      const page = await browser.newPage();
+  describe('export.js, in a browser', () => {
+    let browser: Browser | undefined;
+    let page: Page;
+    before(async function () {
+      needs(this, which('chromium'), 'Chromium', 'apt-get install chromium');
+      browser = await chromium.launch({ executablePath: which('chromium')!, args: ['--disable-gpu', '--disable-quic'] });
+      page = await browser.newPage();
+    });
+    after(() => browser?.close());
+    beforeEach(async () => {
+      const program = startNode(['examples/export.js']);
+      await program.prints('http://');
       await page.goto(program.lines[0]!.slice('Open '.length));
+    });
+
+    it('shows progress, cancels an export, and says so when a request fails', async () => {
+      const says = (text: string) => page.waitForSelector(`#problem:has-text("${text}")`);
+      await page.goto(`${page.url()}?export=unknown`);
+      await says('Could not follow the export');
+      await page.route('**/start', (route) => route.fulfill({ status: 500, body: '<b>No broker</b>' }), { times: 1 });
+      await page.click('#start');
+      await says('Could not start the export: <b>No broker</b>');
+
       await page.click('#start');
       await page.waitForFunction('bar.value > 0 && !cancel.disabled && (cancel.click(), true)');
       await page.waitForSelector('#state:text-is("cancelled")');
       expect(await page.evaluate('bar.value')).to.be.below(1);
+      expect(await page.textContent('#problem')).to.equal('');
+
+      await page.route('**/cancel/*', (route) => route.abort(), { times: 1 });
       await page.click('#start');
+      await page.waitForFunction('!cancel.disabled && (cancel.click(), true)');
+      await says('Could not cancel the export');
+    });
+
+    it('goes on after a reload and a lost connection, with each line of the log once, and serves the result', async () => {
+      await page.click('#start');
+      await page.waitForSelector('#log:has-text("Exported 10 of")');
+      // The first stream after the reload ends before its fourth line.
+      await page.route(
+        '**/events/*',
+        async (route) => {
+          const whole = await (await route.fetch()).text();
+          await route.fulfill({ contentType: 'text/event-stream', body: `retry: 10\n\n${whole.slice(0, whole.indexOf('id: 3\n'))}` });
+        },
+        { times: 1 },
+      );
+      await page.reload();
       await page.waitForSelector('#download:visible');
+      const lines = Array.from({ length: 10 }, (_, index) => `Exported ${10 * (index + 1)} of 100 orders\n`);
+      expect([await page.textContent('#log'), await page.textContent('#problem')]).to.deep.equal([lines.join(''), '']);
       expect(await page.evaluate('fetch(download.href).then((answer) => answer.text())')).to.match(
         /^order,total\n1,9.99\n[^]*\n100,999.00$/,
       );
-    } finally {
-      await browser.close();
-    }
+    });
   });
 
   describe('on Redis', () => {
