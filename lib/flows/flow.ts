@@ -161,10 +161,10 @@ export class Flow {
     return this.#pass.progress;
   }
 
-  /** The step or gather that threw, if the handler started nothing after it. */
+  /** The step or gather that threw, if the handler started nothing after it. Or else one that still runs, as after a timeout. */
   get failedStep(): string | undefined {
     const { lastFailure, calls } = this.#pass;
-    return lastFailure?.calls === calls ? lastFailure.name : undefined;
+    return lastFailure?.calls === calls ? lastFailure.name : this.#steps.slowerThan(0)[0];
   }
 
   stepsSlowerThan(ms: number): string[] {

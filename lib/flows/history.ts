@@ -10,6 +10,8 @@ export interface CallHistory {
   /** What the handler was told. */
   outcome?: NumberedEntry;
   undo?: JournalEntry;
+  /** Why its latest undo failed. It stays when the flow gives up on that. */
+  undoError?: string | undefined;
 }
 
 /** The `nth` of a patch. */
@@ -71,7 +73,7 @@ export class History {
     const call = this.calls.get(callKey(entry)) ?? { name, started };
     this.calls.set(callKey(entry), call);
     if (kind === 'gather') this.gathers++;
-    if (kind === 'undo') [call.undo, this.hasUndos] = [entry, true];
+    if (kind === 'undo') [call.undo, call.undoError, this.hasUndos] = [entry, entry.error, true];
     else if (kind === 'step' || kind === 'failure' || kind === 'ended' || kind === 'patch') call.outcome = entry;
     else call.start = entry;
   }

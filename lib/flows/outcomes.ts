@@ -20,6 +20,8 @@ export class Outcomes {
   replayedTo = 0;
   /** True for the turn that follows an outcome which the store has only just confirmed. */
   justSaved = false;
+  /** True from an outcome that an earlier pass saved, until its turn ends or a step's function starts. */
+  justReplayed = false;
   readonly #pending = new TinyQueue<Pending>([], (a, b) => a.index - b.index);
   readonly #nextTurn: () => Promise<void>;
   readonly #idle: () => void;
@@ -51,13 +53,14 @@ export class Outcomes {
 
   readonly #next = (): void => {
     const first = this.#pending.peek();
-    this.justSaved = false;
+    this.justSaved = this.justReplayed = false;
     this.#state = first ? 'awaitingOutcome' : 'idle';
     if (!first) return this.#idle();
     if (!first.tell) return;
     this.#pending.pop();
     this.position = Math.max(this.position, first.index + 1);
-    if (this.position <= this.savedTo) this.replayedTo = this.position;
+    this.justReplayed = this.position <= this.savedTo;
+    if (this.justReplayed) this.replayedTo = this.position;
     this.justSaved = first.isNew;
     first.tell();
     this.look();

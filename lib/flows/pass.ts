@@ -23,6 +23,10 @@ export interface PassProgress extends Pick<Outcomes, 'position' | 'replayedTo'> 
   hasCaughtUp: boolean;
   /** It has started a step's function or an undo. */
   hasBegun: boolean;
+  /** The code that runs now did not run in an earlier pass, or is a step or an undo that runs again. */
+  isNew: boolean;
+  /** An earlier pass was left waiting. */
+  resumesWait: boolean;
   /** The handler runs only to reach its undos, or after it was postponed. */
   isSilent: boolean;
 }
@@ -58,6 +62,7 @@ export class Pass {
   #failures: [index: number, JournalEntry][] = [];
   #failuresSaved: Promise<unknown> | undefined;
   #stopped = false;
+  #resumesWait = false;
 
   constructor(owner: FlowOwner) {
     const { lease, families } = owner.tracked;
@@ -74,13 +79,15 @@ export class Pass {
   }
 
   get progress(): PassProgress {
-    const { position, replayedTo, savedTo } = this.outcomes;
+    const { position, replayedTo, savedTo, justReplayed } = this.outcomes;
     const isInUndo = this.undoing !== undefined;
     return {
       position,
       replayedTo,
       hasCaughtUp: isInUndo || (this.journal !== undefined && position >= savedTo),
       hasBegun: isInUndo || this.hasBegun,
+      isNew: isInUndo || position > savedTo || (this.hasBegun && !justReplayed),
+      resumesWait: this.#resumesWait,
       isSilent: !isInUndo && (this.whenReplayed !== undefined || this.suspension.isSuspended),
     };
   }
@@ -248,8 +255,10 @@ export class Pass {
 
   #open(history: History, journal: string | undefined): void {
     this.history = history;
-    for (const { outcome } of history.calls.values())
-      if (outcome && outcome.kind !== 'patch') this.outcomes.savedTo = Math.max(this.outcomes.savedTo, outcome.index + 1);
+    for (const { outcome } of history.calls.values()) {
+      if (!outcome) this.#resumesWait = true;
+      else if (outcome.kind !== 'patch') this.outcomes.savedTo = Math.max(this.outcomes.savedTo, outcome.index + 1);
+    }
     this.journal = new JournalWriter(this.owner, journal ?? this.lease.manager.runtime.clock.newId(), history.nextIndex);
   }
 

@@ -66,6 +66,7 @@ export class Steps {
       let ran: { value: unknown } | { thrown: unknown };
       pass.running.count++;
       pass.hasBegun = true;
+      pass.outcomes.justReplayed = false;
       this.#running.set(call.name, pass.lease.manager.runtime.clock.monotonicMs());
       try {
         ran = { value: await run() };

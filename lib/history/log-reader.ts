@@ -11,7 +11,7 @@ import { chunkBefore, endOf, isDropped, sizeOf, type Chunk } from './log.js';
 const CHUNKS_AT_ONCE = 200;
 
 const OPTIONS = {
-  after: rule('the index of an entry', (value) => Number.isSafeInteger(value) && (value as number) >= -1),
+  after: rule("a number, an entry's index", (value) => Number.isSafeInteger(value) && (value as number) >= -1),
   follow: boolean,
   signal: abortSignal,
 };

@@ -8,20 +8,19 @@ import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import { LogWriter } from './log-writer.js';
 import { MOST_BYTES, MOST_LINES, sizeOf, type Line } from './log.js';
 
-// A later attempt compares this many lines, of those that follow the last saved outcome.
+// A flow's record has a hash of this many of its latest lines.
 const MOST_HASHES = 50;
 
 /** A line, and where in its pass it was logged. */
 interface PlacedLine {
   line: Line;
   /** `count` includes this line. */
-  mark: LogMark;
+  mark: Omit<LogMark, 'hashes'>;
   hash: number | undefined;
-  /** It came after the pass began something that no earlier one did. */
   isNew: boolean;
 }
 
-/** FNV-1a. A false match only drops a line that a retried flow logs at the very place where it logged another. */
+/** FNV-1a. A false match only drops a line that a flow logs right after its replay. */
 function hashOf(text = ''): number {
   let hash = 0x811c9dc5;
   for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
@@ -32,7 +31,7 @@ function hashOf(text = ''): number {
  * `message.log` for one delivery. A flow runs from its top on every pass, so this leaves out the lines that an earlier pass logged:
  *
  * - those that come before an outcome which the journal has;
- * - after the last of those, as many as the same attempt logged there before, or those that an earlier attempt logged there alike.
+ * - after the last of those, as many as it logged there before it waited, and any that is the same as one of the log's latest.
  *
  * Which outcomes the handler will ask for is not known in advance, so a pass that replays holds its lines until it has caught up.
  */
@@ -44,11 +43,16 @@ export class MessageLog {
   readonly #mayReplay: boolean;
   readonly #held = new Deque<PlacedLine>();
   #heldBytes = 0;
-  #mark: LogMark | undefined;
+  #mark: PlacedLine['mark'] | undefined;
+  #hashes: readonly number[];
+  /** Those of earlier passes' lines that no line of this one has matched. */
+  readonly #unmatched: number[];
 
   constructor(tracked: TrackedDelivery, save: (save: Save) => Promise<unknown>, progress: () => PassProgress | undefined) {
     const { journal, log } = tracked.record;
     [this.#tracked, this.#progress, this.#earlier, this.#mayReplay] = [tracked, progress, log?.mark, journal !== undefined];
+    this.#hashes = log?.mark.hashes ?? [];
+    this.#unmatched = [...this.#hashes];
     this.#writer = new LogWriter(tracked, save);
   }
 
@@ -58,17 +62,17 @@ export class MessageLog {
       Math.round(families.records.store.clock.now()),
       pack(lease.manager.runtime.codec, value, 'A log entry', RESULT_BYTES),
     ];
-    const { position = 0, isSilent, hasBegun = false } = this.#progress() ?? {};
+    const progress = this.#progress();
+    const { position = 0, isSilent, isNew = false } = progress ?? {};
     if (isSilent) return undefined;
-    const before = this.#mark?.position === position ? this.#mark : { position, attempt: record.attempt, count: 0, hashes: [] };
-    const hash = position > 0 && before.count < MOST_HASHES ? hashOf(line[1]?.[1]) : undefined;
-    const hashes = hash === undefined ? before.hashes : [...before.hashes, hash];
-    const mark = (this.#mark = { position, attempt: before.attempt, count: before.count + 1, hashes });
-    if (!this.#mayReplay) return (this.#writer.add(line, mark), this.#writer.save());
-    this.#held.push({ line, mark, hash, isNew: hasBegun });
+    const count = this.#mark?.position === position ? this.#mark.count + 1 : 1;
+    const mark = (this.#mark = { position, attempt: record.attempt, count });
+    const placed = { line, mark, hash: progress || this.#mayReplay ? hashOf(line[1]?.[1]) : undefined, isNew };
+    if (!this.#mayReplay) return (this.#add(placed), this.#writer.save());
+    this.#held.push(placed);
     this.#heldBytes += sizeOf(line);
     while (this.#held.length > MOST_LINES || this.#heldBytes > MOST_BYTES) this.#heldBytes -= sizeOf(this.#held.shift()!.line);
-    return this.#progress()?.hasCaughtUp && this.release() ? this.#writer.save() : undefined;
+    return progress?.hasCaughtUp && this.release() ? this.#writer.save() : undefined;
   }
 
   /** While the message runs: saves the lines that are held, if the pass will replay no more. */
@@ -79,21 +83,28 @@ export class MessageLog {
 
   /** Lets the new ones of the lines that are held go with the next write. Returns whether there are any. */
   release(): boolean {
-    const { replayedTo = 0 } = this.#progress() ?? {};
+    const progress = this.#progress();
     let hasNew = false;
     for (let held; (held = this.#held.shift());) {
-      if (this.#isRepeat(held, replayedTo)) continue;
-      this.#writer.add(held.line, held.mark);
+      if (this.#isRepeat(held, progress)) continue;
+      this.#add(held);
       hasNew = true;
     }
     this.#heldBytes = 0;
     return hasNew;
   }
 
-  #isRepeat({ mark, hash, isNew }: PlacedLine, replayedTo: number): boolean {
-    const earlier = this.#earlier;
-    if (isNew || mark.position < replayedTo) return !isNew;
-    if (earlier?.position !== mark.position) return false;
-    return earlier.attempt === mark.attempt ? mark.count <= earlier.count : hash !== undefined && earlier.hashes[mark.count - 1] === hash;
+  #add({ line, mark: { position, attempt, count }, hash }: PlacedLine): void {
+    if (hash !== undefined) this.#hashes = [...this.#hashes.slice(1 - MOST_HASHES), hash];
+    this.#writer.add(line, { position, attempt, count, hashes: this.#hashes });
+  }
+
+  #isRepeat({ mark, hash, isNew }: PlacedLine, progress: PassProgress | undefined): boolean {
+    // An attempt that never came to a step has replayed nothing.
+    if (isNew || !progress) return false;
+    const [earlier, match] = [this.#earlier, this.#unmatched.indexOf(hash!)];
+    if (match >= 0) this.#unmatched.splice(match, 1);
+    const isSamePlace = progress.resumesWait && earlier?.attempt === mark.attempt && earlier.position === mark.position;
+    return match >= 0 || mark.position < progress.replayedTo || (isSamePlace && mark.count <= earlier.count);
   }
 }

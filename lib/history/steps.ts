@@ -66,10 +66,10 @@ export async function readSteps(families: Families, queue: string, id: string, o
   const threw = last?.step !== undefined && record.state !== 'done' && !running.includes(last.step) ? last : undefined;
 
   const describe = async (call: CallHistory): Promise<Step | never[]> => {
-    const { name, start, outcome, undo } = call;
+    const { name, start, outcome, undoError } = call;
     const hasThrown = threw?.step === name && !outcome && start?.kind !== 'retry' && (hasEnded(record) || !record.wait);
     const state = hasThrown && record.state !== 'running' ? 'failed' : stateOf(call, record, now);
-    const failure = hasThrown && state === 'failed' ? { error: threw.error } : errorOf(undo?.error ?? (outcome ?? start)?.error);
+    const failure = hasThrown && state === 'failed' ? { error: threw.error } : errorOf(undoError ?? (outcome ?? start)?.error);
     if (start?.kind === 'sleep') return { kind: 'sleep', name, state, until: new Date(start.until!) };
     const value = unpack(runtime.codec, outcome?.value);
     if (start?.kind === 'wait') return { kind: 'event', name, state, until: dateOf(start.until), value };

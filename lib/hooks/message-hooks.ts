@@ -102,7 +102,7 @@ export class MessageHooks implements LeaseFeatures {
   call(method: Exclude<FeatureMethod, 'transaction'>, args: unknown[]): unknown {
     // One handler may serve tracked and untracked messages, so a report with no record to go to is dropped.
     if (method === 'progress') return this.#tracked?.isTracked ? this.#save(this.#tracked.report(args[0])) : undefined;
-    if (method === 'log') return this.#tracked?.isTracked ? this.#logOf(this.#tracked).append(args[0]) : undefined;
+    if (method === 'log') return this.#tracked?.isTracked ? this.#append(this.#tracked, args[0]) : undefined;
     const flow = this.#flowOf();
     flow.justStarted = this.#justStarted || !this.#track().started;
     const call = (): unknown => (flow[method] as (...args: unknown[]) => unknown)(...args);
@@ -191,9 +191,18 @@ export class MessageHooks implements LeaseFeatures {
     ));
   }
 
-  #logOf(tracked: TrackedDelivery): MessageLog {
+  #append(tracked: TrackedDelivery, value: unknown): Promise<unknown> | undefined {
+    const { isHeld, revoked, transaction, execution } = this.#lease;
+    if (!isHeld && !revoked && !transaction) {
+      // A branch that outlives its handler, such as the loser of a race, is no mistake of the user's.
+      if (execution?.hasHandler && (!execution.inHandler || this.#flow?.progress.isSilent)) return undefined;
+      throw new NoticesError(
+        'INVALID_ARGUMENT',
+        'log was called after the message was settled. Log before you acknowledge it or put it back.',
+      );
+    }
     const save = (lines: Save): Promise<unknown> => this.#save(lines);
-    return (this.#log ??= new MessageLog(tracked, save, () => this.#flow?.progress));
+    return (this.#log ??= new MessageLog(tracked, save, () => this.#flow?.progress)).append(value);
   }
 
   #showSlowSteps(): Promise<unknown> | undefined {

@@ -40,7 +40,7 @@ export interface LogEnd {
   bytes: number;
 }
 
-/** The lines that an attempt has logged since its handler was told the outcome before `position`. See lib/history/message-log.ts. */
+/** A log's last line was its attempt's `count`th at this `position` of a pass. See lib/history/message-log.ts. */
 export interface LogMark {
   position: number;
   attempt: number;

@@ -88,7 +88,8 @@ export class TrackedDelivery implements Circumstances {
   }
 
   get isTracked(): boolean {
-    return this.#extra.keepMs !== undefined;
+    // A later call may have asked for that.
+    return this.#extra.keepMs !== undefined || (this.#extra.debounce !== undefined && !this.record.hidden);
   }
 
   /** The error for a step or wait that comes after a cancel. The message then ends as cancelled, whatever its handler makes of that. */

@@ -102,6 +102,37 @@ export const logs: Case[] = [
     assert.deepEqual(await logOf(t, handler, 2), ['1 start', '2 start', '2 undoing a']);
   }),
 
+  test('has the line of a finished branch once, while the step beside it is tried again', async (t) => {
+    const lines = await logOf(t, async (message) => {
+      const finished = message.step('b', () => 1).then(() => message.log('b done'));
+      await Promise.all([message.step('a', () => finished.then(() => message.attempt < 3 && fail())), finished]);
+    });
+    assert.deepEqual(lines, ['1 b done']);
+  }),
+
+  test('keeps the new lines of a flow that postpones itself', async (t) => {
+    let polls = 0;
+    const lines = await logOf(t, async (message) => {
+      await message.step('a', () => 1);
+      await message.log(`poll ${++polls}`);
+      if (polls < 3) await message.postpone(0);
+    });
+    assert.deepEqual(lines, ['1 poll 1', '1 poll 2', '1 poll 3']);
+  }),
+
+  test('is kept for a debounced message that a later call tracks, and takes no line once that is settled', async (t) => {
+    const notices = t.open();
+    await notices.queue('jobs', 1, { debounce: { id: 'a', ms: 3_600_000 } });
+    const id = await notices.queue('jobs', 2, { debounce: { id: 'a', ms: 0 }, track: true });
+    const message = await t.takeOne(notices, 'jobs');
+    await Promise.all([message.log('kept'), message.ack()]);
+    assert.match((await failure(message.log('late'), 'INVALID_ARGUMENT')).message, /after the message was settled/);
+    assert.deepEqual(
+      (await read(notices.logs('jobs', id))).map(({ value }) => value),
+      ['kept'],
+    );
+  }),
+
   test('does nothing for a message that is not tracked, and says so to a reader', async (t) => {
     const notices = t.open();
     const id = await notices.queue('jobs', 1);

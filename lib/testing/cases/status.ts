@@ -81,6 +81,21 @@ export const status: Case[] = [
     assert.equal((await notices.steps('jobs', id)).at(-1)!.error!.message, 'declined');
   }),
 
+  test('names the step that timed out, and has the error of an undo that failed', async (t) => {
+    const [notices, gate] = [t.open(), t.gate()];
+    const handler = async (message: Message): Promise<void> => {
+      await message.step('reserve', () => 1, { undo: () => Promise.reject(new Error('no refund')) });
+      await message.step('hang', () => gate.opened);
+    };
+    t.errorsOf(notices);
+    notices.work('jobs', handler, { attempts: 1, timeoutMs: 1500 });
+    const id = await notices.queue('jobs', 1, { track: true });
+    await failure(notices.result('jobs', id), 'FAILED');
+    const [reserve, hang] = await notices.steps('jobs', id);
+    assert.deepEqual([reserve!.state, reserve!.error?.message], ['done', 'no refund']);
+    assert.deepEqual([hang?.name, hang?.state, hang?.error?.code], ['hang', 'failed', 'TIMED_OUT']);
+  }),
+
   test("counts a gather's children by state, and pages and filters them, after the parent is done", async (t) => {
     const notices = t.open();
     notices.work('parts', (message) => (message.payload() === 0 ? message.reject('no') : undefined), { concurrency: 5 });
