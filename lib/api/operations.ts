@@ -79,11 +79,11 @@ export interface GroupOptions {
   limit?: number | undefined;
 }
 
-/** Dead letters whose errors have the same name, code and message, apart from ids and numbers other than an HTTP status. */
+/** Dead letters whose errors have the same name, code and message, apart from ids and numbers other than an HTTP status or a host. */
 export interface DeadLetterGroup {
   /** For the `group` option of `redrive` and `purgeDeadLetters`. The same in every process. */
   group: string;
-  /** That of the group's oldest dead letter. */
+  /** That of the group's oldest dead letter, with `…` in its message wherever the members differ. */
   error: StoredError;
   count: number;
   firstDiedAt: Date;

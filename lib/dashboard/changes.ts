@@ -1,9 +1,11 @@
+import type { IncomingMessage } from 'node:http';
 import type { Notices, SelectOptions } from '../index.js';
+import { readPayload } from './body.js';
 import { hasCode } from './counts.js';
 import { HttpError, required } from './http.js';
 import type { Scope } from './scope.js';
 
-export type Change = (query: URLSearchParams) => Promise<object | void>;
+export type Change = (query: URLSearchParams, request: IncomingMessage) => Promise<object | void>;
 
 /** The broker may have done all or part of a change whose call fails in one of these ways. */
 export const isUnconfirmed = (error: unknown): boolean => hasCode(error, 'UNAVAILABLE', 'TIMED_OUT', 'CLOSED');
@@ -40,6 +42,11 @@ export function createChanges(notices: Notices, scope: Scope): Record<string, Ch
     'flush-key': (query) => notices.flushQueue(scope.queueIn(query), { key: required(query, 'key') }),
     cancel: async (query) => ({ changed: await notices.cancel(scope.queueIn(query), required(query, 'id')) }),
     'run-message': async (query) => ({ changed: await notices.reschedule(scope.queueIn(query), required(query, 'id'), { delayMs: 0 }) }),
+    async 'send-event'(query, request) {
+      const [queue, id, name] = [scope.queueIn(query), required(query, 'id'), required(query, 'name')];
+      const dedupeId = query.get('dedupeId') ?? undefined;
+      return { changed: await notices.sendEvent(queue, id, name, await readPayload(request), { dedupeId }) };
+    },
     'run-schedule': async (query) => ({ id: await notices.runSchedule(await scheduleIn(query)) }),
     unschedule: async (query) => ({ changed: await notices.unschedule(await scheduleIn(query)) }),
     bind: (query) => notices.bind(required(query, 'pattern'), scope.queueIn(query)),

@@ -14,7 +14,7 @@ const METRICS: Metric[] = [
   ['dead', 'Dead letters.', (queue) => queue.dead],
   ['finished_total', 'Messages acknowledged. On RabbitMQ, failed attempts too.', (queue) => queue.finished],
   ['failed_total', 'Attempts that failed.', (queue) => queue.failed],
-  ['oldest_waiting_seconds', 'The age of the message that is next in line.', ({ oldestWaitingMs: ms }) => ms && ms / 1000],
+  ['oldest_waiting_seconds', 'The age of the oldest waiting message.', ({ oldestWaitingMs: ms }) => ms && ms / 1000],
   ['paused', 'Whether the queue is paused.', isPaused],
 ];
 

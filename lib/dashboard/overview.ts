@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { NoticesError, type Notices } from '../index.js';
 import { CONCURRENCY, countQueues, hasCode, UNLISTED } from './counts.js';
-import { UNKNOWN, type BlockerView, type Overview, type QueueRow } from './views.js';
+import { FIGURES, UNKNOWN, type BlockerView, type Overview, type QueueRow } from './views.js';
 
 /** For a read that the page can do without. */
 export function orUnknown<T>(reading: Promise<T>): Promise<T | null> {
@@ -33,6 +33,16 @@ export async function readOverview(notices: Notices, names: readonly string[] | 
     if (!hasCode(error, 'UNSUPPORTED', 'REFUSED')) throw error;
     return { at, queues: [], unlisted: error.code === 'UNSUPPORTED' ? UNLISTED : error.message };
   }
+}
+
+/** For a name that may be mistyped, which most brokers would report as a healthy, empty queue. */
+export async function readOneQueue(notices: Notices, name: string): Promise<Overview> {
+  const overview = await readOverview(notices, [name]);
+  const [row] = overview.queues;
+  // RabbitMQ and SQS, which count no failures, have said already whether the queue exists.
+  if (row?.failed !== 0 || row.finished || row.blockers?.length || FIGURES.some((figure) => row[figure])) return overview;
+  const names = await orUnknown(notices.queues());
+  return { ...overview, queues: [{ ...row, unused: names?.includes(name) === false }] };
 }
 
 /** Counts every queue once for all open pages and scrapers, and only while someone asks. */

@@ -11,6 +11,9 @@ export type Reading =
   | { form: 'value'; value: unknown }
   | { form: 'undecodable'; problem: string; bytes: Uint8Array };
 
+// Keeps a page of 8 MiB messages under a megabyte. The command line prints them whole.
+export const LONGEST_PAYLOAD = 20_000;
+
 const decoder = new TextDecoder();
 
 /** Call it only once the payload has been decoded, which shows that the body is not too large to decompress. */

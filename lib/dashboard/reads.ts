@@ -1,20 +1,19 @@
-import type { DeadLetter, Notices, PeekedMessage, Step } from '../index.js';
+import type { DeadLetter, Notices, PeekedMessage, Schedule } from '../index.js';
 import { HttpError, required } from './http.js';
 import { readKey, readLargestKeys } from './keys.js';
 import { orUnknown } from './overview.js';
-import { factsOf, readStored, readValue, viewOfPayload } from './payloads.js';
+import { factsOf, LONGEST_PAYLOAD, readStored, viewOfPayload } from './payloads.js';
 import type { Scope } from './scope.js';
+import { search } from './search.js';
+import { readChildren, readLog, readMessage } from './story.js';
 import { LARGEST_KEYS, LISTS, PAGE_SIZE } from './views.js';
-import type { GroupList, KeyList, List, ListedMessage, MessagePage, MessageReport, PayloadView, QueueSetup, StepView } from './views.js';
+import type { GroupList, KeyList, List, ListedMessage, MessagePage, QueueSetup, ScheduleView } from './views.js';
 
 export type Read = (query: URLSearchParams) => Promise<object>;
 
-// Keeps a page of 8 MiB messages under a megabyte. The command line prints them whole.
-const LONGEST_PAYLOAD = 20_000;
 const READ_BYTES = 16 * 1024 * 1024;
-
-const viewOfValue = (value: unknown): PayloadView | undefined =>
-  value === undefined ? undefined : viewOfPayload(readValue(value), LONGEST_PAYLOAD);
+// Longer than a worker's restart, and than two machines' clocks should differ.
+const OVERDUE_MS = 60_000;
 
 const viewOfMessage = (message: PeekedMessage | DeadLetter): ListedMessage => ({
   ...factsOf(message),
@@ -38,24 +37,12 @@ async function readList(notices: Notices, queue: string, list: List, start: numb
   return { at, messages: views.slice(0, PAGE_SIZE), more: views.length > PAGE_SIZE, total };
 }
 
-async function readMessage(notices: Notices, scope: Scope, queue: string, id: string): Promise<MessageReport> {
-  const [status, steps] = await Promise.all([notices.status(queue, id), notices.steps(queue, id)]);
-  const viewOfStep = (step: Step): StepView => {
-    if (step.kind === 'step') return { ...step, value: viewOfValue(step.value) };
-    if (step.kind === 'event') return { ...step, until: step.until?.toJSON(), value: viewOfValue(step.value) };
-    return step.kind === 'sleep' ? { ...step, until: step.until.toJSON() } : { ...step, children: scope.filter(step.children) };
-  };
-  return {
-    status: status && {
-      ...status,
-      createdAt: status.createdAt.toJSON(),
-      finishedAt: status.finishedAt?.toJSON(),
-      progress: viewOfValue(status.progress),
-      result: viewOfValue(status.result),
-    },
-    steps: steps.map(viewOfStep),
-  };
-}
+const viewOfSchedule = ({ payload: _, nextAt, lastAt, ...schedule }: Schedule): ScheduleView => ({
+  ...schedule,
+  nextAt: nextAt?.toJSON(),
+  lastAt: lastAt?.toJSON(),
+  overdue: nextAt !== undefined && Date.now() - nextAt.getTime() > OVERDUE_MS,
+});
 
 /** What the page can ask of the broker, beside the overview and the tail. */
 export function createReads(notices: Notices, scope: Scope): Record<string, Read> {
@@ -89,8 +76,11 @@ export function createReads(notices: Notices, scope: Scope): Record<string, Read
       return { at, keys: keys.slice(0, LARGEST_KEYS), more: keys.length > LARGEST_KEYS };
     },
     key: (query) => readKey(notices, scope.queueIn(query), required(query, 'key')),
-    message: (query) => readMessage(notices, scope, scope.queueIn(query), required(query, 'id')),
-    schedules: async () => scope.filter(await notices.schedules()),
+    find: (query) => search(notices, scope.queueIn(query), query),
+    message: (query) => readMessage(notices, scope, query),
+    children: (query) => readChildren(notices, scope, query),
+    log: (query) => readLog(notices, scope, query),
+    schedules: async () => scope.filter(await notices.schedules()).map(viewOfSchedule),
     bindings: async () => scope.filter(await notices.bindings()),
   };
 }

@@ -7,7 +7,7 @@ import { loadDocument } from './document.js';
 import { HttpError, send, sendJson, type Route } from './http.js';
 import { metricsOf } from './metrics.js';
 import type { DashboardOptions } from './options.js';
-import { OverviewCache, readOverview } from './overview.js';
+import { OverviewCache, readOneQueue } from './overview.js';
 import { createReads, type Read } from './reads.js';
 import { Scope } from './scope.js';
 import { Tails } from './tail.js';
@@ -29,7 +29,7 @@ export function createRoutes(notices: Notices, options: Omit<DashboardOptions, '
     async answer(query, response) {
       if (outage(notices)) throw new HttpError(503, 'Nothing was changed, because the broker could not be reached.');
       try {
-        sendJson(response, (await change(query)) ?? {});
+        sendJson(response, (await change(query, response.req)) ?? {});
       } catch (error) {
         if (!isUnconfirmed(error)) throw error;
         sendJson(response, { error: reasonOf(error), unconfirmed: true }, 504);
@@ -57,7 +57,7 @@ export function createRoutes(notices: Notices, options: Omit<DashboardOptions, '
         const { state, broker } = notices.health();
         sendJson(response, { title, broker, readOnly, refreshMs, state, problem: outage(notices)?.message } satisfies Settings);
       }),
-      '/api/queues': reading((query) => (query.has('queue') ? readOverview(notices, [scope.queueIn(query)]) : cache.read())),
+      '/api/queues': reading((query) => (query.has('queue') ? readOneQueue(notices, scope.queueIn(query)) : cache.read())),
       '/api/tail': reading((query) => tails.read(query)),
     }),
   );

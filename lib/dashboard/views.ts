@@ -37,6 +37,8 @@ export const UNKNOWN: Figures = {
 
 export interface QueueRow extends QueueCounts, Figures {
   blockers: BlockerView[] | null;
+  /** A broker whose queues need no making has no trace of this name. */
+  unused?: boolean;
 }
 
 export interface Overview {
@@ -157,36 +159,16 @@ export interface GroupList {
   complete: boolean;
 }
 
-export type StepView =
-  | { kind: 'step'; name: string; value: PayloadView | undefined }
-  | { kind: 'sleep'; name: string; until: string }
-  | { kind: 'event'; name: string; until: string | undefined; value: PayloadView | undefined }
-  | { kind: 'gather'; name: string; count: number; children: { queue: string; id: string; state?: string | undefined }[] };
-
-export interface MessageReport {
-  /** Only a tracked message has one. */
-  status:
-    | {
-        state: string;
-        attempt: number;
-        createdAt: string;
-        finishedAt: string | undefined;
-        progress: PayloadView | undefined;
-        result: PayloadView | undefined;
-        error: ErrorView | undefined;
-      }
-    | undefined;
-  steps: StepView[];
-}
-
 export interface ScheduleView {
   id: string;
   queue: string;
   cron?: string;
   everyMs?: number;
   timeZone: string;
-  nextAt?: string;
-  lastAt?: string;
+  nextAt: string | undefined;
+  lastAt: string | undefined;
+  /** Its next time is well past, so nothing is firing it. */
+  overdue: boolean;
 }
 
 export interface BindingView {

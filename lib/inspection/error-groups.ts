@@ -6,12 +6,29 @@ import type { DeadLetterRecord, StoredError } from '../pipe/index.js';
 // Any fixed UUID would do.
 const GROUP_IDS = '9d1f6c0e-5b7a-4c2d-8e43-7a0b2f6d1c58';
 
-// An HTTP status, which is captured and kept; a long word, which is an id if it has a digit; or a number.
-const VARYING = /((?:^|\b(?:status|code|http)\W{1,3})[1-5]\d\d\b)|[\w-]{8,}|(?<![a-z\d])\d+/gi;
+// These tell one failure from another, though they have digits.
+const HTTP_STATUS =
+  /(?:^|\b(?:status|code|http|error|returned|answered|replied|responded|response|received|got|with)\W{1,3})[1-5]\d\d\b(?! ?(?:ms|bytes)\b)/;
+const HOST = /\b(?:ECONN\w+|ENOTFOUND|ETIMEDOUT|E(?:HOST|NET)UNREACH|EAI_AGAIN) \S+|:\/\/[^\s/]+|\b\d{1,3}(?:\.\d{1,3}){3}:\d+/;
+// A long word, which is an id if it has a digit, or a number.
+const ID = /[\w-]{8,}|(?<![a-z\d])\d+/;
+const PARTS = new RegExp(`(${HTTP_STATUS.source}|${HOST.source})|${ID.source}`, 'gi');
+
+/** Splits a message at its ids and numbers, which are the pieces at odd places. */
+function piecesOf(message: string): string[] {
+  const pieces: string[] = [];
+  let end = 0;
+  for (const { 0: part, 1: kept, index } of message.matchAll(PARTS)) {
+    if (kept || !/\d/.test(part)) continue;
+    pieces.push(message.slice(end, index), part);
+    end = index + part.length;
+  }
+  return [...pieces, message.slice(end)];
+}
 
 /** One failure that hit many messages names each one's own id or number, so those are left out. */
 export function groupOf({ name, code, message }: StoredError): string {
-  const shape = String(message).replace(VARYING, (part, status?: string) => (status || !/\d/.test(part) ? part : '#'));
+  const shape = piecesOf(String(message)).filter((_, place) => place % 2 === 0);
   return v5(JSON.stringify([name, code, shape]), GROUP_IDS).slice(-12);
 }
 
@@ -21,6 +38,7 @@ const readPage = (ask: Ask, queue: string, offset: number, limit: number): Promi
 
 export async function readGroups(ask: Ask, queue: string, limit: number): Promise<DeadLetterGroups> {
   const groups = new Map<string, DeadLetterGroup>();
+  const shared = new Map<string, string[]>();
   let read = 0;
   while (read <= limit) {
     // One more than the limit shows whether any are left.
@@ -29,6 +47,10 @@ export async function readGroups(ask: Ask, queue: string, limit: number): Promis
     for (const { error, diedAt } of page.slice(0, limit - read)) {
       const [group, died] = [groupOf(error), new Date(diedAt)];
       const found = groups.get(group) ?? { group, error: structuredClone(error), count: 0, firstDiedAt: died, lastDiedAt: died };
+      // A group's message says only what is true of all its members.
+      const pieces = piecesOf(String(error.message)).map((piece, place) => ((shared.get(group)?.[place] ?? piece) === piece ? piece : '…'));
+      shared.set(group, pieces);
+      found.error = { ...found.error, message: pieces.join('') };
       found.count++;
       if (died < found.firstDiedAt) found.firstDiedAt = died;
       if (died > found.lastDiedAt) found.lastDiedAt = died;

@@ -1,6 +1,7 @@
 import { connect } from 'amqplib';
 import { expect } from 'chai';
 import { createNotices, type Notices } from '../../lib/index.js';
+import { useCluster } from '../servers/cluster.js';
 import { freePort } from '../servers/ports.js';
 import { usePostgres } from '../servers/postgres.js';
 import { startProxy, type Proxy } from '../servers/proxy.js';
@@ -8,7 +9,7 @@ import { useRedis } from '../servers/redis.js';
 import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { startSqs, type SqsServer } from '../servers/sqs.js';
 import { useBrowser } from './browser.js';
-import { bury, numbered, reaches } from './fixtures.js';
+import { ask, bury, numbered, reaches, startOrder } from './fixtures.js';
 
 describe('the dashboard in Chromium, on', function () {
   this.timeout(90_000);
@@ -69,6 +70,22 @@ describe('the dashboard in Chromium, on', function () {
     await notices.result('mail', id);
   }
 
+  /** Finds a customer's flow by its tag, reads its story, visits a child, and sends the event that ends it. */
+  async function followOrder(options) {
+    start(options);
+    const id = await startOrder(notices);
+    await open(notices, '#queue=orders&show=history&find.tag=customer:42', { refreshMs: 300 });
+    await link(id).click();
+    for (const text of ['"order": 4821', 'In “charge”', 'card, attempt 2', '2 done']) await sees(text);
+    await tab.page.locator('.children a').first().click();
+    await sees('"label for box"');
+    await link(id).click();
+    await tab.page.getByLabel('Payload, as JSON').fill('{"by":"ada"}');
+    await button('Send event').click();
+    await sees('{"approvedBy":"ada"}');
+    await sees('"shipped"');
+  }
+
   async function expectNoStore() {
     await tile('failed', 'unknown');
     await tile('oldest', 'unknown');
@@ -97,13 +114,33 @@ describe('the dashboard in Chromium, on', function () {
         await bindAndClear();
         await pauseAndRunNow();
       });
+
+      it("tells a message's story", () => followOrder(server.url));
+
+      it('gives the age of messages that wait behind their key', async () => {
+        start(server.url);
+        await notices.queueMany('keyed', numbered(200), { key: 'k' });
+        await notices.dequeue('keyed');
+        await open(notices);
+        await tile('oldest', /^[\d,]+ m?s$/);
+        const { text } = await ask(new URL('metrics?token=secret', tab.page.url()).href);
+        expect(Number(/oldest_waiting_seconds\{queue="keyed"\} (.+)/.exec(text)![1])).to.be.above(0);
+      });
     });
   }
+
+  describe('Redis Cluster', () => {
+    const cluster = useCluster();
+    it("tells a message's story", () => followOrder(cluster.url));
+  });
 
   describe('SQS', () => {
     let sqs: SqsServer;
     before(async () => void (sqs = await startSqs()));
     after(() => sqs.stop());
+    const store = useRedis();
+
+    it("tells a message's story, with a store", () => followOrder({ url: sqs.url, store: store.url }));
 
     it('shows and controls a queue, and offers nothing that it cannot do', async () => {
       start(sqs.url);
@@ -116,6 +153,10 @@ describe('the dashboard in Chromium, on', function () {
 
   describe('RabbitMQ', () => {
     const rabbit = useVirtualHost();
+    const store = useRedis();
+
+    it("tells a message's story, with a store", () =>
+      followOrder({ url: `${rabbit.url}?management=${rabbit.managementUrl}`, store: store.url }));
 
     it('shows and controls a queue, and offers nothing that it cannot do', async () => {
       start(`${rabbit.url}?management=${rabbit.managementUrl}`);

@@ -89,7 +89,7 @@ describe("the dashboard's controls", function () {
     await tab.page.getByLabel('Message id').fill(` ${id} `);
     await button('Find').click();
     for (const text of ['"progress one"', '"value one"', '1 child']) await sees(text);
-    await tab.page.getByLabel('Steps').getByRole('link').click();
+    await tab.page.locator('.children').getByRole('link').click();
     await link('labels').waitFor();
     await tab.page.goBack();
     notices.work('labels', () => 'printed');

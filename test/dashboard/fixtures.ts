@@ -61,3 +61,28 @@ export const reaches = (notices: Notices, state: string) =>
     if (notices.health().state === state) resolve();
     notices.on('status', (status) => status.state === state && resolve());
   });
+
+/** Works a flow that fails once, saves a step, sleeps, gathers two children, and then waits for the event `approved`. */
+export async function startOrder(notices: Notices, queue = 'orders', options = {}): Promise<string> {
+  notices.work(`${queue}-labels`, (message) => `label for ${message.payload().parcel}`);
+  notices.work(
+    queue,
+    async (message) => {
+      await message.step('charge', () => {
+        message.log(`Charging the card, attempt ${message.attempt}`);
+        if (message.attempt === 1) throw new Error('The payment provider answered 502');
+        return { receipt: 'r_81' };
+      });
+      await message.sleep('settle', 1);
+      await message.gather(
+        'ship',
+        ['box', 'tube'].map((parcel) => ({ queue: `${queue}-labels`, payload: { parcel } })),
+      );
+      const approval = await message.waitForEvent('approved');
+      message.log({ approvedBy: approval.by });
+      return 'shipped';
+    },
+    { attempts: 2, backoffMs: 0 },
+  );
+  return notices.queue(queue, { order: 4821, total: 59.9 }, { tags: ['customer:42'], ...options });
+}

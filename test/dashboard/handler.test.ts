@@ -8,7 +8,7 @@ import { startProxy } from '../servers/proxy.js';
 import { useRedis } from '../servers/redis.js';
 import { altered, ask, bury, change, numbered, reaches, useServers } from './fixtures.js';
 
-const QUEUE_READS = ['queues', 'waiting', 'running', 'delayed', 'dead', 'groups', 'setup', 'message', 'keys']
+const QUEUE_READS = ['queues', 'waiting', 'running', 'delayed', 'dead', 'groups', 'setup', 'message', 'keys', 'find', 'children', 'log']
   .map((name) => `/api/${name}?queue=q&id=i`)
   .concat(['key', 'waiting'].map((name) => `/api/${name}?queue=q&key=k`));
 const READS = [
@@ -26,6 +26,7 @@ const CHANGES = [
   ...['delete', 'redrive'].flatMap((verb) => [`/api/${verb}?queue=q&all=true`, `/api/${verb}?queue=q&group=g`]),
   ...['pause', 'resume', 'cancel', 'run-message', 'bind', 'unbind'].map((verb) => `/api/${verb}?queue=q&id=i&pattern=a`),
   ...['pause', 'resume', 'flush'].map((verb) => `/api/${verb}-key?queue=q&key=k`),
+  '/api/send-event?queue=q&id=i&name=e',
   ...['run-schedule', 'unschedule'].map((verb) => `/api/${verb}?id=s`),
 ];
 const DELETE_ALL = '/api/delete?queue=q&all=true';

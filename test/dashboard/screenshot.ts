@@ -8,6 +8,7 @@ import { createDashboard } from '../../lib/dashboard/index.js';
 import { createNotices } from '../../lib/index.js';
 import { which } from '../servers/installed.js';
 import { startRedis } from '../servers/redis.js';
+import { startOrder } from './fixtures.js';
 
 const redis = await startRedis();
 const notices = createNotices(redis.url);
@@ -54,6 +55,13 @@ await sleep(500);
 await page.screenshot({ path: 'docs/dashboard-dark.png' });
 
 timers.forEach(clearInterval);
+await page.emulateMedia({ colorScheme: 'light' });
+await page.setViewportSize({ width: 1180, height: 860 });
+await page.evaluate(`location.hash = "queue=orders&id=${await startOrder(notices, 'orders', { id: 'order-4821' })}"`);
+await page.getByRole('button', { name: 'Send event' }).waitFor();
+await page.getByText('card, attempt 2').waitFor();
+await page.screenshot({ path: 'docs/dashboard-message.png', fullPage: true });
+
 await Promise.all([browser.close(), notices.close()]);
 server.close();
 await redis.stop();

@@ -38,6 +38,12 @@ export function useChanges(settings: Settings, reload: () => void): Changes {
     if (!settings.problem && outcome.failure && !outcome.failure.unconfirmed) setOutcome({ text: '' });
   }, [Boolean(settings.problem)]);
 
+  const line = useRef<HTMLParagraphElement>(null);
+  useEffect(() => {
+    // The control that was used may be a long way down the page.
+    if (outcome.text && outcome.text !== WORKING) line.current?.scrollIntoView({ block: 'nearest' });
+  }, [outcome]);
+
   const run = (apply: Apply): void => {
     setOutcome({ text: WORKING });
     void apply()
@@ -55,7 +61,7 @@ export function useChanges(settings: Settings, reload: () => void): Changes {
     refresh: () => [busy || setOutcome({ text: '' }), reload()],
     status: (
       <>
-        <p class={outcome.failure ? `outcome ${outcome.failure.unconfirmed ? 'warning' : 'failure'}` : 'outcome'} role="status">
+        <p ref={line} class={outcome.failure ? `outcome ${outcome.failure.unconfirmed ? 'warning' : 'failure'}` : 'outcome'} role="status">
           {visible(outcome.text)}
         </p>
         {asking && <Dialog question={asking.question} answer={(yes) => [setAsking(undefined), yes && run(asking.apply)]} />}

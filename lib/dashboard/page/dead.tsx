@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { errorLine, PAGE_SIZE, type GroupList, type Overview } from '../views.js';
 import { useChanges, type Changes, type Question } from './changes.js';
 import { MessageList, useList, type ListProps } from './messages.js';
 import { Action, Pager, Placeholder, Time } from './parts.js';
 import { offsetIn, usePlace } from './place.js';
 import { get, post, urlOf, useAnswer } from './server.js';
+import { forgetTicks, useTicks } from './ticks.js';
 import { clock, counted, format, visible } from './words.js';
 
 type Verb = 'Redrive' | 'Delete';
@@ -36,20 +36,21 @@ function askAboutCounted(
 ): void {
   const selection = [group ? ['group', group.group] : ['all', 'true'], ['before', String(at + 1)]];
   if (count !== null) selection.push(['limit', String(count)]);
-  const note = `${group ? `Their error is like “${errorLine(group.error).slice(0, 200)}”. ` : ''}Any that died after ${clock(at)} stay.`;
-  changes.ask(question(verb, count === null ? 'every dead letter' : letters(count), queue, note), async () =>
-    report(verb, await clear(verb, queue, selection), count),
-  );
+  const note = `${group ? `Their error is “${errorLine(group.error).slice(0, 200)}”. ` : ''}Any that died after ${clock(at)} stay.`;
+  changes.ask(question(verb, count === null ? 'every dead letter' : letters(count), queue, note), async () => {
+    forgetTicks(queue);
+    return report(verb, await clear(verb, queue, selection), count);
+  });
 }
+
+const focusActions = (): void => document.querySelector<HTMLElement>('.toolbar > input + button')!.focus();
 
 export function DeadLetters(props: ListProps): VNode {
   const { queue, settings, reload } = props;
   const answer = useList(props, 'dead');
   const changes = useChanges(settings, reload);
-  const [ticked, setTicked] = useState<string[]>([]);
+  const [ticked, tick] = useTicks(queue);
   const onPage = answer.value?.messages.map(({ ref }) => ref) ?? [];
-  const tick = (refs: string[], on: boolean): void =>
-    setTicked((before) => (on ? [...new Set([...before, ...refs])] : before.filter((ref) => !refs.includes(ref))));
 
   const clearTicked = async (verb: Verb): Promise<string> => {
     let count = 0;
@@ -83,12 +84,19 @@ export function DeadLetters(props: ListProps): VNode {
       reload={changes.refresh}
       status={changes.status}
       checkbox={({ id, ref }) => (
-        <input
-          type="checkbox"
-          aria-label={`Select ${id}`}
-          checked={ticked.includes(ref)}
-          onChange={(event) => tick([ref], event.currentTarget.checked)}
-        />
+        <>
+          <input
+            type="checkbox"
+            aria-label={`Select ${id}`}
+            checked={ticked.includes(ref)}
+            onChange={(event) => tick([ref], event.currentTarget.checked)}
+          />
+          {ticked.includes(ref) && (
+            <button type="button" class="skip" onClick={focusActions}>
+              Go to the actions
+            </button>
+          )}
+        </>
       )}
     >
       <input
@@ -107,7 +115,7 @@ export function DeadLetters(props: ListProps): VNode {
       >
         Delete selected
       </Action>
-      <Action off={noneTicked} onClick={() => setTicked([])}>
+      <Action off={noneTicked} onClick={() => tick(ticked, false)}>
         Unselect
       </Action>
       <span class="hint">{format(ticked.length)} selected</span>
@@ -133,7 +141,10 @@ export function ErrorGroups({ queue, counts, settings, version, reload }: ListPr
   return (
     <>
       <div class="toolbar">
-        <span class="grow hint">{!complete && `Only the oldest ${letters(read)} are grouped.`}</span>
+        <span class="grow hint">
+          {groups.some(({ error }) => error.message.includes('…')) && '“…” stands for an id or number that differs. '}
+          {!complete && `Only the oldest ${letters(read)} are grouped.`}
+        </span>
         {answer.value && <span class="hint">As of {clock(at)}</span>}
         <Action onClick={changes.refresh}>Refresh</Action>
       </div>

@@ -1,6 +1,7 @@
 import { useMemo } from 'preact/hooks';
 import { FIGURES, UNKNOWN, type Figures, type Overview } from '../views.js';
 import { urlOf, useAnswer, type Answer } from './server.js';
+import { withSteadyBlockers } from './steady-blockers.js';
 
 export interface Sample extends Figures {
   /** Seconds since 1970. */
@@ -71,7 +72,7 @@ function record(name: string, figures: Figures, at: number, gapSeconds: number):
 /** Keeps reading the figures of one queue, or of `ALL`, and adds them to the history. */
 export function useCounts(name: string, refreshMs: number, version?: unknown): Answer<Overview> {
   const answer = useAnswer<Overview>(urlOf('queues', name === ALL ? {} : { queue: name }), refreshMs, version);
-  const { value } = answer;
+  const value = useMemo(() => answer.value && withSteadyBlockers(answer.value, refreshMs), [answer.value]);
   useMemo(() => {
     if (!value) return;
     const rows = name === ALL ? [...value.queues, { name, ...sampleOfAll(value) }] : value.queues;
@@ -80,5 +81,5 @@ export function useCounts(name: string, refreshMs: number, version?: unknown): A
     const present = new Set(rows.map((row) => row.name));
     for (const known of histories.keys()) if (!present.has(known)) histories.delete(known);
   }, [value]);
-  return answer;
+  return { ...answer, value };
 }

@@ -1,10 +1,14 @@
 import type { VNode } from 'preact';
-import type { MessageReport, Settings, StepView } from '../views.js';
+import type { FailureView, MessageReport, StatusView } from '../story-views.js';
+import { errorLine, type Settings } from '../views.js';
 import { useChanges, type Question } from './changes.js';
-import { Action, errorFacts, Facts, Heading, Payload, Placeholder, QueueLink, Time } from './parts.js';
+import { Log } from './log.js';
+import { Action, errorFacts, Facts, Heading, MessageLink, Payload, Placeholder, QueueLink, StateBadge, Time } from './parts.js';
 import { linkTo } from './place.js';
+import { SearchLink, Tags } from './search.js';
 import { post, urlOf, useAnswer, useVersion } from './server.js';
-import { format, visible } from './words.js';
+import { Steps } from './steps.js';
+import { format, quoted, visible } from './words.js';
 
 const CANCEL: Question = {
   title: 'Cancel this message?',
@@ -13,11 +17,14 @@ const CANCEL: Question = {
   kind: 'danger',
 };
 
+const WAITS = { sleep: 'The end of sleep', event: 'Event', gather: 'The children of', step: 'The next try of step' };
+
 export function MessageView({ queue, id, settings }: { queue: string; id: string; settings: Settings }): VNode {
   const [version, reload] = useVersion(settings);
   const answer = useAnswer<MessageReport>(urlOf('message', { queue, id }), settings.refreshMs, version);
   const changes = useChanges(settings, reload);
   const { status, steps = [] } = answer.value ?? {};
+  const ended = status?.finishedAt !== undefined;
   const change = (route: string, done: string, notDone: string) => async (): Promise<string> =>
     (await post<{ changed: boolean }>(route, { queue, id })).changed ? done : `Nothing was changed: ${notDone}`;
   const runNow = change('run-message', 'Made it due now.', 'it had started or ended, or was waiting in a step.');
@@ -33,14 +40,12 @@ export function MessageView({ queue, id, settings }: { queue: string; id: string
           </p>
           {status && !settings.readOnly && (
             <>
-              <Action off={changes.busy || status.state !== 'delayed'} onClick={() => changes.run(runNow)}>
-                Run now
-              </Action>
-              <Action
-                off={changes.busy || /done|dead|cancelled/.test(status.state)}
-                kind="danger"
-                onClick={() => changes.ask(CANCEL, cancel)}
-              >
+              {!status.waitingFor && (
+                <Action off={changes.busy || status.state !== 'delayed'} onClick={() => changes.run(runNow)}>
+                  Run now
+                </Action>
+              )}
+              <Action off={changes.busy || ended || status.cancelling} kind="danger" onClick={() => changes.ask(CANCEL, cancel)}>
                 Cancel message
               </Action>
             </>
@@ -48,69 +53,79 @@ export function MessageView({ queue, id, settings }: { queue: string; id: string
         </div>
         {changes.status}
         <Placeholder answer={answer} settings={settings} empty={!status}>
-          This queue has no record of this id. Only a message sent with <code>track</code> has one, until some time after it ends.
+          This queue has no record of this id. Only a message sent with <code>track</code> or <code>tags</code> has one, until some time
+          after it ends. Look among the <a href={linkTo({ queue })}>waiting messages</a> or the{' '}
+          <a href={linkTo({ queue, show: 'dead' })}>dead letters</a>, or <SearchLink queue={queue}>search the history</SearchLink>.
         </Placeholder>
-        {status && (
-          <div class="body">
-            <Facts
-              facts={[
-                ['State', <strong>{status.state}</strong>],
-                ['Attempts', format(status.attempt)],
-                ['Created', <Time iso={status.createdAt} />],
-                ['Ended', status.finishedAt && <Time iso={status.finishedAt} />],
-                ['Progress', status.progress && <Payload payload={status.progress} />],
-                ['Result', status.result && <Payload payload={status.result} />],
-                ...errorFacts(status.error),
-              ]}
-            />
-          </div>
-        )}
+        {status && <Status queue={queue} status={status} />}
       </section>
-      {steps.length > 0 && (
-        <section class="card" aria-labelledby="steps">
-          <h2 id="steps" class="item">
-            Steps
-          </h2>
-          <div class="body">
-            <Facts facts={steps.map((step) => [step.name, <Step step={step} />])} />
-          </div>
-        </section>
-      )}
+      {status && status.failures.length > 0 && <Failures failures={status.failures} />}
+      {steps.length > 0 && <Steps steps={steps} flow={{ queue, id, ended, settings, changes }} />}
+      {status && <Log key={status.createdAt} queue={queue} id={id} settings={settings} />}
     </>
   );
 }
 
-function Step({ step }: { step: StepView }): VNode {
-  if (step.kind === 'step') return step.value ? <Payload payload={step.value} /> : <>Done, with no value</>;
-  if (step.kind === 'sleep')
-    return (
-      <>
-        Sleep until <Time iso={step.until} />
-      </>
-    );
-  if (step.kind === 'event')
-    return step.value ? (
-      <Payload payload={step.value} />
-    ) : (
-      <>
-        No event received
-        {step.until && (
-          <>
-            , until <Time iso={step.until} />
-          </>
-        )}
-      </>
-    );
-  const { count, children } = step;
+function Status({ queue, status }: { queue: string; status: StatusView }): VNode {
+  const { key, tags, parent, waitingFor, payload, progress, result } = status;
+  const time = (iso: string | undefined): VNode | undefined => (iso ? <Time iso={iso} /> : undefined);
   return (
-    <>
-      {count === 1 ? '1 child' : `${format(count)} children`}
-      {children.length < count && `, ${format(children.length)} shown`}
-      {children.map(({ queue, id, state }) => (
-        <p key={id}>
-          <span class="badge">{state ?? 'no record'}</span> {visible(queue)} <a href={linkTo({ queue, id })}>{visible(id)}</a>
-        </p>
-      ))}
-    </>
+    <div class="body">
+      <Facts
+        facts={[
+          ['State', <StateBadge state={status.state} />],
+          ['Cancel', status.cancelling ? 'Asked for. It has yet to stop, or to undo its steps.' : undefined],
+          ['Waiting for', waitingFor && `${WAITS[waitingFor.kind]} ${quoted(waitingFor.name)}`],
+          [waitingFor?.kind === 'event' ? 'Times out' : 'Due', time(status.dueAt)],
+          ['Parent', parent === 'hidden' ? 'In a queue that this dashboard does not show' : parent && <MessageLink {...parent} />],
+          [
+            'Key',
+            key && (
+              <SearchLink queue={queue} filters={{ key }}>
+                {visible(key)}
+              </SearchLink>
+            ),
+          ],
+          ['Tags', tags.length > 0 ? <Tags queue={queue} tags={tags} /> : undefined],
+          ['Attempts', format(status.attempt)],
+          ['Created', time(status.createdAt)],
+          ['Last started', time(status.startedAt)],
+          ['Ended', time(status.finishedAt)],
+          ['Payload', payload ? <Payload payload={payload} /> : 'Not available. It may be over 64 KiB, or undecodable.'],
+          ['Progress', progress && <Payload payload={progress} />],
+          ['Result', result && <Payload payload={result} />],
+          // The list of failed attempts has the last error's stack.
+          ...errorFacts(status.error).filter(([name]) => name !== 'Stack' || status.failures.length === 0),
+        ]}
+      />
+    </div>
+  );
+}
+
+function Failures({ failures }: { failures: FailureView[] }): VNode {
+  return (
+    <section class="card" aria-labelledby="failures">
+      <h2 id="failures" class="item">
+        Failed attempts
+      </h2>
+      <ol class="rows">
+        {failures.map(({ attempt, at, error, step }) => (
+          <li key={`${attempt} ${at}`}>
+            <details>
+              <summary>
+                <span class="when">
+                  <Time iso={at} />
+                </span>
+                <span class="clip failure">{visible(`${step === undefined ? '' : `In ${quoted(step)}: `}${errorLine(error)}`)}</span>
+                <span class="badge">attempt {attempt}</span>
+              </summary>
+              <div class="detail">
+                <Facts facts={[['Step', step], ...errorFacts(error)]} />
+              </div>
+            </details>
+          </li>
+        ))}
+      </ol>
+    </section>
   );
 }

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import type { MessageReport } from '../story-views.js';
 import { LISTS, PAGE_SIZE, type Counts, type List, type ListedMessage, type MessagePage, type Settings } from '../views.js';
 import { Action, errorFacts, Facts, headerFacts, Pager, Payload, Placeholder, Preview, Time } from './parts.js';
 import { amend, linkTo, offsetIn, usePlace } from './place.js';
@@ -93,7 +94,7 @@ export function MessageList({
         {page?.messages.map((message, index) => (
           <li key={`${index} ${message.ref}`}>
             {checkbox?.(message)}
-            <Row message={message} link={tracking ? linkTo({ queue, id: message.id }) : undefined} />
+            <Row message={message} queue={queue} tracking={tracking} />
           </li>
         ))}
       </ul>
@@ -107,7 +108,18 @@ export function MessageList({
   );
 }
 
-function Row({ message, link }: { message: ListedMessage; link: string | undefined }): VNode {
+/** A link only if the message's page has something to tell. */
+function Id({ queue, id }: { queue: string; id: string }): VNode {
+  const { value } = useAnswer<MessageReport>(urlOf('message', { queue, id }));
+  if (value?.status ?? value?.steps.length) return <a href={linkTo({ queue, id })}>{visible(id)}</a>;
+  return (
+    <>
+      {visible(id)} {value && <span class="badge">not tracked</span>}
+    </>
+  );
+}
+
+function Row({ message, queue, tracking }: { message: ListedMessage; queue: string; tracking: boolean }): VNode {
   const { error, payload, dueAt, priority } = message;
   const [open, setOpen] = useState(false);
   return (
@@ -126,7 +138,7 @@ function Row({ message, link }: { message: ListedMessage; link: string | undefin
         <div class="detail">
           <Facts
             facts={[
-              ['Id', link ? <a href={link}>{visible(message.id)}</a> : message.id],
+              ['Id', tracking ? <Id queue={queue} id={message.id} /> : message.id],
               ['Created', <Time iso={message.createdAt} />],
               ['Expires', message.expiresAt ? <Time iso={message.expiresAt} /> : undefined],
               ['Key', message.key],

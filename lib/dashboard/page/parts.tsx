@@ -17,6 +17,19 @@ export function QueueLink({ name }: { name: string }): VNode {
   return <a href={linkTo({ queue: name })}>{visible(name)}</a>;
 }
 
+export function MessageLink({ queue, id }: { queue: string; id: string }): VNode {
+  return (
+    <>
+      <a href={linkTo({ queue, id })}>{visible(id)}</a> <span class="hint">in {visible(queue)}</span>
+    </>
+  );
+}
+
+/** The state of a message or a step. */
+export function StateBadge({ state }: { state: string }): VNode {
+  return <span class={`badge is-${state.replace(' ', '-')}`}>{state}</span>;
+}
+
 /** Takes the focus when its view opens, so that the keyboard and screen readers start from it. */
 export function Heading({ children }: { children: string }): VNode {
   const heading = useRef<HTMLHeadingElement>(null);
@@ -109,15 +122,33 @@ interface PagerProps {
   size: number;
   total: number | null;
   more: boolean;
+  label?: string;
+  onPage?: (offset: number) => void;
 }
 
-const go = (offset: number): void => amend({ offset });
+/** A new page of a list is read from its first row. */
+export function showTopOf(list: Element | null): void {
+  if (list && list.getBoundingClientRect().top < 0) list.scrollIntoView();
+}
 
-export function Pager({ offset, shown, size, total, more }: PagerProps): VNode {
+export function Pager({
+  offset,
+  shown,
+  size,
+  total,
+  more,
+  label = 'Pages',
+  onPage = (next) => amend({ offset: next }),
+}: PagerProps): VNode {
+  const pager = useRef<HTMLElement>(null);
+  const go = (next: number): void => {
+    showTopOf(pager.current!.parentElement);
+    onPage(next);
+  };
   const last = total ? Math.floor((total - 1) / size) * size : 0;
   const range = shown > 0 && `${format(offset + 1)}–${format(offset + shown)}`;
   return (
-    <nav class="pager" aria-label="Pages">
+    <nav ref={pager} class="pager" aria-label={label}>
       <span>
         {range}
         {range && total !== null && total >= offset + shown && ` of ${format(total)}`}

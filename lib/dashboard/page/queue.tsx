@@ -8,17 +8,20 @@ import { Limits } from './limits.js';
 import { Messages, type ListProps } from './messages.js';
 import { Heading, Tabs, Trouble } from './parts.js';
 import { linkTo } from './place.js';
+import { Search } from './search.js';
 import { urlOf, useAnswer, useVersion } from './server.js';
 import { Summary } from './summary.js';
 import { visible } from './words.js';
 
-const TABS = { waiting: 'Waiting', running: 'Running', delayed: 'Delayed', dead: 'Dead letters', errors: 'By error' };
+const LISTS = { waiting: 'Waiting', running: 'Running', delayed: 'Delayed', dead: 'Dead letters', errors: 'By error' };
+const TABS = { ...LISTS, history: 'History' };
 type Tab = keyof typeof TABS;
 
 // Limits seldom change, and SQS charges for each read.
 const SETUP_EVERY_REFRESHES = 5;
 
 function listFor(tab: Tab, props: ListProps): VNode {
+  if (tab === 'history') return <Search {...props} />;
   if (tab === 'errors') return <ErrorGroups {...props} />;
   return tab === 'dead' ? <DeadLetters {...props} /> : <Messages key={tab} list={tab} {...props} />;
 }
@@ -47,11 +50,16 @@ export function QueueView({ name, show, settings }: { name: string; show: string
           {visible(row.error)}
         </p>
       )}
+      {row?.unused && (
+        <p class="banner warning" role="status">
+          The broker has no trace of a queue with this name. Check its spelling.
+        </p>
+      )}
       {row && !row.error && <Limits row={row} setup={setup} settings={settings} stale={stale} reload={reload} />}
       <Summary name={name} figures={row ?? UNKNOWN} stale={stale} />
       {tenants && <LargestKeys queue={name} settings={{ ...settings, problem }} version={version} reload={reload} />}
       <section class="card" aria-label="Messages">
-        <Tabs labels={TABS} current={tab} place={{ queue: name }} />
+        <Tabs labels={tracking ? TABS : LISTS} current={tab} place={{ queue: name }} />
         {listFor(tab, { queue: name, counts: row ?? UNKNOWN, settings: { ...settings, problem }, tracking, version, reload })}
       </section>
     </>

@@ -60,7 +60,10 @@ export function SchedulesView({ settings }: { settings: Settings }): VNode {
                       `every ${duration(schedule.everyMs!)}`
                     )}
                   </td>
-                  <td data-label="Next">{schedule.nextAt ? <Time iso={schedule.nextAt} /> : 'ended'}</td>
+                  <td data-label="Next">
+                    {schedule.nextAt ? <Time iso={schedule.nextAt} /> : 'ended'}
+                    {schedule.overdue && <p class="failure">Overdue: no process is firing it.</p>}
+                  </td>
                   <td data-label="Last">{schedule.lastAt ? <Time iso={schedule.lastAt} /> : 'no tick yet'}</td>
                   {!settings.readOnly && (
                     <td class="actions">

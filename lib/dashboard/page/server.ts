@@ -49,8 +49,8 @@ async function request<T>(url: string, init: RequestInit): Promise<T> {
 
 export const get = <T>(url: string, signal: AbortSignal | null = null): Promise<T> => request(url, { signal });
 
-export const post = <T>(route: string, query: Query): Promise<T> =>
-  request(urlOf(route, query), { method: 'POST', headers: { [CHANGE_HEADER]: '1' } });
+export const post = <T>(route: string, query: Query, body: string | null = null): Promise<T> =>
+  request(urlOf(route, query), { method: 'POST', headers: { [CHANGE_HEADER]: '1' }, body });
 
 /** A `version` for `useAnswer`. It changes when its function is called, and when an outage begins or ends. */
 export function useVersion(settings: Settings): [version: string, reload: () => void] {

@@ -9,7 +9,7 @@ export const capitalized = (word: string): string => word[0]!.toUpperCase() + wo
 export const perSecond = (rate: number): string => `${Math.abs(rate) < 10 ? rough.format(rate) : format(Math.round(rate))}/s`;
 export const signedPerSecond = (rate: number): string => (rate === 0 ? 'steady' : `${rate > 0 ? '+' : ''}${perSecond(rate)}`);
 export const clock = (time: string | number): string => new Date(time).toLocaleTimeString();
-export const dateAndTime = (iso: string): string => new Date(iso).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+export const dateAndTime = (iso: string): string => new Date(iso).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'long' });
 
 const UNITS: [name: string, ms: number][] = [
   ['d', 86_400_000],
