@@ -37,8 +37,13 @@ async function readList(notices: Notices, queue: string, list: List, start: numb
   return { at, messages: views.slice(0, PAGE_SIZE), more: views.length > PAGE_SIZE, total };
 }
 
-const viewOfSchedule = ({ payload: _, nextAt, lastAt, ...schedule }: Schedule): ScheduleView => ({
-  ...schedule,
+// The payload is left out: the page does not show it, and JSON may not hold it.
+const viewOfSchedule = ({ id, queue, cron, everyMs, timeZone, nextAt, lastAt }: Schedule): ScheduleView => ({
+  id,
+  queue,
+  cron,
+  everyMs,
+  timeZone,
   nextAt: nextAt?.toJSON(),
   lastAt: lastAt?.toJSON(),
   overdue: nextAt !== undefined && Date.now() - nextAt.getTime() > OVERDUE_MS,

@@ -162,8 +162,8 @@ export interface GroupList {
 export interface ScheduleView {
   id: string;
   queue: string;
-  cron?: string;
-  everyMs?: number;
+  cron: string | undefined;
+  everyMs: number | undefined;
   timeZone: string;
   nextAt: string | undefined;
   lastAt: string | undefined;

@@ -13,7 +13,8 @@ describe('groups of dead letters', () => {
 
   it('keep HTTP statuses and hosts apart', async () => {
     const reasons = [
-      ...['Upstream returned 503', 'Upstream returned 400'],
+      'Upstream returned 503',
+      'Upstream returned 400',
       ...['10.0.0.1:5432', '10.0.0.2:5432', 'db-1:6379', 'db-2:6379'].map((host) => `connect ECONNREFUSED ${host}`),
       ...['eu1', 'us-2', 'us-3'].map((host) => `No reply from https://${host}.example.com/`),
     ];

@@ -67,7 +67,7 @@ export function MessageView({ queue, id, settings }: { queue: string; id: string
 }
 
 function Status({ queue, status }: { queue: string; status: StatusView }): VNode {
-  const { key, tags, parent, waitingFor, payload, progress, result } = status;
+  const { key, tags, parent, waitingFor, payload, progress, result, error, failures } = status;
   const time = (iso: string | undefined): VNode | undefined => (iso ? <Time iso={iso} /> : undefined);
   return (
     <div class="body">
@@ -94,8 +94,9 @@ function Status({ queue, status }: { queue: string; status: StatusView }): VNode
           ['Payload', payload ? <Payload payload={payload} /> : 'Not available. It may be over 64 KiB, or undecodable.'],
           ['Progress', progress && <Payload payload={progress} />],
           ['Result', result && <Payload payload={result} />],
-          // The list of failed attempts has the last error's stack.
-          ...errorFacts(status.error).filter(([name]) => name !== 'Stack' || status.failures.length === 0),
+          // The list of failed attempts has its causes and stack.
+          ...(failures.length > 0 ? [] : errorFacts(error)),
+          ['Last error', failures.length > 0 ? error && errorLine(error) : undefined],
         ]}
       />
     </div>
