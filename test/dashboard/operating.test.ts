@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { createNotices, type Notices } from '../../lib/index.js';
+import { eventually } from '../support/instances.js';
 import { useBrowser } from './browser.js';
 import { altered, bury, numbered } from './fixtures.js';
 
@@ -14,10 +15,10 @@ describe('operating from the dashboard', function () {
   });
   afterEach(() => notices.close({ timeoutMs: 0 }));
   const inView = (text: string) =>
-    tab.page.waitForFunction(`[...document.querySelectorAll('code, .outcome')].some((element) => {
-      const { top, bottom } = element.getBoundingClientRect();
-      return element.textContent.includes(${JSON.stringify(text)}) && top >= 0 && bottom <= innerHeight + 1;
-    })`);
+    eventually(async () => {
+      const { y, height } = (await tab.page.getByText(text).boundingBox())!;
+      expect(y, text).to.be.within(-1, tab.page.viewportSize()!.height - height + 1);
+    });
 
   it('keeps ticks through a link and Back, and drops them when all are redriven', async () => {
     await bury(notices, 'q', ['one', 'two']);
