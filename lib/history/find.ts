@@ -1,4 +1,4 @@
-import type { FindOptions, FoundMessage, FoundPage, MessageState } from '../api/features.js';
+import type { FindOptions, FoundMessage, FoundPage } from '../api/features.js';
 import { checkOptions, label, rule } from '../pipe/index.js';
 import type { Store } from '../store/store.js';
 import { idAt, isPosition, labelIndex, positionAt, positionOf, stateIndex } from '../tracking/indexes.js';
@@ -63,7 +63,7 @@ async function readPositions(
 }
 
 function matches(record: MessageRecord, { state, key, tag }: FindOptions): boolean {
-  const isWanted = (wanted: MessageState | string | undefined, actual: string | undefined): boolean => (wanted ?? actual) === actual;
+  const isWanted = (wanted: string | undefined, actual: string | undefined): boolean => (wanted ?? actual) === actual;
   return isWanted(state, record.state) && isWanted(key, record.key) && (tag === undefined || record.tags?.includes(tag) === true);
 }
 
