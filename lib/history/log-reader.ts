@@ -6,7 +6,7 @@ import { logPrefix, numbered } from '../tracking/history.js';
 import type { Observer } from '../tracking/observer.js';
 import { isForgotten, type LogEnd, type MessageRecord } from '../tracking/record.js';
 import type { Records } from '../tracking/records.js';
-import { chunkBefore, endOf, isDropped, sizeOf, type Chunk } from './log.js';
+import { chunkBefore, endOf, isDropped, sizeOf, valueOf, type Chunk } from './log.js';
 
 const CHUNKS_AT_ONCE = 200;
 
@@ -42,7 +42,7 @@ class LogReader {
         for (const line of chunk!.lines) {
           if (index >= this.#next && !isDropped(index, offset, place.end)) {
             this.#next = index + 1;
-            yield { index, attempt: chunk!.attempt, at: new Date(line[0]), value: unpack(runtime.codec, line[1]) };
+            yield { index, attempt: chunk!.attempt, at: new Date(chunk!.at + line[0]), value: unpack(runtime.codec, valueOf(line)) };
           }
           [index, offset] = [index + 1, offset + sizeOf(line)];
         }

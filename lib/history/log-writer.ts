@@ -1,4 +1,5 @@
 import { Deque } from '../pipe/index.js';
+import { attempt } from '../runtime/reporting-promise.js';
 import { merged } from '../store/merged.js';
 import { logPrefix, numbered } from '../tracking/history.js';
 import type { LogEnd, LogMark } from '../tracking/record.js';
@@ -20,7 +21,7 @@ const cutsBy = ({ lines, bytes }: LogEnd): number => Math.floor(lines / CUT_LINE
  */
 export class LogWriter {
   readonly #tracked: TrackedDelivery;
-  readonly #save: (save: Save) => Promise<unknown>;
+  readonly #save: () => Promise<unknown>;
   readonly #unsaved = new Deque<Chunk>();
   /** A chunk takes no more lines once it has been drafted, since a reader may have passed it. */
   #open: Chunk | undefined;
@@ -28,10 +29,9 @@ export class LogWriter {
   /** How many times it has grown by enough for a cut. */
   #cuts: number;
   #mark: LogMark | undefined;
-  /** The save that has yet to be drafted. */
   #next: Promise<unknown> | undefined;
 
-  constructor(tracked: TrackedDelivery, save: (save: Save) => Promise<unknown>) {
+  constructor(tracked: TrackedDelivery, save: () => Promise<unknown>) {
     const { lines = 0, bytes = 0 } = tracked.record.log ?? {};
     [this.#tracked, this.#save, this.#end, this.#cuts] = [tracked, save, { lines, bytes }, cutsBy({ lines, bytes })];
     tracked.saveLog = this.#draft;
@@ -39,41 +39,41 @@ export class LogWriter {
 
   add(line: Line, mark: LogMark): void {
     const { lines, bytes } = this.#end;
-    if (this.#open && this.#open.lines.length < CHUNK_LINES && bytes - this.#open.offset < CHUNK_BYTES) this.#open.lines.push(line);
-    else {
+    if (!this.#open || this.#open.lines.length === CHUNK_LINES || bytes - this.#open.offset >= CHUNK_BYTES) {
       while (this.#unsaved.length > 0 && isGone(this.#unsaved.at(0)!, this.#end)) this.#unsaved.shift();
-      this.#unsaved.push((this.#open = { attempt: mark.attempt, index: lines, offset: bytes, lines: [line] }));
+      this.#unsaved.push((this.#open = { attempt: mark.attempt, index: lines, offset: bytes, at: line[0], lines: [] }));
     }
+    line[0] -= this.#open.at;
+    this.#open.lines.push(line);
     this.#end = { lines: lines + 1, bytes: bytes + sizeOf(line) };
     this.#mark = mark;
   }
 
-  /** Resolves once the lines so far are saved. */
+  /** Resolves once the lines so far are saved. Those of one turn share a write, and this promise. */
   save(): Promise<unknown> {
     if (this.#next) return this.#next;
-    let end: LogEnd | undefined;
-    const saved = this.#save((draft, record) => {
-      end = this.#end;
-      return this.#draft(draft, record);
-    });
-    const next: Promise<unknown> = saved.then(() => this.#cut(end)).finally(() => this.#next === next && (this.#next = undefined));
-    // With nothing ahead of it, it has been drafted already.
-    if (!end) this.#next = next;
-    return next;
+    const write = async (): Promise<void> => {
+      await Promise.resolve();
+      this.#next = undefined;
+      const end = this.#end;
+      await this.#save();
+      this.#cut(end);
+    };
+    return (this.#next = attempt(this.#tracked.lease.manager.runtime.events, write));
   }
 
   readonly #draft: Save = (draft, record) => {
     const unsaved = this.#unsaved;
     while (unsaved.length > 0 && unsaved.at(0)!.index < (record.log?.lines ?? 0)) unsaved.shift();
-    this.#open = this.#next = undefined;
+    this.#open = undefined;
     if (unsaved.length === 0 && (record.log?.lines ?? 0) >= this.#end.lines) return record;
     const prefix = logPrefix(this.#tracked.lease.delivery.id, record);
     for (let place = 0, chunk; (chunk = unsaved.at(place)); place++) draft.set(prefix + numbered(chunk.index), { value: chunk });
     return merged(record, { log: { lines: this.#end.lines, bytes: this.#end.bytes, mark: this.#mark! } });
   };
 
-  #cut(end: LogEnd | undefined): void {
-    if (!end || !isDropped(0, 0, end) || cutsBy(end) <= this.#cuts) return;
+  #cut(end: LogEnd): void {
+    if (!isDropped(0, 0, end) || cutsBy(end) <= this.#cuts) return;
     this.#cuts = cutsBy(end);
     const { lease, families, record } = this.#tracked;
     const { store } = families.records;

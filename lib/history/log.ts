@@ -1,3 +1,4 @@
+import { JSON_TYPE } from '../pipe/index.js';
 import type { Store } from '../store/store.js';
 import type { Packed } from '../store/values.js';
 import { numbered } from '../tracking/history.js';
@@ -8,18 +9,24 @@ import type { LogEnd } from '../tracking/record.js';
 export const MOST_LINES = 100_000;
 export const MOST_BYTES = 16 * 1024 * 1024;
 
-/** When it was logged, and its value. */
-export type Line = [at: number, value?: Packed | undefined];
+/** When it was logged, and its value. A string is JSON, which most values are, without its content type. */
+export type Line = [at: number, value?: Packed | string | undefined];
 
 export interface Chunk {
   attempt: number;
   /** The index of its first line, and the size of all the lines before that. */
   index: number;
   offset: number;
+  /** Its lines' times count from this. */
+  at: number;
   lines: Line[];
 }
 
-export const sizeOf = ([, value]: Line): number => value?.[1].length ?? 0;
+export const lineOf = (at: number, value: Packed | undefined): Line =>
+  value ? [at, value[0] === JSON_TYPE && !value[2] ? value[1] : value] : [at];
+export const valueOf = ([, value]: Line): Packed | undefined => (typeof value === 'string' ? [JSON_TYPE, value] : value);
+export const textOf = ([, value = '']: Line): string => (typeof value === 'string' ? value : value[1]);
+export const sizeOf = (line: Line): number => textOf(line).length;
 
 export const endOf = ({ index, offset, lines }: Chunk): LogEnd => ({
   lines: index + lines.length,

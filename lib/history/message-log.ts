@@ -3,10 +3,9 @@ import { Deque } from '../pipe/index.js';
 import { pack } from '../store/values.js';
 import { RESULT_BYTES } from '../tracking/outcome.js';
 import type { LogMark } from '../tracking/record.js';
-import type { Save } from '../tracking/saves.js';
 import type { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import { LogWriter } from './log-writer.js';
-import { MOST_BYTES, MOST_LINES, sizeOf, type Line } from './log.js';
+import { lineOf, MOST_BYTES, MOST_LINES, sizeOf, textOf, type Line } from './log.js';
 
 // A flow's record has a hash of this many of its latest lines.
 const MOST_HASHES = 50;
@@ -21,7 +20,7 @@ interface PlacedLine {
 }
 
 /** FNV-1a. A false match only drops a line that a flow logs right after its replay. */
-function hashOf(text = ''): number {
+function hashOf(text: string): number {
   let hash = 0x811c9dc5;
   for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
   return hash >>> 0;
@@ -48,7 +47,7 @@ export class MessageLog {
   /** Those of earlier passes' lines that no line of this one has matched. */
   readonly #unmatched: number[];
 
-  constructor(tracked: TrackedDelivery, save: (save: Save) => Promise<unknown>, progress: () => PassProgress | undefined) {
+  constructor(tracked: TrackedDelivery, save: () => Promise<unknown>, progress: () => PassProgress | undefined) {
     const { journal, log } = tracked.record;
     [this.#tracked, this.#progress, this.#earlier, this.#mayReplay] = [tracked, progress, log?.mark, journal !== undefined];
     this.#hashes = log?.mark.hashes ?? [];
@@ -58,16 +57,16 @@ export class MessageLog {
 
   append(value: unknown): Promise<unknown> | undefined {
     const { lease, families, record } = this.#tracked;
-    const line: Line = [
+    const line = lineOf(
       Math.round(families.records.store.clock.now()),
       pack(lease.manager.runtime.codec, value, 'A log entry', RESULT_BYTES),
-    ];
+    );
     const progress = this.#progress();
     const { position = 0, isSilent, isNew = false } = progress ?? {};
     if (isSilent) return undefined;
     const count = this.#mark?.position === position ? this.#mark.count + 1 : 1;
     const mark = (this.#mark = { position, attempt: record.attempt, count });
-    const placed = { line, mark, hash: progress || this.#mayReplay ? hashOf(line[1]?.[1]) : undefined, isNew };
+    const placed = { line, mark, hash: progress || this.#mayReplay ? hashOf(textOf(line)) : undefined, isNew };
     if (!this.#mayReplay) return (this.#add(placed), this.#writer.save());
     this.#held.push(placed);
     this.#heldBytes += sizeOf(line);

@@ -162,6 +162,12 @@ export class MessageHooks implements LeaseFeatures {
     else finish();
   }
 
+  /** Whether its own holder has given it a disposition, outside any transaction. */
+  get #isSettled(): boolean {
+    const { isHeld, revoked, transaction } = this.#lease;
+    return !isHeld && !revoked && !transaction;
+  }
+
   get #mayDieUnstarted(): boolean {
     const { delivery, policy } = this.#lease;
     return expiryOf(delivery) !== undefined || policy.poisoned(delivery) !== undefined;
@@ -192,8 +198,8 @@ export class MessageHooks implements LeaseFeatures {
   }
 
   #append(tracked: TrackedDelivery, value: unknown): Promise<unknown> | undefined {
-    const { isHeld, revoked, transaction, execution } = this.#lease;
-    if (!isHeld && !revoked && !transaction) {
+    const { execution } = this.#lease;
+    if (this.#isSettled) {
       // A branch that outlives its handler, such as the loser of a race, is no mistake of the user's.
       if (execution?.hasHandler && (!execution.inHandler || this.#flow?.progress.isSilent)) return undefined;
       throw new NoticesError(
@@ -201,8 +207,13 @@ export class MessageHooks implements LeaseFeatures {
         'log was called after the message was settled. Log before you acknowledge it or put it back.',
       );
     }
-    const save = (lines: Save): Promise<unknown> => this.#save(lines);
-    return (this.#log ??= new MessageLog(tracked, save, () => this.#flow?.progress)).append(value);
+    // If it is settled before the lines are saved, they go with its disposition.
+    this.#log ??= new MessageLog(
+      tracked,
+      () => (this.#isSettled ? tracked.fence.idle() : this.#save(() => {})),
+      () => this.#flow?.progress,
+    );
+    return this.#log.append(value);
   }
 
   #showSlowSteps(): Promise<unknown> | undefined {

@@ -51,7 +51,7 @@ export class TrackedDelivery implements Circumstances {
   started = false;
   /** The latest report. It also goes with the last write, in case its own failed. */
   progress: { progress: Packed | undefined } | undefined;
-  /** Drafts the lines of its log that are not saved yet. They go with the last write too. */
+  /** Drafts the lines of its log that are not saved yet. Every write has them. */
   saveLog: Save | undefined;
   seen: SeenChildren | undefined;
   readonly families: Families;
@@ -236,7 +236,7 @@ export class TrackedDelivery implements Circumstances {
       this.lease.giveBack(error);
       throw error;
     }
-    const after = saves.reduce((record, each) => each(draft, record) ?? record, before);
+    const after = saves.reduce((record, each) => each(draft, record) ?? record, this.saveLog?.(draft, before) ?? before);
     if (after !== before) saveRecord(draft, this.lease.delivery.id, after, this.#store.clock.now(), this.#key);
     return this.#renewal;
   }
