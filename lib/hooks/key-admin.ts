@@ -16,8 +16,8 @@ const MOST_KEYS = 10_000;
 // A key is flushed this many messages at a time, so that no call holds the broker up.
 const FLUSH_PAGE = 1000;
 const MANY = 100;
-// In this order, since a message may come back or fall due between two looks.
-const STATES = ['running', 'delayed', 'waiting'] as const;
+// In this order, since a message may come back or fall due between two looks. It may also be taken, if another call ends the hold.
+const STATES = ['running', 'delayed', 'waiting', 'running'] as const;
 // It starts nothing meanwhile. If the flushing process dies, it goes on after this long.
 const FLUSH_HOLD_MS = 30_000;
 

@@ -78,6 +78,22 @@ describe("a key's flush", () => {
     expect(handled).to.deep.equal([]);
   });
 
+  scene('cancels a message that is taken between two of its looks, because another call ended its hold', async ({ open }) => {
+    const other = open();
+    const id = await other.queue('jobs', 1, { key: 'a', track: true });
+    const takeIt = () => other.configureKey('jobs', 'a', {}).then(() => other.dequeue('jobs'));
+    let taken: any;
+    const notices = open((keys) => ({
+      async peek(...args) {
+        if (args[2] === 'waiting') taken ??= await takeIt();
+        return keys.peek(...args);
+      },
+    }));
+    await notices.flushQueue('jobs', { key: 'a' });
+    await taken.requeue();
+    expect((await other.status('jobs', id))!.state).to.equal('cancelled');
+  });
+
   for (const how of ['waits', 'is taken because another call ended its hold'])
     scene(`leaves a message whole that is sent after its last look and ${how}, if its process stops`, async ({ open }) => {
       const [other, handled] = [open(), [] as unknown[]];

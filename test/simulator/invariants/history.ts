@@ -1,7 +1,7 @@
 import type { FindOptions, Notices } from '../../../lib/index.js';
 import { readValue } from '../../../lib/store/values.js';
 import { idAt } from '../../../lib/tracking/indexes.js';
-import type { MessageRecord } from '../../../lib/tracking/record.js';
+import { hasEnded, type MessageRecord } from '../../../lib/tracking/record.js';
 import { json } from '../describe.js';
 import type { World } from '../world.js';
 import type { Invariant } from './invariant.js';
@@ -32,7 +32,8 @@ export const findAgreesWithStatus: Invariant = (world, fail) => ({
         if (entry.queue !== queue || !key.startsWith('index:')) continue;
         const [record, index] = [records.get(idAt(key.split(':').slice(-3).join(':'))), key.split(':')[1]!];
         const isLasting = entry.expiresAt === undefined;
-        if (isLasting && (!record || ([...STATES, 'open'].includes(index) && index !== record.state))) fail(`${key} is left over`);
+        const isRight = record && (index === 'open' ? !hasEnded(record) : [record.state, 'key', 'tag'].includes(index));
+        if (isLasting && !isRight) fail(`${key} is left over`);
       }
       // Those that are kept for no time may go out of sight between two looks.
       const lasting = (ids: string[]) => ids.filter((id) => records.get(id)?.keepMs !== 0).toSorted();
