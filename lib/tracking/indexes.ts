@@ -8,18 +8,20 @@ import type { MessageRecord } from './record-fields.js';
 /** Nobody writes when a delay ends or a worker dies, so there is no index of waiting messages. `open` has all that have not ended. */
 export type StateIndex = Exclude<MessageState, 'waiting'> | 'open';
 
-const TIME_DIGITS = 12;
 const PLAIN_ID = /^[A-Za-z0-9-]+$/;
 
 export const stateIndex = (state: StateIndex): string => `index:${state}:`;
 /** With the length, no index is the start of another. */
 export const labelIndex = (kind: 'key' | 'tag', label: string): string => `index:${kind}:${label.length}:${label}:`;
 
+const sixDigits = (number: number): string => number.toString(16).padStart(6, '0');
+
 /** All positions of messages that were created at this time or later sort after it. */
-export const positionAt = (time: number): string =>
-  Math.min(Math.max(Math.floor(time), 0), 16 ** TIME_DIGITS - 1)
-    .toString(16)
-    .padStart(TIME_DIGITS, '0');
+export function positionAt(time: number): string {
+  const whole = Math.min(Math.max(Math.floor(time), 0), 2 ** 48 - 1);
+  // In two halves, since V8 is slow to write a number over 2^31 in hex.
+  return sixDigits(Math.floor(whole / 2 ** 24)) + sixDigits(whole % 2 ** 24);
+}
 
 /** A store orders only letters, digits, `-` and `:` alike, so any other id is written in hex. */
 export function positionOf(id: string, { createdAt, uid }: MessageRecord): string {

@@ -69,7 +69,7 @@ export async function runWithCommits(
   const labels = label(commits, request);
   const lists = new CommitLists(args);
   commits.forEach((commit, index) => lists.add(commit, labels[index]!));
-  args[COMMITS_ARGUMENT] = JSON.stringify([names.storeChannel(slot, ''), lists.starts, lists.terms, lists.keys, lists.kinds]);
+  args[COMMITS_ARGUMENT] = lists.write(names.storeChannel(slot, ''));
 
   let reply: CommitsReply | string;
   try {

@@ -6,6 +6,18 @@ import { END_DELAY } from './waking.js';
 
 // These run once for each key or commit, so they keep to flat lists and counters: in Lua, a table or a `#` costs more than the rest.
 
+/** Reads what `CommitLists` wrote. `given` has the values. */
+const READ = `
+local lists, find, sub = ARGV[6], string.find, string.sub
+local stop = find(lists, '\\0', 1, true)
+local channel, starts, terms, keys = unpack(cjson.decode(sub(lists, 1, stop - 1)))
+local given, givenEnd, listsEnd = {}, 0, #lists
+while stop < listsEnd do
+  local start = stop + 1
+  stop, givenEnd = find(lists, '\\0', start, true), givenEnd + 1
+  given[givenEnd] = sub(lists, start, stop - 1)
+end`;
+
 /**
  * Reads the head of each of `keys` into `stored`. `heads` has each as the commits so far have left it, and `values` and `expiries`
  * have something for each that has changed. All go by the key's place in `keys`.
@@ -54,8 +66,9 @@ local function save()
         notExpiring[#notExpiring + 1] = key
       end
       if before or value ~= '' then
-        local ofKind = written[kinds[place]] or {}
-        written[kinds[place]], ofKind[#ofKind + 1] = ofKind, key
+        local kind = match(key, '^[^:]*')
+        local ofKind = written[kind] or {}
+        written[kind], ofKind[#ofKind + 1] = ofKind, key
       end
     end
   end
@@ -72,8 +85,8 @@ local function save()
 end`;
 
 /**
- * Lets a script carry commits, if ARGV 6 is not empty. That is the start of the watchers' channels and the lists of
- * `CommitLists`, as JSON. `commits` then has a commit or false for each item of the call, and the script has these functions:
+ * Lets a script carry commits, if ARGV 6 is not empty. `CommitLists` writes that.
+ * `commits` then has a commit or false for each item of the call, and the script has these functions:
  *
  * - `admits(commit)` says whether all that it expects holds, and otherwise refuses it as a conflict.
  * - `refuse(commit, reason)` notes a refusal for the reply.
@@ -87,7 +100,7 @@ local commits, admits, refuse, apply, finish = nil, nil, nil, nil, remember
 if ARGV[6] and ARGV[6] ~= '' then
   ${UPGRADE}
   local byte, match, BAR, refusals = string.byte, string.match, 124, {}
-  local channel, starts, terms, keys, kinds = unpack(cjson.decode(ARGV[6]))
+  ${READ}
   commits = starts
   ${SWEEPING}${END_DELAY}${LOAD}${SAVE}
   -- Only the refusals are remembered for a repeat. The entries of a conflict are read afresh.
@@ -130,7 +143,7 @@ if ARGV[6] and ARGV[6] ~= '' then
         expiryAfter[ttlMs] = expiryAfter[ttlMs] or string.format('%.0f', time + ttlMs)
         head = expiryAfter[ttlMs] .. head
       end
-      heads[place], values[place], expiries[place] = head, terms[at + 2], ttlMs and expiryAfter[ttlMs]
+      heads[place], values[place], expiries[place] = head, given[terms[at + 2]] or '', ttlMs and expiryAfter[ttlMs]
     end
     if not terms[commit + 3] then return end
     local sends, wakes = unpack(terms[commit + 3])
