@@ -73,7 +73,7 @@ export class ConsumerHooks implements QueueHooks {
   }
 
   close(): Promise<void> {
-    this.#keepRunning(() => false);
+    for (const message of this.#running.members.toReversed()) this.#running.delete(message);
     this.#cancelCheck?.();
     this.#stopFiring?.();
     return this.permits.close();
@@ -111,16 +111,15 @@ export class ConsumerHooks implements QueueHooks {
     lease.release();
   }
 
-  #keepRunning(keep: (message: MessageHooks) => boolean): void {
-    for (const message of this.#running.members.filter((each) => !keep(each))) this.#running.delete(message);
-  }
-
   #checkLater(): void {
     this.#cancelCheck ??= this.#parts.store.broker.clock.after(this.#checkMs, () => void this.#check(), false);
   }
 
   async #check(): Promise<void> {
-    this.#keepRunning((each) => each.isRunning);
+    for (const message of this.#running.members.filter((each) => !each.isRunning)) {
+      this.#running.delete(message);
+      message.stopped();
+    }
     await Promise.allSettled(this.#running.members.map((each) => each.check()));
     this.#cancelCheck = undefined;
     if (this.#running.members.length > 0) this.#checkLater();

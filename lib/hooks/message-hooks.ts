@@ -11,10 +11,10 @@ import type { Draft } from '../store/draft.js';
 import type { Store } from '../store/store.js';
 import { loadLastCall } from '../tracking/debounced.js';
 import type { Families } from '../tracking/families.js';
-import { transmit } from '../tracking/fence.js';
 import type { Save } from '../tracking/saves.js';
 import { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import { TransactionRecord } from '../tracking/transaction.js';
+import { transmit } from '../tracking/transmit.js';
 import type { FeatureMethod, LeaseFeatures } from '../work/lease-parts.js';
 import type { Lease } from '../work/lease.js';
 import type { Forwarding } from '../work/queue-hooks.js';
@@ -133,6 +133,11 @@ export class MessageHooks implements LeaseFeatures {
     const { value: record } = await this.#parts.families.records.get(manager.queue, delivery.id);
     if (this.#transaction?.isCommitted(record)) await this.#transaction.keepAlive();
     else await Promise.all([this.#tracked!.check(record), this.#showSlowSteps(), this.#log?.check()]);
+  }
+
+  /** It is no longer running, though its holder has not settled it. */
+  stopped(): void {
+    if (this.#lease.state === 'ended') this.#tracked!.fence.releaseClaim();
   }
 
   settle(given: Disposition): Promise<Disposition> {

@@ -1,12 +1,11 @@
-import { leaseLost, type Conflict, type Disposition, type NoticesError } from '../pipe/index.js';
-import type { Answer, ResultSink } from '../runtime/reporting-promise.js';
+import type { Conflict, Disposition } from '../pipe/index.js';
+import type { ResultSink } from '../runtime/reporting-promise.js';
 import { Draft, type KnownEntries } from '../store/draft.js';
 import { merged } from '../store/merged.js';
 import type { Store } from '../store/store.js';
 import type { Lease } from '../work/lease.js';
-import { attemptOf } from '../work/retry-policy.js';
-import { partOf } from './delays.js';
-import { LATE_COPY_MS } from './record.js';
+import { Claim } from './claim.js';
+import { send } from './transmit.js';
 
 /** Drafts writes, and returns the disposition that they go with. `undefined` sends nothing. It may run several times. */
 type Plan<D> = (draft: Draft) => D;
@@ -20,23 +19,6 @@ interface Turn {
   failed: (thrown: unknown) => void;
 }
 
-function send(lease: Lease, disposition: Disposition, sink: ResultSink<Conflict | undefined>): void {
-  if (lease.state === 'ended' || lease.state === 'sent') return sink.fail(leaseLost(lease.manager.queue));
-  const succeed = (conflict: Answer): void => {
-    if (conflict && disposition.kind !== 'renew') lease.state = 'preparing';
-    sink.succeed(conflict as Conflict | undefined);
-  };
-  const fail = (error: NoticesError): void => {
-    if (error.code === 'LEASE_LOST' || error.code === 'CANCELLED') lease.lose(error);
-    sink.fail(error);
-  };
-  lease.manager.send(lease, disposition, { succeed, fail }, disposition.commit !== undefined);
-}
-
-/** Sends a disposition that has no writes. */
-export const transmit = (lease: Lease, disposition: Disposition): Promise<Disposition> =>
-  new Promise((resolve, fail) => send(lease, disposition, { succeed: () => resolve(disposition), fail }));
-
 /**
  * The only way in which a worker writes about a message. Its writes apply only while it holds the delivery.
  * It runs several times for each message, and so makes one promise for a commit, where `async` would make three.
@@ -46,19 +28,25 @@ export class Fence {
   readonly known: KnownEntries = new Map();
   readonly #store: Store;
   readonly #apply: Apply;
+  readonly #claim: Claim | undefined;
   /** The commit that is under way, and those behind it. */
   readonly #turns: Turn[] = [];
 
   constructor(store: Store, lease: Lease) {
-    const claimed = store.holdsQueues ? undefined : underClaim(store, lease);
+    const claim = (this.#claim = store.holdsQueues ? undefined : new Claim(store, lease));
     this.#store = store;
-    this.#apply = claimed
-      ? (disposition, draft, sink): void => void claimed(disposition, draft).then(sink.succeed.bind(sink), sink.fail.bind(sink))
+    this.#apply = claim
+      ? (disposition, draft, sink): void => void claim.apply(disposition, draft).then(sink.succeed.bind(sink), sink.fail.bind(sink))
       : (disposition, commit, sink): void => send(lease, merged(disposition, { commit }), sink);
   }
 
   get isIdle(): boolean {
     return this.#turns.length === 0;
+  }
+
+  /** Once the broker has taken the message back, its next delivery need not wait for this worker's claim to run out. */
+  releaseClaim(): void {
+    this.#claim?.release();
   }
 
   /** Resolves once the commits so far have their answers, with those that they lead to. */
@@ -103,42 +91,3 @@ export class Fence {
 }
 
 const ignore = (): void => {};
-
-/** The entry `claim:ID`. */
-interface Claim {
-  holder: string;
-  attempt: number;
-  /** By the store's clock. Each of the holder's commits moves it on. */
-  until: number;
-}
-
-/**
- * For a broker that cannot be atomic with the store, and may deliver two copies of a message at once. A worker claims the message
- * with its first commit, and each later one depends on that claim. Another may take the claim over once it has run out, or if its
- * own delivery is of a later attempt, which shows that the broker has given up on the first.
- *
- * The store is written first, so a crash before the broker hears only repeats the delivery, and the record then says what to do.
- */
-function underClaim(store: Store, lease: Lease): (disposition: Disposition, draft: Draft) => Promise<Conflict | undefined> {
-  const { delivery, manager } = lease;
-  const [key, holder, attempt] = [`claim:${delivery.id}`, store.newVersion(), attemptOf(delivery)];
-  let claimed = false;
-  return async (disposition, draft) => {
-    if (lease.state === 'sent' || lease.state === 'ended') throw leaseLost(manager.queue);
-    const [claim, now] = [draft.get<Claim>(key), store.clock.now()];
-    const isLast = disposition.kind !== 'renew';
-    if (claim?.holder !== holder && (claimed || (claim && claim.until > now && claim.attempt >= attempt))) {
-      // This delivery may be the only copy that is left, so it comes back later to see what the other worker did.
-      const delayMs = partOf(lease.leaseMs, manager.runtime.brokerClock.now() - delivery.createdAt);
-      if (isLast) await transmit(lease, { kind: 'retry', delivery, delayMs, failures: delivery.failures, error: delivery.lastError });
-      else lease.giveBack(leaseLost(manager.queue));
-      throw leaseLost(manager.queue);
-    }
-    draft.set(key, { value: isLast ? undefined : { holder, attempt, until: now + lease.leaseMs }, ttlMs: lease.leaseMs + LATE_COPY_MS });
-    const conflict = await store.commit(manager.queue, draft);
-    if (conflict) return conflict;
-    claimed = true;
-    if (isLast) await transmit(lease, disposition);
-    return undefined;
-  };
-}

@@ -10,7 +10,7 @@ import { attemptOf } from '../work/retry-policy.js';
 import { brokerDelayMs, waitForOtherMs } from './delays.js';
 import { recordOfDelivery } from './delivered-record.js';
 import { isOver, type Families, type SeenChildren } from './families.js';
-import { Fence, transmit } from './fence.js';
+import { Fence } from './fence.js';
 import { saveFailure, savePayload } from './history.js';
 import { gatherKey, inboxKey, type Inbox } from './journal.js';
 import { isOtherRunning, leaveQueue, runningKey, startAlone } from './one-at-a-time.js';
@@ -28,6 +28,7 @@ import {
 } from './record.js';
 import type { RecordChange } from './records.js';
 import { Saves, type Save } from './saves.js';
+import { transmit } from './transmit.js';
 
 const PROGRESS_BYTES = 64 * 1024;
 

@@ -495,6 +495,55 @@ describe('with a separate store', () => {
     expect(undone).to.deep.equal(['ch_1']);
   });
 
+  for (const crashes of [1, 9])
+    scene(`a copy that has lost ${crashes} leases neither runs beside the first nor ends it`, async ({ pipe, broker, open }) => {
+      const told: string[] = [];
+      const handler = async (message: Message) => {
+        told.push(`start ${message.payload()}`);
+        await sleep(5 * WORK.leaseMs);
+        told.push(`end ${message.payload()}`);
+        return message.payload();
+      };
+      const twice = withConnections(broker, (connection) => ({
+        send: (batch, request) => connection.send([...batch, ...batch.map((message) => ({ ...message }))], request),
+      }));
+      const crashed = withConsumers(broker, (consumer) => ({
+        take: async (...args) =>
+          (await consumer.take(...args)).map((each) => (each.id === id ? Object.assign(each, { crashes, redelivered: true }) : each)),
+      }));
+      const options = { track: true, debounce: { id: 'doc', ms: 0 } };
+      const id = await open({ pipe: twice, store: pipe }).queue('q', 1, options);
+      const first = open({ pipe: broker, store: pipe });
+      first.work('q', handler, { ...WORK, concurrency: 1 });
+      await sleep(WORK.leaseMs);
+      const next = await first.queue('q', 2, options);
+      open({ pipe: crashed, store: pipe }).work('q', handler, { ...WORK, attempts: 5, concurrency: 5 });
+      expect(await Promise.all([first.result('q', id), first.result('q', next)])).to.deep.equal([1, 2]);
+      expect(told).to.deep.equal(['start 1', 'end 1', 'start 2', 'end 2']);
+    });
+
+  scene('a message whose worker hears that it lost its lease does not wait for the claim to run out', async ({ pipe, broker, open }) => {
+    let takeBack!: () => Promise<unknown>;
+    const watched = withConsumers(broker, (consumer) => ({
+      take: async (...args) => {
+        const taken = await consumer.take(...args);
+        takeBack ??= () => consumer.settle([{ kind: 'release', delivery: taken[0]! }], { serial: 1, ended: false });
+        return taken;
+      },
+    }));
+    const notices = open({ pipe: watched, store: pipe });
+    const id = await notices.queue('q', 1, { track: true });
+    let starts = 0;
+    const handler = async (message: Message) => {
+      if (++starts > 1) return 'second';
+      await takeBack();
+      await failure(message.extend(2 * HOUR_MS), 'LEASE_LOST');
+      return never();
+    };
+    notices.work('q', handler, { leaseMs: HOUR_MS, concurrency: 2 });
+    expect(await notices.result('q', id, { timeoutMs: 5000 })).to.equal('second');
+  });
+
   scene('a stale worker does not revive a redriven message that has died again', async ({ pipe, broker, open }) => {
     const notices = open({ pipe: broker, store: pipe });
     const die = async () => (await notices.dequeue('q', { waitMs: 5000 }))!.reject('no');
