@@ -3,7 +3,7 @@ import type { DeadLetter } from '../api/messages.js';
 import type { PeekedMessage, PeekOptions } from '../api/operations.js';
 import type { KeyOptions, PageOptions, SelectOptions } from '../api/options.js';
 import { DeadLetterView, PeekedView } from '../message/stored.js';
-import { checkOptions, duration, label, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
+import { checkOptions, date, duration, label, NoticesError, orInfinity, pattern as checkPattern, positiveDuration } from '../pipe/index.js';
 import { positiveInteger, queueName, record, rule, text, wholeNumber } from '../pipe/index.js';
 import type { Binding, Envelope, Facets, Finding, Page, Peeked, Selection, Spared, Stats } from '../pipe/index.js';
 import type { Scope } from '../runtime/call-sequencer.js';
@@ -39,7 +39,7 @@ const SELECT_OPTIONS = {
   limit: orInfinity(positiveInteger),
   ids: rule('an array of ids', (value) => Array.isArray(value) && value.every((id) => typeof id === 'string')),
   group: text,
-  diedBefore: rule('a valid Date', (value) => Number.isFinite((value as Date | null)?.getTime?.())),
+  diedBefore: date,
 };
 
 /** Makes one request of a facet. `repeatable` is false if doing it twice would do more than doing it once. */
@@ -261,7 +261,7 @@ export class Admin {
     return this.#hooks?.empty(queue, deleted, emptyBroker) ?? emptyBroker().then(() => {});
   }
 
-  /** Lets go of what this instance read ahead from a queue that was flushed. */
+  /** Lets go of what this instance read ahead from a queue, after a flush or a key's pause. */
   discard(queue: string): void {
     // Where the broker leaves held messages alone, they are still to be handled.
     if (this.runtime.broker.traits?.flushesDelayed) this.#consumers.discard(queue);

@@ -2,6 +2,8 @@ import type { Clock } from './clock.js';
 
 export const NEVER: AbortSignal = new AbortController().signal;
 
+export const dateOf = (time: number | undefined): Date | undefined => (time === undefined ? undefined : new Date(time));
+
 const watchers = new WeakMap<AbortSignal, Set<() => void>>();
 function tellWatchers(this: AbortSignal): void {
   for (const watcher of watchers.get(this) ?? []) watcher();

@@ -1,10 +1,10 @@
 import type { FindOptions, FoundMessage, FoundPage } from '../api/features.js';
-import { checkOptions, label, rule } from '../pipe/index.js';
+import { dateOf } from '../async/time.js';
+import { checkOptions, date, integerUpTo, label, rule } from '../pipe/index.js';
 import type { Store } from '../store/store.js';
 import { idAt, isPosition, labelIndex, positionAt, positionOf, stateIndex } from '../tracking/indexes.js';
 import { isForgotten, type MessageRecord } from '../tracking/record.js';
 import type { Records } from '../tracking/records.js';
-import { dateOf } from '../tracking/status.js';
 
 const MOST_RECORDS = 1000;
 // Where filters pass over records, a page ends after reading this many times its `limit`.
@@ -12,14 +12,13 @@ const MOST_ROUNDS = 5;
 const STATES = ['delayed', 'waiting', 'running', 'done', 'dead', 'cancelled'];
 
 export const messageState = rule(`one of ${STATES.join(', ')}`, (value) => STATES.includes(value as string));
-const date = rule('a valid Date', (value) => Number.isFinite((value as Date | null)?.getTime?.()));
 const OPTIONS = {
   state: messageState,
   key: label,
   tag: label,
   since: date,
   until: date,
-  limit: rule(`an integer from 1 to ${MOST_RECORDS}`, (n) => Number.isInteger(n) && (n as number) > 0 && (n as number) <= MOST_RECORDS),
+  limit: integerUpTo(MOST_RECORDS),
   cursor: rule('the cursor of an earlier page', isPosition),
 };
 

@@ -1,5 +1,7 @@
 import type { LogEntry, LogOptions } from '../api/features.js';
+import { retry, type RetryOptions } from '../async/retry.js';
 import { abortSignal, asNoticesError, boolean, checkOptions, rule } from '../pipe/index.js';
+import type { Known } from '../store/draft.js';
 import { unpack } from '../store/values.js';
 import { notFound } from '../tracking/errors.js';
 import { logPrefix, numbered } from '../tracking/history.js';
@@ -9,6 +11,8 @@ import type { Records } from '../tracking/records.js';
 import { chunkBefore, endOf, isDropped, sizeOf, valueOf, type Chunk } from './log.js';
 
 const CHUNKS_AT_ONCE = 200;
+
+type Page = (Known<Chunk> & { key: string })[];
 
 const OPTIONS = {
   after: rule("a number, an entry's index", (value) => Number.isSafeInteger(value) && (value as number) >= -1),
@@ -32,11 +36,16 @@ class LogReader {
     [this.#records, this.#queue, this.#prefix, this.#next] = [records, queue, prefix, next];
   }
 
-  /** The lines that are there now. */
-  async *read(): AsyncGenerator<LogEntry> {
+  /** The lines that are there now. `retrying` says which failed reads to make again. */
+  async *read(retrying: RetryOptions): AsyncGenerator<LogEntry> {
     const { store, runtime } = this.#records;
-    const place = (this.#place ??= await this.#findPlace());
-    for await (const page of store.range<Chunk>(this.#queue, { prefix: this.#prefix, after: place.after, limit: CHUNKS_AT_ONCE })) {
+    const place = (this.#place ??= await retry(runtime.clock, () => this.#findPlace(), retrying));
+    const range = (): AsyncGenerator<Page, void> =>
+      store.range<Chunk>(this.#queue, { prefix: this.#prefix, after: place.after, limit: CHUNKS_AT_ONCE });
+    let pages = range();
+    // A range ends with its first failure.
+    const nextPage = async (tries: number): Promise<Page | void> => (await (tries === 0 ? pages : (pages = range())).next()).value;
+    for (let page; (page = await retry(runtime.clock, nextPage, retrying));) {
       for (const { key, value: chunk } of page) {
         let { index, offset } = chunk!;
         for (const line of chunk!.lines) {
@@ -72,20 +81,20 @@ export async function* readLog(
     if (!record || isForgotten(record, store.clock.now())) throw notFound(queue, id);
     return [record];
   };
+  const when = (thrown: unknown): boolean => follow === true && asNoticesError(thrown).code === 'UNAVAILABLE';
   let reader: LogReader | undefined;
   // Lines are saved with a write of the record, and before its end. So a read after each change misses none.
   for await (const record of follow ? observer.changes(queue, id, signal) : await once()) {
     reader ??= new LogReader(records, queue, logPrefix(id, record), after + 1);
-    for (let isRead = false; !isRead && !signal?.aborted;) {
-      try {
-        for await (const entry of reader.read()) {
-          if (signal?.aborted) return;
-          yield entry;
-        }
-        isRead = true;
-      } catch (thrown) {
-        if (!follow || asNoticesError(thrown).code !== 'UNAVAILABLE') throw thrown;
+    if (signal?.aborted) return;
+    try {
+      for await (const entry of reader.read({ when, signal, wake: store.broker.changed })) {
+        if (signal?.aborted) return;
+        yield entry;
       }
+    } catch (thrown) {
+      // An outage ends the tries only once the signal has aborted.
+      if (!when(thrown)) throw thrown;
     }
   }
 }

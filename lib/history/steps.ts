@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import type { MessageState } from '../api/features.js';
 import type { ChildStatus, Step, StepsOptions, StepState } from '../api/operations.js';
+import { dateOf } from '../async/time.js';
 import { History, type CallHistory } from '../flows/history.js';
 import { savedError } from '../flows/saved-error.js';
 import { storedError } from '../message/errors.js';
@@ -10,7 +11,6 @@ import type { Families } from '../tracking/families.js';
 import { readFailures } from '../tracking/history.js';
 import { readJournal } from '../tracking/journal.js';
 import { hasEnded, isForgotten, type MessageRecord } from '../tracking/record.js';
-import { dateOf } from '../tracking/status.js';
 import { toError } from '../work/retry-policy.js';
 import { messageState } from './find.js';
 

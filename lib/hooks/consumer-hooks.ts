@@ -79,7 +79,10 @@ export class ConsumerHooks implements QueueHooks {
     return this.permits.close();
   }
 
-  /** Some messages must ask the store before they start. A later one of their key waits for that, or it would start first. */
+  /**
+   * Some messages must ask the store before they start. A later one of their key waits for that, or it would start first.
+   * Only the answers are put in order. Unlike in `KeyRates.inTurn`, they ask at the same time, and so share round trips.
+   */
   #inKeyOrder(key: string | undefined, own: Promise<boolean> | undefined): Promise<boolean> | undefined {
     const earlier = key === undefined || this.#admitting.size === 0 ? undefined : this.#admitting.get(key);
     if (key === undefined || (!own && !earlier)) return own;

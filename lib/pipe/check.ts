@@ -31,10 +31,13 @@ const isDuration = (value: unknown): value is number => typeof value === 'number
 export const duration = rule('a number of milliseconds, from 0 to 100 years', isDuration);
 export const positiveDuration = rule('a number of milliseconds, from 1 to 100 years', (v) => isDuration(v) && v >= 1);
 export const positiveInteger = rule('a positive integer', (v) => Number.isSafeInteger(v) && (v as number) > 0);
+export const integerUpTo = (most: number): Check =>
+  rule(`an integer from 1 to ${most}`, (v) => Number.isInteger(v) && (v as number) > 0 && (v as number) <= most);
 export const wholeNumber = rule('a whole number', (v) => Number.isSafeInteger(v) && (v as number) >= 0);
 export const boolean = rule('true or false', (v) => typeof v === 'boolean');
 export const callable = rule('a function', (v) => typeof v === 'function');
 export const text = rule('a string that is not empty', (v) => typeof v === 'string' && v !== '');
+export const date = rule('a valid Date', (v) => Number.isFinite((v as Date | null)?.getTime?.()));
 export const record = rule('an object', isRecord);
 
 export const abortSignal = rule(

@@ -1,9 +1,11 @@
 import type { Schedule, ScheduleOptions } from '../api/features.js';
+import { dateOf } from '../async/time.js';
 import type { PayloadCodec } from '../message/codec.js';
 import { headers } from '../message/headers.js';
 import {
   boolean,
   checkOptions,
+  date,
   invalid,
   label,
   NoticesError,
@@ -54,7 +56,6 @@ export interface ScheduleEntry {
 
 export const scheduleKey = (id: string): string => `schedule:${id}`;
 
-const date = rule('a valid Date', (value) => Number.isFinite((value as Date | null)?.getTime?.()));
 // A longer one would soon lead past the last time that a Date can hold.
 const LONGEST_INTERVAL_MS = 1e14;
 const interval: Check = (value, name) => {
@@ -135,7 +136,6 @@ function payloadOf({ content }: Definition, codec: PayloadCodec): unknown {
 export function describe(id: string, queue: string, { definition, nextAt, lastAt }: ScheduleEntry, codec: PayloadCodec): Schedule {
   const { everyMs, timeZone } = definition;
   const cron = definition.cronAsGiven ?? definition.cron;
-  const dateOf = (time: number | undefined): Date | undefined => (time === undefined ? undefined : new Date(time));
   return {
     id,
     queue,

@@ -1,12 +1,11 @@
 import type { MessageStatus } from '../api/features.js';
+import { dateOf } from '../async/time.js';
 import { exceeds } from '../pipe/index.js';
 import { unpack, unpackContent, type Packed } from '../store/values.js';
 import type { LastCall } from './debounced.js';
 import { PAYLOAD_BYTES, payloadKey, readFailures } from './history.js';
 import { callKey, type MessageRecord } from './record.js';
 import type { Records } from './records.js';
-
-export const dateOf = (time: number | undefined): Date | undefined => (time === undefined ? undefined : new Date(time));
 
 async function readPayload({ store, runtime }: Records, queue: string, id: string, record: MessageRecord): Promise<unknown> {
   const packed = record.debounce?.call

@@ -1,6 +1,7 @@
 import { HIGHEST_PRIORITY } from '../../../lib/pipe/index.js';
-import { BEHIND_KEY, FIELD, FIRST_SEQ, LEVEL, PLPGSQL, READY, REPLY_BYTES, ROW, STARTED } from './constants.js';
+import { BEHIND_KEY, FIRST_SEQ, LEVEL, PLPGSQL, READY, STARTED } from './constants.js';
 import { DELAYED_BEHIND_KEY } from './keys.js';
+import { returnPage } from './paging.js';
 
 const MOST_SUMMED = 5000;
 
@@ -49,24 +50,16 @@ END $$;
 CREATE OR REPLACE FUNCTION page_of_state(q text, delayed boolean, skip bigint, most bigint) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
-  reply text := coalesce((SELECT ttl_ms::text FROM queues WHERE queue = q), '');
   held bigint[]; held_turns int[];
-  found_rows text[];
-  bytes bigint := 0;
-  one record;
 BEGIN
   SELECT array_agg(seq), array_agg(turn) INTO held, held_turns FROM leased(q, ${FIRST_SEQ}, moment) WHERE NOT delayed;
-  FOR one IN
-    SELECT m, due_at FROM (
+  ${returnPage(
+    `SELECT m, due_at FROM (
       (SELECT m, due AS due_at, seq FROM messages m WHERE delayed AND queue = q AND due > moment ORDER BY due, seq LIMIT skip + most)
       UNION ALL (SELECT m, not_before, seq FROM messages m WHERE delayed AND ${DELAYED_BEHIND_KEY} AND not_before > moment ORDER BY not_before, seq LIMIT skip + most)
       UNION ALL SELECT m, 0, seq FROM messages m WHERE ctid = ANY (ARRAY(SELECT place FROM find(q, held, held, held_turns)))
-    ) candidates ORDER BY due_at, seq OFFSET skip LIMIT most
-  LOOP
-    found_rows := found_rows || (one.due_at || ${FIELD} || pack(one.m));
-    bytes := bytes + octet_length((one.m).content);
-    EXIT WHEN bytes > ${REPLY_BYTES};
-  END LOOP;
-  RETURN array_to_string(reply || found_rows, ${ROW});
+    ) candidates ORDER BY due_at, seq OFFSET skip LIMIT most`,
+    { dated: true },
+  )}
 END $$;
 `;

@@ -1,17 +1,5 @@
-import {
-  BEHIND_KEY,
-  DEAD,
-  FIELD,
-  FIRST_SEQ,
-  INNER_PLPGSQL,
-  LEVEL,
-  MOST_PROMOTED,
-  PLPGSQL,
-  READY,
-  REPLY_BYTES,
-  ROW,
-  STARTED,
-} from './constants.js';
+import { BEHIND_KEY, DEAD, FIRST_SEQ, INNER_PLPGSQL, LEVEL, MOST_PROMOTED, PLPGSQL, READY, STARTED } from './constants.js';
+import { returnPage } from './paging.js';
 
 // Messages with a key, by the rules of lib/pipe/keys.ts. A key's rows are BEHIND_KEY, in the order of their `seq`. A review of the
 // key makes as many of them READY as it has places, and each keeps its former `seq` in `key_seq`. A row that comes back goes
@@ -246,13 +234,9 @@ END $$;
 CREATE OR REPLACE FUNCTION page_of_key(q text, k text, state text, skip bigint, most bigint) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
-  reply text := coalesce((SELECT ttl_ms::text FROM queues WHERE queue = q), '');
-  found_rows text[];
-  bytes bigint := 0;
-  one record;
 BEGIN
-  FOR one IN
-    SELECT m, due_at FROM (
+  ${returnPage(
+    `SELECT m, due_at FROM (
       SELECT m, 0 AS due_at, ${FORMER_SEQ} AS rank FROM messages m
       WHERE state <> 'delayed' AND ${OF_KEY} AND (due = ${BEHIND_KEY}, seq) < (true, ${FIRST_SEQ}) AND ${IS_LEASED} = (state = 'running')
       UNION ALL SELECT m, 0, seq FROM messages m
@@ -266,13 +250,9 @@ BEGIN
         SELECT m, not_before, seq FROM messages m WHERE state = 'delayed' AND ${DELAYED_OF_KEY} AND not_before > moment
         ORDER BY not_before, seq LIMIT skip + most
       )
-    ) candidates ORDER BY due_at, CASE WHEN state = 'waiting' THEN -(m).priority END, rank OFFSET skip LIMIT most
-  LOOP
-    found_rows := found_rows || (one.due_at || ${FIELD} || pack(one.m));
-    bytes := bytes + octet_length((one.m).content);
-    EXIT WHEN bytes > ${REPLY_BYTES};
-  END LOOP;
-  RETURN array_to_string(reply || found_rows, ${ROW});
+    ) candidates ORDER BY due_at, CASE WHEN state = 'waiting' THEN -(m).priority END, rank OFFSET skip LIMIT most`,
+    { dated: true },
+  )}
 END $$;
 
 -- It looks as far into the key's delayed and unstarted rows as there are ids.

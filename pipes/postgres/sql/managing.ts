@@ -1,5 +1,6 @@
 import { deadLetterRef } from '../../../lib/pipe/index.js';
-import { BEHIND_KEY, DEAD, EVENT_MS, FIRST_SEQ, INNER_PLPGSQL, NEXT_SEQ, PLPGSQL, READY, REPLY_BYTES, ROW } from './constants.js';
+import { BEHIND_KEY, DEAD, EVENT_MS, FIRST_SEQ, INNER_PLPGSQL, NEXT_SEQ, PLPGSQL, READY } from './constants.js';
+import { returnPage } from './paging.js';
 import { MOST_PENDING, startsWith } from './store.js';
 
 const MOST_SWEPT = 5000;
@@ -43,13 +44,9 @@ END $$;
 CREATE OR REPLACE FUNCTION page(q text, dead boolean, skip bigint, most bigint) RETURNS text ${PLPGSQL} AS $$
 DECLARE
   moment bigint := now_ms();
-  reply text := coalesce((SELECT ttl_ms::text FROM queues WHERE queue = q), '');
-  found_rows text[];
-  bytes bigint := 0;
-  one record;
 BEGIN
-  FOR one IN
-    SELECT m FROM (
+  ${returnPage(
+    `SELECT m FROM (
       (SELECT m, 0 AS later, seq FROM messages m WHERE dead AND queue = q AND due = ${DEAD} ORDER BY seq LIMIT skip + most)
       UNION ALL (
         SELECT m, 0, seq FROM messages m WHERE NOT dead AND queue = q AND due = ${READY}
@@ -57,13 +54,9 @@ BEGIN
       ) UNION ALL (
         SELECT m, due, seq FROM messages m WHERE NOT dead AND queue = q AND due BETWEEN 1 AND moment ORDER BY due, seq LIMIT skip + most
       )
-    ) candidates ORDER BY CASE WHEN NOT dead THEN -(m).priority END, later, seq OFFSET skip LIMIT most
-  LOOP
-    found_rows := found_rows || pack(one.m);
-    bytes := bytes + octet_length((one.m).content);
-    EXIT WHEN bytes > ${REPLY_BYTES};
-  END LOOP;
-  RETURN array_to_string(reply || found_rows, ${ROW});
+    ) candidates ORDER BY CASE WHEN NOT dead THEN -(m).priority END, later, seq OFFSET skip LIMIT most`,
+    { dated: false },
+  )}
 END $$;
 
 -- Purges dead letters, or sends them again.
