@@ -200,7 +200,8 @@ export class Prefetcher {
   }
 
   #wakeIn(ms: number): void {
-    this.#cancelBatchWait ??= this.#clock.after(ms, () => {
+    // Timers drop the fraction, and under fake timers a wait of 0 would repeat for ever.
+    this.#cancelBatchWait ??= this.#clock.after(Math.ceil(ms), () => {
       this.#cancelBatchWait = undefined;
       this.#changed();
     });
