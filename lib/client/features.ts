@@ -47,6 +47,8 @@ export interface Core {
   runtime: Runtime;
   producer: Producer;
   subscriptions: Subscriptions;
+  /** Made after the features. */
+  admin: Admin;
 }
 
 const ignore = (): void => {};
@@ -86,7 +88,7 @@ export class Features {
   constructor(core: Core, storePipe: Pipe | Promise<Pipe> | undefined) {
     const { runtime, producer, subscriptions } = core;
     const store = storePipe ? new Store(connectStore(storePipe, runtime), false) : new Store(runtime.broker, true);
-    const states = new QueueStates(store, runtime.events.report);
+    const states = new QueueStates(store, runtime.events.report, (queue) => core.admin.discard(queue));
     const records = new Records(runtime, store);
     const families = new Families(records);
     const post = (message: Outgoing): Promise<unknown> => producer.post(message);

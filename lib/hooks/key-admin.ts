@@ -4,8 +4,8 @@ import type { KeysOptions, PeekedMessage, PeekOptions } from '../api/operations.
 import type { KeyOptions } from '../api/options.js';
 import { ownRateKey } from '../limits/key-rate.js';
 import { pauseLength, rate } from '../limits/options.js';
-import { checkOptions, invalid, label, positiveInteger, record, rule } from '../pipe/index.js';
-import type { Check, KeyCounts, KeysFacet, Stats, Stored } from '../pipe/index.js';
+import { checkOptions, integerUpTo, invalid, label, positiveInteger, record } from '../pipe/index.js';
+import type { Check, HoldReason, KeyCounts, KeysFacet, Stats, Stored } from '../pipe/index.js';
 import type { Scope } from '../runtime/call-sequencer.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { QueueStates } from '../store/queue-state.js';
@@ -16,12 +16,10 @@ const MOST_KEYS = 10_000;
 // A key is flushed this many messages at a time, so that no call holds the broker up.
 const FLUSH_PAGE = 1000;
 const MANY = 100;
-// In this order, since a message may come back or fall due between two looks. It may also be taken, if another call ends the hold.
-const STATES = ['running', 'delayed', 'waiting', 'running'] as const;
+// In this order, since a message may come back or fall due between two looks.
+const STATES = ['running', 'delayed', 'waiting'] as const;
 // It starts nothing meanwhile. If the flushing process dies, it goes on after this long.
 const FLUSH_HOLD_MS = 30_000;
-
-const keysLimit = rule(`an integer from 1 to ${MOST_KEYS}`, (n) => Number.isInteger(n) && (n as number) > 0 && (n as number) <= MOST_KEYS);
 
 function keyOf(options: KeyOptions, method: string, others?: Record<string, Check>): string {
   if (others) checkOptions(options, { key: label, ...others }, method);
@@ -58,7 +56,7 @@ export class KeyAdmin {
   }
 
   async largest(queue: string, options?: KeysOptions): Promise<KeyCounts[]> {
-    checkOptions(options, { limit: keysLimit }, 'keys');
+    checkOptions(options, { limit: integerUpTo(MOST_KEYS) }, 'keys');
     const found = await this.#run('listing keys', { queue, kind: 'read' }, (ask) =>
       ask((keys) => keys.largest(queue, options?.limit ?? 100)),
     );
@@ -70,7 +68,7 @@ export class KeyAdmin {
     const ms = Math.ceil(options.forMs ?? Infinity);
     return this.#run('pausing one key', { queue }, async (ask) => {
       await ask((keys) => keys.hold(queue, key, 'paused', ms));
-      this.#admin.discard(queue);
+      await this.#handBack(queue);
     });
   }
 
@@ -110,11 +108,19 @@ export class KeyAdmin {
 
   flush(queue: string, options: KeyOptions): Promise<void> {
     const key = keyOf(options, 'flushQueue', {});
-    return this.#run('flushing one key', { queue, changes: true, isLong: true }, (ask) => this.#flush(ask, queue, key));
+    const reason = `flush:${this.#admin.runtime.clock.newId()}` as const;
+    return this.#run('flushing one key', { queue, changes: true, isLong: true }, async (ask) => {
+      const endHold = (): Promise<void> => ask((keys) => keys.endHold(queue, key, reason));
+      await this.#flush(ask, queue, key, reason).then(endHold, (thrown: unknown) => {
+        // The broker may be away, so the caller does not wait for this.
+        endHold().catch(() => {});
+        throw thrown;
+      });
+    });
   }
 
   /** A message's record is ended before the message is deleted, so that none waits for a deleted message if this process dies. */
-  async #flush(ask: AskKeys, queue: string, key: string): Promise<void> {
+  async #flush(ask: AskKeys, queue: string, key: string, reason: HoldReason): Promise<void> {
     const { families, states, schedules } = this.#parts;
     const { store, runtime } = families.records;
     const [emptying, hasStore, startedAt] = [new Emptying(families), store.exists !== false, runtime.brokerClock.now()];
@@ -128,7 +134,7 @@ export class KeyAdmin {
     };
     /** Resolves with whether to look for more. Others may go on sending, so a few new messages are no reason. */
     const flushPage = async (state: (typeof STATES)[number]): Promise<boolean> => {
-      await ask((keys) => keys.hold(queue, key, 'limited', FLUSH_HOLD_MS));
+      await ask((keys) => keys.hold(queue, key, reason, FLUSH_HOLD_MS));
       const found = await (state === 'running' ? peekHeld() : peek(state));
       const ids = hasStore ? await emptying.beforeKeyFlush(queue, found, state === 'running') : found.map(({ id }) => id);
       if (ids.length > 0) await ask((keys) => keys.flush(queue, key, ids), false);
@@ -136,11 +142,20 @@ export class KeyAdmin {
     };
     for (let again = true; again;) {
       again = false;
+      const lapsesAt = runtime.clock.monotonicMs() + FLUSH_HOLD_MS;
       for (const state of STATES) while (await flushPage(state)) again = true;
+      // With no hold, a message may have been taken between two looks.
+      again ||= runtime.clock.monotonicMs() >= lapsesAt;
     }
-    this.#admin.discard(queue);
+    await this.#handBack(queue);
     if (hasStore && (await states.read(queue))?.hasSchedules) await schedules.emptiedKey(queue, key);
-    await ask((keys) => keys.endHold(queue, key, 'limited'));
+  }
+
+  /** Workers hand back what they have read ahead: this instance's at once, and the others' when the store tells them. */
+  async #handBack(queue: string): Promise<void> {
+    const { store } = this.#parts.families.records;
+    this.#admin.discard(queue);
+    if (store.exists !== false) await this.#parts.states.change(queue, () => ({ handBack: store.newVersion() }));
   }
 
   #run<T>(what: string, scope: Scope, steps: (ask: AskKeys) => Promise<T>): Promise<T> {

@@ -1,7 +1,10 @@
 import type { Page, Peeked, Stats } from './reading.js';
 
-/** Why a key starts nothing for now. Each reason has a time of its own. */
-export type HoldReason = 'paused' | 'limited';
+/**
+ * Why a key starts nothing for now. Each reason has a time of its own, and the key goes on once it has none left. Each flush has a
+ * reason of its own, so that no other call ends its hold. No reason has a space in it.
+ */
+export type HoldReason = 'paused' | 'limited' | `flush:${string}`;
 
 /**
  * Keys as tenants. A pipe with this facet also supports `keyConcurrency`, and follows these rules:

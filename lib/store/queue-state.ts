@@ -19,6 +19,8 @@ export interface QueueInfo {
   hasSchedules?: true | undefined;
   /** Some key has had a rate of its own. */
   hasKeyRates?: true | undefined;
+  /** New after each pause or flush of a key. Workers then hand back what they have read ahead. */
+  handBack?: string | undefined;
 }
 
 export const INFO_KEY = 'queue:info';
@@ -47,6 +49,9 @@ function restore(known: QueueInfo, found: QueueInfo | undefined, origin: string)
 /** Returns the fields to replace. */
 type InfoChange = (info: QueueInfo | undefined) => Partial<QueueInfo>;
 
+/** Has this instance's workers hand back what they have read ahead from the queue. */
+type HandBack = (queue: string) => void;
+
 /** One queue's `QueueInfo`, kept up to date for as long as anything in this instance uses it. */
 export class QueueState {
   info: QueueInfo | undefined;
@@ -59,14 +64,16 @@ export class QueueState {
   readonly #store: Store;
   readonly #queue: string;
   readonly #report: Report;
+  readonly #handBack: HandBack;
   readonly #stopped = new AbortController();
   #reading: Promise<void> | undefined;
   #again = false;
 
-  constructor(store: Store, queue: string, report: Report) {
+  constructor(store: Store, queue: string, report: Report, handBack: HandBack) {
     this.#store = store;
     this.#queue = queue;
     this.#report = report;
+    this.#handBack = handBack;
     void store.broker.loaded.then(() => this.#start());
   }
 
@@ -96,6 +103,8 @@ export class QueueState {
   }
 
   #show(info: QueueInfo | undefined): void {
+    // Workers take nothing before it is loaded.
+    if (this.loaded && info?.handBack && info.handBack !== this.info?.handBack) this.#handBack(this.#queue);
     [this.info, this.loaded, this.error] = [info, true, undefined];
     for (const listener of this.listeners) listener();
   }
@@ -141,20 +150,22 @@ export class QueueState {
 export class QueueStates {
   readonly #store: Store;
   readonly report: Report;
+  readonly #handBack: HandBack;
   readonly #states = new Map<string, QueueState>();
   /** The queues that this instance limited or paused. It follows them, to put that back if the store loses it. */
   readonly #guarded = new Set<string>();
   /** For each queue, the changes that wait for the write under way. They share the next, or thousands would contend for one entry. */
   readonly #changes = new Map<string, { changes: InfoChange[]; written: Promise<void> }>();
 
-  constructor(store: Store, report: Report) {
+  constructor(store: Store, report: Report, handBack: HandBack) {
     this.#store = store;
     this.report = report;
+    this.#handBack = handBack;
   }
 
   /** Calls `changed` whenever the state may have changed, until `release` is called. */
   follow(queue: string, changed: () => void): { state: QueueState; release: () => void } {
-    const state = this.#states.get(queue) ?? new QueueState(this.#store, queue, this.report);
+    const state = this.#states.get(queue) ?? new QueueState(this.#store, queue, this.report, this.#handBack);
     const listener = (): void => changed();
     this.#states.set(queue, state);
     state.listeners.add(listener);

@@ -26,8 +26,8 @@ export class Backlog {
   keyConcurrency = 1;
   /** By key, in place of `keyConcurrency`. */
   readonly concurrencies = new Map<string, number>();
-  /** By reason and key. */
-  readonly holds = new Map<string, Hold>();
+  /** By key and reason. Only the keys that are held are here. */
+  readonly holds = new Map<string, Map<HoldReason, Hold>>();
   readonly holdEnds = new Delayed<Hold>();
   readonly #time: SteadyTime;
   readonly #wake: () => void;
@@ -121,19 +121,22 @@ export class Backlog {
   }
 
   hold(key: string, reason: HoldReason, ms: number): void {
-    const before = this.holds.get(reason + key);
+    const holds = this.holds.get(key) ?? new Map<HoldReason, Hold>();
+    const before = holds.get(reason);
     const hold = { key, reason, dueAt: Math.max(this.#time.now() + ms, before?.dueAt ?? 0), serial: 0 };
     if (before) this.holdEnds.delete(before);
-    this.holds.set(reason + key, hold);
+    this.holds.set(key, holds.set(reason, hold));
     this.holdEnds.add(hold);
     this.offerTurn(this.keys.get(key));
     this.#wake();
   }
 
   endHold(key: string, reason: HoldReason): void {
-    const hold = this.holds.get(reason + key);
+    const holds = this.holds.get(key);
+    const hold = holds?.get(reason);
     if (hold) this.holdEnds.delete(hold);
-    this.holds.delete(reason + key);
+    holds?.delete(reason);
+    if (!holds?.size) this.holds.delete(key);
     this.offerTurn(this.keys.get(key));
   }
 
@@ -210,7 +213,7 @@ export class Backlog {
 
   #nextOf(queue: KeyQueue): Entry | undefined {
     const { key } = queue;
-    if (this.holds.size > 0 && (this.holds.has(`paused${key}`) || this.holds.has(`limited${key}`))) return undefined;
+    if (this.holds.has(key)) return undefined;
     return queue.next(this.concurrencies.get(key) ?? this.keyConcurrency);
   }
 

@@ -44,7 +44,10 @@ export function keysFacet(withQueue: WithQueue): KeysFacet {
           .map((its) => ({ key: its.key, ...countsOf(its) })),
       ),
     read: (name, key) =>
-      withKey(name, key, (_, { backlog }) => ({ concurrency: backlog.concurrencies.get(key), paused: backlog.holds.has(`paused${key}`) })),
+      withKey(name, key, (_, { backlog }) => ({
+        concurrency: backlog.concurrencies.get(key),
+        paused: backlog.holds.get(key)?.has('paused') ?? false,
+      })),
     configure: (name, key, concurrency) =>
       withKey(name, key, (its, queue) => {
         if (concurrency) queue.backlog.concurrencies.set(key, concurrency);

@@ -11,6 +11,7 @@ import { messageFor, request } from './store-contract.js';
 const CALLS = 120;
 const KEYS = ['k', 'k', 'kk', 'l é'];
 const DISTINCT_KEYS = [...new Set(KEYS)];
+const REASONS = ['paused', 'limited', 'flush:1', 'flush:2'] as const;
 const STATES = ['waiting', 'delayed', 'running'] as const;
 const ALL = { offset: 0, limit: 1000 };
 
@@ -132,9 +133,10 @@ class Run {
 
   async hold(): Promise<void> {
     const random = this.#random;
-    const [key, reason] = [random.pick(KEYS), random.pick(['paused', 'limited'] as const)];
+    const [key, reason] = [random.pick(KEYS), random.pick(REASONS)];
     const ms = reason === 'paused' ? random.pick([HOUR_MS, Infinity]) : HOUR_MS;
-    if (random.chance(0.3))
+    // Any one reason holds a key, and keys must be free most of the time.
+    if (random.chance(0.6 / REASONS.length))
       return this.#both('hold', [key, reason, ms], ({ connection }) => connection.keys!.hold('jobs', key, reason, ms));
     const ended = random.maybe(0.5, key);
     await this.#both('endHold', [ended, reason], ({ connection }) => connection.keys!.endHold('jobs', ended, reason));
@@ -162,7 +164,7 @@ class Run {
 
   async disturb(): Promise<void> {
     const choice = this.#random.pick(['flush', 'flush key', 'flush key', 'redrive', 'redrive', 'reclaim', 'reclaim'] as const);
-    if (choice === 'flush key') return this.#flushKey(this.#random.pick(KEYS), this.#random.pick([1, 2, 100]));
+    if (choice === 'flush key') return this.#flushHeldKey();
     if (choice === 'redrive') return this.#redrive();
     if (choice === 'flush') await this.#both('flush', [], async ({ connection }) => (await connection.admin!.flush('jobs')) ?? []);
     else await this.#both('reclaim', [], ({ connection }) => connection.requeueExpired!('jobs', 0));
@@ -175,7 +177,7 @@ class Run {
   async finish(): Promise<void> {
     await this.#redrive();
     await this.wake(this.#ids);
-    for (const reason of ['paused', 'limited'] as const)
+    for (const reason of REASONS)
       await this.#both('endHold', reason, ({ connection }) => connection.keys!.endHold('jobs', undefined, reason));
     do {
       for (const consumer of range(2)) {
@@ -209,6 +211,14 @@ class Run {
     this.#taken = this.#taken.filter(
       (each) => !batch.includes(each) || (each.state !== 'stale' && actions[batch.indexOf(each)].kind === 'renew'),
     );
+  }
+
+  /** By chance alone, a key would seldom be flushed between a take and its disposition. */
+  async #flushHeldKey(): Promise<void> {
+    await this.take();
+    const held = this.#taken.flatMap(({ key, state }) => (state === 'held' && key ? [key] : []));
+    await this.#flushKey(this.#random.pick([this.#random.pick(KEYS), ...held]), this.#random.pick([1, 2, 100]));
+    await this.settle();
   }
 
   async #flushKey(key: string, limit: number): Promise<void> {

@@ -119,6 +119,20 @@ export const tenants: Case[] = [
     assert.deepEqual(await handled.reach(3), range(3));
   }),
 
+  testIf('store', 'has other instances hand back what they have read ahead of a key that is paused or flushed', async (t) => {
+    const notices = t.open();
+    await notices.configureQueue('jobs', { keyConcurrency: 2 });
+    await notices.queueMany('jobs', range(2), A);
+    t.open().workBatch('jobs', () => assert.fail('It must not start'), { size: 5, waitMs: HOUR_MS });
+    await eventually(() => assertKeyCounts(notices, 'a', { processing: 2 }));
+    await notices.pauseQueue('jobs', A);
+    await eventually(() => assertKeyCounts(notices, 'a', { waiting: 2 }));
+    await notices.resumeQueue('jobs', A);
+    await eventually(() => assertKeyCounts(notices, 'a', { processing: 2 }));
+    await notices.flushQueue('jobs', A);
+    await eventually(() => assertKeyCounts(notices, 'a', {}));
+  }),
+
   test('ends the pause of a key by itself, and wakes a waiting worker then', async (t) => {
     const notices = t.open();
     const times = new Log<number>();
@@ -186,6 +200,14 @@ export const tenants: Case[] = [
     await t.assertCounts(notices, 'jobs', { waiting: 2 });
     await notices.queue('jobs', 'new', A);
     await t.assertHolds(notices, 'jobs', ['x', 'y', 'new']);
+  }),
+
+  test('goes on with a key once two flushes of it have both ended', async (t) => {
+    const notices = t.open();
+    await notices.queueMany('jobs', range(3), A);
+    await Promise.all([notices.flushQueue('jobs', A), t.open().flushQueue('jobs', A)]);
+    await notices.queue('jobs', 'new', A);
+    await t.assertHolds(notices, 'jobs', ['new']);
   }),
 
   test('keeps a message that is sent right after a flush of its key', async (t) => {

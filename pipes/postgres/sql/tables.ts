@@ -161,7 +161,7 @@ CREATE TABLE key_settings (
 CREATE TABLE key_holds (
   queue text COLLATE "C",
   key text COLLATE "C",
-  -- 'paused' or 'limited'.
+  -- 'paused', 'limited', or 'flush:' and an id.
   reason text,
   until bigint NOT NULL,
   PRIMARY KEY (queue, key, reason)

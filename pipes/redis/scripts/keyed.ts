@@ -96,8 +96,7 @@ local function nextList(key, state)
   for at = ${LISTS}, #state, 4 do
     local free = places - (state[at] % 2 == 0 and state[${RUNNING}] or taken)
     if state[at + 3] > 0 and free > 0 and (state[${DELAYED}] == 0 or string.byte(headOf(key, state, at) or '') ~= 1) then
-      local holds = anyHold and call('ZMSCORE', stem .. 'keyed:holds', 'paused ' .. key, 'limited ' .. key)
-      if holds and (holds[1] or holds[2]) then return end
+      if anyHold and call('HEXISTS', stem .. 'keyed:held', key) == 1 then return end
       return at, free
     end
   end
@@ -114,9 +113,17 @@ end
 local function hold(key, reason, untilMs)
   local state = stateOf(key)
   anyHold, state[${TURN}] = true, ''
-  call('ZADD', stem .. 'keyed:holds', 'GT', untilMs, reason .. ' ' .. key)
+  if call('ZADD', stem .. 'keyed:holds', 'GT', untilMs, reason .. ' ' .. key) == 1 then call('HINCRBY', stem .. 'keyed:held', key, 1) end
   -- Every idle consumer must learn of a new earliest end.
   if call('ZRANK', stem .. 'keyed:holds', reason .. ' ' .. key) == 0 then redis.pcall('PUBLISH', stem .. 'wake', '') end
+end
+-- "name" is a reason, a space and a key.
+local function endHold(name)
+  local key = string.match(name, ' (.*)')
+  if call('ZREM', stem .. 'keyed:holds', name) == 1 and call('HINCRBY', stem .. 'keyed:held', key, -1) <= 0 then
+    call('HDEL', stem .. 'keyed:held', key)
+  end
+  offerTurn(key, stateOf(key))
 end`;
 
 /**

@@ -167,8 +167,7 @@ store()`);
 
 /** ARGV 2 is a reason. */
 export const END_HOLD = keyScript(`
-call('ZREM', stem .. 'keyed:holds', ARGV[2] .. ' ' .. ARGV[1])
-offerTurn(ARGV[1], stateOf(ARGV[1]))
+endHold(ARGV[2] .. ' ' .. ARGV[1])
 store()`);
 
 /** ARGV: a cursor, and a reason or ''. Ends the holds for that reason, or with none looks at every key afresh. Replies with the next cursor. */
@@ -180,12 +179,7 @@ else
   cursor, page = unpack(call('ZSCAN', stem .. 'keyed:holds', ARGV[1], 'MATCH', ARGV[2] .. ' *', 'COUNT', ${PIECE}))
 end
 for index = 1, #page, 2 do
-  local key = page[index]
-  if ARGV[2] ~= '' then
-    call('ZREM', stem .. 'keyed:holds', key)
-    key = string.sub(key, #ARGV[2] + 2)
-  end
-  offerTurn(key, stateOf(key))
+  if ARGV[2] == '' then offerTurn(page[index], stateOf(page[index])) else endHold(page[index]) end
 end
 store()
 return cursor`);

@@ -59,12 +59,7 @@ local function promote(mayHaveHolds)
   end
   if largest > 1 and due == math.huge then call('DEL', stem .. 'largest:delayed') end
   if holdEnds <= now() then
-    local ended = call('ZRANGEBYSCORE', stem .. 'keyed:holds', '-inf', now(), 'LIMIT', 0, 500)
-    call('ZREMRANGEBYRANK', stem .. 'keyed:holds', 0, #ended - 1)
-    for _, name in ipairs(ended) do
-      local key = string.match(name, ' (.*)')
-      offerTurn(key, stateOf(key))
-    end
+    for _, name in ipairs(call('ZRANGEBYSCORE', stem .. 'keyed:holds', '-inf', now(), 'LIMIT', 0, 500)) do endHold(name) end
     holdEnds = earliest('keyed:holds')
   end
   store()
