@@ -8,7 +8,8 @@ import type { FeatureMethod } from '../work/lease-parts.js';
 import type { Lease } from '../work/lease.js';
 import type { HookOptions, QueueHooks } from '../work/queue-hooks.js';
 import { TransactionalAck } from '../work/transactional-ack.js';
-import { MessageHooks, type ConsumerParts, type FeatureParts } from './message-hooks.js';
+import { MessageHooks } from './message-hooks.js';
+import type { ConsumerParts, FeatureParts } from './parts.js';
 
 // How often the records of running messages are read, which is how a handler hears of `cancel`.
 const CHECK_MS = 400;
@@ -16,7 +17,7 @@ const CHECK_MS = 400;
 /** Joins one consumer of a queue to the features that the queue, or a message on it, uses. */
 export class ConsumerHooks implements QueueHooks {
   readonly permits: QueuePermits;
-  readonly #parts: ConsumerParts;
+  readonly #parts: ConsumerParts<MessageHooks>;
   readonly #stopFiring: (() => void) | undefined;
   readonly #checkMs: number;
   readonly #running = new IndexedSet<MessageHooks>();

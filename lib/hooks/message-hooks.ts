@@ -1,53 +1,27 @@
 import { Flow } from '../flows/flow.js';
-import type { SendChild } from '../flows/gather.js';
 import { MessageLog } from '../history/message-log.js';
-import type { KeyRates } from '../limits/key-rate.js';
 import type { Extra } from '../message/extra.js';
 import { expiryOf } from '../message/stored.js';
 import { asNoticesError, leaseLost, NoticesError, within, type Commit, type Disposition } from '../pipe/index.js';
-import { reply, type Publish } from '../requests/reply.js';
-import type { Schedules } from '../schedules/schedules.js';
+import { reply } from '../requests/reply.js';
 import type { Draft } from '../store/draft.js';
-import type { Store } from '../store/store.js';
-import { loadLastCall } from '../tracking/debounced.js';
-import type { Families } from '../tracking/families.js';
 import type { Save } from '../tracking/saves.js';
 import { TrackedDelivery } from '../tracking/tracked-delivery.js';
 import { TransactionRecord } from '../tracking/transaction.js';
 import { transmit } from '../tracking/transmit.js';
 import type { FeatureMethod, LeaseFeatures } from '../work/lease-parts.js';
 import type { Lease } from '../work/lease.js';
-import type { Forwarding } from '../work/queue-hooks.js';
+import { admit } from './admission.js';
+import type { ConsumerParts } from './parts.js';
 
-// With `overlap: false`, how often a message that waits for its turn asks again. SQS has no shorter delay.
-const TURN_MS = 1000;
 const PATIENCE_MS = 1000;
-const LOCKED_MS = 500;
 // A step that has run for this long when its message is next checked is shown as running.
 const SLOW_STEP_MS = 300;
-
-/** The parts of an instance that a message's features use. */
-export interface FeatureParts {
-  store: Store;
-  families: Families;
-  schedules: Schedules;
-  publish: Publish;
-  sendChild: SendChild;
-}
-
-/** What a message's features need of its consumer. */
-export interface ConsumerParts extends FeatureParts {
-  keyRates: KeyRates;
-  forwarding: Forwarding | undefined;
-  /** Has `check` called from time to time, for as long as it `isRunning`. */
-  watch(message: MessageHooks): void;
-  unwatch(message: MessageHooks): void;
-}
 
 /** What happens around one delivery that is tracked, a request or a tick, that may have steps, or whose queue has a `keyRate`. */
 export class MessageHooks implements LeaseFeatures {
   setIndex = -1;
-  readonly #parts: ConsumerParts;
+  readonly #parts: ConsumerParts<MessageHooks>;
   readonly #lease: Lease;
   readonly #extra: Extra;
   #tracked: TrackedDelivery | undefined;
@@ -57,7 +31,7 @@ export class MessageHooks implements LeaseFeatures {
   #justStarted = false;
   #transaction: TransactionRecord | undefined;
 
-  constructor(parts: ConsumerParts, lease: Lease, extra: Extra, hasRecord: boolean) {
+  constructor(parts: ConsumerParts<MessageHooks>, lease: Lease, extra: Extra, hasRecord: boolean) {
     this.#parts = parts;
     this.#lease = lease;
     this.#extra = extra;
@@ -244,44 +218,9 @@ export class MessageHooks implements LeaseFeatures {
 
   /** For a message that may have steps, that may have to wait for a schedule or a rate, or that a shovel has. */
   async #admitInTurn(): Promise<boolean> {
-    const { store, schedules, keyRates, forwarding } = this.#parts;
+    const { store } = this.#parts;
     if (this.#tracked?.hasRecord === false && !store.holdsQueues && !this.#mayDieUnstarted) await this.#readIfStoreAnswers(this.#tracked);
-    const [lease, tracked] = [this.#lease, this.#tracked];
-    const { queue } = lease.manager;
-    const { id, key } = lease.delivery;
-    const { schedule, scheduledAt } = this.#extra;
-    if (tracked && !(await tracked.look())) return false;
-    const { journal, undoing, cancelling, debounce } = tracked?.record ?? {};
-    if (debounce?.call && !(await loadLastCall(store, lease))) return false;
-    lease.hasSteps = journal !== undefined;
-    if (undoing ?? cancelling) {
-      if (lease.execution?.hasHandler && !forwarding) return this.#start()!;
-      if (await forwarding?.sharesRecords()) return (tracked!.passesOn = true);
-      return (
-        lease.deadLetter(new NoticesError('UNSUPPORTED', 'Its steps have to be undone, which only a handler of work() can do.')), false
-      );
-    }
-    if (lease.rejectIfPoisoned() || lease.expire()) return false;
-    const needsTurn = tracked && schedule !== undefined && scheduledAt !== undefined && !forwarding;
-    if (needsTurn && !(await schedules.admit(queue, { schedule, id, scheduledAt, key }))) return (lease.postpone(TURN_MS), false);
-    if (key !== undefined && keyRates.exist && !(await keyRates.admit(lease))) return false;
-    if (!tracked?.hasRecord) return true;
-    if (await forwarding?.sharesRecords()) return (tracked.passesOn = true);
-    tracked.movesTo = forwarding?.target;
-    return debounce ? this.#startDebounced(tracked, debounce.call) : this.#start()!;
-  }
-
-  /** `loaded` is the call whose content the lease has. Another can join it until it starts. */
-  async #startDebounced(tracked: TrackedDelivery, loaded: string | undefined): Promise<boolean> {
-    try {
-      if (!(await this.#start())) return false;
-    } catch (thrown) {
-      if (asNoticesError(thrown).code !== 'BACKPRESSURE') throw thrown;
-      // A call in an open transaction has locked its record, so it goes back with no write to that.
-      tracked.hasRecord = false;
-      return (this.#lease.postpone(LOCKED_MS), false);
-    }
-    return tracked.record.debounce!.call === loaded || loadLastCall(this.#parts.store, this.#lease);
+    return admit(this.#parts, { lease: this.#lease, extra: this.#extra, tracked: this.#tracked, start: () => this.#start()! });
   }
 
   /** After a committed acknowledgement there is no lease to write under, and no later attempt that would need the write. */

@@ -21,6 +21,19 @@ export interface Circumstances {
   started: boolean;
 }
 
+/** The record of a message whose handler is about to be called. */
+export function atStart(record: MessageRecord, { delivery, leaseMs }: Lease, { movesTo }: Circumstances, now: number): MessageRecord {
+  const { undoing } = record.cancelling && !record.undoing ? toUndo(record) : record;
+  const moved = movesTo === undefined ? undefined : true;
+  const attempt = undoing?.attempt ?? attemptOf(delivery);
+  // A flow's attempt goes on after each wait.
+  const startedAt = (attempt === record.attempt && record.startedAt) || Math.round(now);
+  const running = inState(record, 'running', { attempt, startedAt, aliveUntil: now + leaseMs, moved });
+  // Counting a try before it is made also counts one that kills its worker.
+  if (undoing) running.undoing = { ...undoing, tries: undoing.tries + 1 };
+  return running;
+}
+
 /** The record of a message whose handler has ended well. A result that cannot be kept is no reason to run it again. */
 export function done(record: MessageRecord, { manager, result: value }: Lease, now: number): MessageRecord {
   try {
@@ -88,4 +101,14 @@ export function recordAfter(
   if (kind === 'retry' && wait) return inState(record, 'delayed', { wait });
   if (kind !== 'retry' || disposition.delayMs === 0) return inState(record, 'waiting', lastError);
   return inState(record, 'delayed', { ...lastError, dueAt: now + disposition.delayMs });
+}
+
+/** The disposition of a message whose record has not ended. Undoing spends no attempt, and begins at the front of the queue. */
+export function toComeBack(given: Disposition, before: MessageRecord, after: MessageRecord, delayMs: number): Disposition {
+  const { delivery } = given;
+  if (given.kind === 'release') return given;
+  if (after.undoing && !before.undoing) return { kind: 'release', delivery };
+  return given.kind === 'retry' && !after.undoing
+    ? { ...given, delayMs }
+    : { kind: 'retry', delivery, delayMs, failures: delivery.failures };
 }

@@ -6,7 +6,6 @@ import { merged } from '../store/merged.js';
 import type { Store } from '../store/store.js';
 import { pack, type Packed } from '../store/values.js';
 import type { Lease } from '../work/lease.js';
-import { attemptOf } from '../work/retry-policy.js';
 import { brokerDelayMs, waitForOtherMs } from './delays.js';
 import { recordOfDelivery } from './delivered-record.js';
 import { isOver, type Families, type SeenChildren } from './families.js';
@@ -14,18 +13,8 @@ import { Fence } from './fence.js';
 import { saveFailure, savePayload } from './history.js';
 import { gatherKey, inboxKey, type Inbox } from './journal.js';
 import { isOtherRunning, leaveQueue, runningKey, startAlone } from './one-at-a-time.js';
-import { failedAttempt, lostAttempt, recordAfter, toUndo, type Circumstances } from './outcome.js';
-import {
-  cancelled,
-  firstRecord,
-  firstVersion,
-  hasEnded,
-  inState,
-  LATE_COPY_MS,
-  recordKey,
-  saveRecord,
-  type MessageRecord,
-} from './record.js';
+import { atStart, failedAttempt, lostAttempt, recordAfter, toComeBack, toUndo, type Circumstances } from './outcome.js';
+import { cancelled, firstRecord, firstVersion, hasEnded, LATE_COPY_MS, recordKey, saveRecord, type MessageRecord } from './record.js';
 import type { RecordChange } from './records.js';
 import { Saves, type Save } from './saves.js';
 import { transmit } from './transmit.js';
@@ -202,23 +191,16 @@ export class TrackedDelivery implements Circumstances {
   }
 
   #planStart(draft: Draft): Disposition | undefined {
-    const { delivery, leaseMs } = this.lease;
+    const { delivery } = this.lease;
     const [record, now] = [this.#recordIn(draft), this.#store.clock.now()];
     if (!this.#mayStart(record) || this.#waitsForOther(draft)) return void this.#turnAway();
-    const { undoing } = record.cancelling && !record.undoing ? toUndo(record) : record;
-    const moved = this.movesTo === undefined ? undefined : true;
-    const attempt = undoing?.attempt ?? attemptOf(delivery);
-    // A flow's attempt goes on after each wait.
-    const startedAt = (attempt === record.attempt && record.startedAt) || Math.round(now);
-    let running = inState(record, 'running', { attempt, startedAt, aliveUntil: now + leaseMs, moved });
-    if (record.state === 'running' && attempt > record.attempt)
+    let running = atStart(record, this.lease, this, now);
+    if (record.state === 'running' && running.attempt > record.attempt)
       running = saveFailure(draft, delivery.id, running, lostAttempt(record, now));
     if (!this.#stored) savePayload(draft, delivery.id, running, delivery);
     // This worker may have lost the message long ago, so a record that it makes expires unless the message goes on.
     if (!this.#stored && !this.#store.holdsQueues) running.unsent = true;
     if (this.#runningKey) startAlone(draft, this.#runningKey, delivery.id, running);
-    // Counting a try before it is made also counts one that kills its worker.
-    if (undoing) running.undoing = { ...undoing, tries: undoing.tries + 1 };
     saveRecord(draft, delivery.id, running, now, this.#key);
     return this.#renewal;
   }
@@ -260,16 +242,9 @@ export class TrackedDelivery implements Circumstances {
 
     let disposition = given;
     if (!hasEnded(record)) {
-      // Undoing spends no attempt, and begins at the front of the queue.
       let delayMs = brokerDelayMs(this.#store, draft, delivery.id, record, now);
       if (this.#turnedAway && delayMs === 0 && this.#waitsForOther(draft)) delayMs = waitForOtherMs(this.#store, record, now);
-      if (given.kind === 'release') disposition = given;
-      else if (record.undoing && !before.undoing) disposition = { kind: 'release', delivery };
-      else
-        disposition =
-          given.kind === 'retry' && !record.undoing
-            ? { ...given, delayMs }
-            : { kind: 'retry', delivery, delayMs, failures: delivery.failures };
+      disposition = toComeBack(given, before, record, delayMs);
       // It came before its time, and so takes no place in its key yet.
       if (this.#turnedAway && disposition.kind === 'retry' && record.attempt === 0) disposition.unstarted = true;
     } else if (record.state === 'dead') {
