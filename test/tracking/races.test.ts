@@ -499,9 +499,9 @@ describe('with a separate store', () => {
     scene(`a copy that has lost ${crashes} leases neither runs beside the first nor ends it`, async ({ pipe, broker, open }) => {
       const told: string[] = [];
       const handler = async (message: Message) => {
-        told.push(`start ${message.payload()}`);
+        told.push(`start ${message.payload() as number}`);
         await sleep(5 * WORK.leaseMs);
-        told.push(`end ${message.payload()}`);
+        told.push(`end ${message.payload() as number}`);
         return message.payload();
       };
       const twice = withConnections(broker, (connection) => ({
