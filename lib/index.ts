@@ -1,9 +1,11 @@
 export type { Notices, Notified, Notifier } from './api/instance.js';
 export type * from './api/features.js';
 export type * from './api/messages.js';
+export type * from './api/mistake.js';
 export type * from './api/names.js';
 export type * from './api/operations.js';
 export type * from './api/options.js';
+export type * from './api/plain.js';
 export type * from './api/running.js';
 export { createNotices, createNotices as default } from './client/create-notices.js';
 export { NoticesError } from './pipe/errors.js';

@@ -1,5 +1,5 @@
 import type { Headers, QueueSettings, StoredError } from '../pipe/index.js';
-import type { KeyOptions, TrackOptions } from './options.js';
+import type { KeyOptions, PgClientOrAdaptedTransaction, TrackOptions } from './options.js';
 
 export interface Rate {
   max: number;
@@ -29,7 +29,16 @@ export interface PauseOptions extends KeyOptions {
   forMs?: number | undefined;
 }
 
-export interface ScheduleOptions<Queue = string, Payload = unknown> extends TrackOptions {
+// The compiler's errors show these names.
+type CronInsteadOfEveryMs = { cron: string; everyMs?: undefined };
+type EveryMsInsteadOfCron = { everyMs: number; cron?: undefined };
+
+/** It needs one of `cron` and `everyMs`, and a payload unless the queue takes `null`. */
+export type ScheduleOptions<Queue = string, Payload = unknown> = ScheduleFields<Queue, Payload> &
+  (null extends Payload ? unknown : { payload: Payload }) &
+  (CronInsteadOfEveryMs | EveryMsInsteadOfCron);
+
+export interface ScheduleFields<Queue = string, Payload = unknown> extends TrackOptions {
   queue: Queue;
   /** Five fields, six with seconds first, or a nickname such as `@daily`. Give this or `everyMs`. */
   cron?: string | undefined;
@@ -120,11 +129,11 @@ export interface WaitingFor {
   name: string;
 }
 
-export interface MessageStatus<Result = unknown, Payload = unknown> extends FoundMessage {
+// oxlint-disable-next-line typescript/no-explicit-any
+export interface MessageStatus<Result = unknown, Payload = unknown, Progress = any> extends FoundMessage {
   /** `undefined` if it is over 64 KiB. */
   payload: Payload | undefined;
-  // oxlint-disable-next-line typescript/no-explicit-any
-  progress: any;
+  progress: Progress | undefined;
   result: Result | undefined;
   /** Of the latest attempt that failed, or why the result could not be kept. */
   error: StoredError | undefined;
@@ -204,5 +213,5 @@ export interface EventOptions {
   /** The message gets only the first event with this id. */
   dedupeId?: string | undefined;
   /** PostgreSQL only: the event is sent if and when this commits. */
-  transaction?: object | undefined;
+  transaction?: PgClientOrAdaptedTransaction | undefined;
 }

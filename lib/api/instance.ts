@@ -1,45 +1,88 @@
 import type { Binding, Finding, KeyCounts, Stats } from '../pipe/index.js';
 import type * as Features from './features.js';
-import type { BatchHandler, Callback, DeadLetter, Handler, Message, Notice, OneShot, Subscriber, Subscription } from './messages.js';
+import type {
+  Callback,
+  ChannelNotice,
+  DeadLetter,
+  Dequeued,
+  Message,
+  OneShot,
+  QueueMessage,
+  Subscriber,
+  Subscription,
+} from './messages.js';
 import type { AnySchema, SchemaWith } from './mongoose.js';
 import type {
+  AnyPattern,
+  BindableQueue,
   ChannelName,
   ChannelPayload,
   EventName,
   EventPayload,
   HandlerResult,
+  KnownPattern,
   Pattern,
   PatternPayload,
   QueueName,
   QueuePayload,
+  QueueProgress,
   QueueResult,
+  Settled,
   TypeMap,
 } from './names.js';
 import type * as Operations from './operations.js';
 import type * as Options from './options.js';
+import type { Plain } from './plain.js';
 import type { Events, Health, Middleware, Worker } from './running.js';
 
+// Where a promise's overload comes twice, it is for readable errors, as in `OneShot`.
 interface Publish<M> {
   <C extends ChannelName<M>>(channel: C, payload: ChannelPayload<M, C>, options?: Options.PublishOptions): Promise<void>;
-  <C extends ChannelName<M>>(channel: C, payload: ChannelPayload<M, C>, ...rest: Last<Options.PublishOptions, void>): void;
+  <C extends ChannelName<M>>(channel: C, payload: ChannelPayload<M, C>, callback: Callback<void>): void;
+  <C extends ChannelName<M>>(channel: C, payload: ChannelPayload<M, C>, options?: Options.PublishOptions): Promise<void>;
+  <C extends ChannelName<M>>(
+    channel: C,
+    payload: ChannelPayload<M, C>,
+    options: Options.PublishOptions | undefined,
+    callback: Callback<void>,
+  ): void;
 }
 
+type SubscriberOf<M, P, This> = Subscriber<PatternPayload<M, P>, This, ChannelNotice<M, P>>;
+
 interface Subscribe<M> {
-  <P extends Pattern<M>>(
-    pattern: P,
-    handler: Subscriber<PatternPayload<M, P>, void>,
+  <P extends AnyPattern<M>>(
+    pattern: KnownPattern<M, P>,
+    handler: SubscriberOf<M, P, void>,
     options?: Options.SubscribeOptions,
   ): Promise<Subscription>;
-  <P extends Pattern<M>>(
-    pattern: P,
-    handler: Subscriber<PatternPayload<M, P>, void>,
-    ...rest: Last<Options.SubscribeOptions, Subscription>
+  <P extends AnyPattern<M>>(pattern: KnownPattern<M, P>, handler: SubscriberOf<M, P, void>, callback: Callback<Subscription>): void;
+  <P extends AnyPattern<M>>(
+    pattern: KnownPattern<M, P>,
+    handler: SubscriberOf<M, P, void>,
+    options?: Options.SubscribeOptions,
+  ): Promise<Subscription>;
+  <P extends AnyPattern<M>>(
+    pattern: KnownPattern<M, P>,
+    handler: SubscriberOf<M, P, void>,
+    options: Options.SubscribeOptions | undefined,
+    callback: Callback<Subscription>,
+  ): void;
+}
+
+interface Bind<M> {
+  <P extends AnyPattern<M>, Q extends QueueName<M>>(pattern: KnownPattern<M, P>, queue: BindableQueue<M, P, Q>): Promise<void>;
+  <P extends AnyPattern<M>, Q extends QueueName<M>>(
+    pattern: KnownPattern<M, P>,
+    queue: BindableQueue<M, P, Q>,
+    callback: Callback<void>,
   ): void;
 }
 
 interface Queue<M> {
   <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, options?: Options.QueueOptions): Promise<string>;
   <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, callback: Callback<string>): void;
+  <Q extends QueueName<M>>(name: Q, payload: QueuePayload<M, Q>, options?: Options.QueueOptions): Promise<string>;
   <Q extends QueueName<M>>(
     name: Q,
     payload: QueuePayload<M, Q>,
@@ -52,18 +95,25 @@ type ManyOptions = Omit<Options.QueueOptions, 'id' | 'dedupeId' | 'dedupeMs' | '
 
 interface QueueMany<M> {
   <Q extends QueueName<M>>(name: Q, payloads: readonly QueuePayload<M, Q>[], options?: ManyOptions): Promise<string[]>;
-  <Q extends QueueName<M>>(name: Q, payloads: readonly QueuePayload<M, Q>[], ...rest: Last<ManyOptions, string[]>): void;
+  <Q extends QueueName<M>>(name: Q, payloads: readonly QueuePayload<M, Q>[], callback: Callback<string[]>): void;
+  <Q extends QueueName<M>>(name: Q, payloads: readonly QueuePayload<M, Q>[], options?: ManyOptions): Promise<string[]>;
+  <Q extends QueueName<M>>(
+    name: Q,
+    payloads: readonly QueuePayload<M, Q>[],
+    options: ManyOptions | undefined,
+    callback: Callback<string[]>,
+  ): void;
 }
 
 type One = Options.DequeueOptions & { count?: undefined };
 type Several = Options.DequeueOptions & { count: number };
 
 interface Dequeue<M> {
-  <Q extends QueueName<M>>(name: Q, options: Several): Promise<Message<QueuePayload<M, Q>>[]>;
-  <Q extends QueueName<M>>(name: Q, callback: Callback<Message<QueuePayload<M, Q>> | undefined>): void;
-  <Q extends QueueName<M>>(name: Q, options?: One): Promise<Message<QueuePayload<M, Q>> | undefined>;
-  <Q extends QueueName<M>>(name: Q, options: Several, callback: Callback<Message<QueuePayload<M, Q>>[]>): void;
-  <Q extends QueueName<M>>(name: Q, options: One | undefined, callback: Callback<Message<QueuePayload<M, Q>> | undefined>): void;
+  <Q extends QueueName<M>>(name: Q, options: Several): Promise<Dequeued<M, Q>[]>;
+  <Q extends QueueName<M>>(name: Q, callback: Callback<Dequeued<M, Q> | undefined>): void;
+  <Q extends QueueName<M>>(name: Q, options?: One): Promise<Dequeued<M, Q> | undefined>;
+  <Q extends QueueName<M>>(name: Q, options: Several, callback: Callback<Dequeued<M, Q>[]>): void;
+  <Q extends QueueName<M>>(name: Q, options: One | undefined, callback: Callback<Dequeued<M, Q> | undefined>): void;
 }
 
 interface Read<M, Kind extends 'waiting' | 'dead', O> {
@@ -71,13 +121,11 @@ interface Read<M, Kind extends 'waiting' | 'dead', O> {
   <Q extends QueueName<M>>(name: Q, ...rest: Last<O, Found<QueuePayload<M, Q>>[Kind][]>): void;
 }
 
+type StatusOf<M, Q> = Features.MessageStatus<QueueResult<M, Q>, QueuePayload<M, Q>, Plain<QueueProgress<M, Q>>>;
+
 interface Status<M> {
-  <Q extends QueueName<M>>(name: Q, id: string): Promise<Features.MessageStatus<QueueResult<M, Q>, QueuePayload<M, Q>> | undefined>;
-  <Q extends QueueName<M>>(
-    name: Q,
-    id: string,
-    callback: Callback<Features.MessageStatus<QueueResult<M, Q>, QueuePayload<M, Q>> | undefined>,
-  ): void;
+  <Q extends QueueName<M>>(name: Q, id: string): Promise<StatusOf<M, Q> | undefined>;
+  <Q extends QueueName<M>>(name: Q, id: string, callback: Callback<StatusOf<M, Q> | undefined>): void;
 }
 
 interface Result<M> {
@@ -98,22 +146,42 @@ interface SendEvent<M> {
     payload: EventPayload<M, E>,
     options?: Features.EventOptions,
   ): Promise<boolean>;
+  <E extends EventName<M>>(name: QueueName<M>, id: string, event: E, payload: EventPayload<M, E>, callback: Callback<boolean>): void;
   <E extends EventName<M>>(
     name: QueueName<M>,
     id: string,
     event: E,
     payload: EventPayload<M, E>,
-    ...rest: Last<Features.EventOptions, boolean>
+    options?: Features.EventOptions,
+  ): Promise<boolean>;
+  <E extends EventName<M>>(
+    name: QueueName<M>,
+    id: string,
+    event: E,
+    payload: EventPayload<M, E>,
+    options: Features.EventOptions | undefined,
+    callback: Callback<boolean>,
   ): void;
 }
 
-type ScheduleOf<M> = { [Q in QueueName<M>]: Features.ScheduleOptions<Q, QueuePayload<M, Q>> }[QueueName<M>];
+// The compiler's errors show this name.
+type ScheduleWithEitherCronOrEveryMs<Q, P> = Features.ScheduleOptions<Q, P>;
+
+interface Schedule<M> {
+  <Q extends QueueName<M>>(id: string, options: ScheduleWithEitherCronOrEveryMs<Q, QueuePayload<M, Q>>): Promise<Features.Schedule>;
+  <Q extends QueueName<M>>(
+    id: string,
+    options: ScheduleWithEitherCronOrEveryMs<Q, QueuePayload<M, Q>>,
+    callback: Callback<Features.Schedule>,
+  ): void;
+}
+
 type Found<P> = { waiting: Operations.PeekedMessage<P>; dead: DeadLetter<P> };
 type Last<O, Result> = [callback: Callback<Result>] | [options: O | undefined, callback: Callback<Result>];
 type Work<In, M> = <Q extends QueueName<M>>(
   name: Q | readonly Q[],
   /** A URL names a module whose default export runs in a thread. */
-  handler: Handler<QueuePayload<M, Q>, void, In, HandlerResult<M, Q>> | URL,
+  handler: ((this: void, message: QueueMessage<M, Q, In>) => HandlerResult<M, Q>) | URL,
   options?: Options.WorkOptions,
 ) => Worker;
 
@@ -124,13 +192,13 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
 
   publish: Publish<In>;
   subscribe: Subscribe<Out>;
-  unsubscribe: OneShot<[pattern: Pattern<Out>, handler: Subscriber<never, never>], void>;
+  unsubscribe: OneShot<[pattern: Pattern<Out>, handler: Subscriber<never, never, never>], void>;
   /** A gap never ends the loop: it goes to the `error` event, and the next notice has `missed`, the number that a full buffer dropped. */
-  listen<P extends Pattern<Out>>(
-    pattern: P,
+  listen<P extends AnyPattern<Out>>(
+    pattern: KnownPattern<Out, P>,
     options?: Options.ListenOptions,
-  ): AsyncIterableIterator<Notice<PatternPayload<Out, P>> & { readonly missed?: number }>;
-  bind: OneShot<[pattern: Pattern<In>, queue: QueueName<In>], void>;
+  ): AsyncIterableIterator<ChannelNotice<Out, P> & { readonly missed?: number }>;
+  bind: Bind<In>;
   unbind: OneShot<[pattern: Pattern<In>, queue: QueueName<In>], void>;
   /** The bindings of this namespace, sorted by queue and then pattern. */
   bindings: OneShot<[], Binding[]>;
@@ -142,11 +210,11 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   work: Work<In, Out>;
   workBatch<Q extends QueueName<Out>>(
     name: Q | readonly Q[],
-    handler: BatchHandler<QueuePayload<Out, Q>>,
+    handler: (messages: QueueMessage<Out, Q, In>[]) => unknown,
     options?: Options.WorkBatchOptions,
   ): Worker;
   ack: OneShot<[message: Message], void, Options.TransactionOptions>;
-  requeue: OneShot<[message: Message], void, { delayMs?: number | undefined }>;
+  requeue: OneShot<[message: Message], Settled, { delayMs?: number | undefined }>;
   requeueExpired: OneShot<[name: QueueName<In>, olderThanMs: number], number>;
 
   length: OneShot<[name: QueueName<In>], number, Options.KeyOptions>;
@@ -181,7 +249,7 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   capabilities: OneShot<[], Features.Capabilities>;
 
   /** Creates or replaces a schedule. The same definition again changes nothing. */
-  schedule: OneShot<[id: string, options: ScheduleOf<In>], Features.Schedule>;
+  schedule: Schedule<In>;
   unschedule: OneShot<[id: string], boolean>;
   /** Queues one of its messages now, and resolves with that message's id. */
   runSchedule: OneShot<[id: string], string>;
@@ -190,11 +258,7 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
   status: Status<Out>;
   /** Waits for a tracked message to end. `timeoutMs` defaults to 15 minutes. */
   result: Result<Out>;
-  watch<Q extends QueueName<Out>>(
-    name: Q,
-    id: string,
-    options?: Options.ListenOptions,
-  ): AsyncIterableIterator<Features.MessageStatus<QueueResult<Out, Q>, QueuePayload<Out, Q>>>;
+  watch<Q extends QueueName<Out>>(name: Q, id: string, options?: Options.ListenOptions): AsyncIterableIterator<StatusOf<Out, Q>>;
   /** A page of a queue's tracked messages, newest first. */
   find: OneShot<[name: QueueName<In>], Features.FoundPage, Features.FindOptions>;
   /** What a tracked message's handlers gave to `message.log`, in order. */
@@ -219,24 +283,37 @@ export interface Notices<In extends TypeMap = TypeMap, Out extends TypeMap = In>
 
 // `Self` is what the method is called on, which may be a subclass or a document that `notify` never saw.
 interface NotifySubscribe<M, This> {
-  <P extends Pattern<M>, Self = This>(
+  <P extends AnyPattern<M>, Self = This>(
     this: Self,
-    pattern: P,
-    handler: Subscriber<PatternPayload<M, P>, Self>,
+    pattern: KnownPattern<M, P>,
+    handler: SubscriberOf<M, P, Self>,
     options?: Options.SubscribeOptions,
   ): Promise<Subscription>;
-  <P extends Pattern<M>, Self = This>(
+  <P extends AnyPattern<M>, Self = This>(
     this: Self,
-    pattern: P,
-    handler: Subscriber<PatternPayload<M, P>, Self>,
-    ...rest: Last<Options.SubscribeOptions, Subscription>
+    pattern: KnownPattern<M, P>,
+    handler: SubscriberOf<M, P, Self>,
+    callback: Callback<Subscription>,
+  ): void;
+  <P extends AnyPattern<M>, Self = This>(
+    this: Self,
+    pattern: KnownPattern<M, P>,
+    handler: SubscriberOf<M, P, Self>,
+    options?: Options.SubscribeOptions,
+  ): Promise<Subscription>;
+  <P extends AnyPattern<M>, Self = This>(
+    this: Self,
+    pattern: KnownPattern<M, P>,
+    handler: SubscriberOf<M, P, Self>,
+    options: Options.SubscribeOptions | undefined,
+    callback: Callback<Subscription>,
   ): void;
 }
 
 type NotifyWork<In, M, This> = <Q extends QueueName<M>, Self = This>(
   this: Self,
   name: Q | readonly Q[],
-  handler: Handler<QueuePayload<M, Q>, Self, In, HandlerResult<M, Q>> | URL,
+  handler: ((this: Self, message: QueueMessage<M, Q, In>) => HandlerResult<M, Q>) | URL,
   options?: Options.WorkOptions,
 ) => Worker;
 

@@ -1,17 +1,40 @@
 import type { Headers, NoticesError, StoredError } from '../pipe/index.js';
 import type { Child, EventWaitOptions, StepOptions } from './features.js';
-import type { EventName, EventPayload, QueueName, QueuePayload, QueueResult, TypeMap } from './names.js';
+import type {
+  ChannelName,
+  ChannelPayload,
+  EventName,
+  EventPayload,
+  MatchedChannel,
+  QueueName,
+  QueuePayload,
+  QueueProgress,
+  QueueResult,
+  Settled,
+  TypeMap,
+} from './names.js';
+import type { TransactionOptions } from './options.js';
+import type { Plain } from './plain.js';
 
-export interface Notice<P = unknown> {
-  readonly channel: string;
+export interface Notice<P = unknown, C extends string = string> {
+  readonly channel: C;
   readonly headers: Headers;
   readonly payload: P;
   /** With the `raw` option of `subscribe`: the broadcast as it was sent. */
   readonly stored?: Pick<StoredMessage<P>, 'contentType' | 'raw' | 'payload' | 'bytes'>;
 }
 
+type NoticeOn<M, C> = C extends string ? Notice<ChannelPayload<M, C>, C> : never;
+/** A notice of any channel that the pattern matches. A test of `channel` narrows `payload`. */
+export type ChannelNotice<M, P = ChannelName<M>> = NoticeOn<M, MatchedChannel<M, P>>;
+
 /** When `error` is set there is no payload, and after `MISSED` the notice's channel is the pattern. */
-export type Subscriber<P = unknown, This = void> = (this: This, error: NoticesError | null, payload: P, notice: Notice<P>) => unknown;
+export type Subscriber<P = unknown, This = void, N = Notice<P>> = (
+  this: This,
+  error: NoticesError | null,
+  payload: P,
+  notice: N,
+) => unknown;
 
 export interface Subscription {
   unsubscribe(): Promise<void>;
@@ -58,53 +81,62 @@ export type Callback<T> = (error: NoticesError | null, result: T) => unknown;
 export interface OneShot<Args extends unknown[], Result, Options = never> {
   (...args: [...Args, options?: Options]): Promise<Result>;
   (...args: [...Args, callback: Callback<Result>]): void;
+  // Again, because TypeScript 7 explains a wrong call by the last overload with that many parameters.
+  (...args: [...Args, options?: Options]): Promise<Result>;
   (...args: [...Args, options: Options | undefined, callback: Callback<Result>]): void;
 }
 
 // So that a message of any instance is a `Message<P>`.
 // oxlint-disable-next-line typescript/no-explicit-any
-type AnyMap = any;
+type Any = any;
 type MapOf<M> = 0 extends 1 & M ? TypeMap : M;
 type ChildOf<M> = { [Q in QueueName<M>]: Child<Q, QueuePayload<M, Q>> }[QueueName<M>];
+type Received<M, E> = Plain<EventPayload<MapOf<M>, E>>;
 type ResultsOf<M, C extends readonly { queue: string }[]> = { -readonly [I in keyof C]: QueueResult<M, C[I]['queue']> };
 
 /** A leased message. `M` types the children of `gather`. Settling it twice is harmless; settling it after the lease was lost is `LEASE_LOST`. */
-export interface Message<P = unknown, M = AnyMap> extends StoredMessage<P> {
+export interface Message<P = unknown, M = Any, Q extends string = string, Progress = Any> extends StoredMessage<P> {
+  readonly queue: Q;
   /** Aborts on a timeout, a lost lease, or the deadline of `close` or `stop`. */
   readonly signal: AbortSignal;
-  ack: OneShot<[], void, { transaction?: object | undefined }>;
+  ack: OneShot<[], void, TransactionOptions>;
   /** Puts it back after `ms`, as the same attempt. It keeps its key's place. */
-  postpone: OneShot<[ms: number], void>;
+  postpone: OneShot<[ms: number], Settled>;
   /** Puts it back as its next attempt. */
-  requeue: OneShot<[], void, { delayMs?: number | undefined }>;
+  requeue: OneShot<[], Settled, { delayMs?: number | undefined }>;
   /** Makes it a dead letter. */
-  reject: OneShot<[], void, string | Error>;
+  reject: OneShot<[], Settled, string | Error>;
   /** Allows at least this much more time from now. */
   extend: OneShot<[ms: number], void>;
   /** Saves any payload in a tracked message's record. Frequent calls are merged. */
-  progress: OneShot<[value: unknown], void>;
+  progress: OneShot<[value: Progress], void>;
   /** Appends any payload to a tracked message's log. It need not be awaited. */
   log: OneShot<[value: unknown], void>;
-  /** Saves what `run` returns. A later attempt gets that, and does not run it. */
-  step<T>(name: string, run: () => T, options?: StepOptions<Awaited<T>>): Promise<Awaited<T>>;
+  /** Saves what `run` returns, and gives it back as plain data. A later attempt gets that, and does not run it. */
+  step<T>(name: string, run: () => T, options?: StepOptions<Plain<Awaited<T>>>): Promise<Plain<Awaited<T>>>;
   /** Waits with no slot held and no attempt spent. The handler then runs again from the top. */
   sleep(name: string, ms: number): Promise<void>;
   /** Queues each child once, waits as `sleep` does, and gives their results in order. */
   gather<const C extends readonly ChildOf<MapOf<M>>[]>(name: string, children: C): Promise<ResultsOf<MapOf<M>, C>>;
   /** Waits as `sleep` does for the next event of this name, and gives its payload. The message must be tracked. */
-  waitForEvent<E extends EventName<MapOf<M>>>(name: E): Promise<EventPayload<MapOf<M>, E>>;
+  waitForEvent<E extends EventName<MapOf<M>>>(name: E): Promise<Received<M, E>>;
   /** After `timeoutMs` it gives `undefined`. */
+  waitForEvent<E extends EventName<MapOf<M>>>(name: E, options: EventWaitOptions | undefined): Promise<Received<M, E> | undefined>;
   waitForEvent<E extends EventName<MapOf<M>>>(
     name: E,
-    options: EventWaitOptions | undefined,
-  ): Promise<EventPayload<MapOf<M>, E> | undefined>;
-  waitForEvent<E extends EventName<MapOf<M>>>(
-    name: E,
-    ...rest: [Callback<EventPayload<MapOf<M>, E>>] | [EventWaitOptions | undefined, Callback<EventPayload<MapOf<M>, E> | undefined>]
+    ...rest: [Callback<Received<M, E>>] | [EventWaitOptions | undefined, Callback<Received<M, E> | undefined>]
   ): void;
   /** False for a message that had already passed this point under older code, and otherwise true. */
   patched: OneShot<[name: string], boolean>;
 }
 
-export type Handler<P = unknown, This = void, M = AnyMap, R = unknown> = (this: This, message: Message<P, M>) => R;
+/** A message of any of the queues `Q`. A test of `queue` narrows `payload()`. `In` is the map of what is sent, as in `Notices`. */
+export type QueueMessage<M, Q extends string = QueueName<M>, In = M> =
+  string extends QueueName<M>
+    ? Message<QueuePayload<M, string>, In, string, QueueProgress<M, Q>>
+    : { [N in Q]: Message<QueuePayload<M, N>, In, N, QueueProgress<M, N>> }[Q];
+/** What `dequeue` gives. */
+export type Dequeued<M, Q> = Message<QueuePayload<M, Q>, Any, string, QueueProgress<M, Q>>;
+
+export type Handler<P = unknown, This = void, M = Any, R = unknown> = (this: This, message: Message<P, M>) => R;
 export type BatchHandler<P = unknown> = (messages: Message<P>[]) => unknown;

@@ -27,9 +27,14 @@ export interface NoticesOptions extends ClockOption {
   maxPendingBytes?: number | undefined;
 }
 
+/** A `pg` client, or what `fromKnex` and its like return. Known by shape, since `pg` is no dependency. */
+export type PgClientOrAdaptedTransaction =
+  | { query(...args: never): unknown; escapeLiteral(text: string): string }
+  | { readonly adapted: true };
+
 export interface TransactionOptions {
   /** PostgreSQL only: a `pg` client inside a transaction, or what `fromKnex` and its like make of one. */
-  transaction?: object | undefined;
+  transaction?: PgClientOrAdaptedTransaction | undefined;
 }
 
 export interface PublishOptions extends TransactionOptions {

@@ -24,9 +24,9 @@ function leased(message: unknown): LeasedMessage {
 }
 
 /** Returns at once, and connects in the background. */
-export function createNotices<const S extends Schemas>(
+export function createNotices<const S extends Schemas, M extends TypeMap = {}>(
   options: NoticesOptions & { schemas: S },
-): Notices<Inferred<S, 'input'>, Inferred<S, 'output'>>;
+): Notices<Inferred<S, 'input', M>, Inferred<S, 'output', M>>;
 export function createNotices<M extends TypeMap = TypeMap>(urlOrOptions?: string | NoticesOptions): Notices<M>;
 export function createNotices(urlOrOptions?: string | NoticesOptions): unknown {
   const client = new Client(readOptions(urlOrOptions));

@@ -6,6 +6,7 @@ import { NOTICES } from './decorators.js';
 import { Handlers, NoticesHandlersModule } from './handlers.js';
 
 export { InjectNotices, NOTICES, Subscribe, Work } from './decorators.js';
+export { typedDecorators, type TypedDecorators } from './typed-decorators.js';
 
 export interface NoticesModuleOptions extends NoticesOptions {
   /** False starts no `@Work` or `@Subscribe` handler, for a process that only sends. Default true. */

@@ -2,6 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { MessageChannel, parentPort, type MessagePort } from 'node:worker_threads';
 import type { Message } from '../api/messages.js';
+import type { Settled } from '../api/names.js';
 import { PayloadCodec } from '../message/codec.js';
 import { MessageView } from '../message/stored.js';
 import { asNoticesError, invalid, isRecord, NEVER, yieldToLoop, type NoticesError } from '../pipe/index.js';
@@ -60,11 +61,11 @@ class ThreadMessage extends MessageView implements Message {
     return this.#ask('ack', 0, args);
   }
 
-  requeue(...args: unknown[]): Promise<void> {
+  requeue(...args: unknown[]): Promise<Settled> {
     return this.#ask('requeue', 0, args);
   }
 
-  reject(...args: unknown[]): Promise<void> {
+  reject(...args: unknown[]): Promise<Settled> {
     return this.#ask('reject', 0, args);
   }
 
@@ -72,7 +73,7 @@ class ThreadMessage extends MessageView implements Message {
     return this.#ask('extend', 1, args);
   }
 
-  postpone(...args: unknown[]): Promise<void> {
+  postpone(...args: unknown[]): Promise<Settled> {
     return this.#ask('postpone', 1, args);
   }
 

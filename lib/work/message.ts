@@ -1,4 +1,5 @@
 import type { Message } from '../api/messages.js';
+import type { Settled } from '../api/names.js';
 import { MessageView } from '../message/stored.js';
 import { checkOptions, duration, isRecord, isThenable, leaseLost, positiveDuration, type Delivery, type Envelope } from '../pipe/index.js';
 import { ReportingPromise, promiseOrCallback, type ResultSink } from '../runtime/reporting-promise.js';
@@ -83,22 +84,24 @@ export class LeasedMessage extends MessageView implements Message {
     });
   }
 
-  postpone(...args: unknown[]): Promise<void> {
+  postpone(...args: unknown[]): Promise<Settled> {
     return this.#settle(1, args, (call, ms: number) => {
       duration(ms, 'The time to postpone by');
       this.#lease.postpone(Math.ceil(ms), call);
-    });
+    }) as Promise<Settled>;
   }
 
-  requeue(...args: unknown[]): Promise<void> {
+  requeue(...args: unknown[]): Promise<Settled> {
     return this.#settle(0, args, (call, options?: { delayMs?: number }) => {
       checkOptions(options, { delayMs: duration }, 'requeue');
       this.#lease.retry(Math.ceil(options?.delayMs ?? 0), call);
-    });
+    }) as Promise<Settled>;
   }
 
-  reject(...args: unknown[]): Promise<void> {
-    return this.#settle(0, args, (call, reason: unknown) => this.#lease.deadLetter(toError(reason ?? 'Rejected by its handler.'), call));
+  reject(...args: unknown[]): Promise<Settled> {
+    return this.#settle(0, args, (call, reason: unknown) =>
+      this.#lease.deadLetter(toError(reason ?? 'Rejected by its handler.'), call),
+    ) as Promise<Settled>;
   }
 
   extend(...args: unknown[]): Promise<void> {

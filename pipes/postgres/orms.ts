@@ -6,6 +6,8 @@ type Query = (sql: string, values: string[]) => PromiseLike<unknown>;
 
 /** A transaction of another library's, for the `transaction` option. */
 export class Transaction {
+  /** Only in the types, where it tells this from a library's own transaction, which may have the other two fields. */
+  declare readonly adapted: true;
   /** The library's own object, which is the same however often it is adapted. */
   readonly connection: object;
   /** Resolves with the rows. */

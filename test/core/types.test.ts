@@ -1,8 +1,7 @@
-import { expect } from 'chai';
-import { startNode, TSC } from '../support/programs.js';
+import { TSC } from '../support/programs.js';
+import { expectTypeErrors } from '../support/type-errors.js';
 
 describe('types', () => {
-  it('accept right names and payloads, and refuse each line marked as wrong', async () => {
-    expect(await startNode([TSC, '-p', 'test/core/types']).ended).to.deep.equal({ code: 0, stdout: '', stderr: '' });
-  });
+  it('accept right names and payloads, and refuse each line marked as wrong, in plain words', () =>
+    expectTypeErrors(TSC, 'test/core/types'));
 });

@@ -8,6 +8,7 @@ import { useRedis } from '../servers/redis.js';
 import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { useInstances } from '../support/instances.js';
 import { killPrograms, startNode, succeeds, TSC } from '../support/programs.js';
+import { expectTypeErrors } from '../support/type-errors.js';
 import { examplesIn } from './examples.js';
 import { ENTRY_POINTS, manifest, run, useProjects } from './project.js';
 
@@ -126,6 +127,9 @@ describe('the package, installed outside the checkout', function () {
       writeFileSync(at('typed.ts'), readFileSync(at('typed.cts')));
       for (const extension of ['ts', 'cts', 'mts']) writeFileSync(at(`entries.${extension}`), imports.join('\n'));
     });
+
+    it('name each mistake in plain words under TypeScript 5 too', () =>
+      expectTypeErrors(tool('typescript5/bin/tsc'), 'test/core/types/tsconfig.built.json'));
 
     for (const [version, module, resolution, extensions] of checks) {
       it(`check under TypeScript ${version} with ${resolution}, declarations included`, () => {

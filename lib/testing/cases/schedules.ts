@@ -150,7 +150,7 @@ export const schedules: Case[] = [
       [{ everyMs: 0 }, /everyMs/],
       [{ everyMs: 1e18 }, /everyMs/],
     ] as const)
-      assert.match((await failure(notices.schedule('x', { queue: 'jobs', ...bad }), 'INVALID_ARGUMENT')).message, cause);
+      assert.match((await failure(notices.schedule('x', { queue: 'jobs', ...bad } as never), 'INVALID_ARGUMENT')).message, cause);
     if (t.features.encodes) await failure(notices.schedule('x', { queue: 'jobs', everyMs: 5, payload: () => {} }), 'INVALID_PAYLOAD');
     assert.deepEqual(await notices.schedules(), []);
   }),

@@ -68,7 +68,7 @@ const STORE_USES: [name: string, call: (notices: Notices) => Promise<unknown>][]
 ];
 
 /** The suite cannot make a real one, so a pipe that has transactions must refuse this object as something else. */
-const NO_TRANSACTION = { transaction: {} };
+const NO_TRANSACTION = { transaction: {} as never };
 const transactionRefusal = (t: TestFixture) => (t.features.transactions ? 'INVALID_ARGUMENT' : 'UNSUPPORTED');
 
 export const traits: Case[] = [

@@ -8,10 +8,11 @@ declare function is<Expected>(): <Actual>(value: Actual, ...mismatch: Same<Actua
 
 type Invoice = { id: number; due: Date };
 const invoice: Invoice = { id: 1, due: new Date() };
-const notices = createNotices<{
+type Names = {
   channels: { 'order.paid': { id: number }; 'order.sent': { carrier: string }; 'user.new': string };
   queues: { invoices: Invoice; mail: string };
-}>('memory://');
+};
+const notices = createNotices<Names>('memory://');
 
 is<string>()(await notices.queue('invoices', invoice, { delayMs: 5 }));
 is<string[]>()(await notices.queueMany('mail', ['a']));
@@ -39,7 +40,7 @@ notices.dequeue('mail', (error, message) => {
 });
 notices.work('invoices', (message) => is<Invoice>()(message.payload()));
 notices.work(['invoices', 'mail'], (message) => is<Invoice | string>()(message.payload()));
-notices.workBatch('mail', (messages) => is<Message<string>[]>()(messages));
+notices.workBatch('mail', (messages) => is<Message<string, Names, 'mail'>[]>()(messages));
 
 await notices.subscribe('order.paid', (_, payload) => is<{ id: number }>()(payload));
 await notices.subscribe('order.*', (_, payload) => is<{ id: number } | { carrier: string }>()(payload));

@@ -3,7 +3,9 @@ import 'reflect-metadata';
 import { Inject, Injectable, Module, Scope } from '@nestjs/common';
 import { REQUEST } from '@nestjs/core';
 import type { Message, Notice, Notices } from 'notices';
-import { InjectNotices, NoticesModule, Subscribe, Work } from 'notices/nestjs';
+import { InjectNotices, NoticesModule, Subscribe, typedDecorators, Work } from 'notices/nestjs';
+
+const typed = typedDecorators<{ queues: { reports: string }; results: { reports: string } }>();
 
 export const events: string[] = [];
 const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -64,7 +66,7 @@ export class Tenant {
 export class Reports {
   constructor(readonly tenant: Tenant) {}
 
-  @Work('reports')
+  @typed.Work('reports')
   report() {
     return `${this.tenant.number} ${this.tenant.message.payload()}`;
   }
