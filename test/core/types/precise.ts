@@ -136,6 +136,8 @@ interface Tree {
 is<Json>()(plain<Json>());
 is<number | undefined>()(plain<Tree>().children[0]?.parent?.price.cents);
 Array.isArray(plain<Nested>());
+type List = [Money, List | null];
+is<number | undefined>()(plain<List>()[1]?.[0].cents);
 is<number>()(plain<{ id: number; toJSON(): Order }>().id);
 interface Itself {
   id: number;
