@@ -21,6 +21,11 @@ export interface Activity {
   failed: number | undefined;
   /** How long ago the oldest waiting message was sent, also if it waits for its key or a limit. 0 when none waits. */
   oldestWaitingMs: number | undefined;
+  /**
+   * For an autoscaler: waiting, running and due messages, plus ticks that are due. It is right with no worker alive. A paused queue
+   * or key gives only what still runs. `undefined` while a separate store is away.
+   */
+  demand: number | undefined;
   /** Whether RabbitMQ or SQS has such a queue. Elsewhere a queue needs no making. */
   exists: boolean | undefined;
 }

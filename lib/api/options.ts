@@ -9,6 +9,12 @@ export interface Codec {
   decode(body: Uint8Array): unknown;
 }
 
+/** pino, winston or `console`. Any other is called with a line of text, and then an object of fields. */
+export interface Logger {
+  warn(...args: never[]): unknown;
+  error(...args: never[]): unknown;
+}
+
 export interface NoticesOptions extends ClockOption {
   /** Default: `NOTICES_URL`, else `redis://localhost:6379`. */
   url?: string | undefined;
@@ -25,6 +31,8 @@ export interface NoticesOptions extends ClockOption {
   maxMessageBytes?: number | undefined;
   /** The memory that pending sends may take. Default: 40% of the heap limit, and 1 GiB at most. */
   maxPendingBytes?: number | undefined;
+  /** Gets each failed attempt, and what would be a process warning, with `queue`, `id` and `attempt` as fields. */
+  logger?: Logger | undefined;
 }
 
 export interface TransactionOptions {
@@ -137,6 +145,11 @@ export interface WorkOptions extends LeaseOptions {
   backoffMs?: number | ((attempt: number, error: Error) => number) | undefined;
   /** Only one exclusive worker of a queue is active; the others stand by. */
   exclusive?: boolean | undefined;
+  /**
+   * Fires the schedules that are due, works, and stops once nothing is waiting and its handlers have ended. Await `worker.stopped`.
+   * Messages that a limit holds back count as waiting; delayed ones, and those of a paused queue or key, do not.
+   */
+  untilEmpty?: boolean | undefined;
   /** RabbitMQ only. */
   amqp?: AmqpWorkOptions | undefined;
 }

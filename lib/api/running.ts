@@ -7,6 +7,8 @@ export interface Worker {
   pause(): void;
   resume(): void;
   stop: OneShot<[], void, StopOptions>;
+  /** Resolves once it has stopped, by `stop`, `close` or `untilEmpty`. Rejects only if the broker refuses the counts that `untilEmpty` needs. */
+  readonly stopped: Promise<void>;
 }
 
 export interface WorkerHealth {

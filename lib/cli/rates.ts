@@ -8,6 +8,7 @@ export interface Rates {
   finishedPerSecond: number | null;
   failedPerSecond: number | null;
   oldestWaitingMs: number | null;
+  demand: number | null;
 }
 
 type Reading = Partial<Activity> & { at: number };
@@ -47,7 +48,7 @@ export class RateMeter {
       const from = earlier.findLastIndex(({ at }) => now.at - at >= this.shortestMs);
       kept.set(queue.name, [...earlier.slice(Math.max(from, 0)), now]);
       const [finishedPerSecond, failedPerSecond] = [rateOf('finished', earlier[from], now), rateOf('failed', earlier[from], now)];
-      return { ...queue, finishedPerSecond, failedPerSecond, oldestWaitingMs: now.oldestWaitingMs ?? null };
+      return { ...queue, finishedPerSecond, failedPerSecond, oldestWaitingMs: now.oldestWaitingMs ?? null, demand: now.demand ?? null };
     };
     const rows = await pMap(queues, measure, { concurrency: CONCURRENCY });
     this.#readings = kept;

@@ -30,8 +30,8 @@ export class Client {
   readonly admin: Admin;
   readonly #features: Features | undefined;
   readonly #runners = new Set<WorkerRunner>();
-  /** For each worker with threads, how to end them. */
-  readonly #threads = new WeakMap<WorkerRunner, () => Promise<void>>();
+  /** For each worker, what follows its stop. */
+  readonly #afterStop = new WeakMap<WorkerRunner, () => Promise<void>>();
   readonly #deadline: Deadline;
   #closed: Promise<void> | undefined;
 
@@ -47,6 +47,7 @@ export class Client {
     this.producer = new Producer(this.runtime, (what) => this.features(what));
     this.subscriptions = new Subscriptions(this.runtime);
     this.#features = enabled.Features && new enabled.Features(this, this.#storePipe(options));
+    if (options.logger) this.features('logger').logTo(options.logger);
     const consumers: Consumers = {
       leasesOf: (queue) => [...this.#runners, this.dequeuer].flatMap((consumer) => consumer.leasesOf(queue)),
       discard: (queue) => this.#discard(queue),
@@ -79,19 +80,28 @@ export class Client {
     this.runtime.assertTaking();
     const threads =
       handler instanceof URL && !batched ? inThreads?.(handler, workerSettings(name, options, false).concurrency, this.runtime) : undefined;
+    const handle = (threads?.handle ?? handler) as Handle;
+    const untilEmpty = options?.untilEmpty === true ? this.features('untilEmpty').untilEmpty() : undefined;
     const runner = new WorkerRunner(
       this.runtime,
       this.#features?.hooks,
       name,
-      (threads?.handle ?? handler) as Handle,
+      untilEmpty?.around(handle) ?? handle,
       options,
       batched,
       target,
     );
-    if (threads) this.#threads.set(runner, threads.close);
+    const ended = new Promise<void>((resolve) =>
+      this.#afterStop.set(runner, async () => {
+        await threads?.close();
+        this.#runners.delete(runner);
+        resolve();
+      }),
+    );
     this.#runners.add(runner);
-    const stop = (...args: unknown[]): unknown => promiseOrCallback(this.runtime.events, 0, args, (given) => this.#stop(runner, given));
-    return { pause: () => runner.pause(), resume: () => runner.resume(), stop: stop as Worker['stop'] };
+    const stop = ((...args: unknown[]) =>
+      promiseOrCallback(this.runtime.events, 0, args, (given) => this.#stop(runner, given))) as Worker['stop'];
+    return { pause: () => runner.pause(), resume: () => runner.resume(), stop, stopped: untilEmpty?.run(runner, stop, ended) ?? ended };
   }
 
   health(): Health {
@@ -147,8 +157,7 @@ export class Client {
 
   async #stop(runner: WorkerRunner, options: StopOptions | undefined): Promise<void> {
     await runner.stop(options);
-    await this.#threads.get(runner)?.();
-    this.#runners.delete(runner);
+    await this.#afterStop.get(runner)!();
   }
 
   async #shutDown(stopping: Promise<void>[]): Promise<void> {

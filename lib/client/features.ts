@@ -2,7 +2,7 @@ import type { Admin, AdminHooks } from '../admin/admin.js';
 import type { Capabilities, EventOptions, MessageStatus, RequestOptions, ScheduleOptions, WaitOptions } from '../api/features.js';
 import type { FindOptions, FoundPage, LogEntry, LogOptions } from '../api/features.js';
 import type { Step, StepsOptions } from '../api/operations.js';
-import type { QueueOptions } from '../api/options.js';
+import type { Logger, QueueOptions } from '../api/options.js';
 import { until } from '../async/time.js';
 import type { Subscriptions } from '../broadcast/subscriptions.js';
 import { EventSender } from '../flows/events.js';
@@ -13,6 +13,8 @@ import { checkSteps, readSteps } from '../history/steps.js';
 import { StoreAdmin } from '../hooks/admin-hooks.js';
 import { ConsumerHooks } from '../hooks/consumer-hooks.js';
 import { KeyAdmin } from '../hooks/key-admin.js';
+import { logTo } from '../hooks/logging.js';
+import { UntilEmpty } from '../hooks/until-empty.js';
 import { Inspection } from '../inspection/inspection.js';
 import { addExtra, extraOf } from '../message/extra.js';
 import { headers } from '../message/headers.js';
@@ -122,6 +124,14 @@ export class Features {
 
   inspect(admin: Admin): Inspection {
     return new Inspection(admin, this.families, this.states);
+  }
+
+  untilEmpty(): UntilEmpty {
+    return new UntilEmpty(this.#core.admin, this);
+  }
+
+  logTo(logger: Logger): void {
+    logTo(logger, this.#core.runtime.events);
   }
 
   async capabilities(): Promise<Capabilities> {

@@ -25,6 +25,11 @@ const OPTIONS = {
       typeof value.decode === 'function',
   ),
   schemas,
+  logger: (value: unknown): void => {
+    // Not shown, as a logger's settings could hold a password.
+    if (!isRecord(value) || typeof value.warn !== 'function' || typeof value.error !== 'function')
+      throw new NoticesError('INVALID_ARGUMENT', 'logger must have the methods warn and error');
+  },
   sendTimeoutMs: positiveDuration,
   maxMessageBytes: positiveInteger,
   maxPendingBytes: positiveInteger,

@@ -15,6 +15,7 @@ const METRICS: Metric[] = [
   ['finished_total', 'Messages acknowledged. On RabbitMQ, failed attempts too.', (queue) => queue.finished],
   ['failed_total', 'Attempts that failed.', (queue) => queue.failed],
   ['oldest_waiting_seconds', 'The age of the oldest waiting message.', ({ oldestWaitingMs: ms }) => ms && ms / 1000],
+  ['demand', 'Waiting, running and due messages, and ticks that are due.', (queue) => queue.demand],
   ['paused', 'Whether the queue is paused.', isPaused],
 ];
 

@@ -18,10 +18,11 @@ async function readQueue(notices: Notices, name: string): Promise<QueueRow> {
     orUnknown(notices.blockers(name)),
   ]);
   const blockers = JSON.parse(JSON.stringify(found)) as BlockerView[] | null;
+  const { finished = null, failed = null, oldestWaitingMs = null, demand = null } = activity ?? {};
   // Its zeros would look like a healthy queue's. Dead letters can outlive their queue.
-  if (activity?.exists === false && !counts!.dead) return { name, ...UNKNOWN, blockers, error: 'The broker has no queue of this name.' };
-  const { finished = null, failed = null, oldestWaitingMs = null } = activity ?? {};
-  return { ...counts!, finished, failed, oldestWaitingMs, blockers };
+  if (activity?.exists === false && !counts!.dead)
+    return { name, ...UNKNOWN, demand, blockers, error: 'The broker has no queue of this name.' };
+  return { ...counts!, finished, failed, oldestWaitingMs, demand, blockers };
 }
 
 /** Reads the named queues, or else all that the broker lists. */

@@ -36,6 +36,7 @@ export const UNKNOWN: Figures = {
 };
 
 export interface QueueRow extends QueueCounts, Figures {
+  demand: number | null;
   blockers: BlockerView[] | null;
   /** A broker whose queues need no making has no trace of this name. */
   unused?: boolean;

@@ -1,5 +1,6 @@
 import type { AdminHooks, Ask, DeadSelection } from '../admin/admin.js';
 import type { PauseOptions, QueueConfiguration, QueueLimits } from '../api/features.js';
+import { isPaused } from '../inspection/demand.js';
 import { clearSelected } from '../inspection/error-groups.js';
 import { forgetKeyRates } from '../limits/key-rate.js';
 import { pauseLength, rate } from '../limits/options.js';
@@ -66,7 +67,7 @@ export class StoreAdmin implements AdminHooks {
   async read(queue: string): Promise<QueueConfiguration & { paused: boolean }> {
     const [store, { states }] = [this.#store, this.#parts];
     const { limits, pausedUntil = 0 } = ((await this.#hasStore()) && (await states.read(queue))) || {};
-    return { ...limits, paused: pausedUntil === true || pausedUntil > store.clock.now() };
+    return { ...limits, paused: isPaused({ pausedUntil }, store.clock.now()) };
   }
 
   pause(queue: string, options: PauseOptions | undefined): () => Promise<void> {

@@ -2,7 +2,7 @@ import { IndexedSet } from '../async/indexed-set.js';
 import { KeyRates } from '../limits/key-rate.js';
 import { QueuePermits } from '../limits/queue-permits.js';
 import { EXTRA_HEADER, extraOf } from '../message/extra.js';
-import { asNoticesError } from '../pipe/index.js';
+import { asNoticesError, NoticesError, type Delivery } from '../pipe/index.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { FeatureMethod } from '../work/lease-parts.js';
 import type { Lease } from '../work/lease.js';
@@ -13,18 +13,22 @@ import type { ConsumerParts, FeatureParts } from './parts.js';
 
 // How often the records of running messages are read, which is how a handler hears of `cancel`.
 const CHECK_MS = 400;
+// Synchronised clocks are far closer than this.
+const SKEW_MS = 5000;
 
 /** Joins one consumer of a queue to the features that the queue, or a message on it, uses. */
 export class ConsumerHooks implements QueueHooks {
   readonly permits: QueuePermits;
   readonly #parts: ConsumerParts<MessageHooks>;
   readonly #stopFiring: (() => void) | undefined;
+  readonly #queue: string;
   readonly #checkMs: number;
   readonly #running = new IndexedSet<MessageHooks>();
   /** By key, the answer for the latest message that has yet to start. */
   readonly #admitting = new Map<string, Promise<boolean>>();
   #cancelCheck: (() => void) | undefined;
   #toldOfNoStore = false;
+  #toldOfSkew = false;
 
   constructor(
     parts: FeatureParts,
@@ -33,6 +37,7 @@ export class ConsumerHooks implements QueueHooks {
     { leaseMs, streaming, forwarding }: HookOptions,
     changed: () => void,
   ) {
+    this.#queue = queue;
     this.#checkMs = Math.min(CHECK_MS, leaseMs / 6);
     this.permits = new QueuePermits(parts.store, states, queue, leaseMs, changed);
     this.#parts = {
@@ -71,6 +76,18 @@ export class ConsumerHooks implements QueueHooks {
     if (method === 'transaction') return new TransactionalAck(lease);
     if ((method === 'progress' || method === 'log') && !lease.features) return undefined;
     return this.#hooksOf(lease).call(method, args);
+  }
+
+  /** Where the broker has no clock, senders stamp messages by their own. */
+  checkSkew({ createdAt }: Delivery): void {
+    const { brokerClock, broker, events } = this.#parts.families.records.runtime;
+    const aheadMs = createdAt - brokerClock.now();
+    if (aheadMs < SKEW_MS || brokerClock.known || broker.local || this.#toldOfSkew) return;
+    this.#toldOfSkew = true;
+    const what = `A message on ${JSON.stringify(this.#queue)} was sent ${aheadMs} ms in the future.`;
+    events.report(
+      new NoticesError('REFUSED', `${what} Clock skew between its sender and this machine makes ttlMs wrong; synchronise them.`),
+    );
   }
 
   close(): Promise<void> {

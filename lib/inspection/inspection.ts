@@ -1,4 +1,4 @@
-import type { Admin } from '../admin/admin.js';
+import type { Admin, Ask } from '../admin/admin.js';
 import type { Rate } from '../api/features.js';
 import type { Activity, Blocker, DeadLetterGroups, GroupOptions } from '../api/operations.js';
 import { SLOTS_KEY, type SlotsEntry } from '../limits/concurrency-slots.js';
@@ -7,12 +7,16 @@ import { current, total, windowMs } from '../limits/rate-log.js';
 import { RATE_KEY, type RateEntry } from '../limits/rate-tokens.js';
 import { asNoticesError, checkOptions, orInfinity, positiveInteger } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { countDueTicks } from '../schedules/due-index.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Store } from '../store/store.js';
 import type { Families } from '../tracking/families.js';
+import { countMessages, isPaused } from './demand.js';
 import { readGroups } from './error-groups.js';
 
 const MOST_LIMITED_KEYS = 100;
+// A database counts row by row.
+const MOST_DEMAND = 100_000;
 const LIMIT_OPTIONS = { limit: orInfinity(positiveInteger) };
 
 /** The calls that tell an operator what a queue is doing. They change nothing. */
@@ -31,11 +35,15 @@ export class Inspection {
 
   activity(queue: string): Promise<Activity> {
     const { broker, brokerClock } = this.#runtime;
-    return this.#admin.run('activity', { queue, kind: 'read' }, async () => {
-      const { finished, failed, nextCreatedAt, exists } = (await broker.request(async () => broker.connection!.activity?.(queue))) ?? {};
+    return this.#admin.run('activity', { queue, kind: 'read' }, async (ask) => {
+      const [figures, demand] = await Promise.all([
+        broker.request(async () => broker.connection!.activity?.(queue)),
+        this.#demand(ask, queue),
+      ]);
+      const { finished, failed, nextCreatedAt, exists } = figures ?? {};
       const oldestWaitingMs =
         nextCreatedAt === undefined ? undefined : Math.max(0, Math.round(brokerClock.now() - (nextCreatedAt ?? Infinity)));
-      return { finished, failed, oldestWaitingMs, exists };
+      return { finished, failed, oldestWaitingMs, demand, exists };
     });
   }
 
@@ -60,6 +68,28 @@ export class Inspection {
     });
   }
 
+  /** The other figures need neither the store nor the right to count, so they do not fail with this one. */
+  async #demand(ask: Ask, queue: string): Promise<number | undefined> {
+    const store = this.#store;
+    await store.broker.loaded;
+    if (!store.holdsQueues) {
+      while (store.broker.status.state === 'connecting') await store.broker.changed.next();
+      if (store.broker.status.state === 'disconnected') return undefined;
+    }
+    try {
+      const info = store.exists ? await this.#states.read(queue) : undefined;
+      const paused = isPaused(info, store.clock.now());
+      // Before the messages, so that a tick which fires meanwhile is not missed.
+      const ticks = info?.hasSchedules && !paused ? await countDueTicks(store, queue) : 0;
+      const { waiting, running } = await countMessages(ask, this.#runtime.broker, queue, MOST_DEMAND);
+      return running + (paused ? 0 : waiting + ticks);
+    } catch (thrown) {
+      const { code } = asNoticesError(thrown);
+      if (code === 'UNSUPPORTED' || code === 'REFUSED' || (code === 'UNAVAILABLE' && !store.holdsQueues)) return undefined;
+      throw thrown;
+    }
+  }
+
   async #readBlockers(queue: string): Promise<Blocker[]> {
     const [store, states] = [this.#store, this.#states];
     const { limits: { rate, concurrency, keyRate } = {}, pausedUntil = 0, hasKeyRates } = (await states.read(queue)) ?? {};
@@ -68,7 +98,7 @@ export class Inspection {
       concurrency && this.#slotsBlocker(queue, concurrency),
       (keyRate ?? hasKeyRates) && this.#keyRateBlocker(queue, keyRate),
     ]);
-    if (pausedUntil === true || pausedUntil > store.clock.now())
+    if (isPaused({ pausedUntil }, store.clock.now()))
       blockers.unshift({ reason: 'paused', until: pausedUntil === true ? undefined : new Date(pausedUntil) });
     return blockers.filter((blocker) => typeof blocker === 'object');
   }

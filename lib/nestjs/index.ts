@@ -4,6 +4,7 @@ import { createNotices, type Notices, type NoticesOptions } from '../index.js';
 import { boolean, callable, checkOptions, record } from '../pipe/index.js';
 import { NOTICES } from './decorators.js';
 import { Handlers, NoticesHandlersModule } from './handlers.js';
+import { nestLogger } from './logger.js';
 
 export { InjectNotices, NOTICES, Subscribe, Work } from './decorators.js';
 
@@ -56,7 +57,11 @@ export class NoticesModule {
       imports: [...imports, { module: NoticesHandlersModule, providers: [handlers] }],
       providers: [
         { provide: OPTIONS, inject, useFactory: async (...dependencies) => readOptions(await useFactory(...dependencies)) },
-        { provide: NOTICES, inject: [OPTIONS], useFactory: ({ workers: _workers, ...rest }: NoticesModuleOptions) => createNotices(rest) },
+        {
+          provide: NOTICES,
+          inject: [OPTIONS],
+          useFactory: ({ workers: _workers, logger = nestLogger(), ...rest }: NoticesModuleOptions) => createNotices({ ...rest, logger }),
+        },
         closer,
       ],
       exports: [NOTICES, OPTIONS],

@@ -22,6 +22,8 @@ export interface Facets {
   readonly peekState?: (queue: string, state: 'delayed' | 'running', page: Page) => Promise<Peeked[]>;
   /** Cheap enough to call every few seconds, and it disturbs no message. */
   readonly activity?: ((queue: string) => Promise<QueueActivity>) | undefined;
+  /** For a pipe with the `keys` facet, or whose `stats` is costly. It may stop counting the waiting messages at `most`. */
+  readonly demand?: ((queue: string, most: number) => Promise<QueueDemand>) | undefined;
   /** The queues of this namespace. */
   readonly queues?: (() => Promise<string[]>) | undefined;
   /** Returns to the queue what was taken longer ago than that, and counts it. */
@@ -120,6 +122,12 @@ export interface QueueActivity {
   nextCreatedAt: number | null | undefined;
   /** For a broker whose queues have to be made. */
   exists?: boolean | undefined;
+}
+
+/** As `waiting` and `processing` of `stats`, without the messages that wait for a paused key. */
+export interface QueueDemand {
+  waiting: number;
+  running: number;
 }
 
 export interface Selection {

@@ -1,7 +1,7 @@
 import type { Events as Details } from '../api/running.js';
 import { asNoticesError, callable, invalid, isThenable, reasonOf, type Clock } from '../pipe/index.js';
 import { outsideHandlers } from './running-handler.js';
-import { Warnings } from './warnings.js';
+import { Warnings, type Source } from './warnings.js';
 
 type Listener = (detail: never) => unknown;
 
@@ -55,10 +55,10 @@ export class Events {
   }
 
   /** For a failure that nobody handles: never silent, and never fatal. */
-  readonly report = (thrown: unknown): void => {
+  readonly report = (thrown: unknown, source?: Source): void => {
     const error = asNoticesError(thrown);
     if (this.#listeners.error.size > 0) this.emit('error', error);
-    else this.warnings.warn(error);
+    else this.warnings.warn(error, error.message, source);
   };
 
   /** A dead letter is work left undone, so with no listener it is a warning. */

@@ -1,3 +1,4 @@
+import type { Message } from '../api/messages.js';
 import { NoticesError, type Clock } from '../pipe/index.js';
 
 // An outage fails every call alike, so one warning a second says as much as thousands, if it gives their count.
@@ -10,13 +11,18 @@ interface Repeats {
   cancel: () => void;
 }
 
-function show(warning: Error): void {
-  if (globalThis.process?.emitWarning) globalThis.process.emitWarning(warning);
-  else console.warn(warning);
+/** What holds the message that a warning is about. */
+export interface Source {
+  readonly message: Message;
 }
 
 /** Process warnings, for what no listener hears. */
 export class Warnings {
+  /** A `logger` replaces it. */
+  show: (warning: Error, source?: Source) => void = (warning) => {
+    if (globalThis.process?.emitWarning) globalThis.process.emitWarning(warning);
+    else console.warn(warning);
+  };
   readonly #clock: Clock;
   readonly #repeats = new Map<string, Repeats>();
   #closed = false;
@@ -26,11 +32,11 @@ export class Warnings {
   }
 
   /** Warnings of one `kind` count as repeats. */
-  warn(warning: Error, kind = warning.message): void {
+  warn(warning: Error, kind = warning.message, source?: Source): void {
     const repeats = this.#repeats.get(kind);
     if (!repeats) {
-      show(warning);
-      return this.#holdBack(kind, warning);
+      this.#holdBack(kind, warning);
+      return this.show(warning, source);
     }
     repeats.latest = warning;
     if (++repeats.count > 1) return;
@@ -59,7 +65,7 @@ export class Warnings {
     this.#repeats.delete(kind);
     if (count === 0) return;
     const message = `${latest.message} (${count} more ${count === 1 ? 'time' : 'times'} since the last warning)`;
-    show(
+    this.show(
       latest instanceof NoticesError ? new NoticesError(latest.code, message) : Object.assign(new Error(message), { name: latest.name }),
     );
     if (!this.#closed) this.#holdBack(kind, latest);

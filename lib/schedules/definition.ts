@@ -41,6 +41,8 @@ export interface Definition extends Timing {
 export interface ScheduleEntry {
   definition: Definition;
   nextAt?: number | undefined;
+  /** The time under which due-index.ts has it. */
+  indexedAt?: number | undefined;
   lastAt?: number | undefined;
   /** With `overlap: false`, the key of the latest tick's message. The definition may have another by now. */
   lastKey?: string | undefined;

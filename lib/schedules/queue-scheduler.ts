@@ -3,6 +3,7 @@ import { asNoticesError, NoticesError, show } from '../pipe/index.js';
 import type { Known } from '../store/draft.js';
 import type { QueueState } from '../store/queue-state.js';
 import { scheduleKey, type ScheduleEntry } from './definition.js';
+import { updateSchedule } from './due-index.js';
 import { isQueueEmpty } from './empty-queue.js';
 import { sendTicks, type Followed, type SchedulerParts } from './tick-sender.js';
 
@@ -135,10 +136,7 @@ export class QueueScheduler {
     const lost = before.losses !== this.#state.losses;
     const named = lost && (await store.update<string>('', key, (queue) => (queue === undefined ? { value: this.#queue } : undefined)));
     const restores = named && named.value === this.#queue;
-    this.note(
-      id,
-      await store.update<ScheduleEntry>(this.#queue, key, (found) => (restores && !found ? { value: before.value } : undefined)),
-    );
+    this.note(id, await updateSchedule(store, this.#queue, id, (found) => (restores && !found ? { value: before.value } : undefined)));
   }
 
   /** The earliest time that still stands. */

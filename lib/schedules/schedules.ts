@@ -6,6 +6,7 @@ import type { Change, Draft } from '../store/draft.js';
 import { revisionOf } from '../store/queue-state.js';
 import { packContent } from '../store/values.js';
 import { describe, isSame, readTiming, scheduleKey, type ScheduleEntry } from './definition.js';
+import { updateSchedule } from './due-index.js';
 import { afterRun, busySince, mayStart, withNoRuns, withTurn, type Run } from './overlap.js';
 import { QueueScheduler } from './queue-scheduler.js';
 import { replaceDefinition } from './replace.js';
@@ -76,7 +77,7 @@ export class Schedules {
         if (moved && found?.lastAt === undefined) return replaceDefinition(moved, definition, store.clock.now());
         return isSame(found?.definition, definition) ? undefined : replaceDefinition(found, definition, store.clock.now());
       };
-      const entry = await store.update<ScheduleEntry>(queue, scheduleKey(id), (found) => asChange(replace(found)), before);
+      const entry = await updateSchedule(store, queue, id, (found) => asChange(replace(found)), before);
       if (!(await this.#removeIfStray(queue, id)) && runtime.phase === 'open') {
         if (!this.#declared.has(queue)) this.#declared.set(queue, this.fire(queue));
         const isNewTime = isNew && entry.value!.nextAt !== (moved ?? before.value)?.nextAt;
@@ -122,6 +123,17 @@ export class Schedules {
     );
   }
 
+  /** Resolves once the index of due times has every schedule of the queue, also those of earlier calls and earlier releases. */
+  async index(queue: string): Promise<void> {
+    const { store } = this.#parts;
+    await Promise.allSettled([store.broker.loaded, ...this.#latestById.values()]);
+    if (!store.exists) return;
+    for await (const page of store.range<ScheduleEntry>(queue, { prefix: scheduleKey('') })) {
+      const missing = page.filter(({ value }) => value?.indexedAt !== value?.nextAt);
+      await Promise.all(missing.map(({ key }) => this.#change(queue, key.slice(scheduleKey('').length), () => undefined)));
+    }
+  }
+
   /** For a message that was sent with `overlap: false`. Resolves with whether it may start now; if not, ask again later. */
   async admit(queue: string, run: Run): Promise<boolean> {
     const { clock } = this.#parts.store;
@@ -160,7 +172,7 @@ export class Schedules {
     id: string,
     change: (entry: ScheduleEntry) => ScheduleEntry | undefined,
   ): Promise<ScheduleEntry | undefined> {
-    return (await this.#parts.store.update<ScheduleEntry>(queue, scheduleKey(id), (entry) => entry && asChange(change(entry)))).value;
+    return (await updateSchedule(this.#parts.store, queue, id, (entry) => entry && asChange(change(entry)))).value;
   }
 
   async #find(id: string): Promise<{ id: string; queue: string; entry: ScheduleEntry } | undefined> {
@@ -203,7 +215,7 @@ export class Schedules {
   /** Resolves with the entry that it removed. */
   async #remove(queue: string, id: string): Promise<ScheduleEntry | undefined> {
     let removed: ScheduleEntry | undefined;
-    const entry = await this.#parts.store.update<ScheduleEntry>(queue, scheduleKey(id), (before) => {
+    const entry = await updateSchedule(this.#parts.store, queue, id, (before) => {
       removed = before ?? removed;
       return before && { value: undefined };
     });

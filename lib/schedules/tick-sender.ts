@@ -3,7 +3,8 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { Draft, Known } from '../store/draft.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Store, Update } from '../store/store.js';
-import { isSame, scheduleKey, type ScheduleEntry } from './definition.js';
+import { isSame, type ScheduleEntry } from './definition.js';
+import { updateSchedule } from './due-index.js';
 import { busySince, withNoRuns } from './overlap.js';
 import { dueTicks, messageFor } from './ticks.js';
 import { tickAfter } from './timetable.js';
@@ -64,7 +65,7 @@ export async function sendTicks(
       more: (draft) => send.forEach((message) => parts.addRecord(draft, message)),
     };
   };
-  const entry = await (store.holdsQueues ? store.update(queue, scheduleKey(id), plan, known) : claimAndSend(parts, queue, id, known, plan));
+  const entry = await (store.holdsQueues ? updateSchedule(store, queue, id, plan, known) : claimAndSend(parts, queue, id, known, plan));
   if (stuckAt !== undefined) {
     const problem = `Schedule ${show(id)} is skipping ticks, since its run of ${new Date(stuckAt).toISOString()} has not ended.`;
     runtime.events.report(new NoticesError('TIMED_OUT', `${problem} If its message is gone, call unschedule and then schedule.`));
@@ -89,7 +90,7 @@ async function claimAndSend(
     const { nextAt, lastAt } = entry!;
     return { value: { ...planned.value!, nextAt, lastAt, claimedUntil: planned.send?.length ? plannedAt + CLAIM_MS : undefined } };
   };
-  const claimed = await store.update(queue, scheduleKey(id), claim, known);
+  const claimed = await updateSchedule(store, queue, id, claim, known);
   if (!planned) return claimed;
   const { value: next, send: messages = [] } = planned;
   const { definition, nextAt } = claimed.value!;
@@ -103,7 +104,7 @@ async function claimAndSend(
     // Ticks that were sent free to overlap will not report their end.
     return { value: definition.overlap && !entry.definition.overlap ? withNoRuns(value) : value };
   };
-  return store.update(queue, scheduleKey(id), advance, claimed);
+  return updateSchedule(store, queue, id, advance, claimed);
 }
 
 const isSameWork = (a: ScheduleEntry, b: ScheduleEntry): boolean => a.lastAt === b.lastAt && a.extraRun?.since === b.extraRun?.since;

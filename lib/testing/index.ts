@@ -22,6 +22,7 @@ import { programOrder } from './cases/program-order.js';
 import { replay } from './cases/replay.js';
 import { requests } from './cases/requests.js';
 import { retries } from './cases/retries.js';
+import { running, runningWithStore } from './cases/running.js';
 import { schedules } from './cases/schedules.js';
 import { schemas } from './cases/schemas.js';
 import { status } from './cases/status.js';
@@ -86,6 +87,8 @@ const GROUPS: Record<string, readonly Case[]> = {
   'finding messages': allIf('store', finding),
   "a message's status and steps": allIf('store', status),
   "a message's log": allIf('store', logs),
+  'until empty, and demand': allIf('admin', running),
+  'until empty and demand, with a store': allIf('admin', allIf('store', runningWithStore)),
   'request and reply': allIf('channels', requests),
 };
 

@@ -20,8 +20,6 @@ import { finishValidating, type Validating } from './validating.js';
 export const LEASE_MS = 30_000;
 // What a held message costs beside its body.
 const LEASE_OVERHEAD_BYTES = 500;
-// Synchronised clocks are far closer than this.
-const SKEW_MS = 5000;
 
 type ManagerOptions = ConsumeOptions & HookOptions & { undecoded?: boolean; makeHooks: MakeQueueHooks | undefined };
 
@@ -54,7 +52,6 @@ export class LeaseManager implements LeaseOwner<Lease> {
   readonly #changed: () => void;
   /** Dispositions that wait for their handler's sends, or for the store. */
   readonly #deferred = new Set<Promise<void>>();
-  #skewReported = false;
   #consumer: Consumer | undefined;
   #closing: Promise<unknown> | undefined;
   #closed = false;
@@ -138,7 +135,7 @@ export class LeaseManager implements LeaseOwner<Lease> {
       }
     }
     if (deliveries.length === 0) return leases;
-    this.#checkSkew(deliveries[0]!);
+    this.hooks?.checkSkew(deliveries[0]!);
     this.#renewer.start();
     if (validating) checks.push(finishValidating(this.runtime.clock, validating, this.runtime.broker.timeoutMs));
     return checks.length === 0 ? leases : Promise.all(checks).then(() => leases.filter((lease) => lease.state === 'held'));
@@ -245,18 +242,6 @@ export class LeaseManager implements LeaseOwner<Lease> {
     if (lease.transaction) await lease.transaction.answered;
     if (!lease.features) return this.send(lease, disposition, lease, awaited);
     await this.#defer(lease.features.settle(disposition), lease);
-  }
-
-  /** Where the broker has no clock, senders stamp messages by their own. */
-  #checkSkew({ createdAt }: Delivery): void {
-    const { brokerClock, broker, events } = this.runtime;
-    const aheadMs = createdAt - brokerClock.now();
-    if (aheadMs < SKEW_MS || brokerClock.known || broker.local || this.#skewReported) return;
-    this.#skewReported = true;
-    const what = `A message on ${JSON.stringify(this.queue)} was sent ${aheadMs} ms in the future.`;
-    events.report(
-      new NoticesError('REFUSED', `${what} Clock skew between its sender and this machine makes ttlMs wrong; synchronise them.`),
-    );
   }
 }
 

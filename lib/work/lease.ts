@@ -145,7 +145,7 @@ export class Lease implements ResultSink {
   /** Ends a failed attempt by the retry policy. */
   failAttempt(error: Error): void {
     if (this.transaction && this.state === 'held') this.transaction.laterFailure = error;
-    else if (this.transaction && this.revoked && !this.#abortReason) this.manager.runtime.events.report(error);
+    else if (this.transaction && this.revoked && !this.#abortReason) this.manager.runtime.events.report(error, this);
     if (this.state !== 'held') return;
     if (this.features?.isFinalFailure(error)) this.deadLetter(error);
     else this.#afterSteps(undefined, attemptOf(this.delivery) >= this.policy.attempts, () => afterFailure(this, error));
@@ -228,7 +228,7 @@ export class Lease implements ResultSink {
     if (!this.execution) return;
     this.execution.settled();
     if (this.transaction) return this.features?.afterTransaction();
-    if (error.code === 'LEASE_LOST') this.manager.runtime.events.report(error);
+    if (error.code === 'LEASE_LOST') this.manager.runtime.events.report(error, this);
     this.abort(error);
   }
 
@@ -244,7 +244,7 @@ export class Lease implements ResultSink {
     if (error.code === 'CANCELLED') return this.succeed('none');
     if (this.transaction && error.code === 'LEASE_LOST') {
       // The transaction was committed, or is still open and has the message locked.
-      if (this.transaction.laterFailure) this.manager.runtime.events.report(this.transaction.laterFailure);
+      if (this.transaction.laterFailure) this.manager.runtime.events.report(this.transaction.laterFailure, this);
       this.features?.afterTransaction();
       return this.succeed('none');
     }
@@ -256,7 +256,7 @@ export class Lease implements ResultSink {
     if (error.code === 'LEASE_LOST') this.manager.lostLease = true;
     else if (error.code === 'UNAVAILABLE' || this.features) this.manager.giveUp(this.delivery);
     if (this.#callers?.length) for (const caller of this.#callers) caller.fail(error);
-    else if (!this.revoked) this.manager.runtime.events.report(error);
+    else if (!this.revoked) this.manager.runtime.events.report(error, this);
   }
 
   /** Whether it has a key or a place under the queue's `concurrency`, or is a tick or debounced message that the next must not overlap. */

@@ -1,4 +1,4 @@
-import { NoticesError } from '../pipe/index.js';
+import { NoticesError, type Delivery } from '../pipe/index.js';
 import type { FeatureMethod } from './lease-parts.js';
 import type { Lease } from './lease.js';
 import type { Permits } from './permits.js';
@@ -13,6 +13,8 @@ export interface QueueHooks {
   adopt(lease: Lease): void;
   /** A method of the message that a feature provides. */
   call(lease: Lease, method: FeatureMethod, args: unknown[]): unknown;
+  /** Reports, once, a message that was sent in the future. */
+  checkSkew(delivery: Delivery): void;
   close(): Promise<void>;
 }
 

@@ -32,6 +32,7 @@ const WORK_OPTIONS = {
   backoffMs,
   amqp: record,
   exclusive: boolean,
+  untilEmpty: boolean,
   ...LEASE_OPTIONS,
 };
 const BATCH_OPTIONS = { size: positiveInteger, waitMs: duration, ...WORK_OPTIONS };

@@ -19,6 +19,8 @@ export type Handle = (this: unknown, input: never) => unknown;
 
 /** A worker: runs handlers on what its prefetcher brings, up to its concurrency, and gives each message its disposition. */
 export class WorkerRunner {
+  /** Notified when a handler, a take or a disposition ends, and when the worker resumes or begins to stop. */
+  readonly changed = new Condition();
   readonly #runtime: Runtime;
   readonly #settings: WorkerSettings;
   readonly #prefetcher: Prefetcher;
@@ -26,8 +28,6 @@ export class WorkerRunner {
   readonly #executions: ExecutionTracker;
   readonly #invoke: (input: Message | Message[]) => unknown;
   readonly #deadline: Deadline;
-  /** Notified when a handler ends, for those who wait for the runner to empty. */
-  readonly #ended = new Condition();
   #state: WorkerHealth['state'] = 'running';
   #stopped: Promise<void> | undefined;
   /** While above zero, the worker starts and takes nothing. */
@@ -110,6 +110,15 @@ export class WorkerRunner {
     }
   }
 
+  /** Ends the open takes, and opens none until `action` has ended. It is told whether they brought anything, which has gone back. */
+  async withoutTaking(action: (handedBack: boolean) => Promise<void>): Promise<void> {
+    const returned = (): number => this.#prefetcher.fetchers.reduce((sum, { manager }) => sum + manager.returned, 0);
+    const before = returned();
+    this.#holds++;
+    await this.#prefetcher.handBack(0);
+    await action(returned() > before).finally(this.#unhold);
+  }
+
   stop(options: StopOptions | undefined): Promise<void> {
     this.#deadline.set(options, 'stop');
     return (this.#stopped ??= this.#shutDown());
@@ -118,12 +127,12 @@ export class WorkerRunner {
   async #shutDown(): Promise<void> {
     const { soft, hard } = this.#deadline;
     this.#state = 'stopping';
-    this.#ended.notify();
+    this.changed.notify();
     const handedBack = this.#prefetcher.handBack(0, hard);
     const busy = (): boolean =>
       this.#active > 0 ||
       this.#executions.all.some((execution) => execution.leases.some((lease) => lease.state === 'overdue' || lease.state === 'stopping'));
-    while (busy() && !soft.aborted) await this.#ended.next(soft);
+    while (busy() && !soft.aborted) await this.changed.next(soft);
     const reason = new NoticesError('CLOSED', 'The worker stopped before this message was finished, so it was handed back.');
     for (const execution of this.#executions.all.toSorted((a, b) => b.startedAt - a.startedAt)) {
       for (const lease of execution.leases.toReversed()) {
@@ -152,7 +161,7 @@ export class WorkerRunner {
   readonly #advance = (): void => {
     this.#scheduled = false;
     this.#startHandlers(this.#runtime.clock.now());
-    if (this.#state === 'stopping') this.#ended.notify();
+    this.changed.notify();
     if (!this.holdsMessages) this.#executions.stopIdleTimer();
     if (this.#state === 'paused' && this.#settings.exclusive)
       for (const fetcher of this.#prefetcher.fetchers) fetcher.closeConsumerIfIdle();
@@ -248,7 +257,7 @@ export class WorkerRunner {
     const error = toError(thrown);
     // With its dispositions already given, nothing else would show this error.
     if (execution.inHandler && execution.leases.every((lease) => lease.state !== 'held' && !lease.revoked))
-      this.#runtime.events.report(error);
+      this.#runtime.events.report(error, execution.leases[0]);
     if (!execution.inHandler) this.#endedLate(execution);
     for (const lease of execution.leases) lease.failAttempt(error);
     return this.#leave(execution, 'failed');
@@ -271,7 +280,7 @@ export class WorkerRunner {
     else if (outcome) this.#failed += execution.leases.length;
     this.#progressAt = now;
     this.#prefetcher.readAhead.handled(execution.leases.length, Math.max(0, now - execution.startedAt));
-    this.#ended.notify();
+    this.changed.notify();
     this.#schedule();
     return now;
   }
@@ -308,7 +317,7 @@ export class WorkerRunner {
   async #quiet(): Promise<void> {
     const until = this.#runtime.clock.monotonicMs() + this.#settings.leaseMs;
     while (this.#active > 0 && this.#state !== 'stopping' && this.#runtime.clock.monotonicMs() < until)
-      await this.#ended.nextWithin(this.#runtime.clock, until - this.#runtime.clock.monotonicMs());
+      await this.changed.nextWithin(this.#runtime.clock, until - this.#runtime.clock.monotonicMs());
     for (const { manager } of this.#prefetcher.fetchers) await manager.flushed();
   }
 }

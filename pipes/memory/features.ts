@@ -1,4 +1,4 @@
-import type { CommitConflict, Facets, QueueActivity, StoreFacet } from '../../lib/pipe/index.js';
+import type { CommitConflict, Facets, QueueActivity, QueueDemand, StoreFacet } from '../../lib/pipe/index.js';
 import type { Broker, Namespace } from './broker.js';
 import type { Entry } from './entry.js';
 import { keysFacet, type WithQueue } from './keys.js';
@@ -51,11 +51,20 @@ function activity(queue: MemoryQueue): QueueActivity {
   return { ...queue.totals, nextCreatedAt: oldest < Infinity ? oldest : null };
 }
 
+function demand(queue: MemoryQueue): QueueDemand {
+  const { waiting, processing } = queue.stats();
+  const { holds, keys } = queue.backlog;
+  let paused = 0;
+  for (const [key, reasons] of holds) if (reasons.has('paused')) paused += keys.get(key)?.waiting ?? 0;
+  return { waiting: waiting - paused, running: processing! };
+}
+
 /** The facets that only the library's features use. */
 const facets = (parts: Parts): Facets => ({
   store: storeFacet(parts),
   keys: keysFacet(parts.withQueue),
   activity: (name) => parts.withQueue(name, activity),
+  demand: (name) => parts.withQueue(name, demand),
 });
 
 export const features = { storeOf, facets };

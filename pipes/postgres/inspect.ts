@@ -1,4 +1,4 @@
-import type { Facets, Page, Peeked, QueueActivity } from '../../lib/pipe/index.js';
+import type { Facets, Page, Peeked, QueueActivity, QueueDemand } from '../../lib/pipe/index.js';
 import { FIELD, readRow, ROW, type Row } from './wire.js';
 
 const MOST_ROWS = 1000;
@@ -33,11 +33,12 @@ export function readDatedPage(reply: string): Peeked[] {
   });
 }
 
-export function inspectionFacets(callOn: CallOn): Required<Pick<Facets, 'peek' | 'peekState' | 'activity'>> {
+export function inspectionFacets(callOn: CallOn): Required<Pick<Facets, 'peek' | 'peekState' | 'activity' | 'demand'>> {
   return {
     peek: (queue, page) => readPage(callOn, queue, false, page),
     peekState: async (queue, state, { offset, limit }) =>
       readDatedPage(await callOn(queue, 'page_of_state', state === 'delayed', offset, Math.min(limit, MOST_ROWS))),
     activity: async (queue) => JSON.parse(await callOn(queue, 'read_activity')) as QueueActivity,
+    demand: async (queue, most) => JSON.parse(await callOn(queue, 'read_demand', most)) as QueueDemand,
   };
 }

@@ -2,7 +2,7 @@ import type { DeadLetterRecord, Facets, FailureInfo, Page, QueueSettings, Select
 import type { Argument } from './commands.js';
 import type { Declarations } from './declarations.js';
 import { diagnose } from './diagnosis.js';
-import { oldestWithKey, reviewKeys } from './keys.js';
+import { oldestWithKey, reviewKeys, waitingWhilePaused } from './keys.js';
 import { readPage, readSettings } from './pages.js';
 import type { Parts } from './parts.js';
 import { ACTIVITY, PEEK, PEEK_DELAYED, PEEK_RUNNING, STATS } from './scripts/inspecting.js';
@@ -81,6 +81,12 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
       const [finished, failed, anyKeyed, ...times] = figures.map(Number);
       const oldest = Math.min(next?.createdAt ?? Infinity, ...times, anyKeyed ? await oldestWithKey(registry, queue) : Infinity);
       return { finished, failed, nextCreatedAt: oldest < Infinity ? oldest : null };
+    },
+    async demand(queue) {
+      // First, so that a message which comes for a paused key meanwhile makes the count too high, and never too low.
+      const paused = await waitingWhilePaused(registry, queue);
+      const [waiting, running] = (await registry.run<unknown[]>(STATS, queue, [])).map(Number);
+      return { waiting: Math.max(0, waiting! - paused), running: running! };
     },
     async requeueExpired(queue, olderThanMs) {
       for (let total = 0, cursor = '0'; ;) {

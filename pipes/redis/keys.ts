@@ -29,6 +29,19 @@ export async function oldestWithKey(registry: Registry, queue: string): Promise<
   return score === NO_AGE ? Infinity : -score;
 }
 
+/** How many messages wait for a paused key. */
+export async function waitingWhilePaused(registry: Registry, queue: string): Promise<number> {
+  // A scan may give a key twice.
+  const counts = new Map<string, number>();
+  let cursor = '0';
+  do {
+    const [next, found] = await registry.run<[string, [string, unknown][]]>(Scripts.PAUSED_KEYS, queue, [cursor]);
+    for (const [key, waiting] of found) counts.set(key, Number(waiting));
+    cursor = next;
+  } while (cursor !== '0');
+  return [...counts.values()].reduce((sum, count) => sum + count, 0);
+}
+
 /** Ends the holds for a reason, or with `''` has every key look at its concurrency afresh. */
 export async function reviewKeys(registry: Registry, queue: string, reason: string): Promise<void> {
   let cursor = '0';

@@ -21,7 +21,7 @@ const LAYERS: Record<string, string[]> = {
   requests: ['tracking', 'broadcast'],
   flows: ['tracking'],
   history: ['flows'],
-  inspection: ['admin', 'limits', 'tracking'],
+  inspection: ['admin', 'limits', 'schedules', 'tracking'],
   hooks: ['inspection', 'history', 'schedules', 'requests'],
   threads: ['work'],
   client: ['hooks', 'threads'],

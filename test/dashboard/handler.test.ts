@@ -158,7 +158,7 @@ describe('the dashboard handler', () => {
         {},
         altered(notices, {
           stats: async (name) => ({ ...(await notices.stats(name)), processing: undefined }),
-          activity: async () => ({ finished: 7, failed: undefined, oldestWaitingMs: 1500 }),
+          activity: async () => ({ finished: 7, failed: undefined, oldestWaitingMs: 1500, demand: 3 }),
         }),
       );
       const { text, headers } = await ask(`${origin}/metrics`);
@@ -171,6 +171,7 @@ describe('the dashboard handler', () => {
         'notices_queue_dead{queue="a\\"b\\\\c"} 0',
         'notices_queue_finished_total{queue="a\\"b\\\\c"} 7',
         'notices_queue_oldest_waiting_seconds{queue="a\\"b\\\\c"} 1.5',
+        'notices_queue_demand{queue="a\\"b\\\\c"} 3',
         'notices_queue_paused{queue="a\\"b\\\\c"} 0',
         '',
       ]);

@@ -2,6 +2,7 @@ import { HIGHEST_PRIORITY } from '../../../lib/pipe/index.js';
 import { BEHIND_KEY, FIRST_SEQ, LEVEL, PLPGSQL, READY, STARTED } from './constants.js';
 import { DELAYED_BEHIND_KEY } from './keys.js';
 import { returnPage } from './paging.js';
+import { MOST_PENDING } from './store.js';
 
 const MOST_SUMMED = 5000;
 
@@ -43,6 +44,29 @@ BEGIN
   RETURN (
     SELECT json_build_object('finished', coalesce(sum(finished), 0), 'failed', coalesce(sum(failed), 0), 'nextCreatedAt', oldest)
     FROM totals WHERE summed IN (false, true) AND queue = q
+  );
+END $$;
+
+-- Unlike stats(), it passes over dead letters and what is due later, and stops at "most".
+CREATE OR REPLACE FUNCTION read_demand(q text, most bigint) RETURNS json ${PLPGSQL} AS $$
+DECLARE
+  moment bigint := now_ms();
+BEGIN
+  PERFORM apply_pending(q, ${MOST_PENDING});
+  -- One statement, so that a message which changes its state is counted once.
+  RETURN (
+    WITH leases AS MATERIALIZED (SELECT * FROM leased(q, ${FIRST_SEQ}, moment))
+    SELECT json_build_object(
+      'running', (SELECT count(*) FROM (SELECT array_agg(seq) AS seqs, array_agg(turn) AS turns FROM leases) l, find(q, seqs, seqs, turns)),
+      'waiting', (
+        SELECT count(*) FROM (
+          SELECT FROM messages WHERE queue = q AND due BETWEEN ${BEHIND_KEY} AND moment
+            AND (due <> ${BEHIND_KEY} OR (not_before > moment) IS NOT TRUE) AND (seq, turn) NOT IN (TABLE leases)
+            AND (key IS NULL OR key NOT IN (SELECT h.key FROM key_holds h WHERE h.queue = q AND reason = 'paused' AND until > moment))
+          LIMIT most
+        ) m
+      )
+    )
   );
 END $$;
 

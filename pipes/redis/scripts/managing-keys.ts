@@ -188,3 +188,13 @@ return cursor`);
 export const SOONEST_HOLDS = keyScript(
   `return call('ZRANGEBYSCORE', stem .. 'keyed:holds', '-inf', '(+inf', 'WITHSCORES', 'LIMIT', 0, ${4 * PIECE})`,
 );
+
+/** ARGV: a cursor. Replies with the next cursor, and [key, waiting] for some of the paused keys. */
+export const PAUSED_KEYS = keyScript(`
+local cursor, page = unpack(call('ZSCAN', stem .. 'keyed:holds', ARGV[1], 'MATCH', 'paused *', 'COUNT', ${PIECE}))
+local found = {}
+for index = 1, #page, 2 do
+  local key = string.sub(page[index], 8)
+  if page[index + 1] == 'inf' or tonumber(page[index + 1]) > now() then found[#found + 1] = {key, waitingIn(stateOf(key))} end
+end
+return {cursor, found}`);
