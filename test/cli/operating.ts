@@ -98,5 +98,6 @@ export function showsActivity(cli: ReturnType<typeof useCommand>) {
     expect(busy.finishedPerSecond).to.be.within(0.1, 110);
     expect([busy.failedPerSecond, stuck.finishedPerSecond]).to.deep.equal([0, 0]);
     expect(stuck.oldestWaitingMs).to.be.at.least(2000);
+    expect(stuck.demand).to.equal(stuck.waiting).and.be.above(0);
   });
 }

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { clientOf } from '../../lib/client/create-notices.js';
 import { NoticesError } from '../../lib/index.js';
 import { withConnections } from '../../lib/testing/overrides.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
@@ -98,6 +99,22 @@ describe('demand', () => {
     entries = 0;
     expect((await open({ pipe }).activity('jobs')).demand).to.equal(0);
     expect(entries).to.be.at.most(102);
+  });
+
+  simulated('sees a schedule of an earlier release once a run has indexed it', async () => {
+    const pipe = new MemoryPipe();
+    const declaring = open({ pipe });
+    await declaring.schedule('old', { queue: 'jobs', everyMs: 60_000 });
+    const { store } = clientOf(declaring)!;
+    await store!.update<object>('jobs', 'schedule:old', (entry) => ({ value: { ...entry, indexedAt: undefined } }));
+    for await (const keys of store!.list('jobs', 'tick')) await store!.put('jobs', `tick:${keys[0]}`, { value: undefined });
+    await declaring.close();
+    const [notices, log] = [open({ pipe }), new Log()];
+    await sleep(90_000);
+    expect((await notices.activity('jobs')).demand).to.equal(0);
+    await notices.work('jobs', log.handler, untilEmpty).stopped;
+    await sleep(60_000);
+    expect([log.items.length, (await notices.activity('jobs')).demand]).to.deep.equal([1, 1]);
   });
 
   simulated('forgets a schedule that is removed or moved', async () => {

@@ -29,6 +29,13 @@ describe('a handler in a thread', () => {
     expect([threadId > 0, seen.payload.bytes.toString()]).to.deep.equal([true, 'hé']);
   });
 
+  it('works until the queue is empty', async () => {
+    const notices = open();
+    await notices.queueMany('jobs', [{ action: 'echo' }, { action: 'echo' }]);
+    await notices.work('jobs', HANDLER, { untilEmpty: true }).stopped;
+    expect((await notices.activity('jobs')).finished).to.equal(2);
+  });
+
   it("knows its message's key and priority", async () => {
     const { notices } = working();
     const id = await notices.queue('jobs', { action: 'place' }, { key: 'a', priority: -3, track: true });
