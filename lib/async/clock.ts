@@ -8,6 +8,11 @@ export interface Clock {
   monotonicMs(): number;
   /** `setTimeout` for any length; after `Infinity` it never calls back. Returns its undo. `keepsAlive` defaults to true. */
   after(ms: number, callback: () => void, keepsAlive?: boolean): () => void;
+  /**
+   * Calls back once, when something may have changed. It replaces a timer that polls, which would make simulated months slow.
+   * Only a test instance's clock has it. That instance is alone with its store, which has the same clock.
+   */
+  poll?(callback: () => void): () => void;
   /** Lets timers and I/O run. `ioOnly` is cheaper, and may end before timers have run. */
   yield(ioOnly?: boolean): Promise<void>;
   /** As `Math.random`. */

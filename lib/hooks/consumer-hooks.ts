@@ -116,7 +116,10 @@ export class ConsumerHooks implements QueueHooks {
   }
 
   #checkLater(): void {
-    this.#cancelCheck ??= this.#parts.store.broker.clock.after(this.#checkMs, () => void this.#check(), false);
+    if (this.#cancelCheck) return;
+    const { clock } = this.#parts.store.broker;
+    const check = (): void => void this.#check();
+    this.#cancelCheck = clock.poll?.(check) ?? clock.after(this.#checkMs, check, false);
   }
 
   async #check(): Promise<void> {

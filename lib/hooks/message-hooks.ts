@@ -50,6 +50,11 @@ export class MessageHooks implements LeaseFeatures {
     return this.#tracked?.started === true && this.#tracked.record.undoing !== undefined;
   }
 
+  /** Whether it stays in its worker for a while once it has only waits left: see `Suspension`. */
+  get isLingering(): boolean {
+    return this.#tracked?.started === true && this.#tracked.record.lingerMs !== undefined;
+  }
+
   get isCutShort(): boolean {
     return this.#tracked?.isCutShort === true;
   }

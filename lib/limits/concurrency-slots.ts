@@ -1,6 +1,8 @@
 import type { Change, Known } from '../store/draft.js';
 import { SharedLimit, SPARE_MS, type LimitOwner } from './shared-limit.js';
 
+const CENTURY_MS = 3e12;
+
 export const SLOTS_KEY = 'slots:';
 
 /** For each consumer, how many slots it holds, and until when by the store's clock. */
@@ -21,7 +23,8 @@ export class ConcurrencySlots extends SharedLimit {
 
   constructor(owner: LimitOwner, leaseMs: number) {
     super(owner);
-    this.#leaseMs = leaseMs;
+    // A test instance cannot die apart from its store, so it spends no time on renewals.
+    this.#leaseMs = this.clock.poll ? CENTURY_MS : leaseMs;
     this.store.watch(this.queue, 'slots', this.#closed.signal, () => {
       this.#stale = true;
       this.allow();

@@ -36,6 +36,9 @@ import { featuresOf, type Features, type Guarantees } from './features.js';
 import { allIf, TestFixture, type Case } from './fixture.js';
 import { PATIENCE_MS } from './waiting.js';
 
+export { createTestNotices } from './kit/index.js';
+export type * from './kit/types.js';
+
 /** What mocha and node:test give a test as `this`. */
 export interface TestContext {
   skip(): void;

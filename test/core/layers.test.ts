@@ -44,6 +44,7 @@ function allowed(file: string, target: string): boolean {
   if (top === 'pipes') return target === 'lib/pipe/index.ts';
   if (file === 'lib/cli/migrate.ts' && target === 'pipes/postgres/migrations.ts') return true;
   if (file === 'lib/enable-features.ts' && targetFolder === 'memory') return true;
+  if (folder === 'testing' && target === 'pipes/memory/index.ts') return true;
   if (targetTop === 'pipes') return folder === 'client' && target.endsWith('/index.ts');
   if (folder.endsWith('.ts')) return true;
   if (TOOLS.includes(folder)) return PUBLIC.includes(target) || (folder === 'cli' && targetFolder === 'dashboard');

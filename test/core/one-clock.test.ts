@@ -5,7 +5,7 @@ import { ROOT } from '../support/programs.js';
 
 /** These run outside any instance, or are the system's clock itself. */
 const EXEMPT =
-  /^lib\/(cli|dashboard|otel|nestjs|threads)\/|^lib\/testing\/(cases\/|fixture|waiting|message-tracker)|^lib\/(async\/clock|pipe\/system-time)\.ts/;
+  /^lib\/(cli|dashboard|otel|nestjs|threads)\/|^lib\/testing\/(cases\/|kit\/|fixture|waiting|message-tracker)|^lib\/(async\/clock|pipe\/system-time)\.ts/;
 
 const SYSTEM =
   /\bDate\.now\b|new Date\(\)|\bperformance\.|\b(set|clear)(Timeout|Interval|Immediate)\b|MessageChannel|AbortSignal\.timeout|nextTick|hrtime|Math\.random|randomUUID|getRandomValues|randomBytes|\bv4\b|\brealClock\b/;

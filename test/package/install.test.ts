@@ -7,7 +7,7 @@ import { freePort } from '../servers/ports.js';
 import { useRedis } from '../servers/redis.js';
 import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { useInstances } from '../support/instances.js';
-import { killPrograms, startNode, succeeds, TSC } from '../support/programs.js';
+import { killPrograms, ROOT, startNode, succeeds, TSC } from '../support/programs.js';
 import { examplesIn } from './examples.js';
 import { ENTRY_POINTS, manifest, run, useProjects } from './project.js';
 
@@ -79,6 +79,13 @@ describe('the package, installed outside the checkout', function () {
   it('loads where Node cannot require ES modules', () => node(projects.appWithPeers, ['--no-experimental-require-module', 'formats.mjs']));
 
   it('runs in Vitest', () => node(projects.appWithPeers, [tool('vitest/vitest.mjs'), 'run', '--globals', 'vitest.spec']));
+
+  it("runs a test instance in mocha, with sinon's fake timers and without", () =>
+    node(projects.app, [join(ROOT, 'node_modules/mocha/bin/mocha.js'), '--timeout=20000', 'kit.mocha.cjs'], {
+      FAKE_TIMERS: join(ROOT, 'node_modules/@sinonjs/fake-timers'),
+    }));
+
+  it('runs a test instance in node:test, with its mock timers and without', () => node(projects.app, ['--no-warnings', 'kit.node.mjs']));
 
   it('says what to install for postgres://, bundled or not', async () => {
     const NOTICES_URL = `postgres://127.0.0.1:${await freePort()}`;

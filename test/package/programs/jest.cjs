@@ -31,3 +31,22 @@ test("an error from Node's realm keeps its code in the dead letter", async () =>
   expect((await notices.deadLetters('jobs'))[0].error.code).toBe('ENOENT');
   await notices.close();
 });
+
+describe('time in tests', () => {
+  const { createTestNotices } = require('notices/testing');
+  const { exactSleep, threeDayFlow } = require('./kit.cjs');
+  afterEach(() => jest.useRealTimers());
+
+  test('a test instance runs a flow', () => threeDayFlow(createTestNotices));
+
+  test.each([{}, { legacyFakeTimers: true }])('a test instance runs a flow under the fake timers %j, and sets none', async (options) => {
+    jest.useFakeTimers(options);
+    await (await threeDayFlow(createTestNotices)).close();
+    expect(jest.getTimerCount()).toBe(0);
+  });
+
+  test('the memory pipe obeys fake timers', () => {
+    jest.useFakeTimers();
+    return exactSleep(createNotices, require('notices/memory'), { tick: jest.advanceTimersByTimeAsync, setTime: jest.setSystemTime });
+  });
+});
