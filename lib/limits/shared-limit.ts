@@ -100,7 +100,8 @@ export abstract class SharedLimit {
       this.#timer = undefined;
       this.sync();
     };
-    this.#timer = { at, cancel: this.clock.after(ms, fire, false) };
+    // A test instance's clock stands still, so what is to spare would never go back.
+    this.#timer = { at, cancel: this.clock.after(ms === SPARE_MS && this.clock.poll ? 0 : ms, fire, false) };
   }
 
   protected deny(ms: number): void {

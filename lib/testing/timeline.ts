@@ -1,5 +1,8 @@
+import TinyQueue from 'tinyqueue';
+
 export interface Event {
   at: number;
+  serial: number;
   /** `undefined` once it is cancelled. */
   action: (() => void) | undefined;
 }
@@ -8,27 +11,24 @@ export interface Event {
 export class Timeline {
   /** Milliseconds since it began. */
   now = 0;
-  /** Latest first. Most new events are due soon, so they go near the end. */
-  readonly #events: Event[] = [];
+  #serials = 0;
+  readonly #events = new TinyQueue<Event>([], (a, b) => a.at - b.at || a.serial - b.serial);
 
   after(ms: number, action: () => void): Event {
-    const event = { at: this.now + ms, action };
-    if (ms === Infinity) return event;
-    const events = this.#events;
-    let place = events.length;
-    for (; place > 0 && events[place - 1]!.at <= event.at; place--) events[place] = events[place - 1]!;
-    events[place] = event;
+    const event = { at: this.now + ms, serial: this.#serials++, action };
+    if (ms !== Infinity) this.#events.push(event);
     return event;
   }
 
   /** Moves to the next event and runs it. Returns false if there is none up to `limit`. */
   step(limit = Infinity): boolean {
-    const events = this.#events;
-    while (events.length > 0 && !events.at(-1)!.action) events.pop();
-    if (events.length === 0 || events.at(-1)!.at > limit) return false;
-    const { at, action } = events.pop()!;
-    this.now = at;
-    action!();
-    return true;
+    for (let event = this.#events.peek(); event && event.at <= limit; event = this.#events.peek()) {
+      this.#events.pop();
+      if (!event.action) continue;
+      this.now = event.at;
+      event.action();
+      return true;
+    }
+    return false;
   }
 }

@@ -30,5 +30,7 @@ export function brokerDelayMs(store: Store, draft: Draft, id: string, record: Me
   const leftMs = Math.min(Math.max(0, until - now), LONGEST_DELAY_MS);
   // Without a wake, only a delivery can find that the children are done, or that the message was cancelled or rescheduled.
   if (!store.holdsQueues && (gathers.length > 0 || !hidden || record.debounce?.openedAt)) return partOf(leftMs, now - since);
-  return Math.ceil(gathers.length > 0 ? Math.min(leftMs, Math.max(now - since, SHORTEST_LOOK_MS), LONGEST_LOOK_MS) : leftMs);
+  // A test instance has no other process that could die before waking it.
+  const looks = gathers.length > 0 && !store.broker.clock.poll;
+  return Math.ceil(looks ? Math.min(leftMs, Math.max(now - since, SHORTEST_LOOK_MS), LONGEST_LOOK_MS) : leftMs);
 }

@@ -64,12 +64,24 @@ describe('createTestNotices', () => {
       expect(counts).to.deep.equal([2, 2, 4, 5]);
     });
 
+    it("passes a limit's place from one consumer to another with no advance", async () => {
+      const [notices, handled] = [open(), new Log()];
+      await notices.configureQueue('jobs', { concurrency: 1 });
+      await notices.queueMany('jobs', [1, 2]);
+      await (await notices.dequeue('jobs'))!.ack();
+      notices.work('jobs', handled.handler);
+      await notices.idle();
+      expect(handled.items).to.deep.equal([2]);
+    });
+
     it('ticks in a time zone for months, and sets no timers that poll', async () => {
       const [notices, ticks] = [open({ now: new Date('2027-01-01T00:00Z') }), [] as string[]];
       await notices.configureQueue('reports', { concurrency: 1, rate: { max: 5, perMs: 1000 } });
       notices.work('reports', (message) => void ticks.push(message.scheduledAt()!.toISOString()));
       notices.work('other', () => {});
       await notices.schedule('daily', { queue: 'reports', cron: '0 9 * * *', timeZone: 'Europe/Paris' });
+      notices.work('parents', (message) => message.gather('never', [{ queue: 'nobody', payload: 1 }]));
+      await notices.queue('parents', 1);
       const clock = clockOf(notices);
       const after = clock.after.bind(clock);
       let timers = 0;

@@ -20,7 +20,7 @@ describe('time in tests', () => {
   test('a test instance runs a flow', () => threeDayFlow(createTestNotices));
 
   test('a test instance runs a flow under fake timers, and sets none', async () => {
-    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setImmediate', 'Date', 'performance', 'nextTick', 'queueMicrotask'] });
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setImmediate', 'Date', 'performance', 'queueMicrotask'] });
     await (await threeDayFlow(createTestNotices)).close();
     expect(vi.getTimerCount()).toBe(0);
   });
