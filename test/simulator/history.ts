@@ -48,6 +48,8 @@ export interface Run {
   ending?: 'returned' | 'threw';
   /** It has come to its last `sleep` or `gather`, where it may stop and leave its slot to another. */
   isWaiting?: boolean;
+  /** It has settled its own message, and only awaits the answer. A separate store ends the record before the broker hears. */
+  hasSettled?: boolean;
   result?: unknown;
   /** What it gave to `message.log`. */
   logged?: string[];

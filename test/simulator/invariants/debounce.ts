@@ -13,7 +13,8 @@ export const debouncedRunAlone: Invariant = (world, fail) => {
     for (const [place, other] of runs.entries()) {
       // A flush ends a record at once, and cannot stop its handler.
       if (other.id === run.id || history.mayHaveActed('flushQueue', run.queue, Math.min(other.hold.takenAt, run.hold.takenAt))) continue;
-      if (world.isActive(other)) fail(`${run.label} started while ${other.label}, with the same debounce id, was running`);
+      if (world.isActive(other) && !other.hasSettled)
+        fail(`${run.label} started while ${other.label}, with the same debounce id, was running`);
       if (place > firstRun && !history.wasDead(run.id)) fail(`${other.label} ran between two runs of ${run.label}`);
     }
   });

@@ -49,6 +49,7 @@ export const tenants: Workload = (world) => {
         const isFirst = history.runs.find((each) => each.label === label) === run;
         await instance.machine.sleep(workMs);
         if (isFirst && detour === 'throw') throw new PlannedFailure();
+        run.hasSettled = isFirst && (detour === 'reject' || detour === 'postpone' || detour === 'requeue');
         if (isFirst && detour === 'reject') await message.reject('planned');
         if (isFirst && detour === 'postpone') await message.postpone(200);
         if (isFirst && detour === 'requeue') await message.requeue();
