@@ -91,9 +91,9 @@ function stopInRealTime(client: Client, clock: TestClock, driver: Driver): void 
 }
 
 /** An instance on memory, with a clock of its own that only `advance` moves. */
-export function createTestNotices<const S extends Schemas>(
+export function createTestNotices<const S extends Schemas, M extends TypeMap = {}>(
   options: TestNoticesOptions & { schemas: S },
-): TestNotices<Inferred<S, 'input'>, Inferred<S, 'output'>>;
+): TestNotices<Inferred<S, 'input', M>, Inferred<S, 'output', M>>;
 export function createTestNotices<M extends TypeMap = TypeMap>(urlOrOptions?: string | TestNoticesOptions): TestNotices<M>;
 export function createTestNotices(given?: string | TestNoticesOptions): unknown {
   const { now, ...rest }: TestNoticesOptions = isRecord(given) && !(given instanceof URL) ? given : readOptions(given);
