@@ -1,4 +1,4 @@
-import { isPriority, isRecord, type Envelope } from '../pipe/index.js';
+import { isPriority, isRecord, type Envelope, type FailureInfo } from '../pipe/index.js';
 
 /** The header that carries an `Extra` as JSON. Users neither see nor set it. */
 export const EXTRA_HEADER = 'notices-extra';
@@ -24,6 +24,8 @@ export interface Extra {
   debounce?: string | undefined;
   /** A shovel brought it to a broker that has no priorities. */
   priority?: number | undefined;
+  /** It had failed in another system when it was imported. `withEarlierFailure` checks this. */
+  failed?: FailureInfo | undefined;
 }
 
 export interface ParentLink {

@@ -3,6 +3,7 @@ import { shortError, storedError } from '../message/errors.js';
 import { expiryOf } from '../message/stored.js';
 import { NoticesError, reasonOf, type Delivery, type Disposition, type Envelope } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { withEarlierFailure } from './earlier-failure.js';
 import { attemptOf, type RetryPolicy } from './retry-policy.js';
 
 /** What becomes of an attempt that is not acknowledged. */
@@ -24,6 +25,10 @@ interface Attempt {
 }
 
 export function toDeadLetter(lease: Attempt, error: Error, attempt: number): Ending {
+  if (withEarlierFailure) {
+    const disposition = withEarlierFailure(lease.delivery);
+    if (disposition) return { disposition };
+  }
   const { events, brokerClock } = lease.manager.runtime;
   lease.error ??= error;
   return {

@@ -26,6 +26,7 @@ const LAYERS: Record<string, string[]> = {
   threads: ['work'],
   client: ['hooks', 'threads'],
   shovel: ['client'],
+  intake: ['client'],
   testing: ['client'],
 };
 /** These are built as a user's own code could be. */
@@ -46,7 +47,7 @@ function allowed(file: string, target: string): boolean {
   if (file === 'lib/enable-features.ts' && targetFolder === 'memory') return true;
   if (targetTop === 'pipes') return folder === 'client' && target.endsWith('/index.ts');
   if (folder.endsWith('.ts')) return true;
-  if (TOOLS.includes(folder)) return PUBLIC.includes(target) || (folder === 'cli' && targetFolder === 'dashboard');
+  if (TOOLS.includes(folder)) return PUBLIC.includes(target) || (folder === 'cli' && ['dashboard', 'intake'].includes(targetFolder));
   return below(folder).includes(targetFolder) || (folder === 'testing' && PUBLIC.includes(target));
 }
 

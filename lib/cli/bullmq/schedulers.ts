@@ -1,0 +1,115 @@
+import type { JobSchedulerJson } from 'bullmq';
+import type { ScheduleOptions } from '../../index.js';
+import { nthTick } from '../../intake/index.js';
+import { quoted } from '../terminal.js';
+import { schedulerIds } from './listing.js';
+import { priorityFor } from './priorities.js';
+import { isOwnFault, readEach, sourceOf, type Run } from './run.js';
+import type { SourceQueue } from './source.js';
+
+export interface Scheduler {
+  id: string;
+  /** Left out for a legacy repeatable job, and for what cannot be read. */
+  settings?: JobSchedulerJson;
+  error?: unknown;
+}
+
+/** For each scheduler, the time from which its ticks are our schedule's to fire; `undefined` if it stays in BullMQ. */
+export type Handovers = Map<string, number | undefined>;
+
+// A pattern's limit becomes an end time, which is found by going through its ticks.
+const LARGEST_LIMIT = 100_000;
+
+export async function readSchedulers(from: SourceQueue): Promise<Scheduler[]> {
+  const ids = await schedulerIds(from);
+  // Not getJobSchedulers, which deletes entries that have no settings.
+  const results = await readEach(
+    from,
+    ids.map((id) => from.queue.getJobScheduler(id)),
+  );
+  return results.flatMap((result, index): Scheduler[] => {
+    const id = ids[index]!;
+    if (result.status === 'rejected') return [/^Legacy/.test(result.reason?.message) ? { id } : { id, error: result.reason }];
+    // Only job schedulers count their runs.
+    return result.value ? [result.value.iterationCount ? { id, settings: result.value } : { id }] : [];
+  });
+}
+
+/** The schedule that fires what is left from `startAt` on, or `undefined` if nothing is. */
+function scheduleFor(run: Run, id: string, settings: JobSchedulerJson, startAt: number, priority: number): ScheduleOptions | undefined {
+  const { name, pattern, every, tz, next, endDate, limit, iterationCount, template } = settings;
+  // The count of runs includes the pending one.
+  const left = limit === undefined ? Infinity : limit - iterationCount! + (startAt > next! ? 0 : 1);
+  if (left <= 0 || (endDate ?? Infinity) < startAt) return undefined;
+  const options: ScheduleOptions = {
+    queue: run.tally.queue,
+    ...(pattern ? { cron: pattern, timeZone: tz ?? run.timeZone } : { everyMs: every }),
+    startAt: new Date(startAt),
+    endAt: endDate ? new Date(endDate) : undefined,
+    payload: JSON.stringify(template?.data === undefined ? {} : template.data),
+    headers: { name },
+    priority,
+  };
+  const limited = left <= (pattern ? LARGEST_LIMIT : Number.MAX_SAFE_INTEGER);
+  if (!limited && limit !== undefined) run.tally.notes.push(`Scheduler ${quoted(id)} loses its limit, which is too far off.`);
+  const last = nthTick(id, options, Math.max(Date.now(), startAt - 1), limited ? left : 1);
+  return limited && last !== undefined ? { ...options, endAt: new Date(last) } : options;
+}
+
+/** A scheduler's id is its queue's own, and a schedule's is the namespace's. */
+async function idFor({ notices, tally }: Run, wanted: string): Promise<{ id: string; exists: boolean }> {
+  const queueOf = async (id: string): Promise<string | undefined> =>
+    (await notices.schedules({ prefix: id })).find((schedule) => schedule.id === id)?.queue;
+  const owner = await queueOf(wanted);
+  if (owner === undefined || owner === tally.queue) return { id: wanted, exists: owner !== undefined };
+  const id = `${tally.queue}:${wanted}`;
+  tally.notes.push(`Scheduler ${quoted(wanted)} is the schedule ${quoted(id)}, since another queue has that id.`);
+  return { id, exists: (await queueOf(id)) !== undefined };
+}
+
+async function copyScheduler(run: Run, key: string, settings: JobSchedulerJson, levels: number[]): Promise<number> {
+  const { notices, intake, tally } = run;
+  const source = sourceOf(run, 'scheduler', key);
+  const [earlier, { id, exists }] = await Promise.all([intake.recall<{ startAt: number; done: boolean }>(source), idFor(run, key)]);
+  const next = settings.next!;
+  // A tick that is due is copied as the job that it is, and the schedule starts after it.
+  const afterNext = next + (settings.every ?? 1);
+  let startAt = next > Date.now() ? next : afterNext;
+  if (earlier?.done || exists) {
+    tally.alreadyCopied++;
+    return earlier?.startAt ?? startAt;
+  }
+  const options = scheduleFor(run, id, settings, startAt, priorityFor(settings.template?.opts?.priority ?? 0, levels));
+  if (!options) return Infinity;
+  if (!tally.dryRun) {
+    await intake.remember(source, { startAt, done: false });
+    const { nextAt, lastAt } = await notices.schedule(id, options);
+    if (startAt === next && !lastAt && nextAt?.getTime() !== next) {
+      if (next <= Date.now()) startAt = afterNext;
+      else tally.notes.push(`Schedule ${quoted(id)} next runs at ${nextAt?.toJSON()}, not ${new Date(next).toJSON()}. Check its time zone.`);
+    }
+    await intake.remember(source, { startAt, done: true });
+  }
+  tally.copied.schedulers++;
+  if (settings.template?.opts?.backoff || settings.template?.opts?.attempts! > 1) tally.leave('attempts');
+  return startAt;
+}
+
+export async function copySchedulers(run: Run, schedulers: Scheduler[], levels: number[]): Promise<Handovers> {
+  const handovers: Handovers = new Map();
+  for (const { id, settings, error } of schedulers) {
+    run.signal.throwIfAborted();
+    handovers.set(id, undefined);
+    if (error) run.tally.fail('Scheduler', id, error);
+    else if (!settings) run.tally.leave('legacyRepeatables');
+    else {
+      try {
+        handovers.set(id, await copyScheduler(run, id, settings, levels));
+      } catch (thrown) {
+        if (!isOwnFault(thrown)) throw thrown;
+        run.tally.fail('Scheduler', id, thrown);
+      }
+    }
+  }
+  return handovers;
+}

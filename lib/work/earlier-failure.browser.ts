@@ -1,0 +1,2 @@
+// Nothing is imported into a browser's queues.
+export const withEarlierFailure = undefined;

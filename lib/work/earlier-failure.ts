@@ -1,0 +1,13 @@
+import { extraOf } from '../message/extra.js';
+import { isRecord, type Delivery, type Disposition } from '../pipe/index.js';
+
+type DeadLetterOf = (delivery: Delivery) => Disposition | undefined;
+
+/** For a message that had failed in another system before it was imported: the dead letter that keeps that failure. */
+export const withEarlierFailure: DeadLetterOf | undefined = (delivery) => {
+  const failure = delivery.redriven ? undefined : extraOf(delivery)?.failed;
+  // Another program may have written the header.
+  if (!isRecord(failure) || !isRecord(failure.error) || typeof failure.error.message !== 'string') return undefined;
+  if (!Number.isSafeInteger(failure.attempt) || !Number.isSafeInteger(failure.diedAt)) return undefined;
+  return { kind: 'deadLetter', delivery, failure };
+};

@@ -1,0 +1,233 @@
+import { FlowProducer, Queue, Worker } from 'bullmq';
+import { expect } from 'chai';
+import { Redis } from 'ioredis';
+import { levelsFor, priorityFor } from '../../lib/cli/bullmq/priorities.js';
+import { eventually } from '../../lib/testing/waiting.js';
+import { freePort } from '../servers/ports.js';
+import { usePostgres } from '../servers/postgres.js';
+import { useRedis } from '../servers/redis.js';
+import { useVirtualHost } from '../servers/shared-rabbitmq.js';
+import { useCommand } from './run.js';
+
+type Cli = ReturnType<typeof useCommand>;
+const HOUR = 3_600_000;
+const upTo = (length: number) => Array.from({ length }, (_, index) => index);
+
+describe('notices import bullmq', function () {
+  this.timeout(60_000);
+  const [source, target] = [useRedis(), useRedis()];
+  let connection: Redis;
+  let queue: Queue;
+  const args = (...more: string[]) => ['import', 'bullmq', '--from', source.url, '--json', ...more];
+
+  beforeEach(async () => {
+    connection = new Redis(source.url, { maxRetriesPerRequest: null });
+    await connection.flushall();
+    queue = new Queue('q', { connection });
+  });
+  afterEach(() => connection.disconnect());
+
+  const dump = async () => {
+    const keys = (await connection.keys('*')).filter((key) => !/:(lock|stalled-check)$/.test(key));
+    return Promise.all(keys.toSorted().map(async (key) => [key, await connection.dumpBuffer(key)]));
+  };
+  const fill = (count: number) => queue.addBulk(upTo(count).map((data) => ({ name: 'n', data })));
+
+  /** Adds a job, and takes it as a worker would. */
+  async function started(data: string, options = {}) {
+    await queue.add('first', data, options);
+    const worker = new Worker('q', null, { connection, lockDuration: HOUR });
+    return (await worker.getNextJob('token', { block: false }).finally(() => worker.close()))!;
+  }
+  async function addFailed() {
+    const job = await started('failed');
+    await job.moveToFailed(new Error('no such user'), 'token');
+    return (await queue.getJob(job.id!))!;
+  }
+
+  /** Handles messages up to one that is queued now, behind all others. */
+  async function drain(cli: Cli) {
+    const seen: unknown[] = [];
+    await cli.notices.queue('q', 'end', (await cli.notices.capabilities()).priority ? { priority: -10 } : {});
+    const worker = cli.notices.work('q', (message) => void seen.push(message.payload()), { concurrency: 1 });
+    await eventually(async () => expect(seen.at(-1)).to.equal('end'));
+    await worker.stop();
+    return seen.slice(0, -1);
+  }
+
+  function importsJobs(cli: Cli, killedCount: number) {
+    it('copies jobs in order and failures as dead letters, once, and changes nothing in BullMQ', async () => {
+      const failed = await addFailed();
+      await (await started('completed')).moveToCompleted(1, 'token', false);
+      await started('active');
+      for (const priority of upTo(25).toReversed()) await queue.add('p', `p${priority}`, { priority: 1 + priority * 80_000 });
+      await queue.add('a', 'a', { attempts: 3, deduplication: { id: 'd' } });
+      await queue.add('b', null);
+      await queue.add('later', 'later', { delay: HOUR });
+      await new FlowProducer({ connection }).add({ name: 'parent', queueName: 'q', children: [{ name: 'child', queueName: 'q' }] });
+      await queue.setGlobalConcurrency(5);
+      const before = await dump();
+
+      const copied = { waiting: 2, prioritized: 25, delayed: 1, failed: 1, schedulers: 0 };
+      expect((await cli.run(args('--dry-run', '--move'))).json[0]).to.deep.include({ copied, dryRun: true });
+      const { code, json, stderr } = await cli.run(args());
+      expect(code, stderr).to.equal(0);
+      const notCarried = { active: 1, completed: 1, flows: 2, attempts: 1, deduplication: 1, concurrency: 1 };
+      expect(json[0]).to.deep.include({ queue: 'q', copied, notCarried });
+      expect(await drain(cli)).to.deep.equal(['a', null, ...upTo(25).map((priority) => `p${priority}`)]);
+      const [letter, ...others] = await cli.notices.deadLetters('q');
+      expect([letter!.error.message, letter!.attempt, +letter!.diedAt, others]).to.deep.equal(['no such user', 1, failed.finishedOn, []]);
+      expect(letter!.headers).to.deep.equal({ name: 'first' });
+
+      expect((await cli.run(args())).json[0].alreadyCopied).to.equal(29);
+      await cli.notices.redrive('q');
+      expect(await drain(cli)).to.deep.equal(['failed']);
+      expect(await dump()).to.deep.equal(before);
+    });
+
+    for (const flags of [[], ['--move']]) {
+      it(`copies each job once when it is killed midway ${flags.join()}`, async () => {
+        await fill(killedCount);
+        const { child, ended } = cli.start(args(...flags));
+        while ((await cli.notices.length('q')) === 0 && child.exitCode === null);
+        child.kill('SIGKILL');
+        expect((await ended).code).to.equal(null);
+        expect((await cli.run(args(...flags))).code).to.equal(0);
+        expect(await drain(cli)).to.deep.equal(upTo(killedCount));
+        expect(await queue.getWaitingCount()).to.equal(flags.length > 0 ? 0 : killedCount);
+      });
+    }
+  }
+
+  describe('into Redis', () => {
+    const cli = useCommand(() => target.url);
+    importsJobs(cli, 3000);
+
+    it('finishes a move that was killed while it removed jobs', async () => {
+      await fill(3000);
+      const { child, ended } = cli.start(args('--move'));
+      while ((await queue.getWaitingCount()) === 3000 && child.exitCode === null);
+      child.kill('SIGKILL');
+      await ended;
+      expect((await cli.run(args('--move'))).json[0].copied.waiting).to.equal(0);
+      expect([await cli.notices.length('q'), await queue.getWaitingCount()]).to.deep.equal([3000, 0]);
+    });
+
+    it('misses no job while BullMQ takes others from the front', async () => {
+      await fill(3000);
+      const { child, ended } = cli.start(args());
+      while ((await cli.notices.length('q')) === 0 && child.exitCode === null);
+      await connection.ltrim('bull:q:wait', 0, -501);
+      await ended;
+      expect(await drain(cli)).to.deep.equal(upTo(3000));
+    });
+
+    it('keeps a pause and due times, and makes dead letters at once in an unused queue', async () => {
+      await addFailed();
+      await queue.pause();
+      await fill(2);
+      const job = await queue.add('later', 1, { delay: HOUR });
+      await cli.run(args());
+      expect(await cli.notices.stats('q')).to.include({ waiting: 2, delayed: 1, dead: 1 });
+      expect((await cli.notices.queueSettings('q')).paused).to.equal(true);
+      const [delayed] = await cli.notices.peek('q', { state: 'delayed' });
+      expect(+delayed!.dueAt!).to.be.closeTo(job.timestamp + HOUR, 5000);
+      await cli.notices.resumeQueue('q');
+      await cli.run(args());
+      expect((await cli.notices.queueSettings('q')).paused).to.equal(false);
+    });
+
+    it('takes nothing from a queue that is in use, whose worker makes the dead letters', async () => {
+      await addFailed();
+      await cli.notices.queue('q', 'live');
+      await cli.run(args());
+      expect(await cli.notices.stats('q')).to.include({ waiting: 2, dead: 0 });
+      expect(await drain(cli)).to.deep.equal(['live']);
+      expect((await cli.notices.deadLetters('q')).map(({ error }) => error.message)).to.deep.equal(['no such user']);
+    });
+
+    it('moves schedulers with their phase, zone, limit and due tick, and refuses a pattern with no zone', async () => {
+      const startDate = Date.now() + HOUR + 123;
+      await queue.upsertJobScheduler('due', { every: HOUR }, { name: 'tick', data: 'due' });
+      await queue.upsertJobScheduler('later', { every: HOUR, startDate, limit: 3 }, { data: { a: 1 } });
+      await queue.upsertJobScheduler('zoned', { pattern: '0 9 1 1 *', tz: 'Asia/Tokyo' });
+      await new Queue('r', { connection }).upsertJobScheduler('zoned', { pattern: '0 9 1 1 *' });
+      const next = async (id: string) => (await queue.getJobScheduler(id))!.next!;
+      const expected = [(await next('due')) + HOUR, startDate, await next('zoned')];
+
+      const refused = await cli.run(args());
+      expect([refused.code, await cli.notices.schedules(), await cli.notices.length('q')]).to.deep.equal([2, [], 0]);
+      expect(refused.stderr).to.include('--time-zone');
+      const before = await dump();
+      expect((await cli.run(args('--time-zone', 'Europe/Berlin'))).code).to.equal(0);
+      expect(await dump()).to.deep.equal(before);
+      expect((await cli.run(args('--time-zone', 'Europe/Berlin', '--move'))).code).to.equal(0);
+
+      const schedules = await cli.notices.schedules({ queue: 'q' });
+      expect(schedules.map(({ nextAt }) => +nextAt!)).to.deep.equal(expected);
+      expect(schedules[1]!.payload).to.deep.equal({ a: 1 });
+      expect((await cli.notices.schedules({ queue: 'r' }))[0]).to.include({ id: 'r:zoned', timeZone: 'Europe/Berlin' });
+      expect(await cli.notices.stats('q')).to.include({ waiting: 1, delayed: 0 });
+      expect(await drain(cli)).to.deep.equal(['due']);
+      expect([await queue.count(), await queue.getJobSchedulersCount()]).to.deep.equal([0, 0]);
+    });
+
+    it('ends a schedule where its limit would', async () => {
+      const startDate = Date.now() + HOUR;
+      await queue.upsertJobScheduler('s', { every: HOUR, startDate, limit: 3 });
+      await cli.run(args());
+      const { store } = (await import('../../lib/client/create-notices.js')).clientOf(cli.notices)!.features('a test');
+      expect((await store.get<any>('q', 'schedule:s')).value.definition.endAt).to.equal(startDate + 2 * HOUR);
+    });
+
+    it('reports an oversized and an unreadable job, leaves them, and moves the rest', async () => {
+      await fill(4);
+      await connection.hset('bull:q:2', 'data', '{broken');
+      await connection.hset('bull:q:3', 'data', JSON.stringify('x'.repeat(9 * 1024 * 1024)));
+      const { code, json, stderr } = await cli.run(args('--move'));
+      expect([code, json[0].errors, json[0].removed]).to.deep.equal([1, 2, 2]);
+      expect(stderr).to.include('Job "2"').and.include('Job "3"');
+      expect(await connection.lrange('bull:q:wait', 0, -1)).to.deep.equal(['3', '2']);
+      expect(await drain(cli)).to.deep.equal([0, 3]);
+    });
+
+    it('finds queues by prefix, and names what is wrong with its input, but no password', async () => {
+      await new Queue('other', { connection, prefix: '{a*}' }).add('n', 1);
+      expect((await cli.run(args('--prefix', '{a*}'))).json.map((each) => each.queue)).to.deep.equal(['other']);
+      expect((await cli.run(args('other'))).stderr).to.include('has no queue');
+      expect((await cli.run(['import', 'bullmq'])).code).to.equal(2);
+      const away = await cli.run(['import', 'bullmq', '--from', `redis://:hunter2@127.0.0.1:${await freePort()}`]);
+      expect(away.code).to.equal(3);
+      expect(away.stderr).to.include('ECONNREFUSED').and.not.include('hunter2');
+    });
+  });
+
+  describe('into PostgreSQL', () => {
+    const postgres = usePostgres();
+    importsJobs(
+      useCommand(() => postgres.url),
+      1100,
+    );
+  });
+
+  describe('into RabbitMQ', () => {
+    const rabbit = useVirtualHost();
+    const cli = useCommand(
+      () => rabbit.url,
+      () => target.url,
+    );
+    importsJobs(cli, 300);
+
+    it('is refused without a store', async () => {
+      await fill(1);
+      expect((await cli.run(args(), { env: { NOTICES_STORE_URL: '' } })).stderr).to.include('needs a store');
+    });
+  });
+});
+
+describe("BullMQ's priorities", () => {
+  it('keep the levels of an earlier run', () => {
+    const levels = levelsFor([7, 900], levelsFor([50, 5], []));
+    expect([0, 5, 7, 50, 900].map((priority) => priorityFor(priority, levels))).to.deep.equal([0, -1, -1, -2, -3]);
+  });
+});
