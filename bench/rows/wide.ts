@@ -89,6 +89,10 @@ export const wideRows: Row[] = [
     ours('command', {}, { scenario: 'file', count: 200_000 }),
     plain('queueMany'),
   ]),
+  feature('import', { title: 'notices import bullmq, 100,000 jobs' }, 'send', {}, [
+    ours('command', {}, { scenario: 'importing', count: 100_000 }),
+    plain('queueMany'),
+  ]),
   feature('unused', { title: 'Plain drain beside queues that use the features' }, 'drain', pool, [
     ours('instance', { neighbours: true }),
     plain('alone'),

@@ -10,6 +10,11 @@ import { timed } from '../clock.js';
 import type { Scenario } from '../contract.js';
 import { emptied, expectCount, fill, newName, payloadsFor } from './steps.js';
 
+function command(...args: string[]): Promise<unknown> {
+  const program = fileURLToPath(new URL('dist/lib/cli/main.js', import.meta.resolve('notices/package.json')));
+  return promisify(execFile)(process.execPath, [program, ...args]);
+}
+
 /** Moves a backlog to another queue, between two instances. */
 export const shovel: Scenario = async (client, setup) => {
   const notices = await import('notices');
@@ -36,15 +41,25 @@ export const file: Scenario = (client, setup) => async (count) => {
   try {
     const path = join(folder, 'input.jsonl');
     await writeFile(path, Array.from({ length: count }, (_, id) => `${JSON.stringify(make(id))}\n`).join(''));
-    const program = fileURLToPath(new URL('dist/lib/cli/main.js', import.meta.resolve('notices/package.json')));
-    const sample = await timed(count, () =>
-      promisify(execFile)(process.execPath, [program, '--url', setup.url, 'queue', name, '--file', path]),
-    );
+    const sample = await timed(count, () => command('--url', setup.url, 'queue', name, '--file', path));
     expectCount('stored messages', await (await client.open!(name)).size(), count);
     return sample;
   } finally {
     await rm(folder, { recursive: true });
   }
+};
+
+/** `notices import bullmq`, from the start of its process to the end. */
+export const importing: Scenario = (client, setup) => async (count) => {
+  const [{ Queue }, { Redis }] = await Promise.all([import('bullmq'), import('ioredis')]);
+  const [name, { make }, connection] = [newName(), payloadsFor(client, setup), new Redis(setup.url)];
+  const source = new Queue(name, { connection });
+  for (let first = 0; first < count; first += 1000)
+    await source.addBulk(Array.from({ length: Math.min(1000, count - first) }, (_, at) => ({ name: 'm', data: make(first + at) })));
+  connection.disconnect();
+  const sample = await timed(count, () => command('--url', setup.url, 'import', 'bullmq', '--from', setup.url, name));
+  expectCount('stored messages', await (await client.open!(name)).size(), count);
+  return sample;
 };
 
 export const load: Scenario =

@@ -8,9 +8,9 @@ import { storedError } from '../message/errors.js';
 import { addExtra } from '../message/extra.js';
 import { readTiming } from '../schedules/definition.js';
 import { tickAfter } from '../schedules/timetable.js';
+import { ROUTE, type Route } from '../send/options.js';
 import type { Store } from '../store/store.js';
 import { writeValue } from '../store/values.js';
-import { ROUTE, type Route } from '../send/options.js';
 import { isUnused, settleFailed } from './dead-letters.js';
 
 const DAY_MS = 86_400_000;

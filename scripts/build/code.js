@@ -53,6 +53,7 @@ export async function buildForBrowsers() {
     plugins: [
       swap(/\/drivers\.js$/, 'lib/client/drivers.browser.ts'),
       swap(/\/foreign\.js$/, 'lib/message/foreign.browser.ts'),
+      swap(/\/earlier-failure\.js$/, 'lib/work/earlier-failure.browser.ts'),
       swap(/\/enabled\.js$/, 'pipes/memory/enabled.browser.ts'),
       swap(/^denque$/, 'scripts/build/browser-deque.js'),
     ],

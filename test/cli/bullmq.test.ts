@@ -2,6 +2,7 @@ import { FlowProducer, Queue, Worker } from 'bullmq';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
 import { levelsFor, priorityFor } from '../../lib/cli/bullmq/priorities.js';
+import { clientOf } from '../../lib/client/create-notices.js';
 import { eventually } from '../../lib/testing/waiting.js';
 import { freePort } from '../servers/ports.js';
 import { usePostgres } from '../servers/postgres.js';
@@ -76,7 +77,7 @@ describe('notices import bullmq', function () {
       expect(json[0]).to.deep.include({ queue: 'q', copied, notCarried });
       expect(await drain(cli)).to.deep.equal(['a', null, ...upTo(25).map((priority) => `p${priority}`)]);
       const [letter, ...others] = await cli.notices.deadLetters('q');
-      expect([letter!.error.message, letter!.attempt, +letter!.diedAt, others]).to.deep.equal(['no such user', 1, failed.finishedOn, []]);
+      expect([letter!.error.message, letter!.attempt, +letter!.diedAt(), others]).to.deep.equal(['no such user', 1, failed.finishedOn, []]);
       expect(letter!.headers).to.deep.equal({ name: 'first' });
 
       expect((await cli.run(args())).json[0].alreadyCopied).to.equal(29);
@@ -131,7 +132,7 @@ describe('notices import bullmq', function () {
       expect(await cli.notices.stats('q')).to.include({ waiting: 2, delayed: 1, dead: 1 });
       expect((await cli.notices.queueSettings('q')).paused).to.equal(true);
       const [delayed] = await cli.notices.peek('q', { state: 'delayed' });
-      expect(+delayed!.dueAt!).to.be.closeTo(job.timestamp + HOUR, 5000);
+      expect(+delayed!.dueAt()!).to.be.closeTo(job.timestamp + HOUR, 5000);
       await cli.notices.resumeQueue('q');
       await cli.run(args());
       expect((await cli.notices.queueSettings('q')).paused).to.equal(false);
@@ -176,8 +177,17 @@ describe('notices import bullmq', function () {
       const startDate = Date.now() + HOUR;
       await queue.upsertJobScheduler('s', { every: HOUR, startDate, limit: 3 });
       await cli.run(args());
-      const { store } = (await import('../../lib/client/create-notices.js')).clientOf(cli.notices)!.features('a test');
+      const { store } = clientOf(cli.notices)!.features('a test');
       expect((await store.get<any>('q', 'schedule:s')).value.definition.endAt).to.equal(startDate + 2 * HOUR);
+    });
+
+    it('lists a legacy repeatable job, and leaves what the getters of BullMQ would delete', async () => {
+      await fill(1);
+      await connection.zadd('bull:q:repeat', 1, 'old::::0 * * * *');
+      await connection.rpush('bull:q:wait', '0:0');
+      const before = await dump();
+      expect((await cli.run(args())).json[0].notCarried).to.deep.equal({ legacyRepeatables: 1 });
+      expect(await dump()).to.deep.equal(before);
     });
 
     it('reports an oversized and an unreadable job, leaves them, and moves the rest', async () => {
@@ -195,7 +205,7 @@ describe('notices import bullmq', function () {
       await new Queue('other', { connection, prefix: '{a*}' }).add('n', 1);
       expect((await cli.run(args('--prefix', '{a*}'))).json.map((each) => each.queue)).to.deep.equal(['other']);
       expect((await cli.run(args('other'))).stderr).to.include('has no queue');
-      expect((await cli.run(['import', 'bullmq'])).code).to.equal(2);
+      expect((await cli.run(['import', 'bullmq'], { env: { NOTICES_FROM_URL: undefined } as never })).code).to.equal(2);
       const away = await cli.run(['import', 'bullmq', '--from', `redis://:hunter2@127.0.0.1:${await freePort()}`]);
       expect(away.code).to.equal(3);
       expect(away.stderr).to.include('ECONNREFUSED').and.not.include('hunter2');

@@ -105,7 +105,12 @@ export async function copyJobs(run: Run, list: JobList, levels: number[], handov
       // A job in the waiting list runs before all prioritized ones, even if it has a priority.
       const priority = state === 'waiting' ? 0 : priorityFor(job.priority ?? 0, levels);
       const failure = state === 'failed' ? failureOf(job) : undefined;
-      return { source: nameOf(job), payload: JSON.stringify(job.data), options: { headers: { name: job.name }, priority, delayMs }, failure };
+      return {
+        source: nameOf(job),
+        payload: JSON.stringify(job.data),
+        options: { headers: { name: job.name }, priority, delayMs },
+        failure,
+      };
     });
     const results = await (tally.dryRun
       ? Promise.allSettled(messages.map(async ({ source }) => !(await intake.recall(source))))

@@ -86,7 +86,8 @@ async function copyScheduler(run: Run, key: string, settings: JobSchedulerJson, 
     const { nextAt, lastAt } = await notices.schedule(id, options);
     if (startAt === next && !lastAt && nextAt?.getTime() !== next) {
       if (next <= Date.now()) startAt = afterNext;
-      else tally.notes.push(`Schedule ${quoted(id)} next runs at ${nextAt?.toJSON()}, not ${new Date(next).toJSON()}. Check its time zone.`);
+      else
+        tally.notes.push(`Schedule ${quoted(id)} next runs at ${nextAt?.toJSON()}, not ${new Date(next).toJSON()}. Check its time zone.`);
     }
     await intake.remember(source, { startAt, done: true });
   }

@@ -47,6 +47,9 @@ export async function openSource(url: string, prefix: string, timeoutMs: number)
   if (!/^rediss?:\/\//.test(url) || !URL.canParse(url) || !new URL(url).hostname)
     throw new CliError(EXIT.badInput, "--from must be the redis:// or rediss:// URL of BullMQ's server, with its host.");
   const BullQueue = await loadQueue();
+  // The peer dependency allows any version, so that an old BullMQ does not keep this package from being installed.
+  if (!('getMeta' in BullQueue.prototype))
+    throw new CliError(EXIT.failed, 'This BullMQ is too old for the import. It needs the latest BullMQ 5, or 6: npm install bullmq@5');
   let cause: unknown;
   // Without skipMetasUpdate, making a Queue writes to Redis.
   const make = (name: string, connection: object): Queue =>

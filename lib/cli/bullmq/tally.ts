@@ -10,7 +10,7 @@ const NOT_CARRIED = {
   attempts: 'jobs and schedulers with their own attempts or backoff: give those to work()',
   attemptsMade: 'jobs that were between attempts: they start again from the first',
   deduplication: 'jobs with a deduplication id: it holds no later message back',
-  customIds: "jobs with an id of your own: a message has a new id, and it holds no later message back",
+  customIds: 'jobs with an id of your own: a message has a new id, and it holds no later message back',
   progress: 'jobs with progress',
   rateLimit: 'global rate limit: set it with configureQueue()',
   concurrency: 'global concurrency: set it with configureQueue()',
