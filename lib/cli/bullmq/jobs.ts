@@ -56,7 +56,7 @@ async function* pagesOf(run: Run, list: JobList): AsyncGenerator<Found[]> {
   }
 }
 
-function failureOf({ failedReason = '', stacktrace, attemptsMade, finishedOn }: Job): Incoming['failure'] {
+function failureOf({ failedReason, stacktrace, attemptsMade, finishedOn }: Job): Incoming['failure'] {
   const error = Object.assign(new Error(failedReason), { stack: stacktrace?.at(-1) });
   return { attempt: Math.max(1, attemptsMade), diedAt: finishedOn!, error };
 }

@@ -1,6 +1,7 @@
 import type { JobSchedulerJson } from 'bullmq';
 import type { ScheduleOptions } from '../../index.js';
 import { nthTick } from '../../intake/index.js';
+import { reasonOf } from '../../pipe/index.js';
 import { quoted } from '../terminal.js';
 import { schedulerIds } from './listing.js';
 import { priorityFor } from './priorities.js';
@@ -29,7 +30,7 @@ export async function readSchedulers(from: SourceQueue): Promise<Scheduler[]> {
   );
   return results.flatMap((result, index): Scheduler[] => {
     const id = ids[index]!;
-    if (result.status === 'rejected') return [/^Legacy/.test(result.reason?.message) ? { id } : { id, error: result.reason }];
+    if (result.status === 'rejected') return [reasonOf(result.reason).startsWith('Legacy') ? { id } : { id, error: result.reason }];
     // Only job schedulers count their runs.
     return result.value ? [result.value.iterationCount ? { id, settings: result.value } : { id }] : [];
   });
@@ -92,7 +93,7 @@ async function copyScheduler(run: Run, key: string, settings: JobSchedulerJson, 
     await intake.remember(source, { startAt, done: true });
   }
   tally.copied.schedulers++;
-  if (settings.template?.opts?.backoff || settings.template?.opts?.attempts! > 1) tally.leave('attempts');
+  if (settings.template?.opts?.backoff || (settings.template?.opts?.attempts ?? 1) > 1) tally.leave('attempts');
   return startAt;
 }
 
