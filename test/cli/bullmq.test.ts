@@ -123,6 +123,14 @@ describe('notices import bullmq', function () {
       expect(await drain(cli)).to.deep.equal(upTo(3000));
     });
 
+    it('keeps the order of jobs that fall due together', async () => {
+      const timestamp = Date.now();
+      await queue.addBulk(upTo(1100).map((data) => ({ name: 'n', data, opts: { timestamp, delay: HOUR } })));
+      await cli.run(args());
+      const { json } = await cli.run(['peek', 'q', '--state', 'delayed', '--all', '--json']);
+      expect(json.map(({ payload }) => payload)).to.deep.equal(upTo(1100));
+    });
+
     it('keeps a pause and due times, and makes dead letters at once in an unused queue', async () => {
       await addFailed();
       await queue.pause();
@@ -144,7 +152,12 @@ describe('notices import bullmq', function () {
       await cli.run(args());
       expect(await cli.notices.stats('q')).to.include({ waiting: 2, dead: 0 });
       expect(await drain(cli)).to.deep.equal(['live']);
-      expect((await cli.notices.deadLetters('q')).map(({ error }) => error.message)).to.deep.equal(['no such user']);
+      const reasons = async () => (await cli.notices.deadLetters('q')).map(({ error }) => error.message);
+      expect(await reasons()).to.deep.equal(['no such user']);
+      await cli.notices.redrive('q');
+      cli.notices.on('dead', () => {});
+      await (await cli.notices.dequeue('q'))!.reject('a new reason');
+      expect(await reasons()).to.deep.equal(['a new reason']);
     });
 
     it('moves schedulers with their phase, zone, limit and due tick, and refuses a pattern with no zone', async () => {

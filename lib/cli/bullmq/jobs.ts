@@ -1,7 +1,7 @@
 import type { Job } from 'bullmq';
 import type { Incoming } from '../../intake/index.js';
 import { format } from '../terminal.js';
-import { outlinesOf, PAGE_JOBS, type JobList, type State } from './listing.js';
+import { idsIn, outlinesOf, type JobList, type State } from './listing.js';
 import { priorityFor } from './priorities.js';
 import { isOwnFault, readEach, sourceOf, type Run } from './run.js';
 import type { Handovers } from './schedulers.js';
@@ -10,49 +10,58 @@ import type { Tally } from './tally.js';
 // An instance's default maxMessageBytes. It also bounds the data that is read at once.
 const MOST_BYTES = 8 * 1024 * 1024;
 
+/** For each page of a list, the timestamp of each job that our broker answers for, and 0 for the others. */
+export type Confirmed = Float64Array[];
+
 /** A job, and its place in its list. */
-interface Found {
+interface Place {
+  id: string;
+  page: number;
   index: number;
+  dueAt: number | undefined;
+}
+
+interface Found extends Place {
   job: Job;
 }
 
-async function read(run: Run, { state, ids }: JobList, indexes: number[]): Promise<Found[]> {
-  const { from, tally } = run;
+async function read({ from, tally }: Run, state: State, places: Place[]): Promise<Found[]> {
   const results = await readEach(
     from,
-    indexes.map((index) => from.queue.getJob(ids[index]!)),
+    places.map(({ id }) => from.queue.getJob(id)),
   );
   return results.flatMap((result, at) => {
-    const index = indexes[at]!;
-    if (result.status === 'rejected') tally.fail('Job', ids[index]!, result.reason);
+    const place = places[at]!;
+    if (result.status === 'rejected') tally.fail('Job', place.id, result.reason);
     else if (!result.value || Boolean(result.value.finishedOn) !== (state === 'failed')) tally.leave('changed');
     else if (result.value.parentKey) tally.leave('flows');
-    else return { index, job: result.value };
+    else return { ...place, job: result.value };
     return [];
   });
 }
 
-/** The jobs that can be copied, in pages of bounded count and size. */
-async function* pagesOf(run: Run, list: JobList): AsyncGenerator<Found[]> {
+/** The jobs that can be copied, in batches of bounded count and size. It adds each page to `confirmed`. */
+async function* batchesOf(run: Run, { state, pages }: JobList, confirmed: Confirmed): AsyncGenerator<Found[]> {
   const { tally, progress } = run;
-  for (let start = 0; start < list.ids.length; start += PAGE_JOBS) {
-    const outlines = await outlinesOf(run.from, list.ids.slice(start, start + PAGE_JOBS));
-    const page: number[] = [];
-    let pageBytes = 0;
-    for (const [offset, { bytes, locked, hasChildren }] of outlines.entries()) {
+  for (const [page, bytesOfIds] of pages.entries()) {
+    const { ids, dueAt } = idsIn(state, bytesOfIds);
+    confirmed.push(new Float64Array(ids.length));
+    const batch: Place[] = [];
+    let batchBytes = 0;
+    for (const [index, { bytes, locked, hasChildren }] of (await outlinesOf(run.from, ids)).entries()) {
       if (locked) tally.leave('active');
       else if (hasChildren) tally.leave('flows');
-      else if (bytes > MOST_BYTES) tally.fail('Job', list.ids[start + offset]!, `Its data is over ${format(MOST_BYTES)} bytes.`);
+      else if (bytes > MOST_BYTES) tally.fail('Job', ids[index]!, `Its data is over ${format(MOST_BYTES)} bytes.`);
       else {
-        if ((pageBytes += bytes) > MOST_BYTES) {
-          yield read(run, list, page.splice(0));
-          pageBytes = bytes;
+        if ((batchBytes += bytes) > MOST_BYTES) {
+          yield read(run, state, batch.splice(0));
+          batchBytes = bytes;
         }
-        page.push(start + offset);
+        batch.push({ id: ids[index]!, page, index, dueAt: dueAt?.[index] });
       }
     }
-    yield read(run, list, page);
-    progress.done += outlines.length;
+    yield read(run, state, batch);
+    progress.done += ids.length;
   }
 }
 
@@ -77,31 +86,31 @@ function ownerOf({ id, repeatJobKey }: Job, state: State, handovers: Handovers):
   return Number(id!.split(':').at(-1)) >= startAt ? 'ours' : undefined;
 }
 
-/** Copies one state's jobs in order. Resolves with the timestamp of each job that our broker answers for, and 0 for the others. */
-export async function copyJobs(run: Run, list: JobList, levels: number[], handovers: Handovers): Promise<Float64Array> {
+/** Copies one state's jobs in order. */
+export async function copyJobs(run: Run, list: JobList, levels: number[], handovers: Handovers): Promise<Confirmed> {
   const { intake, tally } = run;
-  const { state, ids, dueAt } = list;
-  const confirmed = new Float64Array(ids.length);
+  const { state, count } = list;
+  const confirmed: Confirmed = [];
   // BullMQ gives an id out again once its job is gone.
   const nameOf = (job: Job): string => sourceOf(run, 'job', job.id!, job.timestamp);
-  let settling = state === 'failed' && ids.length > 0 && !tally.dryRun && (await intake.isUnused());
+  let settling = state === 'failed' && count > 0 && !tally.dryRun && (await intake.isUnused());
   let unsettled = 0;
-  // A delay starts when the broker gets it. So a page must not be due before the last one, however long that took to arrive.
+  // A delay starts when the broker gets it. So a batch must not be due before the last one, however long that took to arrive.
   let earliest = 0;
 
-  for await (const found of pagesOf(run, list)) {
+  for await (const found of batchesOf(run, list, confirmed)) {
     run.signal.throwIfAborted();
-    const page: Found[] = [];
+    const batch: Found[] = [];
     for (const each of found) {
       const owner = ownerOf(each.job, state, handovers);
-      if (!owner) page.push(each);
+      if (!owner) batch.push(each);
       if (owner !== 'ours' || tally.dryRun) continue;
       await intake.remember(nameOf(each.job));
-      confirmed[each.index] = each.job.timestamp;
+      confirmed[each.page]![each.index] = each.job.timestamp;
     }
     const now = Date.now();
-    const messages = page.map(({ index, job }): Incoming => {
-      const delayMs = dueAt && Math.max(0, Math.max(dueAt[index]!, earliest) - now);
+    const messages = batch.map(({ dueAt, job }): Incoming => {
+      const delayMs = dueAt && Math.max(0, Math.max(dueAt, earliest) - now);
       // A job in the waiting list runs before all prioritized ones, even if it has a priority.
       const priority = state === 'waiting' ? 0 : priorityFor(job.priority ?? 0, levels);
       const failure = state === 'failed' ? failureOf(job) : undefined;
@@ -118,13 +127,13 @@ export async function copyJobs(run: Run, list: JobList, levels: number[], handov
 
     const before = tally.copied[state];
     for (const [at, result] of results.entries()) {
-      const { index, job } = page[at]!;
+      const { page, index, job } = batch[at]!;
       if (result.status === 'rejected') {
         if (!isOwnFault(result.reason)) throw result.reason;
         tally.fail('Job', job.id!, result.reason);
         continue;
       }
-      confirmed[index] = job.timestamp;
+      confirmed[page]![index] = job.timestamp;
       if (result.value) tally.copied[state]++;
       else tally.alreadyCopied++;
       countLosses(tally, state, job);

@@ -6,9 +6,9 @@ export type State = 'failed' | 'waiting' | 'prioritized' | 'delayed';
 /** The jobs of one state, in the order in which BullMQ would run them. */
 export interface JobList {
   state: State;
-  ids: string[];
-  /** For delayed jobs. */
-  dueAt?: Float64Array;
+  count: number;
+  /** For `idsIn`. As bytes they stay off the heap, which a million strings could fill. */
+  pages: Buffer[];
 }
 
 export interface Listing {
@@ -27,12 +27,24 @@ export interface Outline {
   hasChildren: boolean;
 }
 
-export const PAGE_JOBS = 1000;
 // The low bits of a delayed job's score order the jobs of one millisecond.
 const SCORES_PER_MS = 0x1000;
 
-// A script's reply has one form in every version of the protocol.
-const SCORES = `return redis.call('ZRANGE', KEYS[1], 0, -1, 'WITHSCORES')`;
+// For each key its length, then its ids as JSON, 1,000 to a page. New jobs join a list at its head, so lists are read from the tail.
+const LISTS = `
+local function pagesOf(key, isList, ...)
+  local found = { redis.call(isList and 'LLEN' or 'ZCARD', key) }
+  for start = 0, found[1] - 1, 1000 do
+    found[#found + 1] = cjson.encode(
+      isList and redis.call('LRANGE', key, -start - 1000, -start - 1) or redis.call('ZRANGE', key, start, start + 999, ...))
+  end
+  return found
+end
+return {
+  pagesOf(KEYS[1]), pagesOf(KEYS[2], true), pagesOf(KEYS[3], true), pagesOf(KEYS[4]), pagesOf(KEYS[5], false, 'WITHSCORES'),
+  { redis.call('LLEN', KEYS[6]) }, { redis.call('ZCARD', KEYS[7]) }, { redis.call('ZCARD', KEYS[8]) }
+}`;
+const LISTED = ['failed', 'paused', 'wait', 'prioritized', 'delayed', 'active', 'completed', 'waiting-children'];
 const OUTLINES = `
 local found = {}
 for i, key in ipairs(KEYS) do
@@ -46,36 +58,29 @@ return found`;
 
 /** The ids of all states at one moment, so that a job which changes state meanwhile is neither missed nor listed twice. */
 export async function listJobs({ queue, redis }: SourceQueue): Promise<Listing> {
-  const replies = await redis
-    .multi([
-      ['zrange', queue.toKey('failed'), 0, -1],
-      ['lrange', queue.toKey('wait'), 0, -1],
-      ['lrange', queue.toKey('paused'), 0, -1],
-      ['zrange', queue.toKey('prioritized'), 0, -1],
-      ['eval', SCORES, 1, queue.toKey('delayed')],
-      ['llen', queue.toKey('active')],
-      ['zcard', queue.toKey('completed')],
-      ['zcard', queue.toKey('waiting-children')],
-    ])
-    .exec();
-  for (const [error] of replies) if (error) throw error;
-  const values = replies.map(([, value]) => value);
-  const [failed, wait, paused, prioritized, scored] = values as string[][];
-  const [active, completed, parents] = values.slice(5) as number[];
-  // New jobs join a list at its head. An id that starts with "0:" is an old version's marker.
-  const waiting = wait!.concat(paused!).filter((id) => !id.startsWith('0:'));
-  const delayed = scored!.filter((_, index) => index % 2 === 0);
-  const dueAt = Float64Array.from(delayed, (_, index) => Math.floor(Number(scored![2 * index + 1]) / SCORES_PER_MS));
+  const replies = await redis.callBuffer('EVAL', LISTS, LISTED.length, ...LISTED.map((name) => queue.toKey(name)));
+  const [failed, paused, wait, prioritized, delayed, active, completed, parents] = (replies as [number, ...Buffer[]][]).map(
+    ([count, ...pages]) => ({ count, pages }),
+  );
   return {
     lists: [
-      // First, while the queue holds nothing else: see `settleFailed`.
-      { state: 'failed', ids: failed! },
-      { state: 'waiting', ids: waiting.toReversed() },
-      { state: 'prioritized', ids: prioritized! },
-      { state: 'delayed', ids: delayed, dueAt },
+      { state: 'failed', ...failed! },
+      { state: 'waiting', ...paused! },
+      { state: 'waiting', ...wait! },
+      { state: 'prioritized', ...prioritized! },
+      { state: 'delayed', ...delayed! },
     ],
-    others: { active: active!, completed: completed!, parents: parents! },
+    others: { active: active!.count, completed: completed!.count, parents: parents!.count },
   };
+}
+
+export function idsIn(state: State, page: Buffer): { ids: string[]; dueAt?: number[] } {
+  const items = JSON.parse(page.toString()) as string[];
+  // An id that starts with "0:" is an old version's marker.
+  if (state === 'waiting') return { ids: items.filter((id) => !id.startsWith('0:')).toReversed() };
+  if (state !== 'delayed') return { ids: items };
+  const ids = items.filter((_, index) => index % 2 === 0);
+  return { ids, dueAt: ids.map((_, index) => Math.floor(Number(items[2 * index + 1]) / SCORES_PER_MS)) };
 }
 
 export async function outlinesOf({ queue, redis }: SourceQueue, ids: string[]): Promise<Outline[]> {

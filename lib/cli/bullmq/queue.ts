@@ -1,5 +1,5 @@
 import { copyJobs } from './jobs.js';
-import { listJobs, outlinesOf, PAGE_JOBS, type JobList } from './listing.js';
+import { idsIn, listJobs, outlinesOf, type JobList } from './listing.js';
 import { levelsFor } from './priorities.js';
 import { removeJobs, removeSchedulers, type Copied } from './removal.js';
 import { sourceOf, type Run } from './run.js';
@@ -23,10 +23,10 @@ async function copySettings(run: Run): Promise<void> {
 async function chooseLevels(run: Run, lists: JobList[], schedulers: Scheduler[]): Promise<number[]> {
   const { from, notices, intake, tally } = run;
   const priorities = new Set(schedulers.map(({ settings }) => settings?.template?.opts?.priority ?? 0));
-  for (const { ids } of lists.filter(({ state }) => state !== 'waiting')) {
-    for (let start = 0; start < ids.length; start += PAGE_JOBS) {
+  for (const { state, pages } of lists.filter((list) => list.state !== 'waiting')) {
+    for (const page of pages) {
       run.signal.throwIfAborted();
-      for (const { priority } of await outlinesOf(from, ids.slice(start, start + PAGE_JOBS))) priorities.add(priority);
+      for (const { priority } of await outlinesOf(from, idsIn(state, page).ids)) priorities.add(priority);
     }
   }
   priorities.delete(0);
@@ -47,7 +47,7 @@ async function chooseLevels(run: Run, lists: JobList[], schedulers: Scheduler[])
 export async function importQueue(run: Run, move: boolean): Promise<void> {
   const { from, tally, progress } = run;
   const [{ lists, others }, schedulers] = await Promise.all([listJobs(from), readSchedulers(from)]);
-  progress.total += lists.reduce((sum, { ids }) => sum + ids.length, 0) * (move ? 2 : 1);
+  progress.total += lists.reduce((sum, { count }) => sum + count, 0) * (move ? 2 : 1);
   tally.leave('active', others.active);
   tally.leave('completed', others.completed);
   tally.leave('flows', others.parents);
@@ -55,7 +55,7 @@ export async function importQueue(run: Run, move: boolean): Promise<void> {
   const levels = await chooseLevels(run, lists, schedulers);
   const [failed, ...toRun] = lists;
   await copySettings(run);
-  // Before any schedule can fire, which would put the queue in use.
+  // Failed jobs go first: any other message, or a tick, would put the queue in use. See `settleFailed`.
   const copied: Copied[] = [{ ...failed!, confirmed: await copyJobs(run, failed!, levels, new Map()) }];
   const handovers = await copySchedulers(run, schedulers, levels);
   for (const list of toRun) copied.push({ ...list, confirmed: await copyJobs(run, list, levels, handovers) });

@@ -1,15 +1,18 @@
-import { outlinesOf, PAGE_JOBS, type JobList } from './listing.js';
+import type { Confirmed } from './jobs.js';
+import { idsIn, outlinesOf, type JobList } from './listing.js';
 import { readEach, type Run } from './run.js';
 import type { Handovers, Scheduler } from './schedulers.js';
 
 /** A list, and what `copyJobs` gave for it. */
 export interface Copied extends JobList {
-  confirmed: Float64Array;
+  confirmed: Confirmed;
 }
 
 /** BullMQ removes a scheduler's pending job with it, and refuses to remove that job alone. So these go before the jobs. */
 export async function removeSchedulers(run: Run, schedulers: Scheduler[], handovers: Handovers, lists: Copied[]): Promise<void> {
-  const unconfirmed = new Set(lists.flatMap(({ ids, confirmed }) => ids.filter((id, at) => !confirmed[at] && id.startsWith('repeat:'))));
+  const unconfirmedTicks = ({ state, pages, confirmed }: Copied): string[] =>
+    pages.flatMap((page, number) => idsIn(state, page).ids.filter((id, at) => !confirmed[number]![at] && id.startsWith('repeat:')));
+  const unconfirmed = new Set(lists.flatMap(unconfirmedTicks));
   for (const { id, settings } of schedulers) {
     run.signal.throwIfAborted();
     if (handovers.get(id) === undefined) continue;
@@ -19,14 +22,13 @@ export async function removeSchedulers(run: Run, schedulers: Scheduler[], handov
 }
 
 /** Newest first: BullMQ searches its waiting list from that end, so the other order would take quadratic time. */
-export async function removeJobs({ from, tally, signal, progress }: Run, { ids, confirmed }: Copied): Promise<void> {
-  for (let end = ids.length; end > 0; end -= PAGE_JOBS) {
+export async function removeJobs({ from, tally, signal, progress }: Run, { state, pages, confirmed }: Copied): Promise<void> {
+  for (let page = pages.length - 1; page >= 0; page--) {
     signal.throwIfAborted();
-    const start = Math.max(0, end - PAGE_JOBS);
-    const page = ids.slice(start, end);
-    const outlines = await outlinesOf(from, page);
+    const [{ ids }, timestamps] = [idsIn(state, pages[page]!), confirmed[page]!];
+    const outlines = await outlinesOf(from, ids);
     // Another job may have the id by now.
-    const copied = page.filter((_, at) => confirmed[start + at] && confirmed[start + at] === outlines[at]!.timestamp).toReversed();
+    const copied = ids.filter((_, at) => timestamps[at] && timestamps[at] === outlines[at]!.timestamp).toReversed();
     const results = await readEach(
       from,
       copied.map((id) => from.queue.remove(id, { removeChildren: false })),
@@ -36,6 +38,6 @@ export async function removeJobs({ from, tally, signal, progress }: Run, { ids, 
       else if (result.value === 1) tally.removed++;
       else tally.fail('Job', copied[at]!, 'It was copied, but a BullMQ worker has started it, so it runs in both.');
     }
-    progress.done += page.length;
+    progress.done += ids.length;
   }
 }

@@ -5,7 +5,7 @@ import { CliError, EXIT } from '../exit.js';
 /** The part of BullMQ's Redis client that is used, and only to read. */
 export interface Reader {
   call(command: string, ...args: (string | number)[]): Promise<unknown>;
-  multi(commands: (string | number)[][]): { exec(): Promise<[Error | null, unknown][]> };
+  callBuffer(command: string, ...args: (string | number)[]): Promise<unknown>;
 }
 
 export interface SourceQueue {
