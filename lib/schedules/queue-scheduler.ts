@@ -157,7 +157,8 @@ export class QueueScheduler {
     const ms = Math.max(0, at - this.#parts.store.clock.now());
     this.#timer = {
       at,
-      cancel: ms > LONGEST_SLEEP_MS && !clock.poll ? clock.after(LONGEST_SLEEP_MS, () => this.#check()) : clock.after(ms, () => this.#fireDue()),
+      cancel:
+        ms > LONGEST_SLEEP_MS && !clock.poll ? clock.after(LONGEST_SLEEP_MS, () => this.#check()) : clock.after(ms, () => this.#fireDue()),
     };
   }
 

@@ -6,6 +6,7 @@ import { clientOf } from '../../lib/client/create-notices.js';
 import { eventually } from '../../lib/testing/waiting.js';
 import { freePort } from '../servers/ports.js';
 import { usePostgres } from '../servers/postgres.js';
+import { startProxy } from '../servers/proxy.js';
 import { useRedis } from '../servers/redis.js';
 import { useVirtualHost } from '../servers/shared-rabbitmq.js';
 import { useCommand } from './run.js';
@@ -56,6 +57,19 @@ describe('notices import bullmq', function () {
     return seen.slice(0, -1);
   }
 
+  /** It gets no answer about a second queue's job, so it cannot finish before it is killed. */
+  async function killImport(cli: Cli, flags: string[], isTime: () => Promise<boolean>) {
+    const { id } = await new Queue('last', { connection }).add('n', 0);
+    const proxy = await startProxy(source.port);
+    void proxy.muteAt(`bull:last:${id}`);
+    const { child, ended } = cli.start(['import', 'bullmq', '--from', `redis://127.0.0.1:${proxy.port}`, 'q', 'last', ...flags]);
+    while (!(await isTime()) && child.exitCode === null);
+    child.kill('SIGKILL');
+    const { code } = await ended;
+    await proxy.close();
+    expect(code).to.equal(null);
+  }
+
   function importsJobs(cli: Cli, killedCount: number) {
     it('copies jobs in order and failures as dead letters, once, and changes nothing in BullMQ', async () => {
       const failed = await addFailed();
@@ -89,11 +103,8 @@ describe('notices import bullmq', function () {
     for (const flags of [[], ['--move']]) {
       it(`copies each job once when it is killed midway ${flags.join()}`, async () => {
         await fill(killedCount);
-        const { child, ended } = cli.start(args(...flags));
-        while ((await cli.notices.length('q')) === 0 && child.exitCode === null);
-        child.kill('SIGKILL');
-        expect((await ended).code).to.equal(null);
-        expect((await cli.run(args(...flags))).code).to.equal(0);
+        await killImport(cli, flags, async () => (await cli.notices.length('q')) > 0);
+        expect((await cli.run(args('q', ...flags))).code).to.equal(0);
         expect(await drain(cli)).to.deep.equal(upTo(killedCount));
         expect(await queue.getWaitingCount()).to.equal(flags.length > 0 ? 0 : killedCount);
       });
@@ -106,11 +117,8 @@ describe('notices import bullmq', function () {
 
     it('finishes a move that was killed while it removed jobs', async () => {
       await fill(3000);
-      const { child, ended } = cli.start(args('--move'));
-      while ((await queue.getWaitingCount()) === 3000 && child.exitCode === null);
-      child.kill('SIGKILL');
-      await ended;
-      expect((await cli.run(args('--move'))).json[0].copied.waiting).to.equal(0);
+      await killImport(cli, ['--move'], async () => (await queue.getWaitingCount()) < 3000);
+      expect((await cli.run(args('q', '--move'))).json[0].copied.waiting).to.equal(0);
       expect([await cli.notices.length('q'), await queue.getWaitingCount()]).to.deep.equal([3000, 0]);
     });
 

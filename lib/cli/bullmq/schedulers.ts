@@ -44,7 +44,7 @@ function scheduleFor(run: Run, id: string, settings: JobSchedulerJson, startAt: 
   if (left <= 0 || (endDate ?? Infinity) < startAt) return undefined;
   const options: ScheduleOptions = {
     queue: run.tally.queue,
-    ...(pattern ? { cron: pattern, timeZone: tz ?? run.timeZone } : { everyMs: every }),
+    ...(pattern ? { cron: pattern, timeZone: tz ?? run.timeZone } : { everyMs: every! }),
     startAt: new Date(startAt),
     endAt: endDate ? new Date(endDate) : undefined,
     payload: JSON.stringify(template?.data === undefined ? {} : template.data),
