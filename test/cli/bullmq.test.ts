@@ -1,8 +1,10 @@
 import { FlowProducer, Queue, Worker } from 'bullmq';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
+import { idsIn, listJobs } from '../../lib/cli/bullmq/listing.js';
 import { levelsFor, priorityFor } from '../../lib/cli/bullmq/priorities.js';
 import { clientOf } from '../../lib/client/create-notices.js';
+import { NEVER } from '../../lib/pipe/index.js';
 import { eventually } from '../../lib/testing/waiting.js';
 import { freePort } from '../servers/ports.js';
 import { usePostgres } from '../servers/postgres.js';
@@ -131,6 +133,25 @@ describe('notices import bullmq', function () {
       expect(await drain(cli)).to.deep.equal(upTo(3000));
     });
 
+    it('lists sorted jobs a page at a time, and misses none that are promoted or that follow a removed one', async () => {
+      // One score for all, so that only their ids order them.
+      const ids = upTo(2500).map(String).toSorted();
+      await connection.zadd('bull:q:delayed', ...ids.flatMap((id) => ['7368265884012545', id]));
+      let calls = 0;
+      async function callBuffer(command, ...rest) {
+        const reply = await connection.callBuffer(command, ...rest);
+        if (rest.includes('bull:q:delayed') && ++calls === 1) {
+          await connection.zrem('bull:q:delayed', ids[0]!, ids[999]!, ids[1500]!);
+          await connection.lpush('bull:q:wait', ids[1500]!);
+        }
+        return reply;
+      }
+      const { lists } = await listJobs({ queue, redis: { call: connection.call.bind(connection), callBuffer } }, NEVER);
+      const listed = lists.flatMap(({ state, pages }) => pages.flatMap((page) => idsIn(state, page).ids));
+      expect(listed).to.deep.equal([ids[1500], ...ids.toSpliced(1500, 1)]);
+      expect(calls).to.equal(3);
+    });
+
     it('keeps the order of jobs that fall due together', async () => {
       const timestamp = Date.now();
       await queue.addBulk(upTo(1100).map((data) => ({ name: 'n', data, opts: { timestamp, delay: HOUR } })));
@@ -192,6 +213,12 @@ describe('notices import bullmq', function () {
       expect(await cli.notices.stats('q')).to.include({ waiting: 1, delayed: 0 });
       expect(await drain(cli)).to.deep.equal(['due']);
       expect([await queue.count(), await queue.getJobSchedulersCount()]).to.deep.equal([0, 0]);
+    });
+
+    it('keeps a pending run whose time of day the clocks skip', async () => {
+      await queue.upsertJobScheduler('s', { pattern: '30 2 * * *', tz: 'America/New_York', startDate: Date.parse('2100-03-13T12:00Z') });
+      expect((await cli.run(args())).json[0].copied).to.include({ delayed: 1, schedulers: 1 });
+      expect((await cli.notices.schedules())[0]!.nextAt!.toJSON()).to.equal('2100-03-15T06:30:00.000Z');
     });
 
     it('ends a schedule where its limit would', async () => {

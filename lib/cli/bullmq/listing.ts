@@ -30,21 +30,41 @@ export interface Outline {
 // The low bits of a delayed job's score order the jobs of one millisecond.
 const SCORES_PER_MS = 0x1000;
 
-// For each key its length, then its ids as JSON, 1,000 to a page. New jobs join a list at its head, so lists are read from the tail.
+const PAGE = 1000;
+
+// The page of a sorted set that follows a score and an id, which need not be there any more: its length, JSON, last score and last id.
+const SORTED_PAGE = `
+local key, score, id = KEYS[1], ARGV[1], ARGV[2]
+-- Redis orders the ids of one score by their bytes, where Lua's own comparison follows the locale.
+local function follows(other)
+  for i = 1, math.min(#other, #id) do
+    if other:byte(i) ~= id:byte(i) then return other:byte(i) > id:byte(i) end
+  end
+  return #other > #id
+end
+local low, high = redis.call('ZCOUNT', key, '-inf', '(' .. score), redis.call('ZCOUNT', key, '-inf', score)
+while low < high do
+  local middle = math.floor((low + high) / 2)
+  if follows(redis.call('ZRANGE', key, middle, middle)[1]) then high = middle else low = middle + 1 end
+end
+local items = redis.call('ZRANGE', key, low, low + ${PAGE - 1}, unpack(ARGV, 3))
+if #items == 0 then return { 0 } end
+local width = #ARGV - 1
+local last = items[#items - width + 1]
+return { #items / width, cjson.encode(items), redis.call('ZSCORE', key, last), last }`;
+// A list has no score to go on from, so it is read whole: its length, then its ids as JSON pages. New jobs join at the head.
 const LISTS = `
-local function pagesOf(key, isList, ...)
-  local found = { redis.call(isList and 'LLEN' or 'ZCARD', key) }
-  for start = 0, found[1] - 1, 1000 do
-    found[#found + 1] = cjson.encode(
-      isList and redis.call('LRANGE', key, -start - 1000, -start - 1) or redis.call('ZRANGE', key, start, start + 999, ...))
+local function pagesOf(key)
+  local found = { redis.call('LLEN', key) }
+  for start = 0, found[1] - 1, ${PAGE} do
+    found[#found + 1] = cjson.encode(redis.call('LRANGE', key, -start - ${PAGE}, -start - 1))
   end
   return found
 end
 return {
-  pagesOf(KEYS[1]), pagesOf(KEYS[2], true), pagesOf(KEYS[3], true), pagesOf(KEYS[4]), pagesOf(KEYS[5], false, 'WITHSCORES'),
-  { redis.call('LLEN', KEYS[6]) }, { redis.call('ZCARD', KEYS[7]) }, { redis.call('ZCARD', KEYS[8]) }
+  pagesOf(KEYS[1]), pagesOf(KEYS[2]), { redis.call('LLEN', KEYS[3]) }, { redis.call('ZCARD', KEYS[4]) }, { redis.call('ZCARD', KEYS[5]) }
 }`;
-const LISTED = ['failed', 'paused', 'wait', 'prioritized', 'delayed', 'active', 'completed', 'waiting-children'];
+const LISTED = ['paused', 'wait', 'active', 'completed', 'waiting-children'];
 const OUTLINES = `
 local found = {}
 for i, key in ipairs(KEYS) do
@@ -56,20 +76,29 @@ for i, key in ipairs(KEYS) do
 end
 return found`;
 
-/** The ids of all states at one moment, so that a job which changes state meanwhile is neither missed nor listed twice. */
-export async function listJobs({ queue, redis }: SourceQueue): Promise<Listing> {
-  const replies = await redis.callBuffer('EVAL', LISTS, LISTED.length, ...LISTED.map((name) => queue.toKey(name)));
-  const [failed, paused, wait, prioritized, delayed, active, completed, parents] = (replies as [number, ...Buffer[]][]).map(
-    ([count, ...pages]) => ({ count, pages }),
-  );
+async function listSorted({ queue, redis }: SourceQueue, state: Exclude<State, 'waiting'>, signal: AbortSignal): Promise<JobList> {
+  const list: JobList = { state, count: 0, pages: [] };
+  const withScores = state === 'delayed' ? ['WITHSCORES'] : [];
+  for (let after = ['-inf', '']; ;) {
+    signal.throwIfAborted();
+    const reply = await redis.callBuffer('EVAL', SORTED_PAGE, 1, queue.toKey(state), ...after, ...withScores);
+    const [count, page, ...last] = reply as [number, ...Buffer[]];
+    list.count += count;
+    if (page) list.pages.push(page);
+    if (count < PAGE) return list;
+    after = last.map(String);
+  }
+}
+
+/** States are read in the order in which a job passes them. So one that is retried or promoted meanwhile may be listed twice, but is not missed. */
+export async function listJobs(from: SourceQueue, signal: AbortSignal): Promise<Listing> {
+  const failed = await listSorted(from, 'failed', signal);
+  const delayed = await listSorted(from, 'delayed', signal);
+  const prioritized = await listSorted(from, 'prioritized', signal);
+  const replies = await from.redis.callBuffer('EVAL', LISTS, LISTED.length, ...LISTED.map((name) => from.queue.toKey(name)));
+  const [paused, wait, active, completed, parents] = (replies as [number, ...Buffer[]][]).map(([count, ...pages]) => ({ count, pages }));
   return {
-    lists: [
-      { state: 'failed', ...failed! },
-      { state: 'waiting', ...paused! },
-      { state: 'waiting', ...wait! },
-      { state: 'prioritized', ...prioritized! },
-      { state: 'delayed', ...delayed! },
-    ],
+    lists: [failed, { state: 'waiting', ...paused! }, { state: 'waiting', ...wait! }, prioritized, delayed],
     others: { active: active!.count, completed: completed!.count, parents: parents!.count },
   };
 }

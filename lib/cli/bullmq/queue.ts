@@ -46,7 +46,7 @@ async function chooseLevels(run: Run, lists: JobList[], schedulers: Scheduler[])
 
 export async function importQueue(run: Run, move: boolean): Promise<void> {
   const { from, tally, progress } = run;
-  const [{ lists, others }, schedulers] = await Promise.all([listJobs(from), readSchedulers(from)]);
+  const [{ lists, others }, schedulers] = await Promise.all([listJobs(from, run.signal), readSchedulers(from)]);
   progress.total += lists.reduce((sum, { count }) => sum + count, 0) * (move ? 2 : 1);
   tally.leave('active', others.active);
   tally.leave('completed', others.completed);

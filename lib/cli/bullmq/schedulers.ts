@@ -20,6 +20,8 @@ export type Handovers = Map<string, number | undefined>;
 
 // A pattern's limit becomes an end time, which is found by going through its ticks.
 const LARGEST_LIMIT = 100_000;
+// No zone moves its clocks by more than this for the summer.
+const CLOCK_CHANGE_MS = 2 * 3_600_000;
 
 export async function readSchedulers(from: SourceQueue): Promise<Scheduler[]> {
   const ids = await schedulerIds(from);
@@ -57,6 +59,19 @@ function scheduleFor(run: Run, id: string, settings: JobSchedulerJson, startAt: 
   return limited && last !== undefined ? { ...options, endAt: new Date(last) } : options;
 }
 
+/** Just after the clocks change, our tick for the same time of day can be earlier than BullMQ's, and so before the schedule's start. */
+function followsClockChange({ pattern, tz, next }: JobSchedulerJson, timeZone: string | undefined): boolean {
+  if (!pattern) return false;
+  try {
+    const format = Intl.DateTimeFormat('en', { timeZone: tz ?? timeZone, timeZoneName: 'longOffset' });
+    const offsetAt = (time: number): string | undefined => format.formatToParts(time).find(({ type }) => type === 'timeZoneName')?.value;
+    return offsetAt(next! - CLOCK_CHANGE_MS) !== offsetAt(next!);
+  } catch {
+    // The schedule refuses such a zone, and says why.
+    return false;
+  }
+}
+
 /** A scheduler's id is its queue's own, and a schedule's is the namespace's. */
 async function idFor({ notices, tally }: Run, wanted: string): Promise<{ id: string; exists: boolean }> {
   const queueOf = async (id: string): Promise<string | undefined> =>
@@ -73,9 +88,9 @@ async function copyScheduler(run: Run, key: string, settings: JobSchedulerJson, 
   const source = sourceOf(run, 'scheduler', key);
   const [earlier, { id, exists }] = await Promise.all([intake.recall<{ startAt: number; done: boolean }>(source), idFor(run, key)]);
   const next = settings.next!;
-  // A tick that is due is copied as the job that it is, and the schedule starts after it.
+  // A tick that is due, or may not be one of ours, is copied as the job that it is, and the schedule starts after it.
   const afterNext = next + (settings.every ?? 1);
-  let startAt = next > Date.now() ? next : afterNext;
+  let startAt = next > Date.now() && !followsClockChange(settings, run.timeZone) ? next : afterNext;
   if (earlier?.done || exists) {
     tally.alreadyCopied++;
     return earlier?.startAt ?? startAt;
