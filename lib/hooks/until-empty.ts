@@ -1,5 +1,6 @@
 import type { Admin } from '../admin/admin.js';
 import type { Message } from '../api/messages.js';
+import type { Clock } from '../async/clock.js';
 import { within } from '../async/time.js';
 import { countMessages, isPaused } from '../inspection/demand.js';
 import { extraOf } from '../message/extra.js';
@@ -83,7 +84,7 @@ export class UntilEmpty {
         await runner.changed.next();
         continue;
       }
-      const changed = runner.changed.nextWithin(clock, LOOK_MS);
+      const changed = nextLook(runner, clock);
       try {
         if (!indexed) await Promise.all(queues.map((queue) => this.#parts.schedules.index(queue)));
         indexed = true;
@@ -143,6 +144,14 @@ export class UntilEmpty {
       return isExact && waitMs === 0 ? 0 : waitMs + QUIET_MS;
     });
   }
+}
+
+/** Resolves when the worker changes, or it is time to count again. */
+function nextLook({ changed }: WorkerRunner, clock: Clock): Promise<void> {
+  if (!clock.poll) return changed.nextWithin(clock, LOOK_MS);
+  const polled = new AbortController();
+  const cancel = clock.poll(() => polled.abort());
+  return changed.nextWithin(clock, Infinity, polled.signal).then(cancel);
 }
 
 const isStopping = (runner: WorkerRunner): boolean => runner.health().state === 'stopping';

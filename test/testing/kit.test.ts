@@ -220,6 +220,17 @@ describe('createTestNotices', () => {
       expect(await result).to.equal(1);
     });
 
+    it('lets time pass for a worker with untilEmpty, and warns a test that awaits it too soon', async () => {
+      const notices = open({ sendTimeoutMs: 50 });
+      await notices.configureQueue('jobs', { rate: { max: 1, perMs: 30 * DAY } });
+      await notices.queueMany('jobs', [1, 2]);
+      const { stopped } = notices.work('jobs', () => {}, { untilEmpty: true });
+      expect((await nextWarning()).message).to.include('stopped is still waiting');
+      await notices.advance(31 * DAY);
+      await stopped;
+      expect(await notices.length('jobs')).to.equal(0);
+    });
+
     it('stops and closes after a busy one, and without one that waits for the clock', async () => {
       for (const method of ['stop', 'close']) {
         const [notices, started, ended] = [open(), new Log(), new Log()];

@@ -57,14 +57,14 @@ export class Driver {
   }
 
   /** For a call that may need the clock to move. A handler that makes it lets the clock move, and a test that forgets to is told. */
-  waitFor<T>(method: string, wait: Promise<T>): Promise<T> {
+  waitFor<T>(what: string, wait: Promise<T>): Promise<T> {
     const { caller } = this.#runs;
     if (caller) return this.#runs.waiting(caller, wait);
     const since = this.#clock.now();
     const cancel = realClock.after(this.#patienceMs, () => {
       if (this.#clock.now() === since)
         this.#warn(
-          `${method}() is still waiting. A test instance's delays and timeouts pass only in advance(): call that before you await this.`,
+          `${what} is still waiting. A test instance's delays and timeouts pass only in advance(): call that before you await this.`,
         );
     });
     return wait.finally(cancel);

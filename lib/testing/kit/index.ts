@@ -35,14 +35,23 @@ function startOf(now: unknown = Date.now()): number {
 function followWaits(notices: Notices, client: Client, driver: Driver, runs: Runs): void {
   const features = client.features('createTestNotices');
   for (const method of ['result', 'request'] as const)
-    around(features, method, (call) => ((...args: [string, string]) => driver.waitFor(method, call(...args))) as never);
+    around(features, method, (call) => ((...args: [string, string]) => driver.waitFor(`${method}()`, call(...args))) as never);
   around(
     client.dequeuer,
     'dequeue',
     (dequeue) =>
       (...args) =>
-        driver.waitFor('dequeue', dequeue(...args)),
+        driver.waitFor('dequeue()', dequeue(...args)),
   );
+
+  around(client, 'work', (work) => (name, handler, options, ...rest) => {
+    const worker = work(name, handler, options, ...rest);
+    const { stopped } = worker;
+    // Reading it is the only sign that somebody waits for it.
+    return options?.untilEmpty
+      ? Object.defineProperty(worker, 'stopped', { get: () => driver.waitFor('worker.stopped', stopped) })
+      : worker;
+  });
 
   // A test may well leave a loop over one of these running, so that draws no warning.
   const follow = (iterator: AsyncIterator<unknown>): unknown => {
