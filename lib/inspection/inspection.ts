@@ -8,6 +8,7 @@ import { RATE_KEY, type RateEntry } from '../limits/rate-tokens.js';
 import { asNoticesError, checkOptions, orInfinity, positiveInteger } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { countDueTicks } from '../schedules/due-index.js';
+import { isQueueEmpty } from '../schedules/empty-queue.js';
 import type { QueueStates } from '../store/queue-state.js';
 import type { Store } from '../store/store.js';
 import type { Families } from '../tracking/families.js';
@@ -80,7 +81,7 @@ export class Inspection {
       const info = store.exists ? await this.#states.read(queue) : undefined;
       const paused = isPaused(info, store.clock.now());
       // Before the messages, so that a tick which fires meanwhile is not missed.
-      const ticks = info?.hasSchedules && !paused ? await countDueTicks(store, queue) : 0;
+      const ticks = info?.hasSchedules && !paused ? await countDueTicks(store, queue, () => isQueueEmpty(this.#runtime.broker, queue)) : 0;
       const { waiting, running } = await countMessages(ask, this.#runtime.broker, queue, MOST_DEMAND);
       return running + (paused ? 0 : waiting + ticks);
     } catch (thrown) {

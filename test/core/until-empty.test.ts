@@ -117,6 +117,20 @@ describe('demand', () => {
     expect([log.items.length, (await notices.activity('jobs')).demand]).to.deep.equal([1, 1]);
   });
 
+  simulated('leaves out a tick that would be skipped, since the last run has not ended', async () => {
+    const pipe = new MemoryPipe();
+    const first = open({ pipe });
+    await first.schedule('slow', { queue: 'jobs', everyMs: 60_000, overlap: false });
+    await sleep(61_000);
+    await first.work('jobs', () => Promise.reject(new Error('later')), { ...untilEmpty, backoffMs: () => 600_000 }).stopped;
+    await first.close();
+    const notices = open({ pipe });
+    await sleep(120_000);
+    expect((await notices.activity('jobs')).demand).to.equal(0);
+    await sleep(600_000);
+    expect((await notices.activity('jobs')).demand).to.equal(1);
+  });
+
   simulated('forgets a schedule that is removed or moved', async () => {
     const pipe = new MemoryPipe();
     const declaring = open({ pipe });
