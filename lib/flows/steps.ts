@@ -107,6 +107,8 @@ export class Steps {
     const delayMs = await this.#backoffMs(options, tries, toError(thrown));
     const entry: JournalEntry = { kind: 'retry', name, started, tries, error, until: pass.store.clock.latest() + delayMs };
     await pass.journal.append(entry).catch(pass.giveUp);
+    const { lease } = pass;
+    lease.manager.runtime.events.stepRetry?.({ message: lease.message, step: name, tries, error: toError(thrown), delayMs });
     return entry;
   }
 

@@ -12,6 +12,9 @@ const ABOUT_PAYLOADS = new Map<unknown, string>([
   ['INVALID_PAYLOAD', 'A payload was refused by its schema, or could not be encoded.'],
 ]);
 
+// A wrapper may cut what it quotes, so only this many characters are looked for.
+const QUOTE_START = 20;
+
 const escape = (mark: string): string => `\\u${mark.codePointAt(0)!.toString(16).padStart(4, '0')}`;
 
 /** With no URL's password, and nothing but line breaks that could drive a terminal. */
@@ -19,17 +22,26 @@ const plain = (text: string): string => text.replace(/(:\/\/[^\s:/]*):[^\s/]*@/g
 
 const oneLine = (text: string): string => plain(text).replaceAll('\n', '\\n');
 
-/** A stored error has none of the other fields, in which HTTP and database clients keep requests and credentials. */
-function loggable({ name, message, code, stack, cause }: StoredError): StoredError {
+/** An error that wraps one about a payload may repeat its text, so its own ends where that begins. */
+function withoutPayload({ message, code, cause }: StoredError): string {
   const instead = ABOUT_PAYLOADS.get(code);
+  if (instead || !cause) return instead ?? message;
+  const inner = withoutPayload(cause);
+  const at = inner === cause.message ? -1 : message.indexOf(cause.message.slice(0, QUOTE_START));
+  return at < 0 ? message : message.slice(0, at) + inner;
+}
+
+/** A stored error has none of the other fields, in which HTTP and database clients keep requests and credentials. */
+function loggable(error: StoredError): StoredError {
+  const { name, message, code, stack, cause } = error;
   const frames = stack?.split('\n').filter((line) => /^\s+at /.test(line) && !message.includes(line)) ?? [];
-  const text = oneLine(instead ?? message);
+  const text = oneLine(withoutPayload(error));
   return {
     name: oneLine(name ?? 'Error'),
     message: text,
     stack: [`${oneLine(name ?? 'Error')}: ${text}`, ...frames.map(plain)].join('\n'),
     ...(code !== undefined && { code: typeof code === 'string' ? oneLine(code) : code }),
-    ...(cause && !instead && { cause: loggable(cause) }),
+    ...(cause && !ABOUT_PAYLOADS.has(code) && { cause: loggable(cause) }),
   };
 }
 
@@ -64,6 +76,10 @@ export function logTo(logger: Logger, events: Events): void {
   const about = ({ queue, id, attempt }: Message): string => oneLine(`Message ${id} on ${JSON.stringify(queue)}, attempt ${attempt},`);
 
   events.warnings.show = (warning, source): void => write('warn', '', warning, source ? fieldsOf(source.message) : {});
+  events.stepRetry = ({ message, step, tries, error, delayMs }): void => {
+    const prefix = `${about(message)} failed try ${tries} of step ${oneLine(JSON.stringify(step))}, which is retried in ${delayMs} ms: `;
+    write('warn', prefix, error, { ...fieldsOf(message), outcome: 'retry', delayMs, step: oneLine(step) });
+  };
   events.on('retry', ({ message, error, delayMs }: { message: Message; error: Error; delayMs: number }) =>
     write('warn', `${about(message)} failed and is retried in ${delayMs} ms: `, error, { ...fieldsOf(message), outcome: 'retry', delayMs }),
   );

@@ -66,7 +66,9 @@ export class Warnings {
     if (count === 0) return;
     const message = `${latest.message} (${count} more ${count === 1 ? 'time' : 'times'} since the last warning)`;
     this.show(
-      latest instanceof NoticesError ? new NoticesError(latest.code, message) : Object.assign(new Error(message), { name: latest.name }),
+      latest instanceof NoticesError
+        ? new NoticesError(latest.code, message, { cause: latest.cause })
+        : Object.assign(new Error(message), { name: latest.name }),
     );
     if (!this.#closed) this.#holdBack(kind, latest);
   }

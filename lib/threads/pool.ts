@@ -7,7 +7,7 @@ import { leaseLost, NoticesError, onAbort, reasonOf } from '../pipe/index.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { LeasedMessage } from '../work/message.js';
 import { ThreadLink } from './link.js';
-import type { Ending, Late, Opened, Stray, Task } from './protocol.js';
+import type { Ending, Late, Opened, Stray, Task, Unheard } from './protocol.js';
 
 // A thread that has had no message for this long ends, and gives its memory back.
 const IDLE_MS = 60_000;
@@ -17,7 +17,7 @@ const THREAD_FILE = '../../dist/thread.mjs';
 /** What we use of piscina. */
 interface Pool {
   run(task: Task, options: { name: string; signal: AbortSignal }): Promise<Ending | undefined>;
-  on(event: 'message', listener: (note: Partial<Opened & Stray & Late> | undefined) => void): unknown;
+  on(event: 'message', listener: (note: Partial<Opened & Stray & Late & Unheard> | undefined) => void): unknown;
   on(event: 'error', listener: (error: Error) => void): unknown;
   destroy(): Promise<void>;
 }
@@ -54,6 +54,7 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
   pool.on('error', runtime.events.report);
   pool.on('message', (note) => {
     if (note?.noticesStray) return runtime.events.report(strayError(note.noticesStray));
+    if (note?.noticesUnheard) return runtime.events.report(rebuildError(note.noticesUnheard));
     if (note?.noticesLate !== undefined) return wakers.get(note.noticesLate)?.();
     // A handler's own code may post to the main thread too.
     if (note?.noticesTask === undefined) return;

@@ -34,6 +34,11 @@ export interface Stray {
   noticesStray: { queue: string; id: string; error: CarriedError };
 }
 
+/** The failure of a call that the handler did not await. */
+export interface Unheard {
+  noticesUnheard: CarriedError;
+}
+
 /** A value or a failure on its way to the other thread. Cloning alone would lose a `Buffer` and a `toJSON`. */
 export type Carried = { value: unknown } | { content: Content } | { error: CarriedError };
 

@@ -3,17 +3,21 @@ import { setImmediate } from 'node:timers/promises';
 import { MessageChannel, parentPort, type MessagePort } from 'node:worker_threads';
 import type { Message } from '../api/messages.js';
 import type { Settled } from '../api/names.js';
+import { flattenError } from '../message/carried-errors.js';
 import { PayloadCodec } from '../message/codec.js';
 import { MessageView } from '../message/stored.js';
-import { asNoticesError, invalid, isRecord, NEVER, yieldToLoop, type NoticesError } from '../pipe/index.js';
+import { invalid, isRecord, NEVER, yieldToLoop, type NoticesError } from '../pipe/index.js';
 import { promiseOrCallback, ReportingPromise, type Reporter } from '../runtime/reporting-promise.js';
 import { toError } from '../work/retry-policy.js';
 import { carry, carryError, receive } from './protocol.js';
-import type { Ending, Late, Method, Opened, StepFunction, Task, ToMain, ToThread } from './protocol.js';
+import type { Ending, Late, Method, Opened, StepFunction, Task, ToMain, ToThread, Unheard } from './protocol.js';
 import { runForMessage } from './uncaught.js';
 
 const codec = new PayloadCodec();
-const WARNINGS: Reporter = { report: (thrown) => process.emitWarning(asNoticesError(thrown)), nextTurn: yieldToLoop };
+const REPORTER: Reporter = {
+  report: (thrown) => parentPort!.postMessage({ noticesUnheard: flattenError(thrown) } satisfies Unheard),
+  nextTurn: yieldToLoop,
+};
 const handlers = new Map<string, Promise<(message: Message) => unknown>>();
 
 type Functions = Partial<Record<StepFunction, (...args: unknown[]) => unknown>>;
@@ -113,13 +117,13 @@ class ThreadMessage extends MessageView implements Message {
   }
 
   #ask(method: Method, required: number, args: unknown[], functions?: Functions): Promise<never> {
-    return promiseOrCallback(WARNINGS, required, args, (...given) => this.#call(method, given, functions)) as Promise<never>;
+    return promiseOrCallback(REPORTER, required, args, (...given) => this.#call(method, given, functions)) as Promise<never>;
   }
 
   #call(method: Method, args: unknown[], functions: Functions | undefined): Promise<unknown> {
     const { encodes } = this.#task;
     const carried = args.map((arg) => (method === 'reject' && arg !== undefined ? carryError(arg) : carry(arg, encodes)));
-    const [call, promise] = [++this.#count, new ReportingPromise<unknown>(WARNINGS)];
+    const [call, promise] = [++this.#count, new ReportingPromise<unknown>(REPORTER)];
     this.#post({ call, method, args: carried, functions: functions && (Object.keys(functions) as StepFunction[]) });
     this.#calls.set(call, { promise, functions });
     return promise;

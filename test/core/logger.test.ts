@@ -8,6 +8,7 @@ import { expect } from 'chai';
 import { pino } from 'pino';
 import winston from 'winston';
 import { z } from 'zod';
+import { NoticesError } from '../../lib/index.js';
 import { NOTICES, NoticesModule } from '../../lib/nestjs/index.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
 import { Log, thrownBy, useInstances } from '../support/instances.js';
@@ -72,6 +73,32 @@ describe('the logger option', () => {
     notices.work('strict', () => {});
     expect((await entries.reach(2))[1]).to.include({ queue: 'strict', outcome: 'dead' });
     expect(JSON.stringify(entries.items)).not.to.include('secret');
+  });
+
+  it('gets no refused payload through an error that quotes the refusal, nor when that repeats', async () => {
+    const entries = new Log<unknown>();
+    const write = (...entry) => entries.add(entry);
+    const notices = open({ logger: { warn: write, error: write } });
+    const cause = new NoticesError('INVALID_PAYLOAD', 'payload does not fit its schema: bad secret');
+    const fail = () => Promise.reject(new NoticesError('FAILED', `The request failed: ${cause.message}`, { cause }));
+    await notices.subscribe('news', fail);
+    await Promise.all([notices.publish('news', 1), notices.publish('news', 2), notices.queue('jobs', 1)]);
+    await notices.work('jobs', fail, { attempts: 1, untilEmpty: true }).stopped;
+    await notices.close();
+    expect(JSON.stringify(await entries.reach(3)))
+      .to.include('The request failed: A payload was refused')
+      .and.not.include('secret');
+  });
+
+  it('gets each failed try of a step that has attempts of its own', async () => {
+    const entries = new Log<any>();
+    const write = (text, fields) => entries.add({ text, ...fields });
+    const notices = open({ logger: { warn: write, error: write } });
+    const id = await notices.queue('cards', 1);
+    notices.work('cards', (message) => message.step('charge', () => decline(message), { attempts: 2, backoffMs: 0 }), { attempts: 1 });
+    expect(await entries.first()).to.include({ queue: 'cards', id, attempt: 1, outcome: 'retry', step: 'charge', delayMs: 0 });
+    expect(entries.items[0].text).to.include('failed try 1 of step "charge"').and.include('declined');
+    expect((await entries.reach(2))[1].outcome).to.equal('dead');
   });
 
   it('may throw or reject, and the worker goes on', async () => {

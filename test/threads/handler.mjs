@@ -38,6 +38,7 @@ const actions = {
   },
   echo: (message) => ({ payload: message.payload(), id: message.id, headers: message.headers, attempt: message.attempt, threadId }),
   logs: (message) => [1, new Date(2)].forEach((value) => void message.log(value)),
+  unheard: (message) => (void message.extend(-1), new Promise((resolve) => setImmediate(() => message.log(1).then(resolve)))),
   place: (message) => [message.key, message.priority],
   compute: (message) => (message.progress('started'), block(message.payload().ms), threadId),
   spin(message) {

@@ -119,6 +119,12 @@ describe('a handler in a thread', () => {
     });
   }
 
+  it('gives the logger the failure of a call that nobody awaited', async () => {
+    const lines = new Log<string>();
+    await working({}, { logger: { warn: lines.add, error: lines.add } }).run('unheard');
+    expect(await lines.first()).to.include('-1');
+  });
+
   it('is done, and does not run again, when its result cannot travel', async () => {
     const { notices, send } = working({ attempts: 5 });
     const id = await send('unsendable');
