@@ -1,6 +1,6 @@
 import type { Message } from '../api/messages.js';
 import type { Logger } from '../api/options.js';
-import { reviveError, storedError } from '../message/errors.js';
+import { reviveError, shortError, storedError } from '../message/errors.js';
 import { isThenable, type StoredError } from '../pipe/index.js';
 import type { Events } from '../runtime/events.js';
 
@@ -33,7 +33,10 @@ function withoutPayload({ message, code, cause }: StoredError): string {
 
 /** A stored error has none of the other fields, in which HTTP and database clients keep requests and credentials. */
 function loggable(error: StoredError): StoredError {
-  const { name, message, code, stack, cause } = error;
+  // A reason that is no error, as in `reject('bad address')`, was wrapped in one here. So the cause repeats it, and the frames are ours.
+  const isWrapped = error.cause?.message === shortError(error).message && !error.cause.name && error.cause.code === undefined;
+  const { name, message, code } = error;
+  const { stack, cause }: Partial<StoredError> = isWrapped ? {} : error;
   const frames = stack?.split('\n').filter((line) => /^\s+at /.test(line) && !message.includes(line)) ?? [];
   const text = oneLine(withoutPayload(error));
   return {

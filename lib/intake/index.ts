@@ -7,6 +7,7 @@ import { clientOf } from '../client/create-notices.js';
 import { storedError } from '../message/errors.js';
 import { addExtra } from '../message/extra.js';
 import { readTiming } from '../schedules/definition.js';
+import { updateSchedule } from '../schedules/due-index.js';
 import { tickAfter } from '../schedules/timetable.js';
 import { ROUTE, type Route } from '../send/options.js';
 import type { Store } from '../store/store.js';
@@ -23,7 +24,7 @@ export interface Incoming {
   source: string;
   payload: unknown;
   options: Pick<QueueOptions, 'headers' | 'priority' | 'delayMs'>;
-  failure?: { attempt: number; diedAt: number; error: Error } | undefined;
+  failure?: { attempt: number; createdAt: number; diedAt: number; error: Error } | undefined;
 }
 
 const digestOf = (source: string): string => createHash('sha256').update(source).digest('base64url').slice(0, 22);
@@ -57,6 +58,13 @@ export class Intake {
     if (this.#store.holdsQueues) return Promise.allSettled(messages.map((message) => this.#addAtomically(message)));
     const known = await Promise.all(messages.map(({ source }) => this.recall(source)));
     return Promise.allSettled(messages.map(async (message, index) => !known[index] && this.#addThenRemember(message)));
+  }
+
+  /** Removes a `startAt` that only served to set the next time, which stays. A `schedule` call with no `startAt` then has the same timing. */
+  async dropStart(id: string, startAt: number): Promise<void> {
+    await updateSchedule(this.#store, this.#queue, id, (entry) =>
+      entry?.definition.startAt === startAt ? { value: { ...entry, definition: { ...entry.definition, startAt: undefined } } } : undefined,
+    );
   }
 
   /** Whether nobody has used the queue, so that `settleFailed` would meet only what this import sends. */
@@ -93,9 +101,12 @@ export class Intake {
   #send({ payload, options, failure }: Incoming, post: Route): Promise<unknown> {
     const route: Route = (encoded) => {
       if (failure) {
+        const { createdAt, attempt, diedAt, error } = failure;
+        // Only a failed message keeps its age, since a queue's `ttlMs` counts from it. The other system may hold any value.
+        if (createdAt > DAY_MS && createdAt < encoded.message.createdAt) encoded.message.createdAt = Math.floor(createdAt);
         // No pipe stores a dead letter directly. Whoever takes an expired message makes it one, and calls no handler.
         encoded.message.expiresAt = encoded.message.createdAt - DAY_MS;
-        addExtra(encoded.message, { failed: { ...failure, error: storedError(failure.error) } });
+        addExtra(encoded.message, { failed: { attempt, diedAt, error: storedError(error) } });
       }
       return post(encoded);
     };

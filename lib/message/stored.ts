@@ -93,6 +93,8 @@ export class MessageView implements StoredMessage {
 
   expiresAt(): Date | undefined {
     const expiresAt = expiryOf(this.#envelope);
+    // An imported failure is sent expired, which is only how it becomes a dead letter.
+    if (expiresAt! < this.#envelope.createdAt && extraOf(this.#envelope)?.failed) return undefined;
     return expiresAt === undefined ? undefined : new Date(expiresAt);
   }
 }

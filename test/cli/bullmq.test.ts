@@ -95,6 +95,7 @@ describe('notices import bullmq', function () {
       const [letter, ...others] = await cli.notices.deadLetters('q');
       expect([letter!.error.message, letter!.attempt, +letter!.diedAt(), others]).to.deep.equal(['no such user', 1, failed.finishedOn, []]);
       expect(letter!.headers).to.deep.equal({ name: 'first' });
+      expect([letter!.expiresAt(), +letter!.createdAt()]).to.deep.equal([undefined, failed.timestamp]);
 
       expect((await cli.run(args())).json[0].alreadyCopied).to.equal(29);
       await cli.notices.redrive('q');
@@ -215,6 +216,58 @@ describe('notices import bullmq', function () {
       expect([await queue.count(), await queue.getJobSchedulersCount()]).to.deep.equal([0, 0]);
     });
 
+    it('reports the schedule calls, which keep the next times', async () => {
+      const [startDate, endDate] = [Date.now() + 48 * HOUR, Date.parse('2100-01-01')];
+      await queue.upsertJobScheduler('cron', { pattern: '0 9 * * *', tz: 'Asia/Tokyo', startDate, endDate }, { name: '\u009b2J', opts: { priority: 5 } });
+      await queue.upsertJobScheduler('every', { every: 24 * HOUR, startDate }, { name: 'daily', data: { a: 1 } });
+      const { json } = await cli.run(args());
+      const times = async () => (await cli.notices.schedules()).map(({ nextAt }) => +nextAt!);
+      const expected = [(await queue.getJobScheduler('cron'))!.next, startDate];
+      expect(await times()).to.deep.equal(expected);
+
+      const cron = { queue: 'q', cron: '0 9 * * *', timeZone: 'Asia/Tokyo', payload: {}, headers: { name: '\u009b2J' }, priority: -5 };
+      const every = { queue: 'q', everyMs: 24 * HOUR, payload: { a: 1 }, headers: { name: 'daily' } };
+      await cli.notices.schedule('cron', cron);
+      await cli.notices.schedule('every', every);
+      expect(await times()).to.deep.equal(expected);
+      expect(json[0].schedules).to.deep.equal([
+        { id: 'cron', options: { ...cron, endAt: '2100-01-01T00:00:00.000Z' }, nextAt: new Date(expected[0]!).toJSON() },
+        { id: 'every', options: every, nextAt: new Date(startDate).toJSON() },
+      ]);
+      expect((await cli.run(['import', 'bullmq', '--from', source.url])).stdout)
+        .to.include('schedule("every", { queue: "q", everyMs: 86400000, payload: {"a":1}, headers: {"name":"daily"} })')
+        .and.include('endAt: new Date("2100-01-01T00:00:00.000Z")')
+        .and.not.include('\u009b');
+    });
+
+    it('gives a late priority its own level, and reports it apart from what stays', async () => {
+      await started('active');
+      for (const priority of [5, 10]) await queue.add('p', priority, { priority, attempts: 2 });
+      await cli.run(args());
+      await queue.add('p', 1, { priority: 1 });
+      const { stdout } = await cli.run(['import', 'bullmq', '--from', source.url]);
+      expect((await cli.notices.peek('q')).map(({ priority }) => priority)).to.deep.equal([-1, -5, -10]);
+      expect(stdout).to.include('1 becomes -1').and.include('10 becomes -10');
+      expect(stdout).to.match(/Left in BullMQ:\n +1 × active jobs\n +Copied without:\n +their own attempts/);
+    });
+
+    it('ranks the priorities that are named, whichever are in the queue', async () => {
+      await queue.add('p', 0, { priority: 200 });
+      expect((await cli.run(args('--priorities', '300,100,200'))).json[0]?.priorities).to.deep.equal(
+        [100, 200, 300].map((from, index) => ({ from, to: -1 - index })),
+      );
+      expect((await cli.notices.peek('q'))[0]!.priority).to.equal(-2);
+      expect((await cli.run(args('--priorities', '1,x'))).stderr).to.include('whole numbers');
+    });
+
+    it('copies a failed job again, to run, once BullMQ has retried it', async () => {
+      const job = await addFailed();
+      await cli.run(args());
+      await job.retry();
+      expect((await cli.run(args('--move'))).json[0]).to.deep.nested.include({ 'copied.waiting': 1, removed: 1 });
+      expect(await drain(cli)).to.deep.equal(['failed']);
+    });
+
     it('keeps a pending run whose time of day the clocks skip', async () => {
       await queue.upsertJobScheduler('s', { pattern: '30 2 * * *', tz: 'America/New_York', startDate: Date.parse('2100-03-13T12:00Z') });
       expect((await cli.run(args())).json[0].copied).to.include({ delayed: 1, schedulers: 1 });
@@ -284,8 +337,15 @@ describe('notices import bullmq', function () {
 });
 
 describe("BullMQ's priorities", () => {
+  const mapped = (priorities: number[], levels: readonly number[]) => priorities.map((priority) => priorityFor(priority, levels));
+
+  it('keep their numbers where larger ones leave room, and their ranking always', () => {
+    expect(mapped([0, 1, 5, 100, 200], levelsFor([5, 100, 200], []))).to.deep.equal([0, -1, -5, -9, -10]);
+    expect(mapped([10, 20, 30], levelsFor([10, 20, 30], []))).to.deep.equal([-1, -2, -3]);
+  });
+
   it('keep the levels of an earlier run', () => {
-    const levels = levelsFor([7, 900], levelsFor([50, 5], []));
-    expect([0, 5, 7, 50, 900].map((priority) => priorityFor(priority, levels))).to.deep.equal([0, -1, -1, -2, -3]);
+    const levels = levelsFor([1, 17, 900], levelsFor([10, 50], []));
+    expect(mapped([0, 1, 10, 17, 50, 900], levels)).to.deep.equal([0, -1, -1, -1, -2, -3]);
   });
 });

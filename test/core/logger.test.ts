@@ -101,6 +101,14 @@ describe('the logger option', () => {
     expect((await entries.reach(2))[1].outcome).to.equal('dead');
   });
 
+  it('gets a reason that is no error once, with no cause or frames', async () => {
+    const lines = new Log<string>();
+    const notices = open({ logger: pino(into(lines)) });
+    await notices.queue('jobs', 1);
+    notices.work('jobs', (message) => message.reject('bad address'));
+    expect(JSON.parse(await lines.first()).err).to.include({ message: 'bad address', stack: 'Error: bad address' });
+  });
+
   it('may throw or reject, and the worker goes on', async () => {
     const warned = once(process, 'warning');
     const notices = open({ logger: { warn: () => expect.fail('disk full'), error: () => Promise.reject(new Error('disk full')) } });

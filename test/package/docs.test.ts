@@ -115,10 +115,11 @@ describe('the examples in the docs', () => {
       redis.disconnect();
     });
 
-    for (const example of unmarked('js')) {
+    for (const example of [...unmarked('js'), ...unmarked('ts').filter(({ code }) => code.includes('// prints:'))]) {
       it(example.where, async () => {
         const file = `${fileName(example)}.${/\brequire\(/.test(example.code) ? 'cjs' : 'mjs'}`;
-        writeFileSync(join(app, file), example.code.replaceAll('redis://localhost:6379', server.url));
+        const code = example.language === 'ts' ? transformSync(example.code, { loader: 'ts' }).code : example.code;
+        writeFileSync(join(app, file), code.replaceAll('redis://localhost:6379', server.url));
         const program = startNode(['run-example.mjs', file], { cwd: app, env: { NOTICES_URL: server.url } });
         const texts = ['[example ended]', ...[...example.code.matchAll(/\/\/ prints: (.*)/g)].map((match) => match[1]!.trim())];
         const printed = Promise.all(texts.map((text) => program.prints(text)));

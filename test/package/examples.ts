@@ -7,7 +7,7 @@ import { ROOT } from '../support/programs.js';
  *
  * - A `js` block runs as a program of its own, on a test Redis that also stands in for `redis://localhost:6379`.
  *   It fails on a throw or a warning, and need not exit. Each `// prints: TEXT` must appear on standard output.
- * - A `ts` block is type-checked.
+ * - A `ts` block is type-checked. If it has a `// prints:`, it also runs.
  * - A block that declares no `notices` is given an instance of that name.
  * - `<!-- example: fragment -->` or `<!-- example: needs WHAT -->`, on the line above, leaves a block only parsed.
  */

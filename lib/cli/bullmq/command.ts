@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { Notices } from '../../index.js';
 import { Intake } from '../../intake/index.js';
-import { queueName } from '../../pipe/index.js';
+import { HIGHEST_PRIORITY, queueName } from '../../pipe/index.js';
 import { CliError, EXIT, interruption } from '../exit.js';
 import { verbatim } from '../json.js';
 import { connected, withFlags, type Globals } from '../session.js';
@@ -15,6 +15,7 @@ interface ImportFlags extends Globals {
   from: string;
   prefix: string;
   timeZone?: string;
+  priorities?: number[];
   dryRun?: boolean;
   move?: boolean;
 }
@@ -33,6 +34,12 @@ function timeZone(text: string): string {
   } catch {
     throw new InvalidArgumentError('It must be an IANA name such as Europe/Berlin, or UTC.');
   }
+}
+
+function priorities(text: string): number[] {
+  const all = [...new Set(text.split(',').map(Number))];
+  if (all.length <= HIGHEST_PRIORITY && all.every((each) => Number.isSafeInteger(each) && each > 0)) return all.toSorted((a, b) => a - b);
+  throw new InvalidArgumentError(`It must be at most ${HIGHEST_PRIORITY} whole numbers above 0, such as 1,50,100.`);
 }
 
 /** Refuses here all that would stop the import halfway. */
@@ -66,7 +73,16 @@ async function importAll(notices: Notices, queues: SourceQueue[], flags: ImportF
   let errors = 0;
   for (const from of queues) {
     const [tally, progress] = [new Tally(from.queue.name, flags.dryRun === true), { done: 0, total: 0 }];
-    const run = { from, notices, intake: new Intake(notices, tally.queue), tally, timeZone: flags.timeZone, signal, progress };
+    const run = {
+      from,
+      notices,
+      intake: new Intake(notices, tally.queue),
+      tally,
+      timeZone: flags.timeZone,
+      priorities: flags.priorities,
+      signal,
+      progress,
+    };
     const hideProgress = showProgress(
       'Done',
       () => progress.done,
@@ -111,6 +127,7 @@ export function addImportCommand(program: Command): void {
     .addOption(new Option('--from <url>', "BullMQ's Redis").env('NOTICES_FROM_URL').makeOptionMandatory())
     .option('--prefix <prefix>', "BullMQ's key prefix", 'bull')
     .option('--time-zone <zone>', "the zone of BullMQ's workers, for patterns that name none", timeZone)
+    .option('--priorities <list>', 'the BullMQ priorities in use, which become -1, -2 and so on', priorities)
     .option('--dry-run', 'only report')
     .option('--move', 'remove from BullMQ what has been copied')
     .action(withFlags(start));

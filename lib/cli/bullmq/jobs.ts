@@ -2,7 +2,7 @@ import type { Job } from 'bullmq';
 import type { Incoming } from '../../intake/index.js';
 import { format } from '../terminal.js';
 import { idsIn, outlinesOf, type JobList, type State } from './listing.js';
-import { priorityFor } from './priorities.js';
+import { priorityFor, type Levels } from './priorities.js';
 import { isOwnFault, readEach, sourceOf, type Run } from './run.js';
 import type { Handovers } from './schedulers.js';
 import type { Tally } from './tally.js';
@@ -65,9 +65,9 @@ async function* batchesOf(run: Run, { state, pages }: JobList, confirmed: Confir
   }
 }
 
-function failureOf({ failedReason, stacktrace, attemptsMade, finishedOn }: Job): Incoming['failure'] {
+function failureOf({ failedReason, stacktrace, attemptsMade, timestamp, finishedOn }: Job): Incoming['failure'] {
   const error = Object.assign(new Error(failedReason), { stack: stacktrace?.at(-1) });
-  return { attempt: Math.max(1, attemptsMade), diedAt: finishedOn!, error };
+  return { attempt: Math.max(1, attemptsMade), createdAt: timestamp, diedAt: finishedOn!, error };
 }
 
 function countLosses(tally: Tally, state: State, job: Job): void {
@@ -75,6 +75,7 @@ function countLosses(tally: Tally, state: State, job: Job): void {
   if (job.attemptsMade > 0 && state !== 'failed') tally.leave('attemptsMade');
   if (job.deduplicationId) tally.leave('deduplication');
   if (job.opts.jobId && !job.repeatJobKey) tally.leave('customIds');
+  if (job.priority && state === 'waiting') tally.leave('priority');
   if (job.progress) tally.leave('progress');
 }
 
@@ -87,12 +88,15 @@ function ownerOf({ id, repeatJobKey }: Job, state: State, handovers: Handovers):
 }
 
 /** Copies one state's jobs in order. */
-export async function copyJobs(run: Run, list: JobList, levels: number[], handovers: Handovers): Promise<Confirmed> {
+export async function copyJobs(run: Run, list: JobList, levels: Levels, handovers: Handovers): Promise<Confirmed> {
   const { intake, tally } = run;
   const { state, count } = list;
   const confirmed: Confirmed = [];
   // BullMQ gives an id out again once its job is gone.
   const nameOf = (job: Job): string => sourceOf(run, 'job', job.id!, job.timestamp);
+  // A failure has a name of its own, so that the job is copied to run if BullMQ retries it. One that was copied to run needs no dead letter.
+  const sourceFor = async (job: Job): Promise<string> =>
+    state === 'failed' && !(await intake.recall(nameOf(job))) ? sourceOf(run, 'failure', job.id!, job.timestamp) : nameOf(job);
   let settling = state === 'failed' && count > 0 && !tally.dryRun && (await intake.isUnused());
   let unsettled = 0;
   // A delay starts when the broker gets it. So a batch must not be due before the last one, however long that took to arrive.
@@ -108,14 +112,15 @@ export async function copyJobs(run: Run, list: JobList, levels: number[], handov
       await intake.remember(nameOf(each.job));
       confirmed[each.page]![each.index] = each.job.timestamp;
     }
+    const sources = await Promise.all(batch.map(({ job }) => sourceFor(job)));
     const now = Date.now();
-    const messages = batch.map(({ dueAt, job }): Incoming => {
+    const messages = batch.map(({ dueAt, job }, at): Incoming => {
       const delayMs = dueAt && Math.max(0, Math.max(dueAt, earliest) - now);
       // A job in the waiting list runs before all prioritized ones, even if it has a priority.
       const priority = state === 'waiting' ? 0 : priorityFor(job.priority ?? 0, levels);
       const failure = state === 'failed' ? failureOf(job) : undefined;
       return {
-        source: nameOf(job),
+        source: sources[at]!,
         payload: JSON.stringify(job.data),
         options: { headers: { name: job.name }, priority, delayMs },
         failure,

@@ -25,6 +25,7 @@ export interface Outline {
   priority: number;
   locked: boolean;
   hasChildren: boolean;
+  finished: boolean;
 }
 
 // The low bits of a delayed job's score order the jobs of one millisecond.
@@ -71,8 +72,9 @@ for i, key in ipairs(KEYS) do
   local ok, fields = pcall(redis.call, 'HMGET', key, 'timestamp', 'priority')
   found[i] = ok and {
     fields[1] or 0, fields[2] or 0, redis.call('HSTRLEN', key, 'data'), redis.call('EXISTS', key .. ':lock'),
-    redis.call('EXISTS', key .. ':dependencies', key .. ':processed', key .. ':failed', key .. ':unsuccessful')
-  } or { 1, 0, 0, 0, 0 }
+    redis.call('EXISTS', key .. ':dependencies', key .. ':processed', key .. ':failed', key .. ':unsuccessful'),
+    redis.call('HEXISTS', key, 'finishedOn')
+  } or { 1, 0, 0, 0, 0, 0 }
 end
 return found`;
 
@@ -114,12 +116,13 @@ export function idsIn(state: State, page: Buffer): { ids: string[]; dueAt?: numb
 
 export async function outlinesOf({ queue, redis }: SourceQueue, ids: string[]): Promise<Outline[]> {
   const rows = (await redis.call('EVAL', OUTLINES, ids.length, ...ids.map((id) => queue.toKey(id)))) as [string, string, ...number[]][];
-  return rows.map(([timestamp, priority, bytes, locked, children]) => ({
+  return rows.map(([timestamp, priority, bytes, locked, children, finished]) => ({
     timestamp: Number(timestamp),
     priority: Number(priority),
     bytes: bytes!,
     locked: locked! > 0,
     hasChildren: children! > 0,
+    finished: finished! > 0,
   }));
 }
 

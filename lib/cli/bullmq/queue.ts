@@ -1,6 +1,6 @@
 import { copyJobs } from './jobs.js';
 import { idsIn, listJobs, outlinesOf, type JobList } from './listing.js';
-import { levelsFor } from './priorities.js';
+import { keepsNumbers, levelsFor, priorityFor, type Levels } from './priorities.js';
 import { removeJobs, removeSchedulers, type Copied } from './removal.js';
 import { sourceOf, type Run } from './run.js';
 import { copySchedulers, readSchedulers, type Scheduler } from './schedulers.js';
@@ -20,9 +20,9 @@ async function copySettings(run: Run): Promise<void> {
 }
 
 /** The levels are saved, since a later run may see only some of the priorities. */
-async function chooseLevels(run: Run, lists: JobList[], schedulers: Scheduler[]): Promise<number[]> {
+async function chooseLevels(run: Run, lists: JobList[], schedulers: Scheduler[]): Promise<Levels> {
   const { from, notices, intake, tally } = run;
-  const priorities = new Set(schedulers.map(({ settings }) => settings?.template?.opts?.priority ?? 0));
+  const priorities = new Set(schedulers.map(({ settings }) => settings?.template?.opts?.priority ?? 0).concat(run.priorities ?? []));
   for (const { state, pages } of lists.filter((list) => list.state !== 'waiting')) {
     for (const page of pages) {
       run.signal.throwIfAborted();
@@ -36,11 +36,19 @@ async function chooseLevels(run: Run, lists: JobList[], schedulers: Scheduler[])
     return [];
   }
   const source = sourceOf(run, 'priorities');
-  const levels = levelsFor(priorities, (await intake.recall<number[]>(source)) ?? []);
+  const seen = [...priorities].toSorted((a, b) => a - b);
+  const earlier = (await intake.recall<Levels>(source)) ?? [];
+  const levels = run.priorities ?? levelsFor(seen, earlier);
   if (!tally.dryRun) await intake.remember(source, levels);
-  tally.priorities = levels.map((first, index) => ({ from: first, to: -1 - index }));
-  if ([...priorities].some((priority) => !levels.includes(priority)))
-    tally.notes.push('Priorities between those share the level before them. Waiting jobs keep their order within a level.');
+  tally.priorities = seen.map((priority) => ({ from: priority, to: priorityFor(priority, levels) }));
+  if (earlier.some((first, index) => first !== levels[index]))
+    tally.notes.push('An earlier run gave other levels to the priorities. The jobs that it copied keep those.');
+  if (!run.priorities && earlier.length === 0 && !keepsNumbers(seen, levels))
+    tally.notes.push(
+      'Some priorities are over 10, so their levels depend on which are in the queue now. To fix them, name all with --priorities.',
+    );
+  if (new Set(tally.priorities.map(({ to }) => to)).size < seen.length)
+    tally.notes.push('Some priorities share a level. The waiting jobs of one run keep their order within it.');
   return levels;
 }
 

@@ -1,5 +1,5 @@
 import type { Confirmed } from './jobs.js';
-import { idsIn, outlinesOf, type JobList } from './listing.js';
+import { idsIn, outlinesOf, type JobList, type Outline } from './listing.js';
 import { readEach, type Run } from './run.js';
 import type { Handovers, Scheduler } from './schedulers.js';
 
@@ -27,8 +27,10 @@ export async function removeJobs({ from, tally, signal, progress }: Run, { state
     signal.throwIfAborted();
     const [{ ids }, timestamps] = [idsIn(state, pages[page]!), confirmed[page]!];
     const outlines = await outlinesOf(from, ids);
-    // Another job may have the id by now.
-    const copied = ids.filter((_, at) => timestamps[at] && timestamps[at] === outlines[at]!.timestamp).toReversed();
+    // Another job may have the id by now. A failed job that was retried since has to run, so it is left for the next import.
+    const isCopied = ({ timestamp, finished }: Outline, at: number): boolean =>
+      timestamp > 0 && timestamp === timestamps[at] && (state !== 'failed' || finished);
+    const copied = ids.filter((_, at) => isCopied(outlines[at]!, at)).toReversed();
     const results = await readEach(
       from,
       copied.map((id) => from.queue.remove(id, { removeChildren: false })),

@@ -11,6 +11,8 @@ export interface Run {
   intake: Intake;
   tally: Tally;
   timeZone: string | undefined;
+  /** Those named by `--priorities`, in ascending order. */
+  priorities: number[] | undefined;
   signal: AbortSignal;
   progress: { done: number; total: number };
 }

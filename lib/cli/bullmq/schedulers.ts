@@ -1,11 +1,13 @@
 import type { JobSchedulerJson } from 'bullmq';
+import { dateOf } from '../../async/time.js';
 import type { ScheduleOptions } from '../../index.js';
 import { nthTick } from '../../intake/index.js';
 import { reasonOf } from '../../pipe/index.js';
 import { quoted } from '../terminal.js';
 import { schedulerIds } from './listing.js';
-import { priorityFor } from './priorities.js';
+import { priorityFor, type Levels } from './priorities.js';
 import { isOwnFault, readEach, sourceOf, type Run } from './run.js';
+import { callFor, type ScheduleCall } from './schedule-call.js';
 import type { SourceQueue } from './source.js';
 
 export interface Scheduler {
@@ -17,6 +19,13 @@ export interface Scheduler {
 
 /** For each scheduler, the time from which its ticks are our schedule's to fire; `undefined` if it stays in BullMQ. */
 export type Handovers = Map<string, number | undefined>;
+
+/** What the store remembers of a scheduler. */
+interface Remembered {
+  startAt: number;
+  done: boolean;
+  call: ScheduleCall;
+}
 
 // A pattern's limit becomes an end time, which is found by going through its ticks.
 const LARGEST_LIMIT = 100_000;
@@ -83,36 +92,43 @@ async function idFor({ notices, tally }: Run, wanted: string): Promise<{ id: str
   return { id, exists: (await queueOf(id)) !== undefined };
 }
 
-async function copyScheduler(run: Run, key: string, settings: JobSchedulerJson, levels: number[]): Promise<number> {
+async function copyScheduler(run: Run, key: string, settings: JobSchedulerJson, levels: Levels): Promise<number> {
   const { notices, intake, tally } = run;
   const source = sourceOf(run, 'scheduler', key);
-  const [earlier, { id, exists }] = await Promise.all([intake.recall<{ startAt: number; done: boolean }>(source), idFor(run, key)]);
+  const [earlier, { id, exists }] = await Promise.all([intake.recall<Remembered>(source), idFor(run, key)]);
   const next = settings.next!;
   // A tick that is due, or may not be one of ours, is copied as the job that it is, and the schedule starts after it.
   const afterNext = next + (settings.every ?? 1);
   let startAt = next > Date.now() && !followsClockChange(settings, run.timeZone) ? next : afterNext;
   if (earlier?.done || exists) {
     tally.alreadyCopied++;
+    if (earlier) tally.schedules.push(earlier.call);
+    else tally.notes.push(`The schedule ${quoted(id)} exists already, and is left as it is.`);
+    // That run may have ended just after it made the schedule.
+    if (earlier && !earlier.done && !tally.dryRun) await intake.dropStart(id, earlier.startAt);
     return earlier?.startAt ?? startAt;
   }
   const options = scheduleFor(run, id, settings, startAt, priorityFor(settings.template?.opts?.priority ?? 0, levels));
   if (!options) return Infinity;
+  const call = callFor(id, options);
   if (!tally.dryRun) {
-    await intake.remember(source, { startAt, done: false });
+    await intake.remember(source, { startAt, done: false, call });
     const { nextAt, lastAt } = await notices.schedule(id, options);
+    await intake.dropStart(id, startAt);
     if (startAt === next && !lastAt && nextAt?.getTime() !== next) {
       if (next <= Date.now()) startAt = afterNext;
       else
         tally.notes.push(`Schedule ${quoted(id)} next runs at ${nextAt?.toJSON()}, not ${new Date(next).toJSON()}. Check its time zone.`);
     }
-    await intake.remember(source, { startAt, done: true });
+    await intake.remember(source, { startAt, done: true, call });
   }
+  tally.schedules.push({ ...call, nextAt: dateOf(nthTick(id, options, Math.max(Date.now(), startAt - 1), 1)) });
   tally.copied.schedulers++;
   if (settings.template?.opts?.backoff || (settings.template?.opts?.attempts ?? 1) > 1) tally.leave('attempts');
   return startAt;
 }
 
-export async function copySchedulers(run: Run, schedulers: Scheduler[], levels: number[]): Promise<Handovers> {
+export async function copySchedulers(run: Run, schedulers: Scheduler[], levels: Levels): Promise<Handovers> {
   const handovers: Handovers = new Map();
   for (const { id, settings, error } of schedulers) {
     run.signal.throwIfAborted();

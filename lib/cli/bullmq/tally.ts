@@ -1,22 +1,30 @@
 import { reasonOf } from '../../pipe/index.js';
 import { counted, format, note, quoted } from '../terminal.js';
+import { describePriorities } from './priorities.js';
+import { describeCall, type ScheduleCall } from './schedule-call.js';
 
-const NOT_CARRIED = {
-  active: 'active jobs, left in BullMQ',
-  completed: 'completed jobs, left in BullMQ',
-  flows: 'parents and children of flows, left in BullMQ',
-  legacyRepeatables: 'legacy repeatable jobs, left in BullMQ',
+const LEFT = {
+  active: 'active jobs',
+  completed: 'completed jobs',
+  flows: 'parents and children of flows',
+  legacyRepeatables: 'legacy repeatable jobs',
   changed: 'jobs that BullMQ finished or removed during the import',
-  attempts: 'jobs and schedulers with their own attempts or backoff: give those to work()',
-  attemptsMade: 'jobs that were between attempts: they start again from the first',
-  deduplication: 'jobs with a deduplication id: it holds no later message back',
-  customIds: 'jobs with an id of your own: a message has a new id, and it holds no later message back',
-  progress: 'jobs with progress',
-  rateLimit: 'global rate limit: set it with configureQueue()',
-  concurrency: 'global concurrency: set it with configureQueue()',
 };
 
-export type NotCarried = keyof typeof NOT_CARRIED;
+const COPIED_WITHOUT = {
+  attempts: 'their own attempts or backoff: give those to work()',
+  attemptsMade: 'the attempts already made: they start again from the first',
+  deduplication: 'their deduplication id: it holds no later message back',
+  customIds: 'your own id: a message has a new id, and it holds no later message back',
+  priority: 'their priority: they were in the waiting list, which BullMQ runs first, so they have 0',
+  progress: 'their progress',
+  rateLimit: "the queue's global rate limit: set it with configureQueue()",
+  concurrency: "the queue's global concurrency: set it with configureQueue()",
+};
+
+export type NotCarried = keyof typeof LEFT | keyof typeof COPIED_WITHOUT;
+
+const section = (heading: string, lines: string[]): string[] => (lines.length > 0 ? [heading, ...lines.map((line) => `  ${line}`)] : []);
 
 /** What became of one queue. Its fields are the command's JSON. */
 export class Tally {
@@ -28,8 +36,9 @@ export class Tally {
   /** Jobs and schedulers that could not be copied, or removed. */
   errors = 0;
   paused = false;
-  /** Each of our priorities, and the first of BullMQ's that became it. */
+  /** Each of BullMQ's priorities that was seen or named, and ours for it. */
   priorities: { from: number; to: number }[] = [];
+  readonly schedules: ScheduleCall[] = [];
   readonly notCarried: Partial<Record<NotCarried, number>> = {};
   readonly notes: string[] = [];
 
@@ -48,6 +57,13 @@ export class Tally {
     note(`${kind} ${quoted(id)} of ${quoted(this.queue)} stays in BullMQ: ${reasonOf(reason)}`);
   }
 
+  #lines(texts: Partial<Record<NotCarried, string>>, line: (text: string, count: string) => string): string[] {
+    return Object.entries(texts).flatMap(([what, text]) => {
+      const count = this.notCarried[what as NotCarried];
+      return count ? line(text, format(count)) : [];
+    });
+  }
+
   describe(): string[] {
     const { schedulers, ...jobs } = this.copied;
     const counts = Object.entries(jobs).map(([state, count]) => `${format(count)} ${state}`);
@@ -55,9 +71,17 @@ export class Tally {
       this.alreadyCopied > 0 && `Copied before: ${format(this.alreadyCopied)}.`,
       this.removed > 0 && `Removed from BullMQ: ${format(this.removed)}.`,
       this.paused && 'It is paused, as in BullMQ. Start it with: notices resume',
-      this.priorities.length > 0 && `Priorities: none is 0, ${this.priorities.map(({ from, to }) => `${from} is ${to}`).join(', ')}.`,
+      ...section('Priorities:', describePriorities(this.priorities)),
+      ...section('Schedules, as your code would declare them:', this.schedules.map(describeCall)),
+      ...section(
+        'Left in BullMQ:',
+        this.#lines(LEFT, (text, count) => `${count} × ${text}`),
+      ),
+      ...section(
+        'Copied without:',
+        this.#lines(COPIED_WITHOUT, (text, count) => `${text} (${count} ×)`),
+      ),
       ...this.notes,
-      ...Object.entries(this.notCarried).map(([what, count]) => `Not carried over: ${format(count)} × ${NOT_CARRIED[what as NotCarried]}.`),
     ];
     return [
       `${this.queue}: ${this.dryRun ? 'would copy' : 'copied'} ${counts.join(', ')} and ${counted(schedulers, 'scheduler')}.`,
