@@ -68,6 +68,11 @@ export interface Schedule {
   timeZone: string;
   /** `undefined` if this instance's codec cannot read it. */
   payload: unknown;
+  /** These four are left out unless they were given. */
+  headers?: Headers;
+  priority?: number;
+  startAt?: Date;
+  endAt?: Date;
   /** `undefined` once it has ended. */
   nextAt: Date | undefined;
   lastAt: Date | undefined;

@@ -24,7 +24,7 @@ export function expiryOf({ createdAt, expiresAt, queueTtlMs, redriven }: Envelop
   return queueTtlMs ? Math.min(expiresAt ?? Infinity, createdAt + queueTtlMs) : expiresAt;
 }
 
-function usersHeaders(all: Headers): Headers {
+export function usersHeaders(all: Headers): Headers {
   if (all[EXTRA_HEADER] === undefined) return { ...all };
   if (Object.keys(all).length === 1) return NO_HEADERS;
   const { [EXTRA_HEADER]: _extra, ...headers } = all;

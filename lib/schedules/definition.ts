@@ -2,6 +2,7 @@ import type { Schedule, ScheduleOptions } from '../api/features.js';
 import { dateOf } from '../async/time.js';
 import type { PayloadCodec } from '../message/codec.js';
 import { headers } from '../message/headers.js';
+import { usersHeaders } from '../message/stored.js';
 import {
   boolean,
   checkOptions,
@@ -136,7 +137,7 @@ function payloadOf({ content }: Definition, codec: PayloadCodec): unknown {
 }
 
 export function describe(id: string, queue: string, { definition, nextAt, lastAt }: ScheduleEntry, codec: PayloadCodec): Schedule {
-  const { everyMs, timeZone } = definition;
+  const { everyMs, timeZone, headers: given, priority, startAt, endAt } = definition;
   const cron = definition.cronAsGiven ?? definition.cron;
   return {
     id,
@@ -144,6 +145,10 @@ export function describe(id: string, queue: string, { definition, nextAt, lastAt
     ...(cron === undefined ? { everyMs: everyMs! } : { cron }),
     timeZone,
     payload: payloadOf(definition, codec),
+    ...(given && { headers: usersHeaders(given) }),
+    ...(priority && { priority }),
+    ...(startAt !== undefined && { startAt: new Date(startAt) }),
+    ...(endAt !== undefined && { endAt: new Date(endAt) }),
     nextAt: dateOf(nextAt),
     lastAt: dateOf(lastAt),
   };

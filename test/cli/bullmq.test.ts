@@ -218,7 +218,11 @@ describe('notices import bullmq', function () {
 
     it('reports the schedule calls, which keep the next times', async () => {
       const [startDate, endDate] = [Date.now() + 48 * HOUR, Date.parse('2100-01-01')];
-      await queue.upsertJobScheduler('cron', { pattern: '0 9 * * *', tz: 'Asia/Tokyo', startDate, endDate }, { name: '\u009b2J', opts: { priority: 5 } });
+      await queue.upsertJobScheduler(
+        'cron',
+        { pattern: '0 9 * * *', tz: 'Asia/Tokyo', startDate, endDate },
+        { name: '\u009b2J', opts: { priority: 5 } },
+      );
       await queue.upsertJobScheduler('every', { every: 24 * HOUR, startDate }, { name: 'daily', data: { a: 1 } });
       const { json } = await cli.run(args());
       const times = async () => (await cli.notices.schedules()).map(({ nextAt }) => +nextAt!);
@@ -227,10 +231,14 @@ describe('notices import bullmq', function () {
 
       const cron = { queue: 'q', cron: '0 9 * * *', timeZone: 'Asia/Tokyo', payload: {}, headers: { name: '\u009b2J' }, priority: -5 };
       const every = { queue: 'q', everyMs: 24 * HOUR, payload: { a: 1 }, headers: { name: 'daily' } };
+      const [listed] = (await cli.run(['schedule', 'list', '--json'])).json[0].schedules;
+      expect(listed)
+        .to.deep.include({ ...cron, endAt: '2100-01-01T00:00:00.000Z' })
+        .and.not.have.property('startAt');
       await cli.notices.schedule('cron', cron);
       await cli.notices.schedule('every', every);
       expect(await times()).to.deep.equal(expected);
-      expect(json[0].schedules).to.deep.equal([
+      expect(json[0].schedules).to.have.deep.members([
         { id: 'cron', options: { ...cron, endAt: '2100-01-01T00:00:00.000Z' }, nextAt: new Date(expected[0]!).toJSON() },
         { id: 'every', options: every, nextAt: new Date(startDate).toJSON() },
       ]);

@@ -1,5 +1,4 @@
 import type { JobSchedulerJson } from 'bullmq';
-import { dateOf } from '../../async/time.js';
 import type { ScheduleOptions } from '../../index.js';
 import { nthTick } from '../../intake/index.js';
 import { reasonOf } from '../../pipe/index.js';
@@ -122,7 +121,8 @@ async function copyScheduler(run: Run, key: string, settings: JobSchedulerJson, 
     }
     await intake.remember(source, { startAt, done: true, call });
   }
-  tally.schedules.push({ ...call, nextAt: dateOf(nthTick(id, options, Math.max(Date.now(), startAt - 1), 1)) });
+  const first = nthTick(id, options, Math.max(Date.now(), startAt - 1), 1);
+  tally.schedules.push(first === undefined ? call : { ...call, nextAt: new Date(first) });
   tally.copied.schedulers++;
   if (settings.template?.opts?.backoff || (settings.template?.opts?.attempts ?? 1) > 1) tally.leave('attempts');
   return startAt;
