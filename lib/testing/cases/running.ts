@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Notices, WorkOptions } from '../../index.js';
-import { test, testIf, type Case } from '../fixture.js';
+import { test, testIf, type Case, type TestFixture } from '../fixture.js';
 import { assertSameItems, eventually, Log, range } from '../waiting.js';
 
 const HOUR_MS = 3_600_000;
@@ -12,8 +12,22 @@ async function runOnce(notices: Notices, queue = 'jobs', options?: WorkOptions):
   return log.items;
 }
 
-const assertDemand = (notices: Notices, expected: number): Promise<void> =>
-  eventually(async () => assert.equal((await notices.activity('jobs')).demand, expected));
+const assertDemand = (notices: Notices, expected: number, queue = 'jobs'): Promise<void> =>
+  eventually(async () => assert.equal((await notices.activity(queue)).demand, expected));
+
+/** Declares schedules that start after `leadMs`, closes the instance, and gives their queue. If that took too long, it tries a longer lead. */
+async function declareAhead(t: TestFixture, leadMs: number): Promise<string> {
+  const [declaring, queue] = [t.open(), `jobs${leadMs}`];
+  await declaring.schedule('later', { queue, everyMs: HOUR_MS });
+  const start = Date.now() + leadMs;
+  const timing = { queue, everyMs: 50, startAt: new Date(start), endAt: new Date(start + 100) };
+  await Promise.all([
+    declaring.schedule(`all${leadMs}`, { payload: 'all', missed: 'all', overlap: true, ...timing }),
+    declaring.schedule(`once${leadMs}`, { payload: 'once', missed: 'once', ...timing }),
+  ]);
+  await declaring.close();
+  return Date.now() < start ? queue : declareAhead(t, 3 * leadMs);
+}
 
 export const running: Case[] = [
   test('works through what handlers send and retry at once, on several queues, and leaves what is delayed', async (t) => {
@@ -64,19 +78,11 @@ export const runningWithStore: Case[] = [
   }),
 
   test('counts and fires the ticks that fell due with no instance alive', async (t) => {
-    const declaring = t.open();
-    const start = Date.now() + 500;
-    const timing = { everyMs: 50, startAt: new Date(start), endAt: new Date(start + 100) };
-    await Promise.all([
-      declaring.schedule('all', { queue: 'jobs', payload: 'all', missed: 'all', overlap: true, ...timing }),
-      declaring.schedule('once', { queue: 'jobs', payload: 'once', missed: 'once', ...timing }),
-      declaring.schedule('later', { queue: 'jobs', everyMs: HOUR_MS }),
-    ]);
-    await declaring.close();
+    const queue = await declareAhead(t, 200);
     const notices = t.open();
-    await assertDemand(notices, 4);
-    assertSameItems(await runOnce(notices), ['all', 'all', 'all', 'once']);
-    await assertDemand(notices, 0);
+    await assertDemand(notices, 4, queue);
+    assertSameItems(await runOnce(notices, queue), ['all', 'all', 'all', 'once']);
+    await assertDemand(notices, 0, queue);
   }),
 
   test('finishes a flow whose children are on its queues, and leaves one that sleeps', async (t) => {
