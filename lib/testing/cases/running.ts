@@ -20,10 +20,11 @@ async function declareAhead(t: TestFixture, leadMs: number): Promise<string> {
   const [declaring, queue] = [t.open(), `jobs${leadMs}`];
   await declaring.schedule('later', { queue, everyMs: HOUR_MS });
   const start = Date.now() + leadMs;
-  const timing = { queue, everyMs: 50, startAt: new Date(start), endAt: new Date(start + 100) };
+  const between = (first: number, last: number): object => ({ startAt: new Date(start + first), endAt: new Date(start + last) });
+  // The ticks of "once" come first. So when three of "all" are due, both of them have been missed.
   await Promise.all([
-    declaring.schedule(`all${leadMs}`, { payload: 'all', missed: 'all', overlap: true, ...timing }),
-    declaring.schedule(`once${leadMs}`, { payload: 'once', missed: 'once', ...timing }),
+    declaring.schedule(`once${leadMs}`, { queue, everyMs: 50, payload: 'once', missed: 'once', ...between(0, 50) }),
+    declaring.schedule(`all${leadMs}`, { queue, everyMs: 50, payload: 'all', missed: 'all', ...between(100, 200) }),
   ]);
   await declaring.close();
   return Date.now() < start ? queue : declareAhead(t, 3 * leadMs);
