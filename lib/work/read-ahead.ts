@@ -50,7 +50,9 @@ export class ReadAhead {
     if (!this.#hasNewSamples) return;
     this.#hasNewSamples = false;
     const bySpeed = (this.#concurrency * this.#horizonMs * this.#handled) / (this.#handlerMs + 1);
-    const wanted = Math.min(bySpeed, MOST_BYTES / this.#messageBytes, MOST_MESSAGES, Math.max(this.limit, 1, this.#handled) * GROWTH);
+    // A near broker that overlaps takes keeps up with half, and garbage collection then has less to copy.
+    const most = traits.pipelined && this.quickestTakeMs < 1 ? MOST_MESSAGES / 2 : MOST_MESSAGES;
+    const wanted = Math.min(bySpeed, MOST_BYTES / this.#messageBytes, most, Math.max(this.limit, 1, this.#handled) * GROWTH);
     if (wanted >= this.limit * 2 || wanted < this.limit / 2) this.limit = wanted < 1 ? 0 : 2 ** Math.floor(Math.log2(wanted));
     if (this.#handled < 16) return;
     this.#handled /= 2;
