@@ -91,13 +91,13 @@ export class ClientFactory {
     return client;
   }
 
-  /**
-   * Always one plain connection, so that we see each gap. In a Cluster it goes to the primary that holds `key`, where
-   * broadcasts are made: another node hears them later, or not at all when it is cut off.
-   */
-  subscriber(commands: Client | undefined, key: string): Redis | undefined {
+  /** One plain connection, which does not hide a gap by reconnecting. In a Cluster it goes to the primary that holds `key`. */
+  single(commands: Client | undefined, key: string): Redis | undefined {
     if (!this.borrowed && !this.#options.cluster) return this.commands() as Redis;
-    return commands && nodeFor(commands, key)?.duplicate({ ...ONE_ATTEMPT, readOnly: false });
+    const { db, keyPrefix } = this;
+    // It may rightly hear nothing for long.
+    const patient = { socketTimeout: undefined, commandTimeout: undefined };
+    return commands && nodeFor(commands, key)?.duplicate({ ...ONE_ATTEMPT, ...patient, db, keyPrefix, readOnly: false });
   }
 
   /** Why there is no connection. `opening` says that it failed before it was up. */

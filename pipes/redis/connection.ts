@@ -1,5 +1,6 @@
 import { NoticesError, type Connection, type Host } from '../../lib/pipe/index.js';
 import { adminFacets } from './admin.js';
+import { BlockingConnections } from './blocking.js';
 import { ClientFactory } from './client-factory.js';
 import { Commands } from './commands.js';
 import { RedisConsumer } from './consumer.js';
@@ -18,7 +19,7 @@ import { Sweeper } from './sweeper.js';
 // Wake-up calls do the real work. Polling finds what another program pushed without one, and leases that have lapsed.
 const POLL_MS = 1000;
 
-/** Two sockets serve an instance, however many queues and patterns it has. */
+/** Two sockets serve an instance, however many queues and patterns it has. Its busiest workers have one more each: see blocking.ts. */
 export function connect(options: RedisPipeOptions, host: Host): Connection {
   const factory = new ClientFactory(options);
   const names = new Names(host.namespace, factory.db, factory.keyPrefix);
@@ -44,15 +45,17 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
     wasDown = !commands.connection.client;
     report();
     subscriber.follow();
+    blocking.closeAll();
     // Their next take then either fails, which shows in health(), or finds what came meanwhile.
     for (const consumer of consumers) consumer.wake();
     if (commands.connection.client) checkEviction().catch(() => {});
   };
   const commands = new Commands(factory, host, options.replicas, changed, () => subscriber.follow());
   const subscriber: Subscriber = new Subscriber(factory, commands, names, host, report);
+  const blocking = new BlockingConnections(factory, commands);
   const registry = new Registry(commands, names);
   const sweeper = new Sweeper(registry);
-  const parts = { commands, subscriber, registry, sweeper, names, host, consumers, idle: new Map(), pollMs: options.pollMs ?? POLL_MS };
+  const parts = { commands, subscriber, registry, sweeper, names, host, consumers, blocking, pollMs: options.pollMs ?? POLL_MS };
   const declarations = new Declarations(parts, () => void host.restore());
   const router = new Router(parts, declarations);
   const sender = new Sender(parts, router);
@@ -75,6 +78,7 @@ export function connect(options: RedisPipeOptions, host: Host): Connection {
     close: async () => {
       sweeper.close();
       subscriber.close();
+      blocking.closeAll();
       commands.close();
       router.close();
     },

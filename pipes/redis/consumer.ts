@@ -1,11 +1,12 @@
-import { after, Condition, LapsedLeases, leaseLost, newId } from '../../lib/pipe/index.js';
+import { after, Condition, LapsedLeases, leaseLost, newId, onAbort } from '../../lib/pipe/index.js';
 import type { BrokerRequest, ConsumeOptions, Consumer, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
+import { BUSY_MS, type BlockingConnection } from './blocking.js';
 import { runWithCommits, sendsMessages } from './commits.js';
 import { ackRuns, stepsFor, RedisDelivery } from './delivery.js';
 import type { Slot } from './names.js';
 import type { Parts } from './parts.js';
 import { CLOSE_CONSUMER, SETTLE } from './scripts/settling.js';
-import { TAKE } from './scripts/taking.js';
+import { BLOCKS, TAKE, UNBLOCKED } from './scripts/taking.js';
 import { textOrBytes } from './wire.js';
 
 // However many queues are idle, a connection polls at most about a hundred times a second.
@@ -26,6 +27,8 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   /** Its name if it is exclusive, or else empty. */
   readonly #owner: string;
   readonly #woken = new Condition();
+  /** Notified when a take ends. */
+  readonly #answered = new Condition();
   /** Takes that may have happened unseen. The next call gives their messages back. */
   #doubtful: string[] = [];
   readonly #lapsed: LapsedLeases;
@@ -36,8 +39,13 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   #emptyUntil = 0;
   #unwatch: (() => void) | undefined;
   #cancelLook: (() => void) | undefined;
-  /** Tells the caller of `takeNext` whether the take found a message. */
-  #tellSender: ((found: boolean) => void) | undefined;
+  #blocking: BlockingConnection | undefined;
+  /** The take that is blocked, if any. No other may leave meanwhile, or their answers could come out of order. */
+  #blocked: Promise<unknown> | undefined;
+  /** Takes that are on their way over the main connection. */
+  #asking = 0;
+  /** Until then, it counts as busy enough to block. */
+  #busyUntil = 0;
 
   constructor(parts: Parts, queue: string, options: ConsumeOptions) {
     this.#parts = parts;
@@ -53,12 +61,15 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     this.#wakes++;
     this.#emptyUntil = 0;
     this.#woken.notify();
+    this.#blocking?.unblock();
   };
 
   /** The messages are explained at WAKE and TAKE in scripts/. */
   readonly #hear = (message: string): void => {
     const [word, stillIdle, ...called] = message.split(' ');
-    if (word === 'for' && !called.includes(this.#name) && !this.#options.exclusive) {
+    if (called.includes(this.#name)) this.#arrived();
+    else if (word === 'for' && !this.#options.exclusive) {
+      if (this.#blocking?.isReady) return;
       const delayMs = CALLED_MS + Math.random() * Math.min(1000, STAGGER_MS * Number(stillIdle));
       this.#cancelLook ??= after(delayMs, () => this.#hear(''), false);
       return;
@@ -68,35 +79,27 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     if (word !== 'taken') this.wake();
   };
 
-  /** If it is waiting, has it take behind the command that is being written, and resolves with whether that found a message. */
-  takeNext(): Promise<boolean> | undefined {
-    if (this.#woken.waiting === 0 || this.#tellSender) return undefined;
-    this.wake();
-    return new Promise((resolve) => (this.#tellSender = resolve));
-  }
-
   take(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
     return waitMs === 0 ? this.#takeNow(max, false) : this.#takeOrWait(max, waitMs, signal);
   }
 
   async #takeOrWait(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
-    const { idle } = this.#parts;
     const until = performance.now() + waitMs;
     for (;;) {
       const now = performance.now();
+      if (this.#blocking && !this.#blocked && (this.#blocking.isClosed || now >= this.#busyUntil)) this.#stopBlocking();
+      const idleMs = Math.ceil(Math.min(this.#emptyUntil, until, this.#blocking ? this.#busyUntil : Infinity) - now);
       let taken: RedisDelivery[] = [];
-      let tellSender: ((found: boolean) => void) | undefined;
-      try {
-        if (this.#unwatch && this.#emptyUntil > now) {
-          if (!this.#options.exclusive) idle.set(this.#queue, this);
-          await this.#woken.wait(Math.ceil(Math.min(this.#emptyUntil, until) - now), signal);
-          if (idle.get(this.#queue) === this) idle.delete(this.#queue);
-          [tellSender, this.#tellSender] = [this.#tellSender, undefined];
-          if (signal.aborted || performance.now() >= until) return taken;
-        }
+      if (!this.#unwatch || idleMs <= 0) {
         taken = await this.#takeNow(max, true);
-      } finally {
-        tellSender?.(taken.length > 0);
+      } else if (!this.#blocking?.isReady || signal.aborted) {
+        await this.#woken.wait(idleMs, signal);
+        if (!signal.aborted && performance.now() < until) taken = await this.#takeNow(max, true);
+      } else if (this.#blocked ?? this.#asking > 0) {
+        await this.#answered.wait(idleMs, signal);
+      } else {
+        taken = await this.#takeOnArrival(this.#blocking, max, idleMs, signal);
+        if (taken.length > 0) this.#arrived();
       }
       if (taken.length > 0 || signal.aborted || performance.now() >= until) return taken;
       this.#unwatch ??= this.#parts.subscriber.listen(this.#slot.wake, this.#hear).stop;
@@ -134,6 +137,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   async close(): Promise<void> {
     this.#unwatch?.();
     this.#cancelLook?.();
+    this.#stopBlocking();
     this.#lapsed.forgetAll();
     this.#parts.consumers.delete(this);
     // If this does not arrive, leases lapse instead.
@@ -148,40 +152,92 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     return abandoned.join(' ');
   }
 
+  /** A message has come while it was idle. */
+  #arrived(): void {
+    const now = performance.now();
+    const { streaming, exclusive } = this.#options;
+    if (streaming && !exclusive && now < this.#busyUntil) this.#blocking ??= this.#parts.blocking.open(this.#slot, this.#name);
+    this.#busyUntil = now + BUSY_MS;
+  }
+
+  #stopBlocking(): void {
+    this.#blocking?.close();
+    this.#blocking = undefined;
+    // Nobody would call it, since Redis does not count it as idle.
+    this.#emptyUntil = 0;
+  }
+
+  /** A name is never used twice: a request that was given up may still arrive. */
+  #nameTake(): string {
+    return `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
+  }
+
+  get #pollMs(): number {
+    return Math.max(this.#parts.pollMs, this.#parts.consumers.size * POLL_MS_PER_CONSUMER);
+  }
+
+  /** Whatever goes wrong with it is left to the next take, on the main connection, to put right or report. */
+  async #takeOnArrival(blocking: BlockingConnection, max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
+    const [take, wakes] = [this.#nameTake(), this.#wakes];
+    const blocked = (this.#blocked = blocking.take<TakeReply>([take, max, this.#options.leaseMs, '', '', UNBLOCKED], waitMs));
+    const unblock = (): void => blocking.unblock();
+    const [cancel, unwatch] = [after(waitMs, unblock), onAbort(signal, unblock)];
+    try {
+      return this.#read(await blocked, take, wakes);
+    } catch {
+      this.#doubtful.push(take);
+      return [];
+    } finally {
+      this.#blocked = undefined;
+      this.#answered.notify();
+      cancel();
+      unwatch();
+    }
+  }
+
   async #takeNow(max: number, willWait: boolean): Promise<RedisDelivery[]> {
-    const { commands, registry, consumers } = this.#parts;
-    const pollMs = Math.max(this.#parts.pollMs, consumers.size * POLL_MS_PER_CONSUMER);
-    const { leaseMs, exclusive, streaming } = this.#options;
-    // A name is never used twice: a request that was given up may still arrive.
-    const take = `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
-    const [wakes, failedTakes] = [this.#wakes, this.#failedTakes];
-    const doubtful = this.#doubtful;
+    if (this.#blocked) {
+      this.#blocking!.unblock();
+      await this.#blocked.catch(() => {});
+    }
+    const [take, wakes, failedTakes, doubtful] = [this.#nameTake(), this.#wakes, this.#failedTakes, this.#doubtful];
     this.#doubtful = [];
-    const args = [take, max, leaseMs, this.#owner, this.#takeAbandoned(), willWait && !exclusive ? 2 * pollMs : 0, ...doubtful];
+    const waits = !willWait ? 0 : this.#blocking?.isReady ? BLOCKS : 2 * this.#pollMs;
+    const args = [take, max, this.#options.leaseMs, this.#owner, this.#takeAbandoned(), waits, ...doubtful];
     let reply: TakeReply;
     try {
-      reply = await commands.run<TakeReply>(TAKE, this.#slot, args, true);
+      this.#asking++;
+      reply = await this.#parts.commands.run<TakeReply>(TAKE, this.#slot, args, true);
     } catch (thrown) {
       this.#failedTakes++;
       // Older ones are left to their leases.
       this.#doubtful = [...this.#doubtful, ...doubtful, ...((thrown as NoticesError).mayBeStored ? [take] : [])].slice(-MOST_DOUBTFUL);
       throw thrown;
+    } finally {
+      this.#asking--;
+      this.#answered.notify();
     }
-    const [head, entries, spared] = reply;
-    if (spared) for (const each of spared) this.#lapsed.watch(each.toString());
+    const taken = this.#read(reply, take, wakes);
     // The take before it has failed meanwhile, as by a client's own timeout. These messages go back behind that one's.
-    if (failedTakes !== this.#failedTakes && entries.length > 0) {
+    if (failedTakes !== this.#failedTakes && taken.length > 0) {
       this.#doubtful.push(take);
       return this.#takeNow(max, willWait);
     }
+    // It did its share of work on keys that cannot start, and there is more.
+    if (taken.length === 0 && !willWait && reply[0].toString().startsWith('0 ')) return this.#takeNow(max, false);
+    // After a take that did not count it as idle, nobody would call it.
+    if (!willWait && !this.#blocking?.isReady) this.#emptyUntil = 0;
+    return taken;
+  }
+
+  /** `wakes` is the count when the take was sent. */
+  #read([head, entries, spared]: TakeReply, take: string, wakes: number): RedisDelivery[] {
+    const { leaseMs, exclusive, streaming } = this.#options;
+    if (spared) for (const each of spared) this.#lapsed.watch(each.toString());
     const fields = head.toString().split(' ');
     const [soonMs, ttlMs, more, isNew] = [Number(fields[0]), Number(fields[1]), fields[2] === '1', fields[3] === '1'];
-    if (streaming || isNew) void registry.list(this.#queue, isNew);
-
-    // It did its share of work on keys that cannot start, and there is more.
-    if (entries.length === 0 && soonMs === 0 && !willWait) return this.#takeNow(max, false);
-
-    const lookMs = Math.min(pollMs, exclusive ? leaseMs / 3 : Infinity, soonMs < 0 ? Infinity : soonMs);
+    if (streaming || isNew) void this.#parts.registry.list(this.#queue, isNew);
+    const lookMs = Math.min(this.#pollMs, exclusive ? leaseMs / 3 : Infinity, soonMs < 0 ? Infinity : soonMs);
     this.#emptyUntil = more || wakes !== this.#wakes || this.#doubtful.length > 0 ? 0 : performance.now() + lookMs;
     return entries.map((raw, position) => new RedisDelivery(textOrBytes(raw), ttlMs, take, position));
   }

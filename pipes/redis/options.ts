@@ -57,7 +57,7 @@ const MOOT_OPTIONS = ['maxRetriesPerRequest', 'retryStrategy', 'enableReadyCheck
 
 export interface RedisPipeOptions extends Pick<RedisOptions, (typeof DRIVER_OPTIONS)[number] | (typeof MOOT_OPTIONS)[number]> {
   url?: string | undefined;
-  /** Used for commands, duplicated for subscribing, and never closed. */
+  /** Used for commands, duplicated for the other connections, and never closed. */
   client?: RedisClientLike | undefined;
   /** Some nodes of a Redis Cluster. */
   cluster?: ClusterNode[] | undefined;

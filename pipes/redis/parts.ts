@@ -1,4 +1,5 @@
 import type { Host } from '../../lib/pipe/index.js';
+import type { BlockingConnections } from './blocking.js';
 import type { Commands } from './commands.js';
 import type { Names } from './names.js';
 import type { Registry } from './registry.js';
@@ -15,6 +16,5 @@ export interface Parts {
   readonly host: Host;
   readonly pollMs: number;
   readonly consumers: Set<{ wake(): void }>;
-  /** For each queue, a consumer that is waiting for a message and may be given any. */
-  idle: Map<string, { takeNext(): Promise<boolean> | undefined }>;
+  readonly blocking: BlockingConnections;
 }

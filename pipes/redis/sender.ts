@@ -2,12 +2,11 @@ import { failAll, FanOut, hasBroadcast, newId, queueFull, runFanOut } from '../.
 import type { BrokerRequest, Outcome, Outgoing } from '../../lib/pipe/index.js';
 import type { Argument } from './commands.js';
 import { runWithCommits } from './commits.js';
-import type { Slot } from './names.js';
 import { NumberedCalls } from './numbered-calls.js';
 import type { Parts } from './parts.js';
 import type { Router } from './router.js';
 import { LARGE_BYTES } from './scripts/fragments.js';
-import { PUBLISH, QUIET, SEND } from './scripts/sending.js';
+import { PUBLISH, SEND } from './scripts/sending.js';
 import { writeEntry, writeLine } from './wire.js';
 
 /** The destination of all broadcasts, which share one slot. No queue has this name. */
@@ -119,37 +118,20 @@ export class Sender {
     }
   }
 
-  /** A quiet send calls nobody. That is made good if the take that was to follow it found nothing, failed, or ran first. */
-  async #wakeUnlessTaken({ wake }: Slot, sent: Promise<unknown>, taking: Promise<boolean>): Promise<void> {
-    let answered = false;
-    const answer = (): void => void (answered = true);
-    const ended = sent.then(answer, answer);
-    if ((await taking) && answered) return;
-    await ended;
-    // If this fails too, consumers still poll.
-    await this.#parts.commands.use((client) => client.publish(wake, '')).catch(() => {});
-  }
-
   async #store(queue: string, messages: readonly Outgoing[], request: BrokerRequest, write = writeEntry): Promise<Outcome[]> {
-    const { commands, registry, subscriber, idle, sweeper } = this.#parts;
+    const { commands, registry, sweeper } = this.#parts;
     const slot = registry.slot(queue);
     const terms = messages.every(isPlain) ? '' : JSON.stringify(messages.map(termsOf));
     const commits = messages.some(({ commit }) => commit) ? messages.map(({ commit }) => commit) : undefined;
-    // One of our own consumers need not wait for Redis to call: its take follows this send on the wire.
-    const taking = terms === '' && messages.length === 1 ? idle.get(queue)?.takeNext() : undefined;
-    if (taking) commands.shareNextWrite();
-    else if (terms === '') subscriber.wakeFirst(slot.wake);
     const call = this.#calls.start(queue, request);
     let text: string;
     let conflicts: Outcome[] = [];
     try {
-      const args: Argument[] = [this.#name, `${call.number}`, commands.rememberMs, taking ? QUIET : terms, `${call.after}`, ''];
+      const args: Argument[] = [this.#name, `${call.number}`, commands.rememberMs, terms, `${call.after}`, ''];
       for (const message of messages) args.push(write(message));
-      const sent = commits
-        ? runWithCommits(this.#parts, { script: SEND, queue, args, commits, request, replicated: true })
-        : commands.replicated<string>(SEND, slot, args);
-      if (taking) void this.#wakeUnlessTaken(slot, sent, taking);
-      const answer = await sent;
+      const answer = commits
+        ? await runWithCommits(this.#parts, { script: SEND, queue, args, commits, request, replicated: true })
+        : await commands.replicated<string>(SEND, slot, args);
       if (typeof answer === 'string') text = answer;
       else ({ text, outcomes: conflicts } = answer);
       this.#calls.answered(call, text);

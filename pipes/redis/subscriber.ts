@@ -145,7 +145,7 @@ export class Subscriber {
     return connection;
   }
 
-  /** The Cluster node on which broadcasts are made. */
+  /** The Cluster node on which broadcasts are made. Another node hears them later, or not at all when it is cut off. */
   #home(): string | undefined {
     const { client } = this.#commands.connection;
     return client && isCluster(client) ? addressFor(client, this.#names.shared.keys[0]) : undefined;
@@ -154,7 +154,7 @@ export class Subscriber {
   #dial(): Redis | undefined {
     const { demoted, connection } = this.#commands;
     this.#address = this.#home();
-    return demoted ? undefined : this.#factory.subscriber(this.#factory.borrowed ?? connection.client, this.#names.shared.keys[0]);
+    return demoted ? undefined : this.#factory.single(this.#factory.borrowed ?? connection.client, this.#names.shared.keys[0]);
   }
 
   async #add(client: Redis, pattern: string, onlyGlob = this.#onlyGlob): Promise<void> {
@@ -224,10 +224,6 @@ export class Subscriber {
     await retry(subscribe, { when, signal: this.#closing.signal }).catch((thrown: unknown) => {
       if (!when(thrown)) this.#host.warn(this.#factory.failed(thrown));
     });
-  }
-
-  wakeFirst(channel: string): void {
-    this.#internal.get(channel)?.listeners.values().next().value?.('');
   }
 
   #receive(redisChannel: string, frame: Buffer, by: string): void {

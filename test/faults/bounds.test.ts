@@ -113,18 +113,16 @@ describe(`Among ${200 * SCALE} idle Redis consumers`, () => {
           .and.be.at.least(200 * SCALE);
       });
     await quiet();
-    return { server, instances, handled, quiet };
+    return { server, handled, quiet };
   }
 
-  it('few ask for one message, whether another instance sends it or their own', async (rig) => {
-    const { server, instances, handled, quiet } = await idle(rig);
-    for (const [index, sender] of [rig.open(server), instances[0]!].entries()) {
-      const before = await callsOf(server, 'lpop');
-      await sender.queue('jobs', index);
-      await eventually(() => expect(handled).to.include(index));
-      await quiet();
-      expect((await callsOf(server, 'lpop')) - before).to.be.below(index === 0 ? 50 : 20);
-    }
+  it('few ask for one message', async (rig) => {
+    const { server, handled, quiet } = await idle(rig);
+    const before = await callsOf(server, 'lpop');
+    await rig.open(server).queue('jobs', 1);
+    await eventually(() => expect(handled).to.deep.equal([1]));
+    await quiet();
+    expect((await callsOf(server, 'lpop')) - before).to.be.below(50);
   });
 
   it('another takes a message when the one that was called is dead, and all share a backlog', async (rig) => {

@@ -119,7 +119,9 @@ describe('Any bytes that another program puts', () => {
     await drained();
     await notices.purgeDeadLetters('jobs');
     await counts(notices, 'jobs', {});
-    expect((await client.keys('notices:{jobs}:*')).filter((key) => !/:(settings|totals|idle|last:.*)$/.test(key))).to.deep.equal([]);
+    expect((await client.keys('notices:{jobs}:*')).filter((key) => !/:(settings|totals|arrived|idle|last:.*)$/.test(key))).to.deep.equal(
+      [],
+    );
     expect(codesOf(notices)).to.deep.equal([]);
   });
 

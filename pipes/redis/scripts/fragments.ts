@@ -8,16 +8,16 @@ export const CALL_BYTES = 1 << 20;
 export const LARGE_BYTES = 8192;
 
 /**
- * Calls up to `count` idle consumers by name, longest idle first: "for STILL_IDLE NAME...". An empty message calls everyone.
- * With nobody known to be idle it says nothing, unless `anyway`.
+ * Tells consumers that `count` messages wait. Redis gives the token in `arrived` to one that is blocked on it, whose take passes it on
+ * if any are left. Up to `count` of those in `idle` are called by name, longest idle first: "for STILL_IDLE NAME...". An empty message calls everyone.
  */
 export const WAKE = `
-local function wake(count, anyway)
+local function wake(count)
+  redis.pcall('ZADD', stem .. 'arrived', '0', '')
   local popped, names = redis.pcall('ZPOPMIN', stem .. 'idle', count), {}
-  if #popped == 0 and not anyway then return end
+  if #popped == 0 then return end
   for index = 1, #popped, 2 do names[#names + 1] = popped[index] end
-  local left = #popped > 0 and call('ZCARD', stem .. 'idle') or 0
-  redis.pcall('PUBLISH', stem .. 'wake', left > 0 and 'for ' .. left .. ' ' .. table.concat(names, ' ') or '')
+  redis.pcall('PUBLISH', stem .. 'wake', 'for ' .. call('ZCARD', stem .. 'idle') .. ' ' .. table.concat(names, ' '))
 end`;
 
 export const CLOCK = `
@@ -138,7 +138,8 @@ local function storeCollected()
   push('LPUSH', fronts)
   push('RPUSH', backs)
   -- Every idle consumer must learn of a new earliest due time.
-  if dueFirst then redis.pcall('PUBLISH', stem .. 'wake', '') elseif arrived > 0 then wake(arrived, true) end
+  if dueFirst then redis.pcall('PUBLISH', stem .. 'wake', '') end
+  if arrived > 0 then wake(arrived) end
   -- So that the tags of the next ones differ from these.
   if soonest then microseconds = microseconds + math.ceil(#later / 20000) end
   fronts, backs, later, soonest = {}, {}, {}, nil

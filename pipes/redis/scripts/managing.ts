@@ -36,7 +36,9 @@ for _, id in ipairs(ids) do
     local key = string.sub(letter, 3, afterKey - 1)
     if key ~= '' then keyed[#keyed + 1] = key .. '\\n' .. id end
     if ARGV[1] == 'redrive' then
-      local entry = withError(splitCounts(string.sub(letter, afterKey + 1)), '')
+      local entry = splitCounts(string.sub(letter, afterKey + 1))
+      -- A plain search is far quicker than reading the meta, and most have no error in it.
+      if string.find(entry, '"lastError":', 1, true) then entry = withError(entry, '') end
       add('~0,0,r~' .. entry, 0, key, priorityOf(entry))
     end
     bytes = bytes + #letter
@@ -73,7 +75,7 @@ store()
 return {page[1], total}`,
 );
 
-const FLUSHED = `levels delayed takes processing wakeable seen seen:expiries largest:waiting largest:delayed
+const FLUSHED = `levels arrived delayed takes processing wakeable seen seen:expiries largest:waiting largest:delayed
   turns keyed:states keyed:entries keyed:waiting keyed:delayed keyed:sizes keyed:ages keyed:chained dedupe tails next previous next:scan`;
 
 const keysNamed = (names: string): string => names.replace(/\S+/g, `stem .. '$&'`).replace(/'\s+stem/g, `', stem`);

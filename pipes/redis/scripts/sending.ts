@@ -5,9 +5,6 @@ import { DRAINING, ONCE, script } from './script.js';
 import { STORING } from './storing.js';
 import { UPGRADE_KEYS } from './upgrading-keys.js';
 
-/** In place of an empty ARGV 4 of SEND: the sender's own consumer is about to take the message, so nobody need be called. */
-export const QUIET = 'quiet';
-
 /** `seen` has "expiresAt|id" of the first message with each de-duplication id. */
 const DEDUPLICATING = `
 local era, noted = nil, 0
@@ -39,13 +36,13 @@ local marker = stem .. 'last:' .. ARGV[1]
 local found = call('MGET', marker, stem .. 'settings')
 local last = tonumber(found[1] or 0)
 if ARGV[5] ~= '0' and last < tonumber(ARGV[5]) then return 'early' end
-local plain = ARGV[4] == '' or ARGV[4] == '${QUIET}'
+local plain = ARGV[4] == ''
 -- The usual call comes before any definition, since Lua builds a function each time that it passes one.
 if plain and ARGV[6] == '' and last < tonumber(ARGV[2]) and found[2] and string.byte(found[2]) == 48 then
   local count = #ARGV - 6
-  if call('RPUSH', main, unpack(ARGV, 7)) == count and ARGV[4] == '' then
+  if call('RPUSH', main, unpack(ARGV, 7)) == count then
     ${WAKE}
-    wake(count, true)
+    wake(count)
   end
   redis.pcall('SET', marker, ARGV[2], 'PX', ARGV[3])
   return ''

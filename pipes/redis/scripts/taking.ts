@@ -8,6 +8,11 @@ const MOST_POPPED = 3000;
 // A turn is the mark, a stamp of 16 digits, a bar and the key.
 const STAMP_END = 17;
 
+/** In ARGV 6 of TAKE: the consumer waits by blocking on `arrived`. */
+export const BLOCKS = 'blocks';
+/** The same, and this take was sent behind the blocking command. So the consumer may have frozen since. */
+export const UNBLOCKED = 'unblocked';
+
 /** For a queue with priorities or keys: fills `entries` from each list in turn, and sets `more`. Needs MOVING. */
 const TAKE_BY_PRIORITY = `
 -- Puts a key's messages in the place of each turn, up to "room" in all.
@@ -86,7 +91,8 @@ if more and #entries == 0 then soon = 0 end`;
 
 /**
  * ARGV: the take's name, the most to take, leaseMs, the consumer's name if it is exclusive, the takes that it has
- * abandoned with spaces between, how long to count it as idle if there is nothing, then takes whose reply it never got.
+ * abandoned with spaces between, how it waits, then takes whose reply it never got. ARGV 6 is 0 if it does not wait, BLOCKS,
+ * or else how long to count it as idle.
  * Replies "lookAgainMs ttlMs more new", the entries, and its own takes that had lapsed and were renewed.
  */
 export const TAKE = script(
@@ -113,6 +119,7 @@ if needsTidying then
   -- A consumer that is taking is alive, and may be about to settle what it held while it was blocked.
   local function spare(lapsed)
     if string.sub(lapsed, 1, 12) ~= string.sub(take, 1, 12) then return false end
+    if ARGV[6] == '${UNBLOCKED}' then return true end
     call('ZADD', leases, now() + leaseMs, lapsed)
     spared[#spared + 1] = lapsed
     return true
@@ -153,27 +160,40 @@ end
 local left = not more and 0 or (ARGV[6] ~= '0' or anyIdle or largest or ARGV[4] ~= '') and call('LLEN', main) or 1
 if more and not isPlain then left = left + 1 end
 if largest and left == 0 and call('EXISTS', stem .. 'keyed:states') == 0 then call('DEL', stem .. 'largest:waiting') end
+local idleMs = ARGV[6] ~= '0' and tonumber(ARGV[6])
+local function countAsIdle()
+  call('ZREMRANGEBYSCORE', idle, '-inf', now())
+  call('ZADD', idle, now() + idleMs, string.sub(take, 1, 12))
+  if call('PTTL', idle) < idleMs then call('PEXPIRE', idle, ARGV[6]) end
+end
 if #entries == 0 then
-  if ARGV[6] ~= '0' then
-    call('ZREMRANGEBYSCORE', idle, '-inf', now())
-    call('ZADD', idle, now() + ARGV[6], string.sub(take, 1, 12))
-    if call('PTTL', idle) < tonumber(ARGV[6]) then call('PEXPIRE', idle, ARGV[6]) end
-  end
+  if idleMs then countAsIdle() end
   return {soon .. ' 0 0 0', {}, spared}
 end
 
 -- Other idle consumers are called to what is left, or told that they need not look.
 local idleCount = anyIdle and call('ZCARD', idle) or 0
 local othersIdle = idleCount > 0 and idleCount > call('ZREM', idle, string.sub(take, 1, 12))
-if othersIdle and left > 0 then wake(left) elseif othersIdle then redis.pcall('PUBLISH', stem .. 'wake', 'taken') end
+if left > 0 and (othersIdle or ARGV[6] == '${UNBLOCKED}') then wake(left)
+elseif othersIdle then redis.pcall('PUBLISH', stem .. 'wake', 'taken') end
+-- One that may now be busy, or that others could stand in for, must ask again to be counted as idle.
+local asksAgain = left > 0 or (idleMs and (othersIdle or #entries == max))
+if idleMs and not asksAgain then countAsIdle() end
 
 call('RPUSH', stem .. 'processing:' .. take, unpack(entries))
 call('ZADD', leases, now() + leaseMs, take)
 call('HSET', stem .. 'takes', take, string.format('%013.0f', now()) .. string.rep('0', #entries))
 call('INCRBY', stem .. 'processing', #entries == 1 and '1' or #entries)
 if not settings then call('SET', stem .. 'settings', '0 0') end
--- Among others, it must ask again to be counted as idle.
 local head = (soon < 0 and ARGV[3] or math.min(soon, leaseMs)) .. string.match(settings or ' 0', ' %d+')
-  .. ((left > 0 or othersIdle) and ' 1' or ' 0') .. (settings and ' 0' or ' 1')
+  .. (asksAgain and ' 1' or ' 0') .. (settings and ' 0' or ' 1')
 return {head, entries, spared}`,
+);
+
+/** Ends the block of the consumer in ARGV 1. If that has just ended by itself, the next one ends at once. */
+export const UNBLOCK = script(
+  DRAINING,
+  `
+call('ZADD', stem .. 'called:' .. ARGV[1], '0', '')
+call('PEXPIRE', stem .. 'called:' .. ARGV[1], '10000')`,
 );
