@@ -1,4 +1,4 @@
-import { Job, Queue, Worker, type JobsOptions } from 'bullmq';
+import { createPostgresBackend, Job, Queue, setDefaultBackendFactory, Worker, type JobsOptions } from 'bullmq';
 import { Redis } from 'ioredis';
 import type { Connect, Handler, Setup } from '../contract.js';
 
@@ -24,9 +24,15 @@ function optionsFor({ id }: { id: number }, { priorities, debounceIds }: Setup):
     : undefined;
 }
 
+/** Its classes are typed for Redis unless each is given the backend. */
+function onPostgres(connectionString: string): Redis {
+  setDefaultBackendFactory(createPostgresBackend as never);
+  return { connectionString, migrate: true } as never;
+}
+
 export const connect: Connect = async (setup) => {
   const { url, concurrency = 1, delayMs, failing, attempts = failing ? 10 : 1, dequeue, traced } = setup;
-  const connection = new Redis(url, { maxRetriesPerRequest: null });
+  const connection = url.startsWith('postgres') ? onPostgres(url) : new Redis(url, { maxRetriesPerRequest: null });
   const shared = { connection, ...(traced && { telemetry: await tracer() }) };
   const defaultJobOptions = { removeOnComplete: true, ...(attempts > 1 && { attempts }), ...(delayMs && { delay: delayMs }) };
   return {

@@ -102,7 +102,10 @@ async function open(notices: Notices, name: string, setup: Setup): Promise<Queue
   const elsewhere = setup.apart ? await start(setup) : undefined;
 
   function sender(): Queue['send'] {
-    if (elsewhere) return (payload) => elsewhere.queue(name, payload);
+    if (elsewhere) {
+      const { queue } = setup.mixin ? throughMixin(elsewhere) : elsewhere;
+      return (payload) => queue(name, payload);
+    }
     if (fanOut === 'bound') return (payload) => calls.publish(name, payload);
     if (fanOut) return (payload) => Promise.all(names.map((queue) => calls.queue(queue, payload)));
     const { priorities, debounceIds } = setup;

@@ -1,11 +1,11 @@
 // The main paths of each pipe, with an empty handler.
-import { bothWays, instance, ours, peer, plain, redisFloor, redisPeers, rowsOf, type Entrant, type Row } from './row.js';
+import { bothWays, instance, peer, plain, redisFloor, redisPeers, rowsOf, type Entrant, type Row } from './row.js';
 
 const redis = rowsOf('redis', 'redis');
 const onRedis = [...bothWays, ...redisPeers];
 
 const postgres = rowsOf('postgres', 'postgres');
-const onPostgres = [instance, peer('graphile-worker'), peer('pg-boss')];
+const onPostgres = [...bothWays, peer('graphile-worker'), peer('pg-boss'), peer('bullmq', { most: 20_000 })];
 const million = { count: 1_000_000, least: 1000 };
 
 const rabbitmq = rowsOf('rabbitmq', 'rabbitmq');
@@ -40,6 +40,7 @@ export const brokerRows: Row[] = [
   redis('send-100', { title: 'Send, 100 callers' }, 'send', { callers: 100 }, onRedis),
   redis('send-many', { title: 'Send, 1,000 a call' }, 'send', {}, onRedis, { least: 1000 }),
   redis('send-1', { title: 'Send, each awaited in turn' }, 'send', { callers: 1 }, [...onRedis, redisFloor]),
+  redis('in-turn', { title: "One message at a time to another instance's handler" }, 'inTurn', { apart: true }, onRedis),
   redis(
     'latency',
     [
@@ -47,8 +48,8 @@ export const brokerRows: Row[] = [
       { title: 'Idle queue to handler, 99th percentile', metric: 'p99', unit: 'ms' },
     ],
     'latency',
-    {},
-    [...onRedis, ours('sent by another instance', { apart: true }), redisFloor],
+    { apart: true },
+    [...onRedis, redisFloor],
     { count: 500, least: 20 },
   ),
   redis('footprint', { title: 'Memory per waiting message', metric: 'bytes', unit: 'B' }, 'footprint', { callers: 100 }, onRedis, {
@@ -67,7 +68,7 @@ export const brokerRows: Row[] = [
     ],
     'latency',
     {},
-    [instance, peer('graphile-worker')],
+    [instance, peer('graphile-worker'), peer('bullmq')],
     { count: 500, least: 20 },
   ),
   postgres(

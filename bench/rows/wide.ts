@@ -73,6 +73,9 @@ export const wideRows: Row[] = [
   feature('keys', { title: 'Order per key, 1,000 keys' }, 'drain', { ...busy, keys: 1000 }, [instance, peer('groupmq')], {
     least: 1000,
   }),
+  feature('send-keys', { title: 'Send with a key, 100 callers' }, 'send', { callers: 100, keys: 1000 }, [...bothWays, peer('groupmq')], {
+    least: 1000,
+  }),
   feature('batches', { title: 'workBatch, 100 a batch' }, 'drain', pool, [ours('instance', { batch: 100, concurrency: 1 }), plain('work')]),
   feature('fan-out', { title: 'Publish to five bound queues' }, 'send', { callers: 100 }, [
     ours('instance', { fanOut: 'bound' }),
@@ -99,6 +102,7 @@ export const wideRows: Row[] = [
   ]),
 
   scale('queues', { title: '1,000 queues, a worker each' }, 'drain', { queues: 1000, concurrency: 1 }, all, { count: 20_000 }),
+  scale('metrics', { title: '/metrics for 1,000 queues', metric: 'ms', unit: 'ms' }, 'metrics', {}, [instance], { count: 1000 }),
   backlog('redis', 'Redis'),
   backlog('memory', 'memory'),
   patterns('redis', 'Redis'),

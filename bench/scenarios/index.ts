@@ -5,6 +5,7 @@ import { footprint } from './footprint.js';
 import * as history from './history.js';
 import * as limits from './limits.js';
 import { longFlow } from './long-flow.js';
+import { metrics } from './metrics.js';
 import { processes } from './processes.js';
 import * as queues from './queues.js';
 import * as tenants from './tenants.js';
@@ -24,6 +25,7 @@ export const scenarios = {
   bloat,
   broadcast,
   footprint,
+  metrics,
   processes,
   threads,
   threeSteps,

@@ -69,6 +69,20 @@ export const latency: Scenario = (client, setup) => async (count) => {
   return { ...sample, median: quantile(times, 0.5), p99: quantile(times, 0.99) };
 };
 
+/** Each message is sent once the one before has reached its handler. */
+export const inTurn: Scenario = (client, setup) => async (count) => {
+  const [queue, payloads] = [await client.open!(newName()), payloadsFor(client, setup)];
+  const { handler, done } = tally(count, payloads, setup);
+  let arrived: () => void;
+  (await queue.worker((payload) => (arrived(), handler(payload))))();
+  const sample = await timed(count, async () => {
+    for (let id = 0; id < count; id++)
+      await Promise.all([new Promise<void>((resolve) => (arrived = resolve)), queue.send(payloads.make(id))]);
+  });
+  await done.then(() => emptied(queue)).then(queue.close);
+  return sample;
+};
+
 export const redrive: Scenario = (client, setup) => async (count) => {
   const queue = await client.open!(newName());
   await fill(queue, payloadsFor(client, setup), setup, count);
