@@ -15,9 +15,10 @@ const callsOf = async (port: number, command: string) =>
   Number(new RegExp(`cmdstat_${command}:calls=(\\d+)`).exec(String(await callRedis(port, 'INFO', 'commandstats')))?.[1] ?? 0);
 
 /** A worker that logs each message's payload and attempt, apart from those that only make it busy. */
-function worker(notices: Notices, queue: string, options?: WorkOptions, then = (_: Message): unknown => {}) {
+function worker(notices: Notices, queue: string, options?: WorkOptions, then?: (message: Message) => unknown) {
   const handled = new Log();
-  const handler = (message: Message) => message.payload() === 'busy' || (handled.add([message.payload(), message.attempt]), then(message));
+  const handler = (message: Message) =>
+    message.payload() === 'busy' || (handled.add([message.payload(), message.attempt]), then?.(message));
   return Object.assign(notices.work(queue, handler, options), { handled });
 }
 
