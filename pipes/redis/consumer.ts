@@ -69,7 +69,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     const [word, stillIdle, ...called] = message.split(' ');
     if (called.includes(this.#name)) this.#arrived();
     else if (word === 'for' && !this.#options.exclusive) {
-      if (this.#blocking?.isReady) return;
+      if (this.#blocked) return;
       const delayMs = CALLED_MS + Math.random() * Math.min(1000, STAGGER_MS * Number(stillIdle));
       this.#cancelLook ??= after(delayMs, () => this.#hear(''), false);
       return;
@@ -98,7 +98,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
       } else if (this.#blocked ?? this.#asking > 0) {
         await this.#answered.wait(idleMs, signal);
       } else {
-        taken = await this.#takeOnArrival(this.#blocking, max, idleMs, signal);
+        taken = await this.#takeOnArrival(this.#blocking, max, Math.min(idleMs, this.#options.leaseMs / 2), signal);
         if (taken.length > 0) this.#arrived();
       }
       if (taken.length > 0 || signal.aborted || performance.now() >= until) return taken;
@@ -178,15 +178,16 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
 
   /** Whatever goes wrong with it is left to the next take, on the main connection, to put right or report. */
   async #takeOnArrival(blocking: BlockingConnection, max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
-    const [take, wakes] = [this.#nameTake(), this.#wakes];
+    const [take, wakes, sentAt] = [this.#nameTake(), this.#wakes, performance.now()];
     const blocked = (this.#blocked = blocking.take<TakeReply>([take, max, this.#options.leaseMs, '', '', UNBLOCKED], waitMs));
     const unblock = (): void => blocking.unblock();
     const [cancel, unwatch] = [after(waitMs, unblock), onAbort(signal, unblock)];
     try {
-      return this.#read(await blocked, take, wakes);
+      const taken = this.#read(await blocked, take, wakes);
+      // This process may have been frozen, and another worker may have had these messages since.
+      return performance.now() - sentAt < this.#options.leaseMs ? taken : this.#giveBack(take);
     } catch {
-      this.#doubtful.push(take);
-      return [];
+      return this.#giveBack(take);
     } finally {
       this.#blocked = undefined;
       this.#answered.notify();
@@ -195,9 +196,16 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     }
   }
 
+  #giveBack(take: string): [] {
+    this.#doubtful.push(take);
+    this.#emptyUntil = 0;
+    return [];
+  }
+
   async #takeNow(max: number, willWait: boolean): Promise<RedisDelivery[]> {
+    this.#asking++;
     if (this.#blocked) {
-      this.#blocking!.unblock();
+      this.#blocking?.unblock();
       await this.#blocked.catch(() => {});
     }
     const [take, wakes, failedTakes, doubtful] = [this.#nameTake(), this.#wakes, this.#failedTakes, this.#doubtful];
@@ -206,7 +214,6 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     const args = [take, max, this.#options.leaseMs, this.#owner, this.#takeAbandoned(), waits, ...doubtful];
     let reply: TakeReply;
     try {
-      this.#asking++;
       reply = await this.#parts.commands.run<TakeReply>(TAKE, this.#slot, args, true);
     } catch (thrown) {
       this.#failedTakes++;

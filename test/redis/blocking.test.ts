@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
 import type { Message, Notices, WorkOptions } from '../../lib/index.js';
@@ -135,6 +136,17 @@ describe('Redis: an idle worker whose queue is busy', () => {
     }
   });
 
+  it('does not start what it was given while it was frozen past its lease', async () => {
+    const { handled } = await blocked({ leaseMs: 400 });
+    await untilBlocked(server.port, sender, ['q']);
+    // This process stands still while a message arrives, its lease lapses, and it is finished elsewhere.
+    const arrive = `EVAL "redis.call('RPUSH', KEYS[1], '1||||1') redis.call('ZADD', KEYS[2], 0, '')" 2 notices:{q}:waiting notices:{q}:arrived`;
+    const finish = `DEL ${['waiting', 'takes', 'leases', 'processing'].map((key) => `notices:{q}:${key}`).join(' ')}`;
+    execFileSync('redis-cli', ['-h', '127.0.0.1', '-p', `${server.port}`], { input: `${arrive}\nBLPOP nothing 0.5\n${finish}\n` });
+    await sender.queue('q', 2);
+    expect(await handled.first()).to.have.property('0', 2);
+  });
+
   it('gets a retry on a full server', async () => {
     const gate = new Gate();
     const failOnce = async ({ attempt }: Message) => attempt > 1 || gate.opened.then(() => Promise.reject(new Error('once')));
@@ -185,6 +197,23 @@ describe('Redis: an idle worker whose queue is busy', () => {
       client.disconnect();
     }
   });
+});
+
+describe('Redis: an idle worker that Redis has forgotten', () => {
+  const server = useRedis();
+  const open = useInstances();
+  const losses = { deleteQueue: (notices: Notices) => notices.deleteQueue('q'), FLUSHALL: () => callRedis(server.port, 'FLUSHALL') };
+
+  for (const [name, lose] of Object.entries(losses))
+    it(`gets the next message after ${name}`, async () => {
+      await callRedis(server.port, 'CONFIG', 'RESETSTAT');
+      const [sender, { handled }] = [open({ url: server.url }), worker(open(pipeFor({ url: server.url })), 'q')];
+      // It is counted as idle once on finding the queue empty, and again when it has subscribed.
+      await eventually(async () => expect(await callsOf(server.port, 'zremrangebyscore')).to.be.at.least(2));
+      await lose(sender);
+      await sender.queue('q', 1);
+      expect(await handled.reach(1)).to.deep.equal([[1, 1]]);
+    });
 });
 
 describe('Redis Cluster: an idle worker whose queue is busy', () => {

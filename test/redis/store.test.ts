@@ -72,13 +72,13 @@ describe("Redis's store", () => {
       await notices.close();
       expect(await keysOn(server)).to.include.members(['seen', 'values']);
       await (await storeOn(rig, server.url)).store.get('jobs', ['a:other']);
-      await eventually(async () => expect(await keysOn(server)).to.deep.equal(['arrived', 'settings', 'waiting']));
+      await eventually(async () => expect(await keysOn(server)).to.deep.equal(['settings', 'waiting']));
     });
 
     it('removes expired de-duplication ids of a queue that has no store entry', async (rig) => {
       const server = await rig.redis();
       await rig.open(server).queue('jobs', 1, { dedupeId: 'once', dedupeMs: 50 });
-      await eventually(async () => expect(await keysOn(server)).to.deep.equal(['arrived', 'settings', 'waiting']));
+      await eventually(async () => expect(await keysOn(server)).to.deep.equal(['settings', 'waiting']));
     });
 
     it('reads past thousands of entries that have expired and are not yet removed', async (rig) => {

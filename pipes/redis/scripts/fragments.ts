@@ -12,9 +12,12 @@ export const LARGE_BYTES = 8192;
  * if any are left. Up to `count` of those in `idle` are called by name, longest idle first: "for STILL_IDLE NAME...". An empty message calls everyone.
  */
 export const WAKE = `
+-- A queue that was deleted or lost may have idle consumers that "idle" no longer lists.
+local isNewQueue = false
 local function wake(count)
-  redis.pcall('ZADD', stem .. 'arrived', '0', '')
   local popped, names = redis.pcall('ZPOPMIN', stem .. 'idle', count), {}
+  if #popped == 0 and isNewQueue then return redis.pcall('PUBLISH', stem .. 'wake', '') end
+  redis.pcall('ZADD', stem .. 'arrived', '0', '')
   if #popped == 0 then return end
   for index = 1, #popped, 2 do names[#names + 1] = popped[index] end
   redis.pcall('PUBLISH', stem .. 'wake', 'for ' .. call('ZCARD', stem .. 'idle') .. ' ' .. table.concat(names, ' '))

@@ -95,5 +95,5 @@ return #takes == 500 and offset + 500 or 0`);
 
 /** Follows FLUSH. Takes made since then keep their leases. */
 export const DELETE = script(`
-call('UNLINK', ${keysNamed('dead letters obituaries settings owner idle totals keyed:concurrency keyed:holds keyed:held keyed:dead keyed:dead:scan')})
+call('UNLINK', ${keysNamed('dead letters obituaries settings owner totals keyed:concurrency keyed:holds keyed:held keyed:dead keyed:dead:scan')})
 if call('EXISTS', stem .. 'takes') == 0 then call('UNLINK', stem .. 'leases') end`);

@@ -58,6 +58,7 @@ if earlier then return earlier end`,
   `
 -- A list of the wrong type must fail before anything is written.
 call('LLEN', main)
+isNewQueue = not found[2]
 local maxLength = tonumber(string.match(found[2] or '0', '^%d+'))
 local room = maxLength == 0 and math.huge or maxLength - countWaiting() - call('ZCARD', stem .. 'delayed')
 local terms = plain and {} or cjson.decode(ARGV[4])
