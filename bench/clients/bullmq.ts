@@ -58,7 +58,8 @@ export const connect: Connect = async (setup) => {
         },
         size: () => queue.getJobCountByTypes('wait', 'active', 'delayed', 'prioritized'),
         redrive: () => queue.retryJobs(),
-        close: async () => worker?.close(true),
+        // On PostgreSQL a worker reports its own closing as an error.
+        close: async () => worker?.on('error', () => {}).close(true),
       };
     },
   };

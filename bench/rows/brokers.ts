@@ -5,7 +5,7 @@ const redis = rowsOf('redis', 'redis');
 const onRedis = [...bothWays, ...redisPeers];
 
 const postgres = rowsOf('postgres', 'postgres');
-const onPostgres = [...bothWays, peer('graphile-worker'), peer('pg-boss'), peer('bullmq', { most: 20_000 })];
+const onPostgres = (bullmq = peer('bullmq')): Entrant[] => [...bothWays, peer('graphile-worker'), peer('pg-boss'), bullmq];
 const million = { count: 1_000_000, least: 1000 };
 
 const rabbitmq = rowsOf('rabbitmq', 'rabbitmq');
@@ -57,9 +57,12 @@ export const brokerRows: Row[] = [
   }),
   redis('broadcast', { title: 'Broadcast, end to end' }, 'broadcast', {}, [...bothWays, peer('ioredis'), peer('mqemitter-redis')]),
 
-  postgres('drain-100', { title: 'Drain, concurrency 100' }, 'drain', { concurrency: 100 }, onPostgres, { count: 100_000, least: 1000 }),
-  postgres('send-100', { title: 'Send, 100 callers' }, 'send', { callers: 100 }, onPostgres),
-  postgres('send-many', { title: 'Send, 1,000 a call' }, 'send', {}, onPostgres, { least: 1000 }),
+  postgres('drain-100', { title: 'Drain, concurrency 100' }, 'drain', { concurrency: 100 }, onPostgres(peer('bullmq', { count: 10_000 })), {
+    count: 100_000,
+    least: 1000,
+  }),
+  postgres('send-100', { title: 'Send, 100 callers' }, 'send', { callers: 100 }, onPostgres()),
+  postgres('send-many', { title: 'Send, 1,000 a call' }, 'send', {}, onPostgres(), { least: 1000 }),
   postgres(
     'latency',
     [
