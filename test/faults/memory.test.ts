@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { MemoryPipe } from '../../pipes/memory/index.js';
+import { NEVER_RENEWS } from '../support/instances.js';
 import { succeeds } from '../support/programs.js';
 import { counts, failure, Log, range, Rig } from './rig.js';
 
@@ -11,9 +12,7 @@ describe('On the memory pipe', () => {
   afterEach(() => rig.end());
 
   it('a holder that blocks the event loop past its lease gets LEASE_LOST, and the new holder is unaffected', async () => {
-    const [slow, rival] = [rig.open(where), rig.open(where)];
-    // A first dequeue reads the queue's limits, which would give the holder a turn to renew its lease.
-    await rival.dequeue('jobs');
+    const [slow, rival] = [rig.open(where, NEVER_RENEWS), rig.open(where)];
     await slow.queue('jobs', 1);
     const late = await slow.dequeue('jobs', { leaseMs: 100 });
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150);

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { MemoryPipe } from '../../pipes/memory/index.js';
-import { errorsOf, Gate, Log, range, useInstances } from '../support/instances.js';
+import { errorsOf, Gate, Log, NEVER_RENEWS, range, useInstances } from '../support/instances.js';
 
 describe('MemoryPipe.idle', () => {
   const open = useInstances();
@@ -76,13 +76,12 @@ describe("MemoryPipe when the machine's clock is set", () => {
 
   it('prolongs no lease', async () => {
     const pipe = new MemoryPipe();
-    const [notices, other] = [open({ pipe }), open({ pipe })];
-    errorsOf(notices);
-    await notices.queue('jobs', 1);
-    await notices.dequeue('jobs', { leaseMs: 100 });
+    const [holder, other] = [open({ pipe, ...NEVER_RENEWS }), open({ pipe })];
+    errorsOf(holder);
+    await holder.queue('jobs', 1);
+    await holder.dequeue('jobs', { leaseMs: 100 });
     clock.setSystemTime(Date.now() - 3_600_000);
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150);
-    expect((await other.dequeue('jobs'))?.attempt).to.equal(2);
+    expect((await other.dequeue('jobs', { waitMs: 10_000 }))?.attempt).to.equal(2);
   });
 });
 

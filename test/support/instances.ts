@@ -1,3 +1,4 @@
+import { CLOCK, systemClock, type Clock } from '../../lib/async/clock.js';
 import { createNotices, type Notices, type NoticesError, type NoticesOptions } from '../../lib/index.js';
 import { Log } from '../../lib/testing/waiting.js';
 import { MemoryPipe } from '../../pipes/memory/index.js';
@@ -14,6 +15,14 @@ export function useInstances(): (options?: NoticesOptions) => Notices {
     return notices;
   };
 }
+
+/** Options for an instance that renews no lease, however the event loop turns: its background timers never fire. */
+export const NEVER_RENEWS = {
+  [CLOCK]: {
+    ...systemClock,
+    after: (ms, callback, keepsAlive = true) => systemClock.after(keepsAlive ? ms : Infinity, callback),
+  } satisfies Clock,
+} as NoticesOptions;
 
 export function errorsOf(notices: Notices): Log<NoticesError> {
   const errors = new Log<NoticesError>();
