@@ -44,8 +44,6 @@ const atLoad = {
 };
 // Node's own are real even where a test runner fakes the globals before anything loads.
 const nodeTimers = builtIn && { ...builtIn('node:timers') };
-const realTimers: Timers = nodeTimers ?? { setTimeout, clearTimeout };
-const realPerformance = builtIn?.('node:perf_hooks').performance ?? performance;
 
 function startTimer(timers: Timers, ms: number, callback: () => void, keepsAlive = true): () => void {
   const { setTimeout: set, clearTimeout: clear } = timers;
@@ -100,10 +98,16 @@ export const systemClock: Clock = {
   newId: () => v4(),
 };
 
-/** Ignores fake timers. For a pipe's waits on its broker, which runs on real time whatever a test pretends. */
-export const realClock: Clock = {
-  ...systemClock,
-  now: atLoad.Date.now,
-  monotonicMs: realPerformance.now.bind(realPerformance),
-  after: (ms, callback, keepsAlive) => startTimer(realTimers, ms, callback, keepsAlive),
-};
+function ignoringFakeTimers(): Clock {
+  const timers: Timers = nodeTimers ?? { setTimeout, clearTimeout };
+  const real = builtIn?.('node:perf_hooks').performance ?? performance;
+  return {
+    ...systemClock,
+    now: atLoad.Date.now,
+    monotonicMs: real.now.bind(real),
+    after: (ms, callback, keepsAlive) => startTimer(timers, ms, callback, keepsAlive),
+  };
+}
+
+/** For a pipe's waits on its broker, which runs on real time whatever a test pretends. The mark lets a page's bundler drop it. */
+export const realClock: Clock = /* @__PURE__ */ ignoringFakeTimers();
