@@ -26,7 +26,7 @@ export function countMessages(ask: Ask, broker: ConnectionManager, queue: string
     const count = (): Promise<QueueDemand> =>
       connection.demand?.(queue, most) ?? admin.stats(queue).then(({ waiting, processing = 0 }) => ({ waiting, running: processing }));
     const first = await count();
-    if (first.waiting === 0 || first.running > 0 || (await anyCanStart(connection, queue))) return first;
+    if (first.waiting === 0 || first.running > 0 || first.hasNoKeys || (await anyCanStart(connection, queue))) return first;
     // Each is behind a delayed message of its key, such as a flow that sleeps for days. Or a worker has just taken the first.
     const second = await count();
     return second.running === 0 && second.waiting === first.waiting ? { waiting: 0, running: 0 } : second;

@@ -128,6 +128,8 @@ export interface QueueActivity {
 export interface QueueDemand {
   waiting: number;
   running: number;
+  /** No message has a key, so each waiting one could start. It spares lib the calls that find that out. */
+  hasNoKeys?: boolean | undefined;
 }
 
 export interface Selection {

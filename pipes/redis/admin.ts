@@ -7,6 +7,7 @@ import { readPage, readSettings } from './pages.js';
 import type { Parts } from './parts.js';
 import { ACTIVITY, PEEK, PEEK_DELAYED, PEEK_RUNNING, STATS } from './scripts/inspecting.js';
 import { CLEAR_DEAD, DEAD_LETTERS, DELETE, FLUSH, REQUEUE_EXPIRED } from './scripts/managing.js';
+import type { Script } from './scripts/script.js';
 import { Entry, textOrBytes } from './wire.js';
 
 const IDS_PER_CALL = 200;
@@ -40,6 +41,8 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
     return total;
   }
 
+  const numbers = async (script: Script, queue: string): Promise<number[]> =>
+    (await registry.run<unknown[]>(script, queue, [])).map(Number);
   const peek = (queue: string, page: Page): Promise<Stored[]> => readPage(registry, PEEK, queue, page);
   const settingsOf = async (queue: string): Promise<QueueSettings> =>
     readSettings(await commands.use((client) => client.get(`${registry.slot(queue).keys[0]}settings`)));
@@ -47,7 +50,7 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
   return {
     admin: {
       async stats(queue) {
-        const [waiting, processing, delayed, dead] = (await registry.run<unknown[]>(STATS, queue, [])).map(Number);
+        const [waiting, processing, delayed, dead] = await numbers(STATS, queue);
         return { waiting: waiting!, processing, delayed, dead };
       },
       flush,
@@ -77,15 +80,19 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
     peek,
     peekState: (queue, state, page) => readPage(registry, state === 'delayed' ? PEEK_DELAYED : PEEK_RUNNING, queue, page),
     async activity(queue) {
-      const [[next], figures] = await Promise.all([peek(queue, { offset: 0, limit: 1 }), registry.run<unknown[]>(ACTIVITY, queue, [])]);
-      const [finished, failed, anyKeyed, ...times] = figures.map(Number);
-      const oldest = Math.min(next?.createdAt ?? Infinity, ...times, anyKeyed ? await oldestWithKey(registry, queue) : Infinity);
+      const [finished, failed, ended, anyKeyed, ...times] = await numbers(ACTIVITY, queue);
+      // Otherwise the next message is the first of some list, and its time is in the reply.
+      const [next] = ended || anyKeyed || times.includes(-1) ? await peek(queue, { offset: 0, limit: 1 }) : [];
+      const known = times.filter((time) => time >= 0);
+      const oldest = Math.min(next?.createdAt ?? Infinity, ...known, anyKeyed ? await oldestWithKey(registry, queue) : Infinity);
       return { finished, failed, nextCreatedAt: oldest < Infinity ? oldest : null };
     },
     async demand(queue) {
+      const [all, processing, , , anyKeyed] = await numbers(STATS, queue);
+      if (!anyKeyed) return { waiting: all!, running: processing!, hasNoKeys: true };
       // First, so that a message which comes for a paused key meanwhile makes the count too high, and never too low.
       const paused = await waitingWhilePaused(registry, queue);
-      const [waiting, running] = (await registry.run<unknown[]>(STATS, queue, [])).map(Number);
+      const [waiting, running] = await numbers(STATS, queue);
       return { waiting: Math.max(0, waiting! - paused), running: running! };
     },
     async requeueExpired(queue, olderThanMs) {

@@ -1,4 +1,4 @@
-import { CALL_BYTES, COUNTS, LINES, MARK } from './fragments.js';
+import { CALL_BYTES, CLOCK, COUNTS, LINES, MARK } from './fragments.js';
 import { TURN, TURN_PRIORITY } from './keyed.js';
 import { DRAINING, script } from './script.js';
 import { PROMOTE, STORING } from './storing.js';
@@ -10,9 +10,11 @@ const MOST_LOOKED = 1000;
 /** Takes whose lease has lapsed, oldest first. Reading counts their messages as waiting, but only a take moves them. */
 const LAPSED = `local lapsed = call('ZRANGEBYSCORE', stem .. 'leases', '-inf', now(), 'LIMIT', 0, 1000)`;
 
+/** Replies with the waiting, running, delayed and dead messages, and then 0 if no message has a key. */
 export const STATS = script(
   DRAINING,
-  STORING,
+  CLOCK,
+  LINES,
   LAPSED,
   `
 local due, returning = call('ZCOUNT', stem .. 'delayed', '-inf', now()), 0
@@ -24,6 +26,7 @@ return {
   (tonumber(call('GET', stem .. 'processing')) or 0) - returning,
   call('ZCARD', stem .. 'delayed') - due,
   call('ZCARD', stem .. 'dead'),
+  call('EXISTS', stem .. 'keyed:states', stem .. 'next'),
 }`,
 );
 
@@ -131,16 +134,20 @@ end
 return reply`,
 );
 
-/** Replies with the two totals, 1 if a message with a key waits, and the time of the first message in each priority's list. */
-export const ACTIVITY = script(`${LINES}
+/**
+ * Replies with the two totals; how many delays and leases have ended, whose messages wait outside the lists; 0 unless a message with
+ * a key waits; and the time of the first message in each priority's list, or -1 if it has none.
+ */
+export const ACTIVITY = script(`${CLOCK}${LINES}
 local totals = call('HMGET', stem .. 'totals', 'finished', 'failed')
-local reply = {totals[1] or 0, totals[2] or 0, math.min(call('EXISTS', stem .. 'keyed:waiting', stem .. 'next'), 1)}
+local ended = call('ZCOUNT', stem .. 'delayed', '-inf', now()) + call('ZCOUNT', stem .. 'leases', '-inf', now())
+local reply = {totals[1] or 0, totals[2] or 0, ended, call('EXISTS', stem .. 'keyed:waiting', stem .. 'next')}
 for _, level in ipairs(levelsIn(call('GET', stem .. 'levels'))) do
   -- Behind many turns, a message is no older than those of their keys.
   for index = 0, 99 do
     local item = call('LINDEX', lineOf(level), index) or ''
     if string.byte(item) ~= 1 then
-      reply[#reply + 1] = string.match(item, '^[^|]*1|[^|]*|(%d+)')
+      if item ~= '' then reply[#reply + 1] = string.match(item, '^[^|]*1|[^|]*|(%d+)') or -1 end
       break
     end
   end
