@@ -6,10 +6,12 @@ import { asNoticesError, NoticesError, unrouted } from './errors.js';
 interface Copies {
   /** All copies have the same id. */
   id: string;
-  /** The bound queues that have given no final answer yet. */
-  left: Set<string>;
-  anyStored: boolean;
-  refusal: NoticesError | undefined;
+  /** The bound queues of this try. */
+  queues: readonly string[];
+  /** Those of them that gave no final answer. */
+  unanswered: string[];
+  anyStored?: boolean;
+  refusal?: NoticesError | undefined;
 }
 
 /** Broadcasts that lib will repeat. A repeat goes to the queues that the first try chose, and skips those that answered. */
@@ -34,7 +36,8 @@ export class FanOut {
   readonly #batch: readonly Outgoing[];
   /** Where in the batch each of `messages` comes from. */
   readonly #indexes = new Map<string, number[]>();
-  readonly #copies = new Map<number, Copies>();
+  /** By their place in the batch, with holes. */
+  readonly #copies: Copies[] = [];
   readonly #outcomes = new Map<number, Outcome>();
   readonly #publishing: number[] = [];
 
@@ -47,10 +50,10 @@ export class FanOut {
       if (!copies) {
         const queues = item.transient ? [] : boundTo(item.channel!);
         if (queues.length === 0) return item.mandatory ? this.#fail(index, unrouted(item.channel!)) : undefined;
-        copies = { id: clock.newId(), left: new Set(queues), anyStored: false, refusal: undefined };
+        copies = { id: clock.newId(), queues, unanswered: [] };
       }
-      this.#copies.set(index, copies);
-      for (const queue of copies.left) this.#add(queue, { ...item, id: copies.id, queue }, index);
+      this.#copies[index] = copies;
+      for (const queue of copies.queues) this.#add(queue, { ...item, id: copies.id, queue }, index);
     });
   }
 
@@ -59,14 +62,13 @@ export class FanOut {
     const byPosition = new Map(outcomes.map((outcome) => [outcome.index, outcome]));
     this.#indexes.get(queue)!.forEach((index, position) => {
       const outcome = byPosition.get(position);
-      const copies = this.#copies.get(index);
+      const copies = this.#copies[index];
       if (outcome && (!copies || willRepeat(outcome))) this.#outcomes.set(index, { ...outcome, index });
       if (!copies) return;
       const error = errorOf(outcome);
       copies.anyStored ||= !error || error.mayBeStored === true;
-      if (willRepeat(outcome)) return;
-      copies.left.delete(queue);
-      copies.refusal ??= error;
+      if (willRepeat(outcome)) copies.unanswered.push(queue);
+      else copies.refusal ??= error;
     });
   }
 
@@ -90,14 +92,14 @@ export class FanOut {
   }
 
   outcomes(): Outcome[] {
-    for (const [index, copies] of this.#copies) {
+    this.#copies.forEach((copies, index) => {
       const outcome = this.#outcomes.get(index);
-      if (willRepeat(outcome)) unfinished.set(this.#batch[index]!, copies);
+      if (willRepeat(outcome)) unfinished.set(this.#batch[index]!, { ...copies, queues: copies.unanswered, unanswered: [] });
       const error = errorOf(outcome) ?? copies.refusal;
-      if (!error) continue;
+      if (!error) return;
       const { code, message, cause } = error;
       this.#fail(index, copies.anyStored ? new NoticesError(code, message, { cause, mayBeStored: true }) : error);
-    }
+    });
     return [...this.#outcomes.values()];
   }
 
