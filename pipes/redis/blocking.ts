@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import { after } from '../../lib/pipe/index.js';
+import { after, onAbort } from '../../lib/pipe/index.js';
 import type { ClientFactory } from './client-factory.js';
 import type { Argument, Commands } from './commands.js';
 import { socketOf, tearDown } from './driver-internals.js';
@@ -11,7 +11,7 @@ import { TAKE, UNBLOCK } from './scripts/taking.js';
 
 const MOST_CONNECTIONS = 4;
 /** A worker gets a connection when two messages reach it idle within this time, and keeps it until this long after the last. */
-export const BUSY_MS = 5000;
+const BUSY_MS = 5000;
 // Redis ends a block this long after its consumer meant to, and the consumer gives up this long after it has asked.
 const GRACE_MS = 1000;
 
@@ -49,8 +49,78 @@ export class BlockingConnections {
   }
 }
 
+/** Decides when one consumer blocks, and has its connection meanwhile. */
+export class BlockingTakes {
+  /** While it is, no other take may leave, or their answers could come out of order. */
+  isBlocked = false;
+  readonly #open: () => BlockingConnection | undefined;
+  readonly #ended: () => void;
+  #connection: BlockingConnection | undefined;
+  /** By `performance.now()`. */
+  #busyUntil = 0;
+  #cancelCheck: (() => void) | undefined;
+
+  /** `ended` is called when it gives its connection up. */
+  constructor(open: () => BlockingConnection | undefined, ended: () => void) {
+    this.#open = open;
+    this.#ended = ended;
+  }
+
+  get isReady(): boolean {
+    return this.#connection?.isReady ?? false;
+  }
+
+  /** A message has come while the consumer was idle. */
+  arrived(): void {
+    const now = performance.now();
+    if (now < this.#busyUntil && !this.#connection) {
+      this.#connection = this.#open();
+      if (this.#connection) this.#checkLater();
+    }
+    this.#busyUntil = now + BUSY_MS;
+  }
+
+  /** Gives up a connection that has failed, or that has brought nothing for a while. */
+  closeIfUseless(): void {
+    if (this.#connection && !this.isBlocked && (this.#connection.isClosed || performance.now() >= this.#busyUntil)) this.close();
+  }
+
+  /** Runs TAKE once a message has arrived, after `waitMs`, or when `signal` aborts. If it rejects, the take may have happened. */
+  take<Reply>(args: readonly Argument[], waitMs: number, signal: AbortSignal): Promise<Reply> {
+    const ms = Math.min(waitMs, Math.max(0, Math.ceil(this.#busyUntil - performance.now())));
+    const reply = this.#connection!.take<Reply>(args, ms);
+    const [cancel, unwatch] = [after(ms, this.unblock), onAbort(signal, this.unblock)];
+    const end = (): void => {
+      this.isBlocked = false;
+      cancel();
+      unwatch();
+    };
+    this.isBlocked = true;
+    reply.then(end, end);
+    return reply;
+  }
+
+  readonly unblock = (): void => this.#connection?.unblock();
+
+  close(): void {
+    this.#cancelCheck?.();
+    this.#connection?.close();
+    this.#connection = undefined;
+    this.#ended();
+  }
+
+  /** A worker that is paused or full takes nothing, so it would not notice by itself. */
+  #checkLater(): void {
+    const check = (): void => {
+      this.closeIfUseless();
+      if (this.#connection) this.#checkLater();
+    };
+    this.#cancelCheck = after(BUSY_MS / 2, check, false);
+  }
+}
+
 /** One consumer's connection. It closes at its first failure, and the consumer then waits for wake-up calls again. */
-export class BlockingConnection {
+class BlockingConnection {
   isClosed = false;
   readonly #client: Redis;
   readonly #commands: Commands;

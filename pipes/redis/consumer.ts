@@ -1,6 +1,6 @@
-import { after, Condition, LapsedLeases, leaseLost, newId, onAbort } from '../../lib/pipe/index.js';
+import { after, Condition, LapsedLeases, leaseLost, newId } from '../../lib/pipe/index.js';
 import type { BrokerRequest, ConsumeOptions, Consumer, Disposition, NoticesError, Outcome } from '../../lib/pipe/index.js';
-import { BUSY_MS, type BlockingConnection } from './blocking.js';
+import { BlockingTakes } from './blocking.js';
 import { runWithCommits, sendsMessages } from './commits.js';
 import { ackRuns, stepsFor, RedisDelivery } from './delivery.js';
 import type { Slot } from './names.js';
@@ -39,13 +39,9 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   #emptyUntil = 0;
   #unwatch: (() => void) | undefined;
   #cancelLook: (() => void) | undefined;
-  #blocking: BlockingConnection | undefined;
-  /** The take that is blocked, if any. No other may leave meanwhile, or their answers could come out of order. */
-  #blocked: Promise<unknown> | undefined;
+  readonly #blocking: BlockingTakes;
   /** Takes that are on their way over the main connection. */
   #asking = 0;
-  /** Until then, it counts as busy enough to block. */
-  #busyUntil = 0;
 
   constructor(parts: Parts, queue: string, options: ConsumeOptions) {
     this.#parts = parts;
@@ -54,6 +50,9 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     this.#options = options;
     this.#owner = options.exclusive ? this.#name : '';
     this.#lapsed = new LapsedLeases(options.leaseMs, this.wake);
+    const mayBlock = options.streaming && !options.exclusive;
+    // When it stops blocking it must take again, since Redis does not count it as idle and nobody would call it.
+    this.#blocking = new BlockingTakes(() => (mayBlock ? parts.blocking.open(this.#slot, this.#name) : undefined), this.wake);
     parts.consumers.add(this);
   }
 
@@ -61,15 +60,15 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     this.#wakes++;
     this.#emptyUntil = 0;
     this.#woken.notify();
-    this.#blocking?.unblock();
+    this.#blocking.unblock();
   };
 
   /** The messages are explained at WAKE and TAKE in scripts/. */
   readonly #hear = (message: string): void => {
     const [word, stillIdle, ...called] = message.split(' ');
-    if (called.includes(this.#name)) this.#arrived();
+    if (called.includes(this.#name)) this.#blocking.arrived();
     else if (word === 'for' && !this.#options.exclusive) {
-      if (this.#blocked) return;
+      if (this.#blocking.isBlocked) return;
       const delayMs = CALLED_MS + Math.random() * Math.min(1000, STAGGER_MS * Number(stillIdle));
       this.#cancelLook ??= after(delayMs, () => this.#hear(''), false);
       return;
@@ -85,24 +84,25 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
 
   async #takeOrWait(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
     const until = performance.now() + waitMs;
+    const blocking = this.#blocking;
     for (;;) {
-      const now = performance.now();
-      if (this.#blocking && !this.#blocked && (this.#blocking.isClosed || now >= this.#busyUntil)) this.#stopBlocking();
-      const idleMs = Math.ceil(Math.min(this.#emptyUntil, until, this.#blocking ? this.#busyUntil : Infinity) - now);
+      blocking.closeIfUseless();
+      const idleMs = Math.ceil(Math.min(this.#emptyUntil, until) - performance.now());
       let taken: RedisDelivery[] = [];
-      if (!this.#unwatch || idleMs <= 0) {
+      if (idleMs <= 0) {
         taken = await this.#takeNow(max, true);
-      } else if (!this.#blocking?.isReady || signal.aborted) {
+      } else if (!this.#unwatch) {
+        // Once it is live, the subscription wakes this consumer.
+        this.#unwatch = this.#parts.subscriber.listen(this.#slot.wake, this.#hear).stop;
+      } else if (!blocking.isReady || signal.aborted) {
         await this.#woken.wait(idleMs, signal);
         if (!signal.aborted && performance.now() < until) taken = await this.#takeNow(max, true);
-      } else if (this.#blocked ?? this.#asking > 0) {
+      } else if (blocking.isBlocked || this.#asking > 0) {
         await this.#answered.wait(idleMs, signal);
       } else {
-        taken = await this.#takeOnArrival(this.#blocking, max, Math.min(idleMs, this.#options.leaseMs / 2), signal);
-        if (taken.length > 0) this.#arrived();
+        taken = await this.#takeOnArrival(max, Math.min(idleMs, this.#options.leaseMs / 2), signal);
       }
       if (taken.length > 0 || signal.aborted || performance.now() >= until) return taken;
-      this.#unwatch ??= this.#parts.subscriber.listen(this.#slot.wake, this.#hear).stop;
     }
   }
 
@@ -137,7 +137,7 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   async close(): Promise<void> {
     this.#unwatch?.();
     this.#cancelLook?.();
-    this.#stopBlocking();
+    this.#blocking.close();
     this.#lapsed.forgetAll();
     this.#parts.consumers.delete(this);
     // If this does not arrive, leases lapse instead.
@@ -152,21 +152,6 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     return abandoned.join(' ');
   }
 
-  /** A message has come while it was idle. */
-  #arrived(): void {
-    const now = performance.now();
-    const { streaming, exclusive } = this.#options;
-    if (streaming && !exclusive && now < this.#busyUntil) this.#blocking ??= this.#parts.blocking.open(this.#slot, this.#name);
-    this.#busyUntil = now + BUSY_MS;
-  }
-
-  #stopBlocking(): void {
-    this.#blocking?.close();
-    this.#blocking = undefined;
-    // Nobody would call it, since Redis does not count it as idle.
-    this.#emptyUntil = 0;
-  }
-
   /** A name is never used twice: a request that was given up may still arrive. */
   #nameTake(): string {
     return `${this.#name}-${(++this.#takes).toString(36).padStart(6, '0')}`;
@@ -177,26 +162,20 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
   }
 
   /** Whatever goes wrong with it is left to the next take, on the main connection, to put right or report. */
-  async #takeOnArrival(blocking: BlockingConnection, max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
+  async #takeOnArrival(max: number, waitMs: number, signal: AbortSignal): Promise<RedisDelivery[]> {
+    const { leaseMs } = this.#options;
     const [take, wakes, sentAt] = [this.#nameTake(), this.#wakes, performance.now()];
-    const blocked = (this.#blocked = blocking.take<TakeReply>([take, max, this.#options.leaseMs, '', '', UNBLOCKED], waitMs));
-    const unblock = (): void => blocking.unblock();
-    const [cancel, unwatch] = [after(waitMs, unblock), onAbort(signal, unblock)];
     try {
-      const taken = this.#read(await blocked, take, wakes);
-      // This process may have been frozen, and another worker may have had these messages since.
-      return performance.now() - sentAt < this.#options.leaseMs ? taken : this.#giveBack(take);
+      const reply = await this.#blocking.take<TakeReply>([take, max, leaseMs, '', '', UNBLOCKED], waitMs, signal);
+      const { taken } = this.#read(reply, take, wakes);
+      if (taken.length > 0) this.#blocking.arrived();
+      // After a lease's time this process has been frozen, and another worker may have had these messages since.
+      if (performance.now() - sentAt < leaseMs) return taken;
     } catch {
-      return this.#giveBack(take);
+      // It may have happened all the same.
     } finally {
-      this.#blocked = undefined;
       this.#answered.notify();
-      cancel();
-      unwatch();
     }
-  }
-
-  #giveBack(take: string): [] {
     this.#doubtful.push(take);
     this.#emptyUntil = 0;
     return [];
@@ -204,13 +183,13 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
 
   async #takeNow(max: number, willWait: boolean): Promise<RedisDelivery[]> {
     this.#asking++;
-    if (this.#blocked) {
-      this.#blocking?.unblock();
-      await this.#blocked.catch(() => {});
+    if (this.#blocking.isBlocked) {
+      this.#blocking.unblock();
+      await this.#answered.wait();
     }
     const [take, wakes, failedTakes, doubtful] = [this.#nameTake(), this.#wakes, this.#failedTakes, this.#doubtful];
     this.#doubtful = [];
-    const waits = !willWait ? 0 : this.#blocking?.isReady ? BLOCKS : 2 * this.#pollMs;
+    const waits = !willWait ? 0 : this.#blocking.isReady ? BLOCKS : 2 * this.#pollMs;
     const args = [take, max, this.#options.leaseMs, this.#owner, this.#takeAbandoned(), waits, ...doubtful];
     let reply: TakeReply;
     try {
@@ -224,21 +203,21 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
       this.#asking--;
       this.#answered.notify();
     }
-    const taken = this.#read(reply, take, wakes);
+    const { taken, soonMs } = this.#read(reply, take, wakes);
     // The take before it has failed meanwhile, as by a client's own timeout. These messages go back behind that one's.
     if (failedTakes !== this.#failedTakes && taken.length > 0) {
       this.#doubtful.push(take);
       return this.#takeNow(max, willWait);
     }
     // It did its share of work on keys that cannot start, and there is more.
-    if (taken.length === 0 && !willWait && reply[0].toString().startsWith('0 ')) return this.#takeNow(max, false);
+    if (taken.length === 0 && !willWait && soonMs === 0) return this.#takeNow(max, false);
     // After a take that did not count it as idle, nobody would call it.
-    if (!willWait && !this.#blocking?.isReady) this.#emptyUntil = 0;
+    if (!willWait && !this.#blocking.isReady) this.#emptyUntil = 0;
     return taken;
   }
 
   /** `wakes` is the count when the take was sent. */
-  #read([head, entries, spared]: TakeReply, take: string, wakes: number): RedisDelivery[] {
+  #read([head, entries, spared]: TakeReply, take: string, wakes: number): { taken: RedisDelivery[]; soonMs: number } {
     const { leaseMs, exclusive, streaming } = this.#options;
     if (spared) for (const each of spared) this.#lapsed.watch(each.toString());
     const fields = head.toString().split(' ');
@@ -246,6 +225,6 @@ export class RedisConsumer implements Consumer<RedisDelivery> {
     if (streaming || isNew) void this.#parts.registry.list(this.#queue, isNew);
     const lookMs = Math.min(this.#pollMs, exclusive ? leaseMs / 3 : Infinity, soonMs < 0 ? Infinity : soonMs);
     this.#emptyUntil = more || wakes !== this.#wakes || this.#doubtful.length > 0 ? 0 : performance.now() + lookMs;
-    return entries.map((raw, position) => new RedisDelivery(textOrBytes(raw), ttlMs, take, position));
+    return { taken: entries.map((raw, position) => new RedisDelivery(textOrBytes(raw), ttlMs, take, position)), soonMs };
   }
 }

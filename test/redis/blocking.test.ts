@@ -1,7 +1,9 @@
 import { execFileSync } from 'node:child_process';
+import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
 import type { Message, Notices, WorkOptions } from '../../lib/index.js';
+import { BlockingTakes } from '../../pipes/redis/blocking.js';
 import { RedisPipe, type RedisPipeOptions } from '../../pipes/redis/index.js';
 import { callRedis, useCluster } from '../servers/cluster.js';
 import { startProxy } from '../servers/proxy.js';
@@ -147,6 +149,22 @@ describe('Redis: an idle worker whose queue is busy', () => {
     expect(await handled.first()).to.have.property('0', 2);
   });
 
+  it('makes no dead letter of a message that it was given after it was cut off, even with one attempt', async () => {
+    const proxy = await startProxy(server.port);
+    const { handled: cutOff, stop } = await blocked({ leaseMs: 400, attempts: 1 }, undefined, `redis://127.0.0.1:${proxy.port}`);
+    try {
+      proxy.dropReplies();
+      await sender.queue('q', 1);
+      await eventually(async () => expect(await sender.stats('q')).to.include({ processing: 1 }));
+      proxy.mute();
+      const { handled } = worker(open(pipeFor({ url: server.url })), 'q', { attempts: 1 });
+      expect([await handled.reach(1), cutOff.items]).to.deep.equal([[[1, 2]], []]);
+    } finally {
+      await proxy.close();
+      await stop({ timeoutMs: 0 });
+    }
+  });
+
   it('gets a retry on a full server', async () => {
     const gate = new Gate();
     const failOnce = async ({ attempt }: Message) => attempt > 1 || gate.opened.then(() => Promise.reject(new Error('once')));
@@ -196,6 +214,28 @@ describe('Redis: an idle worker whose queue is busy', () => {
       await notices.close();
       client.disconnect();
     }
+  });
+});
+
+describe('Redis: a blocking connection', () => {
+  let clock: ReturnType<typeof FakeTimers.install>;
+  beforeEach(() => void (clock = FakeTimers.install({ toFake: ['setTimeout', 'clearTimeout', 'performance'] })));
+  afterEach(() => clock.uninstall());
+
+  it('is closed once it has brought nothing for five seconds, though its worker is paused and never takes', () => {
+    const events: string[] = [];
+    const connection = { isReady: true, isClosed: false, close: () => events.push('closed') };
+    const takes = new BlockingTakes(
+      () => connection as never,
+      () => events.push('ended'),
+    );
+    for (const _ of range(3)) {
+      takes.arrived();
+      clock.tick(4999);
+    }
+    expect([takes.isReady, events]).to.deep.equal([true, []]);
+    clock.tick(2500);
+    expect([takes.isReady, events, clock.countTimers()]).to.deep.equal([false, ['closed', 'ended'], 0]);
   });
 });
 
