@@ -199,8 +199,9 @@ export class Batcher<T> {
   /** Returns whether there was anything to send. */
   #sendBatch(traits: Traits): boolean {
     const entries: Entry<T>[] = [];
+    const { batchSize, batchBytes = BATCH_BYTES } = traits;
     let alone = false;
-    for (let bytes = 0, entry; bytes < BATCH_BYTES && entries.length < traits.batchSize && (entry = this.#backlog.next(this.#mustWait));) {
+    for (let bytes = 0, entry; bytes < batchBytes && entries.length < batchSize && (entry = this.#backlog.next(this.#mustWait));) {
       const { latch, item } = entry;
       if (latch && !latch.open) break;
       if (traits.overlap > 1 && this.#strategy.sendsAlone?.(item, traits)) {
@@ -213,7 +214,7 @@ export class Batcher<T> {
         this.#answers.fail(entry, refusal);
       } else {
         entries.push(entry);
-        bytes += entry.bytes;
+        bytes += Math.max(entry.bytes, this.#strategy.weightOf?.(item) ?? 0);
       }
     }
     if (entries.length === 0) return false;
@@ -223,7 +224,7 @@ export class Batcher<T> {
     this.#inFlight.all.push(batch);
     const { queueOf } = this.#strategy;
     const groups = queueOf ? splitByQueue(entries, queueOf) : [entries];
-    for (const group of groups) batch.parts.push({ entries: group, serial: ++this.#serial, pending: false, ended: false });
+    for (const group of groups) batch.parts.add({ entries: group, serial: ++this.#serial, pending: false, ended: false });
     for (const part of batch.parts) void this.#transmit(batch, part, this.#strategy.ordered || traits.overlap === 1);
     return true;
   }
@@ -253,7 +254,7 @@ export class Batcher<T> {
       // An earlier batch may have failed too. If this one were repeated first, it would overtake it.
       while (inOrder && this.#inFlight.isBehindAnother(batch, part)) await this.#changed.next();
     }
-    if (batch.parts.length === 0 || batch.stalled) this.#removeEnded();
+    if (batch.parts.size === 0 || batch.stalled) this.#removeEnded();
   }
 
   #stall(batch: InFlightBatch<T>): void {

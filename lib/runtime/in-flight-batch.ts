@@ -12,7 +12,7 @@ export interface Part<T> extends BrokerRequest {
 /** Entries that left together, until all of them have their answers. */
 export class InFlightBatch<T> {
   /** Those that have not ended. */
-  parts: Part<T>[] = [];
+  readonly parts = new Set<Part<T>>();
   readonly firstPosition: number;
   /** It overlaps no other batch. */
   readonly alone: boolean;
@@ -35,7 +35,7 @@ export class InFlightBatch<T> {
   }
 
   get entries(): Entry<T>[] {
-    return this.parts.flatMap((part) => part.entries);
+    return [...this.parts].flatMap((part) => part.entries);
   }
 
   /** The names of the entries that have no answer yet. */
@@ -53,7 +53,7 @@ export class InFlightBatch<T> {
     this.#names = undefined;
     if (entries.length > 0) return;
     part.ended = true;
-    this.parts = this.parts.filter((other) => other !== part);
+    this.parts.delete(part);
   }
 }
 
@@ -79,7 +79,7 @@ export class InFlightBatches<T> {
   hasRoom(overlap: number, ordered: boolean): boolean {
     if (this.moving === 0) return true;
     if (overlap === 1) return false;
-    if (!ordered) return this.all.filter((batch) => batch.parts[0]?.pending).length < overlap;
+    if (!ordered) return this.all.filter((batch) => [...batch.parts][0]?.pending).length < overlap;
     return this.moving < overlap && !this.all.some((batch) => !batch.stalled && (batch.repeating || batch.alone));
   }
 
@@ -90,7 +90,7 @@ export class InFlightBatches<T> {
   }
 
   removeEnded(): void {
-    this.all = this.all.filter((batch) => batch.parts.length > 0);
+    this.all = this.all.filter((batch) => batch.parts.size > 0);
     if (this.stalled.length > 0) this.stalled = this.all.filter((batch) => batch.stalled);
   }
 }

@@ -1,7 +1,7 @@
 import { IndexedSet } from '../async/indexed-set.js';
 import { until } from '../async/time.js';
 import { validate } from '../message/schemas.js';
-import { weightOfCommit } from '../message/size.js';
+import { extraWeight } from '../message/size.js';
 import { asNoticesError, NoticesError } from '../pipe/index.js';
 import type { ConsumeOptions, Consumer, Delivery, Disposition } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
@@ -26,7 +26,7 @@ type ManagerOptions = ConsumeOptions & HookOptions & { undecoded?: boolean; make
 /** What a disposition costs a broker, as bytes, so that a batch of those that move their message stays small. */
 function weightOf({ kind, delivery, commit }: Disposition): number {
   const moved = kind === 'ack' || kind === 'renew' ? 0 : delivery.body.length + (kind === 'deadLetter' ? 8192 : 2048);
-  return commit ? moved + weightOfCommit(commit) : moved;
+  return moved + extraWeight(delivery.key, commit);
 }
 
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their dispositions. */

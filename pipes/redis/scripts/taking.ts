@@ -4,7 +4,9 @@ import { DRAINING, script } from './script.js';
 import { MOVING, TAKES, TIDY } from './storing.js';
 
 // A take passes over about this many turns that no longer count, and then has its consumer ask again.
-const MOST_POPPED = 3000;
+const MOST_POPPED = 1200;
+// A message with a key takes about 10 µs, so this keeps a take to a few milliseconds.
+const MOST_KEYED = 400;
 // A turn is the mark, a stamp of 16 digits, a bar and the key.
 const STAMP_END = 17;
 
@@ -63,6 +65,7 @@ end
 
 local passed, perItem, isBare = 0, turns and tonumber(string.match(settings or '', '^%d+ %d+ (%d+)') or 1) or 1, false
 local order = levelsIn(levels)
+if turns then max = math.min(max, ${MOST_KEYED}) end
 while #entries < max and bytes < ${CALL_BYTES} and passed < ${MOST_POPPED} do
   local at = order[1] == 0 and isBare and 2 or 1
   local priority = order[at]
