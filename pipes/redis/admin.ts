@@ -80,9 +80,12 @@ export function adminFacets({ commands, registry }: Parts, declarations: Declara
     peek,
     peekState: (queue, state, page) => readPage(registry, state === 'delayed' ? PEEK_DELAYED : PEEK_RUNNING, queue, page),
     async activity(queue) {
-      const [finished, failed, ended, anyKeyed, ...times] = await numbers(ACTIVITY, queue);
+      const figures = await numbers(ACTIVITY, queue);
+      const [, , ended, hadKeyed, ...firsts] = figures;
       // Otherwise the next message is the first of some list, and its time is in the reply.
-      const [next] = ended || anyKeyed || times.includes(-1) ? await peek(queue, { offset: 0, limit: 1 }) : [];
+      const [next] = ended || hadKeyed || firsts.includes(-1) ? await peek(queue, { offset: 0, limit: 1 }) : [];
+      // The peek has moved the messages that were due to their lists and keys.
+      const [finished, failed, , anyKeyed, ...times] = ended ? await numbers(ACTIVITY, queue) : figures;
       const known = times.filter((time) => time >= 0);
       const oldest = Math.min(next?.createdAt ?? Infinity, ...known, anyKeyed ? await oldestWithKey(registry, queue) : Infinity);
       return { finished, failed, nextCreatedAt: oldest < Infinity ? oldest : null };

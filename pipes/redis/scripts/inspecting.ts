@@ -136,20 +136,21 @@ return reply`,
 
 /**
  * Replies with the two totals; how many delays and leases have ended, whose messages wait outside the lists; 0 unless a message with
- * a key waits; and the time of the first message in each priority's list, or -1 if it has none.
+ * a key waits; and the time of the first message in each priority's list, or -1 if it has none or is behind many turns.
  */
 export const ACTIVITY = script(`${CLOCK}${LINES}
 local totals = call('HMGET', stem .. 'totals', 'finished', 'failed')
 local ended = call('ZCOUNT', stem .. 'delayed', '-inf', now()) + call('ZCOUNT', stem .. 'leases', '-inf', now())
 local reply = {totals[1] or 0, totals[2] or 0, ended, call('EXISTS', stem .. 'keyed:waiting', stem .. 'next')}
 for _, level in ipairs(levelsIn(call('GET', stem .. 'levels'))) do
-  -- Behind many turns, a message is no older than those of their keys.
+  -- Behind many turns, a message is no older than those of their keys, unless those were flushed.
   for index = 0, 99 do
     local item = call('LINDEX', lineOf(level), index) or ''
     if string.byte(item) ~= 1 then
       if item ~= '' then reply[#reply + 1] = string.match(item, '^[^|]*1|[^|]*|(%d+)') or -1 end
       break
     end
+    if index == 99 then reply[#reply + 1] = -1 end
   end
 end
 return reply`);
