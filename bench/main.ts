@@ -107,7 +107,7 @@ const other = flags.against === undefined || flags.list ? undefined : prepareCom
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(130));
 
 for (const row of chosen) {
-  if (flags.list) console.log(row.name.padEnd(26) + row.entrants.map(({ label }) => label).join('; '));
+  if (flags.list) console.log(row.name.padEnd(30) + row.entrants.map(({ label }) => label).join('; '));
   else {
     await (other ? measureAgainst(row, other) : measure(row)).catch((error: Error) => {
       console.error(`${row.name} FAILED: ${error.message}`);
