@@ -7,6 +7,7 @@ import {
   type KeysFacet,
   type Outgoing,
   type Pipe,
+  type QueueDemand,
   type StoreFacet,
 } from '../../lib/pipe/index.js';
 import { withConnections, withConsumers } from '../../lib/testing/overrides.js';
@@ -36,6 +37,11 @@ const inKeys =
   (replace: (keys: KeysFacet) => Partial<KeysFacet>): Bug =>
   (server) =>
     withConnections(server, ({ keys }) => ({ keys: { ...keys!, ...replace(keys!) } }));
+
+const inDemand =
+  (wrong: Partial<QueueDemand>): Bug =>
+  (server) =>
+    withConnections(server, ({ demand }) => ({ demand: async (...args) => ({ ...(await demand!(...args)), ...wrong }) }));
 
 const inDeliveries =
   (change: (delivery: Delivery) => Partial<Delivery>): Bug =>
@@ -227,6 +233,20 @@ export const BUGS: Record<keyof typeof INVARIANTS, [what: string, bug: Bug]> = {
     "a commit loses a log's first lines",
     inAllCommits((commit) => ({ ...commit, writes: commit.writes.filter(({ key }) => !/:log:0+$/.test(key)) })),
   ],
+  failuresAreLogged: [
+    'a retry is applied, and answered as if its message had been flushed',
+    (server) =>
+      withConsumers(server, (consumer) => ({
+        async settle(dispositions, request) {
+          const outcomes = await consumer.settle(dispositions, request);
+          return dispositions[0]!.kind === 'retry' ? [{ index: 0, error: new NoticesError('CANCELLED', 'It was flushed.') }] : outcomes;
+        },
+      })),
+  ],
+  demandShowsWork: ['running messages are not counted', inDemand({ running: 0 })],
+  demandEndsAtZero: ['a message counts as running for ever', inDemand({ running: 1 })],
+  untilEmptyLeavesNothing: ['waiting messages are not counted', inDemand({ waiting: 0 })],
+  untilEmptyStops: ['a message counts as waiting for ever', inDemand({ waiting: 1, hasNoKeys: true })],
   noEntryIsLeft: [
     'entries never expire',
     inCommits((commit) => ({ ...commit, writes: commit.writes.map(({ key, value }) => ({ key, value })) })),

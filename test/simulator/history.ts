@@ -19,6 +19,7 @@ export interface Hold {
   id: string;
   key: string | undefined;
   priority: number;
+  attempt: number;
   takenAt: number;
   /** The count of the timeline's events when it was taken. */
   moment: number;
@@ -51,6 +52,7 @@ export interface Run {
   /** It has settled its own message, and only awaits the answer. A separate store ends the record before the broker hears. */
   hasSettled?: boolean;
   result?: unknown;
+  thrown?: unknown;
   /** What it gave to `message.log`. */
   logged?: string[];
 }
@@ -71,6 +73,24 @@ export interface Call {
   error?: NoticesError;
 }
 
+/** A worker with `untilEmpty`. */
+export interface UntilEmptyWorker {
+  queue: string;
+  machine: Machine;
+  /** When it started, or its latest handler ended. */
+  idleSince: number;
+  hasStopped?: boolean;
+}
+
+/** The fields of one call of an instance's `logger`. */
+export interface LogEntry {
+  queue?: string;
+  id?: string;
+  attempt?: number;
+  outcome?: 'retry' | 'dead';
+  step?: string;
+}
+
 interface Events {
   /** A server has applied a call from this machine. */
   applied: [caller: Machine];
@@ -84,6 +104,8 @@ interface Events {
   /** A generated flow's record was written. */
   recorded: [id: string, record: MessageRecord | undefined];
   answered: [call: Call];
+  /** It stopped by itself, and not by `close`. */
+  stopped: [worker: UntilEmptyWorker];
   /** A record was written, and this is what `status` then gave. */
   status: [queue: string, id: string, status: MessageStatus | undefined];
   /** An instance's `error` event, or what a call or a step threw. */
@@ -94,6 +116,8 @@ export class History extends EventEmitter<Events> {
   readonly holds: Hold[] = [];
   readonly runs: Run[] = [];
   readonly calls: Call[] = [];
+  readonly untilEmptyWorkers: UntilEmptyWorker[] = [];
+  readonly logEntries: LogEntry[] = [];
   /** The generated flows, by id. */
   readonly flows = new Map<string, FlowHistory>();
   /** How many copies of each message a broker with no store was given. */

@@ -1,7 +1,7 @@
 import { CLOCK } from '../../lib/async/clock.js';
 import { createNotices, type Message, type Notices, type NoticesError, type NoticesOptions } from '../../lib/index.js';
 import { json } from './describe.js';
-import type { Call, Run } from './history.js';
+import type { Call, LogEntry, Run, UntilEmptyWorker } from './history.js';
 import { Link } from './link.js';
 import { Machine } from './machine.js';
 import { fencedPipe, unfencedPipe } from './remote-pipe.js';
@@ -28,7 +28,12 @@ export class Instance {
     const pipes = settings.separateStore
       ? { pipe: unfencedPipe(world, broker, servers.broker), store: fencedPipe(world, store, servers.store) }
       : { pipe: fencedPipe(world, broker, servers.broker) };
-    this.notices = createNotices({ ...pipes, sendTimeoutMs: settings.sendTimeoutMs, [CLOCK]: this.machine } as NoticesOptions);
+    const log = (text: string, entry: LogEntry) => {
+      world.trace?.(name, `LOG ${text}`);
+      history.logEntries.push(entry);
+    };
+    const logger = { warn: log, error: log };
+    this.notices = createNotices({ ...pipes, logger, sendTimeoutMs: settings.sendTimeoutMs, [CLOCK]: this.machine } as NoticesOptions);
     this.notices.on('dead', () => {});
     this.notices.on('error', (error) => {
       world.trace?.(name, `error event: ${error.message}`);
@@ -55,11 +60,12 @@ export class Instance {
     action(this.notices).then(answer, (error) => answer(undefined, error));
   }
 
-  /** Starts a worker, and notes each run of its handler. */
-  work<P extends object>(queue: string, handler: (message: Message, payload: P, run: Run) => Promise<unknown>): void {
-    const { history, timeline, settings, trace } = this.#world;
+  /** Starts a worker, and notes each run of its handler. With `untilEmpty`, another starts a while after each has stopped. */
+  work<P extends object>(queue: string, handler: (message: Message, payload: P, run: Run) => Promise<unknown>, untilEmpty = false): void {
+    const { history, timeline, settings, random, trace } = this.#world;
     const { leaseMs, attempts, concurrency, backoffMs } = settings;
     const { machine } = this;
+    const worker: UntilEmptyWorker = { queue, machine, idleSince: timeline.now };
     const noted = async (message: Message) => {
       const payload = message.payload() as P & { label?: string };
       const hold = history.holds[(message.raw as { hold: number }).hold]!;
@@ -76,12 +82,26 @@ export class Instance {
         return run.result;
       } catch (thrown) {
         run.ending = 'threw';
+        run.thrown = thrown;
         trace?.(machine.name, `THROW ${run.label}: ${String(thrown)}`);
         history.emit('problem', thrown);
         throw thrown;
+      } finally {
+        worker.idleSince = timeline.now;
       }
     };
-    this.notices.work(queue, noted, { leaseMs, attempts, concurrency, backoffMs });
+    const { stopped } = this.notices.work(queue, noted, { leaseMs, attempts, concurrency, backoffMs, untilEmpty });
+    if (!untilEmpty) return;
+    history.untilEmptyWorkers.push(worker);
+    trace?.(machine.name, `WORK ${queue} until empty`);
+    void stopped.then(async () => {
+      worker.hasStopped = true;
+      trace?.(machine.name, `STOPPED ${queue}`);
+      if (!machine.isClosed) history.emit('stopped', worker);
+      // The gaps grow, so that a long run has few events.
+      await machine.sleep(random.between(0, 400) + Math.ceil(timeline.now / 10));
+      if (!machine.isClosed) this.work(queue, handler, true);
+    });
   }
 
   close(timeoutMs: number): void {

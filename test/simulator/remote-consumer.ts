@@ -1,6 +1,7 @@
 import { extraOf } from '../../lib/message/extra.js';
 import { idOfRef } from '../../lib/pipe/envelope.js';
 import type { BrokerRequest, Connection, ConsumeOptions, Consumer, Delivery, Disposition, Outcome } from '../../lib/pipe/index.js';
+import { attemptOf } from '../../lib/work/retry-policy.js';
 import { describeBatch, describeDisposition } from './describe.js';
 import { uniqueId, type Hold } from './history.js';
 import type { Link } from './link.js';
@@ -44,7 +45,8 @@ export class RemoteConsumer implements Consumer {
         delivery.id = idOfRef(delivery.id);
         const id = uniqueId(delivery.id, extraOf(delivery)?.uid);
         const [{ key, priority = 0 }, { now, count }] = [delivery, timeline];
-        const hold = { queue: this.#queue, id, key, priority, takenAt: now, moment: count, until: now + this.#leaseMs };
+        const attempt = attemptOf(delivery);
+        const hold = { queue: this.#queue, id, key, priority, attempt, takenAt: now, moment: count, until: now + this.#leaseMs };
         take.holds.push(hold);
         this.#takes.set(Object.assign(delivery, { raw: { hold: history.holds.push(hold) - 1 } }), { take, hold });
         history.emit('taken', hold);

@@ -15,7 +15,7 @@ export function fencedPipe(world: World, link: Link, server: Pipe): Pipe {
     traits: server.traits,
     open(host) {
       const connection = server.open((link.host = host));
-      const { admin, store } = connection;
+      const { admin, store, demand, peek } = connection;
       queueMicrotask(() => host.time(EPOCH + world.timeline.now, link.machine.monotonicMs()));
       const flush = (queue: string) => {
         for (const hold of world.history.holds) if (hold.queue === queue) hold.ending ??= 'flushed';
@@ -29,6 +29,7 @@ export function fencedPipe(world: World, link: Link, server: Pipe): Pipe {
             () => applyOnce(request, batch, (fresh) => connection.send(fresh.map(copy), request)),
           ),
         admin: remote(link, { ...admin!, flush }),
+        ...remote(link, { demand, peek }),
         keys: remote(link, connection.keys!),
         store: remoteStore(link, store!),
       };

@@ -1,5 +1,6 @@
 import { cancelIsCertain } from './cancels.js';
 import { debouncedCallsJoin, debouncedRunAlone, debounceWaits, lastCallIsHandled } from './debounce.js';
+import { demandEndsAtZero, demandShowsWork, untilEmptyLeavesNothing, untilEmptyStops } from './demand.js';
 import { noCallerHangs, noEntryIsLeft, queuesEmpty, recordsEnd } from './endings.js';
 import { onlyExpectedErrors } from './errors.js';
 import { eventsArriveOnce } from './events.js';
@@ -9,6 +10,7 @@ import { oneMessagePerId } from './ids.js';
 import type { Invariant } from './invariant.js';
 import { flushedKeyStaysEmpty, keyConcurrency, keyOrder, keyRate, pausedKeyWaits } from './keys.js';
 import { concurrencyLimit, rateLimit } from './limits.js';
+import { failuresAreLogged } from './logger.js';
 import { higherGoesFirst, priorityIsKept } from './priorities.js';
 import { finalStaysFinal, trueResults } from './records.js';
 import { redriveStartsAgain, sameOutcomes, savedStepsStay } from './replay.js';
@@ -56,5 +58,10 @@ export const INVARIANTS = {
   recordsEnd,
   findAgreesWithStatus,
   logsAreWhole,
+  failuresAreLogged,
+  demandShowsWork,
+  demandEndsAtZero,
+  untilEmptyLeavesNothing,
+  untilEmptyStops,
   noEntryIsLeft,
 } satisfies Record<string, Invariant>;

@@ -10,6 +10,7 @@ export const schedules: Workload = ({ random, queues, schedules: declared, audit
     missed: random.pick(['all', 'all', 'once', 'skip'] as const),
   };
   const workMs = random.pick([0, 100, 600]);
+  const untilEmpty = random.chance(0.3);
   trace?.('schedule', JSON.stringify(timing));
   queues.set(queue, {});
   declared.set(queue, timing);
@@ -18,11 +19,15 @@ export const schedules: Workload = ({ random, queues, schedules: declared, audit
     start(instance) {
       const options = { queue, payload: { label: 'tick' }, ...timing };
       instance.call({ method: 'schedule', queue }, (notices) => notices.schedule('often', options));
-      instance.work(queue, async (message) => {
-        await instance.machine.sleep(workMs);
-        if (random.chance(0.1)) return message.reject('planned');
-        if (random.chance(0.1)) throw new PlannedFailure();
-      });
+      instance.work(
+        queue,
+        async (message) => {
+          await instance.machine.sleep(workMs);
+          if (random.chance(0.1)) return message.reject('planned');
+          if (random.chance(0.1)) throw new PlannedFailure();
+        },
+        untilEmpty,
+      );
     },
     actions: times(
       random.between(0, 1),
