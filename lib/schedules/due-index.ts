@@ -2,8 +2,7 @@
 import type { Draft, Known } from '../store/draft.js';
 import type { Store, Update } from '../store/store.js';
 import { scheduleKey, type ScheduleEntry } from './definition.js';
-import { busySince } from './overlap.js';
-import { dueTicks } from './ticks.js';
+import { hasLostRun, ticksToSend, withNoRuns } from './overlap.js';
 
 const PREFIX = 'tick:';
 const TIME_DIGITS = 16;
@@ -52,12 +51,14 @@ export async function dueSchedules(store: Store, queue: string, limit: number): 
 /** How many messages the queue's schedules would send if a worker started now. */
 export async function countDueTicks(store: Store, queue: string, isQueueEmpty: () => Promise<boolean>): Promise<number> {
   const ids = await dueSchedules(store, queue, MOST_COUNTED);
-  const entries = await Promise.all(ids.slice(0, MOST_READ).map((id) => store.get<ScheduleEntry>(queue, scheduleKey(id))));
-  const isBusy = (entry: ScheduleEntry | undefined): boolean => entry !== undefined && busySince(entry) !== undefined;
-  // As in `sendTicks`, a run that has not ended makes its schedule skip, unless its message is gone.
-  const skips = entries.some(({ value }) => isBusy(value)) && !(await isQueueEmpty());
-  const now = store.clock.now();
-  const ticksOf = (entry: ScheduleEntry): number =>
-    skips && isBusy(entry) ? 0 : Math.min(dueTicks(entry, now, now).length, entry.definition.overlap ? Infinity : 1);
-  return entries.reduce((sum, { value }) => sum + (value ? ticksOf(value) : 0), ids.length - entries.length);
+  let isEmpty: Promise<boolean> | undefined;
+  const count = async (id: string): Promise<number> => {
+    const { value: entry } = await store.get<ScheduleEntry>(queue, scheduleKey(id));
+    if (!entry) return 0;
+    const isLost = await hasLostRun(entry, () => (isEmpty ??= isQueueEmpty()));
+    const now = store.clock.now();
+    return ticksToSend(isLost ? withNoRuns(entry) : entry, now, now).length;
+  };
+  const counts = await Promise.all(ids.slice(0, MOST_READ).map(count));
+  return counts.reduce((sum, each) => sum + each, ids.length - counts.length);
 }

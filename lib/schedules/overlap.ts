@@ -1,7 +1,7 @@
 // The rules of `overlap: false`. The schedule's latest tick may always start. Any other message of it,
 // such as a redriven tick or one from `runSchedule`, is an extra run, and waits for its turn.
 import type { ScheduleEntry } from './definition.js';
-import { tickId } from './ticks.js';
+import { dueTicks, tickId } from './ticks.js';
 
 const hasOpenTick = ({ lastAt = 0, finishedAt = 0 }: ScheduleEntry): boolean => lastAt > finishedAt;
 
@@ -14,6 +14,17 @@ function isOpenTick({ lastAt, finishedAt = 0, nextAt = Infinity, claimedUntil }:
 export function busySince(entry: ScheduleEntry): number | undefined {
   if (entry.definition.overlap) return undefined;
   return hasOpenTick(entry) ? entry.lastAt : entry.extraRun?.since;
+}
+
+/** Whether the run that makes it skip is gone. A message that was deleted unhandled never reports its end. */
+export const hasLostRun = async (entry: ScheduleEntry, isQueueEmpty: () => Promise<boolean>): Promise<boolean> =>
+  busySince(entry) !== undefined && isQueueEmpty();
+
+/** The due ticks that become messages. Without overlap that is only the latest, and none while a run is open. */
+export function ticksToSend(entry: ScheduleEntry, now: number, watchedSince: number): number[] {
+  if (busySince(entry) !== undefined) return [];
+  const due = dueTicks(entry, now, watchedSince);
+  return entry.definition.overlap ? due : due.slice(-1);
 }
 
 /** One of a schedule's messages. */

@@ -5,8 +5,8 @@ import type { QueueStates } from '../store/queue-state.js';
 import type { Store, Update } from '../store/store.js';
 import { isSame, type ScheduleEntry } from './definition.js';
 import { updateSchedule } from './due-index.js';
-import { busySince, withNoRuns } from './overlap.js';
-import { dueTicks, messageFor } from './ticks.js';
+import { busySince, hasLostRun, ticksToSend, withNoRuns } from './overlap.js';
+import { messageFor } from './ticks.js';
 import { tickAfter } from './timetable.js';
 
 // With a separate store: how long others wait for an instance that began to send a tick, and may have died.
@@ -41,8 +41,7 @@ export async function sendTicks(
   isQueueEmpty: () => Promise<boolean>,
 ): Promise<Known<ScheduleEntry>> {
   const { store, runtime } = parts;
-  // A message that was deleted unhandled never reports its end.
-  const vanished = busySince(known.value!) !== undefined && (await isQueueEmpty());
+  const vanished = await hasLostRun(known.value!, isQueueEmpty);
   let stuckAt = undefined as number | undefined;
   const plan: Plan = (found) => {
     const now = store.clock.now();
@@ -52,8 +51,7 @@ export async function sendTicks(
     const { definition, lastAt } = entry;
     const since = busySince(entry);
     const blocked = since !== undefined;
-    const due = blocked ? [] : dueTicks(entry, now, known.watchedSince);
-    const ticks = definition.overlap ? due : due.slice(-1);
+    const ticks = ticksToSend(entry, now, known.watchedSince);
     const nextAt = tickAfter(definition, now, found.nextAt);
     if (blocked && now >= since + STUCK_MS && !entry.reported) stuckAt = since;
     const reported = blocked && (entry.reported || stuckAt !== undefined) ? true : undefined;
