@@ -1,21 +1,17 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { expect } from 'chai';
-import { createNotices, NoticesError, type Notices } from '../../lib/index.js';
+import { NoticesError, type Notices } from '../../lib/index.js';
 import { freePort } from '../servers/ports.js';
 import { PHONE, useBrowser } from './browser.js';
-import { altered, bury, numbered } from './fixtures.js';
+import { altered, bury, numbered, useNotices } from './fixtures.js';
 
 describe('what the dashboard says and does', function () {
   this.timeout(120_000);
   const tab = useBrowser();
   const { open, sees, loses, button, link, confirm, row, tile } = tab;
   let notices: Notices;
-  beforeEach(() => {
-    notices = createNotices('memory://');
-    notices.on('dead', () => {});
-  });
-  afterEach(() => notices.close({ timeoutMs: 0 }));
+  useNotices((fresh) => (notices = fresh));
   const payloads = (messages) => messages.map((message) => message.payload());
   const names = () => tab.page.locator('tbody th a').allTextContents();
 

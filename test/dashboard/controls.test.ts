@@ -1,18 +1,14 @@
 import { expect } from 'chai';
-import { createNotices, type Notices } from '../../lib/index.js';
+import type { Notices } from '../../lib/index.js';
 import { useBrowser } from './browser.js';
-import { altered, bury, numbered } from './fixtures.js';
+import { altered, bury, numbered, useNotices } from './fixtures.js';
 
 describe("the dashboard's controls", function () {
   this.timeout(60_000);
   const tab = useBrowser();
   const { open, sees, button, link, confirm, row, tile } = tab;
   let notices: Notices;
-  beforeEach(() => {
-    notices = createNotices('memory://');
-    notices.on('dead', () => {});
-  });
-  afterEach(() => notices.close({ timeoutMs: 0 }));
+  useNotices((fresh) => (notices = fresh));
   const go = (place: Record<string, string>) => tab.page.evaluate(`location.hash = "${new URLSearchParams(place).toString()}"`);
 
   /** A tracked message that has saved a step, and waits for one child. */

@@ -1,7 +1,18 @@
 import { once } from 'node:events';
 import { createServer, request, type IncomingHttpHeaders, type RequestListener, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Notices } from '../../lib/index.js';
+import { createNotices, type Notices } from '../../lib/index.js';
+
+/** Call it in a `describe`. Each test gets a new instance in memory, which does not warn of dead letters. */
+export function useNotices(receive: (notices: Notices) => unknown): void {
+  let notices: Notices;
+  beforeEach(() => {
+    notices = createNotices('memory://');
+    notices.on('dead', () => {});
+    receive(notices);
+  });
+  afterEach(() => notices.close({ timeoutMs: 0 }));
+}
 
 /** Makes a dead letter of each payload, in order, on a queue with nothing else waiting. Resolves with their ids. */
 export async function bury(notices: Notices, queue: string, payloads: unknown[], reason = 'card declined'): Promise<string[]> {

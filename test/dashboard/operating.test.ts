@@ -1,19 +1,15 @@
 import { expect } from 'chai';
-import { createNotices, type Notices } from '../../lib/index.js';
+import type { Notices } from '../../lib/index.js';
 import { eventually } from '../support/instances.js';
 import { useBrowser } from './browser.js';
-import { altered, bury, numbered } from './fixtures.js';
+import { altered, bury, numbered, useNotices } from './fixtures.js';
 
 describe('operating from the dashboard', function () {
   this.timeout(60_000);
   const tab = useBrowser();
   const { open, sees, loses, button, link, confirm, row, tile } = tab;
   let notices: Notices;
-  beforeEach(() => {
-    notices = createNotices('memory://');
-    notices.on('dead', () => {});
-  });
-  afterEach(() => notices.close({ timeoutMs: 0 }));
+  useNotices((fresh) => (notices = fresh));
   const inView = (text: string) =>
     eventually(async () => {
       const { y, height } = (await tab.page.getByText(text).boundingBox())!;
