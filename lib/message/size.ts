@@ -44,8 +44,6 @@ export function richSize(root: unknown, limit: number): number {
 
 // What a commit costs a store beside its text, as bytes. It keeps a batch to a few hundred, and so a Redis script to a few milliseconds.
 const COMMIT_BYTES = 2048;
-/** The same for a message with a key, since the broker reads and writes the key's state. */
-const KEY_BYTES = 1024;
 
 /** What a commit adds to the size of a batch. */
 export function weightOfCommit({ writes, send, wake }: Commit): number {
@@ -54,7 +52,3 @@ export function weightOfCommit({ writes, send, wake }: Commit): number {
   for (const { body } of send ?? []) bytes += COMMIT_BYTES / 4 + body.length;
   return bytes;
 }
-
-/** What a send or a disposition adds to the size of a batch, beside its body. */
-export const extraWeight = (key: string | undefined, commit: Commit | undefined): number =>
-  (key ? KEY_BYTES : 0) + (commit ? weightOfCommit(commit) : 0);

@@ -15,8 +15,6 @@ export interface Traits {
   readonly maxMessageBytes: number;
   /** The most items in one `send`, `take` or `settle`. */
   readonly batchSize: number;
-  /** A batch also ends at about this size, with keys and commits counted as bytes. Default 1 MiB. */
-  readonly batchBytes?: number;
   /** How many sends, takes or settles may each be in flight at once. */
   readonly overlap: number;
   /** Other limits for sends alone. A batch resolves as a whole, so a broker that confirms singly wants many small ones. */

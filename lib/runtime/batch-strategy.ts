@@ -17,8 +17,6 @@ export interface BatchStrategy<T> {
   refusal?(item: T, traits: Traits): NoticesError | undefined;
   /** Batch limits in place of the pipe's usual ones. */
   limits?(traits: Traits): Traits['sends'];
-  /** What an item adds to the size of a batch, if that is more than the memory that it takes. */
-  weightOf?(item: T): number;
   /** A batch with such an item overlaps no other. */
   sendsAlone?(item: T, traits: Traits): boolean;
   /** Called when a batch has ended. */

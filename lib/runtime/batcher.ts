@@ -199,9 +199,8 @@ export class Batcher<T> {
   /** Returns whether there was anything to send. */
   #sendBatch(traits: Traits): boolean {
     const entries: Entry<T>[] = [];
-    const { batchSize, batchBytes = BATCH_BYTES } = traits;
     let alone = false;
-    for (let bytes = 0, entry; bytes < batchBytes && entries.length < batchSize && (entry = this.#backlog.next(this.#mustWait));) {
+    for (let bytes = 0, entry; bytes < BATCH_BYTES && entries.length < traits.batchSize && (entry = this.#backlog.next(this.#mustWait));) {
       const { latch, item } = entry;
       if (latch && !latch.open) break;
       if (traits.overlap > 1 && this.#strategy.sendsAlone?.(item, traits)) {
@@ -214,7 +213,7 @@ export class Batcher<T> {
         this.#answers.fail(entry, refusal);
       } else {
         entries.push(entry);
-        bytes += Math.max(entry.bytes, this.#strategy.weightOf?.(item) ?? 0);
+        bytes += entry.bytes;
       }
     }
     if (entries.length === 0) return false;

@@ -1,4 +1,4 @@
-import { extraWeight, memoryOf } from '../message/size.js';
+import { memoryOf } from '../message/size.js';
 import { exceeds, NoticesError, type Facets, type Outgoing, type Traits } from '../pipe/index.js';
 import { Batcher } from './batcher.js';
 import { unsupported, type ConnectionManager } from './connection-manager.js';
@@ -61,7 +61,6 @@ export class SendBuffer extends Batcher<Outgoing> {
       namesOf: ({ queue, channel }) => (queue === undefined ? [CHANNEL_PREFIX + channel!, ...bindings.queuesOf(channel!)] : [queue]),
       queueOf: (item) => (broker.local ? undefined : item.queue),
       limits: (traits) => traits.sends,
-      weightOf: ({ body, key, commit }) => body.length + extraWeight(key, commit),
       result: (item) => item.keptId ?? (item.id || undefined),
       sendsAlone: (item, traits) =>
         item.queue === undefined ? traits.sends?.soloBroadcasts === true : item.key !== undefined && !traits.orderedQueues,

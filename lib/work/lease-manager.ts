@@ -1,7 +1,7 @@
 import { IndexedSet } from '../async/indexed-set.js';
 import { until } from '../async/time.js';
 import { validate } from '../message/schemas.js';
-import { extraWeight } from '../message/size.js';
+import { weightOfCommit } from '../message/size.js';
 import { asNoticesError, NoticesError } from '../pipe/index.js';
 import type { ConsumeOptions, Consumer, Delivery, Disposition } from '../pipe/index.js';
 import { Batcher } from '../runtime/batcher.js';
@@ -23,10 +23,11 @@ const LEASE_OVERHEAD_BYTES = 500;
 
 type ManagerOptions = ConsumeOptions & HookOptions & { undecoded?: boolean; makeHooks: MakeQueueHooks | undefined };
 
-/** What a disposition costs a broker, as bytes, so that a batch of those that move their message stays small. */
+/** What a disposition costs a broker, as bytes, so that a batch of those that move their message or free a key stays small. */
 function weightOf({ kind, delivery, commit }: Disposition): number {
-  const moved = kind === 'ack' || kind === 'renew' ? 0 : delivery.body.length + (kind === 'deadLetter' ? 8192 : 2048);
-  return moved + extraWeight(delivery.key, commit);
+  const isCheap = kind === 'renew' || (kind === 'ack' && !delivery.key);
+  const bytes = isCheap ? 0 : (kind === 'ack' ? 0 : delivery.body.length) + (kind === 'deadLetter' ? 8192 : 2048);
+  return commit ? bytes + weightOfCommit(commit) : bytes;
 }
 
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their dispositions. */

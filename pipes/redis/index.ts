@@ -10,8 +10,6 @@ const TRAITS: Traits = {
   maxMessageBytes: 256 * 1024 * 1024,
   // A script over this many messages takes a millisecond or two.
   batchSize: 1000,
-  // Redis serves nobody else during a script.
-  batchBytes: 512 * 1024,
   overlap: 1,
   sends: { batchSize: 1000, overlap: 6, headStart: 50, soloBroadcasts: true },
   pipelined: true,
