@@ -30,7 +30,7 @@ export class ThreadLink {
   readonly #failures = new Map<number, unknown>();
   #port: MessagePort | undefined;
   #asked = 0;
-  #closedBy: Carried | undefined;
+  #closedBy: (() => unknown) | undefined;
 
   constructor(message: Message, encodes: boolean, ended: (ending: Ending) => void) {
     this.#message = message;
@@ -60,15 +60,15 @@ export class ThreadLink {
     return receive(ending.threw);
   }
 
-  /** Frees the thread. The functions that still run in it fail with `reason`. */
-  close(reason: unknown): void {
-    const threw = (this.#closedBy ??= carryError(reason));
+  /** Frees the thread. The functions that still run in it fail with what `reason` gives. Mostly none does, and errors are slow to make. */
+  close(reason: () => unknown): void {
+    this.#closedBy ??= reason;
     this.#port?.close();
-    for (const answer of this.#questions.values()) answer({ threw });
+    for (const answer of this.#questions.values()) answer({ threw: carryError(this.#closedBy()) });
   }
 
   #ask(about: { call?: number; run?: StepFunction; args?: Carried[] }): Promise<Ending> {
-    if (this.#closedBy) return Promise.resolve({ threw: this.#closedBy });
+    if (this.#closedBy) return Promise.resolve({ threw: carryError(this.#closedBy()) });
     const question = ++this.#asked;
     this.#port!.postMessage({ question, ...about });
     return new Promise<Ending>((resolve) => this.#questions.set(question, resolve)).finally(() => this.#questions.delete(question));

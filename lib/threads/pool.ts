@@ -92,13 +92,13 @@ export function inThreads(url: URL, concurrency: number, runtime: Runtime): Thre
       links.set(number, (link = new ThreadLink(message, encodes, resolve)));
       const failed = (thrown: unknown): void => {
         const error = signal.aborted ? signal.reason : explained(thrown);
-        link.close(error);
+        link.close(() => error);
         reject(error);
       };
       const running = pool.run(taskFor(message, number), { name: 'handle', signal: kill.signal });
       void running.then((ending) => ending && resolve(ending), failed).finally(() => links.delete(number));
     });
-    const free = (): void => (signal.aborted ? kill.abort() : link.close(leaseLost(message.queue)));
+    const free = (): void => (signal.aborted ? kill.abort() : link.close(() => leaseLost(message.queue)));
     const savedSteps = (): Promise<unknown> | undefined => lease.features?.stopSteps();
     // A cancel lets the running steps end first, or they could not be undone.
     onAbort(signal, () => void Promise.resolve(signal.reason.code === 'CANCELLED' && savedSteps()).then(free));
