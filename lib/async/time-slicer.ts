@@ -26,7 +26,8 @@ export class TimeSlicer {
     if (this.#nextTurn) return this.#nextTurn;
     this.#steps = 1;
     this.#since = now;
-    this.#nextTurn = this.#clock.yield().then(this.#turned);
+    // The cheaper turn will do: if it comes before the timers, the next one comes after them.
+    this.#nextTurn = this.#clock.yield(true).then(this.#turned);
     return undefined;
   }
 
