@@ -26,7 +26,7 @@ const program = new Command('npm run bench --')
   .option('--ours', 'leave out the peers and the plain paths')
   .option('--only <label>', 'run only this entrant, such as instance or bullmq')
   .addOption(new Option('--cpu-prof', 'profile the timed part of our entrants, into bench/profiles').implies({ ours: true, runs: 1 }))
-  .addOption(new Option('--save', 'merge into bench/results.json and redraw docs/speed.md').conflicts(['ours', 'only', 'cpuProf']))
+  .addOption(new Option('--save', 'merge into bench/results.json and redraw docs/internals/speed.md').conflicts(['ours', 'only', 'cpuProf']))
   .addOption(
     new Option('--against <commit>', 'run our entrants on that commit and on the working tree, in turn')
       .implies({ ours: true })

@@ -13,7 +13,7 @@ interface Result {
   samples: Samples;
 }
 
-const [RESULTS, PAGE, CHART] = [at('results.json'), at('../docs/speed.md'), at('../docs/speed.svg')];
+const [RESULTS, PAGE, CHART] = [at('results.json'), at('../docs/internals/speed.md'), at('../docs/internals/speed.svg')];
 
 /** The peers whose package has another name. */
 const PACKAGES: Record<string, string> = { dbos: '@dbos-inc/dbos-sdk' };

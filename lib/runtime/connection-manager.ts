@@ -7,7 +7,7 @@ import type { Events } from './events.js';
 export const closedError = (): NoticesError => new NoticesError('CLOSED', 'This instance was closed. Create another with createNotices().');
 
 export const unsupported = (traits: Traits, what: string): NoticesError =>
-  new NoticesError('UNSUPPORTED', `The ${traits.name} pipe does not support ${what}; see the guarantees table in the docs.`);
+  new NoticesError('UNSUPPORTED', `The ${traits.name} pipe does not support ${what}; see docs/reference/guarantees.md.`);
 
 export interface RequestOptions {
   /** When the user called, by `monotonicMs()`. */

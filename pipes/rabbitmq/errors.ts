@@ -23,7 +23,7 @@ export function translateError(thrown: unknown, mayBeStored?: boolean): NoticesE
   const code = replyCode(thrown);
   const details = { cause: thrown, mayBeStored };
   const reason = brokerReason(thrown);
-  const advice = 'docs/rabbitmq.md lists the permissions that are needed.';
+  const advice = 'docs/reference/rabbitmq.md lists the permissions that are needed.';
   if (code === ACCESS_REFUSED) return new NoticesError('REFUSED', `RabbitMQ refused access (${reason}). ${advice}`, details);
   if (code === PRECONDITION_FAILED || code === RESOURCE_LOCKED)
     return new NoticesError('REFUSED', `RabbitMQ refused the request (${reason}).`, details);

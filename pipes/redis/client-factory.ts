@@ -28,7 +28,7 @@ const FULL = /max number of clients/;
 
 const REMEDIES: [RegExp, string][] = [
   [/\bOOM\b/, 'It is at maxmemory: let workers drain the queues, or give it more memory.'],
-  [/NOPERM|can't (run|access|publish)/, 'Give this user the ACL in docs/reliability.md.'],
+  [/NOPERM|can't (run|access|publish)/, 'Give this user the ACL in docs/reference/redis.md.'],
   [/WRONGTYPE/, 'Another program uses one of our keys: remove it, or set a namespace.'],
   [/^(MOVED|CROSSSLOT)/, 'It is a Cluster: add ?cluster to the URL.'],
   [/MISCONF/, 'It cannot write to its disk: see its log.'],

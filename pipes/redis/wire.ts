@@ -2,7 +2,7 @@ import { isAscii, isUtf8 } from 'node:buffer';
 import { isPriority, isRecord, JSON_TYPE, newId, reasonOf } from '../../lib/pipe/index.js';
 import type { Body, Broadcast, Content, Headers, Outgoing, Stored, StoredError } from '../../lib/pipe/index.js';
 
-// The formats are in docs/redis-format.md.
+// The formats are in docs/internals/redis-format.md.
 const BAR = 0x7c;
 const MARK = 0x01;
 const NEWLINE = 0x0a;

@@ -10,7 +10,7 @@ const quote = (names: string[]): string => names.map((name) => JSON.stringify(na
 
 function denied(thrown: unknown, consequence: string): Finding {
   if (!isDenied(thrown)) throw thrown;
-  const remedy = 'Add the action to the IAM policy; docs/sqs.md lists what each use needs.';
+  const remedy = 'Add the action to the IAM policy; docs/reference/sqs.md lists what each use needs.';
   return { check: 'permissions', level: 'warning', detail: `${consequence} ${asNoticesError(thrown).message}`, remedy };
 }
 

@@ -81,7 +81,7 @@ function refusal(action: string, name: string, reason: string, temporary: boolea
   const message = `AWS refused ${action} (${name}: ${reason}).`;
   if (temporary || TEMPORARY.test(name)) return awsError('UNAVAILABLE', name, message, mayBeStored);
   if (DENIED.test(name))
-    return awsError('REFUSED', name, `${message} Allow it in the IAM policy; docs/sqs.md lists what each use needs.`, mayBeStored);
+    return awsError('REFUSED', name, `${message} Allow it in the IAM policy; docs/reference/sqs.md lists what each use needs.`, mayBeStored);
   if (/shorter than|too ?long/i.test(name + reason))
     return awsError('TOO_LARGE', name, `${message} Send less, or raise the queue's MaximumMessageSize.`);
   return awsError('REFUSED', name, message, mayBeStored);

@@ -1,4 +1,4 @@
-// Prints the figures in docs/dashboard.md and docs/cli.md: npm run build && npx tsx test/dashboard/measure.ts
+// Prints the figures in docs/internals/speed.md: npm run build && npx tsx test/dashboard/measure.ts
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';

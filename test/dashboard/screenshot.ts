@@ -1,4 +1,4 @@
-// Takes the pictures in docs/, of made-up traffic: npm run build && npx tsx test/dashboard/screenshot.ts
+// Takes the pictures in docs/images/, of made-up traffic: npm run build && npx tsx test/dashboard/screenshot.ts
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -43,7 +43,7 @@ const browser = await chromium.launch({ executablePath: which('chromium')! });
 const page = await browser.newPage({ viewport: { width: 1180, height: 860 }, deviceScaleFactor: 1.5, locale: 'en-US' });
 await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
 await sleep(62_000);
-await page.screenshot({ path: 'docs/dashboard.png' });
+await page.screenshot({ path: 'docs/images/dashboard.png' });
 
 await page.emulateMedia({ colorScheme: 'dark' });
 await page.evaluate('location.hash = "queue=invoices&show=dead"');
@@ -52,7 +52,7 @@ await page.locator('summary').nth(1).click();
 await page.setViewportSize({ width: 1180, height: 1180 });
 await page.mouse.move(0, 0);
 await sleep(500);
-await page.screenshot({ path: 'docs/dashboard-dark.png' });
+await page.screenshot({ path: 'docs/images/dashboard-dark.png' });
 
 timers.forEach(clearInterval);
 await page.emulateMedia({ colorScheme: 'light' });
@@ -60,7 +60,7 @@ await page.setViewportSize({ width: 1180, height: 860 });
 await page.evaluate(`location.hash = "queue=orders&id=${await startOrder(notices, 'orders', { id: 'order-4821' })}"`);
 await page.getByRole('button', { name: 'Send event' }).waitFor();
 await page.getByText('card, attempt 2').waitFor();
-await page.screenshot({ path: 'docs/dashboard-message.png', fullPage: true });
+await page.screenshot({ path: 'docs/images/dashboard-message.png', fullPage: true });
 
 await Promise.all([browser.close(), notices.close()]);
 server.close();

@@ -18,7 +18,7 @@ const PRELUDE = `
 async function measure(rig: Rig, where: { url: string }, code: string) {
   const { code: status, stdout, stderr } = await rig.program(where, PRELUDE + code, ['--max-old-space-size=256', '--expose-gc']).ended;
   expect({ status, stderr }).to.deep.equal({ status: 0, stderr: '' });
-  // For the figures in docs/reliability.md.
+  // For the figures in docs/internals/chaos.md.
   if (process.env.SHOW_HEAP) console.log(stdout);
   return JSON.parse(stdout);
 }

@@ -13,7 +13,7 @@ import { examplesIn, type Example } from './examples.js';
 const pages = [
   'README.md',
   'CONTRIBUTING.md',
-  ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
+  ...readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' }).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
 ];
 const examples = pages.flatMap(examplesIn);
 const unmarked = (language: string): Example[] => examples.filter((example) => example.language === language && !example.mark);
@@ -39,7 +39,7 @@ describe('the references in the docs', () => {
         (path) => ({ page, path }),
       ),
     );
-    expect(paths).to.deep.include({ page: 'docs/architecture.md', path: 'lib/work/retry-policy.ts' });
+    expect(paths).to.deep.include({ page: 'docs/internals/architecture.md', path: 'lib/work/retry-policy.ts' });
     expect(paths.filter(({ path }) => !isExempt(path) && !existsSync(join(ROOT, path)))).to.deep.equal([]);
   });
 
@@ -52,7 +52,7 @@ describe('the references in the docs', () => {
       const target = file ? posix.join(posix.dirname(page), file) : page;
       return !existsSync(join(ROOT, target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
     });
-    expect(links).to.deep.include({ page: 'README.md', link: 'docs/api.md#order-of-calls' });
+    expect(links).to.deep.include({ page: 'README.md', link: 'docs/reference/instance.md#the-store' });
     expect(broken).to.deep.equal([]);
   });
 });
@@ -132,7 +132,7 @@ describe('the examples in the docs', () => {
     }
 
     it('the redis-cli commands of the wire format, which queue and publish', async () => {
-      const scripts = examplesIn('docs/redis-format.md').filter(
+      const scripts = examplesIn('docs/internals/redis-format.md').filter(
         ({ language, code, mark }) => language === 'sh' && !mark && code.includes('redis-cli'),
       );
       expect(scripts).to.have.length.above(0);

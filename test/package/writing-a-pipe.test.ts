@@ -7,8 +7,8 @@ import { conformance } from '../../lib/testing/index.js';
 import { overlapping } from '../faults/together.js';
 import { examplesIn } from './examples.js';
 
-describe('the pipe in docs/writing-a-pipe.md', () => {
-  const { code } = examplesIn('docs/writing-a-pipe.md').find((example) => example.code.includes('class TablePipe'))!;
+describe('the pipe in docs/internals/writing-a-pipe.md', () => {
+  const { code } = examplesIn('docs/internals/writing-a-pipe.md').find((example) => example.code.includes('class TablePipe'))!;
   let TablePipe;
 
   before(async () => {

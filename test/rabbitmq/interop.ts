@@ -175,8 +175,8 @@ export function interop(server: RabbitMQServer): void {
     expect([payloadsOf(taken), attemptsOf(taken), notices.errors.items]).to.deep.equal([['neighbour'], [1], []]);
   });
 
-  it('run the examples of docs/rabbitmq.md', async () => {
-    const examples = examplesIn('docs/rabbitmq.md').filter(({ language, mark }) => language === 'js' && mark === 'needs RabbitMQ');
+  it('run the examples of docs/reference/rabbitmq.md', async () => {
+    const examples = examplesIn('docs/reference/rabbitmq.md').filter(({ language, mark }) => language === 'js' && mark === 'needs RabbitMQ');
     expect(examples).to.have.length.above(0);
     for (const { code, where } of examples) {
       const { stdout, stderr } = await runModule(code.replaceAll('amqp://localhost', server.url));

@@ -61,7 +61,7 @@ describe('SQS pipe: programs', () => {
     const [orders, failed] = await Promise.all(
       ['orders', 'failed'].map(async (QueueName) => (await rig.sqs.createQueue({ QueueName })).QueueUrl),
     );
-    const code = examplesIn('docs/sqs.md')
+    const code = examplesIn('docs/reference/sqs.md')
       .find(({ language }) => language === 'js')!
       .code.replace(
         "import { createNotices } from 'notices';",
@@ -73,7 +73,7 @@ describe('SQS pipe: programs', () => {
 
 describe('SQS pipe: the IAM policies in the docs', () => {
   const rig = useSqs();
-  const page = readFileSync(source('docs/sqs.md'), 'utf8');
+  const page = readFileSync(source('docs/reference/sqs.md'), 'utf8');
   const open = () => rig.open({ namespace: 'shop' });
 
   /** Returns a check that the policy allows every request made from here on. */

@@ -6,7 +6,7 @@ import { usePostgres } from '../servers/postgres.js';
 import { useRedis } from '../servers/redis.js';
 import { Log, useInstances } from '../support/instances.js';
 
-const { code } = examplesIn('docs/recipes.md').find((example) => example.code.includes('429'))!;
+const { code } = examplesIn('docs/guide/tenants.md').find((example) => example.code.includes('429'))!;
 const AsyncFunction = (async () => {}).constructor as FunctionConstructor;
 
 describe("the guide's answer to a 429", () => {

@@ -1,7 +1,7 @@
 import { HIGHEST_PRIORITY } from '../../../lib/pipe/index.js';
 import { MARK } from './fragments.js';
 
-// Messages with a key. docs/redis-format.md describes what Redis holds, and lib/pipe/keys.ts has the rules.
+// Messages with a key. docs/internals/redis-format.md describes what Redis holds, and lib/pipe/keys.ts has the rules.
 //
 // Each key has a list for each rank: one for each priority, and ahead of it one for that priority's messages that have started.
 // The lists are slots in the one hash `keyed:entries`, so that a command can serve many keys, and a flush deletes them at once.
