@@ -8,7 +8,7 @@ import { which } from '../servers/installed.js';
 import { useRedis } from '../servers/redis.js';
 import { Log, useInstances } from '../support/instances.js';
 import { killPrograms, ROOT, start, startNode, succeeds, TSC } from '../support/programs.js';
-import { examplesIn, type Example } from './examples.js';
+import { examplesIn, printsOf, type Example } from './examples.js';
 
 const pages = [
   'README.md',
@@ -121,7 +121,7 @@ describe('the examples in the docs', () => {
         const code = example.language === 'ts' ? transformSync(example.code, { loader: 'ts' }).code : example.code;
         writeFileSync(join(app, file), code.replaceAll('redis://localhost:6379', server.url));
         const program = startNode(['run-example.mjs', file], { cwd: app, env: { NOTICES_URL: server.url } });
-        const texts = ['[example ended]', ...[...example.code.matchAll(/\/\/ prints: (.*)/g)].map((match) => match[1]!.trim())];
+        const texts = ['[example ended]', ...printsOf(example.code)];
         const printed = Promise.all(texts.map((text) => program.prints(text)));
         await Promise.race([printed, succeeds(program).then(() => printed)]);
         // An example that declares tests has its result only when it exits.

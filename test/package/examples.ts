@@ -9,7 +9,8 @@ import { ROOT } from '../support/programs.js';
  *   It fails on a throw or a warning, and need not exit. Each `// prints: TEXT` must appear on standard output.
  * - A `ts` block is type-checked. If it has a `// prints:`, it also runs.
  * - A block that declares no `notices` is given an instance of that name.
- * - `<!-- example: fragment -->` or `<!-- example: needs WHAT -->`, on the line above, leaves a block only parsed.
+ * - `<!-- example: fragment -->` or `<!-- example: needs WHAT -->`, on the line above, leaves a block only parsed there.
+ *   One that needs something is run by guide.test.ts, or by its broker's tests.
  */
 export interface Example {
   /** The page and line. */
@@ -30,3 +31,6 @@ export function examplesIn(page: string): Example[] {
     }),
   );
 }
+
+/** The texts that an example says it prints. */
+export const printsOf = (code: string): string[] => Array.from(code.matchAll(/\/\/ prints: (.*)/g), (match) => match[1]!.trim());
