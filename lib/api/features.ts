@@ -2,17 +2,19 @@ import type { Headers, QueueSettings, StoredError } from '../pipe/index.js';
 import type { KeyOptions, PgClientOrAdaptedTransaction, TrackOptions } from './options.js';
 
 export interface Rate {
+  /** The most attempts that may start in one window. */
   max: number;
+  /** The length of the window. */
   perMs: number;
 }
 
 /** These hold across all workers and `dequeue` calls, and need a store. */
 export interface QueueLimits {
-  /** In no window of `perMs` do more than `max` attempts start. */
+  /** In no window of `perMs` do more than `max` attempts start. Default: no limit. */
   rate?: Rate | undefined;
-  /** At most this many run at once. */
+  /** At most this many messages run at once, across all workers. Default: no limit. */
   concurrency?: number | undefined;
-  /** As `rate`, for each key. */
+  /** As `rate`, for each key. Default: no limit. */
   keyRate?: Rate | undefined;
 }
 
@@ -20,12 +22,14 @@ export interface QueueConfiguration extends QueueSettings, QueueLimits {}
 
 /** What one key has in place of its queue's `keyConcurrency` and `keyRate`. */
 export interface KeyConfiguration {
+  /** How many of this key's messages may run at once. Default: the queue's `keyConcurrency`. */
   concurrency?: number | undefined;
+  /** How many of this key's attempts may start in a window. Default: the queue's `keyRate`. */
   rate?: Rate | undefined;
 }
 
 export interface PauseOptions extends KeyOptions {
-  /** Default: until `resumeQueue`. It never shortens a pause. */
+  /** How long the pause lasts. It never shortens a pause. Default: until `resumeQueue`. */
   forMs?: number | undefined;
 }
 
@@ -39,22 +43,29 @@ export type ScheduleOptions<Queue = string, Payload = unknown> = ScheduleFields<
   (CronInsteadOfEveryMs | EveryMsInsteadOfCron);
 
 export interface ScheduleFields<Queue = string, Payload = unknown> extends TrackOptions {
+  /** The queue that gets the schedule's messages. */
   queue: Queue;
   /** Five fields, six with seconds first, or a nickname such as `@daily`. Give this or `everyMs`. */
   cron?: string | undefined;
+  /** The interval between messages. Give this or `cron`. */
   everyMs?: number | undefined;
-  /** An IANA name. Default `UTC`. */
+  /** The time zone of `cron`, as an IANA name. Default `UTC`. */
   timeZone?: string | undefined;
-  /** Default `null`. */
+  /** The payload of each message. Default `null`. */
   payload?: Payload;
+  /** The headers of each message. */
   headers?: Headers | undefined;
+  /** A message that has not started after this long becomes a dead letter. Default: no limit. */
   ttlMs?: number | undefined;
+  /** The key of each message, as in `queue`. */
   key?: string | undefined;
+  /** The priority of each message, from -10 to 10. Default 0. */
   priority?: number | undefined;
   /** The earliest time, and an interval's first tick. */
   startAt?: Date | undefined;
+  /** Nothing fires after this time. Default: no end. */
   endAt?: Date | undefined;
-  /** After a time with nobody to fire it. Default `once`; `all` fires the latest 1,000. */
+  /** Which ticks to fire after a time with no instance running: the latest (`once`, the default), none, or the latest 1,000. */
   missed?: 'once' | 'skip' | 'all' | undefined;
   /** Default true. False allows one run at a time: ticks are skipped, and other runs wait. */
   overlap?: boolean | undefined;
@@ -79,8 +90,9 @@ export interface Schedule {
 }
 
 export interface ScheduleFilter {
+  /** Only the schedules of this queue. */
   queue?: string | undefined;
-  /** The start of the schedules' ids. */
+  /** Only the schedules whose ids start with this. */
   prefix?: string | undefined;
 }
 
@@ -99,17 +111,19 @@ export interface FoundMessage {
 }
 
 export interface FindOptions {
+  /** Only messages in this state. */
   state?: MessageState | undefined;
-  /** `undefined` is refused, so that a missing tenant never means everybody. So it is for `tag`. */
+  /** Only messages with this key. `undefined` is refused, so that a missing tenant never means everybody. */
   key?: string;
+  /** Only messages with this tag. `undefined` is refused, as for `key`. */
   tag?: string;
   /** Created at this time or later. */
   since?: Date | undefined;
   /** Created before this time. */
   until?: Date | undefined;
-  /** Default 100, and at most 1,000. */
+  /** The most messages in a page. Default 100, and at most 1,000. */
   limit?: number | undefined;
-  /** That of the page before. */
+  /** The `cursor` of the page before, to read on from there. */
   cursor?: string | undefined;
 }
 
@@ -166,32 +180,41 @@ export interface LogEntry {
 export interface LogOptions {
   /** Only the entries that follow this index. */
   after?: number | undefined;
-  /** Goes on until the message ends. */
+  /** Waits for new entries until the message ends. Default false. */
   follow?: boolean | undefined;
   /** Ends the iteration. */
   signal?: AbortSignal | undefined;
 }
 
 export interface WaitOptions {
+  /** How long to wait before rejecting with `TIMED_OUT`. Default: 15 minutes for `result`, and 30,000 for `request`. */
   timeoutMs?: number | undefined;
+  /** Ends the wait with `CANCELLED` when it aborts. */
   signal?: AbortSignal | undefined;
 }
 
 export interface RequestOptions extends WaitOptions {
+  /** Strings, numbers and booleans that travel beside the payload. */
   headers?: Headers | undefined;
 }
 
 /** A message that `gather` queues. */
 export interface Child<Queue = string, Payload = unknown> {
+  /** The queue that gets the child. */
   queue: Queue;
+  /** The child's payload. */
   payload: Payload;
+  /** The child waits this long before it can run. Default 0. */
   delayMs?: number | undefined;
+  /** Not started after this long, the child becomes a dead letter. */
   ttlMs?: number | undefined;
+  /** The child's headers. */
   headers?: Headers | undefined;
+  /** The child's key, as in `queue`. */
   key?: string | undefined;
-  /** Default: its parent's. */
+  /** From -10 to 10. Higher runs first. Default: its parent's. */
   priority?: number | undefined;
-  /** Beside its parent's. */
+  /** Tags for `find`, beside its parent's. */
   tags?: readonly string[] | undefined;
 }
 
@@ -210,7 +233,7 @@ export interface StepOptions<Value = unknown> {
 }
 
 export interface EventWaitOptions {
-  /** Then the wait ends with `undefined`. Default: no limit. */
+  /** After this long the wait ends with `undefined`. Default: no limit. */
   timeoutMs?: number | undefined;
 }
 

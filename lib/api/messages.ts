@@ -37,30 +37,40 @@ export type Subscriber<P = unknown, This = void, N = Notice<P>> = (
 ) => unknown;
 
 export interface Subscription {
+  /** Ends this subscription. */
   unsubscribe(): Promise<void>;
 }
 
 /** A message as it lies in the broker. */
 export interface StoredMessage<P = unknown> {
+  /** The id that `queue` resolved with. */
   readonly id: string;
+  /** The name of its queue. */
   readonly queue: string;
   /** Where it came from, if a binding stored it. */
   readonly channel: string | undefined;
+  /** The key that it was sent with, if any. */
   readonly key: string | undefined;
+  /** The priority that it was sent with, or 0. */
   readonly priority: number;
+  /** The headers that it was sent with. */
   readonly headers: Headers;
-  /** From 1. */
+  /** Which attempt this is, from 1. */
   readonly attempt: number;
+  /** The media type of `bytes()`. */
   readonly contentType: string | undefined;
   /** A frozen copy of the broker's own message: amqplib's on RabbitMQ, and the SDK's on SQS. Otherwise `undefined`. */
   // oxlint-disable-next-line typescript/no-explicit-any
   readonly raw: Readonly<Record<string, any>> | undefined;
-  /** Throws `UNDECODABLE` for a stored message that cannot be decoded; `bytes()` still has it. */
+  /** The decoded payload. Throws `UNDECODABLE` if it cannot be decoded; `bytes()` still has it. */
   payload(): P;
+  /** The body as it is stored. */
   bytes(): Uint8Array;
   /** False for another program's RabbitMQ message that has no time. `createdAt()` is then when it was first read. */
   readonly timestamped: boolean;
+  /** When it was sent. */
   createdAt(): Date;
+  /** When its `ttlMs` runs out, if it has one. */
   expiresAt(): Date | undefined;
   /** The time of the tick, if a schedule sent it. */
   scheduledAt(): Date | undefined;
@@ -69,9 +79,11 @@ export interface StoredMessage<P = unknown> {
 export interface DeadLetter<P = unknown> extends StoredMessage<P> {
   /** Tells it from other dead letters with the same id. The `ids` option takes it in the id's place. */
   readonly ref: string;
+  /** Why it became a dead letter. */
   readonly error: StoredError;
   /** False if another program put it among the dead letters. `diedAt()` is then `createdAt()`. */
   readonly deathTimestamped: boolean;
+  /** When it became a dead letter. */
   diedAt(): Date;
 }
 
@@ -96,15 +108,24 @@ type ResultsOf<M, C extends readonly { queue: string }[]> = { -readonly [I in ke
 
 /** A leased message. `M` types the children of `gather`. Settling it twice is harmless; settling it after the lease was lost is `LEASE_LOST`. */
 export interface Message<P = unknown, M = Any, Q extends string = string, Progress = Any> extends StoredMessage<P> {
+  /** The name of its queue. */
   readonly queue: Q;
-  /** Aborts on a timeout, a lost lease, or the deadline of `close` or `stop`. */
+  /** Aborts on a timeout, a cancel, a lost lease, or the deadline of `close` or `stop`. */
   readonly signal: AbortSignal;
+  /** Acknowledges it, which deletes it. Option: `transaction`. */
   ack: OneShot<[], void, TransactionOptions>;
   /** Puts it back after `ms`, as the same attempt. It keeps its key's place. */
   postpone: OneShot<[ms: number], Settled>;
-  /** Puts it back as its next attempt. */
-  requeue: OneShot<[], Settled, { delayMs?: number | undefined }>;
-  /** Makes it a dead letter. */
+  /** Puts it at the back of its queue, as its next attempt. Option: `delayMs`. */
+  requeue: OneShot<
+    [],
+    Settled,
+    {
+      /** The message waits this long first. Default 0. */
+      delayMs?: number | undefined;
+    }
+  >;
+  /** Makes it a dead letter, with an optional reason. */
   reject: OneShot<[], Settled, string | Error>;
   /** Allows at least this much more time from now. */
   extend: OneShot<[ms: number], void>;
@@ -112,7 +133,10 @@ export interface Message<P = unknown, M = Any, Q extends string = string, Progre
   progress: OneShot<[value: Progress], void>;
   /** Appends any payload to a tracked message's log. It need not be awaited. */
   log: OneShot<[value: unknown], void>;
-  /** Saves what `run` returns, and gives it back as plain data. A later attempt gets that, and does not run it. */
+  /**
+   * Saves what `run` returns, and gives it back as plain data. A later attempt gets that, and does not run it.
+   * Options: `attempts`, `backoffMs`, `undo`.
+   */
   step<T>(name: string, run: () => T, options?: StepOptions<Plain<Awaited<T>>>): Promise<Plain<Awaited<T>>>;
   /** Waits with no slot held and no attempt spent. The handler then runs again from the top. */
   sleep(name: string, ms: number): Promise<void>;
@@ -120,8 +144,9 @@ export interface Message<P = unknown, M = Any, Q extends string = string, Progre
   gather<const C extends readonly ChildOf<MapOf<M>>[]>(name: string, children: C): Promise<ResultsOf<MapOf<M>, C>>;
   /** Waits as `sleep` does for the next event of this name, and gives its payload. The message must be tracked. */
   waitForEvent<E extends EventName<MapOf<M>>>(name: E): Promise<Received<M, E>>;
-  /** After `timeoutMs` it gives `undefined`. */
+  /** Waits for the next event of this name, and gives its payload, or `undefined` after `timeoutMs`. */
   waitForEvent<E extends EventName<MapOf<M>>>(name: E, options: EventWaitOptions | undefined): Promise<Received<M, E> | undefined>;
+  /** The same, with a callback. Option: `timeoutMs`. */
   waitForEvent<E extends EventName<MapOf<M>>>(
     name: E,
     ...rest: [Callback<Received<M, E>>] | [EventWaitOptions | undefined, Callback<Received<M, E> | undefined>]

@@ -4,7 +4,7 @@ import type { StoredMessage } from './messages.js';
 import type { KeyOptions, PageOptions } from './options.js';
 
 export interface PeekOptions extends PageOptions, KeyOptions {
-  /** Default `waiting`. RabbitMQ and SQS cannot list the other two. */
+  /** Which messages to list. Default `waiting`. RabbitMQ and SQS cannot list the other two. */
   state?: 'waiting' | 'delayed' | 'running' | undefined;
 }
 
@@ -67,15 +67,16 @@ export interface ChildStatus {
 
 /** Which children to list for each `gather`. */
 export interface StepsOptions {
-  /** Default 100. */
+  /** The most children to list for each `gather`. Default 100. */
   limit?: number | undefined;
-  /** How many of those in `state` to pass over. */
+  /** How many of those in `state` to pass over. Default 0. */
   offset?: number | undefined;
+  /** Lists only the children in this state. Default: all. */
   state?: MessageState | undefined;
 }
 
 export interface KeysOptions {
-  /** Default 100, and at most 10,000. */
+  /** The most keys to list. Default 100, and at most 10,000. */
   limit?: number | undefined;
 }
 

@@ -3,9 +3,11 @@ import type { Headers, Pipe } from '../pipe/index.js';
 import type { Schemas } from './names.js';
 
 export interface Codec {
+  /** The media type that `encode` writes and `decode` reads. */
   contentType: string;
-  /** A string travels as UTF-8. */
+  /** Turns a payload into a body. A string travels as UTF-8. */
   encode(payload: unknown): Uint8Array | string;
+  /** Turns a body back into a payload. */
   decode(body: Uint8Array): unknown;
 }
 
@@ -16,18 +18,21 @@ export interface Logger {
 }
 
 export interface NoticesOptions extends ClockOption {
-  /** Default: `NOTICES_URL`, else `redis://localhost:6379`. */
+  /** The broker: `memory://`, `redis://`, `postgres://`, `amqp://` or `sqs://`. Default: `NOTICES_URL`, else `redis://localhost:6379`. */
   url?: string | undefined;
+  /** A broker's adapter, such as a `RedisPipe` with options of its own. Default: one made from `url`. */
   pipe?: Pipe | undefined;
   /** For RabbitMQ and SQS: where schedules, limits, pauses, records and steps are kept. Default: `NOTICES_STORE_URL`. */
   store?: string | Pipe | undefined;
-  /** Keeps applications on one broker apart. */
+  /** Keeps applications on one broker apart. Default: none. */
   namespace?: string | undefined;
+  /** Replaces the built-in encoding of payloads. */
   codec?: Codec | undefined;
+  /** Standard Schemas that check payloads, as `{ queues, channels }`, each by name. Default: none. */
   schemas?: Schemas | undefined;
   /** How long a call waits on a broker that makes no progress. Default 30,000. */
   sendTimeoutMs?: number | undefined;
-  /** Default 8 MiB, or the broker's limit if that is lower. */
+  /** The largest payload. Default 8 MiB, or the broker's limit if that is lower. */
   maxMessageBytes?: number | undefined;
   /** The memory that pending sends may take. Default: 40% of the heap limit, and 1 GiB at most. */
   maxPendingBytes?: number | undefined;
@@ -46,14 +51,21 @@ export interface TransactionOptions {
 }
 
 export interface PublishOptions extends TransactionOptions {
+  /** Strings, numbers and booleans that travel beside the payload. */
   headers?: Headers | undefined;
-  /** Reject with `REFUSED` when no bound queue would take it. */
+  /** Reject with `REFUSED` when no bound queue would take it. Default false. */
   mandatory?: boolean | undefined;
 }
 
 export interface TrackOptions {
-  /** Keeps a record of the message until `keepMs` after it ends. Default a day. */
-  track?: boolean | { keepMs?: number | undefined } | undefined;
+  /** Keeps a record of the message, for `status`, `result` and `cancel`, until `keepMs` (default a day) after it ends. Default false. */
+  track?:
+    | boolean
+    | {
+        /** How long the record stays after the message ends. Default a day. */
+        keepMs?: number | undefined;
+      }
+    | undefined;
   /** Up to 8 strings of 128 bytes, by which `find` finds the message. They imply `track`, and its children inherit them. */
   tags?: readonly string[] | undefined;
 }
@@ -61,9 +73,11 @@ export interface TrackOptions {
 export interface QueueOptions extends TransactionOptions, TrackOptions {
   /** Your own id for the message, of up to 128 bytes. It implies `track`. While it has a record, another send with it stores nothing. */
   id?: string | undefined;
+  /** The message waits this long before it can run. Default 0. */
   delayMs?: number | undefined;
-  /** Not started this long after the call, the message becomes a dead letter. */
+  /** Not started this long after the call, the message becomes a dead letter. Default: no limit. */
   ttlMs?: number | undefined;
+  /** Strings, numbers and booleans that travel beside the payload. */
   headers?: Headers | undefined;
   /** Messages with one key start in order, and run one at a time unless `keyConcurrency` allows more. Keys take turns. */
   key?: string | undefined;
@@ -73,7 +87,7 @@ export interface QueueOptions extends TransactionOptions, TrackOptions {
   debounce?: DebounceOptions | undefined;
   /** A repeat within `dedupeMs` stores nothing and resolves with the first id. */
   dedupeId?: string | undefined;
-  /** Default: until 5 minutes after the message is due. */
+  /** How long a `dedupeId` is remembered. Default: until 5 minutes after the message is due. */
   dedupeMs?: number | undefined;
   /** RabbitMQ only: the message's AMQP properties. */
   amqp?: AmqpSendOptions | undefined;
@@ -94,10 +108,15 @@ export interface KeyOptions {
 }
 
 export interface AmqpSendOptions {
+  /** The AMQP priority, from 0 to 255. Its effect depends on the type of queue. */
   priority?: number | undefined;
+  /** Ties a reply to its request. */
   correlationId?: string | undefined;
+  /** The queue that a reply should go to. */
   replyTo?: string | undefined;
+  /** Your own name for this kind of message. */
   type?: string | undefined;
+  /** The name of the application that sends it. */
   appId?: string | undefined;
 }
 
@@ -109,12 +128,14 @@ export interface AmqpWorkOptions {
 }
 
 export interface ListenOptions {
+  /** Stops listening when it aborts. */
   signal?: AbortSignal | undefined;
 }
 
 export interface SubscribeOptions extends ListenOptions {
+  /** Ends the subscription after the first broadcast. Default false. */
   once?: boolean | undefined;
-  /** Gives each notice `stored`, which has the body as it was written. */
+  /** Gives each notice `stored`, which has the body as it was written. Default false. */
   raw?: boolean | undefined;
   /** Higher runs first within an instance. Default 0. */
   priority?: number | undefined;
@@ -123,19 +144,20 @@ export interface SubscribeOptions extends ListenOptions {
 export interface LeaseOptions {
   /** How soon a dead process's messages return. Default 30,000. */
   leaseMs?: number | undefined;
-  /** Then `signal` aborts and the attempt fails with `TIMED_OUT`. Default 15 minutes. */
+  /** How long an attempt may take. Then the message's `signal` aborts, and the attempt fails with `TIMED_OUT`. Default 15 minutes. */
   timeoutMs?: number | undefined;
 }
 
 export interface DequeueOptions extends LeaseOptions {
-  /** Default 0. */
+  /** How long to wait for a message. Default 0. */
   waitMs?: number | undefined;
-  /** With it, the result is always an array. */
+  /** Takes up to this many, and always gives an array. Default: one message, with no array. */
   count?: number | undefined;
   /** A message that times out or is left by a dead process this often becomes a dead letter. Default 10. */
   attempts?: number | undefined;
-  /** Acknowledge before returning: at most once. */
+  /** Acknowledges before returning, so the message runs at most once. Default false. */
   autoAck?: boolean | undefined;
+  /** Ends the wait when it aborts. */
   signal?: AbortSignal | undefined;
 }
 
@@ -144,18 +166,18 @@ export interface WorkOptions extends LeaseOptions {
   concurrency?: number | undefined;
   /** Default true: returning acknowledges. Throwing always fails the attempt. */
   autoAck?: boolean | undefined;
-  /** Then the message becomes a dead letter. Default 10. */
+  /** How often a message is tried before it becomes a dead letter. Default 10. */
   attempts?: number | undefined;
-  /** Default: 1 s, doubling to 5 minutes, jittered. */
+  /** The wait before a retry, or a function of the attempt that failed. Default: 1 s, doubling to 5 minutes, with jitter. */
   backoffMs?: number | ((attempt: number, error: Error) => number) | undefined;
-  /** Only one exclusive worker of a queue is active; the others stand by. */
+  /** Only one exclusive worker of a queue is active; the others stand by. Default false. */
   exclusive?: boolean | undefined;
   /**
    * Fires the schedules that are due, works, and stops once nothing is waiting and its handlers have ended. Await `worker.stopped`.
-   * Messages that a limit holds back count as waiting; delayed ones, and those of a paused queue or key, do not.
+   * Messages that a limit holds back count as waiting; delayed ones, and those of a paused queue or key, do not. Default false.
    */
   untilEmpty?: boolean | undefined;
-  /** RabbitMQ only. */
+  /** RabbitMQ only: `declare` and `consume` options for this worker. */
   amqp?: AmqpWorkOptions | undefined;
 }
 
@@ -167,22 +189,23 @@ export interface WorkBatchOptions extends WorkOptions {
 }
 
 export interface StopOptions {
-  /** Then handlers' signals abort and their messages are handed back. Default 25,000. */
+  /** How long running handlers may take. Then their signals abort and their messages are handed back. Default 25,000. */
   timeoutMs?: number | undefined;
 }
 
 export interface PageOptions {
-  /** Default: 100, or fewer once they come to 32 MiB. */
+  /** The most messages to list. Default: 100, or fewer once they come to 32 MiB. */
   limit?: number | undefined;
+  /** How many messages to pass over. Default 0. */
   offset?: number | undefined;
   /** The page ends once its messages come to this. Default: 32 MiB with no `limit`, and otherwise no bound. */
   maxBytes?: number | undefined;
 }
 
 export interface SelectOptions {
-  /** Default: all. */
+  /** The most dead letters to act on. Default: all. */
   limit?: number | undefined;
-  /** Each is a dead letter's `id` or `ref`. */
+  /** Only these dead letters, each named by its `id` or `ref`. */
   ids?: readonly string[] | undefined;
   /** Only this group of `deadLetterGroups`. */
   group?: string | undefined;

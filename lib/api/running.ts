@@ -5,7 +5,9 @@ import type { PublishOptions, QueueOptions, StopOptions } from './options.js';
 export interface Worker {
   /** Starts nothing new, and hands back what was read ahead. Running handlers go on. */
   pause(): void;
+  /** Takes messages again after `pause`. */
   resume(): void;
+  /** Takes no more messages, and lets running handlers finish. Option: `timeoutMs`. */
   stop: OneShot<[], void, StopOptions>;
   /** Resolves once it has stopped, by `stop`, `close` or `untilEmpty`. Rejects only if the broker refuses the counts that `untilEmpty` needs. */
   readonly stopped: Promise<void>;
@@ -39,6 +41,7 @@ export interface Health {
 export interface Events {
   /** A failure that no caller handled, or that belongs to no call. */
   error: NoticesError;
+  /** The connection's state changed. */
   status: Status;
   /** An attempt failed, and the broker has the message for another. */
   retry: { message: Message; error: Error; delayMs: number };

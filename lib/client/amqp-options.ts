@@ -11,8 +11,9 @@ export interface SendMessageOptions extends QueueOptions, AmqpSendOptions {
 }
 
 export interface ConsumeOptions {
-  /** RabbitMQ only, as is `arguments`. */
+  /** RabbitMQ only: the consumer's priority. */
   priority?: number | undefined;
+  /** RabbitMQ only: the consumer's AMQP arguments. */
   arguments?: object | undefined;
   /** As the worker option. */
   exclusive?: boolean | undefined;

@@ -25,7 +25,9 @@ function bodyOf(serialized: unknown): Uint8Array {
 
 /** A base class over `work` and `queue`. A subclass sets `queue` and implements `messageHandler`. */
 export abstract class QueueWorker<Payload = unknown> {
+  /** The name of the queue to work on and send to. */
   abstract readonly queue: string;
+  /** The instance that this worker uses. */
   readonly notices: Notices;
   readonly #owned: boolean;
   readonly #options: WorkOptions | undefined;
@@ -45,7 +47,7 @@ export abstract class QueueWorker<Payload = unknown> {
     void Promise.resolve().then(() => this.#hearErrors());
   }
 
-  /** Returning acknowledges; throwing retries. */
+  /** Handles one message. Returning acknowledges; throwing retries. */
   abstract messageHandler(message: Message<Payload>): unknown;
   /** Hears what `messageHandler` throws, and the instance's `error` events. */
   handleError?(error: Error): unknown;
@@ -62,7 +64,10 @@ export abstract class QueueWorker<Payload = unknown> {
     });
   }
 
-  /** Starts the worker, and resolves once connected. `assertOpts` is as the `declare` option of `RabbitMQPipe`. */
+  /**
+   * Starts the worker, and resolves once connected. `assertOpts` is as the `declare` option of `RabbitMQPipe`.
+   * `consumeOpts` takes `priority`, `arguments`, `exclusive` and `noAck`.
+   */
   listen(assertOpts?: object, consumeOpts?: ConsumeOptions): Promise<void> {
     return this.#call(() => {
       if (this.#disconnected) throw closedError();
@@ -79,6 +84,7 @@ export abstract class QueueWorker<Payload = unknown> {
     });
   }
 
+  /** Queues a message, and resolves with its id. It takes the options of `queue`, and AMQP properties such as `correlationId`. */
   sendMessage(payload: Payload, sendOpts?: SendMessageOptions): Promise<string> {
     let direct: Promise<string> | undefined;
     const call = this.#call(() => (direct = this.#send(payload, sendOpts)));
@@ -87,6 +93,7 @@ export abstract class QueueWorker<Payload = unknown> {
     return call;
   }
 
+  /** Stops the worker, runs `beforeDisconnect`, and closes an instance that it made. Option: `timeoutMs`. */
   disconnect(options?: StopOptions): Promise<void> {
     this.#disconnected ??= this.#call(async () => {
       try {

@@ -4,11 +4,11 @@ import { boolean, rule, type Check } from '../pipe/index.js';
 export interface DashboardOptions<Request = IncomingMessage, Response = ServerResponse> {
   /** Runs for every request. Only `true` lets it in. It may answer the request itself, to redirect to a login. */
   authorize: (request: Request, response: Response) => boolean | Promise<boolean>;
-  /** Where it is mounted under node:http. Express strips its mount path, so leave this out there. */
+  /** Where it is mounted under node:http. Express strips its mount path, so leave this out there. Default `/`. */
   basePath?: string | undefined;
   /** The host names it answers to, beside `localhost` and IP addresses. */
   hosts?: readonly string[] | undefined;
-  /** Refuse every change. */
+  /** Refuses every change. Default false. */
   readOnly?: boolean | undefined;
   /** Only these queues can be seen or changed. Default: all that the broker lists. */
   queues?: readonly string[] | undefined;

@@ -15,6 +15,7 @@ export interface NoticesModuleOptions extends NoticesOptions {
 }
 
 export interface NoticesModuleAsyncOptions extends Pick<ModuleMetadata, 'imports'>, Pick<FactoryProvider, 'inject'> {
+  /** Gets the providers that `inject` names, and returns the module's options or a URL. */
   // oxlint-disable-next-line typescript/no-explicit-any
   useFactory: (...dependencies: any[]) => NoticesModuleOptions | string | Promise<NoticesModuleOptions | string>;
 }
@@ -30,10 +31,12 @@ function readOptions(given: NoticesModuleOptions | string | undefined): NoticesM
 
 /** A global module round `createNotices`. */
 export class NoticesModule {
+  /** Makes the module from a URL, or from the options of `createNotices` and `workers`. */
   static forRoot(options?: NoticesModuleOptions | string): DynamicModule {
     return NoticesModule.forRootAsync({ useFactory: () => options ?? {} });
   }
 
+  /** As `forRoot`, with options that come from other providers. Options: `imports`, `inject`, `useFactory`. */
   static forRootAsync(options: NoticesModuleAsyncOptions): DynamicModule {
     record(options, 'The options of forRootAsync');
     checkOptions(options, { imports: () => {}, inject: () => {}, useFactory: callable }, 'forRootAsync');

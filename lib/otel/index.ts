@@ -9,9 +9,11 @@ export interface TelemetryOptions {
   system?: string | undefined;
   /** Maps names that hold ids to a few templates, such as `user.{id}`, for span names and metrics. */
   template?: ((name: string) => string | undefined) | undefined;
-  /** These three default to the global ones. */
+  /** Makes the spans. Default: the global one. */
   tracerProvider?: TracerProvider | undefined;
+  /** Makes the metrics. Default: the global one. */
   meterProvider?: MeterProvider | undefined;
+  /** Carries the trace in a message's headers. Default: the global one. */
   propagator?: Pick<TextMapPropagator, 'inject' | 'extract'> | undefined;
 }
 

@@ -139,9 +139,9 @@ export interface Selection {
 }
 
 export interface QueueSettings {
-  /** Sends are refused while this many messages wait, delayed ones included where the broker can count them. */
+  /** Sends are refused while this many messages wait, delayed ones included where the broker can count them. Default: no limit. */
   maxLength?: number | undefined;
-  /** Messages older than this become dead letters instead of being handled. */
+  /** Messages older than this become dead letters instead of being handled. Default: no limit. */
   ttlMs?: number | undefined;
   /** How many messages of one key may run at once, across all workers. Default 1. */
   keyConcurrency?: number | undefined;

@@ -12,6 +12,7 @@ export interface Shovel {
   readonly ready: Promise<void>;
   /** How many the destination has taken. */
   readonly moved: number;
+  /** Stops moving, and lets what is on its way finish. Option: `timeoutMs`. */
   stop(options?: StopOptions): Promise<void>;
 }
 

@@ -8,15 +8,17 @@ import { channelName, pattern, queueName } from '../pipe/names.js';
 type AnyNotices = Pick<Notices, 'close' | 'health'>;
 
 export interface ShovelOptions {
+  /** The instance to take from. */
   from: AnyNotices;
+  /** The instance to send to. */
   to: AnyNotices;
   /** The queue to move. Give this or `pattern`. */
   queue?: string | undefined;
-  /** The broadcasts to forward. */
+  /** The broadcasts to forward. Give this or `queue`. */
   pattern?: string | undefined;
   /** The queue or channel at the destination. Default: the same. */
   rename?: string | ((name: string) => string) | undefined;
-  /** Returns the payload to send. */
+  /** Returns the payload to send, and may be async. Default: the same payload. */
   // oxlint-disable-next-line typescript/no-explicit-any
   transform?: ((payload: any, source: Message | Notice) => unknown) | undefined;
   /** A queue's messages on their way at once. Default 500. */

@@ -47,6 +47,7 @@ export interface PoolOptions {
 }
 
 export interface PostgresPipeOptions extends PoolOptions {
+  /** A URL such as `postgres://user:password@host:5432/database`. Other options win over it. */
   url?: string | undefined;
   /** Holds all of the pipe's tables and functions. Default `notices`, or the URL's `notices_schema`. */
   schema?: string | undefined;

@@ -27,10 +27,11 @@ export interface RabbitMQOptions {
   socket?: SocketOptions | undefined;
   /** The highest prefetch count of a worker's queue, for a broker that limits unacknowledged messages. */
   maxPrefetch?: number | undefined;
-  /** For the queues that this pipe creates. */
+  /** amqplib's options for the queues that this pipe creates, or a function of the queue's name. Default: durable quorum queues. */
   declare?: PerQueue<DeclareOptions> | undefined;
+  /** amqplib's `priority` and `arguments` for consumers, or a function of the queue's name. */
   consume?: PerQueue<ConsumeOptions> | undefined;
-  /** The function gets the name of the queue or channel. */
+  /** AMQP properties for all that is sent, or a function of the name of the queue or channel. */
   publish?: PerQueue<PublishOptions> | undefined;
 }
 

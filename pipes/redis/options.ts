@@ -55,14 +55,17 @@ const DRIVER_OPTIONS = [
 // These are common in options shared with other ioredis clients, and how the pipe reconnects meets the same need.
 const MOOT_OPTIONS = ['maxRetriesPerRequest', 'retryStrategy', 'enableReadyCheck', 'enableOfflineQueue', 'lazyConnect'] as const;
 
+/** Beside these, it takes ioredis's options for reaching a server, such as `host`, `tls` and `keyPrefix`. */
 export interface RedisPipeOptions extends Pick<RedisOptions, (typeof DRIVER_OPTIONS)[number] | (typeof MOOT_OPTIONS)[number]> {
+  /** A `redis://` or `rediss://` URL. Other options win over it. */
   url?: string | undefined;
-  /** Used for commands, duplicated for the other connections, and never closed. */
+  /** Your own ioredis client. It is used for commands, duplicated for the other connections, and never closed. */
   client?: RedisClientLike | undefined;
   /** Some nodes of a Redis Cluster. */
   cluster?: ClusterNode[] | undefined;
+  /** How to resolve the names of a Cluster's nodes, as in ioredis. */
   dnsLookup?: ClusterOptions['dnsLookup'];
-  /** A send, `bind` or `unbind` resolves only once this many replicas have it. */
+  /** A send, `bind` or `unbind` resolves only once this many replicas have it. Default: no wait. */
   replicas?: number | undefined;
   /** How often an idle consumer looks at its queue without being called. Default 1000. */
   pollMs?: number | undefined;

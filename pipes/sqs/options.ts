@@ -9,10 +9,11 @@ export interface SnsClientLike {
 export interface SqsPipeOptions {
   /** `sqs://REGION`, with the optional parameters `endpoint`, `create`, `bindings` and `topicArn`. The options below override it. */
   url?: string | undefined;
+  /** The AWS region, such as `us-east-1`. Default: that of `url`, or else the SDK's own. */
   region?: string | undefined;
-  /** For both SQS and SNS. */
+  /** Another address for both SQS and SNS, such as an emulator's. Default: AWS's own. */
   endpoint?: string | undefined;
-  /** Default: the SDK's own search, from the environment to the instance's role. */
+  /** The AWS credentials. Default: the SDK's own search, from the environment to the instance's role. */
   credentials?: SQSClientConfig['credentials'] | undefined;
   /** Anything else for the constructors of the SDK's clients. */
   clientOptions?: SQSClientConfig | undefined;
