@@ -124,9 +124,9 @@ export abstract class QueueWorker<Payload = unknown> {
     return sent;
   }
 
-  async #handle(message: Message<Payload>): Promise<void> {
+  async #handle(message: Message<Payload>): Promise<unknown> {
     try {
-      await this.messageHandler(message);
+      return await this.messageHandler(message);
     } catch (thrown) {
       await this.#call(async () => this.handleError?.(toError(thrown))).catch(runtimeOf(this.notices)!.events.report);
       throw thrown;

@@ -23,6 +23,14 @@ describe('QueueWorker', () => {
     await mailer.disconnect();
   });
 
+  it('keeps what messageHandler returns as the result', async () => {
+    const notices = open();
+    const mailer = Object.assign(new Mailer(notices), { messageHandler: async (message) => `sent to ${message.payload()}` });
+    await mailer.listen();
+    const id = await mailer.sendMessage('ada', { track: true });
+    expect([await notices.result('mail', id), await notices.request('mail', 'bob')]).to.deep.equal(['sent to ada', 'sent to bob']);
+  });
+
   it('passes on the options of a send', async () => {
     const notices = open();
     await new Mailer(notices).sendMessage(1, { delayMs: 60_000 });
