@@ -44,7 +44,8 @@ async function find(notices: Notices, queue: string, flags: FindFlags): Promise<
     count += page.records.length;
     cursor = page.cursor;
   } while (cursor !== undefined && count < limit);
-  if (count === 0) note('No messages found. Only tracked messages are listed, until their keepMs is over.');
+  if (count === 0)
+    note("No messages found. Check the queue's name and the filters. Only tracked messages are listed, until their keepMs is over.");
   if (cursor !== undefined) note('There may be more: pass a larger --limit, or --all.');
 }
 
