@@ -41,8 +41,12 @@ export class UndoPass {
         if (!lease.isHeld) return;
         const [ran] = await Promise.allSettled([this.#undo(call, tries)]);
         const failure = ran.status === 'rejected' ? toError(ran.reason) : undefined;
-        const delayMs = failure && lease.policy.delayMs(tries, failure, lease.manager.runtime.events.report);
-        if (delayMs !== undefined) return lease.postpone(delayMs);
+        const { events } = lease.manager.runtime;
+        const delayMs = failure && lease.policy.delayMs(tries, failure, events.report);
+        if (delayMs !== undefined) {
+          events.stepRetry?.({ message: lease.message, step: call.name, tries, undo: true, error: failure!, delayMs });
+          return lease.postpone(delayMs);
+        }
         call.undo = { kind: 'undo', name: call.name, error: failure && saveError(failure) };
         await pass.journal.append(call.undo, () => ({ undoing: { ...undoing, tries: 1 } }));
         tries = 1;
@@ -109,8 +113,8 @@ export class UndoPass {
     owner.tracked.isUndone = true;
     if (failed.length === 0) return original ? lease.deadLetter(original, undefined, attempt) : lease.ack();
     const cause = savedError(failed[0]!.undo!.error!);
-    const why = original ? `The message had failed: ${original.message}` : 'The message had been cancelled.';
-    const text = `The undo of step ${failed.map(({ name }) => show(name)).join(', ')} failed: ${reasonOf(cause)} ${why}`;
+    const why = original ? `the message had failed: ${original.message}` : 'the message had been cancelled';
+    const text = `The undo of step ${failed.map(({ name }) => show(name)).join(', ')} failed: ${reasonOf(cause)} (${why})`;
     lease.deadLetter(new NoticesError('FAILED', text, { cause }), undefined, attempt);
   }
 }

@@ -79,9 +79,10 @@ export function logTo(logger: Logger, events: Events): void {
   const about = ({ queue, id, attempt }: Message): string => oneLine(`Message ${id} on ${JSON.stringify(queue)}, attempt ${attempt},`);
 
   events.warnings.show = (warning, source): void => write('warn', '', warning, source ? fieldsOf(source.message) : {});
-  events.stepRetry = ({ message, step, tries, error, delayMs }): void => {
-    const prefix = `${about(message)} failed try ${tries} of step ${oneLine(JSON.stringify(step))}, which is retried in ${delayMs} ms: `;
-    write('warn', prefix, error, { ...fieldsOf(message), outcome: 'retry', delayMs, step: oneLine(step) });
+  events.stepRetry = ({ message, step, tries, undo, error, delayMs }): void => {
+    const what = `${undo ? 'the undo of ' : ''}step ${oneLine(JSON.stringify(step))}`;
+    const prefix = `${about(message)} failed try ${tries} of ${what}, which is retried in ${delayMs} ms: `;
+    write('warn', prefix, error, { ...fieldsOf(message), outcome: 'retry', delayMs, step: oneLine(step), ...(undo && { undo }) });
   };
   events.on('retry', ({ message, error, delayMs }: { message: Message; error: Error; delayMs: number }) =>
     write('warn', `${about(message)} failed and is retried in ${delayMs} ms: `, error, { ...fieldsOf(message), outcome: 'retry', delayMs }),

@@ -18,8 +18,8 @@ export class Events {
     closing: new Set(),
   };
   readonly warnings: Warnings;
-  /** A `logger` sets it. A step's own retry is no `retry` event, since the message's attempt goes on. */
-  declare stepRetry?: (detail: Details['retry'] & { step: string; tries: number }) => void;
+  /** A `logger` sets it. The retry of a step or of its undo is no `retry` event, since the message's attempt goes on. */
+  declare stepRetry?: (detail: Details['retry'] & { step: string; tries: number; undo?: true }) => void;
   readonly #clock: Clock;
   #nextTurn: Promise<void> | undefined;
 

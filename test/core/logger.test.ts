@@ -101,6 +101,21 @@ describe('the logger option', () => {
     expect((await entries.reach(2))[1].outcome).to.equal('dead');
   });
 
+  it("gets each failed try of a step's undo", async () => {
+    const entries = new Log<any>();
+    const write = (text, fields) => entries.add({ text, ...fields });
+    const notices = open({ logger: { warn: write, error: write } });
+    const id = await notices.queue('cards', 1);
+    const handler = async (message) => {
+      await message.step('charge', () => 1, { undo: () => Promise.reject(new Error('the bank is down')) });
+      return message.reject('denied');
+    };
+    notices.work('cards', handler, { attempts: 2, backoffMs: 0 });
+    expect(await entries.first()).to.include({ queue: 'cards', id, outcome: 'retry', step: 'charge', undo: true, delayMs: 0 });
+    expect(entries.items[0].text).to.include('failed try 1 of the undo of step "charge"').and.include('the bank is down');
+    expect((await entries.reach(2))[1].text).to.include('failed: the bank is down (the message had failed: denied)');
+  });
+
   it('gets a reason that is no error once, with no cause or frames', async () => {
     const lines = new Log<string>();
     const notices = open({ logger: pino(into(lines)) });

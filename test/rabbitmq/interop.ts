@@ -176,7 +176,9 @@ export function interop(server: RabbitMQServer): void {
   });
 
   it('run the examples of docs/reference/rabbitmq.md', async () => {
-    const examples = examplesIn('docs/reference/rabbitmq.md').filter(({ language, mark }) => language === 'js' && mark === 'needs RabbitMQ');
+    const examples = examplesIn('docs/reference/rabbitmq.md').filter(
+      ({ language, mark }) => language === 'js' && mark === 'needs RabbitMQ',
+    );
     expect(examples).to.have.length.above(0);
     for (const { code, where } of examples) {
       const { stdout, stderr } = await runModule(code.replaceAll('amqp://localhost', server.url));
