@@ -12,17 +12,24 @@ import { createNotices } from 'notices';
 const [command, id, seconds = '60'] = process.argv.slice(2);
 
 // A crash between a call and its save repeats the call. A real payment service recognises the repeat by its idempotency key.
+const refunds = [];
 const cards = {
-  charge(cents, idempotencyKey) {
-    console.log(`charged ${cents} cents for ${idempotencyKey}`);
-    return { id: `charge-of-${idempotencyKey}` };
+  charge(orderId, cents, idempotencyKey) {
+    console.log(`charged ${cents} cents for ${orderId}`);
+    return { id: `charge-of-${orderId}`, orderId, idempotencyKey };
   },
-  refund: (chargeId) => console.log(`refunded ${chargeId}`),
+  refund(charge) {
+    console.log(`refunded ${charge.id}`);
+    refunds.push(charge);
+  },
+  countRefunds: (orderId) => refunds.filter((charge) => charge.orderId === orderId).length,
 };
 
 async function checkout(message) {
   const { cents, approvalMs } = message.payload();
-  await message.step('charge', () => cards.charge(cents, message.id), { attempts: 5, undo: (charge) => cards.refund(charge.id) });
+  // A redrive after a refund charges again, and with the old key the service would answer with the refunded charge.
+  const takePayment = () => cards.charge(message.id, cents, `${message.id}:${cards.countRefunds(message.id)}`);
+  await message.step('charge', takePayment, { attempts: 5, undo: (charge) => cards.refund(charge) });
   const approval = await message.waitForEvent('approved', { timeoutMs: approvalMs });
   if (!approval) return message.reject('It was not approved in time.');
   await message.step('ship', () => console.log(`shipped ${message.id}`));

@@ -2,11 +2,9 @@ import { expect } from 'chai';
 import { usePostgres } from '../servers/postgres.js';
 import { useRedis } from '../servers/redis.js';
 import { useVirtualHost } from '../servers/shared-rabbitmq.js';
-import { useInstances } from '../support/instances.js';
+import { failure, useInstances } from '../support/instances.js';
 import { killPrograms, startNode, succeeds, type Program } from '../support/programs.js';
 import { examplesIn, printsOf } from './examples.js';
-
-// docs.test.ts only parses these.
 
 const marked = (page: string, mark: string): string[] => examplesIn(page).flatMap((example) => (example.mark === mark ? example.code : []));
 
@@ -31,7 +29,7 @@ async function assertHeard([listening, sending]: string[], urls: Record<string, 
   await assertPrints(listener, listening!);
 }
 
-describe('the examples that need a second process or another broker', () => {
+describe('the examples that need more than docs.test.ts gives them', () => {
   afterEach(killPrograms);
 
   describe('README.md', () => {
@@ -46,6 +44,33 @@ describe('the examples that need a second process or another broker', () => {
 
     it('broadcasts between two processes on RabbitMQ', () =>
       assertHeard(marked('docs/guide/broadcasts.md', 'needs RabbitMQ'), { 'amqp://localhost': rabbitmq.url }));
+  });
+
+  describe('docs/guide/flows.md', () => {
+    const open = useInstances();
+
+    it('takes the money again when a refunded order is redriven', async () => {
+      const { code } = examplesIn('docs/guide/flows.md')[0]!;
+      const charges = new Map<string, { id: string; refunded: boolean }>();
+      // As a payment service does, it answers a key that it knows with the charge that it made then.
+      const cards = {
+        charge: (_order, key: string) => charges.get(key) ?? charges.set(key, { id: key, refunded: false }).get(key),
+        refund: (id: string) => void (charges.get(id)!.refunded = true),
+        countRefunds: () => [...charges.values()].filter(({ refunded }) => refunded).length,
+      };
+      const [notices, AsyncFunction] = [open(), (async () => {}).constructor as FunctionConstructor];
+      notices.on('dead', () => {});
+      const worker = code.slice(code.indexOf('notices.work('), code.indexOf('await notices.queue('));
+      await new AsyncFunction('notices', 'cards', 'DAY', 'console', worker)(notices, cards, 86_400_000, { log: () => {} });
+
+      await notices.queue('orders', {}, { id: 'order-7' });
+      await notices.sendEvent('orders', 'order-7', 'approval', { approved: false });
+      await failure(notices.result('orders', 'order-7'), 'FAILED');
+      expect(await notices.redrive('orders')).to.equal(1);
+      await notices.sendEvent('orders', 'order-7', 'approval', { approved: true });
+      await notices.result('orders', 'order-7');
+      expect([...charges.values()].map(({ refunded }) => refunded)).to.deep.equal([true, false]);
+    });
   });
 
   describe('docs/guide/transactions.md', () => {
