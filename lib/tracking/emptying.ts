@@ -12,6 +12,14 @@ const awaitsWorker = ({ state, inBroker, resultDueFrom }: MessageRecord): boolea
 
 const revive: RecordChange = (record) => (record?.redriving ? revived(record) : undefined);
 
+const NOT_UNDONE = { name: 'NoticesError', code: 'CANCELLED', message: 'It was flushed, and a flush runs no undo. Check its steps.' };
+
+/** Without the error, it would look like a flow whose steps were undone. */
+const flushed = (record: MessageRecord, now: number): MessageRecord => ({
+  ...cancelled(record, now),
+  ...(record.undoable && { error: NOT_UNDONE }),
+});
+
 type Pages = AsyncIterable<FoundRecord[]> | FoundRecord[][];
 
 async function forEach(pages: Pages, visit: (...found: FoundRecord) => Promise<unknown>): Promise<void> {
@@ -78,7 +86,7 @@ export class Emptying {
       if (redriving) await records.change(queue, id, revive, known);
       const cancel: RecordChange = (found, now) => {
         if (!found || hasEnded(found)) return undefined;
-        return found.state === 'running' && areHeld ? { ...found, cancelling: true } : cancelled(found, now);
+        return found.state === 'running' && areHeld ? { ...found, cancelling: true } : flushed(found, now);
       };
       const { record, changed } = await records.change(queue, id, cancel, redriving ? undefined : known);
       if (record && !hasEnded(record)) return ids.delete(id);
@@ -153,7 +161,7 @@ export class Emptying {
     const cancel: RecordChange = (record, now) => {
       if (!record || hasEnded(record)) return undefined;
       const dueAt = record.wait?.until ?? record.dueAt;
-      return { ...cancelled(record, now), ...(!flushesDelayed && dueAt && { staysUntil: dueAt + LATE_COPY_MS }) };
+      return { ...flushed(record, now), ...(!flushesDelayed && dueAt && { staysUntil: dueAt + LATE_COPY_MS }) };
     };
     if (!known.value || hasEnded(known.value)) return known.value;
     const { record, changed } = await families.records.change(queue, id, cancel, known);

@@ -164,6 +164,26 @@ export const undo: Case[] = [
     assert.match((await t.dead(notices, 'jobs', 1))[0]!.error.message, /threw before it reached this step: config is down/);
   }),
 
+  ...Object.entries({ queue: undefined, key: { key: 'acme' } }).map(([what, key]) =>
+    testIf(key ? ['admin', 'tenants'] : 'admin', `says in the record that a flush of its ${what} ran no undo`, async (t) => {
+      const notices = t.open();
+      const log = new Log();
+      notices.work('jobs', async (message) => {
+        await (message.payload() === 'owes' ? undoable(message, 'charge', log) : message.step('note', () => {}));
+        await message.waitForEvent('never');
+      });
+      const errorAfterFlush = async (id: string): Promise<unknown> => {
+        await notices.queue('jobs', id, { id, ...key });
+        await eventually(async () => assert.equal((await notices.status('jobs', id))?.waitingFor?.name, 'never'));
+        await notices.flushQueue('jobs', key);
+        await failure(notices.result('jobs', id), 'CANCELLED');
+        return (await notices.status('jobs', id))!.error?.message;
+      };
+      assert.match(String(await errorAfterFlush('owes')), /a flush runs no undo/);
+      assert.deepEqual([await errorAfterFlush('owes nothing'), log.items], [undefined, ['charge']]);
+    }),
+  ),
+
   test('undoes a message that is not tracked', async (t) => {
     const notices = t.open();
     const log = new Log();
