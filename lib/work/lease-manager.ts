@@ -25,9 +25,10 @@ type ManagerOptions = ConsumeOptions & HookOptions & { undecoded?: boolean; make
 
 /** What a disposition costs a broker, as bytes, so that a batch of those that move their message or free a key stays small. */
 function weightOf({ kind, delivery, commit }: Disposition): number {
-  const isCheap = kind === 'renew' || (kind === 'ack' && !delivery.key);
-  const bytes = isCheap ? 0 : (kind === 'ack' ? 0 : delivery.body.length) + (kind === 'deadLetter' ? 8192 : 2048);
-  return commit ? bytes + weightOfCommit(commit) : bytes;
+  const writes = commit ? weightOfCommit(commit) : 0;
+  if (kind === 'renew') return writes;
+  if (kind === 'ack') return writes + (delivery.key ? 2048 : 0);
+  return writes + delivery.body.length + (kind === 'deadLetter' ? 8192 : 2048);
 }
 
 /** A consumer and the leases it holds: admits deliveries, keeps them renewed and sends their dispositions. */
